@@ -1,0 +1,1 @@
+"""Time agglo beside its peers: `python -m benchmarks [--quick] [SUITE ...]`."""

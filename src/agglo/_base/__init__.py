@@ -1,0 +1,1 @@
+"""What every layer shares: input checks, threads, progress and memory limits."""

@@ -1,0 +1,127 @@
+"""Turn users' arguments into arrays that kernels can trust, or say what is wrong."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._core import scan
+
+
+def as_floats(values: ArrayLike, name: str) -> np.ndarray:
+    """Return `values` as a C-contiguous float32 or float64 array.
+
+    An array that is one already is not copied.
+    """
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    elif hasattr(values, "toarray"):
+        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if array.dtype.kind in "OUS":
+        return _parse_numbers(array, name, getattr(values, "columns", None))
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    dtype = np.float32 if array.dtype == np.float32 else np.float64
+    array = np.asarray(array, dtype=dtype, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+def _parse_numbers(array: np.ndarray, name: str, columns: Any) -> np.ndarray:
+    try:
+        return array.astype(np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        for index, value in np.ndenumerate(array):
+            try:
+                float(np.nan if value is None else value)
+            except (TypeError, ValueError, OverflowError):
+                raise ValueError(
+                    f"{name} has {value!r} at {describe_place(index, columns)}, "
+                    "which is not a number."
+                ) from None
+        raise
+
+
+def describe_place(index: tuple[int, ...], columns: Any = None) -> str:
+    """Name a cell of a table, or a position in a vector."""
+    if len(index) != 2:
+        return f"position {', '.join(map(str, index))}"
+    label = "" if columns is None else f" ({columns[index[1]]!r})"
+    return f"row {index[0]}, column {index[1]}{label}"
+
+
+def check_finite(
+    rows: np.ndarray, name: str, columns: Any = None, first_row: int = 0
+) -> float:
+    """Refuse missing and infinite values; return the largest magnitude.
+
+    `rows` comes from `as_floats`. `first_row` numbers a chunk of a larger table.
+    """
+    largest, bad = scan.largest_magnitude(rows.reshape(-1))
+    if bad >= 0:
+        row, *rest = map(int, np.unravel_index(bad, rows.shape))
+        kind = "a missing value (NaN)" if np.isnan(rows.flat[bad]) else "infinity"
+        raise ValueError(
+            f"{name} has {kind} at {describe_place((first_row + row, *rest), columns)}"
+            ". Values must be finite: drop or fill it."
+        )
+    return largest
+
+
+def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
+    """Return a finite, non-empty table of observations, as `as_floats` does."""
+    rows = as_floats(X, name)
+    check_table(rows, name)
+    check_finite(rows, name, getattr(X, "columns", None))
+    return rows
+
+
+def check_table(rows: Any, name: str) -> None:
+    """Refuse an array that is not a table with at least one row and column."""
+    if rows.ndim != 2:
+        raise ValueError(
+            f"{name} must be a 2-D table with a row for each observation, but has "
+            f"shape {rows.shape}. For one variable, pass {name}.reshape(-1, 1)."
+        )
+    if 0 in rows.shape:
+        raise ValueError(f"{name} is empty: its shape is {rows.shape}.")
+
+
+def as_weights(weights: ArrayLike, n: int, name: str = "weights") -> np.ndarray:
+    """Return one positive, finite float64 weight for each of `n` rows."""
+    array = as_floats(weights, name).astype(np.float64, copy=False)
+    if array.shape != (n,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n} rows, "
+            f"but has shape {array.shape}."
+        )
+    valid = (array > 0) & (array < np.inf)
+    if not valid.all():
+        row = int(np.argmin(valid))
+        raise ValueError(
+            f"{name} must be positive and finite, but row {row} has {array[row]}."
+        )
+    return array
+
+
+def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
+    """Return a whole number from `least` to `most`."""
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be a whole number, not {value!r}.") from None
+    if count < least or (most is not None and count > most):
+        allowed = f"at least {least}" if most is None else f"from {least} to {most}"
+        raise ValueError(f"{name} must be {allowed}, not {count}.")
+    return count
+
+
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    """Refuse anything but one of the strings in `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {listed}, not {value!r}.")

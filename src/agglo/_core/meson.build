@@ -1,0 +1,57 @@
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+# Each package lists its Cython modules: `plain` ones are compiled once, `tuned`
+# ones once for each instruction set. Each has a stub, and a name of its own.
+plain = ['cpu', 'team', 'scan']
+tuned = []
+py.install_sources('__init__.py', subdir: 'agglo/_core')
+foreach package : ['merge', 'partition', 'table', 'tree']
+  subdir(package)
+  py.install_sources(package / '__init__.py', subdir: 'agglo/_core' / package)
+endforeach
+
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  levels += {
+    'v3': ['-march=x86-64-v3'],
+    'v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
+  }
+endif
+
+# Contracting a * b + c would round differently on each CPU, and change ties.
+c_args = ['-fno-math-errno', '-fno-trapping-math', '-ffp-contract=off']
+c_args += cc.get_supported_arguments('-Wno-psabi')
+cython_args = [
+  '-I', meson.project_source_root() / 'src',
+  '--shared=agglo._core._cyutility',
+  '-Xboundscheck=' + get_option('boundscheck').to_string('True', 'False'),
+  '-Xwraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
+]
+common = {'c_args': c_args, 'install': true, 'limited_api': '3.11'}
+
+# One copy of the memoryview machinery serves every module.
+utility = custom_target(
+  output: '_cyutility.c',
+  command: [meson.get_compiler('cython').cmd_array(), '-3', '--generate-shared=@OUTPUT@'],
+)
+py.extension_module('_cyutility', utility, subdir: 'agglo/_core', kwargs: common)
+
+foreach module : plain + tuned
+  folder = fs.parent('agglo/_core' / module)
+  py.install_sources(module + '.pyi', subdir: folder)
+  builds = {}
+  foreach level, flags : levels
+    if module in tuned and level in get_option('instruction_sets')
+      builds += {fs.name(module) + '_' + level: flags}
+    endif
+  endforeach
+  foreach name, flags : module in tuned ? builds : {fs.name(module): []}
+    py.extension_module(
+      name, module + '.pyx',
+      cython_args: cython_args + ['--module-name', (folder / name).replace('/', '.')],
+      subdir: folder,
+      kwargs: common + {'c_args': c_args + flags},
+    )
+  endforeach
+endforeach

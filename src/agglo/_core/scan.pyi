@@ -1,0 +1,3 @@
+import numpy as np
+
+def largest_magnitude(values: np.ndarray) -> tuple[float, int]: ...

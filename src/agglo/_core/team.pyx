@@ -1,0 +1,191 @@
+"""The threads of one call, with its Ctrl-C checks and its progress reports.
+
+`Team.run` shares the blocks of a job among the caller and its helpers. The caller
+takes any block that no helper has started, so a busy core slows a job but does
+not stall it. Helpers start with the first job and end with the call, which
+leaves nothing for a fork to break.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+)
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from * nogil:
+    unsigned long PyThread_start_new_thread(void (*)(void*) noexcept nogil, void*)
+    int IN_ORDER "__ATOMIC_SEQ_CST"
+    Py_ssize_t read "__atomic_load_n"(Py_ssize_t*, int)
+    Py_ssize_t add "__atomic_fetch_add"(Py_ssize_t*, Py_ssize_t, int)
+    Py_ssize_t swap "__atomic_exchange_n"(Py_ssize_t*, Py_ssize_t, int)
+    bint replace "__sync_bool_compare_and_swap"(Py_ssize_t*, Py_ssize_t, Py_ssize_t)
+
+cdef double POLL_SECONDS = 0.03
+# An idle helper spins, then offers its core to others, then sleeps.
+cdef int SPINS = 4000
+cdef double AWAKE_SECONDS = 0.001
+
+
+cdef inline double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef inline bint do_block(Board* board, int worker) noexcept nogil:
+    """Claim and do one block; False if none is left."""
+    cdef Py_ssize_t left = read(&board.unclaimed, IN_ORDER)
+    while left > 0:
+        if replace(&board.unclaimed, left, left - 1):
+            # The job cannot change until this block is counted as finished.
+            board.task(board.context, board.blocks - left, worker)
+            add(&board.finished, 1, IN_ORDER)
+            return True
+        left = read(&board.unclaimed, IN_ORDER)
+    return False
+
+
+cdef inline bint is_wanted(Board* board) noexcept nogil:
+    return read(&board.unclaimed, IN_ORDER) > 0 or read(&board.closing, IN_ORDER)
+
+
+cdef inline void wake(Board* board) noexcept nogil:
+    """Ring for one sleeper, unless the alarm is ringing already."""
+    if read(&board.asleep, IN_ORDER) and replace(&board.ringing, 0, 1):
+        PyThread_release_lock(board.alarm)
+
+
+cdef void wait_for_work(Board* board) noexcept nogil:
+    cdef int _
+    for _ in range(SPINS):
+        if is_wanted(board):
+            return
+    cdef double bedtime = now() + AWAKE_SECONDS
+    while now() < bedtime:
+        if is_wanted(board):
+            return
+        sched_yield()
+    add(&board.asleep, 1, IN_ORDER)
+    if not is_wanted(board):
+        PyThread_acquire_lock(board.alarm, WAIT_LOCK)
+        swap(&board.ringing, 0, IN_ORDER)
+    add(&board.asleep, -1, IN_ORDER)
+    wake(board)
+
+
+cdef void help_out(void* address) noexcept nogil:
+    cdef Board* board = <Board*>address
+    cdef int worker = 1 + add(&board.hired, 1, IN_ORDER)
+    while not read(&board.closing, IN_ORDER):
+        if not do_block(board, worker):
+            wait_for_work(board)
+    add(&board.present, -1, IN_ORDER)
+
+
+cdef inline void wait_until(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
+    cdef int spins = 0
+    while read(counter, IN_ORDER) != value:
+        if spins < SPINS:
+            spins += 1
+        else:
+            sched_yield()
+
+
+cdef class Team:
+    """Up to `size` threads, the caller included. Use it in a `with` statement.
+
+    `bar` is None, or has `show(done, seconds)` and `close()`.
+    """
+
+    def __cinit__(self, int size=1, bar=None):
+        self.size = max(size, 1)
+        self.bar = bar
+        self.began = self.polled = now()
+
+    def __dealloc__(self):
+        dismiss(&self.board)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with nogil:
+            dismiss(&self.board)
+        if self.bar is not None:
+            self.bar.close()
+
+    def report(self, double done):
+        """Record progress from Python."""
+        self.done = done
+        self.poll()
+
+    cdef void hire(self) noexcept nogil:
+        cdef int _
+        self.started = True
+        self.board.alarm = PyThread_allocate_lock()
+        if self.board.alarm == NULL:
+            return
+        PyThread_acquire_lock(self.board.alarm, NOWAIT_LOCK)
+        for _ in range(self.size - 1):
+            # If the system has no thread to give, the others do its share.
+            if PyThread_start_new_thread(help_out, &self.board) != <unsigned long>-1:
+                add(&self.board.present, 1, IN_ORDER)
+
+    cdef int run(self, Task task, void* context, Py_ssize_t blocks) except -1 nogil:
+        """Call `task` for each block, and return when all are done.
+
+        Ctrl-C is seen between blocks, so keep each under about 20 ms. Handing a
+        job over costs about half a microsecond; a job of one block costs nothing.
+        """
+        cdef Board* board = &self.board
+        cdef Py_ssize_t block
+        if blocks == 1:
+            task(context, 0, 0)
+            return 0
+        if self.size == 1 or blocks < 1:
+            for block in range(blocks):
+                task(context, block, 0)
+                self.poll()
+            return 0
+        if not self.started:
+            self.hire()
+        board.task, board.context, board.blocks = task, context, blocks
+        board.finished = 0
+        swap(&board.unclaimed, blocks, IN_ORDER)
+        wake(board)
+        try:
+            while do_block(board, 0):
+                self.poll()
+        finally:
+            # After an interrupt, drop the blocks not begun and wait for the rest.
+            wait_until(&board.finished, blocks - swap(&board.unclaimed, 0, IN_ORDER))
+        return 0
+
+    cdef int poll(self) except -1 nogil:
+        """Raise KeyboardInterrupt if asked to, and move the bar. Costs about 30 ns."""
+        cdef double time = now()
+        if time - self.polled > POLL_SECONDS:
+            with gil:
+                PyErr_CheckSignals()
+                if self.bar is not None:
+                    self.bar.show(self.done, time - self.began)
+            self.polled = now()
+        return 0
+
+
+cdef void dismiss(Board* board) noexcept nogil:
+    if board.alarm != NULL:
+        swap(&board.closing, 1, IN_ORDER)
+        while read(&board.present, IN_ORDER):
+            wake(board)
+            sched_yield()
+        PyThread_free_lock(board.alarm)
+        board.alarm = NULL
