@@ -87,7 +87,7 @@ class Bench:
         peers: dict[str, Callable[[], Any]],
         check: Callable[[str, Any, Any], None],
     ) -> dict[str, Measurement]:
-        """Print one row, and return its measurements under "agglo" and the peers' names.
+        """Print one row; return its measurements, by "agglo" and the peers' names.
 
         `check(peer's name, our result, its result)` raises if ours is wrong.
         """

@@ -3,22 +3,17 @@
 cdef extern from *:
     """
     #ifdef __x86_64__
-    #define cpu_has(feature) __builtin_cpu_supports(feature)
+    #define HAS(feature) __builtin_cpu_supports(#feature)
     #else
-    #define cpu_has(feature) 0
+    #define HAS(feature) 0
     #endif
     """
-    bint cpu_has(const char* feature)
+    bint HAS_V3 "(HAS(avx2) && HAS(fma) && HAS(bmi) && HAS(bmi2))"
+    bint HAS_V4 "(HAS(avx512bw) && HAS(avx512cd) && HAS(avx512dq) && HAS(avx512vl))"
 
 
 def supported_levels():
     """List the levels that can run, lowest first."""
-    levels = ["baseline"]
-    if cpu_has("avx2") and cpu_has("fma") and cpu_has("bmi") and cpu_has("bmi2"):
-        levels.append("v3")
-        if (
-            cpu_has("avx512f") and cpu_has("avx512bw") and cpu_has("avx512cd")
-            and cpu_has("avx512dq") and cpu_has("avx512vl")
-        ):
-            levels.append("v4")
-    return levels
+    if not HAS_V3:
+        return ["baseline"]
+    return ["baseline", "v3", "v4"] if HAS_V4 else ["baseline", "v3"]

@@ -7,21 +7,20 @@ leaves nothing for a fork to break.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pythread cimport (
-    NOWAIT_LOCK,
-    WAIT_LOCK,
-    PyThread_acquire_lock,
-    PyThread_allocate_lock,
-    PyThread_free_lock,
-    PyThread_release_lock,
-)
+from cpython.pythread cimport NOWAIT_LOCK, WAIT_LOCK
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
 cdef extern from * nogil:
+    # None of these needs the GIL.
+    PyThread_type_lock PyThread_allocate_lock()
+    int PyThread_acquire_lock(PyThread_type_lock, int)
+    void PyThread_release_lock(PyThread_type_lock)
+    void PyThread_free_lock(PyThread_type_lock)
     unsigned long PyThread_start_new_thread(void (*)(void*) noexcept nogil, void*)
+
     int IN_ORDER "__ATOMIC_SEQ_CST"
     Py_ssize_t read "__atomic_load_n"(Py_ssize_t*, int)
     Py_ssize_t add "__atomic_fetch_add"(Py_ssize_t*, Py_ssize_t, int)
