@@ -1,2 +1,2 @@
-plain += []
+plain += ['tree/walks', 'tree/cuts']
 tuned += []

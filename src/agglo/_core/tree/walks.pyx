@@ -1,0 +1,138 @@
+"""Passes up and down a linkage matrix: its check, its orders and its statistics."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, sqrt
+
+from agglo._core.team cimport Team
+from agglo._core.tree.zrow cimport Merge, left_of, merges_of, right_of, size_of
+
+
+def find_fault(const double[:, ::1] Z):
+    """Return (row, column, the right count) for the first wrong cell, or None."""
+    cdef Py_ssize_t row, column, node, count, n = Z.shape[0] + 1
+    cdef double cell
+    # A node's size, until it is used.
+    cdef int[::1] sizes = np.empty(2 * n - 1, np.intc)
+    sizes[:n] = 1
+    for row in range(n - 1):
+        count = 0
+        for column in range(2):
+            cell = Z[row, column]
+            if not 0 <= cell < n + row:
+                return row, column, 0
+            node = <Py_ssize_t>cell
+            if node != cell or sizes[node] == 0:
+                return row, column, 0
+            count += sizes[node]
+            sizes[node] = 0
+        if not 0 <= Z[row, 2] < INFINITY:
+            return row, 2, count
+        if Z[row, 3] != count:
+            return row, 3, count
+        sizes[n + row] = count
+    return None
+
+
+def fill_counts(double[:, ::1] Z):
+    """Write the last column, passing over children that `find_fault` will refuse."""
+    cdef Py_ssize_t row, column, n = Z.shape[0] + 1
+    cdef double cell
+    for row in range(n - 1):
+        Z[row, 3] = 0
+        for column in range(2):
+            cell = Z[row, column]
+            Z[row, 3] += Z[<Py_ssize_t>cell - n, 3] if n <= cell < n + row else 1
+
+
+def subtree_maxima(const double[:, ::1] Z, const double[:] values):
+    """Return, for each row, the largest of `values` over it and the rows below it."""
+    cdef const Merge* merges = merges_of(Z)
+    cdef Py_ssize_t row, n = Z.shape[0] + 1
+    result = np.empty(n)
+    # Leaves share slot 0, which spares a branch that could not be predicted.
+    cdef double[::1] largest = result
+    cdef double left, right
+    largest[0] = -INFINITY
+    for row in range(n - 1):
+        left = largest[max(left_of(merges, row) - n + 1, 0)]
+        right = largest[max(right_of(merges, row) - n + 1, 0)]
+        largest[row + 1] = max(values[row], max(left, right))
+    return result[1:]
+
+
+def leaf_starts(const double[:, ::1] Z):
+    """Return, for each node, the place of its first leaf in the drawing."""
+    cdef const Merge* merges = merges_of(Z)
+    cdef Py_ssize_t row, left, n = Z.shape[0] + 1
+    result = np.empty(2 * n - 1, np.intp)
+    cdef Py_ssize_t[::1] start = result
+    start[2 * n - 2] = 0
+    for row in range(n - 2, -1, -1):
+        left = left_of(merges, row)
+        start[left] = start[n + row]
+        start[right_of(merges, row)] = start[n + row] + size_of(merges, n, left)
+    return result
+
+
+def breadth_first(const double[:, ::1] Z):
+    """Return the rows level by level from the root, right child first."""
+    cdef const Merge* merges = merges_of(Z)
+    cdef Py_ssize_t head, row, tail = 1, n = Z.shape[0] + 1
+    result = np.empty(n, np.intp)
+    cdef Py_ssize_t[::1] queue = result
+    queue[0] = n - 2
+    for head in range(n - 1):
+        row = queue[head]
+        # A leaf is written too, and then overwritten.
+        queue[tail] = right_of(merges, row) - n
+        tail += queue[tail] >= 0
+        queue[tail] = left_of(merges, row) - n
+        tail += queue[tail] >= 0
+    return result[:n - 1]
+
+
+def link_statistics(const double[:, ::1] Z, Py_ssize_t depth, double unit):
+    """Return the inconsistency matrix, over `depth` levels of links.
+
+    Heights are squared in multiples of `unit`, a power of two.
+    """
+    cdef const Merge* merges = merges_of(Z)
+    cdef Py_ssize_t row, link, level, top, count, i, n = Z.shape[0] + 1
+    cdef Py_ssize_t unpolled = 0
+    cdef double height, total, squares, spread, scale = 1 / unit
+    cdef Team team = Team()
+    result = np.zeros((n - 1, 4))
+    cdef double[:, ::1] R = result
+    cdef Py_ssize_t[:, ::1] stack = np.empty((min(depth, n) + 2, 2), np.intp)
+    cdef double[::1] heights = np.empty(n)
+    with nogil:
+        for row in range(n - 1):
+            stack[0, 0], stack[0, 1], top, count = row, 1, 1, 0
+            while top:
+                top -= 1
+                link, level = stack[top, 0], stack[top, 1]
+                heights[count] = merges[link].height * scale
+                count += 1
+                if level < depth:
+                    stack[top, 0], stack[top, 1] = left_of(merges, link) - n, level + 1
+                    top += stack[top, 0] >= 0
+                    stack[top, 0], stack[top, 1] = right_of(merges, link) - n, level + 1
+                    top += stack[top, 0] >= 0
+            # Rounding decides the coefficient of equal heights, so keep this formula
+            # and this order (left, right, parent): they are SciPy's.
+            total = squares = 0
+            for i in range(count - 1, -1, -1):
+                height = heights[i]
+                total += height
+                squares += height * height
+            R[row, 0], R[row, 2] = total / count * unit, count
+            spread = squares - total * total / count
+            if count > 1 and spread > 0:
+                spread = sqrt(spread / (count - 1))
+                R[row, 1] = spread * unit
+                R[row, 3] = (heights[0] - total / count) / spread
+            unpolled += count
+            if unpolled > 100_000:
+                unpolled = team.poll()
+    return result

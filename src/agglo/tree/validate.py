@@ -1,0 +1,157 @@
+"""The one check of a linkage matrix, and SciPy's questions about validity."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_floats, check_finite
+from agglo._core.tree import walks
+
+
+def as_doubles(values: ArrayLike, name: str) -> np.ndarray:
+    """Return `values` as a C-contiguous float64 array, copied only if need be."""
+    return as_floats(values, name).astype(np.float64, copy=False)
+
+
+def _as_four_columns(values: ArrayLike, name: str) -> np.ndarray:
+    matrix = as_doubles(values, name)
+    if matrix.ndim != 2 or matrix.shape[1] != 4 or len(matrix) == 0:
+        raise ValueError(
+            f"{name} must have 4 columns and a row for each merge of at least two "
+            f"observations, but has shape {matrix.shape}."
+        )
+    return matrix
+
+
+def as_linkage(Z: ArrayLike, name: str = "Z") -> np.ndarray:
+    """Return `Z` as a float64 matrix that kernels can trust, or raise ValueError.
+
+    The result may be the caller's own array: never write to it.
+    """
+    tree = _as_four_columns(Z, name)
+    if len(tree) == 1 and tree[0, 3] != 2:
+        # SciPy's own tests pass one-row trees with any count.
+        tree = np.array([[*tree[0, :3], 2.0]])
+    if fault := walks.find_fault(tree):
+        row, column, count = fault
+        raise ValueError(
+            f"{name} is not a linkage matrix: row {row}, column {column} has "
+            f"{tree[row, column]:.15g}, {_explain(tree, row, column, count)}."
+        )
+    return tree
+
+
+def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
+    value, n = float(tree[row, column]), len(tree) + 1
+    if column == 2:
+        return "but a height must be finite and not negative"
+    if column == 3:
+        excess = f" (excessive observations: the tree has {n})" if value > n else ""
+        return f"but the two clusters hold {count} observations{excess}"
+    if value < 0 or not value.is_integer():
+        return "but clusters are numbered with whole numbers from 0"
+    if value >= n + row:
+        return f"but only clusters 0 to {n + row - 1} are formed by then"
+    return "which uses the same cluster more than once"
+
+
+def as_inconsistency(R: ArrayLike, name: str = "R") -> np.ndarray:
+    """Return `R` as a float64 inconsistency matrix, or raise ValueError."""
+    matrix = _as_four_columns(R, name)
+    check_finite(matrix, name)
+    if min(matrix[:, column].min() for column in range(3)) < 0:
+        row, column = np.argwhere(matrix[:, :3] < 0)[0]
+        kind = ("mean height", "standard deviation", "count of links")[column]
+        raise ValueError(f"{name} has a negative {kind} at row {row}, column {column}.")
+    return matrix
+
+
+def _passes(
+    check: Callable[[ArrayLike, str], np.ndarray],
+    values: ArrayLike,
+    name: str,
+    warning: bool,
+    throw: bool,
+) -> bool:
+    try:
+        if (dtype := np.asarray(values).dtype) != np.float64:
+            raise TypeError(f"{name} must contain doubles (float64), not {dtype}.")
+        check(values, name)
+    except (TypeError, ValueError) as error:
+        if throw:
+            raise
+        if warning:
+            from scipy.cluster.hierarchy import ClusterWarning
+
+            warnings.warn(str(error), ClusterWarning, stacklevel=3)
+        return False
+    return True
+
+
+def is_valid_linkage(
+    Z: ArrayLike, warning: bool = False, throw: bool = False, name: str | None = None
+) -> bool:
+    """Say whether `Z` is a linkage matrix of float64, in O(n) time.
+
+    Each row must join two clusters that exist and are still unused, at a finite
+    height that is not negative, and must count their observations.
+
+    Parameters
+    ----------
+    Z : array_like
+    warning : bool
+        Give the first fault as a `ClusterWarning`.
+    throw : bool
+        Raise it instead: TypeError for the data type, else ValueError.
+    name : str, optional
+        What the message calls the matrix.
+
+    Examples
+    --------
+    >>> is_valid_linkage([[0, 1, 1.0, 2], [2, 3, 2.0, 3]])
+    True
+    >>> is_valid_linkage([[0, 1e9, 1.0, 2]])
+    False
+    """
+    return _passes(as_linkage, Z, name or "Z", warning, throw)
+
+
+def is_valid_im(
+    R: ArrayLike, warning: bool = False, throw: bool = False, name: str | None = None
+) -> bool:
+    """Say whether `R` could be a result of `inconsistent`, in O(n) time.
+
+    It must have four finite float64 columns, the first three not negative. The
+    other parameters are those of `is_valid_linkage`.
+
+    Examples
+    --------
+    >>> is_valid_im([[1.0, -0.5, 1, 0]])
+    False
+    """
+    return _passes(as_inconsistency, R, name or "R", warning, throw)
+
+
+def num_obs_linkage(Z: ArrayLike) -> int:
+    """Count the observations of the linkage matrix `Z`, after an O(n) check.
+
+    Examples
+    --------
+    >>> num_obs_linkage([[0, 1, 1.0, 2], [2, 3, 2.0, 3]])
+    3
+    """
+    return len(as_linkage(Z)) + 1
+
+
+def is_monotonic(Z: ArrayLike) -> bool:
+    """Say whether no row of `Z` is lower than the row before it, in O(n) time.
+
+    Examples
+    --------
+    >>> is_monotonic([[0, 1, 2.0, 2], [2, 3, 1.8, 3]])
+    False
+    """
+    heights = as_linkage(Z)[:, 2]
+    return bool((heights[1:] >= heights[:-1]).all())
