@@ -1,2 +1,2 @@
-plain += []
-tuned += []
+plain += ['partition/points', 'partition/hartigan', 'partition/medians']
+tuned += ['partition/assignment', 'partition/seeding']

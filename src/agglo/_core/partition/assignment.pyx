@@ -1,0 +1,325 @@
+"""The two halves of a Lloyd step: label rows by their centres, and take means."""
+
+from libc.math cimport INFINITY, ldexp
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
+
+from agglo._core.simd cimport FLOAT_LANES, LANES
+from agglo._core.team cimport Team
+from agglo._core.partition.bounds cimport Desk, State, grown, label_block, relabel
+from agglo._core.partition.points cimport (
+    TOP, Arena, Points, Table, address, as_distance, cost, count_blocks, round_up,
+    row_of, scale_for, weight_of,
+)
+from agglo._core.partition.screen cimport (
+    GROUP, TILE, Centres, choose_origin, prepare_centre, set_precision
+)
+from agglo._core.partition.sums cimport (
+    LIMBS, Grid, Ledger, move_row, space_limbs, write_mean
+)
+
+import numpy as np
+
+
+cdef class Sums:
+    """The exact sums of k clusters, drawn from a table of n rows and d columns.
+
+    `largest` and `heaviest` are the table's largest magnitude and weight; the
+    latter is 0 without weights. Sums made with equal arguments can be added.
+    """
+
+    cdef Grid grid
+    cdef Arena arena
+    cdef Ledger* ledgers
+    cdef int threads
+    cdef double* spare
+    cdef double* centres
+    cdef double* masses
+
+    def __init__(self, k, n, d, double largest, double heaviest, int threads=1):
+        cdef Grid* grid = &self.grid
+        cdef Arena arena = Arena()
+        grid.k, grid.d, grid.columns = k, d, d + (heaviest > 0)
+        grid.width = round_up(grid.columns, LANES)
+        grid.unit = scale_for(largest)
+        grid.weight_unit = ldexp(scale_for(heaviest), -TOP) if heaviest else 1
+        space_limbs(grid, n)
+        self.arena, self.threads = arena, threads
+        self.spare = <double*>arena.take(16 * grid.width)
+        self.centres = <double*>arena.take(8 * grid.k * grid.d)
+        self.masses = <double*>arena.take(8 * grid.k)
+        self.ledgers = <Ledger*>arena.take(threads * sizeof(Ledger))
+        cdef Ledger* ledger
+        for ledger in self.ledgers[:threads]:
+            ledger.limbs = <uint64_t*>arena.take(8 * LIMBS * grid.k * grid.width)
+            ledger.counts = <int64_t*>arena.take(8 * grid.k)
+            ledger.touched = <char*>arena.take(grid.k)
+            ledger.values = <double*>arena.take(8 * grid.width)
+
+    cdef void gather(self) noexcept nogil:
+        """Empty the helpers' ledgers into the first."""
+        cdef Py_ssize_t c, j, limb, at, k = self.grid.k, width = self.grid.width
+        cdef Ledger* total = self.ledgers
+        cdef Ledger* part
+        for part in self.ledgers[1:self.threads]:
+            total.depth = max(total.depth, part.depth)
+            for c in range(k):
+                if not part.touched[c]:
+                    continue
+                for limb in range(part.depth):
+                    at = (limb * k + c) * width
+                    for j in range(at, at + width):
+                        total.limbs[j] += part.limbs[j]
+                    memset(part.limbs + at, 0, 8 * width)
+                total.counts[c] += part.counts[c]
+                total.touched[c], part.touched[c], part.counts[c] = True, False, 0
+
+    cdef void refresh(self) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(self.grid.k):
+            if self.ledgers.touched[c]:
+                self.ledgers.touched[c] = False
+                self.masses[c] = write_mean(
+                    &self.grid, self.ledgers, c, self.spare,
+                    self.centres + c * self.grid.d,
+                )
+
+    def add(self, Points points, const int32_t[::1] labels):
+        """Add rows to the clusters that `labels` names."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(points.table.n):
+                move_row(&self.grid, self.ledgers, &points.table, i, -1, labels[i])
+
+    def empty(self):
+        """List the clusters that have no rows."""
+        cdef Py_ssize_t c
+        return [c for c in range(self.grid.k) if self.ledgers.counts[c] == 0]
+
+    def counts(self):
+        """Return the number of rows in each cluster."""
+        return copied(self.ledgers.counts, self.grid.k, np.int64)
+
+    def means(self):
+        """Return the clusters' weighted means, NaN for an empty one."""
+        self.refresh()
+        return copied(self.centres, (self.grid.k, self.grid.d), np.float64)
+
+    def weights(self):
+        """Return the total weight of each cluster."""
+        self.refresh()
+        return copied(self.masses, self.grid.k, np.float64)
+
+    def export(self):
+        """Return the counts and the limbs in use, in a form that any CPU can load."""
+        shape = self.ledgers.depth, self.grid.k, self.grid.width
+        limbs = copied(self.ledgers.limbs, shape, np.int64)
+        return self.counts(), limbs[:, :, :self.grid.columns].copy()
+
+    def load(self, const int64_t[::1] counts, const int64_t[:, :, ::1] limbs):
+        """Add what other sums have exported."""
+        cdef Ledger* total = self.ledgers
+        cdef Py_ssize_t c, j, limb, k = self.grid.k, width = self.grid.width
+        total.depth = max(total.depth, limbs.shape[0])
+        for c in range(k):
+            total.counts[c] += counts[c]
+            total.touched[c] = True
+            for limb in range(limbs.shape[0]):
+                for j in range(self.grid.columns):
+                    total.limbs[(limb * k + c) * width + j] += limbs[limb, c, j]
+
+
+cdef copied(const void* values, shape, dtype):
+    array = np.empty(shape, dtype)
+    memcpy(address(array), values, array.nbytes)
+    return array
+
+
+cdef class Assignment:
+    """The labels of some rows, kept up to date as k centres move.
+
+    It holds no rows: pass equal `points` to every call. `bounds` is 0 to label
+    once, 1 for one bound a row, or 2 for one a row and centre. `sums`, if given,
+    follows the labels, and must be made for as many threads.
+    """
+
+    cdef State state
+    cdef Arena arena
+    cdef readonly Sums sums
+    cdef readonly object labels, slack
+
+    def __init__(self, Points points, Py_ssize_t k, int bounds, Sums sums, int threads):
+        cdef State* state = &self.state
+        cdef Centres* centres = &state.centres
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t c, n = points.table.n, d = points.table.d
+        cdef Py_ssize_t padded = round_up(k, GROUP)
+        self.arena, self.sums, self.labels = arena, sums, np.empty(n, np.int32)
+        state.labels, state.fresh = <int32_t*>address(self.labels), True
+        state.block_rows = round_up(min(2**25 // (k * d) + 1, 2**19 // d + 1, 2048), TILE)
+        state.span = round_up(k, FLOAT_LANES)
+
+        centres.k = k
+        centres.stride = round_up(d, 4 * FLOAT_LANES) if bounds == 2 else d
+        centres.exact = <double*>arena.take(8 * k * d)
+        centres.origin = <double*>arena.take(8 * d)
+        centres.rough = <float*>arena.take(4 * padded * centres.stride)
+        centres.norms = <float*>arena.take(4 * padded)
+        centres.lengths = <float*>arena.take(4 * k)
+        for c in range(k, padded):
+            centres.norms[c] = 1e38
+        set_precision(centres, d)
+
+        state.moves = <float*>arena.take(4 * state.span)
+        state.closing = <float*>arena.take(4 * k)
+        if bounds:
+            self.slack = np.empty(n, np.float32)
+            state.slack = <float*>address(self.slack)
+        if bounds == 2:
+            state.upper = <float*>arena.take(4 * n)
+            state.lower = <float*>arena.take(4 * n * state.span)
+        if sums is not None:
+            state.grid, state.ledgers = &sums.grid, sums.ledgers
+        state.desks = <Desk*>arena.take(threads * sizeof(Desk))
+        cdef Desk* desk
+        for desk in state.desks[:threads]:
+            desk.queue = <int32_t*>arena.take(4 * (min(state.block_rows, n) + 2 * TILE))
+            desk.rough = <float*>arena.take(4 * centres.stride)
+            desk.tile.columns = <float*>arena.take(4 * TILE * d)
+            desk.tile.scores = <float*>arena.take(4 * TILE * padded)
+            desk.tile.spare = <double*>arena.take(8 * d)
+
+    def assign(self, Points points, centres, Team team):
+        """Give each row its nearest of the float64 `centres`, the first in a tie.
+
+        Return False if some row is not finite, or is too far away to measure.
+        """
+        cdef State* state = &self.state
+        cdef const double* new = <double*>address(centres)
+        cdef int worker
+        cdef bint finite = True
+        state.table = points.table
+        with nogil:
+            move_centres(state, new)
+            for worker in range(team.size):
+                state.desks[worker].finite = True
+            team.run(label_block, state, count_blocks(state.table.n, state.block_rows))
+            for worker in range(team.size):
+                finite &= state.desks[worker].finite
+        state.fresh = False
+        if self.sums is not None:
+            self.sums.gather()
+        return finite
+
+    def transfer(self, Points points, moves):
+        """Apply (row, label) pairs, whether or not the label is the nearest."""
+        cdef State* state = &self.state
+        cdef Py_ssize_t i
+        state.table = points.table
+        for i, label in moves:
+            if state.lower:
+                state.lower[i * state.span + state.labels[i]] = 0
+                state.upper[i] = INFINITY
+            state.slack[i] = 0
+            relabel(state, 0, i, label)
+
+
+cdef void move_centres(State* state, const double* new) noexcept nogil:
+    """Take the new centres, and work out what their moves do to the bounds."""
+    cdef Centres* centres = &state.centres
+    cdef const Table* table = &state.table
+    cdef Py_ssize_t c, d = table.d
+    cdef float move, farthest = 0, runner_up = 0
+    if state.fresh:
+        memcpy(centres.exact, new, 8 * centres.k * d)
+        choose_origin(centres, table)
+    for c in range(centres.k):
+        move = 0
+        if state.fresh or memcmp(centres.exact + c * d, new + c * d, 8 * d):
+            move = as_distance(table, cost(table, centres.exact + c * d, new + c * d))
+            move = grown(move) + 1e-30
+            memcpy(centres.exact + c * d, new + c * d, 8 * d)
+            prepare_centre(centres, table, c)
+        state.moves[c] = move
+        runner_up = max(runner_up, min(farthest, move))
+        farthest = max(farthest, move)
+    for c in range(centres.k):
+        move = state.moves[c]
+        state.closing[c] = grown(move + (runner_up if move == farthest else farthest))
+
+
+cdef struct Scoring:
+    Table table
+    const int32_t* labels
+    const double* centres
+    const double* middle
+    Py_ssize_t k, block_rows
+    double* spare  # [threads][d, padded]
+    double* out
+
+
+cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    cdef const Table* table = &job.table
+    cdef Py_ssize_t i, start = block * job.block_rows
+    cdef double* within = job.out + block * round_up(job.k + 1, 8)
+    cdef double* spare = job.spare + worker * round_up(table.d, 8)
+    cdef const double* x
+    cdef double weight, total = 0
+    for i in range(start, min(start + job.block_rows, table.n)):
+        x, weight = row_of(table, i, spare), weight_of(table, i)
+        within[job.labels[i]] += weight * cost(
+            table, x, job.centres + job.labels[i] * table.d
+        )
+        total += weight * cost(table, x, job.middle)
+    within[job.k] = total
+
+
+cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    cdef const Table* table = &job.table
+    cdef Py_ssize_t i, start = block * job.block_rows
+    cdef double* spare = job.spare + worker * round_up(table.d, 8)
+    for i in range(start, min(start + job.block_rows, table.n)):
+        job.out[i] = cost(
+            table, row_of(table, i, spare), job.centres + job.labels[i] * table.d
+        )
+
+
+cdef Scoring scoring(Points points, labels, centres, Arena arena, Team team):
+    cdef Scoring job
+    job.table, job.k = points.table, len(centres)
+    job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
+    job.block_rows = max(2**16 // job.table.d, 16 * job.k)
+    job.spare = <double*>arena.take(8 * team.size * round_up(job.table.d, 8))
+    return job
+
+
+def total_costs(Points points, labels, centres, middle, Team team):
+    """Return k + 1 weighted, scaled sums of costs.
+
+    They are each cluster's about its centre, then all rows' about `middle`.
+    """
+    cdef Arena arena = Arena()
+    cdef Scoring job = scoring(points, labels, centres, arena, team)
+    cdef Py_ssize_t c, block, blocks = count_blocks(job.table.n, job.block_rows)
+    cdef Py_ssize_t width = round_up(job.k + 1, 8)
+    job.middle = <double*>address(middle)
+    job.out = <double*>arena.take(8 * max(blocks, 1) * width)
+    with nogil:
+        team.run(total_block, &job, blocks)
+        for block in range(1, blocks):
+            for c in range(job.k + 1):
+                job.out[c] += job.out[block * width + c]
+    return copied(job.out, job.k + 1, np.float64)
+
+
+def row_costs(Points points, labels, centres, Team team):
+    """Return each row's unweighted, scaled cost at its own centre."""
+    cdef Arena arena = Arena()
+    cdef Scoring job = scoring(points, labels, centres, arena, team)
+    costs = np.empty(job.table.n)
+    job.out = <double*>address(costs)
+    with nogil:
+        team.run(cost_block, &job, count_blocks(job.table.n, job.block_rows))
+    return costs

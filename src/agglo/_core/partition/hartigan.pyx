@@ -1,0 +1,114 @@
+"""Hartigan's rule: move a single row whenever that lowers the sum of squares.
+
+Taking a row of weight w out of a cluster of weight W saves w·W/(W - w) times its
+cost there, and adding it to another costs w·W/(W + w) times its cost there
+(Hartigan and Wong 1979). So a row may gain by leaving its nearest centre.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, int64_t
+
+from agglo._core.team cimport Team
+from agglo._core.partition.points cimport (
+    Arena, Points, Table, address, cost, count_blocks, round_up, row_of, weight_of
+)
+
+
+cdef struct Sweep:
+    Table table
+    Py_ssize_t k, block_rows
+    const int32_t* labels
+    const float* slack
+    double* centres
+    double* weights
+    int64_t* counts
+    double lightest
+    char* restless
+    double* spare  # [threads][d, padded]
+
+
+cdef Py_ssize_t better_cluster(
+    const Sweep* sweep, Py_ssize_t i, const double* x, double slack
+) noexcept nogil:
+    """Return the cluster where row i lowers the total most, or -1 if there is none.
+
+    Every other centre is at least `slack` farther away than the row's own.
+    """
+    cdef const Table* table = &sweep.table
+    cdef Py_ssize_t c, j, own = sweep.labels[i], best = -1
+    cdef double w = weight_of(table, i), rest = sweep.weights[own] - w, size = 0
+    if sweep.counts[own] == 1 or rest <= 1e-9 * w:
+        return -1
+    cdef double price, here = cost(table, x, sweep.centres + own * table.d)
+    cdef double saving = here * sweep.weights[own] / rest
+    cdef double reach = sqrt(here) + slack
+    if slack > 0 and reach * reach * sweep.lightest > saving * (sweep.lightest + w):
+        return -1
+    # A gain that the rounding of the centres could explain would be undone forever.
+    for j in range(table.d):
+        size += fabs(x[j]) * table.scale
+    saving *= 1 - 1e-12 - 2e-15 * size / sqrt(here)
+    for c in range(sweep.k):
+        if c != own:
+            price = cost(table, x, sweep.centres + c * table.d)
+            price *= sweep.weights[c] / (sweep.weights[c] + w)
+            if price < saving:
+                best, saving = c, price
+    return best
+
+
+cdef void screen_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef double* spare = sweep.spare + worker * round_up(sweep.table.d, 8)
+    cdef Py_ssize_t i, start = block * sweep.block_rows
+    for i in range(start, min(start + sweep.block_rows, sweep.table.n)):
+        sweep.restless[i] = 0 <= better_cluster(
+            sweep, i, row_of(&sweep.table, i, spare), sweep.slack[i]
+        )
+
+
+cdef void join(Sweep* sweep, Py_ssize_t c, const double* x, double w) noexcept nogil:
+    """Add a row to cluster c, or with a negative weight take it out."""
+    cdef double* centre = sweep.centres + c * sweep.table.d
+    cdef Py_ssize_t j
+    sweep.counts[c] += 1 if w > 0 else -1
+    sweep.weights[c] += w
+    for j in range(sweep.table.d):
+        centre[j] += (x[j] - centre[j]) * (w / sweep.weights[c])
+
+
+def find_transfers(Points points, assignment, Team team):
+    """Return (row, label) moves that, made in order, each lower the total.
+
+    `assignment` must be up to date with the means of its own clusters.
+    """
+    cdef Sweep sweep
+    cdef Arena arena = Arena()
+    cdef const Table* table = &points.table
+    cdef Py_ssize_t i, c
+    cdef const double* x
+    sums = assignment.sums
+    centres, weights, counts = sums.means(), sums.weights(), sums.counts()
+    sweep.table, sweep.k = points.table, len(centres)
+    sweep.block_rows = min(2**23 // (sweep.k * table.d) + 1, 2048)
+    sweep.labels = <int32_t*>address(assignment.labels)
+    sweep.slack = <float*>address(assignment.slack)
+    sweep.centres, sweep.weights = <double*>address(centres), <double*>address(weights)
+    sweep.counts = <int64_t*>address(counts)
+    sweep.lightest = sweep.weights[0]
+    for c in range(sweep.k):
+        sweep.lightest = min(sweep.lightest, sweep.weights[c])
+    sweep.restless = <char*>arena.take(table.n)
+    sweep.spare = <double*>arena.take(8 * team.size * round_up(table.d, 8))
+    with nogil:
+        team.run(screen_block, &sweep, count_blocks(table.n, sweep.block_rows))
+    moves = []
+    for i in range(table.n):
+        if sweep.restless[i]:
+            team.poll()
+            x = row_of(table, i, sweep.spare)
+            if (c := better_cluster(&sweep, i, x, 0)) >= 0:
+                join(&sweep, sweep.labels[i], x, -weight_of(table, i))
+                join(&sweep, c, x, weight_of(table, i))
+                moves.append((i, c))
+    return moves

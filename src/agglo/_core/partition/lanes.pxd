@@ -1,0 +1,45 @@
+"""Integer vectors, and the few operations that compilers do not find unaided."""
+
+from libc.stdint cimport int32_t, uint64_t
+
+from agglo._core.simd cimport doubles, floats
+
+cdef extern from *:
+    """
+    typedef int32_t agglo_ints __attribute__((vector_size(AGGLO_BYTES), aligned(4)));
+    typedef uint64_t agglo_words __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
+    #if AGGLO_BYTES == 16
+    #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
+    #define agglo_least(a, b) agglo_if_less(a, b, a, b)
+    #define agglo_most(a, b) agglo_if_less(a, b, b, a)
+    #else
+    #include <immintrin.h>
+    #if AGGLO_BYTES == 32
+    #define agglo_multiply_add _mm256_fmadd_ps
+    #define agglo_pair(f, a, b) ((agglo_ints)_mm256_##f((__m256i)(a), (__m256i)(b)))
+    #else
+    #define agglo_multiply_add _mm512_fmadd_ps
+    #define agglo_pair(f, a, b) ((agglo_ints)_mm512_##f((__m512i)(a), (__m512i)(b)))
+    #endif
+    #define agglo_least(a, b) agglo_pair(min_epi32, a, b)
+    #define agglo_most(a, b) agglo_pair(max_epi32, a, b)
+    #endif
+    #define agglo_spread_ints(value) agglo_spread(agglo_ints, (int32_t)(value))
+    #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
+    #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
+    """
+    ctypedef int32_t ints "agglo_ints"
+    ctypedef uint64_t words "agglo_words"
+
+    # Fused on some CPUs only: for estimates, never for results.
+    floats multiply_add "agglo_multiply_add"(floats, floats, floats) noexcept nogil
+    ints least "agglo_least"(ints, ints) noexcept nogil
+    ints most "agglo_most"(ints, ints) noexcept nogil
+    ints spread_ints "agglo_spread_ints"(int32_t) noexcept nogil
+    floats abs_floats "agglo_abs_floats"(floats) noexcept nogil
+    doubles abs_doubles "agglo_abs_doubles"(doubles) noexcept nogil
+    uint64_t word_lane "agglo_lane"(words, int) noexcept nogil
+
+    # The same bits under another type.
+    ints as_ints "(agglo_ints)"(floats) noexcept nogil
+    words as_words "(agglo_words)"(doubles) noexcept nogil

@@ -1,0 +1,64 @@
+"""Hand checked rows and working memory to the partition kernels."""
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport frexp, ldexp
+
+import numpy as np
+
+cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384
+
+
+cdef void* address(array) except NULL:
+    """Return where a contiguous array starts, at a tenth of a memoryview's cost."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef double scale_for(double largest) noexcept nogil:
+    """Return the power of two that brings `largest` just below 2 ** TOP."""
+    cdef int exponent
+    frexp(largest, &exponent)
+    return ldexp(1, min(TOP - exponent, 1023))
+
+
+cdef class Points:
+    """Contiguous float32 or float64 rows, with float64 weights or None.
+
+    `largest` is the largest magnitude among the rows and any centres they will meet.
+    """
+
+    def __init__(self, rows, weights, double largest, bint cityblock=False):
+        self.rows, self.weights = rows, weights
+        self.table.data = <const char*>address(rows)
+        self.table.weights = NULL if weights is None else <double*>address(weights)
+        self.table.n, self.table.d = rows.shape
+        self.table.single = rows.itemsize == 4
+        self.table.row_bytes = self.table.d * (4 if self.table.single else 8)
+        self.table.cityblock = cityblock
+        self.table.scale = scale_for(largest)
+
+    def unscale(self, costs):
+        """Bring costs from the kernels' units back to those of the rows."""
+        costs = costs / self.table.scale
+        return costs if self.table.cityblock else costs / self.table.scale
+
+
+cdef class Arena:
+    """Zeroed buffers that NumPy owns, each on cache lines of its own."""
+
+    def __cinit__(self):
+        self.arrays = []
+
+    cdef void* take(self, Py_ssize_t size) except NULL:
+        size = round_up(max(size, 1), CACHE_LINE)
+        if size > self.room:
+            self.room = max(size, PAGE)
+            self.arrays.append(array := np.zeros(self.room + CACHE_LINE, np.uint8))
+            self.free = <char*>address(array)
+            self.free += -<size_t>self.free % CACHE_LINE
+        self.free += size
+        self.room -= size
+        return self.free - size

@@ -1,0 +1,110 @@
+"""What the k-means driver asks of a table, wherever its rows are kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._core.partition import assignment
+from agglo._core.partition.points import Points
+from agglo._core.team import Team
+
+T = TypeVar("T")
+
+# Weighted sums of squares of anything smaller cannot overflow.
+LARGEST_VALUE = 1e100
+# From this many columns, a distance costs more than a bound on it.
+_MANY_COLUMNS = 64
+_SMALL_BOUNDS_BYTES = 2**26
+
+
+def is_dask(X: Any) -> bool:
+    """Recognise a Dask collection without importing Dask."""
+    return type(X).__module__.startswith("dask")
+
+
+def check_magnitude(largest: float, name: str) -> float:
+    """Return `largest`, unless it is too large to square."""
+    if largest > LARGEST_VALUE:
+        raise ValueError(
+            f"{name} has a value of size {largest:.3g}, and sums of squares could "
+            f"overflow. Rescale it to below {LARGEST_VALUE:g}."
+        )
+    return largest
+
+
+def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignment:
+    """Return an assignment with the bounds that suit these rows."""
+    n, d = points.rows.shape
+    bounds_bytes = 4 * n * k
+    each_centre = d >= _MANY_COLUMNS and bounds_bytes <= max(
+        points.rows.nbytes, _SMALL_BOUNDS_BYTES
+    )
+    require_memory(
+        8 * n + each_centre * bounds_bytes + 16 * k * d * (threads + 2),
+        f"Clustering {n:,} rows around {k:,} centres",
+        "Pass a Dask array with smaller chunks, or ask for fewer centres.",
+    )
+    return assignment.Assignment(points, k, 2 if each_centre else 1, sums, threads)
+
+
+class Backend(ABC):
+    """A checked table, and the labels of the current run on it.
+
+    Costs are squared or cityblock distances, in the kernels' scaled units.
+    """
+
+    n: int
+    d: int
+    largest: float  # magnitude in the table
+    reach: float  # the same, counting the starting centres too
+    heaviest: float  # weight, or 0 without weights
+    columns: Any = None
+    cityblock = False
+    team: Team
+
+    def new_sums(self, k: int, threads: int = 1) -> assignment.Sums:
+        """Return empty sums for k clusters of this table."""
+        return assignment.Sums(k, self.n, self.d, self.largest, self.heaviest, threads)
+
+    def unscale(self, costs: np.ndarray) -> np.ndarray:
+        """Bring costs back to the table's units."""
+        no_rows = np.empty((0, self.d))
+        return Points(no_rows, None, self.reach, self.cityblock).unscale(costs)
+
+    @abstractmethod
+    def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
+        """Join the results of `task(points, first_row, team)` on pieces of the rows."""
+
+    @abstractmethod
+    def start(self, k: int) -> None:
+        """Begin a run with k clusters."""
+
+    @abstractmethod
+    def assign(self, centres: np.ndarray) -> assignment.Sums:
+        """Give each row its nearest centre; return the sums of the clusters."""
+
+    def update(self, sums: assignment.Sums, centres: np.ndarray) -> np.ndarray:
+        """Return the best centres for the current labels."""
+        return sums.means()
+
+    def transfer(self) -> bool:
+        """Make Hartigan's moves, and say whether there were any."""
+        raise NotImplementedError
+
+    def middle(self, sums: assignment.Sums) -> np.ndarray:
+        """Return the best single centre for the whole table."""
+        weights, means = sums.weights(), sums.means()
+        return means[0] + np.add.reduce((means - means[0]).T * weights, 1) / sum(
+            weights
+        )
+
+    @abstractmethod
+    def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
+        """End the run. Return its labels, and the costs as `total_costs` does."""
+
+    @abstractmethod
+    def label(self, centres: np.ndarray, groups: np.ndarray) -> Any:
+        """Return the entry of `groups` for each row's nearest centre."""

@@ -1,0 +1,164 @@
+"""The k-means loop, its starts and its repair of empty clusters, for any backend."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglo._core.partition import assignment, seeding
+from agglo.partition.backend import Backend
+from agglo.partition.memory import InMemory, InMemoryMedians
+from agglo.partition.options import Options
+from agglo.partition.sampling import draw_sample, farthest_rows, summarise
+
+# Starts are tried on a sample of this many rows, plus some for each cluster.
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
+# n_init="auto" makes as many starts as fit in this many operations a step.
+_STARTS_BUDGET, _FEWEST_STARTS, _MOST_STARTS = 10**7, 3, 10
+
+
+class Run(NamedTuple):
+    """Where one start ended. `costs` is as `total_costs` returns it."""
+
+    centres: np.ndarray
+    labels: Any
+    sums: assignment.Sums
+    costs: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+class TooFewRows(ValueError):
+    """The table cannot fill the clusters asked for."""
+
+    found: int
+
+
+def too_few_rows(k: int, found: int) -> TooFewRows:
+    """Return the error for k clusters of only `found` distinct rows."""
+    error = TooFewRows(
+        f"X has only {found} distinct row{'s' * (found > 1)}, too few for {k} "
+        f"clusters. Ask for at most {found}."
+    )
+    error.found = found
+    return error
+
+
+def _assign_to_all(table: Backend, centres: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Label the rows, first moving any centre that gets none to a far row.
+
+    Such a centre keeps that row, so each round fills a cluster for good.
+    """
+    sums = table.assign(centres)
+    while empty := sums.empty():
+        rows = farthest_rows(table, centres, len(empty))
+        if len(rows) == 0:
+            raise too_few_rows(len(centres), len(centres) - len(empty))
+        centres = centres.copy()
+        centres[empty[: len(rows)]] = rows
+        sums = table.assign(centres)
+    return centres, sums
+
+
+def iterate(
+    table: Backend,
+    centres: np.ndarray,
+    max_iter: int,
+    hartigan: bool = False,
+    share: float = 1,
+) -> Run:
+    """Alternate labels and centres until neither changes, or for `max_iter` steps.
+
+    Sums are exact, so the centres stop moving exactly when the labels do. The labels
+    returned are those of the nearest centre in either case. `share` is how much of
+    what is left of the progress bar this run fills.
+    """
+    team = table.team
+    goal = team.done + share * (1 - team.done)
+    table.start(len(centres))
+    centres, sums = _assign_to_all(table, centres)
+    n_iter, converged = 0, False
+    while n_iter < max_iter:
+        n_iter += 1
+        moved = table.update(sums, centres)
+        if moved.tobytes() == centres.tobytes():
+            if converged := not (hartigan and table.transfer()):
+                break
+            moved = table.update(sums, centres)
+        centres, sums = _assign_to_all(table, moved)
+        team.report(team.done + (goal - team.done) / min(max_iter - n_iter + 1, 50))
+    team.done = goal
+    labels, costs = table.finish(centres, table.middle(sums))
+    return Run(centres, labels, sums, costs, n_iter, converged)
+
+
+def sample_size(k: int) -> int:
+    """Return how many rows stand for a larger table."""
+    return _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
+
+
+def stand_in(table: Backend, k: int, seed: int) -> InMemory:
+    """Return a weighted sample of the table, or the table if it is small and here."""
+    size = sample_size(k)
+    if isinstance(table, InMemory) and table.n <= 2 * size:
+        return table
+    rows, weights = summarise(table, table.n if table.n <= 2 * size else size, k, seed)
+    kind = InMemoryMedians if table.cityblock else InMemory
+    return kind(rows, weights, table.team, table.reach)
+
+
+def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
+    if init == "forgy":
+        centres = draw_sample(source, k, seed)[0].astype(np.float64)
+    else:
+        centres = seeding.plus_plus(source.points, k, seed, source.team)
+    # Repeats stay empty, so the repair finds more distinct rows or proves there are none.
+    return centres if len(centres) == k else np.resize(centres, (k, source.d))
+
+
+def best_start(
+    table: Backend, source: InMemory, k: int, options: Options, share: float = 1
+) -> Run:
+    """Run on `table` from each of several seedings of `source`; return the best."""
+    starts = options.n_init or min(
+        max(_STARTS_BUDGET // (table.n * k * table.d), _FEWEST_STARTS), _MOST_STARTS
+    )
+    hartigan = options.algorithm == "hartigan" or (
+        options.algorithm == "auto"
+        and table is source
+        and not table.cityblock
+        and table.n <= 2 * sample_size(k)
+    )
+    best, least = None, math.inf
+    for start in range(starts):
+        centres = _seed(source, k, options.init, options.seed_for(start))
+        run = iterate(
+            table, centres, options.max_iter, hartigan, share / (starts - start)
+        )
+        # The margin keeps the first of equal partitions, whatever the rounding.
+        if (total := sum(run.costs.tolist()[:k])) < least * (1 - 1e-12):
+            best, least = run, total
+    assert best is not None
+    return best
+
+
+def fit(
+    table: Backend, k: int, options: Options, steps_on_all: int | None = None
+) -> Run:
+    """Cluster the table as the options ask.
+
+    `steps_on_all` lowers the number of steps that follow a fit to a sample.
+    """
+    hartigan = options.algorithm == "hartigan"
+    if options.centres is not None:
+        return iterate(table, options.centres, options.max_iter, hartigan)
+    if options.n_init and isinstance(table, InMemory):
+        return best_start(table, table, k, options)
+    source = stand_in(table, k, options.seed_for(-1))
+    if options.n_init or source is table:
+        return best_start(table, source, k, options)
+    try:
+        centres = best_start(source, source, k, options, share=0.1).centres
+    except TooFewRows:  # in the sample, which does not prove it of the table
+        centres = _seed(source, k, "k-means++", options.seed)
+    return iterate(table, centres, steps_on_all or options.max_iter, hartigan)

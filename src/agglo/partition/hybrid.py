@@ -1,0 +1,286 @@
+"""The mixed method: k-means to many centres, a Ward tree on them, then k-means."""
+
+import copy
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_count
+from agglo._base.work import start_team
+from agglo.partition.backend import Backend
+from agglo.partition.centres import group_means, nearest
+from agglo.partition.driver import TooFewRows, fit, iterate, too_few_rows
+from agglo.partition.options import Options, is_auto
+from agglo.partition.result import Partition
+from agglo.tree import Suggestion, cut, suggest_k
+
+_MOST_CHOSEN = 8
+# A split is plain if it gains this many times what the next one does. Halving one
+# uniform group gains 8 times as much, and one normal group less than 6 times.
+_PLAIN = 10
+_FEWEST_CENTRES, _MOST_CENTRES = 30, 200
+
+
+def choose_k(
+    Z: ArrayLike, total_weight: float | None = None, leaf_inertia: float = 0.0
+) -> Suggestion:
+    """Choose from 2 to 8 clusters of a Ward tree, as `mixed` does.
+
+    The choice is the k from 3 up with the least W(k) / W(k - 1), where W is the
+    inertia within clusters. That ratio leans toward 2, so 2 is taken only where the
+    data plainly has two groups: its ratio is the least, its split gains ten times
+    what the next does, and no later split stands out in that way.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A Ward tree.
+    total_weight, leaf_inertia : float, optional
+        As for `agglo.suggest_k`.
+
+    Returns
+    -------
+    Suggestion
+        The chosen `k`, and the `evidence` for each candidate.
+
+    Examples
+    --------
+    >>> import agglo
+    >>> rows = np.random.default_rng(0).normal(size=(200, 3))
+    >>> rows[:100] += 8
+    >>> choose_k(agglo.linkage(rows, "ward")).k
+    2
+    """
+    evidence = suggest_k(
+        Z,
+        "inertia",
+        2,
+        _MOST_CHOSEN,
+        total_weight=total_weight,
+        leaf_inertia=leaf_inertia,
+    ).evidence
+    counts, ratios = evidence["k"], evidence["ratio"]
+    heights = np.asarray(Z)[::-1, 2]
+    after = np.append(heights[1:], heights[-1] * 0)[: len(counts)]
+    plain = heights[: len(counts)] > math.sqrt(_PLAIN) * after
+    if len(counts) == 1 or (plain[0] and not plain[1:].any() and ratios.argmin() == 0):
+        return Suggestion(2, "inertia", evidence)
+    return Suggestion(int(counts[1 + ratios[1:].argmin()]), "inertia", evidence)
+
+
+@dataclass(frozen=True)
+class _FirstStage:
+    """Many small clusters, and what it takes to go on from them."""
+
+    table: Backend
+    options: Options
+    n_jobs: int | None
+    progress: bool | None
+    # Rows belong to their nearest site, which is the mean once k-means has converged.
+    sites: np.ndarray
+    leaves: Partition  # about their means, and without labels
+    Z: np.ndarray
+    suggestion: Suggestion | None
+
+
+@dataclass(eq=False, repr=False)
+class MixedPartition(Partition):
+    """A `Partition` cut from a Ward tree whose leaves are small k-means clusters.
+
+    Attributes
+    ----------
+    Z : ndarray, shape (m - 1, 4)
+        The tree of the m leaves.
+    leaf_centers : ndarray, shape (m, d)
+        The points whose nearest rows make up each leaf.
+    leaf_sizes : ndarray, shape (m,)
+        The number of rows in each leaf.
+    leaf_labels : ndarray, shape (m,)
+        The cluster of each leaf in the cut.
+    suggestion : Suggestion or None
+        What `choose_k` makes of the tree, whether or not k was given.
+    consolidated : bool
+        Whether k-means followed the cut. If not, a row has the cluster of its leaf.
+    """
+
+    Z: np.ndarray
+    leaf_centers: np.ndarray
+    leaf_sizes: np.ndarray
+    leaf_labels: np.ndarray
+    suggestion: Suggestion | None
+    consolidated: bool
+    _stage: _FirstStage | None
+
+    def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
+        if self.consolidated:
+            return super().predict(X, n_jobs=n_jobs)
+        return self.leaf_labels[
+            nearest(self._match(X), self.leaf_centers, n_jobs=n_jobs)
+        ]
+
+    def recut(self, k: int, *, consolidate: bool | None = None) -> "MixedPartition":
+        """Cut the same tree into k clusters, and consolidate as before unless told.
+
+        This reads the fitted rows again, which the result refers to but does not
+        copy. A result that has been pickled leaves them behind, and cannot recut.
+        """
+        if self._stage is None:
+            raise ValueError("recut needs the fitted rows, which a pickle leaves out.")
+        again = self.consolidated if consolidate is None else consolidate
+        return _second_stage(self._stage, k, again)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_stage": None}
+
+    def _title(self) -> str:
+        return f"Mixed method ({len(self.leaf_sizes)} centres)"
+
+
+def _about(centres: np.ndarray, leaves: Partition) -> np.ndarray:
+    """Return what each leaf's sum of squares gains about a point off its centre."""
+    return leaves.weights * np.square(centres - leaves.centers).sum(axis=1)
+
+
+def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Any:
+    """Run the first k-means. After a sample, one step over all the rows is enough."""
+    if options.centres is not None and is_auto(n_centers):
+        n_centers = len(options.centres)
+    if not is_auto(n_centers):
+        count = options.count_centres(n_centers, "n_centers", table)
+        if k > count:
+            raise ValueError(f"k is {k}, but n_centers is only {count}.")
+        return fit(table, count, options, steps_on_all=1)
+    usual = min(max(2 * math.isqrt(table.n), _FEWEST_CENTRES), _MOST_CENTRES)
+    try:
+        return fit(table, min(max(usual, 4 * k), table.n), options, steps_on_all=1)
+    except TooFewRows as error:
+        return fit(table, error.found, options, steps_on_all=1)
+
+
+def _first_stage(
+    table: Backend, options: Options, n_centers: Any, k: int
+) -> tuple[np.ndarray, Partition, np.ndarray, Suggestion | None]:
+    from agglo.builders import linkage
+
+    run = _fit_leaves(table, options, n_centers, k)
+    leaves = Partition.of(table, run._replace(labels=None))
+    means = run.sums.means()
+    withinss = np.maximum(leaves.withinss - _about(means, leaves), 0)
+    leaves = replace(leaves, centers=means, withinss=withinss)
+    if leaves.k == 1:
+        return run.centres, leaves, np.empty((0, 4)), None
+    Z = linkage(means, "ward", weights=leaves.weights)
+    # Weights in units of the average row, since the rule counts observations.
+    unit = leaves.weights.sum() / table.n
+    in_rows = Z / [1, 1, math.sqrt(unit), 1]
+    return (
+        run.centres,
+        leaves,
+        Z,
+        choose_k(in_rows, table.n, leaves.inertia / unit / table.n),
+    )
+
+
+def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartition:
+    leaves = stage.leaves
+    k = as_count(k, "k", 1, leaves.k)
+    groups = (cut(stage.Z, k) if k > 1 else np.zeros(leaves.k)).astype(np.int32)
+    centres, weights = group_means(leaves.centers, groups, leaves.weights)
+    table = copy.copy(stage.table)
+    with start_team("mixed method", stage.n_jobs, stage.progress) as table.team:
+        if consolidate:
+            hartigan = stage.options.algorithm == "hartigan"
+            run = iterate(table, centres, stage.options.max_iter, hartigan)
+            result = Partition.of(table, run)
+        else:
+            result = replace(
+                leaves,
+                labels=table.label(stage.sites, groups),
+                centers=centres,
+                sizes=np.bincount(groups, leaves.sizes).astype(np.int64),
+                weights=weights,
+                withinss=np.bincount(
+                    groups, leaves.withinss + _about(centres[groups], leaves)
+                ),
+                n_iter=0,
+                converged=True,
+            )
+    return MixedPartition(
+        **vars(result),
+        Z=stage.Z,
+        leaf_centers=stage.sites,
+        leaf_sizes=leaves.sizes,
+        leaf_labels=groups,
+        suggestion=stage.suggestion,
+        consolidated=bool(consolidate),
+        _stage=stage,
+    )
+
+
+def mixed(
+    X: Any,
+    k: int | None = None,
+    *,
+    n_centers: int | str = "auto",
+    consolidate: bool = True,
+    weights: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **kmeans_options: Any,
+) -> MixedPartition:
+    """Cluster any number of rows by k-means, Ward's method and k-means again.
+
+    k-means reduces the rows to many centres. Ward's method, weighted by their
+    sizes, joins those into a tree. The tree is cut, and k-means runs from the means
+    of the cut.
+
+    Parameters
+    ----------
+    X : array_like or Dask collection, shape (n, d)
+    k : int, optional
+        The number of clusters. By default `choose_k` takes one from 2 to 8.
+    n_centers : int or "auto"
+        The leaves of the tree. "auto" is 2√n, kept from 30 to 200 and at least 4k,
+        or every distinct row if there are fewer.
+    consolidate : bool
+        Whether k-means follows the cut.
+    weights, n_jobs, progress
+        As for `kmeans`.
+    **kmeans_options
+        `init`, `n_init` and `random_state` for the first k-means; `algorithm` and
+        `max_iter` for both. With ``n_init="auto"``, a large table's centres are
+        fitted to a weighted sample, then take one step over all the rows.
+
+    Returns
+    -------
+    MixedPartition
+        A `Partition` that also has the tree `Z`, the `suggestion` for k and `recut`.
+
+    Notes
+    -----
+    Takes O(nd · n_centers) time and 8 bytes a row. The method is Wong's hybrid
+    clustering (1982), with the consolidation of Lebart, Morineau and Piron.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(900, 2))
+    >>> rows[:300, 0] += 12
+    >>> rows[600:, 1] += 12
+    >>> result = mixed(rows)
+    >>> result.sizes.tolist(), sorted(result.recut(2).sizes.tolist())
+    ([300, 300, 300], [300, 600])
+    """
+    options = Options(**kmeans_options)
+    least = 2 if k is None else as_count(k, "k")
+    with start_team("mixed method", n_jobs, progress) as team:
+        table = options.open(X, weights, team)
+        sites, leaves, Z, suggestion = _first_stage(table, options, n_centers, least)
+    if leaves.k < least:
+        raise too_few_rows(least, leaves.k)
+    if k is None and suggestion is not None:
+        k = suggestion.k
+    stage = _FirstStage(table, options, n_jobs, progress, sites, leaves, Z, suggestion)
+    return _second_stage(stage, k or least, consolidate)

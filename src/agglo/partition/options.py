@@ -1,0 +1,80 @@
+"""Check the arguments that k-means, k-medians and the mixed method share."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_count, check_choice
+from agglo._core.team import Team
+from agglo.partition.backend import Backend, is_dask
+from agglo.partition.centres import as_centres, check_width
+from agglo.partition.memory import InMemory, InMemoryMedians
+
+
+def as_seed(random_state: Any) -> int:
+    """Read `random_state`: a whole number, a NumPy generator, or None for a new one."""
+    if random_state is None:
+        return secrets.randbits(64)
+    if hasattr(random_state, "bytes"):
+        return int.from_bytes(random_state.bytes(8))
+    return as_count(random_state, "random_state", 0)
+
+
+def is_auto(value: Any) -> bool:
+    """Say whether a count is left to us."""
+    return isinstance(value, str) and value == "auto"
+
+
+class Options:
+    """How to start and when to stop. `n_init` is 0 for "auto"."""
+
+    def __init__(
+        self,
+        init: str | ArrayLike = "k-means++",
+        n_init: int | str = "auto",
+        algorithm: str = "auto",
+        max_iter: int = 300,
+        random_state: Any = 0,
+    ) -> None:
+        check_choice(algorithm, "algorithm", ("auto", "lloyd", "hartigan"))
+        self.algorithm = algorithm
+        self.n_init = 0 if is_auto(n_init) else as_count(n_init, "n_init")
+        self.max_iter = as_count(max_iter, "max_iter")
+        self.seed = as_seed(random_state)
+        self.init, self.centres, self.reach = "", None, 0.0
+        if isinstance(init, str):
+            check_choice(init, "init", ("k-means++", "forgy"))
+            self.init = init
+        else:
+            self.centres, self.reach = as_centres(init, "init")
+
+    def seed_for(self, start: int) -> int:
+        """Return a seed whose stream is far from those of other starts and seeds."""
+        return (self.seed * 0xD1342543DE82EF95 + (start << 40) + 1) % 2**64
+
+    def open(
+        self, X: Any, weights: ArrayLike | None, team: Team, cityblock: bool = False
+    ) -> Backend:
+        """Check the table, and return the backend that suits it."""
+        table = (InMemoryMedians if cityblock else InMemory)(
+            X, weights, team, self.reach
+        )
+        if self.centres is not None:
+            check_width(table.d, self.centres, "init")
+        return table
+
+    def count_centres(self, k: Any, name: str, table: Backend) -> int:
+        """Return k, if the table and `init` allow that many centres."""
+        k = as_count(k, name)
+        if k > table.n:
+            raise ValueError(
+                f"{name} is {k}, but X has only {table.n} row{'s' * (table.n > 1)}: "
+                "each cluster needs a distinct row."
+            )
+        if self.centres is not None and len(self.centres) != k:
+            raise ValueError(
+                f"{name} is {k}, but init has {len(self.centres)} centres."
+            )
+        return k

@@ -1,0 +1,153 @@
+"""What k-means and k-medians return."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from agglo.partition.backend import Backend
+from agglo.partition.centres import nearest
+from agglo.partition.driver import Run
+
+_SHOWN_CLUSTERS, _SHOWN_COLUMNS = 20, 10
+
+
+@dataclass(eq=False, repr=False)
+class Partition:
+    """Rows divided among k clusters, numbered from 0.
+
+    Attributes
+    ----------
+    labels : ndarray of int32, shape (n,)
+        Each row's cluster. For Dask input, a lazy collection aligned with it.
+    centers : ndarray of float64, shape (k, d)
+    sizes : ndarray of int64, shape (k,)
+        The number of rows in each cluster.
+    weights : ndarray, shape (k,)
+        Their total weight, which is `sizes` if the rows have none.
+    withinss : ndarray, shape (k,)
+        Each cluster's weighted sum of squared distances to its centre. For
+        k-medians, this and the other sums add cityblock distances instead.
+    totss : float
+        That sum for the whole table as one cluster.
+    n_iter : int
+        The steps that the best start took over all the rows.
+    converged : bool
+        False if `max_iter` ended it. Each row has its nearest centre even then,
+        but the centres are those of the step before.
+    columns : list or None
+        The column names of a DataFrame.
+    metric : {"euclidean", "cityblock"}
+    """
+
+    labels: Any
+    centers: np.ndarray
+    sizes: np.ndarray
+    weights: np.ndarray
+    withinss: np.ndarray
+    totss: float
+    n_iter: int
+    converged: bool
+    columns: list[Any] | None
+    metric: str
+
+    @classmethod
+    def of(cls, table: Backend, run: Run) -> Self:
+        """Describe where a run on `table` ended."""
+        costs = table.unscale(run.costs)
+        return cls(
+            run.labels,
+            run.centres,
+            run.sums.counts(),
+            run.sums.weights(),
+            costs[:-1],
+            float(costs[-1]),
+            run.n_iter,
+            run.converged,
+            None if table.columns is None else list(table.columns),
+            "cityblock" if table.cityblock else "euclidean",
+        )
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return len(self.centers)
+
+    @property
+    def inertia(self) -> float:
+        """The sum of `withinss`: what the method minimises."""
+        return float(self.withinss.sum())
+
+    @property
+    def betweenss(self) -> float:
+        """What the clusters account for: `totss` less `inertia`."""
+        return max(self.totss - self.inertia, 0.0)
+
+    def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
+        """Return the cluster of each new row, lazily for Dask input.
+
+        After a fit to a DataFrame, a DataFrame's columns are matched by name.
+        """
+        return nearest(self._match(X), self.centers, self.metric, n_jobs=n_jobs)
+
+    def _match(self, X: Any) -> Any:
+        names = getattr(X, "columns", None)
+        if self.columns is None or names is None or list(names) == self.columns:
+            return X
+        if missing := [name for name in self.columns if name not in names]:
+            raise ValueError(f"X lacks columns that the fit used: {missing}.")
+        return X[self.columns]
+
+    def _title(self) -> str:
+        return "k-medians" if self.metric == "cityblock" else "k-means"
+
+    def __repr__(self) -> str:
+        medians = self.metric == "cityblock"
+        names = self.columns or range(self.centers.shape[1])
+        sums = "cityblock distances" if medians else "squares"
+        lines = [
+            f"{self._title()} with {self.k} cluster{'s' * (self.k > 1)} of sizes "
+            + _listed(map(str, self.sizes), ", "),
+            "",
+            f"Cluster {'medians' if medians else 'means'}:",
+            *_tabulate(self.centers, names),
+            "",
+            f"Sum of {sums} within each cluster:",
+            _listed(_figures(self.withinss), "  "),
+        ]
+        if self.totss > 0:
+            lines.append(f"(between / total = {self.betweenss / self.totss:.1%})")
+        if not self.converged:
+            lines.append(f"Stopped by max_iter after {self.n_iter} steps, unconverged.")
+        return "\n".join(lines)
+
+
+def _listed(items: Iterable[str], separator: str) -> str:
+    texts = list(items)
+    return separator.join(
+        texts[:_SHOWN_CLUSTERS] + ["..."] * (len(texts) > _SHOWN_CLUSTERS)
+    )
+
+
+def _figures(values: np.ndarray) -> list[str]:
+    """Write numbers alike, with five digits for the spread of the values."""
+    largest = np.abs(values).max()
+    if largest and not 1e-4 < largest < 1e15:
+        return [f"{value:.4e}" for value in values]
+    scale = np.ptp(values) or largest or 1
+    decimals = int(np.clip(4 - np.floor(np.log10(scale)), 0, 8))
+    return [f"{value:.{decimals}f}" for value in values]
+
+
+def _tabulate(centres: np.ndarray, names: Iterable[Any]) -> list[str]:
+    k, d = centres.shape
+    shown = centres[:_SHOWN_CLUSTERS, :_SHOWN_COLUMNS]
+    columns = [["", *map(str, range(len(shown)))]]
+    for name, values in zip(names, shown.T, strict=False):
+        columns.append([str(name), *_figures(values)])
+    padded = [[cell.rjust(max(map(len, cells))) for cell in cells] for cells in columns]
+    lines = ["  ".join(row) for row in zip(*padded, strict=True)]
+    if shown.shape != (k, d):
+        lines.append(f"... part of the {k} x {d} table in .centers")
+    return lines
