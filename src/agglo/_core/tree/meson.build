@@ -1,2 +1,2 @@
-plain += ['tree/walks', 'tree/cuts']
+plain += ['tree/walks', 'tree/cuts', 'tree/outline']
 tuned += []

@@ -1,0 +1,31 @@
+"""Pictures of trees and clusters, on matplotlib.
+
+Each function draws on the `ax` or `figure` it is given, without pyplot, or else
+on a new pyplot figure. None changes matplotlib's settings.
+"""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that a layout alone needs no matplotlib.
+_HOME_OF = {
+    "PALETTE": "palette",
+    "cluster_color": "palette",
+    "dendrogram": "dendrograms",
+    "heatmap": "heatmaps",
+    "inertia": "trees",
+    "pairs": "points",
+    "scatter": "points",
+    "tree": "trees",
+}
+__all__ = list(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

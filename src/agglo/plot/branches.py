@@ -1,0 +1,90 @@
+"""Draw a tree's links and leaf labels in any of the four orientations."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import EllipseCollection, LineCollection
+
+from agglo.plot.style import POINTS_PER_INCH, plain_text
+from agglo.tree.layout import SPACING, Layout
+
+_LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
+
+
+class TreeAxes:
+    """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side."""
+
+    def __init__(self, ax: Axes, root: str) -> None:
+        self.ax, self.root = ax, root
+        self.upright = root in ("top", "bottom")
+        self.leaf_side = _LEAF_SIDE[root]
+        self.leaf_axis: Any = ax.xaxis if self.upright else ax.yaxis
+        self.height_axis: Axis = ax.yaxis if self.upright else ax.xaxis
+
+    def points(self, places: Any, heights: Any) -> np.ndarray:
+        """Turn places and heights into (x, y) pairs."""
+        return np.stack([places, heights] if self.upright else [heights, places], -1)
+
+    def room(self) -> float:
+        """Return the length of the leaves' axis, in points."""
+        pixels = self.ax.bbox.width if self.upright else self.ax.bbox.height
+        return pixels / self.ax.figure.dpi * POINTS_PER_INCH
+
+    def frame(self, tips: int, highest: float) -> float:
+        """Set the limits; return the top one."""
+        top = highest + highest * 0.05 or 1.0
+        heights = (0, top) if self.root in ("top", "right") else (top, 0)
+        limits = self.points((0, SPACING * tips), heights)
+        self.ax.set(xlim=limits[:, 0], ylim=limits[:, 1])
+        return top
+
+    def draw_lines(self, places: Any, heights: Any, color: Any, **style: Any) -> None:
+        """Draw a line through each row of `places` and `heights`."""
+        lines: Any = self.points(places, heights)
+        self.ax.add_collection(LineCollection(lines, colors=color, **style), False)
+
+    def draw_links(
+        self, layout: Layout, colors: Sequence[str], last: str, **style: Any
+    ) -> None:
+        """Draw a collection of links for each colour, with `last` on top."""
+        links: dict[str, list[int]] = {}
+        for link, color in enumerate(colors):
+            links.setdefault(color, []).append(link)
+        for color in sorted(links, key=lambda color: color == last):
+            chosen = links[color]
+            self.draw_lines(
+                layout.places[chosen], layout.heights[chosen], [color], **style
+            )
+
+    def draw_marks(self, marks: np.ndarray, top: float) -> None:
+        """Draw a dot at each (place, height)."""
+        width, height = self.points(1.0, top / 100)
+        dots = EllipseCollection(
+            width,
+            height,
+            0,
+            units="xy",
+            offsets=self.points(*marks.T),
+            offset_transform=self.ax.transData,
+            facecolors="k",
+            edgecolors="k",
+            alpha=0.5,
+        )
+        self.ax.add_collection(dots, False)
+
+    def label_tips(self, labels: Sequence[Any], step: int = 1, **style: Any) -> None:
+        """Write every `step`-th label at its tip."""
+        self.leaf_axis.set_ticks_position(self.leaf_side)
+        self.leaf_axis.set_tick_params(**{self.leaf_side: False})
+        places = SPACING * (np.arange(0, len(labels), step) + 0.5)
+        texts = [str(label) for label in labels[::step]]
+        self.leaf_axis.set_ticks(places, texts, **plain_text(), **style)
+
+
+def legible_step(count: int, room: float, font_size: float) -> int:
+    """Return the step at which `count` labels fit side by side in `room` points."""
+    return max(math.ceil(count * font_size * 1.15 / room), 1)

@@ -1,0 +1,148 @@
+"""What stands along one side of a heatmap: a tree, colour strips and names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from agglo._base.checks import as_count
+from agglo.plot.branches import TreeAxes, legible_step
+from agglo.plot.palette import NEUTRAL, Groups, as_groups, cluster_color
+from agglo.plot.style import POINTS_PER_INCH, plain_text, text_inches
+from agglo.tree.flat import cut
+from agglo.tree.layout import lay_out, leaf_order, link_clusters
+from agglo.tree.validate import as_linkage
+
+FONT_SIZE = 8
+# In inches.
+_TREE, _STRIP, _LINE = 1.1, 0.18, 0.14
+# A new figure grows to name this many rows or columns; of more, it names a few.
+_MOST_NAMES, _FEW_NAMES = 120, 25
+
+
+class Margin:
+    """The tree, colour strips and names of the rows, or of the columns."""
+
+    def __init__(self, kind: str, count: int, names: Any) -> None:
+        self.kind, self.count = kind, count
+        self.names = None if names is None else list(names)
+        self.root = "left" if kind == "row" else "top"
+        self.order = self.starts = np.arange(count)
+        self.tree: np.ndarray | None = None
+        self.clusters: np.ndarray | None = None
+        self.strips: list[tuple[str, Groups]] = []
+
+    def arrange(self, given: Any, table: np.ndarray, options: dict[str, Any]) -> None:
+        """Take the tree that was given, or build one, or do without."""
+        if given is False or (given is True and self.count < 2):
+            return
+        if given is True or given is None:
+            from agglo.builders import linkage
+
+            given = linkage(table, **options)
+        self.tree = as_linkage(given, f"{self.kind}_linkage")
+        if len(self.tree) + 1 != self.count:
+            raise ValueError(
+                f"{self.kind}_linkage has {len(self.tree) + 1} leaves, but X has "
+                f"{self.count} {self.kind}s."
+            )
+        self.order, self.starts = leaf_order(self.tree)
+
+    def cut(self, k: int) -> None:
+        """Colour the tree by `k` clusters, and add their strip."""
+        if self.tree is None:
+            raise ValueError(f"k needs a tree of the {self.kind}s, but there is none.")
+        self.clusters = cut(self.tree, as_count(k, "k", 1, self.count))
+        self.strips.append(("Cluster", as_groups(self.clusters, self.count, "k")))
+
+    def add_strips(self, groups: Any, first_color: int) -> int:
+        """Add a strip for each labelling; return the next unused colour."""
+        if groups is None:
+            return first_color
+        if not (isinstance(groups, Mapping) or hasattr(groups, "columns")):
+            groups = {getattr(groups, "name", None) or "Group": groups}
+        for title in groups:
+            strip = as_groups(
+                groups[title], self.count, f"{self.kind}_groups", first_color
+            )
+            self.strips.append((str(title), strip))
+            first_color += len(strip.names)
+        return first_color
+
+    def bands(self) -> list[float]:
+        """Return the thickness of the tree and of the strips, those that exist."""
+        sizes = [_TREE * (self.tree is not None), _STRIP * len(self.strips)]
+        return [size for size in sizes if size]
+
+    def name_inches(self) -> float:
+        """Return the room that the names need across this margin."""
+        return text_inches(self.names or [self.count], FONT_SIZE)
+
+    def inches(self, usual: float) -> float:
+        """Return the length that the image needs along this margin."""
+        named = self.names is not None and self.count <= _MOST_NAMES
+        return max(self.count * _LINE, min(self.count * 0.5, usual)) if named else usual
+
+    def draw(self, panels: list[Axes]) -> None:
+        """Fill the axes that match `bands`."""
+        if self.tree is not None:
+            self._draw_tree(TreeAxes(panels[0], self.root), self.tree)
+        if self.strips:
+            self._draw_strips(TreeAxes(panels[-1], self.root))
+
+    def _draw_tree(self, canvas: TreeAxes, tree: np.ndarray) -> None:
+        layout = lay_out(tree)
+        canvas.frame(self.count, tree[:, 2].max())
+        owners = np.full(len(tree), -1)
+        if self.clusters is not None:
+            owners = link_clusters(
+                tree, layout, self.clusters[self.order], self.starts
+            )[0]
+        # One broken line for each colour is much faster to draw than a line a link.
+        points = np.full((len(tree), 5, 2), np.nan)
+        points[:, :4] = canvas.points(layout.places, layout.heights)
+        colors = np.array([*map(cluster_color, range(owners.max() + 1)), NEUTRAL])[
+            owners
+        ]
+        for color in np.unique(colors):
+            line = points[colors == color].reshape(-1, 2).T
+            canvas.ax.plot(
+                *line, color=color, linewidth=0.9 if self.count < 300 else 0.5
+            )
+        canvas.leaf_axis.set_inverted(not canvas.upright)
+        canvas.ax.set_axis_off()
+
+    def _draw_strips(self, canvas: TreeAxes) -> None:
+        titles = [title for title, _ in self.strips]
+        image = np.array(
+            [to_rgba_array(g.colors)[g.codes[self.order]] for _, g in self.strips]
+        )
+        image = image if canvas.upright else image.swapaxes(0, 1)
+        canvas.ax.imshow(image, aspect="auto", interpolation="none")
+        canvas.leaf_axis.set_ticks([])
+        _name_ticks(canvas.ax, not canvas.upright, range(len(titles)), titles)
+
+    def label(self, ax: Axes, inches: float) -> None:
+        """Name as many rows or columns of the image as can be read."""
+        step = legible_step(self.count, inches * POINTS_PER_INCH, FONT_SIZE)
+        if step > 1 and self.names is None:
+            places = range(0)  # some of the row numbers would tell the reader nothing
+        elif step > 2:
+            places = range(0, self.count, max(step, self.count // _FEW_NAMES))
+        else:
+            places = range(0, self.count, step)
+        names = range(self.count) if self.names is None else self.names
+        texts = [str(names[self.order[place]]) for place in places]
+        _name_ticks(ax, self.kind == "column", places, texts)
+
+
+def _name_ticks(ax: Axes, below: bool, places: range, texts: list[str]) -> None:
+    if not below:
+        ax.yaxis.tick_right()
+    axis = ax.xaxis if below else ax.yaxis
+    axis.set_tick_params(length=0, labelsize=FONT_SIZE, labelrotation=90 * below)
+    axis.set_ticks(places, texts, **plain_text())
+    ax.set_frame_on(False)
+    ax.grid(False)

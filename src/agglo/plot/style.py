@@ -1,0 +1,146 @@
+"""What all plots share: figures, fonts, legends and room for labels."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.patches import Patch
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
+
+# Tried in turn for each character that the user's own font lacks.
+FALLBACK_FONTS = (
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans JP",
+    "Source Han Sans",
+    "Hiragino Sans",
+    "Yu Gothic",
+    "Meiryo",
+    "IPAexGothic",
+    "IPAGothic",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "WenQuanYi Zen Hei",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Arial Unicode MS",
+)
+POINTS_PER_INCH = 72
+_LEGEND_ROWS, _LEGEND_ENTRIES = 15, 30
+
+
+def font_families() -> list[str]:
+    """Return the user's font, then those of `FALLBACK_FONTS` that are installed."""
+    installed = {font.name for font in fontManager.ttflist}
+    fallbacks = [name for name in FALLBACK_FONTS if name in installed]
+    return [*mpl.rcParams["font.family"], *fallbacks]
+
+
+def plain_text() -> dict[str, Any]:
+    """Return the properties that show a user's text as it is, in any script.
+
+    Pass them wherever text is set: ``ax.set_xlabel(name, **plain_text())``.
+    """
+    return {"fontfamily": font_families(), "parse_math": False, "usetex": False}
+
+
+@lru_cache(maxsize=4096)
+def _ems(character: str, families: tuple[str, ...]) -> float:
+    font = FontProperties(family=list(families), size=1)
+    return text_to_path.get_text_width_height_descent(character, font, ismath=False)[0]
+
+
+def text_inches(texts: Iterable[Any], size: float) -> float:
+    """Return about the width of the widest of `texts`, in a font of `size` points."""
+    lines = {line for text in texts for line in str(text).splitlines()}
+    families = tuple(font_families())
+    ems = {character: _ems(character, families) for character in set("".join(lines))}
+    widest = max((sum(map(ems.__getitem__, line)) for line in lines), default=0)
+    return widest * size / POINTS_PER_INCH
+
+
+def figure_or_new(
+    figure: FigureBase | None, size: tuple[float, float], pad: float = 0.05
+) -> FigureBase:
+    """Return `figure`, or a new pyplot figure of `size` inches, to be filled whole.
+
+    An empty figure without a layout engine gets one, with `pad` inches around axes.
+    """
+    engine = ConstrainedLayoutEngine(w_pad=pad, h_pad=pad)
+    if figure is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=size, layout=engine)
+    if not figure.figure.axes and figure.figure.get_layout_engine() is None:
+        figure.figure.set_layout_engine(engine)
+    return figure
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
+    """Return `ax`, or the axes of a new pyplot figure of `size` inches."""
+    return figure_or_new(None, size).add_subplot() if ax is None else ax
+
+
+def open_frame(ax: Axes) -> None:
+    """Drop the top and right sides of the frame."""
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def add_legend(
+    owner: Axes | FigureBase,
+    names: Sequence[str],
+    colors: Sequence[str | None],
+    title: str | None = None,
+    extra: Sequence[Any] = (),
+    **placement: Any,
+) -> Legend:
+    """Add a key of colours, then of the labelled artists in `extra`.
+
+    A name whose colour is None is a heading. The key stands to the right of
+    `owner` unless `placement` says otherwise.
+    """
+    entries = list(zip(names, colors, strict=True))
+    if (unlisted := len(entries) - _LEGEND_ENTRIES) > 0:
+        entries[_LEGEND_ENTRIES - 1 :] = [(f"and {unlisted + 1:,} more", "none")]
+    handles = [*(Patch(facecolor=color or "none") for _, color in entries), *extra]
+    texts = [*(name for name, _ in entries), *(artist.get_label() for artist in extra)]
+    options = {
+        "ncols": math.ceil(len(entries) / _LEGEND_ROWS) or 1,
+        "fontsize": "small",
+        "frameon": False,
+        "alignment": "left",
+        "handlelength": 1.0,
+        **(placement or {"loc": "upper left", "bbox_to_anchor": (1, 1)}),
+    }
+    # The texts are set afterward: matplotlib drops labels that start with "_".
+    legend = owner.legend(handles, [" "] * len(handles), title=title, **options)
+    style = plain_text()
+    legend.get_title().set(size="small", weight="bold", **style)
+    for artist, text in zip(legend.get_texts(), texts, strict=True):
+        artist.set(text=text, **style)
+    for artist, (_, color) in zip(legend.get_texts(), entries, strict=False):
+        artist.set_weight("bold" if color is None else "normal")
+    return legend
+
+
+def keep_inside(ax: Axes) -> None:
+    """Shrink `ax` if its labels overhang a figure that has no layout engine."""
+    figure = ax.figure.figure
+    if figure.get_layout_engine() is not None or (drawn := ax.get_tightbbox()) is None:
+        return
+    inside = figure.bbox.padded(-2)
+    low = ax.bbox.min + (inside.min - drawn.min).clip(0)
+    high = ax.bbox.max - (drawn.max - inside.max).clip(0)
+    if (high > low).all() and (high - low < ax.bbox.size - 1).any():
+        ax.set_position(
+            Bbox([low, high]).transformed(ax.figure.transSubfigure.inverted())
+        )
+        ax.set_in_layout(True)
