@@ -11,10 +11,8 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.simd cimport (
-    FLOAT_LANES, float_lane, floats, load_floats, prefetch, spread_floats, store_floats
-)
-from agglo._core.partition.lanes cimport abs_floats, multiply_add
+from agglo._core.simd cimport FLOAT_LANES, float_lane, floats, spread_floats
+from agglo._core.partition.lanes cimport abs_floats, load_floats, multiply_add
 from agglo._core.partition.points cimport Table, prefetch_row, row_of
 from agglo._core.partition.screen cimport (
     TILE, Centres, Tile, label_tile, lower_bound, roughen, settle

@@ -12,11 +12,10 @@ from libc.math cimport INFINITY, fabs, ldexp, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.simd cimport (
-    FLOAT_LANES, floats, load_floats, spread_floats, store_floats
-)
+from agglo._core.simd cimport FLOAT_LANES, floats, spread_floats
 from agglo._core.partition.lanes cimport (
-    abs_floats, as_ints, ints, least, most, multiply_add, spread_ints
+    abs_floats, as_floats, as_ints, ints, least, load_floats, most, multiply_add,
+    spread_ints, store_floats, store_ints,
 )
 from agglo._core.partition.points cimport Table, as_distance, cost, row_of
 
@@ -183,9 +182,10 @@ cdef inline void score_tile(
                 key = as_ints(score[c][half]) & keep | spread_ints(first + c)
                 second[half] = least(second[half], most(best[half], key))
                 best[half] = least(best[half], key)
-    memcpy(tile.upper, best, sizeof(best))
-    memcpy(tile.labels, best, sizeof(best))
-    memcpy(tile.lower, second, sizeof(second))
+    for half in range(2):
+        store_ints(tile.labels + half * FLOAT_LANES, best[half] & ~keep)
+        store_floats(tile.upper + half * FLOAT_LANES, as_floats(best[half]))
+        store_floats(tile.lower + half * FLOAT_LANES, as_floats(second[half]))
 
 
 cdef inline float lower_bound(
@@ -251,7 +251,6 @@ cdef inline bint label_tile(
     else:
         score_tile(centres, tile, table.d, False)
     for r in range(TILE):
-        tile.labels[r] &= centres.label_bits
         reach[r] = tile.upper[r] * widen
         tile.upper[r] = reach[r] if cityblock else sqrtf(reach[r])
         tile.lower[r] = lower_bound(centres, tile.lower[r], tile.blur[r], cityblock)

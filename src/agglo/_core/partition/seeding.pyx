@@ -9,9 +9,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from agglo._core.simd cimport LANES, doubles, if_less, load, spread, store
+from agglo._core.simd cimport LANES, doubles, if_less, spread
 from agglo._core.team cimport Team
-from agglo._core.partition.lanes cimport as_words, word_lane, words
+from agglo._core.partition.lanes cimport as_words, load, store, word_lane, words
 from agglo._core.partition.points cimport (
     Arena, Points, Table, address, cost, count_blocks, prefetch_row, round_up, row_of,
     terms, uniform, weight_of,
@@ -187,7 +187,8 @@ cdef void mark_safe(Search* search) noexcept nogil:
     cdef Py_ssize_t c, trial
     for c in range(search.count):
         try_all(search, search.seeds + c * table.d, table.cityblock, costs)
-        memcpy(gaps, costs, sizeof(gaps))
+        for trial in range(TRIALS // LANES):
+            store(gaps + trial * LANES, costs[trial])
         nearest = INFINITY
         for trial in range(TRIALS):
             nearest = min(nearest, gaps[trial])
