@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._core import scan
+from agglo._core.team import Team
 
 
 def as_floats(values: ArrayLike, name: str) -> np.ndarray:
@@ -61,7 +62,7 @@ def check_finite(
 
     `rows` comes from `as_floats`. `first_row` numbers a chunk of a larger table.
     """
-    largest, bad = scan.largest_magnitude(rows.reshape(-1))
+    lowest, highest, _, bad = scan.survey(rows.reshape(-1), Team())
     if bad >= 0:
         row, *rest = map(int, np.unravel_index(bad, rows.shape))
         kind = "a missing value (NaN)" if np.isnan(rows.flat[bad]) else "infinity"
@@ -69,7 +70,7 @@ def check_finite(
             f"{name} has {kind} at {describe_place((first_row + row, *rest), columns)}"
             ". Values must be finite: drop or fill it."
         )
-    return largest
+    return max(-lowest, highest)
 
 
 def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:

@@ -38,3 +38,6 @@ def tuned_importer(package: str) -> Callable[[str], ModuleType]:
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return import_best
+
+
+__getattr__ = tuned_importer(__name__)

@@ -3,8 +3,8 @@ fs = import('fs')
 
 # Each package lists its Cython modules: `plain` ones are compiled once, `tuned`
 # ones once for each instruction set. Each has a stub, and a name of its own.
-plain = ['cpu', 'team', 'scan']
-tuned = []
+plain = ['cpu', 'team', 'buffers', 'distances']
+tuned = ['scan', 'stored', 'panels']
 py.install_sources('__init__.py', subdir: 'agglo/_core')
 foreach package : ['merge', 'partition', 'table', 'tree']
   subdir(package)

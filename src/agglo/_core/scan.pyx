@@ -1,32 +1,126 @@
-"""One pass over an array, to find its scale or its first bad value."""
+"""One pass over an array, to find its range or its first bad value."""
 
 from cython cimport floating
-from libc.math cimport fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite
+
+from agglo._core.buffers cimport Buffers
+from agglo._core.simd cimport (
+    LANES,
+    doubles,
+    if_less,
+    lane,
+    larger,
+    least_lane,
+    load,
+    smaller,
+    spread,
+)
+from agglo._core.team cimport Team
+
+cdef enum:
+    BLOCK = 1 << 18
+    TILE = 64
 
 
-def largest_magnitude(const floating[::1] values):
-    """Return (largest |value|, -1), or (0, index of the first that is not finite)."""
-    cdef Py_ssize_t i, k, n = values.shape[0], whole = n - n % 16
-    cdef floating size
-    # Independent lanes let the loop vectorise. x - x is NaN unless x is finite.
-    cdef floating[16] largest, residue
+cdef struct Range:
+    double lowest, highest, tiniest
+    bint finite
+
+
+cdef struct Survey:
+    const void* values
+    Py_ssize_t count
+    Range* ranges
+
+
+cdef inline doubles widened(const floating* values) noexcept nogil:
+    cdef double[8] wide
+    cdef int k
+    for k in range(LANES):
+        wide[k] = values[k]
+    return load(wide)
+
+
+cdef Range range_of(const floating* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef floating[8] few
+    if count < LANES:
+        for i in range(LANES):
+            few[i] = values[min(i, count - 1)]
+        values, count = few, LANES
+    cdef doubles x, size, zero = spread(0), far = spread(INFINITY)
+    cdef doubles lowest = far, highest = -far, tiniest = far, residue = zero
+    for i from 0 <= i < count by LANES:
+        x = widened(values + min(i, count - LANES))
+        size = larger(x, -x)
+        lowest, highest = smaller(x, lowest), larger(x, highest)
+        tiniest = smaller(if_less(zero, size, size, far), tiniest)
+        residue = residue + (x - x)  # NaN unless x is finite
+    cdef bint finite = True
+    for i in range(LANES):
+        finite &= lane(residue, i) == 0
+    return Range(least_lane(lowest), -least_lane(-highest), least_lane(tiniest), finite)
+
+
+cdef inline void survey_block(
+    Survey* job, const floating* values, Py_ssize_t block
+) noexcept nogil:
+    cdef Py_ssize_t start = block * BLOCK
+    job.ranges[block] = range_of(values + start, min(job.count - start, BLOCK))
+
+
+cdef void survey_doubles(void* job, Py_ssize_t block, int worker) noexcept nogil:
+    survey_block(<Survey*>job, <const double*>(<Survey*>job).values, block)
+
+
+cdef void survey_floats(void* job, Py_ssize_t block, int worker) noexcept nogil:
+    survey_block(<Survey*>job, <const float*>(<Survey*>job).values, block)
+
+
+cdef tuple survey_as(const floating[::1] values, Team team):
+    cdef Py_ssize_t i, block, blocks = (values.shape[0] + BLOCK - 1) // BLOCK
+    cdef Range part, whole = Range(INFINITY, -INFINITY, INFINITY, True)
+    cdef Buffers buffers = Buffers()
+    if blocks == 0:
+        return 0.0, 0.0, INFINITY, -1
+    cdef Survey job = Survey(
+        &values[0], values.shape[0], <Range*>buffers.take(blocks, sizeof(Range))
+    )
     with nogil:
-        for k in range(16):
-            largest[k] = residue[k] = 0
-        for i in range(0, whole, 16):
-            for k in range(16):
-                size = <floating>fabs(values[i + k])
-                largest[k] = max(largest[k], size)
-                residue[k] += size - size
-        for i in range(whole, n):
-            largest[0] = max(largest[0], <floating>fabs(values[i]))
-            residue[0] += values[i] - values[i]
-        for k in range(1, 16):
-            largest[0] = max(largest[0], largest[k])
-            residue[0] += residue[k]
-        i = -1
-        if residue[0] != 0:
-            largest[0] = i = 0
-            while i < n - 1 and isfinite(values[i]):
-                i += 1
-    return largest[0], i
+        team.run(survey_floats if floating is float else survey_doubles, &job, blocks)
+    for block in range(blocks):
+        part = job.ranges[block]
+        if not part.finite:
+            for i in range(block * BLOCK, job.count):
+                if not isfinite(values[i]):
+                    return 0.0, 0.0, INFINITY, i
+        whole.lowest = min(whole.lowest, part.lowest)
+        whole.highest = max(whole.highest, part.highest)
+        whole.tiniest = min(whole.tiniest, part.tiniest)
+    return whole.lowest, whole.highest, whole.tiniest, -1
+
+
+def survey(values, Team team not None):
+    """Return (lowest, highest, least magnitude above 0, first non-finite index).
+
+    The index is -1 if all are finite; otherwise the other three mean nothing.
+    """
+    if values.itemsize == 4:
+        return survey_as[float](values, team)
+    return survey_as[double](values, team)
+
+
+def asymmetry(const floating[:, ::1] square, Team team not None):
+    """Return the largest |square[i, j] - square[j, i]|, with its i and j."""
+    cdef Py_ssize_t n = square.shape[0], top, left, i, j, worst_i = 0, worst_j = 0
+    cdef double gap, worst = 0
+    with nogil:
+        for top from 0 <= top < n by TILE:
+            team.poll()
+            for left from top <= left < n by TILE:
+                for i in range(top, min(top + TILE, n)):
+                    for j in range(left, min(left + TILE, n)):
+                        gap = fabs(<double>square[i, j] - square[j, i])
+                        if gap > worst:
+                            worst, worst_i, worst_j = gap, i, j
+    return worst, worst_i, worst_j

@@ -11,11 +11,21 @@ from libc.string cimport memcpy
 cdef extern from *:
     """
     #if defined(__AVX512F__)
+    #include <immintrin.h>
     #define AGGLO_BYTES 64
+    #define agglo_min _mm512_min_pd
+    #define agglo_max _mm512_max_pd
+    #define agglo_at_most(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
     #elif defined(__AVX2__)
     #define AGGLO_BYTES 32
+    #define agglo_min __builtin_ia32_minpd256
+    #define agglo_max __builtin_ia32_maxpd256
+    #define agglo_at_most(a, b) __builtin_ia32_movmskpd256((agglo_doubles)((a) <= (b)))
     #else
     #define AGGLO_BYTES 16
+    #define agglo_min(a, b) agglo_if_less(a, b, a, b)
+    #define agglo_max(a, b) agglo_if_less(b, a, a, b)
+    #define agglo_at_most(a, b) (((a)[0] <= (b)[0]) | ((a)[1] <= (b)[1]) << 1)
     #endif
     typedef double agglo_doubles __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
     typedef float agglo_floats __attribute__((vector_size(AGGLO_BYTES), aligned(4)));
@@ -46,6 +56,13 @@ cdef extern from *:
         floats x, floats y, floats a, floats b
     ) noexcept nogil
 
+    # If a lane of either is NaN, these give b's.
+    doubles smaller "agglo_min"(doubles a, doubles b) noexcept nogil
+    doubles larger "agglo_max"(doubles a, doubles b) noexcept nogil
+    # Bit k is set if a <= b in lane k.
+    unsigned int at_most "agglo_at_most"(doubles a, doubles b) noexcept nogil
+    int lowest_bit "__builtin_ctz"(unsigned int bits) noexcept nogil
+
     # Call with literals: prefetch(address, 0, 3) reads into L1, (address, 0, 2) L2.
     void prefetch "__builtin_prefetch"(const void*, int write, int level) noexcept nogil
 
@@ -68,6 +85,14 @@ cdef inline floats load_floats(const float* address) noexcept nogil:
 
 cdef inline void store_floats(float* address, floats vector) noexcept nogil:
     memcpy(address, &vector, sizeof(floats))
+
+
+cdef inline double least_lane(doubles vector) noexcept nogil:
+    cdef int k
+    cdef double least = lane(vector, 0)
+    for k in range(1, LANES):
+        least = min(least, lane(vector, k))
+    return least
 
 
 cdef inline int64_t bits_of(double value) noexcept nogil:

@@ -1,2 +1,2 @@
-plain += []
-tuned += []
+plain += ['merge/space', 'merge/chain', 'merge/generic', 'merge/assemble']
+tuned += ['merge/rows', 'merge/prim']

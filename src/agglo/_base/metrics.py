@@ -1,0 +1,176 @@
+"""Metrics on rows of observations: the fast ones, and the rest through SciPy."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglo._base.checks import check_finite, check_table
+from agglo._core import scan
+from agglo._core.team import Team
+
+Metric = str | Callable[..., float]
+
+# In the order of the enum in _core/metrics.pxd.
+FAST_METRICS = (
+    "euclidean",
+    "sqeuclidean",
+    "cityblock",
+    "chebyshev",
+    "hamming",
+    "cosine",
+    "jaccard",
+)
+_ALIASES = {
+    "chebyshev": "chebychev cheby cheb ch",
+    "cityblock": "cblock cb c",
+    "correlation": "co",
+    "cosine": "cos",
+    "euclidean": "euclid eu e",
+    "hamming": "matching hamm ha h",
+    "jaccard": "jacc ja j",
+    "mahalanobis": "mahal mah",
+    "minkowski": "mi m pnorm",
+    "seuclidean": "se s",
+    "sqeuclidean": "sqe sqeuclid",
+}
+_NAMES = {alias: name for name, short in _ALIASES.items() for alias in short.split()}
+_MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
+# Magnitudes from 2 ** -SAFE to 2 ** SAFE can be squared, weighted and summed.
+SAFE = 400
+
+
+class Points(NamedTuple):
+    """Rows made ready for a fast metric. Distances come out 2 ** exponent too large."""
+
+    rows: np.ndarray
+    metric: str
+    exponent: int
+
+    @property
+    def code(self) -> int:
+        return FAST_METRICS.index(self.metric)
+
+
+def metric_name(metric: Metric) -> str:
+    """Return SciPy's full name for a metric, or the name of a function."""
+    if callable(metric):
+        return getattr(metric, "__name__", "a function")
+    if not isinstance(metric, str):
+        raise ValueError(f"metric must be a name or a function, not {metric!r}.")
+    return _NAMES.get(name := metric.lower(), name)
+
+
+def safe_exponent(largest: float, tiniest: float, safe: int = SAFE) -> int:
+    """Return the power of two to scale by, so that squares neither overflow nor vanish.
+
+    Such scaling is exact, so it changes no tie.
+    """
+    if largest <= 2.0**safe and tiniest >= 2.0**-safe:
+        return 0
+    return safe - math.frexp(largest)[1]
+
+
+def prepare_rows(
+    rows: np.ndarray,
+    metric: Metric,
+    options: dict[str, Any],
+    team: Team,
+    name: str = "y",
+    columns: Any = None,
+) -> Points | None:
+    """Check rows from `as_floats`, and make them ready if the metric is a fast one."""
+    check_table(rows, name)
+    lowest, highest, tiniest, bad = scan.survey(rows.reshape(-1), team)
+    if bad >= 0:
+        check_finite(rows, name, columns)
+    kind = metric_name(metric)
+    if kind == "minkowski" and options.keys() <= {"p"}:
+        kind, options = _MINKOWSKI.get(options.get("p", 2), kind), {}
+    if options or callable(metric) or kind not in (*FAST_METRICS, "correlation"):
+        return None
+    if kind == "jaccard":
+        return Points((rows != 0).astype(np.float32), kind, 0)
+    if kind == "hamming":
+        return Points(rows, kind, 0)
+    power = 2 if kind == "sqeuclidean" else 1
+    exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // power)
+    if kind in ("cosine", "correlation"):
+        return Points(_directions(rows, kind, bool(exponent), name), "cosine", 0)
+    return Points(
+        np.ldexp(rows, exponent) if exponent else rows, kind, power * exponent
+    )
+
+
+def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.ndarray:
+    """Return rows whose cosine distances are those of `kind`."""
+    if rescale:
+        rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
+    centred = kind == "correlation"
+    defined = (rows != rows[:, :1] if centred else rows).any(axis=1)
+    if not defined.all():
+        raise ValueError(
+            f"The {kind} distance is undefined for row {np.argmin(defined)} of {name}, "
+            f"whose values are all {'equal' if centred else 'zero'}. "
+            "Drop that row or choose another metric."
+        )
+    if centred:
+        rows = rows.astype(np.float64, copy=False)
+        return rows - rows.mean(axis=1, keepdims=True)
+    return rows
+
+
+def scipy_options(
+    rows: np.ndarray, metric: Metric, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Add the options that `pdist` would estimate from all the rows."""
+    kind = metric_name(metric)
+    if kind == "seuclidean" and options.get("V") is None:
+        variances = np.var(rows, axis=0, ddof=1, dtype=np.float64)
+        if not variances.all():
+            raise ValueError(
+                f"The seuclidean distance is undefined: column {np.argmin(variances)} "
+                "is constant. Drop that column."
+            )
+        return options | {"V": variances}
+    if kind == "mahalanobis" and options.get("VI") is None:
+        if len(rows) <= rows.shape[1]:
+            raise ValueError(
+                "The mahalanobis distance needs more rows than columns, or VI, "
+                f"but the shape is {rows.shape}."
+            )
+        return options | {"VI": np.linalg.inv(np.atleast_2d(np.cov(rows.T))).T.copy()}
+    return options
+
+
+def scipy_condense(
+    rows: np.ndarray,
+    metric: Metric,
+    options: dict[str, Any],
+    out: np.ndarray,
+    team: Team,
+    share: float,
+) -> None:
+    """Write what `pdist` gives into `out`, a few rows at a time so Ctrl-C works."""
+    from scipy.spatial.distance import cdist
+
+    rows = rows.astype(np.float64, copy=False).view()
+    rows.flags.writeable = False
+    options = scipy_options(rows, metric, options)
+    (n, d), done = rows.shape, 0
+    band = 1 if callable(metric) else min(max(2**19 // (n * d), 1), 32)
+    for top in range(0, n - 1, band):
+        try:
+            block = cdist(rows[top : top + band], rows[top + 1 :], metric, **options)
+        except TypeError as error:
+            if callable(metric) or not options:
+                raise
+            raise TypeError(
+                f"metric {metric!r} does not take the options {sorted(options)} "
+                "as given."
+            ) from error
+        for i, row in enumerate(block):
+            out[done : done + len(row) - i] = row[i:]
+            done += len(row) - i
+        team.report(share * done / len(out))

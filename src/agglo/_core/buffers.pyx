@@ -1,0 +1,36 @@
+"""Work arrays that NumPy owns, for kernels that index them by pointer.
+
+Taking one costs a fraction of what a memoryview does, which shows on small inputs.
+"""
+
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+
+import numpy as np
+
+cdef object empty = np.empty, BYTE = np.dtype(np.uint8)
+
+
+cdef class Buffers:
+    """Hands out uninitialised arrays that live as long as it does."""
+
+    def __cinit__(self):
+        self.arrays = []
+
+    cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        """Return room for `count` items, starting on a cache line."""
+        cdef Py_buffer view
+        array = empty(count * size + 63, BYTE)
+        self.arrays.append(array)
+        PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+        cdef size_t address = <size_t>view.buf
+        PyBuffer_Release(&view)
+        return <void*>((address + 63) // 64 * 64)
+
+    cdef double* reals(self, Py_ssize_t count) except NULL:
+        return <double*>self.take(count, sizeof(double))
+
+    cdef Py_ssize_t* indices(self, Py_ssize_t count) except NULL:
+        return <Py_ssize_t*>self.take(count, sizeof(Py_ssize_t))
+
+    cdef int* ints(self, Py_ssize_t count) except NULL:
+        return <int*>self.take(count, sizeof(int))

@@ -1,0 +1,7 @@
+import numpy as np
+
+class Source:
+    n: int
+    exponent: int
+    cost: float
+    def row(self, column: int, start: int, out: np.ndarray) -> None: ...

@@ -1,0 +1,49 @@
+"""The nearest-neighbour chain, for complete, average, weighted and Ward linkage.
+
+These methods are reducible: a union is never nearer to a third cluster than the
+nearer of its parts. So two clusters that are each other's nearest can be merged
+at once, and the rest of the chain stays valid (Murtagh 1983; Müllner 2011).
+"""
+
+from libc.string cimport memset
+
+from agglo._core.merge.space cimport Merge, Neighbour, Space, report
+
+
+def follow_chain(Space space not None, double[:, ::1] merges not None):
+    """Fill `merges` in SciPy's order of work, which is not the order of height."""
+    cdef Py_ssize_t n = space.n, step, length = 0, lowest = 0, tip, previous, a, b
+    cdef Py_ssize_t* chain = space.buffers.indices(n + 1)
+    cdef char* gone = <char*>space.buffers.take(n, 1)
+    cdef Merge* out = <Merge*>&merges[0, 0]
+    cdef Neighbour found
+    cdef double began = space.team.done
+    with nogil:
+        memset(gone, 0, n)
+        for step in range(n - 1):
+            while length and gone[chain[length - 1]]:
+                length -= 1
+            if length == 0:
+                while gone[lowest]:
+                    lowest += 1
+                chain[0], length = lowest, 1
+            while True:
+                tip = chain[length - 1]
+                previous = chain[length - 2] if length > 1 else -1
+                # Rounding can break reducibility and bring a cluster in twice.
+                if length > n or (length > 1 and (gone[previous] or previous == tip)):
+                    chain[0], length, previous = tip, 1, -1
+                space.nearest(tip, previous, &found)
+                if found.slot == previous:
+                    break
+                chain[length] = found.slot
+                length += 1
+                if length % 16 == 0:
+                    space.team.poll()
+            length -= 2
+            a, b = min(tip, previous), max(tip, previous)
+            out[step] = Merge(a, b, found.distance, 0)
+            gone[a] = True
+            space.merge(a, b, found.distance)
+            if step % 16 == 15:
+                report(space.team, began, step, n, space.quadratic)

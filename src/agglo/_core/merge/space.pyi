@@ -1,0 +1,2 @@
+class Space:
+    n: int

@@ -1,0 +1,37 @@
+"""What the chain and the generic algorithm ask of a set of clusters."""
+
+
+cdef class Space:
+    """Clusters in slots 0 to n - 1. A union takes the higher slot of its parts."""
+
+    def __cinit__(self):
+        self.buffers = Buffers()
+
+    cdef int nearest(
+        self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
+    ) except -1 nogil:
+        """Find the nearest cluster. `previous` (or -1) wins a tie, else the lowest."""
+        raise NotImplementedError
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        """Join the cluster in slot a to that in the higher slot b."""
+        raise NotImplementedError
+
+    cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
+        """Find the nearest of the clusters that `slot` answers for.
+
+        Of any two clusters, at least one answers for the other: the lower if
+        the space is one-sided, else the younger.
+        """
+        return self.nearest(slot, -1, found)
+
+    cdef int first_candidates(self, Neighbour* found) except -1 nogil:
+        """Call `candidate` for every slot that has one, before any merge."""
+        raise NotImplementedError
+
+    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
+        """List the slots that answer for a new union and now have it nearest."""
+        return 0

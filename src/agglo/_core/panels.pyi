@@ -1,0 +1,8 @@
+import numpy as np
+
+from agglo._core.distances import Source
+from agglo._core.team import Team
+
+class Panels(Source):
+    def __init__(self, rows: np.ndarray, metric: int, team: Team) -> None: ...
+    def condense(self, out: np.ndarray, team: Team, share: float) -> None: ...

@@ -1,0 +1,38 @@
+"""The route that looks at every distance, and so serves any metric."""
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._core.distances import Source
+from agglo._core.merge import prim, rows
+from agglo._core.team import Team
+from agglo.builders.methods import METHODS, agglomerate
+
+_ALTERNATIVE = (
+    "Pass rows of observations, with the Euclidean metric and the default algorithm, "
+    "which needs no matrix; or use agglo.mixed."
+)
+
+
+def bytes_needed(n: int, method: str, store: bool) -> int:
+    """Return the most that n points can take, with or without a stored matrix."""
+    return store * 4 * n * n + (0 if method == "single" else 8 * rows.room_needed(n))
+
+
+def check_room(n: int, method: str, store: bool) -> None:
+    """Refuse at once a job that might not fit."""
+    if n > 2000:
+        job = f"{method.capitalize()} linkage on the distances of {n:,} observations"
+        require_memory(bytes_needed(n, method, store), job, _ALTERNATIVE)
+
+
+def merge_source(
+    source: Source, method: str, weights: np.ndarray | None, team: Team
+) -> np.ndarray:
+    """Return SciPy's merges, in its order of work."""
+    if method == "single":
+        merges = np.empty((source.n - 1, 4))
+        prim.grow_tree(source, merges, team)
+        return merges
+    space = rows.LazyRows(source, METHODS.index(method), weights, team)
+    return agglomerate(space, method)

@@ -1,0 +1,98 @@
+"""The matrix route gives SciPy's tree bit for bit."""
+
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+from sklearn.datasets import load_digits, load_iris
+
+from agglo import linkage
+from support import METHODS, ROOT
+from support.tables import KINDS, assert_same_tree, awkward
+
+REAL = {
+    "iris": lambda: load_iris().data,
+    "digits": lambda: load_digits().data[:700],
+    "letter": lambda: np.load(ROOT / "benchmarks/data/letter.npz")["X"][:1500],
+}
+FAST = "euclidean sqeuclidean cityblock chebyshev cosine correlation hamming jaccard"
+SLOW = (
+    "braycurtis canberra dice jensenshannon mahalanobis minkowski rogerstanimoto "
+    "russellrao seuclidean sokalsneath yule"
+)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("name", REAL)
+def test_real_tables_give_scipys_tree(name, method):
+    X = REAL[name]()
+    expected = hierarchy.linkage(X, method)
+    np.testing.assert_array_equal(linkage(pdist(X), method), expected)
+    np.testing.assert_array_equal(linkage(X, method, algorithm="matrix"), expected)
+    assert_same_tree(linkage(X, method), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_awkward_tables_give_scipys_tree(kind, method):
+    for seed, (n, d) in enumerate(
+        [(2, 1), (3, 2), (9, 2), (33, 1), (130, 3), (300, 2)]
+    ):
+        X = awkward(kind, n, d, seed)
+        y = pdist(X.astype(float))
+        expected = hierarchy.linkage(y, method)
+        np.testing.assert_array_equal(linkage(y, method), expected)
+        np.testing.assert_array_equal(linkage(X, method, algorithm="matrix"), expected)
+        square = linkage(squareform(y), method, "precomputed")
+        np.testing.assert_array_equal(square, expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_distances_that_are_no_metric_give_scipys_tree(method):
+    rng = np.random.default_rng(0)
+    for n in rng.integers(2, 80, size=40):
+        y = rng.integers(0, 4, size=n * (n - 1) // 2) / 10
+        np.testing.assert_array_equal(linkage(y, method), hierarchy.linkage(y, method))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_thread_count_changes_nothing(method):
+    y = pdist(awkward("decimals", 3000, 3)).astype(np.float32)
+    expected = hierarchy.linkage(y, method)
+    for n_jobs in (1, 2, 5):
+        np.testing.assert_array_equal(linkage(y, method, n_jobs=n_jobs), expected)
+
+
+@pytest.mark.parametrize("metric", FAST.split())
+@pytest.mark.parametrize("d", [3, 4, 9, 75])
+@pytest.mark.parametrize("method", ["single", "average"])
+def test_fast_metrics_round_as_pdist_does(method, d, metric):
+    X = awkward("decimals", 290, d)
+    X = X[X.std(axis=1) > 1e-9]
+    Z = linkage(X, method, metric, algorithm="matrix")
+    np.testing.assert_array_equal(Z, hierarchy.linkage(X, method, metric))
+
+
+@pytest.mark.parametrize("metric", [*SLOW.split(), "Cheb", "co"])
+def test_other_metrics_match(metric):
+    X = np.random.default_rng(0).integers(0, 3, size=(70, 20))
+    X = X > 0 if metric in ("dice", "yule", "sokalsneath") else X
+    expected = hierarchy.linkage(X, "complete", metric)
+    assert_same_tree(linkage(X, "complete", metric), expected)
+
+
+@pytest.mark.parametrize(
+    ("metric", "options"),
+    [
+        ("minkowski", {"p": 3}),
+        ("minkowski", {"p": 1}),
+        ("minkowski", {"p": np.inf}),
+        ("euclidean", {"w": [1, 2, 3]}),
+        ("seuclidean", {"V": [1.0, 2, 3]}),
+        (lambda u, v, power: np.abs(u - v).sum() ** power, {"power": 0.5}),
+    ],
+)
+def test_options_reach_the_metric(metric, options):
+    X = awkward("decimals", 40, 3)
+    expected = hierarchy.linkage(pdist(X, metric, **options), "average")
+    assert_same_tree(linkage(X, "average", metric, **options), expected)
