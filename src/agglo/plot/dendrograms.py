@@ -20,7 +20,7 @@ from agglo.tree.layout import (
     node_sizes,
     swap_children,
 )
-from agglo.tree.validate import as_linkage
+from agglo.tree.validate import as_leaf_labels, as_linkage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -182,16 +182,6 @@ def dendrogram(
             [colors[link] for link in layout.link_of_tip.tolist()] if colors else [None]
         ),
     }
-
-
-def as_leaf_labels(labels: Any, n: int) -> list[Any]:
-    """Return a label for each of `n` leaves, by position."""
-    if len(names := list(labels)) != n:
-        raise ValueError(
-            "Dimensions of Z and labels must be consistent. "
-            f"Z has {n} leaves, but there are {len(names)} labels."
-        )
-    return names
 
 
 def name_tips(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_weights, check_choice
 from agglo.plot.branches import TreeAxes, legible_step
-from agglo.plot.dendrograms import ORIENTATIONS, as_leaf_labels, name_tips
+from agglo.plot.dendrograms import ORIENTATIONS, name_tips
 from agglo.plot.palette import NEUTRAL, PALETTE, caption, cluster_color
 from agglo.plot.style import (
     POINTS_PER_INCH,
@@ -24,7 +24,7 @@ from agglo.tree.flat import as_number, cut
 from agglo.tree.layout import Layout, lay_out, leaf_order, link_clusters
 from agglo.tree.statistics import peak_heights
 from agglo.tree.suggest import Suggestion, suggest_k
-from agglo.tree.validate import as_linkage
+from agglo.tree.validate import as_leaf_labels, as_linkage
 
 _FONT_SIZE, _SMALLEST_FONT = 9.0, 6.0
 # A new figure grows to show this many named leaves; a larger tree is truncated.

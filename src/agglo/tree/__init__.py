@@ -1,7 +1,16 @@
 """Everything that reads a linkage matrix: check, cut, lay out, order and export."""
 
+from agglo.tree.export import to_hclust, to_newick
 from agglo.tree.flat import cut, fcluster
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_linkage
 
-__all__ = ["Suggestion", "as_linkage", "cut", "fcluster", "suggest_k"]
+__all__ = [
+    "Suggestion",
+    "as_linkage",
+    "cut",
+    "fcluster",
+    "suggest_k",
+    "to_hclust",
+    "to_newick",
+]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,6 +56,26 @@ def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
     if value >= n + row:
         return f"but only clusters 0 to {n + row - 1} are formed by then"
     return "which uses the same cluster more than once"
+
+
+def as_leaf_labels(labels: Any, n: int) -> list[Any]:
+    """Return a label for each of `n` leaves, by position."""
+    if len(names := list(labels)) != n:
+        raise ValueError(
+            "Dimensions of Z and labels must be consistent. "
+            f"Z has {n} leaves, but there are {len(names)} labels."
+        )
+    return names
+
+
+def check_pairs(tree: np.ndarray, distances: np.ndarray, name: str) -> None:
+    """Refuse condensed distances of another number of observations than the tree's."""
+    n = len(tree) + 1
+    if len(distances) != n * (n - 1) // 2:
+        raise ValueError(
+            f"Z has {n} leaves, which make {n * (n - 1) // 2} pairs, but {name} gives "
+            f"{len(distances)} distances. Pass the data that the tree was built from."
+        )
 
 
 def as_inconsistency(R: ArrayLike, name: str = "R") -> np.ndarray:

@@ -119,3 +119,15 @@ def find_leaders(const double[:, ::1] Z, const int64_t[::1] labels):
                 top += 1
     nodes = result[:found][::-1]
     return nodes, members[nodes]
+
+
+def determines(const int64_t[::1] first, const int64_t[::1] second):
+    """Say whether equal labels in `first`, from 0 to n, are equal in `second`."""
+    cdef Py_ssize_t i, n = first.shape[0]
+    cdef int64_t[::1] partner = np.empty(n + 1, np.int64)
+    for i in range(n):
+        partner[first[i]] = second[i]
+    for i in range(n):
+        if partner[first[i]] != second[i]:
+            return False
+    return True

@@ -1,2 +1,2 @@
 plain += ['tree/walks', 'tree/cuts', 'tree/outline']
-tuned += []
+tuned += ['tree/leafpath']

@@ -1,0 +1,143 @@
+"""A tree in the formats of other tools: Newick, R and MATLAB."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._core.tree import outline, walks
+from agglo.tree.layout import leaf_order, node_heights
+from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage
+
+# A bare underscore would be read as a space.
+_BARE_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
+
+
+def _quote(label: str) -> str:
+    if _BARE_LABEL.fullmatch(label):
+        return label
+    return "'" + " ".join(label.splitlines()).replace("'", "''") + "'"
+
+
+def to_newick(Z: ArrayLike, labels: Any = None) -> str:
+    """Write a tree in the Newick format.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    labels : sequence of length n, optional
+        The leaves' names, by position; by default their numbers. They are quoted
+        where needed. The format has no line breaks, so those become spaces.
+
+    Returns
+    -------
+    str
+        A branch's length is its parent's height less its own, so every leaf is the
+        root's height away from the root. An inversion gives a negative length.
+
+    Notes
+    -----
+    Takes O(n) time, at any depth.
+
+    Examples
+    --------
+    >>> to_newick([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], ["a", "b", "it's"])
+    "('it''s':2.5,(a:1.0,b:1.0):1.5);"
+    """
+    tree = as_linkage(Z)
+    n = len(tree) + 1
+    if labels is None:
+        names = list(map(str, range(n)))
+    else:
+        names = [_quote(str(label)) for label in as_leaf_labels(labels, n)]
+    children, starts = tree[:, :2].astype(np.intp), walks.leaf_starts(tree)
+    lengths, is_left = np.zeros(2 * n - 1), np.zeros(2 * n - 1, bool)
+    lengths[children] = tree[:, 2:3] - node_heights(tree, children)
+    is_left[children[:, 0]] = True
+    # A cluster opens before its first leaf, and closes in post-order.
+    opened = np.bincount(starts[n:], minlength=n)[starts[:n]].tolist()
+    heads = ["(" * count + name for count, name in zip(opened, names, strict=True)]
+    nodes = outline.post_order(tree, 0, n)[:-1]
+    nodes = np.maximum(nodes, ~nodes)
+    columns = (nodes.tolist(), lengths[nodes].tolist(), is_left[nodes].tolist())
+    return (
+        "".join(
+            f"{heads[node] if node < n else ')'}:{length!r}{',' * comma}"
+            for node, length, comma in zip(*columns, strict=True)
+        )
+        + ");"
+    )
+
+
+def to_hclust(Z: ArrayLike, labels: Any = None) -> dict[str, Any]:
+    """Return the fields of R's ``hclust`` object for a tree, in O(n) time.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    labels : sequence of length n, optional
+        The leaves' names, by position.
+
+    Returns
+    -------
+    dict
+        ``merge``, in which -i is observation i and +i is merge i; ``height``;
+        ``order``, the leaves from left to right; and ``labels``, if given. All
+        count from 1.
+
+    Examples
+    --------
+    >>> fields = to_hclust([[0, 1, 1.0, 2], [2, 3, 2.5, 3]])
+    >>> fields["merge"].tolist(), fields["order"].tolist()
+    ([[-1, -2], [-3, 1]], [3, 1, 2])
+    """
+    tree = as_linkage(Z)
+    n, children = len(tree) + 1, tree[:, :2].astype(np.int32)
+    fields: dict[str, Any] = {
+        "merge": np.where(children < n, -1 - children, children - n + 1),
+        "height": tree[:, 2].copy(),
+        "order": leaf_order(tree)[0] + 1,
+    }
+    if labels is not None:
+        fields["labels"] = list(map(str, as_leaf_labels(labels, n)))
+    return fields
+
+
+def to_mlab_linkage(Z: ArrayLike) -> np.ndarray:
+    """Return MATLAB's form of a tree, in O(n) time: no counts, and nodes from 1.
+
+    Examples
+    --------
+    >>> to_mlab_linkage([[0, 1, 3.0, 2]])
+    array([[1., 2., 3.]])
+    """
+    matrix = as_doubles(Z, "Z")
+    if matrix.shape in ((), (0,)):
+        return matrix.copy()
+    tree = as_linkage(matrix)
+    return np.stack([tree[:, 0] + 1, tree[:, 1] + 1, tree[:, 2]], axis=1)
+
+
+def from_mlab_linkage(Z: ArrayLike) -> np.ndarray:
+    """Return the linkage matrix for a tree in MATLAB's form, in O(n) time.
+
+    Examples
+    --------
+    >>> from_mlab_linkage([[1, 2, 3.0]])
+    array([[0., 1., 3., 2.]])
+    """
+    matrix = as_doubles(Z, "Z")
+    if matrix.ndim == 0 or len(matrix) == 0:
+        return matrix.copy()
+    if matrix.ndim != 2 or matrix.shape[1] != 3:
+        raise ValueError(
+            f"Z must have MATLAB's 3 columns, but has shape {matrix.shape}."
+        )
+    tree = np.empty((len(matrix), 4))
+    for column, first in enumerate((1, 1, 0)):
+        np.subtract(matrix[:, column], first, out=tree[:, column])
+    walks.fill_counts(tree)
+    return as_linkage(tree, "Z, renumbered from 0,")

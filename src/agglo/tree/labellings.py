@@ -1,0 +1,79 @@
+"""Compare a flat labelling with a tree, or with another labelling."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._core.tree import cuts
+from agglo.tree.validate import as_linkage
+
+
+def _as_codes(labels: np.ndarray, name: str) -> np.ndarray:
+    """Return small whole numbers that are equal where `labels` are."""
+    if labels.ndim != 1:
+        raise ValueError(
+            f"{name} must be one-dimensional, but has shape {labels.shape}."
+        )
+    if labels.dtype.kind in "iu":
+        codes = labels.astype(np.int64)
+        # Read without a sign, a negative label is a large one.
+        if codes.view(np.uint64).max(initial=0) <= len(codes):
+            return codes
+    return np.unique(labels, return_inverse=True)[1].astype(np.int64, copy=False)
+
+
+def is_isomorphic(T1: ArrayLike, T2: ArrayLike) -> bool:
+    """Say whether two labellings make the same clusters, whatever their names.
+
+    Takes O(n) time for labels from 0 to n, else O(n log n).
+
+    Examples
+    --------
+    >>> is_isomorphic([1, 1, 2], ["b", "b", "a"])
+    True
+    >>> is_isomorphic([1, 2, 3, 4], [1, 2, 1, 2])
+    False
+    """
+    first, second = _as_codes(np.asarray(T1), "T1"), _as_codes(np.asarray(T2), "T2")
+    if len(first) != len(second):
+        raise ValueError(f"T1 has {len(first)} labels, but T2 has {len(second)}.")
+    return cuts.determines(first, second) and cuts.determines(second, first)
+
+
+def leaders(Z: ArrayLike, T: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Find the node at the top of each flat cluster, in O(n) time.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    T : array_like of int, shape (n,)
+        Labels from `fcluster` or `cut`. Each cluster must be a whole subtree.
+
+    Returns
+    -------
+    L, M : ndarray, shape (k,)
+        Node ``L[i]`` holds exactly the observations labelled ``M[i]``.
+
+    Examples
+    --------
+    >>> L, M = leaders([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [1, 1, 2])
+    >>> L.tolist(), M.tolist()
+    ([2, 3], [2, 1])
+    """
+    tree, labels = as_linkage(Z), np.asarray(T)
+    if labels.dtype.kind not in "iu":
+        raise TypeError(f"T must hold integers, not {labels.dtype}.")
+    if labels.shape != (len(tree) + 1,):
+        raise ValueError(
+            f"T must have a label for each of the {len(tree) + 1} leaves of Z, "
+            f"but has shape {labels.shape}."
+        )
+    nodes, members = cuts.find_leaders(tree, labels.astype(np.int64))
+    led = np.sort(labels[members])
+    if len(repeated := led[1:][led[1:] == led[:-1]]):
+        a, b = nodes[labels[members] == repeated[0]][:2]
+        raise ValueError(
+            f"T is not a cut of Z: cluster {repeated[0]} is split between nodes "
+            f"{a} and {b}."
+        )
+    return nodes.astype(np.int32), labels[members]
