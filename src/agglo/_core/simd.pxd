@@ -68,23 +68,19 @@ cdef extern from *:
 
 
 cdef inline doubles load(const double* address) noexcept nogil:
-    cdef doubles vector
-    memcpy(&vector, address, sizeof(doubles))
-    return vector
+    return (<const doubles*>address)[0]
 
 
 cdef inline void store(double* address, doubles vector) noexcept nogil:
-    memcpy(address, &vector, sizeof(doubles))
+    (<doubles*>address)[0] = vector
 
 
 cdef inline floats load_floats(const float* address) noexcept nogil:
-    cdef floats vector
-    memcpy(&vector, address, sizeof(floats))
-    return vector
+    return (<const floats*>address)[0]
 
 
 cdef inline void store_floats(float* address, floats vector) noexcept nogil:
-    memcpy(address, &vector, sizeof(floats))
+    (<floats*>address)[0] = vector
 
 
 cdef inline double least_lane(doubles vector) noexcept nogil:
