@@ -7,6 +7,7 @@ from libc.string cimport memcmp, memcpy, memset
 from agglo._core.simd cimport FLOAT_LANES, LANES
 from agglo._core.team cimport Team
 from agglo._core.partition.bounds cimport Desk, State, grown, label_block, relabel
+from agglo._core.partition.neighbours cimport NEAR, start_neighbours, update_neighbours
 from agglo._core.partition.points cimport (
     TOP, Arena, Points, Table, address, as_distance, cost, count_blocks, round_up,
     row_of, scale_for, weight_of,
@@ -14,6 +15,7 @@ from agglo._core.partition.points cimport (
 from agglo._core.partition.screen cimport (
     GROUP, TILE, Centres, choose_origin, prepare_centre, set_precision
 )
+from agglo._core.partition.sketch cimport start_sketch
 from agglo._core.partition.sums cimport (
     LIMBS, Grid, Ledger, move_row, space_limbs, write_mean
 )
@@ -178,12 +180,16 @@ cdef class Assignment:
         if bounds == 2:
             state.upper = <float*>arena.take(4 * n)
             state.lower = <float*>arena.take(4 * n * state.span)
+            start_sketch(&state.sketch, &points.table, centres.origin, True, arena)
+        elif bounds and d <= 16 and 2 * NEAR <= k <= n // 32:
+            start_neighbours(&state.near, k, d, arena)
         if sums is not None:
             state.grid, state.ledgers = &sums.grid, sums.ledgers
         state.desks = <Desk*>arena.take(threads * sizeof(Desk))
         cdef Desk* desk
         for desk in state.desks[:threads]:
             desk.queue = <int32_t*>arena.take(4 * (min(state.block_rows, n) + 2 * TILE))
+            desk.rivals = <int32_t*>arena.take(4 * state.span)
             desk.rough = <float*>arena.take(4 * centres.stride)
             desk.tile.columns = <float*>arena.take(4 * TILE * d)
             desk.tile.scores = <float*>arena.take(4 * TILE * padded)
@@ -198,14 +204,18 @@ cdef class Assignment:
         cdef const double* new = <double*>address(centres)
         cdef int worker
         cdef bint finite = True
+        cdef Py_ssize_t outlying = 0
         state.table = points.table
         with nogil:
             move_centres(state, new)
             for worker in range(team.size):
-                state.desks[worker].finite = True
+                state.desks[worker].finite, state.desks[worker].outlying = True, 0
             team.run(label_block, state, count_blocks(state.table.n, state.block_rows))
             for worker in range(team.size):
                 finite &= state.desks[worker].finite
+                outlying += state.desks[worker].outlying
+        if outlying > 0.4 * state.table.n:
+            state.near.limits = NULL  # the rows spread in too many dimensions
         state.fresh = False
         if self.sums is not None:
             self.sums.gather()
@@ -243,9 +253,12 @@ cdef void move_centres(State* state, const double* new) noexcept nogil:
         state.moves[c] = move
         runner_up = max(runner_up, min(farthest, move))
         farthest = max(farthest, move)
+    if state.near.limits:
+        update_neighbours(&state.near, centres, table, state.moves, state.closing)
     for c in range(centres.k):
-        move = state.moves[c]
-        state.closing[c] = grown(move + (runner_up if move == farthest else farthest))
+        if not state.near.limits:
+            state.closing[c] = runner_up if state.moves[c] == farthest else farthest
+        state.closing[c] = grown(state.closing[c] + state.moves[c])
 
 
 cdef struct Scoring:

@@ -7,16 +7,23 @@ bound for each centre (Elkan 2003, as simplified by Newling and Fleuret 2016).
 Bounds are float32, and always rounded to the safe side.
 """
 
+from cython cimport floating
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
-from libc.string cimport memcpy
 
 from agglo._core.simd cimport FLOAT_LANES, float_lane, floats, spread_floats
-from agglo._core.partition.lanes cimport abs_floats, load_floats, multiply_add
+from agglo._core.partition.lanes cimport (
+    add_gap, as_ints, ints, least, least_float, list_not_above, load_floats,
+    spread_ints, store_floats,
+)
+from agglo._core.partition.neighbours cimport (
+    Neighbours, blur_near, slack_among_neighbours
+)
 from agglo._core.partition.points cimport Table, prefetch_row, row_of
 from agglo._core.partition.screen cimport (
-    TILE, Centres, Tile, label_tile, lower_bound, roughen, settle
+    TILE, Centres, Tile, label_tile, lower_bound, settle
 )
+from agglo._core.partition.sketch cimport Sketch, prefetch_rough, rough_row
 from agglo._core.partition.sums cimport Grid, Ledger, move_row
 
 
@@ -25,6 +32,8 @@ cdef struct Desk:
     Tile tile
     int32_t* queue  # rows of the block that need a look
     float* rough  # one row
+    int32_t* rivals  # centres that one row must meet
+    Py_ssize_t outlying  # rows found beyond half their centre's horizon
     bint finite
     char[64] apart
 
@@ -42,10 +51,12 @@ cdef struct State:
     float* slack
     float* moves  # how far each centre has just moved
     float* closing  # how much slack that costs the rows of each cluster
+    Neighbours near  # in use while it has limits
     # With many columns: a row's upper bound, and [n][span] bounds for its rivals.
     float* upper
     float* lower
     Py_ssize_t span
+    Sketch sketch
 
 
 cdef inline float shrunk(float value) noexcept nogil:
@@ -92,7 +103,8 @@ cdef inline void label_queue(
     cdef Desk* desk = state.desks + worker
     cdef Tile* tile = &desk.tile
     cdef int32_t* rows
-    cdef Py_ssize_t i, size, done = 0
+    cdef Py_ssize_t i, size, done = 0, outlying = 0
+    cdef float limit
     cdef int r
     for r in range(2 * TILE if count else 0):
         desk.queue[count + r] = desk.queue[count - 1]
@@ -104,59 +116,81 @@ cdef inline void label_queue(
         for r in range(size):
             i = start + rows[r]
             relabel(state, worker, i, tile.labels[r])
+            if state.near.limits:
+                limit = state.near.limits[tile.labels[r]]
+                tile.lower[r] = min(tile.lower[r], limit)
+                outlying += limit < tile.upper[r]
             if state.slack:
                 state.slack[i] = shrunk(tile.lower[r] - tile.upper[r])
             if state.lower:
                 keep_all_bounds(state, tile, r, i)
         done += size
+    desk.outlying += outlying
 
 
-cdef inline Py_ssize_t spend_slack(
-    State* state, Py_ssize_t start, Py_ssize_t size, int32_t* queue
+cdef inline void spend_slack(
+    State* state, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
-    """Charge each row for the centres' moves; queue those left with no slack."""
-    cdef float* slack = state.slack + start
+    """Charge each row for the centres' moves."""
     cdef const int32_t* labels = state.labels + start
-    cdef const float* closing = state.closing
-    cdef Py_ssize_t r, count = 0
-    cdef float left
-    for r in range(size):
-        slack[r] = left = shrunk(slack[r] - closing[labels[r]])
-        queue[count] = r
-        count += not left > 0
-    return count
+    cdef float* slack = state.slack + start
+    cdef float[256] charges  # local, so the compiler knows that it overlaps nothing
+    cdef Py_ssize_t first, r
+    for first in range(0, size, 256):
+        for r in range(min(size - first, 256)):
+            charges[r] = state.closing[labels[first + r]]
+        for r in range(min(size - first, 256)):
+            slack[first + r] = shrunk(slack[first + r] - charges[r])
 
 
-cdef inline Py_ssize_t loosen_bounds(
-    State* state, Py_ssize_t start, Py_ssize_t size, int32_t* queue
+cdef inline void ask_neighbours(
+    State* state,
+    const floating* data,
+    Py_ssize_t start,
+    const int32_t* queue,
+    Py_ssize_t count,
+    bint cityblock,
 ) noexcept nogil:
-    """Widen each row's bounds by the centres' moves; queue those that overlap."""
-    cdef Py_ssize_t r, i, c, count = 0
+    """Renew the slack of the queued rows that their centre keeps."""
+    cdef Py_ssize_t r, i
+    for r in range(count):
+        i = start + queue[r]
+        prefetch_row(&state.table, start + queue[min(r + 12, count - 1)])
+        state.slack[i] = slack_among_neighbours(
+            &state.near,
+            &state.centres,
+            &state.table,
+            data + i * state.table.d,
+            state.labels[i],
+            cityblock,
+        )
+
+
+cdef inline void loosen_bounds(
+    State* state, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Widen each row's bounds by the centres' moves, and note the slack they leave."""
+    cdef Py_ssize_t i, part
     cdef const float* moves = state.moves
     cdef float* lower
-    cdef float bound
-    cdef int32_t bits, nearest
-    for r in range(size):
-        i = start + r
+    cdef floats bounds
+    cdef ints nearest
+    for i in range(start, start + size):
         lower = state.lower + i * state.span
-        nearest = INT32_MAX
-        for c in range(state.span):
-            # Integer minima vectorise, and any negative bound will do as the least.
-            lower[c] = bound = shrunk(lower[c] - moves[c])
-            memcpy(&bits, &bound, 4)
-            nearest = min(nearest, bits)
-        memcpy(&bound, &nearest, 4)
+        nearest = spread_ints(INT32_MAX)
+        for part in range(state.span // FLOAT_LANES):
+            bounds = load_floats(lower + part * FLOAT_LANES)
+            bounds -= load_floats(moves + part * FLOAT_LANES)
+            bounds *= spread_floats(shrunk(1))
+            store_floats(lower + part * FLOAT_LANES, bounds)
+            nearest = least(nearest, as_ints(bounds))
         state.upper[i] = grown(state.upper[i] + moves[state.labels[i]])
-        state.slack[i] = shrunk(bound - state.upper[i])
-        queue[count] = r
-        count += not state.slack[i] > 0
-    return count
+        state.slack[i] = shrunk(least_float(nearest) - state.upper[i])
 
 
 cdef inline float rough_distance(
     const float* x, const float* centre, Py_ssize_t stride, bint cityblock
 ) noexcept nogil:
-    cdef floats gap
     cdef floats[4] parts
     cdef Py_ssize_t j, part, at
     cdef float total = 0
@@ -165,26 +199,24 @@ cdef inline float rough_distance(
     for j in range(stride // (4 * FLOAT_LANES)):
         for part in range(4):
             at = (4 * j + part) * FLOAT_LANES
-            gap = load_floats(x + at) - load_floats(centre + at)
-            if cityblock:
-                parts[part] += abs_floats(gap)
-            else:
-                parts[part] = multiply_add(gap, gap, parts[part])
-    gap = (parts[0] + parts[1]) + (parts[2] + parts[3])
-    for j in range(FLOAT_LANES):
-        total += float_lane(gap, j)
+            parts[part] = add_gap(
+                parts[part], load_floats(x + at) - load_floats(centre + at), cityblock
+            )
+    parts[0] = (parts[0] + parts[1]) + (parts[2] + parts[3])
+    for j in range(FLOAT_LANES // 2):
+        total += float_lane(parts[0], 2 * j) + float_lane(parts[0], 2 * j + 1)
     return total if cityblock else sqrtf(total)
 
 
 cdef inline float tighten(
-    const State* state, const float* x, Py_ssize_t c, float* lower
+    const State* state, const float* x, float error, Py_ssize_t c, float* lower
 ) noexcept nogil:
     """Measure the distance to centre c: set `lower[c]`, return an upper bound."""
     cdef const Centres* centres = &state.centres
     cdef float distance = rough_distance(
         x, centres.rough + c * centres.stride, centres.stride, state.table.cityblock
     )
-    cdef float error = distance * centres.g + centres.lengths[c] * 3e-7 + 1e-15
+    error += distance * centres.g + blur_near(centres, c)
     lower[c] = distance - error
     return distance + error
 
@@ -193,22 +225,20 @@ cdef inline void challenge(State* state, int worker, Py_ssize_t i) noexcept nogi
     """Measure row i against the centres that its bounds do not rule out."""
     cdef Desk* desk = state.desks + worker
     cdef const Table* table = &state.table
-    cdef const char* row = table.data + i * table.row_bytes
     cdef float* lower = state.lower + i * state.span
-    cdef int32_t c, own = state.labels[i], label = own, close = 0
-    cdef float rival, upper
-    if table.single:
-        roughen(&state.centres, table, <const float*>row, desk.rough)
-    else:
-        roughen(&state.centres, table, <const double*>row, desk.rough)
-    upper = tighten(state, desk.rough, own, lower)
-    for c in range(state.centres.k):
-        if not lower[c] > upper and c != own:
-            rival = tighten(state, desk.rough, c, lower)
+    cdef int32_t c, own = state.labels[i], label = own
+    cdef float rival, error = rough_row(&state.sketch, table, i, desk.rough)
+    cdef float upper = tighten(state, desk.rough, error, own, lower)
+    cdef Py_ssize_t r, close = 0
+    cdef Py_ssize_t count = list_not_above(lower, state.span, upper, desk.rivals)
+    for r in range(count):
+        c = desk.rivals[r]
+        if c != own and not lower[c] > upper:
+            rival = tighten(state, desk.rough, error, c, lower)
             if rival < upper:
                 label, upper = c, rival
-    for c in range(state.centres.k):
-        close += not lower[c] > upper
+    for r in range(count):
+        close += not lower[desk.rivals[r]] > upper
     if close > 1:
         label = settle(
             &state.centres, table, row_of(table, i, desk.tile.spare), lower, 1, upper
@@ -219,17 +249,29 @@ cdef inline void challenge(State* state, int worker, Py_ssize_t i) noexcept nogi
 
 cdef inline void label_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef State* state = <State*>context
+    cdef const Table* table = &state.table
     cdef int32_t* queue = state.desks[worker].queue
     cdef Py_ssize_t r, count, start = block * state.block_rows
-    cdef Py_ssize_t size = min(state.block_rows, state.table.n - start)
+    cdef Py_ssize_t size = min(state.block_rows, table.n - start)
     if state.fresh:
         for r in range(size):
             queue[r] = r
         label_queue(state, worker, start, size)
-    elif state.lower:
-        count = loosen_bounds(state, start, size, queue)
-        for r in range(count):
-            prefetch_row(&state.table, start + queue[min(r + 1, count - 1)])
-            challenge(state, worker, start + queue[r])
+        return
+    if state.lower:
+        loosen_bounds(state, start, size)
     else:
-        label_queue(state, worker, start, spend_slack(state, start, size, queue))
+        spend_slack(state, start, size)
+    count = list_not_above(state.slack + start, size, 0, queue)
+    if state.lower:
+        for r in range(count):
+            prefetch_rough(&state.sketch, table, start + queue[min(r + 1, count - 1)])
+            challenge(state, worker, start + queue[r])
+        return
+    if state.near.limits:
+        if table.single:
+            ask_neighbours(state, <float*>table.data, start, queue, count, table.cityblock)
+        else:
+            ask_neighbours(state, <double*>table.data, start, queue, count, table.cityblock)
+        count = list_not_above(state.slack + start, size, 0, queue)
+    label_queue(state, worker, start, count)

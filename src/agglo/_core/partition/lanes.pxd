@@ -1,8 +1,9 @@
 """Integer vectors, and the few operations that compilers do not find unaided."""
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
+from libc.string cimport memcpy
 
-from agglo._core.simd cimport doubles, floats
+from agglo._core.simd cimport FLOAT_LANES, doubles, floats, spread_floats
 
 cdef extern from *:
     """
@@ -12,13 +13,19 @@ cdef extern from *:
     #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
     #define agglo_least(a, b) agglo_if_less(a, b, a, b)
     #define agglo_most(a, b) agglo_if_less(a, b, b, a)
+    #define agglo_bit(mask, lane) ((mask)[lane] & 1 << (lane))
+    #define agglo_bits(m) \\
+        (agglo_bit(m, 0) | agglo_bit(m, 1) | agglo_bit(m, 2) | agglo_bit(m, 3))
+    #define agglo_not_above(a, b) agglo_bits(~((a) > (b)))
     #else
     #include <immintrin.h>
     #if AGGLO_BYTES == 32
     #define agglo_multiply_add _mm256_fmadd_ps
+    #define agglo_not_above(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_NGT_UQ))
     #define agglo_pair(f, a, b) ((agglo_ints)_mm256_##f((__m256i)(a), (__m256i)(b)))
     #else
     #define agglo_multiply_add _mm512_fmadd_ps
+    #define agglo_not_above(a, b) _mm512_cmp_ps_mask(a, b, _CMP_NGT_UQ)
     #define agglo_pair(f, a, b) ((agglo_ints)_mm512_##f((__m512i)(a), (__m512i)(b)))
     #endif
     #define agglo_least(a, b) agglo_pair(min_epi32, a, b)
@@ -47,6 +54,9 @@ cdef extern from *:
     ints spread_ints "agglo_spread_ints"(int32_t) noexcept nogil
     floats abs_floats "agglo_abs_floats"(floats) noexcept nogil
     doubles abs_doubles "agglo_abs_doubles"(doubles) noexcept nogil
+    # Bit k is set unless a > b in lane k.
+    unsigned int not_above "agglo_not_above"(floats a, floats b) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t) noexcept nogil
     uint64_t word_lane "agglo_lane"(words, int) noexcept nogil
 
     # GCC splits a memcpy of 32 bytes in two, and then stalls on reading them whole.
@@ -62,3 +72,54 @@ cdef extern from *:
     floats as_floats "(agglo_floats)"(ints) noexcept nogil
     ints as_ints "(agglo_ints)"(floats) noexcept nogil
     words as_words "(agglo_words)"(doubles) noexcept nogil
+
+
+cdef inline floats add_gap(floats total, floats gap, bint cityblock) noexcept nogil:
+    """Add one column to an estimate of a squared or cityblock distance."""
+    return total + abs_floats(gap) if cityblock else multiply_add(gap, gap, total)
+
+
+cdef inline float least_float(ints bits) noexcept nogil:
+    """Return the least of some non-negative floats, or else a negative one."""
+    cdef int32_t[16] lanes
+    cdef int32_t lowest = INT32_MAX
+    cdef float value
+    cdef int k
+    store_ints(lanes, bits)
+    for k in range(FLOAT_LANES):
+        lowest = min(lowest, lanes[k])
+    memcpy(&value, &lowest, 4)
+    return value
+
+
+cdef inline Py_ssize_t enqueue(
+    int32_t* queue, Py_ssize_t count, Py_ssize_t first, uint64_t chosen
+) noexcept nogil:
+    """Append first + k for each bit k of `chosen`, and return the new count."""
+    while chosen:
+        queue[count] = first + lowest_bit(chosen)
+        count += 1
+        chosen &= chosen - 1
+    return count
+
+
+cdef inline Py_ssize_t list_not_above(
+    const float* values, Py_ssize_t size, float bar, int32_t* queue
+) noexcept nogil:
+    """List where `values` is not above `bar`, and return the count.
+
+    Masks of 64 values are faster than a branch or a conditional store for each.
+    """
+    cdef Py_ssize_t first, part, k, count = 0
+    cdef uint64_t chosen
+    for first in range(0, size, 64):
+        chosen = 0
+        for part in range(min(size - first, 64) // FLOAT_LANES):
+            k = part * FLOAT_LANES
+            chosen |= <uint64_t>not_above(
+                load_floats(values + first + k), spread_floats(bar)
+            ) << k
+        for k in range((size - first) // FLOAT_LANES * FLOAT_LANES, min(size - first, 64)):
+            chosen |= <uint64_t>(not values[first + k] > bar) << k
+        count = enqueue(queue, count, first, chosen)
+    return count

@@ -18,6 +18,7 @@ from agglo._core.partition.lanes cimport (
     spread_ints, store_floats, store_ints,
 )
 from agglo._core.partition.points cimport Table, as_distance, cost, row_of
+from agglo._core.partition.sketch cimport roughen
 
 cdef extern from *:
     enum:
@@ -83,20 +84,12 @@ cdef inline void choose_origin(Centres* centres, const Table* table) noexcept no
     memcpy(centres.origin, centres.exact + middle * d, d * sizeof(double))
 
 
-cdef inline void roughen(
-    const Centres* centres, const Table* table, const floating* x, float* rough
-) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(table.d):
-        rough[j] = <float>((x[j] - centres.origin[j]) * table.scale)
-
-
 cdef inline void prepare_centre(
     Centres* centres, const Table* table, Py_ssize_t c
 ) noexcept nogil:
     cdef const double* centre = centres.exact + c * table.d
     cdef double norm = cost(table, centre, centres.origin)
-    roughen(centres, table, centre, centres.rough + c * centres.stride)
+    roughen(table, centres.origin, centre, centres.rough + c * centres.stride)
     centres.norms[c] = 0 if table.cityblock else norm
     centres.lengths[c] = as_distance(table, norm)
 

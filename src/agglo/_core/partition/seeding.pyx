@@ -3,132 +3,186 @@
 Each round draws TRIALS rows, with odds in proportion to their weighted cost, and
 keeps the one that lowers the total most. One pass tries them all, a trial in each
 lane, and skips the rows that the triangle inequality puts out of their reach.
+Trials are compared in float32, in an order that no CPU changes. The odds are exact.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from agglo._core.simd cimport LANES, doubles, if_less, spread
+from agglo._core.simd cimport FLOAT_LANES, floats, if_less_floats, spread_floats
 from agglo._core.team cimport Team
-from agglo._core.partition.lanes cimport as_words, load, store, word_lane, words
+from agglo._core.partition.lanes cimport (
+    abs_floats, enqueue, load_floats, not_above, store_floats
+)
 from agglo._core.partition.points cimport (
-    Arena, Points, Table, address, cost, count_blocks, prefetch_row, round_up, row_of,
-    terms, uniform, weight_of,
+    Arena, Points, Table, address, as_distance, cost, count_blocks, prefetch_row,
+    round_up, row_of, uniform, weight_of,
+)
+from agglo._core.partition.sketch cimport (
+    Sketch, prefetch_rough, rough_row, roughen, start_sketch
 )
 
 import numpy as np
 
+cdef extern from *:
+    enum:
+        # Vectors that hold the trials, and their lanes. Lanes past TRIALS are idle.
+        PARTS "(AGGLO_BYTES == 16 ? 2 : 1)"
+        WIDTH "(AGGLO_BYTES == 64 ? 16 : 8)"
+
 cdef enum:
     TRIALS = 8
     BLOCK = 1024
+    BATCH = 4  # rows tried together, to hide latency
 
 
 cdef struct Search:
     Table table
-    double* seeds  # [k][d]
+    Sketch sketch
+    double weight_unit
     int32_t count  # seeds so far
-    # For each row: its nearest seed, its cost there, and a bit for each nearer trial.
+    double* seeds  # [k][d]
+    float* rough_seeds
+    float* blurs  # for each seed, how far rounding can move two points near it
+    double* safe  # for each seed, the cost below which no trial can take its rows
+    float* trials  # [d][WIDTH]
+    int winner
+    # For each row: its nearest seed, and its cost there.
     int32_t* labels
     double* costs
-    unsigned char* prefers
-    int winner
-    double* trials  # [d][TRIALS]
-    double* safe  # for each seed, the cost below which no trial can take its rows
-    # For each block: its weighted cost, and what each trial would save.
+    # For each block: the rows that were tried, their number, and for each of those a
+    # bit for every trial that may be nearer; its weighted cost; what each trial saves.
+    int32_t* tried
+    int32_t* tried_count
+    unsigned char* tempted
     double* totals
     double* savings
-    double* spare  # [threads][d, padded]
+    double* spare  # [threads][spare_size]
+    Py_ssize_t spare_size
 
 
 cdef inline void try_all(
-    const Search* search, const double* x, bint cityblock, doubles* costs
+    const Search* search, const float* rows, int count, bint cityblock, floats* costs
 ) noexcept nogil:
-    """Write x's cost at each trial. Odd columns add up apart, to hide latency."""
-    cdef Py_ssize_t j, part, d = search.table.d
-    cdef doubles scale = spread(search.table.scale)
-    cdef const double* trials
-    cdef doubles[4] even, odd
-    for part in range(TRIALS // LANES):
-        even[part] = odd[part] = spread(0)
-    for j in range(0, d - 1, 2):
-        for part in range(TRIALS // LANES):
-            trials = search.trials + j * TRIALS + part * LANES
-            even[part] += terms(spread(x[j]) * scale - load(trials), cityblock)
-            odd[part] += terms(
-                spread(x[j + 1]) * scale - load(trials + TRIALS), cityblock
-            )
-    for part in range(TRIALS // LANES):
-        if d % 2:
-            trials = search.trials + (d - 1) * TRIALS + part * LANES
-            even[part] += terms(spread(x[d - 1]) * scale - load(trials), cityblock)
-        costs[part] = even[part] + odd[part]
+    """Write the costs of `count` rough rows at each trial, PARTS vectors a row."""
+    cdef Py_ssize_t j, r, part, d = search.table.d
+    cdef floats gap
+    for r in range(count * PARTS):
+        costs[r] = spread_floats(0)
+    for j in range(d):
+        for r in range(count):
+            for part in range(PARTS):
+                gap = load_floats(search.trials + j * WIDTH + part * FLOAT_LANES)
+                gap -= spread_floats(rows[r * d + j])
+                costs[r * PARTS + part] += abs_floats(gap) if cityblock else gap * gap
+
+
+cdef inline Py_ssize_t list_within_reach(
+    const Search* search, Py_ssize_t start, Py_ssize_t stop, int32_t* queue
+) noexcept nogil:
+    cdef Py_ssize_t first, i, count = 0
+    cdef uint64_t chosen
+    for first in range(start, stop, 64):
+        chosen = 0
+        for i in range(min(first + 64, stop) - 1, first - 1, -1):
+            chosen = 2 * chosen + (search.costs[i] > search.safe[search.labels[i]])
+        count = enqueue(queue, count, first - start, chosen)
+    return count
 
 
 cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Search* search = <Search*>context
     cdef const Table* table = &search.table
-    cdef double* spare = search.spare + worker * round_up(table.d, 8)
-    cdef Py_ssize_t i, r, part, count = 0, start = block * BLOCK
-    cdef int32_t[BLOCK] queue
-    cdef doubles now, zero = spread(0)
-    cdef doubles[4] costs, savings
-    cdef double[TRIALS] flags
-    cdef uint64_t nearer
-    cdef words bits
-    for r in range(TRIALS):
-        nearer = 1 << r
-        memcpy(flags + r, &nearer, 8)
-    for part in range(TRIALS // LANES):
+    cdef float* rows = <float*>(search.spare + worker * search.spare_size)
+    cdef Py_ssize_t i, r, batch, part, first, start = block * BLOCK
+    cdef int32_t* queue = search.tried + start
+    cdef Py_ssize_t count = list_within_reach(
+        search, start, min(start + BLOCK, table.n), queue
+    )
+    cdef floats now, gain, zero = spread_floats(0)
+    cdef floats[2 * BATCH] costs
+    cdef floats[2] savings
+    cdef float[BATCH] errors
+    cdef float[16] saved
+    cdef float error, bar, weight
+    cdef unsigned int tempted
+    for part in range(PARTS):
         savings[part] = zero
-    for i in range(start, min(start + BLOCK, table.n)):
-        queue[count] = i - start
-        count += search.costs[i] > search.safe[search.labels[i]]
-    for r in range(count):
-        i = start + queue[r]
-        prefetch_row(table, start + queue[min(r + 8, count - 1)])
+    for batch in range(count_blocks(count, BATCH)):
+        first = batch * BATCH
+        for r in range(BATCH):
+            i = start + queue[min(first + r + BATCH, count - 1)]
+            prefetch_rough(&search.sketch, table, i)
+            i = start + queue[min(first + r, count - 1)]
+            errors[r] = rough_row(&search.sketch, table, i, rows + r * table.d)
         if table.cityblock:
-            try_all(search, row_of(table, i, spare), True, costs)
+            try_all(search, rows, BATCH, True, costs)
         else:
-            try_all(search, row_of(table, i, spare), False, costs)
-        now, bits, nearer = spread(search.costs[i]), as_words(zero), 0
-        for part in range(TRIALS // LANES):
-            savings[part] += spread(weight_of(table, i)) * if_less(
-                costs[part], now, now - costs[part], zero
-            )
-            bits |= as_words(if_less(costs[part], now, load(flags + part * LANES), zero))
-        for part in range(LANES):
-            nearer |= word_lane(bits, part)
-        search.prefers[i] = nearer
-    for part in range(TRIALS // LANES):
-        store(search.savings + block * TRIALS + part * LANES, savings[part])
+            try_all(search, rows, BATCH, False, costs)
+        for r in range(min(<Py_ssize_t>BATCH, count - first)):
+            i = start + queue[first + r]
+            error = errors[r] + search.blurs[search.labels[i]]
+            # (a + b)² <= 1.01 a² + 101 b², so no nearer trial is missed.
+            bar = <float>search.costs[i] * <float>1.02
+            bar += error if table.cityblock else 101 * error * error
+            now, tempted = spread_floats(search.costs[i]), 0
+            weight = table.weights[i] * search.weight_unit if table.weights else 1
+            for part in range(PARTS):
+                gain = now - costs[r * PARTS + part]
+                savings[part] += if_less_floats(zero, gain, gain, zero) * spread_floats(weight)
+                tempted |= not_above(costs[r * PARTS + part], spread_floats(bar)) << 4 * part
+            search.tempted[start + first + r] = tempted
+    search.tried_count[block] = count
+    for part in range(PARTS):
+        store_floats(saved + part * FLOAT_LANES, savings[part])
+    for r in range(TRIALS):
+        search.savings[block * TRIALS + r] = saved[r]
+
+
+cdef inline Py_ssize_t list_tempted(
+    const Search* search, Py_ssize_t block, int32_t* queue
+) noexcept nogil:
+    cdef const unsigned char* tempted = search.tempted + block * BLOCK
+    cdef Py_ssize_t first, r, count = 0, tried = search.tried_count[block]
+    cdef uint64_t chosen, eight
+    for first in range(0, tried, 64):
+        chosen = 0
+        for r in range(8):
+            # The product gathers one bit of each of eight bytes, in their order.
+            memcpy(&eight, tempted + first + 8 * r, 8)
+            eight = eight >> search.winner & 0x0101010101010101ULL
+            chosen |= (eight * 0x0102040810204080ULL >> 56) << 8 * r
+        if tried - first < 64:
+            chosen &= (<uint64_t>1 << tried - first) - 1
+        count = enqueue(queue, count, first, chosen)
+    for r in range(count):
+        queue[r] = search.tried[block * BLOCK + queue[r]]
+    return count
 
 
 cdef void adopt_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    """Give the newest seed the rows that prefer it."""
+    """Give the newest seed the rows that are nearer to it."""
     cdef Search* search = <Search*>context
     cdef const Table* table = &search.table
-    cdef double* spare = search.spare + worker * round_up(table.d, 8)
+    cdef double* spare = search.spare + worker * search.spare_size
     cdef int32_t newest = search.count - 1
-    cdef Py_ssize_t i, r, count = 0, start = block * BLOCK
-    cdef Py_ssize_t stop = min(start + BLOCK, table.n)
+    cdef Py_ssize_t i, r, start = block * BLOCK
+    cdef Py_ssize_t stop = min(start + BLOCK, table.n), count = stop - start
     cdef int32_t[BLOCK] queue
     cdef double[4] totals = [0, 0, 0, 0]
-    cdef int winner = search.winner
-    cdef unsigned char* prefers = search.prefers
-    if newest and search.savings[block * TRIALS + winner] == 0:
-        memset(prefers + start, 0, stop - start)
+    cdef double value
+    if newest == 0:
+        for r in range(count):
+            queue[r], search.costs[start + r] = r, INFINITY
+    elif (count := list_tempted(search, block, queue)) == 0:
         return
-    for i in range(start, stop):
-        queue[count] = i - start
-        count += (prefers[i] >> winner & 1) | (newest == 0)
-    memset(prefers + start, 0, stop - start)
     for r in range(count):
         i = start + queue[r]
-        search.labels[i] = newest
-        search.costs[i] = cost(
-            table, row_of(table, i, spare), search.seeds + newest * table.d
-        )
+        prefetch_row(table, start + queue[min(r + 8, count - 1)])
+        value = cost(table, row_of(table, i, spare), search.seeds + newest * table.d)
+        if value < search.costs[i]:
+            search.labels[i], search.costs[i] = newest, value
     for i in range(start, stop - 3, 4):
         for r in range(4):
             totals[r] += weight_of(table, i + r) * search.costs[i + r]
@@ -181,18 +235,32 @@ cdef double add_up(const double* values, Py_ssize_t n, Py_ssize_t step) noexcept
 cdef void mark_safe(Search* search) noexcept nogil:
     """A row within half the way from its seed to every trial stays with its seed."""
     cdef const Table* table = &search.table
-    cdef doubles[4] costs
-    cdef double[TRIALS] gaps
+    cdef floats[2] costs
+    cdef float[16] gaps
     cdef double nearest
     cdef Py_ssize_t c, trial
     for c in range(search.count):
-        try_all(search, search.seeds + c * table.d, table.cityblock, costs)
-        for trial in range(TRIALS // LANES):
-            store(gaps + trial * LANES, costs[trial])
+        try_all(search, search.rough_seeds + c * table.d, 1, table.cityblock, costs)
+        for trial in range(PARTS):
+            store_floats(gaps + trial * FLOAT_LANES, costs[trial])
         nearest = INFINITY
         for trial in range(TRIALS):
             nearest = min(nearest, gaps[trial])
-        search.safe[c] = nearest * (0.5 if table.cityblock else 0.25)
+        nearest = max(0.495 * as_distance(table, nearest) - search.blurs[c], 0)
+        search.safe[c] = nearest if table.cityblock else nearest * nearest
+
+
+cdef void add_seed(Search* search, Py_ssize_t row) noexcept nogil:
+    """The first seed is the origin of the rough rows."""
+    cdef const Table* table = &search.table
+    cdef Py_ssize_t at = search.count * table.d
+    cdef double* seed = search.seeds + at
+    memcpy(seed, row_of(table, row, search.spare), 8 * table.d)
+    roughen(table, search.seeds, seed, search.rough_seeds + at)
+    search.blurs[search.count] = (
+        3e-7 * as_distance(table, cost(table, seed, search.seeds)) + 1e-15
+    )
+    search.count += 1
 
 
 cdef Py_ssize_t next_seed(Search* search, uint64_t seed, Team team) except -2 nogil:
@@ -201,16 +269,16 @@ cdef Py_ssize_t next_seed(Search* search, uint64_t seed, Team team) except -2 no
     cdef Py_ssize_t j, trial, blocks = count_blocks(table.n, BLOCK)
     cdef double saving, best = -1, total = add_up(search.totals, blocks, 1)
     cdef Py_ssize_t[TRIALS] rows
-    cdef const double* x
+    cdef float* x = <float*>search.spare
     if total == 0:
         return -1
     for trial in range(TRIALS):
         rows[trial] = draw_row(
             search, total * uniform(seed, search.count * TRIALS + trial)
         )
-        x = row_of(table, rows[trial], search.spare)
+        rough_row(&search.sketch, table, rows[trial], x)
         for j in range(table.d):
-            search.trials[j * TRIALS + trial] = x[j] * table.scale
+            search.trials[j * WIDTH + trial] = x[j]
     mark_safe(search)
     team.run(try_block, search, blocks)
     for trial in range(TRIALS):
@@ -232,20 +300,26 @@ def plus_plus(Points points, Py_ssize_t k, uint64_t seed, Team team):
     search.count = search.winner = 0
     search.labels = <int32_t*>arena.take(4 * n)
     search.costs = <double*>arena.take(8 * n)
-    search.prefers = <unsigned char*>arena.take(n)
-    search.trials = <double*>arena.take(8 * d * TRIALS)
+    search.tried = <int32_t*>arena.take(4 * n)
+    search.tried_count = <int32_t*>arena.take(4 * blocks)
+    search.tempted = <unsigned char*>arena.take(round_up(n, 64))
+    search.trials = <float*>arena.take(4 * d * WIDTH)
+    search.rough_seeds = <float*>arena.take(4 * k * d)
+    search.blurs = <float*>arena.take(4 * k)
     search.safe = <double*>arena.take(8 * k)
     search.totals = <double*>arena.take(8 * blocks)
     search.savings = <double*>arena.take(8 * blocks * TRIALS)
-    search.spare = <double*>arena.take(8 * team.size * round_up(d, 8))
+    search.spare_size = round_up(d * BATCH // 2, 16)
+    search.spare = <double*>arena.take(8 * team.size * search.spare_size)
+    start_sketch(&search.sketch, table, search.seeds, d >= 64 and k > 4, arena)
     with nogil:
         row = <Py_ssize_t>(target * n)
         if table.weights:
-            target *= add_up(table.weights, n, 1)
+            search.weight_unit = 1 / add_up(table.weights, n, 1)
+            target /= search.weight_unit
             row = draw(table.weights, NULL, n, &target)
         while row >= 0:
-            memcpy(search.seeds + search.count * d, row_of(table, row, search.spare), 8 * d)
-            search.count += 1
+            add_seed(&search, row)
             if search.count == k:
                 break
             team.run(adopt_block, &search, blocks)
