@@ -1,2 +1,2 @@
-plain += []
-tuned += []
+plain += ['table/table_sums']
+tuned += ['table/table_geometry']

@@ -1,0 +1,17 @@
+import numpy as np
+
+from agglo._core.team import Team
+
+PADDING: int
+
+def project(
+    numbers: np.ndarray, levels: np.ndarray, loadings: np.ndarray, out: np.ndarray
+) -> None: ...
+def gower(
+    values: np.ndarray,
+    weights: np.ndarray,
+    floors: np.ndarray,
+    complete: int,
+    out: np.ndarray,
+    team: Team,
+) -> None: ...

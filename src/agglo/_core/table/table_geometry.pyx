@@ -1,0 +1,121 @@
+"""Place the rows of a mixed table: factor coordinates and Gower distances."""
+
+from cython cimport floating
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+
+from agglo._core.simd cimport LANES, doubles, lane, load, spread
+from agglo._core.team cimport Team
+
+cdef enum:
+    # Pairs whose sums stay in the first-level cache.
+    TILE = 512
+    ROWS_PER_BLOCK = 8
+
+# `project` reads whole vectors, so a row of loadings is padded to a multiple of this.
+PADDING = 8
+
+
+def project(
+    const double[:, ::1] numbers,
+    const int32_t[:, ::1] levels,
+    const double[:, ::1] loadings,
+    floating[:, ::1] out,
+):
+    """Write each row's coordinates to `out`.
+
+    `numbers` and `levels` have a line for each variable. Number j multiplies
+    loadings[j], and a level names the loadings to add. Unlike BLAS, this gives a
+    row the same bits wherever it stands, so equal rows always share a segment.
+    """
+    cdef Py_ssize_t i, j, axis, axes = out.shape[1]
+    cdef doubles total
+    with nogil:
+        for i in range(out.shape[0]):
+            axis = 0
+            while axis < axes:
+                total = spread(0)
+                for j in range(numbers.shape[0]):
+                    total = total + spread(numbers[j, i]) * load(&loadings[j, axis])
+                for j in range(levels.shape[0]):
+                    total = total + load(&loadings[levels[j, i], axis])
+                for j in range(min(<Py_ssize_t>LANES, axes - axis)):
+                    out[i, axis + j] = <floating>lane(total, <int>j)
+                axis += LANES
+
+
+cdef struct Gower:
+    const double* values
+    const double* weights
+    const double* floors
+    double* out
+    Py_ssize_t n, columns, complete, first_row
+
+
+cdef inline void gower_tile(
+    Gower* job, Py_ssize_t row, Py_ssize_t start, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef double[TILE] apart, usable
+    cdef Py_ssize_t column, j
+    cdef const double* others
+    cdef double mine, weight, floor, gap, always = 0
+    cdef bint counts
+    for j in range(count):
+        apart[j] = usable[j] = 0
+    for column in range(job.columns):
+        others = job.values + column * job.n + start
+        mine, weight = job.values[column * job.n + row], job.weights[column]
+        if column < job.complete:
+            always += weight
+            for j in range(count):
+                gap = fabs(others[j] - mine)
+                apart[j] += weight * (gap if gap < 1 else 1)
+        elif mine == mine:
+            floor = job.floors[column]
+            for j in range(count):
+                gap = fabs(others[j] - mine)
+                counts = others[j] + mine > floor
+                apart[j] += weight * (gap if gap < 1 else 1) if counts else 0
+                usable[j] += weight if counts else 0
+    for j in range(count):
+        out[j] = apart[j] / (always + usable[j])
+
+
+cdef void gower_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Gower* job = <Gower*>context
+    cdef Py_ssize_t n = job.n, first = job.first_row + block * ROWS_PER_BLOCK
+    cdef Py_ssize_t row, start, tile
+    cdef double* line
+    for tile in range(first // TILE, (n + TILE - 1) // TILE):
+        for row in range(first, min(first + ROWS_PER_BLOCK, n)):
+            # line[j] is the pair (row, j).
+            line = job.out + row * n - (row + 1) * (row + 2) // 2
+            start = max(tile * TILE, row + 1)
+            gower_tile(job, row, start, min((tile + 1) * TILE, n) - start, line + start)
+
+
+def gower(
+    const double[:, ::1] values,
+    const double[::1] weights,
+    const double[::1] floors,
+    Py_ssize_t complete,
+    double[::1] out,
+    Team team,
+):
+    """Write the condensed Gower distances to `out`.
+
+    `values` has a line for each column, holding numbers from 0 to 1 or whole
+    codes, so that min(|a - b|, 1) serves every type. A column counts for a pair
+    if a + b is above its floor, which NaN never is. The first `complete` columns
+    count for every pair.
+    """
+    cdef Py_ssize_t n = values.shape[1], blocks, stride = 64 * team.size
+    cdef Gower job = Gower(
+        &values[0, 0], &weights[0], &floors[0], &out[0], n, values.shape[0], complete, 0
+    )
+    with nogil:
+        while job.first_row < n:
+            blocks = min(stride, (n - job.first_row - 1) // ROWS_PER_BLOCK + 1)
+            team.run(gower_block, &job, blocks)
+            job.first_row += blocks * ROWS_PER_BLOCK
+            team.done = 1 - (1 - <double>job.first_row / n) ** 2

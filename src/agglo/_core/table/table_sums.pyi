@@ -1,0 +1,16 @@
+import numpy as np
+
+def moments(
+    values: np.ndarray,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    k: int = 1,
+) -> np.ndarray: ...
+def cross_table(
+    codes: np.ndarray,
+    levels: int,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    k: int = 1,
+) -> np.ndarray: ...
+def log_mid_ps(counts: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,121 @@
+"""The tests that rules are made of. Each means exactly what it prints.
+
+A gap passes no test.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from agglo.segmentation.columns import Column
+from agglo.segmentation.variables import POOL
+from agglo.segmentation.wording import show_date
+
+# The most levels that a test can list and still be read at a glance.
+SHORT_LIST = 5
+# Parts of a day that a date may be rounded to: day, hour, minute, second, and less.
+_DAY_PARTS = (1, 24, 1440, 86_400, 86_400_000)
+
+
+@dataclass(frozen=True)
+class Between:
+    """low <= value < high."""
+
+    column: Column
+    low: float = -math.inf
+    high: float = math.inf
+
+    def test(self, rows: slice | np.ndarray) -> np.ndarray:
+        values = self.column.numbers(rows)
+        return (values >= self.low) & (values < self.high)
+
+    def narrow(self, other: "Between") -> "Between":
+        return replace(
+            self, low=max(self.low, other.low), high=min(self.high, other.high)
+        )
+
+    def simpler(self) -> Iterator["Between"]:
+        if self.length() > 1:
+            yield replace(self, low=-math.inf)
+            yield replace(self, high=math.inf)
+
+    def length(self) -> float:
+        """Return the effort of reading this, in simple tests."""
+        return 1.5 if self.high - self.low < math.inf else 1
+
+    def __str__(self) -> str:
+        name = self.column.name
+        if self.column.is_flag():
+            return f"{name} = {int(self.low > 0)}"
+        if self.low == -math.inf:
+            return f"{name} < {self._show(self.high)}"
+        if self.high == math.inf:
+            return f"{name} >= {self._show(self.low)}"
+        return f"{self._show(self.low)} <= {name} < {self._show(self.high)}"
+
+    def _show(self, bound: float) -> str:
+        if self.column.kind == "date":
+            return show_date(bound)
+        unit = " days" if self.column.kind == "duration" else ""
+        return repr(bound + 0.0).removesuffix(".0") + unit
+
+
+@dataclass(frozen=True)
+class Among:
+    """The level is one of those allowed."""
+
+    column: Column
+    allowed: np.ndarray
+
+    def test(self, rows: slice | np.ndarray) -> np.ndarray:
+        return np.append(self.allowed, False)[self.column.data[rows]]
+
+    def narrow(self, other: "Among") -> "Among":
+        return replace(self, allowed=self.allowed & other.allowed)
+
+    def simpler(self) -> Iterator["Among"]:
+        negated, listed = self._listed()
+        if 1 < len(listed) <= 2 * SHORT_LIST:
+            for level in np.flatnonzero(self.allowed != negated):
+                toggled = np.arange(len(self.allowed)) == level
+                yield replace(self, allowed=self.allowed ^ toggled)
+
+    def length(self) -> float:
+        """Return the effort of reading this, in simple tests."""
+        listed = len(self._listed()[1])
+        return 0.5 + listed / 2 + max(listed - SHORT_LIST, 0)
+
+    def __str__(self) -> str:
+        negated, levels = self._listed()
+        if len(levels) == 1:
+            return f"{self.column.name} {'!=' if negated else '='} {levels[0]}"
+        listed = ", ".join(f'"{x}"' if "," in x else x for x in levels)
+        return f"{self.column.name} {'not in' if negated else 'in'} ({listed})"
+
+    def _listed(self) -> tuple[bool, list[str]]:
+        """Choose the side to list: the one without the pool, else the shorter."""
+        levels = self.column.levels
+        inside = list(compress(levels, self.allowed))
+        outside = list(compress(levels, ~self.allowed))
+        negated = POOL in inside or (POOL not in outside and len(outside) < len(inside))
+        return negated, outside if negated else inside
+
+
+Condition = Between | Among
+
+
+def round_threshold(below: float, above: float, kind: str) -> float:
+    """Return a round number t near the middle, with below < t <= above."""
+    middle, reach = below / 2 + above / 2, above / 4 - below / 4
+    if above - below == 1 and above.is_integer():
+        return above
+    if kind == "date":
+        candidates = [round(middle * parts) / parts for parts in _DAY_PARTS]
+    else:
+        first = -math.floor(math.log10(max(abs(below), abs(above))))
+        candidates = [round(middle, digits) for digits in range(first, first + 17)]
+    near = (t for t in candidates if abs(t - middle) <= reach and below < t <= above)
+    return float(next(near, above))

@@ -1,0 +1,171 @@
+"""Gower's distance between the rows of a table of mixed columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agglo._base.checks import as_floats, check_choice
+from agglo._base.limits import require_memory
+from agglo._base.work import start_team
+from agglo._core.table import table_geometry
+from agglo.segmentation.columns import (
+    Unusable,
+    as_table,
+    by_name,
+    check_names,
+    read_as,
+    read_column,
+    read_levels,
+)
+
+_TYPES = ("numeric", "ordinal", "nominal", "symmetric", "asymmetric")
+
+
+def gower(
+    table: Any,
+    *,
+    weights: Any = None,
+    types: Mapping[Any, str] | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> np.ndarray:
+    """Compute Gower's distances, for numbers, categories and gaps together.
+
+    Parameters
+    ----------
+    table : DataFrame, or anything that converts to one
+        Every column is used, so drop identifiers first.
+    weights : sequence or mapping, optional
+        A weight of 0 or more for each column, in order or by name. The default is 1.
+    types : mapping, optional
+        The type of any column, by name. ``"numeric"`` and ``"ordinal"`` count the
+        difference over the column's range, and are the default for numbers, dates
+        and ordered categories. ``"nominal"`` and ``"symmetric"`` count 1 for any
+        difference, and are the default for the rest. ``"asymmetric"`` is for 0 and
+        1, or booleans, where two rows that both lack a trait are not thereby alike.
+    n_jobs : int, optional
+        Threads; every allowed core by default.
+    progress : bool, optional
+        Whether to show a bar; by default, only for slow work on a terminal.
+
+    Returns
+    -------
+    ndarray
+        Condensed distances from 0 to 1, for `linkage` and `divisive`. Each is the
+        weighted mean over the columns that both rows have, or NaN if there is none.
+
+    Notes
+    -----
+    From Gower, "A general coefficient of similarity and some of its properties"
+    (1971), as in R's ``cluster::daisy``. For n rows and p columns, time is
+    O(n² p) and memory 4 n² bytes.
+
+    Examples
+    --------
+    >>> gower({"age": [20, 30, 40], "plan": ["a", "a", None]})
+    array([0.25, 1.  , 0.5 ])
+    """
+    table = as_table(table)
+    named, n = by_name(table), len(table)
+    if n < 2 or not named:
+        raise ValueError(
+            f"table needs two rows and a column, but has shape {table.shape}."
+        )
+    if types is not None and not isinstance(types, Mapping):
+        raise ValueError(f"types must map column names to types, not {types!r}.")
+    type_of = _by_column(types or {}, "types", named)
+    weight_of = _column_weights(weights, named)
+    pairs = n * (n - 1) // 2
+    require_memory(
+        8 * pairs,
+        f"gower on {n:,} rows",
+        "Take a sample, or use segment, which needs no distance matrix.",
+    )
+    lines = np.array(
+        [_scale(name, named[name], type_of.get(name)) for name in weight_of]
+    )
+    floors = np.array(
+        [0.0 if type_of.get(x) == "asymmetric" else -1.0 for x in weight_of]
+    )
+    partial = np.isnan(lines).any(axis=1) | (floors == 0)
+    order = np.argsort(partial, kind="stable")
+    shares = np.array(list(weight_of.values()))[order]
+    out = np.empty(pairs)
+    with start_team("gower", n_jobs, progress) as team:
+        complete = len(lines) - np.count_nonzero(partial)
+        table_geometry.gower(lines[order], shares, floors[order], complete, out, team)
+    return out
+
+
+def _by_column(given: Any, argument: str, named: dict[str, Any]) -> dict[str, Any]:
+    names = check_names(list(given.keys()), argument, named)
+    return {name: value for name, (_, value) in zip(names, given.items(), strict=True)}
+
+
+def _column_weights(weights: Any, named: dict[str, Any]) -> dict[str, float]:
+    """Return the weights above zero, the largest being 1."""
+    if isinstance(weights, pd.Series) and weights.index.equals(
+        pd.RangeIndex(len(named))
+    ):
+        weights = weights.to_numpy()
+    if weights is None or isinstance(weights, Mapping | pd.Series):
+        given = {} if weights is None else _by_column(weights, "weights", named)
+        weights = [given.get(name, 1) for name in named]
+    values = as_floats(weights, "weights")
+    if values.shape != (len(named),):
+        raise ValueError(
+            f"weights must have one value for each of the {len(named)} columns, "
+            f"but has shape {values.shape}."
+        )
+    weight_of = dict(zip(named, values.tolist(), strict=True))
+    for name, weight in weight_of.items():
+        if not 0 <= weight < np.inf:
+            raise ValueError(
+                f"weights must be finite and 0 or more: {name!r} has {weight}."
+            )
+    if not (largest := float(values.max())):
+        raise ValueError("weights are all 0.")
+    return {name: weight / largest for name, weight in weight_of.items() if weight}
+
+
+def _scale(name: str, series: pd.Series, given: str | None) -> np.ndarray:
+    """Return a column as numbers from 0 to 1, or as whole codes; NaN for gaps."""
+    if given is not None:
+        check_choice(given, f"types[{name!r}]", _TYPES)
+    try:
+        as_levels = given in ("nominal", "symmetric")
+        column = (read_levels if as_levels else read_column)(name, series)
+    except Unusable as reason:
+        raise ValueError(f"Column {name!r} has no distance: {reason}.") from None
+    if column.kind == "category":
+        has_order = isinstance(series.dtype, pd.CategoricalDtype) and (
+            given == "ordinal" or (given is None and series.dtype.ordered)
+        )
+        if has_order or given is None or as_levels:
+            codes = np.where(column.data < 0, np.nan, column.data.astype(np.float64))
+            return _over_range(codes) if has_order else codes
+        if given == "ordinal" and not all(map(str.isdecimal, column.levels)):
+            raise ValueError(
+                f"Column {name!r} has no order. Make it an ordered pandas Categorical."
+            )
+        column = read_as(name, series, "number")
+    if column.unreadable:
+        what = f"values that are not {column.kind}s" if column.from_text else "infinity"
+        row = series.index[np.argmax(np.isnan(column.data) & series.notna().to_numpy())]
+        raise ValueError(f"Column {name!r} has {what}, first in row {row}.")
+    values = column.numbers()
+    if given != "asymmetric":
+        return _over_range(values)
+    if not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        raise ValueError(
+            f"Column {name!r} is asymmetric, so it must hold only 0 and 1."
+        )
+    return values
+
+
+def _over_range(values: np.ndarray) -> np.ndarray:
+    # Halves, because the range itself can overflow.
+    above = values / 2 - np.fmin.reduce(values) / 2
+    return above / (np.fmax.reduce(above) or 1)

@@ -1,0 +1,133 @@
+"""`segment`: check the arguments, then prepare, reduce and build the tree."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agglo._base.checks import as_count
+from agglo.segmentation.columns import as_table
+from agglo.segmentation.factors import fit_factors
+from agglo.segmentation.grouping import MOST_EXACT_ROWS, build_hierarchy
+from agglo.segmentation.prepare import prepare
+from agglo.segmentation.result import Fit, Segmentation
+
+# From pandas 3, an edit to the caller's table cannot reach a shallow copy.
+_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
+
+def segment(
+    table: Any,
+    k: int | None = None,
+    *,
+    columns: Any = None,
+    supplementary: Any = None,
+    n_components: int | str | None = "auto",
+    scale: bool = True,
+    outliers: float | None = 3.0,
+    consolidate: bool = True,
+    weights: Any = None,
+    random_state: int | None = 0,
+) -> Segmentation:
+    """Split the rows of a raw table into explained, reusable segments.
+
+    Parameters
+    ----------
+    table : DataFrame, or anything that converts to one
+        Numbers, categories, booleans and dates, with or without gaps. Identifiers,
+        free text and constants are set aside. The result's `choices` lists all that
+        was done.
+    k : int, optional
+        The number of segments; by default, chosen from 2 to 8.
+    columns : list, optional
+        Cluster on these alone. A number named here is never taken for an identifier.
+    supplementary : list, optional
+        Columns to describe, but not to cluster on.
+    n_components : "auto", int or None
+        How many leading axes to cluster on; None keeps all. ``"auto"`` keeps up to
+        20, and leaves out what categories hold that goes with nothing else.
+    scale : bool
+        Whether to standardise numbers. If False they are only centred.
+    outliers : float or None
+        Flag rows with a number beyond this many standard deviations. A few wild
+        values are also capped, and very rare levels pooled. None does none of this.
+    consolidate : bool
+        Whether to improve the tree's cut with k-means.
+    weights : array_like or str, optional
+        Positive row weights, taken by position, or the name of their column.
+    random_state : int or None
+        Seeds the mixed method, and the rows that are held out to test the rules.
+
+    Returns
+    -------
+    Segmentation
+        Print it for a summary.
+
+    Notes
+    -----
+    This is the HCPC of Husson, Josse and Pagès: PCA, MCA or FAMD, then Ward's tree,
+    a cut and k-means. Up to 20,000 rows the tree is exact, and takes quadratic time
+    at worst. Beyond that it is built on k-means centres, in linear time. Memory is
+    linear in the rows.
+
+    Examples
+    --------
+    >>> table = {
+    ...     "spend": [10, 12, 11, None, 95, 99, 90],
+    ...     "plan": ["free", "free", "free", "free", "pro", "pro", "pro"],
+    ... }
+    >>> result = segment(table, 2)
+    >>> result.labels.tolist()
+    [0, 0, 0, 0, 1, 1, 1]
+    >>> result.predict({"spend": 80, "plan": "pro"}).tolist()
+    [1]
+    """
+    table = as_table(table).copy(deep=not _COPIES_ON_WRITE)
+    if len(table) < 2:
+        raise ValueError(f"table needs at least two rows, but has {len(table)}.")
+    if k is not None:
+        k = as_count(k, "k", 1, len(table))
+    if isinstance(n_components, str) and n_components != "auto":
+        raise ValueError(
+            f'n_components must be "auto", a count or None, not {n_components!r}.'
+        )
+    if random_state is None:
+        random_state = int(np.random.default_rng().integers(2**32))
+    seed = as_count(random_state, "random_state", 0, 2**32 - 1)
+    consolidate = _as_switch(consolidate, "consolidate")
+    prepared = prepare(
+        table,
+        columns,
+        supplementary,
+        weights,
+        _as_switch(scale, "scale"),
+        _as_deviations(outliers),
+    )
+    # Standardised coordinates lose nothing that matters in half the memory.
+    dtype = "float32" if len(table) > MOST_EXACT_ROWS and scale else "float64"
+    factors = fit_factors(
+        prepared.variables, prepared.clustered, prepared.weights, n_components, dtype
+    )
+    rows = factors.project(prepared.clustered)
+    hierarchy = build_hierarchy(rows, prepared.weights, prepared.outliers, k, seed)
+    return Segmentation(Fit(table, prepared, factors, hierarchy, consolidate, seed), k)
+
+
+def _as_switch(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _as_deviations(outliers: Any) -> float | None:
+    if outliers is None:
+        return None
+    is_number = isinstance(outliers, Real) and not isinstance(outliers, bool)
+    if not is_number or not 0 < outliers < math.inf:
+        raise ValueError(
+            "outliers must be a positive number of standard deviations, or None, "
+            f"not {outliers!r}."
+        )
+    return float(outliers)

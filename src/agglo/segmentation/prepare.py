@@ -1,0 +1,236 @@
+"""Decide what to do with each column, and keep a record of every decision."""
+
+import math
+import re
+import sys
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agglo._core.table import table_sums
+from agglo.segmentation.columns import (
+    Column,
+    Unusable,
+    by_name,
+    check_names,
+    read_informative,
+    read_levels,
+    read_weights,
+    refuse_identifiers,
+)
+from agglo.segmentation.extremes import find_limits, smallest_group
+from agglo.segmentation.variables import POOL, Category, Number, Variable, match_levels
+from agglo.segmentation.wording import count_of, show_value
+
+_RARE_SHARE = 0.005
+# New rows are held within this many deviations, so that nothing overflows.
+_FARTHEST = 1e6
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
+_ENTITY = (
+    "(client|cust|customer|employee|flight|invoice|member|patient|product|store"
+    "|subject|ticket|user)"
+)
+_SERIAL = "(no|nr|num|number|#)"
+# Names of whole numbers that always label, and of those that label if distinct.
+_CODE_NAME = re.compile(
+    r"^id\b|\b(id|uid|key|code|zip|zipcode|postcode|phone|ssn|sku)$"
+    rf"|^{_ENTITY}(id| {_SERIAL})?$"
+)
+_SERIAL_NAME = re.compile(rf"(^| )({_SERIAL}|index|idx|row|rownames|unnamed)$")
+
+
+@dataclass
+class Preparation:
+    """The columns that are clustered or described, and what was done to them."""
+
+    weights: np.ndarray | None
+    scale: bool
+    deviations: float | None
+    outliers: np.ndarray
+    variables: list[Variable] = field(default_factory=list)
+    columns: dict[str, Column] = field(default_factory=dict)
+    choices: list[tuple[str, str, str]] = field(default_factory=list)
+
+    @property
+    def clustered(self) -> list[Column]:
+        return [self.columns[variable.name] for variable in self.variables]
+
+    def add(self, name: str, series: pd.Series, active: bool, chosen: bool) -> None:
+        """Take one column in, or set it aside. `chosen` columns were asked for."""
+        recorded = len(self.choices)
+        try:
+            column = read_informative(name, series)
+            if column.kind == "number" and not chosen:
+                column = self._screen_codes(column, series)
+            if (gaps := int(np.count_nonzero(column.gaps()))) == len(series):
+                raise Unusable("empty")
+            self._record_reading(column)
+            if column.kind == "category":
+                column = self._pool(column)
+            if active:
+                is_category = column.kind == "category"
+                learn = self._learn_category if is_category else self._learn_number
+                self.variables.append(learn(column))
+        except Unusable as reason:
+            self.choices[recorded:] = [(name, "set aside", str(reason))]
+            return
+        self.columns[name] = column
+        if not active:
+            self.choices.append((name, "supplementary", "described, but not clustered"))
+        elif gaps:
+            filler = "the levels' shares" if column.kind == "category" else "the mean"
+            self._record(column, "filled", f"{count_of(gaps, 'gap')}, with {filler}")
+
+    def _record(self, column: Column, action: str, detail: str) -> None:
+        self.choices.append((column.name, action, detail))
+
+    def _record_reading(self, column: Column) -> None:
+        if column.kind in ("date", "duration"):
+            self._record(column, "converted", f"{column.kind}s counted in days")
+        elif column.from_text:
+            self._record(column, "converted", "text read as numbers")
+        if column.unreadable:
+            what = f"not {column.kind}s" if column.from_text else "infinite"
+            values = count_of(column.unreadable, "value")
+            self._record(column, "converted", f"{values} read as gaps: {what}")
+
+    def _screen_codes(self, column: Column, series: pd.Series) -> Column:
+        """Catch whole numbers that label rows or groups, and measure nothing."""
+        words = " ".join(_WORD.findall(column.name)).lower()
+        if _counts_rows(column.data) and "year" not in words:
+            raise Unusable("an identifier: it counts the rows")
+        is_code = _CODE_NAME.search(words)
+        if not is_code and not _SERIAL_NAME.search(words):
+            return column
+        values = column.numbers()
+        values = values[~np.isnan(values)]
+        if not len(values) or (values % 1).any():
+            return column
+        if len(pd.unique(values)) > 0.95 * len(values):
+            raise Unusable("an identifier, by its name and its distinct whole numbers")
+        if not is_code:
+            return column
+        column = read_levels(column.name, series)
+        refuse_identifiers(column)
+        self._record(column, "converted", "codes read as levels, going by the name")
+        return column
+
+    def _pool(self, column: Column) -> Column:
+        """Drop unused levels, and put the very rare ones together."""
+        counts = column.counts(self.weights)
+        rare = (counts > 0) & (counts < self._fewest_rows(counts))
+        if counts[rare].sum() > counts.sum() / 2:
+            raise Unusable(f"most of its {np.count_nonzero(counts):,} levels are rare")
+        kept = (counts > 0) & ~rare
+        if kept.all():
+            return column
+        levels = tuple(x for x in compress(column.levels, kept) if x != POOL)
+        if rare.any():
+            rows = count_of(int(column.counts()[rare].sum()), "row")
+            pooled = count_of(int(rare.sum()), "rare level")
+            self._record(column, "pooled", f"{pooled}, in {rows}")
+        pooled_column = match_levels(column, (*levels, POOL))
+        # Unused levels, and rare spellings of common ones, leave the pool empty.
+        return (
+            pooled_column
+            if pooled_column.counts()[-1]
+            else match_levels(column, levels)
+        )
+
+    def _fewest_rows(self, counts: np.ndarray) -> float:
+        """Return the count below which a level is very rare."""
+        if self.deviations is None or len(self.outliers) < 20:
+            return 0
+        observed = counts.sum()
+        return max(smallest_group(round(observed)), _RARE_SHARE * observed)
+
+    def _learn_category(self, column: Column) -> Category:
+        counts = column.counts(self.weights)
+        # A pool that is itself very rare would stand far from every other row.
+        counts[counts < self._fewest_rows(counts)] = 0
+        if np.count_nonzero(counts) < 2:
+            raise Unusable(_constant(np.count_nonzero(column.counts()) > 1))
+        shares = tuple((counts / counts.sum()).tolist())
+        return Category(column.name, column.levels, shares)
+
+    def _learn_number(self, column: Column) -> Number:
+        values = column.numbers()
+        low, high = -math.inf, math.inf
+        if self.deviations is not None:
+            low, high = find_limits(values, self.weights, self.deviations)
+        wild = int(np.count_nonzero((values < low) | (values > high)))
+        tame = values.clip(low, high) if wild else values
+        _, mean, sd = table_sums.moments(tame, self.weights)[:, 0].tolist()
+        # Sums such as 0.1 + 0.2 and 0.3 differ by rounding alone.
+        if sd <= abs(mean) * 4 * sys.float_info.epsilon:
+            raise Unusable(_constant(wild > 0))
+        if self.deviations is not None:
+            reach = self.deviations * sd
+            far = (values < mean - reach) | (values > mean + reach)
+            if far.any() and not column.is_flag():
+                self.outliers |= far
+        if wild:
+            limits = [
+                show_value(x, column.kind) for x in (low, high) if math.isfinite(x)
+            ]
+            detail = (
+                f"{count_of(wild, 'extreme value')}, clustered as {' or '.join(limits)}"
+            )
+            self._record(column, "capped", detail)
+        return Number(
+            column.name,
+            column.kind,
+            mean,
+            sd if self.scale else 1.0,
+            max(low, mean - _FARTHEST * sd, -sys.float_info.max),
+            min(high, mean + _FARTHEST * sd, sys.float_info.max),
+            column.from_text and column.unreadable > 0,
+        )
+
+
+def _constant(nearly: bool) -> str:
+    return "constant but for a few rows" if nearly else "constant"
+
+
+def _counts_rows(values: np.ndarray) -> bool:
+    """Say whether a column goes up by one a row, from where serial numbers start."""
+    n, first = len(values), float(values[0])
+    plausible = (first in (0, 1) and n >= 10) or (first >= 1000 and n >= 50)
+    return (
+        plausible
+        and float(values[-1]) == first + n - 1
+        and bool((np.diff(values) == 1).all())
+    )
+
+
+def prepare(
+    table: pd.DataFrame,
+    columns: Any,
+    supplementary: Any,
+    weights: Any,
+    scale: bool,
+    deviations: float | None,
+) -> Preparation:
+    """Learn how to encode `table`; the arguments are those of `segment`."""
+    named = by_name(table)
+    extra = [] if supplementary is None else supplementary
+    described = set(check_names(extra, "supplementary", named))
+    chosen = set() if columns is None else set(check_names(columns, "columns", named))
+    flags = np.zeros(len(table), bool)
+    found = Preparation(read_weights(weights, table), scale, deviations, flags)
+    for name, series in named.items():
+        if isinstance(weights, str) and name == weights and name not in chosen:
+            found.choices.append((name, "set aside", "it holds the row weights"))
+        elif columns is None or name in chosen or name in described:
+            found.add(name, series, name not in described, name in chosen)
+    if not found.variables:
+        reasons = [
+            f"{name!r} is {action} ({why})" for name, action, why in found.choices
+        ]
+        raise ValueError(
+            f"No column is left to cluster on: {'; '.join(reasons[:8]) or 'none given'}."
+        )
+    return found

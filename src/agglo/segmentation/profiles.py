@@ -1,0 +1,229 @@
+"""Describe groups of rows by how each variable differs in them from the whole."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from agglo._base.checks import as_weights
+from agglo._core.table import table_sums
+from agglo.segmentation.columns import (
+    Column,
+    Unusable,
+    as_table,
+    by_name,
+    check_names,
+    read_informative,
+    read_weights,
+)
+
+PROFILE_TEXT = ("variable", "level", "kind")
+PROFILE_FIGURES = (
+    "count",
+    "in_segment",
+    "overall",
+    "sd_in_segment",
+    "overall_sd",
+    "share_of_level",
+    "v_test",
+    "p_value",
+)
+RANKING_TEXT = ("variable", "kind")
+RANKING_FIGURES = ("strength", "eta2", "chi2", "df", "p_value")
+
+Figures = dict[str, Any]
+
+
+def _describe_number(
+    column: Column, groups: np.ndarray, k: int, weights: np.ndarray | None
+) -> tuple[Figures, Figures]:
+    values = column.numbers()
+    n, mean, sd = table_sums.moments(values, weights)[:, 0]
+    sizes, means, sds = table_sums.moments(values, weights, groups, k)
+    seen = sizes > 0
+    # A constant, or a group that holds every observed value, differs from nothing.
+    differs = (sd > 0) & (sizes < n * (1 - 1e-12))
+    distance = np.where(differs, (means - mean) / sd, 0)
+    v = distance * np.sqrt(sizes * max(n - 1, 0) / np.where(differs, n - sizes, 1))
+    v[~seen] = np.nan
+    eta2 = min(np.sum((sizes * distance**2)[seen]) / n, 1.0)
+    df = np.count_nonzero(seen) - 1
+    profile = {
+        "count": sizes,
+        "in_segment": means,
+        "overall": mean,
+        "sd_in_segment": sds,
+        "overall_sd": sd,
+        "v_test": v,
+        "p_value": 2 * special.ndtr(-np.abs(v)),
+    }
+    p_value = special.betainc((n - df - 1) / 2, df / 2, 1 - eta2)
+    ranking = {"strength": eta2, "eta2": eta2, "df": df, "p_value": p_value}
+    return {name: np.reshape(x, (-1, 1)) for name, x in profile.items()}, ranking
+
+
+def _describe_category(
+    column: Column, groups: np.ndarray, k: int, weights: np.ndarray | None
+) -> tuple[Figures, Figures]:
+    cells = table_sums.cross_table(column.data, len(column.levels), weights, groups, k)
+    used = cells.any(axis=0)
+    cells = np.ascontiguousarray(cells[:, used])
+    sizes, totals, n = cells.sum(axis=1, keepdims=True), cells.sum(axis=0), cells.sum()
+    expected = sizes * totals / n
+    log_p = np.where(sizes > 0, table_sums.log_mid_ps(cells.round()), np.nan)
+    profile = {
+        "level": np.array(column.levels, object)[used],
+        "count": cells,
+        "in_segment": cells / sizes,
+        "overall": totals / n,
+        "share_of_level": cells / totals,
+        "v_test": np.sign(cells - expected)
+        * np.abs(special.ndtri_exp(log_p - np.log(2))),
+        "p_value": np.exp(log_p),
+    }
+    chi2 = np.nansum((cells - expected) ** 2 / expected)
+    free = np.count_nonzero(sizes) - 1, len(totals) - 1
+    ranking = {
+        "strength": chi2 / (n * max(min(free), 1)),
+        "chi2": chi2,
+        "df": free[0] * free[1],
+        "p_value": special.chdtrc(free[0] * free[1], chi2),
+    }
+    return profile, ranking
+
+
+def profile_groups(
+    columns: list[Column], groups: np.ndarray, k: int, weights: np.ndarray | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the frames of `describe` and `rank_variables` for groups 0 to k - 1."""
+    groups = np.ascontiguousarray(groups, np.int32)
+    parts: dict[str, list] = {name: [] for name in PROFILE_TEXT + PROFILE_FIGURES}
+    rankings = []
+    for column in columns:
+        measure = _describe_category if column.kind == "category" else _describe_number
+        with np.errstate(all="ignore"):
+            profile, ranking = measure(column, groups, k, weights)
+        names = {"variable": column.name, "kind": column.kind}
+        rankings.append(names | ranking)
+        for name, part in parts.items():
+            cells = (names | profile).get(name, np.nan)
+            dtype = object if name in PROFILE_TEXT else float
+            part.append(np.full(profile["count"].shape, cells, dtype))
+    grids = {name: np.hstack(part) for name, part in parts.items()}
+    order = np.argsort(-grids["v_test"], axis=1, kind="stable")
+    tidy = {"segment": np.arange(k).repeat(order.shape[1])}
+    tidy |= {name: np.take_along_axis(x, order, 1).ravel() for name, x in grids.items()}
+    ranked = pd.DataFrame(rankings, columns=[*RANKING_TEXT, *RANKING_FIGURES])
+    ranked = ranked.astype(dict.fromkeys(RANKING_FIGURES, float)).sort_values(
+        "strength", ascending=False, kind="stable", ignore_index=True
+    )
+    return pd.DataFrame(tidy), ranked
+
+
+def _profile_labels(
+    table: Any, labels: Any, weights: Any
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    table = as_table(table)
+    named = by_name(table)
+    own = [given for given in (labels, weights) if isinstance(given, str)]
+    if isinstance(labels, str):
+        labels = named[check_names(labels, "labels", named)[0]]
+    if np.shape(labels) != (len(table),):
+        raise ValueError(
+            f"labels must have one value for each of the {len(table)} rows, "
+            f"but has shape {np.shape(labels)}."
+        )
+    groups, names = pd.Series(labels).factorize(sort=True)
+    if not len(names):
+        raise ValueError("labels is empty, or all its values are missing.")
+    rows = groups >= 0 if groups.min() < 0 else slice(None)
+    if weights is not None and not isinstance(weights, str):
+        weights = as_weights(weights, len(table))[rows]
+    table = table.iloc[rows]
+    columns, skipped = [], {}
+    for name, series in by_name(table).items():
+        try:
+            if name not in own:
+                columns.append(read_informative(name, series))
+        except Unusable as reason:
+            skipped[name] = str(reason)
+    if not columns:
+        raise ValueError(f"table has no column to describe. Skipped: {skipped}.")
+    weights = read_weights(weights, table)
+    profile, ranking = profile_groups(columns, groups[rows], len(names), weights)
+    profile["segment"] = names.take(profile["segment"].to_numpy())
+    profile.attrs["skipped"] = ranking.attrs["skipped"] = skipped
+    return profile, ranking
+
+
+def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
+    """Compare each group of rows with the whole table, variable by variable.
+
+    Parameters
+    ----------
+    table : DataFrame, or anything that converts to one
+        Identifiers and free text are skipped, and listed in ``attrs["skipped"]``.
+    labels : array_like or str
+        Each row's group, taken by position, or the name of the column that holds
+        it. A row with a missing label is left out.
+    weights : array_like or str, optional
+        Positive row weights, or their column. They are scaled to a mean of 1.
+
+    Returns
+    -------
+    DataFrame
+        A line for each `segment` and `variable`, and for each `level` of a
+        category, by falling `v_test` within a segment. `in_segment` and `overall`
+        are means, or a level's shares from 0 to 1; dates are days since 1970.
+        `count` is the segment's observed rows, or those with the level.
+        `share_of_level` is the part of a level's rows that the segment holds.
+
+    See Also
+    --------
+    rank_variables : One line for each variable.
+
+    Notes
+    -----
+    The v-test is the normal deviate of a group's figure, had its rows been drawn
+    at random (Lebart, Morineau and Piron, *Statistique exploratoire
+    multidimensionnelle*). Levels use the hypergeometric mid-p, as FactoMineR's
+    ``catdes`` does, but only observed values are counted. Time is linear in the
+    table, and memory in one column.
+
+    Examples
+    --------
+    >>> table = {"spend": [1, 2, 3, 10, 11, 12], "plan": list("aaabbb")}
+    >>> profile = describe(table, ["low"] * 3 + ["high"] * 3)
+    >>> profile[["segment", "variable", "in_segment", "overall", "v_test"]].head(1)
+      segment variable  in_segment  overall    v_test
+    0    high    spend        11.0      6.5  2.200145
+    """
+    return _profile_labels(table, labels, weights)[0]
+
+
+def rank_variables(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
+    """Rank the variables by how well they separate groups of rows.
+
+    Parameters
+    ----------
+    table, labels, weights
+        As for `describe`, which also has the same cost.
+
+    Returns
+    -------
+    DataFrame
+        A line for each `variable`, by falling `strength`, which runs from 0 to 1.
+        For a number that is `eta2`, the share of its variance between groups, with
+        the F test's `p_value`. For a category it is Cramér's V squared, with
+        Pearson's `chi2` and its `p_value`.
+
+    Examples
+    --------
+    >>> table = {"age": [30, 50, 40, 40], "spend": [1, 1, 9, 9]}
+    >>> rank_variables(table, [0, 0, 1, 1])[["variable", "strength"]]
+      variable  strength
+    0    spend       1.0
+    1      age       0.0
+    """
+    return _profile_labels(table, labels, weights)[1]

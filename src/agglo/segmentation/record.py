@@ -1,0 +1,36 @@
+"""What is known of a segmentation apart from its rows, and so may be saved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from agglo.segmentation.factors import Factors
+
+CHOICE_TEXT = ("column", "action", "detail")
+EVIDENCE_FIGURES = ("within", "explained", "ratio")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """The fields of `Model`, which documents them."""
+
+    factors: Factors
+    centers: np.ndarray
+    sizes: pd.Series
+    shares: pd.Series
+    explained: float
+    tree_method: str
+    n_leaves: int
+    k_was_chosen: bool
+    consolidated: bool
+    outlier_limit: float | None
+    n_outliers: int
+    choices: pd.DataFrame
+    evidence: pd.DataFrame
+    profile: pd.DataFrame
+    ranking: pd.DataFrame
+
+
+def by_segment(values: np.ndarray, name: str) -> pd.Series:
+    return pd.Series(values, pd.RangeIndex(len(values), name="segment"), name=name)

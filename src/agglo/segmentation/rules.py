@@ -1,0 +1,193 @@
+"""Find short rules for each segment, from a shallow decision tree for each."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from agglo.segmentation.columns import MOST_LEVELS, Column
+from agglo.segmentation.conditions import (
+    SHORT_LIST,
+    Among,
+    Between,
+    Condition,
+    round_threshold,
+)
+
+RULE_FIGURES = ("coverage", "precision")
+_DEPTH = 4
+_MOST_RULES = 2
+_TRAINING_SHARE = 0.7
+_TRAINING_ROWS = 8000
+# What one more test, and one more rule, must add to the F1 score.
+_TEST_COST = 0.016
+_RULE_COST = 0.02
+# The share of a branch's rows that may change sides for a rounder threshold.
+_SLACK = 0.02
+
+Rule = dict[str, Any]  # a Condition for each column that it tests
+
+
+class Rules(pd.DataFrame):
+    """A DataFrame that prints its rules in full."""
+
+    def __repr__(self) -> str:
+        return self.to_string()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def _matches(rule: Rule, rows: slice | np.ndarray) -> np.ndarray:
+    return np.logical_and.reduce([test.test(rows) for test in rule.values()])
+
+
+class _Learner:
+    """Learns rules from a sample of rows, in which small segments are well seen."""
+
+    def __init__(
+        self,
+        columns: list[Column],
+        labels: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
+    ) -> None:
+        self.columns, self.seed = columns, seed
+        rng, sizes = np.random.default_rng(seed), np.bincount(labels)
+        taken = np.minimum(
+            np.ceil(sizes * _TRAINING_SHARE), max(_TRAINING_ROWS // len(sizes), 200)
+        ).astype(int)
+        taken = np.clip(taken, 1, np.maximum(sizes - 1, 1))
+        self.rows = np.concatenate(
+            [
+                rng.choice(np.flatnonzero(labels == segment), count, replace=False)
+                for segment, count in enumerate(taken)
+            ]
+        )
+        self.labels = labels[self.rows]
+        self.weights = weights[self.rows] * (sizes / taken)[self.labels]
+        self.held_out = weights * (sizes / np.maximum(sizes - taken, 1))[labels]
+        self.held_out[self.rows] = 0
+        # Ranks, because the tree works in float32, which would blur large values.
+        self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
+        self.values: dict[int, np.ndarray] = {}
+        for j, column in enumerate(columns):
+            if column.kind != "category":
+                values = column.numbers(self.rows)
+                gaps = np.isnan(values)
+                values[gaps] = 0 if gaps.all() else np.sort(values)[(~gaps).sum() // 2]
+                self.values[j], self.features[:, j] = np.unique(
+                    values, return_inverse=True
+                )
+
+    def learn(self, segment: int) -> list[Rule]:
+        """Return the best rule, then any that adds enough to those before it."""
+        inside = self.labels == segment
+        hits, total = self.weights * inside, self.weights[inside].sum()
+        candidates = list(self._branches(inside, MOST_LEVELS))
+        if any(len(column.levels) > SHORT_LIST for column in self.columns):
+            # A long list of levels fits well, and hides rules that read better.
+            candidates += self._branches(inside, SHORT_LIST)
+        covered = np.zeros(len(inside), bool)
+
+        def f1(matched: np.ndarray) -> float:
+            return 2 * hits[matched].sum() / (self.weights[matched].sum() + total)
+
+        def merit(rule: Rule) -> float:
+            cost = _TEST_COST * sum(test.length() for test in rule.values())
+            return f1(covered | _matches(rule, self.rows)) - cost
+
+        def shorten(rule: Rule) -> Rule:
+            best = max([rule, *_shorter(rule)], key=merit)
+            return rule if best is rule else shorten(best)
+
+        found: list[Rule] = []
+        while candidates and len(found) < _MOST_RULES:
+            likely = sorted(candidates, key=merit)[-3:]
+            best = max(map(shorten, likely), key=merit)
+            if found and merit(best) < f1(covered) + _RULE_COST:
+                break
+            found.append(best)
+            covered |= _matches(best, self.rows)
+        return found
+
+    def _branches(self, inside: np.ndarray, most_levels: int) -> Iterator[Rule]:
+        """Grow a tree for one segment against the rest; yield the path to each node."""
+        from sklearn.tree import DecisionTreeClassifier
+
+        # Sorting levels by the segment's rate lets one split choose any best subset.
+        ranks = {}
+        for j, column in enumerate(self.columns):
+            if column.kind == "category":
+                codes, size = column.data[self.rows].astype(int), len(column.levels) + 1
+                seen = np.bincount(codes % size, self.weights, size)
+                hits = np.bincount(codes % size, self.weights * inside, size)
+                rates = np.append((hits / np.where(seen > 0, seen, 1))[:-1], 0)
+                ranks[j] = np.unique(rates, return_inverse=True)[1]
+                ranks[j] *= len(column.levels) <= most_levels
+                self.features[:, j] = ranks[j][codes]
+        learner = DecisionTreeClassifier(
+            max_depth=_DEPTH,
+            min_samples_leaf=max(int(inside.sum()) // 50, 1),
+            random_state=self.seed,
+        )
+        tree = learner.fit(self.features, inside, self.weights).tree_
+        stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
+        while stack:
+            node, rule, rows = stack.pop()
+            if rule:
+                yield rule
+            if (j := tree.feature[node]) < 0:
+                continue
+            column, feature = self.columns[j], self.features[rows, j]
+            left = feature <= tree.threshold[node]
+            if j in ranks:
+                low = ranks[j][:-1] <= tree.threshold[node]
+                tests: list[Condition] = [Among(column, low), Among(column, ~low)]
+            else:
+                bound = self._threshold(j, feature, int(left.sum()))
+                tests = [Between(column, high=bound), Between(column, low=bound)]
+            children = tree.children_left[node], tree.children_right[node]
+            for child, test, side in zip(children, tests, (left, ~left), strict=True):
+                both = rule[column.name].narrow(test) if column.name in rule else test
+                stack.append((child, rule | {column.name: both}, rows[side]))
+
+    def _threshold(self, j: int, ranks: np.ndarray, left: int) -> float:
+        """Return a round value that parts the `left` lowest rows from the others."""
+        values = self.values[j][np.sort(ranks).astype(int)]
+        slack = int(_SLACK * min(left, len(values) - left))
+        kind = self.columns[j].kind
+        exact = round_threshold(*values[left - 1 : left + 1].tolist(), kind)
+        rough = round_threshold(
+            *values[[left - 1 - slack, left + slack]].tolist(), kind
+        )
+        return min(exact, rough, key=lambda t: len(repr(t).strip("-0.")))
+
+
+def _shorter(rule: Rule) -> Iterator[Rule]:
+    """Yield the rule with each one of its tests dropped or simplified."""
+    for changed, test in rule.items():
+        if len(rule) > 1:
+            yield {name: kept for name, kept in rule.items() if name != changed}
+        yield from (rule | {changed: simpler} for simpler in test.simpler())
+
+
+def find_rules(
+    columns: list[Column], labels: np.ndarray, weights: np.ndarray | None, seed: int
+) -> pd.DataFrame:
+    """Return the frame of `Model.rules`."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    learner = _Learner(columns, labels, weights, seed)
+    lines = []
+    for segment in range(labels.max() + 1):
+        inside = labels == segment
+        for rule in learner.learn(segment):
+            matched = _matches(rule, slice(None))
+            tried = learner.held_out[matched].sum()
+            right = learner.held_out[matched & inside].sum()
+            coverage = weights[matched & inside].sum() / weights[inside].sum()
+            text = " and ".join(map(str, rule.values()))
+            lines.append((segment, text, coverage, right / tried if tried else np.nan))
+    frame = pd.DataFrame(lines, columns=["segment", "rule", *RULE_FIGURES])
+    return frame.astype({"segment": int} | dict.fromkeys(RULE_FIGURES, float))

@@ -1,0 +1,213 @@
+"""Put a segmentation into words, for a terminal and for a notebook."""
+
+import math
+import textwrap
+from collections import Counter
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from agglo.segmentation.record import Record
+from agglo.segmentation.variables import POOL
+from agglo.segmentation.wording import count_of, one_line, show_share, show_value
+
+_WIDTH = 88
+_MOST_NAMES = 8
+# A trait is significant, and differs from the whole by a tenth of a deviation.
+_LEAST_V = 1.96
+_LEAST_EFFECT = 0.1
+_TRAITS_A_VARIABLE = 2
+
+
+def effect_sizes(profile: pd.DataFrame) -> pd.Series:
+    """Return each line's difference from the whole, in overall deviations."""
+    overall = profile["overall"]
+    of_level = (overall * (1 - overall)).where(profile["kind"] == "category") ** 0.5
+    spread = profile["overall_sd"].fillna(of_level)
+    return (profile["in_segment"] - overall) / spread.where(spread > 0)
+
+
+def effect_grid(profile: pd.DataFrame, n: int) -> pd.DataFrame:
+    """Return the effect sizes of about `n` traits (rows) in each segment (columns).
+
+    The segments take turns to name their strongest.
+    """
+    lines = profile.assign(effect=effect_sizes(profile), rank=profile["v_test"].abs())
+    is_level = lines["kind"] == "category"
+    levels = lines["variable"] + " = " + lines["level"].astype(str)
+    lines["trait"] = lines["variable"].where(~is_level, levels)
+    named = lines[~is_level | (lines["effect"] >= 0)]
+    named = named.sort_values("rank", ascending=False, kind="stable")
+    turns = named.groupby("segment").cumcount().sort_values(kind="stable")
+    traits = named.loc[turns.index, "trait"].drop_duplicates().head(n)
+    grid = lines.groupby(["trait", "segment"])["effect"].first().unstack().loc[traits]
+    # Traits that peak in the same segment stand together.
+    peaks = grid.fillna(0).to_numpy()
+    return grid.iloc[np.lexsort((-peaks.max(axis=1), peaks.argmax(axis=1)))]
+
+
+def find_traits(profile: pd.DataFrame, segment: int, n: int) -> pd.DataFrame:
+    """Return what most sets a segment apart, spelt out."""
+    lines = profile[profile["segment"] == segment]
+    effect = effect_sizes(lines)
+    # That a level is absent mostly repeats that another is present.
+    effect = effect.where(lines["kind"] == "category", effect.abs())
+    lines = lines.assign(effect=effect, rank=lines["v_test"].abs())
+    lines = lines[(lines["effect"] >= _LEAST_EFFECT) & (lines["level"] != POOL)]
+    significant = lines[lines["rank"] >= _LEAST_V]
+    # In a tiny table nothing is significant, yet the segments still differ.
+    lines = significant if len(significant) else lines[lines["effect"] >= 0.5]
+    lines = lines.sort_values("rank", ascending=False, kind="stable")
+    traits = []
+    for line in lines.groupby("variable").head(_TRAITS_A_VARIABLE).head(n).itertuples():
+        figures = line.in_segment, line.overall
+        if line.kind == "category":
+            trait, shown = f"{line.variable} = {line.level}", map(show_share, figures)
+        elif _is_flag(line.overall, line.overall_sd):
+            value = int(line.v_test > 0)
+            trait = f"{line.variable} = {value}"
+            shown = map(show_share, [x if value else 1 - x for x in figures])
+        else:
+            low, high = ("early", "late") if line.kind == "date" else ("low", "high")
+            trait = f"{high if line.v_test > 0 else low} {line.variable}"
+            shown = map(show_value, figures, [line.kind] * 2, [line.overall_sd] * 2)
+        traits.append((trait, *shown, line.v_test))
+    return pd.DataFrame(traits, columns=["trait", "in_segment", "overall", "v_test"])
+
+
+def _is_flag(mean: float, sd: float) -> bool:
+    """Say whether these are the moments of a number that is only ever 0 or 1."""
+    return 0 < mean < 1 and math.isclose(sd * sd, mean * (1 - mean), rel_tol=1e-9)
+
+
+def write_overview(record: Record) -> list[str]:
+    """Return a sentence for each step that was taken."""
+    factors, k = record.factors, len(record.sizes)
+    kinds = Counter(variable.kind for variable in factors.variables)
+    columns = ", ".join(count_of(count, kind) for kind, count in kinds.items())
+    axes = count_of(len(factors.variances), "axis")
+    kept = show_share(factors.variances.sum() / factors.eigenvalues.sum())
+    tree = "exact Ward on all rows"
+    if record.tree_method == "mixed":
+        tree = f"the mixed method (Ward on {record.n_leaves:,} k-means centres)"
+    finish = (
+        "then consolidated by k-means" if record.consolidated else "not consolidated"
+    )
+    sentences = [
+        f"Clustered on {columns}; {factors.method} kept {axes}, "
+        f"with {kept} of the variance.",
+        f"The tree is {tree}, cut at k = {k} "
+        f"({'chosen by inertia' if record.k_was_chosen else 'as asked'}), {finish}.",
+        f"The segments explain {show_share(record.explained)} of the variance "
+        "on those axes.",
+    ]
+    if record.n_outliers and record.outlier_limit:
+        sentences.append(
+            f"{count_of(record.n_outliers, 'outlier')}, beyond {record.outlier_limit:g} "
+            f"standard deviations, {'is' if record.n_outliers == 1 else 'are'} "
+            "flagged and kept."
+        )
+    return sentences
+
+
+def _title(record: Record) -> str:
+    rows = count_of(int(record.sizes.sum()), "row")
+    return f"{count_of(len(record.sizes), 'segment')} of {rows}"
+
+
+def _heading(record: Record, segment: int) -> str:
+    size, share = int(record.sizes[segment]), record.shares[segment]
+    weighted = not np.allclose(record.shares * record.sizes.sum(), record.sizes)
+    basis = " by weight" if weighted else ""
+    return f"Segment {segment}: {count_of(size, 'row')} ({show_share(share)}{basis})"
+
+
+def _rules(rules: pd.DataFrame, segment: int) -> list[tuple[str, str]]:
+    return [
+        (
+            f"{'Or' if position else 'Rule'}: {line.rule}",
+            f"covers {show_share(line.coverage)} of the segment; "
+            f"held-out precision {show_share(line.precision)}",
+        )
+        for position, line in enumerate(rules[rules["segment"] == segment].itertuples())
+    ]
+
+
+def _choices(choices: pd.DataFrame) -> list[str]:
+    """Return a line for each choice, or for each action if there are many."""
+    lines = []
+    for action, made in choices.groupby("action", sort=False):
+        if len(made) <= _MOST_NAMES * (3 if action == "set aside" else 1):
+            lines += [f"{x.column}: {action} ({x.detail})" for x in made.itertuples()]
+        else:
+            names = ", ".join(made["column"].head(_MOST_NAMES))
+            lines.append(
+                f"{names} and {len(made) - _MOST_NAMES:,} more: {action} (see choices)"
+            )
+    return lines
+
+
+def _wrap(text: str, indent: int = 0) -> str:
+    return textwrap.fill(
+        one_line(text),
+        _WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def as_text(record: Record, rules: pd.DataFrame) -> str:
+    traits = [find_traits(record.profile, s, 5) for s in record.sizes.index]
+    headings = [_heading(record, segment) for segment in record.sizes.index]
+    widths = [len(x) + 2 for frame in traits for x in frame["trait"]]
+    width = min(max(widths + [len(heading) for heading in headings]), 56)
+
+    def row(*cells: str) -> str:
+        return (
+            f"{one_line(cells[0]):<{width}} {cells[1]:>11} {cells[2]:>11} {cells[3]:>8}"
+        )
+
+    lines = [_title(record), *map(_wrap, write_overview(record))]
+    for segment, (heading, frame) in enumerate(zip(headings, traits, strict=True)):
+        lines += ["", row(heading, "segment", "overall", "v-test")]
+        lines += [
+            row(f"  {x.trait}", x.in_segment, x.overall, f"{x.v_test:+.1f}")
+            for x in frame.itertuples()
+        ]
+        for rule, quality in _rules(rules, segment):
+            lines += [_wrap(rule, 2), _wrap(quality, 4)]
+    if choices := _choices(record.choices):
+        lines += ["", "What was done to the data", *(_wrap(x, 2) for x in choices)]
+    return "\n".join(lines)
+
+
+def as_html(record: Record, rules: pd.DataFrame) -> str:
+    def cell(tag: str, lines: list[str]) -> str:
+        style = "text-align: left; vertical-align: top"
+        return f'<{tag} style="{style}">{"<br>".join(map(escape, lines))}</{tag}>'
+
+    header = ["Segment", "Traits, against the whole", "Rules"]
+    rows = ["".join(cell("th", [name]) for name in header)]
+    for segment in record.sizes.index:
+        traits = [
+            f"{x.trait}: {x.in_segment} against {x.overall}"
+            for x in find_traits(record.profile, segment, 5).itertuples()
+        ]
+        cells = [
+            _heading(record, segment).split(": "),
+            traits,
+            [f"{rule} ({quality})" for rule, quality in _rules(rules, segment)],
+        ]
+        rows.append("".join(cell("td", lines) for lines in cells))
+    choices = "".join(f"<li>{escape(line)}</li>" for line in _choices(record.choices))
+    return (
+        # The classes stop a notebook from reading dollar signs as mathematics.
+        f'<div class="tex2jax_ignore mathjax_ignore"><b>{_title(record)}</b>'
+        f"<p>{escape(' '.join(write_overview(record)))}</p>"
+        f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        + (f"<p>What was done to the data:</p><ul>{choices}</ul>" if choices else "")
+        + "</div>"
+    )

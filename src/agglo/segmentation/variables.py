@@ -1,0 +1,72 @@
+"""How each clustered column becomes numbers: learnt once, applied to any rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from agglo.segmentation.columns import Column, read_as
+
+POOL = "(rare levels)"
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, date or duration: clipped to [low, high], centred and scaled."""
+
+    name: str
+    kind: str
+    mean: float
+    scale: float
+    low: float
+    high: float
+    # The fitted column had words among its numbers, so new words are gaps too.
+    lenient: bool
+
+    def read(self, series: pd.Series) -> Column:
+        return read_as(self.name, series, self.kind, self.lenient)
+
+    def reach(self) -> float:
+        """Return the largest size that a scaled value can have."""
+        return max(self.high - self.mean, self.mean - self.low) / self.scale
+
+    def standardise(self, column: Column, rows: slice, out: np.ndarray) -> None:
+        """Write the scaled values to `out`; a gap stands at the mean."""
+        out[:] = column.data[rows]
+        out.clip(self.low, self.high, out=out)
+        out -= self.mean
+        out /= self.scale
+        out[np.isnan(out)] = 0
+
+
+@dataclass(frozen=True)
+class Category:
+    """A category, and each level's share. A level with no share counts as a gap."""
+
+    name: str
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+    kind: str = "category"
+
+    def read(self, series: pd.Series) -> Column:
+        return match_levels(read_as(self.name, series, self.kind), self.levels)
+
+    def indicators(self) -> np.ndarray:
+        """Return (z - f) / sqrt(f) for each level, and a last row of 0 for gaps."""
+        shares = np.array(self.shares)
+        used = np.flatnonzero(shares)
+        table = np.zeros((len(shares) + 1, len(used)))
+        table[used] = (np.eye(len(used)) - shares[used]) / np.sqrt(shares[used])
+        return table
+
+
+Variable = Number | Category
+
+
+def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
+    """Recode to `levels`: by spelling, else ignoring case, else as a rare level."""
+    exact = {level: code for code, level in enumerate(levels)}
+    loose = {level.casefold(): code for level, code in reversed(exact.items())}
+    other = exact.get(POOL, -1)
+    codes = [exact.get(x, loose.get(x.casefold(), other)) for x in column.levels]
+    return column.recode(np.array(codes, np.intp), levels)

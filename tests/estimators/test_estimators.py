@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist
+from sklearn import cluster
+from sklearn.datasets import load_iris, make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from agglo import AgglomerativeClustering, KMeans, KMedians, MixedClustering
+
+ALL = [AgglomerativeClustering, KMeans, KMedians, MixedClustering]
+X, TRUTH = make_blobs(150, centers=[[0, 0], [9, 1], [3, 9]], random_state=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", ALL)
+def test_scikit_learn_accepts_the_estimator(estimator):
+    results = check_estimator(estimator(), on_fail=None)
+    failures = [
+        (x["check_name"], x["exception"]) for x in results if x["status"] == "failed"
+    ]
+    assert failures == []
+
+
+@pytest.mark.parametrize("estimator", ALL)
+def test_a_pipeline_labels_new_rows(estimator):
+    pipeline = make_pipeline(StandardScaler(), estimator(3)).fit(X[:100])
+    assert adjusted_rand_score(pipeline.predict(X), TRUTH) == 1
+    np.testing.assert_array_equal(pipeline.predict(X[:100]), pipeline[-1].labels_)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_clusters": 5},
+        {"n_clusters": 4, "linkage": "average", "metric": "manhattan"},
+        {"n_clusters": 4, "linkage": "complete", "metric": "cosine"},
+        {"n_clusters": None, "linkage": "single", "distance_threshold": 0.7},
+    ],
+)
+def test_the_tree_and_its_cut_are_scikit_learns(options):
+    ours = AgglomerativeClustering(**options).fit(X)
+    theirs = cluster.AgglomerativeClustering(compute_distances=True, **options).fit(X)
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
+    assert ours.n_clusters_ == theirs.n_clusters_
+    np.testing.assert_allclose(ours.distances_, theirs.distances_, atol=1e-12)
+    np.testing.assert_array_equal(ours.predict(X), ours.labels_)
+
+
+def test_clusters_exactly_at_the_threshold_stay_apart():
+    model = AgglomerativeClustering(None, linkage="single", distance_threshold=2)
+    assert model.fit_predict([[0], [1], [3]]).tolist() == [0, 0, 1]
+
+
+def test_precomputed_distances_with_an_ignored_row():
+    model = AgglomerativeClustering(3, metric="precomputed", linkage="average")
+    model.fit(cdist(X, X), sample_weight=np.arange(150) > 0)
+    np.testing.assert_allclose(model.linkage_matrix_, linkage(X[1:], "average"))
+    assert adjusted_rand_score(model.labels_, TRUTH) == 1
+    np.testing.assert_array_equal(
+        model.predict(cdist(X[:9] + 0.01, X)), model.labels_[:9]
+    )
+
+
+@pytest.mark.parametrize("n", [150, 3000])
+def test_kmeans_ends_where_scikit_learns_does_from_the_same_start(n):
+    rng = np.random.default_rng(0)
+    rows, weights = rng.normal(size=(n, 3)), rng.integers(4, size=n)
+    options = {"n_clusters": 4, "init": rows[:4], "n_init": 1, "tol": 0}
+    ours = KMeans(**options).fit(rows, sample_weight=weights)
+    theirs = cluster.KMeans(**options).fit(rows, sample_weight=weights)
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
+    np.testing.assert_allclose(ours.transform(rows), theirs.transform(rows))
+    assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert ours.score(rows) == pytest.approx(theirs.score(rows))
+
+
+def test_default_kmeans_finds_the_best_partition_of_iris():
+    totals = [
+        KMeans(3, random_state=s).fit(load_iris().data).inertia_ for s in range(20)
+    ]
+    assert totals == pytest.approx([78.851] * 20, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (AgglomerativeClustering(connectivity=np.eye(150)), "connectivity"),
+        (AgglomerativeClustering(memory="cache"), "memory"),
+        (AgglomerativeClustering(compute_full_tree=False), "compute_full_tree"),
+        (AgglomerativeClustering(distance_threshold=1), "distance_threshold"),
+        (KMeans(tol=1e-4), "tol"),
+        (KMeans(init=lambda *args: None), "init"),
+        (KMedians(algorithm="hartigan"), "algorithm"),
+    ],
+)
+def test_an_option_that_is_lacking_is_refused(model, name):
+    with pytest.raises(ValueError, match=name):
+        model.fit(X)
+
+
+@pytest.mark.parametrize("repeats", [5, 500])
+def test_too_few_distinct_rows_warn_as_in_scikit_learn(repeats):
+    with pytest.warns(UserWarning, match="only 3 distinct rows"):
+        assert KMeans(5).fit(X[:3].repeat(repeats, axis=0)).inertia_ == 0

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from agglo import gower
+from support import reference, shared
+
+
+@pytest.mark.parametrize(
+    "name", ["missing", "missing_tree", "weighted", "undefined", "all_types"]
+)
+def test_distances_are_those_of_daisy(name):
+    case = reference("gower")["cases"][name]
+    table = pd.read_csv(shared(f"reference/{case['input']}"))[list(case["types"])]
+    found = gower(table, types=case["types"], weights=case["weights"])
+    np.testing.assert_allclose(found, np.array(case["distances"], float), atol=1e-14)
+
+
+def test_distances_follow_the_definition_across_tiles_and_threads():
+    rng, n = np.random.default_rng(0), 1100
+    size, colour = rng.normal(size=n), rng.integers(4, size=n)
+    grade, trait = rng.integers(3, size=n), rng.random(n) < 0.3
+    size[rng.random(n) < 0.1] = np.nan
+    table = pd.DataFrame(
+        {
+            "size": size,
+            "colour": np.array(list("rgbk"))[colour],
+            "grade": pd.Categorical.from_codes(grade, ["low", "mid", "high"], True),
+            "trait": trait,
+        }
+    )
+    i, j = np.triu_indices(n, 1)
+    gap = np.abs(size[i] - size[j]) / (np.nanmax(size) - np.nanmin(size))
+    apart = 2 * np.nan_to_num(gap) + (colour[i] != colour[j]) + (trait[i] != trait[j])
+    apart += np.abs(grade[i] - grade[j]) / 2
+    expected = apart / (2 * ~np.isnan(gap) + 2 + (trait[i] | trait[j]))
+
+    options = {"weights": {"size": 2}, "types": {"trait": "asymmetric"}}
+    found = gower(table, n_jobs=3, **options)
+    np.testing.assert_allclose(found, expected, atol=1e-14)
+    np.testing.assert_array_equal(found, gower(table, n_jobs=1, **options))
+
+
+def test_dates_constants_empty_columns_and_huge_values():
+    table = pd.DataFrame(
+        {
+            "day": pd.to_datetime(["2020-01-01", "2020-01-03", "2020-01-05"]),
+            "huge": [-1.7e308, 0, 1.7e308],
+            "constant": 7,
+            "empty": np.nan,
+        }
+    )
+    np.testing.assert_allclose(gower(table), [1 / 3, 2 / 3, 1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": [1]}, "each of the 2 columns"),
+        ({"weights": [1, -1]}, "'plan' has -1"),
+        ({"weights": [0, 0]}, "all 0"),
+        ({"weights": {"agee": 1}}, "'agee'"),
+        ({"types": {"age": "ratio"}}, "must be one of"),
+        ({"types": {"age": "asymmetric"}}, "only 0 and 1"),
+        ({"types": {"plan": "ordinal"}}, "has no order"),
+        ({"types": {"plan": "numeric"}}, "'plan' has 'a' in row 0"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        gower({"age": [20, 30, 40], "plan": list("aab")}, **options)
+
+
+def test_infinity_is_located_and_too_many_rows_are_refused():
+    with pytest.raises(ValueError, match="'x' has infinity, first in row 2"):
+        gower({"x": [np.nan, 1, np.inf]})
+    with pytest.raises(MemoryError, match="2,000,000 rows"):
+        gower({"x": np.zeros(2_000_000)})
