@@ -186,12 +186,16 @@ cdef (Py_ssize_t, Py_ssize_t) best_join(
     """
     cdef Py_ssize_t m, k, a, b, best_m = lefts.stop - 1, best_k = rights.start
     cdef double total, best = INFINITY
+    # Only the root's distances are still in the table, where they are read in order.
+    cdef bint at_root = length(lefts) + length(rights) == table.n
     for m in range(lefts.stop - 1, lefts.start - 1, -1):
         a = table.leaves[m]
         for k in range(rights.start, rights.stop):
-            b = table.leaves[k]
-            total = distances_after(table, min(a, b))[max(a, b)] * SCALE
-            total += to_left[m] + to_right[k]
+            total, b = to_left[m] + to_right[k], table.leaves[k]
+            if at_root:
+                total += cell(table, m, k)[0]
+            elif total < best:
+                total += distances_after(table, min(a, b))[max(a, b)] * SCALE
             if total < best:
                 best, best_m, best_k = total, m, k
         if m % TILE == 0:
