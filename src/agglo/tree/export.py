@@ -10,8 +10,9 @@ from agglo._core.tree import outline, walks
 from agglo.tree.layout import leaf_order, node_heights
 from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage
 
-# A bare underscore would be read as a space.
-_BARE_LABEL = re.compile(r"[A-Za-z0-9.\-]+")
+# A bare underscore would be read as a space. Some readers take a backslash in
+# quotes for an escape, so it is safer outside them.
+_BARE_LABEL = re.compile(r"[A-Za-z0-9.\\-]+")
 
 
 def _quote(label: str) -> str:

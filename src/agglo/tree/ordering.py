@@ -1,12 +1,93 @@
 """Optimal leaf ordering."""
 
-import numpy as np
+import warnings
+from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_floats
+from agglo._base.distances import condensed, holds_distances
 from agglo._base.limits import require_memory
+from agglo._base.metrics import Metric
+from agglo._base.work import start_team
 from agglo._core.team import Team
 from agglo._core.tree import leafpath
 from agglo.tree.layout import leaf_order, swap_children
-from agglo.tree.validate import check_pairs
+from agglo.tree.validate import as_linkage, check_pairs
+
+
+def optimal_leaf_ordering(
+    Z: ArrayLike,
+    y: ArrayLike,
+    metric: Metric = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **metric_options: Any,
+) -> np.ndarray:
+    """Turn a tree's branches so that the path through its leaves is the shortest.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    y : array_like
+        The condensed distances or the rows that the tree was built from.
+    metric, n_jobs, progress, **metric_options
+        As in `agglo.linkage`.
+
+    Returns
+    -------
+    ndarray, shape (n - 1, 4)
+        `Z` with the children exchanged in some rows, so that the distances between
+        neighbouring leaves have the least sum. Of an order and its mirror image,
+        it is the one in which the root's children stay in place.
+
+    Notes
+    -----
+    Takes 8 n² bytes. The time is O(n³) at worst, and near O(n²) on real data.
+    The method is that of Bar-Joseph and others (2001, 2003).
+
+    Examples
+    --------
+    >>> Z = [[0, 1, 1.0, 2], [2, 3, 2.0, 3]]
+    >>> optimal_leaf_ordering(Z, [[0], [1], [3]])[:, :2].tolist()
+    [[1.0, 0.0], [2.0, 3.0]]
+    """
+    tree, values = as_linkage(Z), as_floats(y, "y")
+    _check_room(len(tree) + 1)
+    if not holds_distances(values, metric):
+        warn_if_square_distances(values, stacklevel=3)
+    with start_team("leaf ordering", n_jobs, progress) as team:
+        distances = condensed(values, metric, team, **metric_options)
+        return reorder_leaves(tree, distances, team)
+
+
+def warn_if_square_distances(rows: np.ndarray, stacklevel: int) -> None:
+    """Warn, as SciPy does, if observations look like a square distance matrix."""
+    if (
+        0 < len(rows) == rows.shape[1]
+        and np.allclose(rows.diagonal(), 0)
+        and rows.min() >= 0
+        and all(map(np.allclose, rows, rows.T))
+    ):
+        from scipy.cluster.hierarchy import ClusterWarning
+
+        warnings.warn(
+            "y looks suspiciously like an uncondensed distance matrix, but is read as "
+            'rows of observations. If it holds distances, pass metric="precomputed".',
+            ClusterWarning,
+            stacklevel=stacklevel,
+        )
+
+
+def _check_room(n: int) -> None:
+    require_memory(
+        8 * n * n,
+        f"The optimal ordering of {n:,} leaves",
+        "Keep the tree's own order, or cluster a sample.",
+    )
 
 
 def reorder_leaves(Z: np.ndarray, distances: np.ndarray, team: Team) -> np.ndarray:
@@ -14,12 +95,7 @@ def reorder_leaves(Z: np.ndarray, distances: np.ndarray, team: Team) -> np.ndarr
 
     `distances` is a checked, condensed float64 matrix.
     """
-    n = len(Z) + 1
     check_pairs(Z, distances, "y")
-    require_memory(
-        8 * n * n,
-        f"The optimal ordering of {n:,} leaves",
-        "Keep the tree's own order, or cluster a sample.",
-    )
+    _check_room(len(Z) + 1)
     team.report(0)
     return swap_children(Z, leafpath.choose_swaps(Z, distances, *leaf_order(Z), team))

@@ -7,7 +7,7 @@ same m are dropped for any CPU and thread count.
 
 from libc.math cimport INFINITY
 
-from agglo._core.simd cimport LANES, doubles, if_less, lane, spread
+from agglo._core.simd cimport LANES, doubles, least_lane, load, smaller, spread, store
 
 cdef enum:
     TILE = 64
@@ -30,19 +30,6 @@ cdef inline Py_ssize_t count_tiles(Py_ssize_t length) noexcept nogil:
     return (length + TILE - 1) // TILE
 
 
-# GCC 12 compiles a memcpy of a vector into two halves and a stall; a cast is one move.
-cdef inline doubles load(const double* address) noexcept nogil:
-    return (<const doubles*>address)[0]
-
-
-cdef inline void store(double* address, doubles vector) noexcept nogil:
-    (<doubles*>address)[0] = vector
-
-
-cdef inline doubles lesser(doubles a, doubles b) noexcept nogil:
-    return if_less(a, b, a, b)
-
-
 cdef inline double least_excess(
     const double* a, const double* b, Py_ssize_t count
 ) noexcept nogil:
@@ -50,11 +37,8 @@ cdef inline double least_excess(
     cdef Py_ssize_t i, last = count - LANES
     cdef doubles least = load(a + last) - load(b + last)
     for i in range((count - 1) // LANES):
-        least = lesser(load(a + i * LANES) - load(b + i * LANES), least)
-    cdef double result = lane(least, 0)
-    for i in range(1, LANES):
-        result = min(lane(least, i), result)
-    return result
+        least = smaller(load(a + i * LANES) - load(b + i * LANES), least)
+    return least_lane(least)
 
 
 cdef inline Py_ssize_t sift(
@@ -88,8 +72,8 @@ cdef inline void multiply_in_registers(
         y_low, y_high = load(tile.y + terms[t] + j), load(tile.y + terms[t] + j + LANES)
         for row in range(ROWS):
             x = spread(tile.x[terms[t] + i + row])
-            low[row] = lesser(x + y_low, low[row])
-            high[row] = lesser(x + y_high, high[row])
+            low[row] = smaller(x + y_low, low[row])
+            high[row] = smaller(x + y_high, high[row])
     for row in range(ROWS):
         store(tile.result + (i + row) * tile.stride + j, low[row])
         store(tile.result + (i + row) * tile.stride + j + LANES, high[row])

@@ -1,0 +1,102 @@
+"""The distances that a tree implies, and their agreement with the real ones."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.distances import condensed, count_observations
+from agglo._base.limits import require_memory
+from agglo._base.work import start_team
+from agglo._core.tree import walks
+from agglo.tree.statistics import unit_near
+from agglo.tree.validate import as_linkage, check_pairs
+
+# Chunks of this many distances stay in the cache.
+_CHUNK = 2**14
+# Starting a thread takes longer than a tree with fewer leaves.
+_THREADED_LEAVES = 1000
+
+
+def correspond(Z: ArrayLike, Y: ArrayLike) -> bool:
+    """Say whether a tree and a condensed matrix are about as many observations.
+
+    Takes O(n) time: the distances themselves are not read.
+
+    Examples
+    --------
+    >>> correspond([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [1.0, 3.0, 2.0])
+    True
+    """
+    tree, distances = as_linkage(Z), np.asarray(Y)
+    if distances.ndim != 1:
+        raise ValueError(
+            f"Y must be a condensed matrix (1-D), but has shape {distances.shape}."
+        )
+    return count_observations(distances, "Y") == len(tree) + 1
+
+
+def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
+    """Return the height at which a tree first joins each pair of observations.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    Y : array_like, optional
+        The distances that the tree was built from, condensed or square.
+
+    Returns
+    -------
+    c : float
+        Only if `Y` is given: Pearson's correlation of `Y` with `d`, which is NaN
+        if either is constant.
+    d : ndarray, shape (n (n - 1) / 2,)
+        The cophenetic distances, in condensed form.
+
+    Notes
+    -----
+    Takes O(n²) time, and O(n) memory beyond the result.
+
+    Examples
+    --------
+    >>> c, d = cophenet([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [1.0, 3.0, 2.0])
+    >>> print(round(c, 3), d)
+    0.866 [1. 2. 2.]
+    """
+    tree = as_linkage(Z)
+    n = len(tree) + 1
+    require_memory(
+        4 * n * n,
+        f"The cophenetic matrix of {n:,} leaves",
+        "Use a tree of a sample.",
+    )
+    with start_team("cophenet", None if n > _THREADED_LEAVES else 1, False) as team:
+        if Y is None:
+            return walks.cophenetic_distances(tree, team)
+        check_pairs(tree, distances := condensed(Y, "precomputed", team, name="Y"), "Y")
+        implied = walks.cophenetic_distances(tree, team)
+    return _correlate(implied, distances), implied
+
+
+def _correlate(first: np.ndarray, second: np.ndarray) -> np.float64:
+    """Return Pearson's r, without large temporaries or overflow."""
+    products = np.zeros(3)
+    for a, b in zip(_deviations(first), _deviations(second), strict=True):
+        # einsum, unlike BLAS, adds in the same order for any thread count.
+        products += [np.einsum("i,i", *pair) for pair in ((a, b), (a, a), (b, b))]
+    with np.errstate(invalid="ignore"):
+        return products[0] / np.sqrt(products[1] * products[2])
+
+
+def _deviations(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield `values` less their mean, in chunks, and scaled to at most about 1."""
+    chunks = [values[start : start + _CHUNK] for start in range(0, len(values), _CHUNK)]
+    scale = 1 / unit_near(max(chunk.max() for chunk in chunks))
+    # Measuring from a member keeps a constant exactly constant.
+    origin = values[0] * scale
+    mean = origin + sum((chunk * scale - origin).sum() for chunk in chunks) / len(
+        values
+    )
+    return (chunk * scale - mean for chunk in chunks)
