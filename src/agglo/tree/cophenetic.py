@@ -1,6 +1,5 @@
 """The distances that a tree implies, and their agreement with the real ones."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,10 @@ from numpy.typing import ArrayLike
 from agglo._base.distances import condensed, count_observations
 from agglo._base.limits import require_memory
 from agglo._base.work import start_team
-from agglo._core.tree import walks
+from agglo._core.tree import ultrametric, walks
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage, check_pairs
 
-# Chunks of this many distances stay in the cache.
-_CHUNK = 2**14
 # Starting a thread takes longer than a tree with fewer leaves.
 _THREADED_LEAVES = 1000
 
@@ -73,30 +70,12 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
         "Use a tree of a sample.",
     )
     with start_team("cophenet", None if n > _THREADED_LEAVES else 1, False) as team:
+        starts = walks.leaf_starts(tree)
         if Y is None:
-            return walks.cophenetic_distances(tree, team)
-        check_pairs(tree, distances := condensed(Y, "precomputed", team, name="Y"), "Y")
-        implied = walks.cophenetic_distances(tree, team)
-    return _correlate(implied, distances), implied
-
-
-def _correlate(first: np.ndarray, second: np.ndarray) -> np.float64:
-    """Return Pearson's r, without large temporaries or overflow."""
-    products = np.zeros(3)
-    for a, b in zip(_deviations(first), _deviations(second), strict=True):
-        # einsum, unlike BLAS, adds in the same order for any thread count.
-        products += [np.einsum("i,i", *pair) for pair in ((a, b), (a, a), (b, b))]
-    with np.errstate(invalid="ignore"):
-        return products[0] / np.sqrt(products[1] * products[2])
-
-
-def _deviations(values: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield `values` less their mean, in chunks, and scaled to at most about 1."""
-    chunks = [values[start : start + _CHUNK] for start in range(0, len(values), _CHUNK)]
-    scale = 1 / unit_near(max(chunk.max() for chunk in chunks))
-    # Measuring from a member keeps a constant exactly constant.
-    origin = values[0] * scale
-    mean = origin + sum((chunk * scale - origin).sum() for chunk in chunks) / len(
-        values
-    )
-    return (chunk * scale - mean for chunk in chunks)
+            return ultrametric.join_heights(tree, starts, team)
+        given = condensed(Y, "precomputed", team, name="Y")
+        check_pairs(tree, given, "Y")
+        implied = ultrametric.join_heights(tree, starts, team)
+        scales = 1 / unit_near(tree[:, 2].max()), 1 / unit_near(given.max())
+        r = ultrametric.correlation(implied, scales[0], given, scales[1], team)
+    return np.float64(r), implied

@@ -82,8 +82,8 @@ def as_inconsistency(R: ArrayLike, name: str = "R") -> np.ndarray:
     """Return `R` as a float64 inconsistency matrix, or raise ValueError."""
     matrix = _as_four_columns(R, name)
     check_finite(matrix, name)
-    if min(matrix[:, column].min() for column in range(3)) < 0:
-        row, column = np.argwhere(matrix[:, :3] < 0)[0]
+    if (row := walks.find_negative_statistic(matrix)) >= 0:
+        column = int(np.argmax(matrix[row] < 0))
         kind = ("mean height", "standard deviation", "count of links")[column]
         raise ValueError(f"{name} has a negative {kind} at row {row}, column {column}.")
     return matrix

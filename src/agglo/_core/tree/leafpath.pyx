@@ -234,6 +234,7 @@ def choose_swaps(
                 for m in range(n):
                     k = best_end(&table, left if m < starts[right] else right, m)
                     shortest[m] = cells[m, k]
+                    team.poll()
                 m, k = best_join(
                     team, &table, span_of(&table, left), &shortest[0],
                     span_of(&table, right), &shortest[0],

@@ -1,2 +1,2 @@
-plain += ['tree/walks', 'tree/cuts', 'tree/outline']
+plain += ['tree/walks', 'tree/cuts', 'tree/outline', 'tree/ultrametric']
 tuned += ['tree/leafpath']

@@ -34,6 +34,15 @@ def find_fault(const double[:, ::1] Z):
     return None
 
 
+def find_negative_statistic(const double[:, ::1] R):
+    """Return the first row with a negative value in columns 0 to 2, or -1."""
+    cdef Py_ssize_t row
+    for row in range(R.shape[0]):
+        if min(R[row, 0], R[row, 1], R[row, 2]) < 0:
+            return row
+    return -1
+
+
 def fill_counts(double[:, ::1] Z):
     """Write the last column, passing over children that `find_fault` will refuse."""
     cdef Py_ssize_t row, column, n = Z.shape[0] + 1
@@ -135,56 +144,4 @@ def link_statistics(const double[:, ::1] Z, Py_ssize_t depth, double unit):
             unpolled += count
             if unpolled > 100_000:
                 unpolled = team.poll()
-    return result
-
-
-cdef enum:
-    LEAVES_PER_BLOCK = 16
-
-
-cdef struct Ancestry:
-    const Merge* merges
-    const Py_ssize_t* starts
-    const Py_ssize_t* parents  # each node's parent's row
-    Py_ssize_t n
-    double* scratch  # n heights for each thread
-    double* distances
-
-
-cdef void fill_cophenetic(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    """Write some leaves' condensed rows, by climbing from each to the root."""
-    cdef Ancestry* tree = <Ancestry*>context
-    cdef Py_ssize_t leaf, node, row, sibling, i, n = tree.n
-    cdef Py_ssize_t first = block * LEAVES_PER_BLOCK
-    cdef double height
-    cdef double* by_place = tree.scratch + worker * n
-    cdef double* out
-    for leaf in range(first, min(first + LEAVES_PER_BLOCK, n - 1)):
-        node = leaf
-        while node != 2 * n - 2:
-            row = tree.parents[node]
-            sibling = left_of(tree.merges, row) + right_of(tree.merges, row) - node
-            out, height = by_place + tree.starts[sibling], tree.merges[row].height
-            for i in range(size_of(tree.merges, n, sibling)):
-                out[i] = height
-            node = n + row
-        out = tree.distances + leaf * (2 * n - leaf - 1) // 2
-        for i in range(n - leaf - 1):
-            out[i] = by_place[tree.starts[leaf + 1 + i]]
-
-
-def cophenetic_distances(const double[:, ::1] Z, Team team):
-    """Return the height at which each pair of leaves is joined, in condensed form."""
-    cdef Py_ssize_t row, n = Z.shape[0] + 1
-    result = np.empty(n * (n - 1) // 2)
-    cdef double[::1] distances = result, scratch = np.empty(team.size * n)
-    cdef Py_ssize_t[::1] starts = leaf_starts(Z), parents = np.empty(2 * n, np.intp)
-    cdef Ancestry tree = Ancestry(
-        merges_of(Z), &starts[0], &parents[0], n, &scratch[0], &distances[0]
-    )
-    with nogil:
-        for row in range(n - 1):
-            parents[left_of(tree.merges, row)] = row
-            parents[right_of(tree.merges, row)] = row
-        team.run(fill_cophenetic, &tree, n // LEAVES_PER_BLOCK + 1)
     return result
