@@ -30,6 +30,7 @@ def test_a_raw_table_is_prepared_and_every_choice_is_listed():
     assert "free text" in aside["comment"] and "identifier" in aside["email"]
     assert actions(result, "income") == actions(result, "plan") == {"filled"}
     assert actions(result, "joined") == {"converted"}
+    assert actions(result, "region") == {"muted"}
     pd.testing.assert_frame_equal(table, before)
 
 

@@ -33,6 +33,13 @@ def test_penguins_are_segmented_by_species():
     assert same_partition(segment(table).labels, table["species"])
 
 
+def test_two_groups_are_found_beside_a_column_of_noise():
+    rows = np.random.default_rng(0).normal(size=(400, 3))
+    assert segment(rows[:, [0, 0, 1]] + rows / 5).k > 2
+    rows[:200, :2] += 7
+    assert segment(rows).labels.tolist() == [0] * 200 + [1] * 200
+
+
 def test_the_profile_is_that_of_describe(result):
     expected = describe(TABLE[list(result.columns)], result.labels)
     pd.testing.assert_frame_equal(result.profile, expected)
@@ -90,17 +97,23 @@ def matches(table, rule):
     """Apply a rule as a reader would, from its text alone."""
     found = pd.Series(True, table.index)
     for test in rule.split(" and "):
-        if listed := re.fullmatch(r"(\w+) (=|!=|in|not in) \(?(.*?)\)?", test):
-            name, sign, levels = listed.groups()
-            among = table[name].astype(str).isin(levels.split(", "))
-            found &= (among == (sign in ("=", "in"))) & table[name].notna()
+        name = re.search(r"[a-z]+", test)[0]
+        gaps_pass, test = "missing" in test, re.sub(r"\((.*) or missing\)", r"\1", test)
+        if test.endswith("is missing"):
+            passed = False
+        elif listed := re.fullmatch(r"\w+ (=|!=|in|not in) \(?(.*?)\)?", test):
+            among = table[name].astype(str).isin(listed[2].split(", "))
+            passed = among == (listed[1] in ("=", "in"))
         else:
-            found &= table.eval(re.sub(r"(\d{4}-\d\d-\d\d)", r"'\1'", test))
+            passed = table.eval(re.sub(r"(\d{4}-\d\d-\d\d)", r"'\1'", test))
+        found &= np.where(table[name].isna(), gaps_pass, passed)
     return found
 
 
 @pytest.mark.parametrize("k", [3, 8])
-@pytest.mark.parametrize("columns", [None, ["joined", "spend"], ["region", "plan"]])
+@pytest.mark.parametrize(
+    "columns", [None, ["joined", "spend"], ["region", "plan"], ["income"]]
+)
 def test_rules_mean_what_they_say(k, columns):
     result = segment(TABLE, k, columns=columns)
     rules = result.rules()
@@ -133,7 +146,9 @@ def test_a_large_table_takes_the_mixed_method():
 
 def test_a_large_table_of_few_distinct_rows():
     group = np.arange(30_000) % 3
-    assert same_partition(segment({"plan": np.array(list("abc"))[group]}, 3).labels, group)
+    assert same_partition(
+        segment({"plan": np.array(list("abc"))[group]}, 3).labels, group
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))

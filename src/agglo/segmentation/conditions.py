@@ -1,12 +1,10 @@
-"""The tests that rules are made of. Each means exactly what it prints.
-
-A gap passes no test.
-"""
+"""The tests that rules are made of. Each means exactly what it prints."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -38,13 +36,29 @@ class Between:
         )
 
     def simpler(self) -> Iterator["Between"]:
-        if self.length() > 1:
+        """Yield this with one bound dropped or rounded."""
+        if self.high - self.low < math.inf:
             yield replace(self, low=-math.inf)
             yield replace(self, high=math.inf)
+        yield from (replace(self, low=bound) for bound in self._rounder(self.low))
+        yield from (replace(self, high=bound) for bound in self._rounder(self.high))
+
+    def _rounder(self, bound: float) -> set[float]:
+        if math.isinf(bound):
+            return set()
+        if self.column.kind == "date":
+            return {float(round(bound))} - {bound}
+        digits = range(2, min(_count_digits(bound), 7))
+        return {float(f"{bound:.{count}g}") for count in digits}
 
     def length(self) -> float:
         """Return the effort of reading this, in simple tests."""
-        return 1.5 if self.high - self.low < math.inf else 1
+        bounds = [bound for bound in (self.low, self.high) if math.isfinite(bound)]
+        if self.column.kind == "date":
+            extra = [2 * (bound % 1 > 0) for bound in bounds]
+        else:
+            extra = [min(max(_count_digits(bound) - 2, 0), 4) for bound in bounds]
+        return 0.5 + len(bounds) / 2 + 0.2 * sum(extra)
 
     def __str__(self) -> str:
         name = self.column.name
@@ -90,6 +104,8 @@ class Among:
 
     def __str__(self) -> str:
         negated, levels = self._listed()
+        if negated and not levels:
+            return f"{self.column.name} is not missing"
         if len(levels) == 1:
             return f"{self.column.name} {'!=' if negated else '='} {levels[0]}"
         listed = ", ".join(f'"{x}"' if "," in x else x for x in levels)
@@ -104,7 +120,40 @@ class Among:
         return negated, outside if negated else inside
 
 
-Condition = Between | Among
+Test = Between | Among
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test, which a gap passes only if `or_missing`."""
+
+    check: Any  # a Test, always of the same type for one column
+    or_missing: bool
+
+    def test(self, rows: slice | np.ndarray) -> np.ndarray:
+        passed = self.check.test(rows)
+        return passed | self.check.column.gaps(rows) if self.or_missing else passed
+
+    def narrow(self, other: "Condition") -> "Condition":
+        both = self.or_missing and other.or_missing
+        return Condition(self.check.narrow(other.check), both)
+
+    def simpler(self) -> Iterator["Condition"]:
+        if self.or_missing:
+            yield Condition(self.check, False)
+        yield from (Condition(x, self.or_missing) for x in self.check.simpler())
+
+    def length(self) -> float:
+        return self.check.length() + self.or_missing
+
+    def __str__(self) -> str:
+        if isinstance(self.check, Among) and not self.check.allowed.any():
+            return f"{self.check.column.name} is missing"
+        return f"({self.check} or missing)" if self.or_missing else str(self.check)
+
+
+def _count_digits(value: float) -> int:
+    return len(repr(value).partition("e")[0].replace(".", "").strip("-0"))
 
 
 def round_threshold(below: float, above: float, kind: str) -> float:

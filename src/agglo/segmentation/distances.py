@@ -94,7 +94,7 @@ def gower(
     shares = np.array(list(weight_of.values()))[order]
     out = np.empty(pairs)
     with start_team("gower", n_jobs, progress) as team:
-        complete = len(lines) - np.count_nonzero(partial)
+        complete = len(lines) - int(partial.sum())
         table_geometry.gower(lines[order], shares, floors[order], complete, out, team)
     return out
 

@@ -17,7 +17,11 @@ from agglo._core.table import table_geometry
 from agglo.segmentation.columns import Column
 from agglo.segmentation.variables import Category, Number, Variable
 
-_MOST_AXES = 20
+# The most axes kept unasked is the count of variables, within these bounds.
+_MOST_AXES = (20, 50)
+_FEW_LEVELS = 3
+# What a category adds to some axes, where a standardised number adds at most 1.
+_FAINT_PART, _REAL_PART = 0.1, 0.4
 _KEPT_VARIANCE = 0.95
 # An axis must hold a quarter more than one unrelated level would.
 _LEAST_SIGNAL = 1.25
@@ -43,6 +47,17 @@ class Factors:
     def method(self) -> str:
         categories = [isinstance(variable, Category) for variable in self.variables]
         return "MCA" if all(categories) else "FAMD" if any(categories) else "PCA"
+
+    def muted(self) -> list[str]:
+        """Name the categories that have almost no part in the kept axes."""
+        # MCA shrinks both the variances and the squared loadings by that count.
+        count = len(self.variables) if self.method == "MCA" else 1
+        variance = self.variances * count**2
+        return [
+            category.name
+            for j, category in _by_type(self.variables)[1].items()
+            if category.shares @ self.loadings[j] ** 2 @ variance < _FAINT_PART
+        ]
 
     def project(self, columns: list[Column]) -> np.ndarray:
         """Return the coordinates of rows, given a column for each variable."""
@@ -153,21 +168,28 @@ def _choose_axes(
     Every level is a perfect cluster on an axis of its own, so levels that go with
     nothing else would drown the real groups. Categories therefore count only on
     axes above the noise (the Marchenko-Pastur edge). Numbers can form groups
-    without any correlation, so what they hold on the other axes is kept too.
+    without any correlation, so what they hold on the other axes is kept too, as is
+    the rest of a category that has few levels and a real part in the first axes.
     """
+    most = np.clip(len(design.spans), *_MOST_AXES)
     edge = (1 + math.sqrt(len(values) / design.n)) ** 2
     signal = np.count_nonzero(values > design.unit * max(edge, _LEAST_SIGNAL))
     if design.indicators and 0 < signal < len(values):
         if not design.numbers:
-            return values[: np.clip(signal, 2, _MOST_AXES)], axes
+            return values[: np.clip(signal, 2, most)], axes
         lines = [design.spans[j].start for j in design.numbers]
+        held = np.square(axes[:, :signal]) @ values[:signal]
+        for j in design.indicators:
+            span = design.spans[j]
+            if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _REAL_PART:
+                lines += range(span.start, span.stop)
         basis, cosines, _ = np.linalg.svd(axes[lines, signal:].T, full_matrices=False)
         basis = basis[:, cosines > 0.5]
         rest, turn = np.linalg.eigh(basis.T * values[signal:] @ basis)
         values = np.concatenate([values[:signal], rest[::-1]])
         axes = np.hstack([axes[:, :signal], axes[:, signal:] @ basis @ turn[:, ::-1]])
     enough = np.searchsorted(np.cumsum(values), _KEPT_VARIANCE * values.sum()) + 1
-    return values[: np.clip(enough, 2, _MOST_AXES)], axes
+    return values[: np.clip(enough, 2, most)], axes
 
 
 def fit_factors(

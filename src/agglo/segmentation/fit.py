@@ -46,8 +46,8 @@ def segment(
     supplementary : list, optional
         Columns to describe, but not to cluster on.
     n_components : "auto", int or None
-        How many leading axes to cluster on; None keeps all. ``"auto"`` keeps up to
-        20, and leaves out what categories hold that goes with nothing else.
+        How many leading axes to cluster on; None keeps all. ``"auto"`` keeps 95% of
+        the variance, having left out what categories hold that goes with nothing else.
     scale : bool
         Whether to standardise numbers. If False they are only centred.
     outliers : float or None
@@ -110,6 +110,9 @@ def segment(
     factors = fit_factors(
         prepared.variables, prepared.clustered, prepared.weights, n_components, dtype
     )
+    if n_components == "auto":
+        why = "it goes with little else, so the kept axes hardly use it"
+        prepared.choices += [(name, "muted", why) for name in factors.muted()]
     rows = factors.project(prepared.clustered)
     hierarchy = build_hierarchy(rows, prepared.weights, prepared.outliers, k, seed)
     return Segmentation(Fit(table, prepared, factors, hierarchy, consolidate, seed), k)

@@ -1,6 +1,7 @@
 """From coordinates to segments: the tree, the choice of k, and the cut."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,16 @@ from agglo.tree import Suggestion, cut
 MOST_EXACT_ROWS = 20_000
 _CENTRES = 200
 _MOST_STRAY_CLUSTERS = 30
-# A group stands apart if the stretch of the way to it from its neighbour holds
-# less than this share of its own weight. A long tail is denser there.
-_STRETCH, _SPARSE = (0.3, 0.55), 0.2
+# Two clusters stand apart if a stretch of the way between their centres holds less
+# than a share of the smaller one's weight. Seen from ordinary rows, a long tail is
+# densest in the first half; one group cut in two is densest in the middle.
+_OUTLYING_GAP, _EVEN_GAP = (0.3, 0.55, 0.2), (0.4, 0.6, 0.07)
+# Two groups are plain if they stand apart, and gain this many times what a third does.
+_PLAIN_GAIN = 5
 
 
 class Cut(NamedTuple):
-    """Segments. `branches` gives the segment of each cluster that the tree was cut to."""
+    """Labels and centres, and the label of each branch that the tree was cut into."""
 
     labels: np.ndarray
     centers: np.ndarray
@@ -57,8 +61,10 @@ class Hierarchy:
         return pd.DataFrame(columns | {"ratio": found["ratio"]}, index)
 
     def choose_k(self) -> int:
-        """Choose as `mixed` does, then go on until outlying groups have a segment."""
+        """Choose as `mixed` does, then heed the gaps that a tree's heights hide."""
         k = min(self.suggestion.k, self.most)
+        if k > 2 and self._has_two_groups(k):
+            k = 2
         last = min(self.suggestion.evidence["k"][-1], self.most)
         if self.flagged.any() and k < last:
             known = self._weigh_groups_apart(k)
@@ -117,25 +123,54 @@ class Hierarchy:
     def _outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
         return np.bincount(clusters, self.flagged) / np.bincount(clusters, self.masses)
 
+    def _has_two_groups(self, k: int) -> bool:
+        """Say whether, of the splits down to k clusters, only the first is at a gap."""
+        gains = self.suggestion.evidence["gain"]
+        if gains[0] < _PLAIN_GAIN * gains[1]:
+            return False
+        coarse = np.zeros(len(self.points), int)
+        for count in range(2, k + 1):
+            fine = cut(self.Z, count)
+            centers = group_means(self.points, fine, self.masses)[0]
+            parents = coarse[np.unique(fine, return_index=True)[1]]
+            pair = np.flatnonzero(np.bincount(parents)[parents] == 2)
+            masses = np.bincount(fine, self.masses)[pair]
+            near, (start, end) = np.isin(fine, pair), centers[pair]
+            if self._is_gap(start, end, near, masses.min(), _EVEN_GAP) != (count == 2):
+                return False
+            coarse = fine
+        return True
+
     def _weigh_groups_apart(self, k: int) -> float:
         """Weigh the clusters of outliers that a gap parts from ordinary rows."""
         clusters, centers, _ = self._cut(k)
         outlying, total = self._outlying_shares(clusters) > 0.75, 0.0
         for cluster in np.flatnonzero(outlying) if not outlying.all() else []:
             distances = np.square(centers - centers[cluster]).sum(axis=1)
-            distances[outlying] = np.inf
-            other = distances.argmin()
-            line = (centers[cluster] - centers[other]) / distances[other]
-            way = self.rows @ line.astype(self.rows.dtype) - float(
-                centers[other] @ line
-            )
-            between = np.flatnonzero((way > _STRETCH[0]) & (way < _STRETCH[1]))
-            near = outlying | (np.arange(k) == other)
-            between = between[near[clusters[self.leaves[between]]]]
-            mass = len(between) if self.weights is None else self.weights[between].sum()
-            own = self.masses[clusters == cluster].sum()
-            total += own if mass < _SPARSE * own else 0
+            other = np.where(outlying, np.inf, distances).argmin()
+            near = outlying[clusters] | (clusters == other)
+            mass = self.masses[clusters == cluster].sum()
+            if self._is_gap(
+                centers[other], centers[cluster], near, mass, _OUTLYING_GAP
+            ):
+                total += mass
         return total
+
+    def _is_gap(
+        self,
+        start: np.ndarray,
+        end: np.ndarray,
+        near: np.ndarray,
+        mass: float,
+        gap: tuple[float, float, float],
+    ) -> bool:
+        """Say whether the rows of the `near` leaves thin out between two centres."""
+        line = (end - start) / np.square(end - start).sum()
+        way = self.rows @ line.astype(self.rows.dtype) - float(start @ line)
+        between = np.flatnonzero((way > gap[0]) & (way < gap[1]))
+        between = between[near[self.leaves[between]]]
+        found = len(between) if self.weights is None else self.weights[between].sum()
+        return bool(found < gap[2] * mass)
 
 
 def build_hierarchy(
@@ -150,13 +185,22 @@ def build_hierarchy(
         method, leaves, points = "ward", np.arange(len(rows), dtype=np.int32), rows
         Z, leaf_inertia = linkage(rows, "ward", weights=weights), 0.0
     else:
-        options = {"consolidate": False, "weights": weights, "random_state": seed}
+        # The leaves need only be small, so a few steps are enough.
+        build = partial(
+            mixed,
+            rows,
+            consolidate=False,
+            weights=weights,
+            algorithm="lloyd",
+            max_iter=5,
+            random_state=seed,
+        )
         count = min(max(_CENTRES, 4 * (k or 0)), len(rows))
         # Cutting at every leaf yields the leaves themselves.
         try:
-            fit = mixed(rows, count, n_centers=count, **options)
+            fit = build(count, n_centers=count)
         except TooFewRows as error:
-            fit = mixed(rows, error.found, n_centers=error.found, **options)
+            fit = build(error.found, n_centers=error.found)
         method, leaves, points = "mixed", fit.labels, fit.centers
         Z, leaf_inertia = fit.Z, fit.inertia / len(rows)
     masses = table_sums.cross_table(leaves, len(points), weights)[0]

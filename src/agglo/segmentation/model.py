@@ -123,7 +123,8 @@ class Model(Record):
 
         They are branches of a shallow scikit-learn decision tree, grown for that
         segment against the rest on at most 70% of the rows. They explain the
-        segments; `predict` defines them. A gap passes no test.
+        segments; `predict` defines them.
+        A gap passes no test that does not say "or missing".
 
         Returns
         -------

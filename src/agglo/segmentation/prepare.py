@@ -107,7 +107,7 @@ class Preparation:
             return column
         values = column.numbers()
         values = values[~np.isnan(values)]
-        if not len(values) or (values % 1).any():
+        if not len(values) or (values != np.floor(values)).any():
             return column
         if len(pd.unique(values)) > 0.95 * len(values):
             raise Unusable("an identifier, by its name and its distinct whole numbers")
@@ -152,7 +152,7 @@ class Preparation:
         # A pool that is itself very rare would stand far from every other row.
         counts[counts < self._fewest_rows(counts)] = 0
         if np.count_nonzero(counts) < 2:
-            raise Unusable(_constant(np.count_nonzero(column.counts()) > 1))
+            raise Unusable(_constant(int(np.count_nonzero(column.counts())) > 1))
         shares = tuple((counts / counts.sum()).tolist())
         return Category(column.name, column.levels, shares)
 
@@ -230,7 +230,6 @@ def prepare(
         reasons = [
             f"{name!r} is {action} ({why})" for name, action, why in found.choices
         ]
-        raise ValueError(
-            f"No column is left to cluster on: {'; '.join(reasons[:8]) or 'none given'}."
-        )
+        causes = "; ".join(reasons[:8]) or "none was given"
+        raise ValueError(f"No column is left to cluster on: {causes}.")
     return found

@@ -124,7 +124,7 @@ class Segmentation(Model):
         segment = as_count(segment, "segment", 0, self.k - 1)
         members = np.flatnonzero(self._labels == segment)
         offsets = self._fit.hierarchy.rows[members] - self.centers[segment]
-        gaps = sum(column.gaps(members) for column in self._fit.prepared.clustered)
+        gaps = np.sum([x.gaps(members) for x in self._fit.prepared.clustered], axis=0)
         order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), gaps))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
 
@@ -164,11 +164,13 @@ class Segmentation(Model):
         return ax
 
     def plot_profiles(self, ax: "Axes | None" = None, n: int = 15) -> "Axes":
-        """Draw how the segments differ from the whole, on their `n` strongest traits."""
+        """Draw how segments differ from the whole, on their `n` strongest traits."""
         from agglo.plot.segments import profiles
 
         grid = effect_grid(self.profile, as_count(n, "n"))
-        return profiles(grid.to_numpy(), list(map(one_line, grid.index)), self.sizes.tolist(), ax)
+        return profiles(
+            grid.to_numpy(), list(map(one_line, grid.index)), self.sizes.tolist(), ax
+        )
 
     def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the inertia that each further segment gains, and the suggested k."""

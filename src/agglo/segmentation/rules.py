@@ -1,7 +1,6 @@
 """Find short rules for each segment, from a shallow decision tree for each."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,21 +11,21 @@ from agglo.segmentation.conditions import (
     Among,
     Between,
     Condition,
+    Test,
     round_threshold,
 )
 
 RULE_FIGURES = ("coverage", "precision")
 _DEPTH = 4
 _MOST_RULES = 2
+_FEWEST_NEW_ROWS = 3
 _TRAINING_SHARE = 0.7
 _TRAINING_ROWS = 8000
 # What one more test, and one more rule, must add to the F1 score.
 _TEST_COST = 0.016
 _RULE_COST = 0.02
-# The share of a branch's rows that may change sides for a rounder threshold.
-_SLACK = 0.02
 
-Rule = dict[str, Any]  # a Condition for each column that it tests
+Rule = dict[str, Condition]  # by the name of the column
 
 
 class Rules(pd.DataFrame):
@@ -40,7 +39,7 @@ class Rules(pd.DataFrame):
 
 
 def _matches(rule: Rule, rows: slice | np.ndarray) -> np.ndarray:
-    return np.logical_and.reduce([test.test(rows) for test in rule.values()])
+    return np.logical_and.reduce([condition.test(rows) for condition in rule.values()])
 
 
 class _Learner:
@@ -72,11 +71,14 @@ class _Learner:
         # Ranks, because the tree works in float32, which would blur large values.
         self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
         self.values: dict[int, np.ndarray] = {}
+        self.medians: dict[int, float] = {}
+        self.has_gaps = [bool(column.gaps(self.rows).any()) for column in columns]
         for j, column in enumerate(columns):
             if column.kind != "category":
                 values = column.numbers(self.rows)
-                gaps = np.isnan(values)
-                values[gaps] = 0 if gaps.all() else np.sort(values)[(~gaps).sum() // 2]
+                seen = np.sort(values[~np.isnan(values)])
+                self.medians[j] = seen[len(seen) // 2] if len(seen) else 0
+                values[np.isnan(values)] = self.medians[j]
                 self.values[j], self.features[:, j] = np.unique(
                     values, return_inverse=True
                 )
@@ -106,10 +108,12 @@ class _Learner:
         while candidates and len(found) < _MOST_RULES:
             likely = sorted(candidates, key=merit)[-3:]
             best = max(map(shorten, likely), key=merit)
-            if found and merit(best) < f1(covered) + _RULE_COST:
+            matched = _matches(best, self.rows)
+            too_few = np.count_nonzero(matched & inside & ~covered) < _FEWEST_NEW_ROWS
+            if found and (too_few or merit(best) < f1(covered) + _RULE_COST):
                 break
             found.append(best)
-            covered |= _matches(best, self.rows)
+            covered |= matched
         return found
 
     def _branches(self, inside: np.ndarray, most_levels: int) -> Iterator[Rule]:
@@ -123,7 +127,7 @@ class _Learner:
                 codes, size = column.data[self.rows].astype(int), len(column.levels) + 1
                 seen = np.bincount(codes % size, self.weights, size)
                 hits = np.bincount(codes % size, self.weights * inside, size)
-                rates = np.append((hits / np.where(seen > 0, seen, 1))[:-1], 0)
+                rates = hits / np.where(seen > 0, seen, 1)
                 ranks[j] = np.unique(rates, return_inverse=True)[1]
                 ranks[j] *= len(column.levels) <= most_levels
                 self.features[:, j] = ranks[j][codes]
@@ -136,33 +140,32 @@ class _Learner:
         stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
         while stack:
             node, rule, rows = stack.pop()
-            if rule:
+            if rule and _matches(rule, self.rows).any():
                 yield rule
             if (j := tree.feature[node]) < 0:
                 continue
             column, feature = self.columns[j], self.features[rows, j]
-            left = feature <= tree.threshold[node]
+            threshold = tree.threshold[node]
+            left = feature <= threshold
             if j in ranks:
-                low = ranks[j][:-1] <= tree.threshold[node]
-                tests: list[Condition] = [Among(column, low), Among(column, ~low)]
+                low, gaps_left = ranks[j][:-1] <= threshold, ranks[j][-1] <= threshold
+                tests: list[Test] = [Among(column, low), Among(column, ~low)]
             else:
-                bound = self._threshold(j, feature, int(left.sum()))
+                below = float(self.values[j][int(feature[left].max())])
+                above = float(self.values[j][int(feature[~left].min())])
+                bound = round_threshold(below, above, column.kind)
+                gaps_left = self.medians[j] < bound
                 tests = [Between(column, high=bound), Between(column, low=bound)]
+            conditions = [
+                Condition(test, self.has_gaps[j] and bool(gaps_left) == is_left)
+                for test, is_left in zip(tests, (True, False), strict=True)
+            ]
             children = tree.children_left[node], tree.children_right[node]
-            for child, test, side in zip(children, tests, (left, ~left), strict=True):
-                both = rule[column.name].narrow(test) if column.name in rule else test
+            for child, new, side in zip(
+                children, conditions, (left, ~left), strict=True
+            ):
+                both = rule[column.name].narrow(new) if column.name in rule else new
                 stack.append((child, rule | {column.name: both}, rows[side]))
-
-    def _threshold(self, j: int, ranks: np.ndarray, left: int) -> float:
-        """Return a round value that parts the `left` lowest rows from the others."""
-        values = self.values[j][np.sort(ranks).astype(int)]
-        slack = int(_SLACK * min(left, len(values) - left))
-        kind = self.columns[j].kind
-        exact = round_threshold(*values[left - 1 : left + 1].tolist(), kind)
-        rough = round_threshold(
-            *values[[left - 1 - slack, left + slack]].tolist(), kind
-        )
-        return min(exact, rough, key=lambda t: len(repr(t).strip("-0.")))
 
 
 def _shorter(rule: Rule) -> Iterator[Rule]:

@@ -14,9 +14,10 @@ from agglo.segmentation.wording import count_of, one_line, show_share, show_valu
 
 _WIDTH = 88
 _MOST_NAMES = 8
-# A trait is significant, and differs from the whole by a tenth of a deviation.
+# A trait is significant, and differs from the whole by a fifth of a deviation, or
+# by half as much as the strongest does.
 _LEAST_V = 1.96
-_LEAST_EFFECT = 0.1
+_LEAST_EFFECT = 0.2
 _TRAITS_A_VARIABLE = 2
 
 
@@ -54,7 +55,8 @@ def find_traits(profile: pd.DataFrame, segment: int, n: int) -> pd.DataFrame:
     # That a level is absent mostly repeats that another is present.
     effect = effect.where(lines["kind"] == "category", effect.abs())
     lines = lines.assign(effect=effect, rank=lines["v_test"].abs())
-    lines = lines[(lines["effect"] >= _LEAST_EFFECT) & (lines["level"] != POOL)]
+    least = min(_LEAST_EFFECT, effect.max() / 2)
+    lines = lines[(lines["effect"] >= least) & (lines["level"] != POOL)]
     significant = lines[lines["rank"] >= _LEAST_V]
     # In a tiny table nothing is significant, yet the segments still differ.
     lines = significant if len(significant) else lines[lines["effect"] >= 0.5]
@@ -104,9 +106,8 @@ def write_overview(record: Record) -> list[str]:
     ]
     if record.n_outliers and record.outlier_limit:
         sentences.append(
-            f"{count_of(record.n_outliers, 'outlier')}, beyond {record.outlier_limit:g} "
-            f"standard deviations, {'is' if record.n_outliers == 1 else 'are'} "
-            "flagged and kept."
+            f"Flagged as outliers, and kept: {count_of(record.n_outliers, 'row')} "
+            f"beyond {record.outlier_limit:g} standard deviations."
         )
     return sentences
 
