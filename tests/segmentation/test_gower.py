@@ -41,6 +41,12 @@ def test_distances_follow_the_definition_across_tiles_and_threads():
     np.testing.assert_array_equal(found, gower(table, n_jobs=1, **options))
 
 
+def test_digits_kept_as_text_are_levels_unless_typed_otherwise():
+    table = {"grade": ["1", "2", "5"]}
+    assert gower(table).tolist() == [1, 1, 1]
+    assert gower(table, types={"grade": "numeric"}).tolist() == [0.25, 1, 0.75]
+
+
 def test_dates_constants_empty_columns_and_huge_values():
     table = pd.DataFrame(
         {

@@ -52,6 +52,7 @@ def test_a_raw_table_is_prepared_and_every_choice_is_listed():
         ("x", pd.array([None, *(COUNTS[1:] > 40)], "boolean"), "category"),
         ("x", [[count] for count in COUNTS], None),
         ("x", COUNTS * 1j, None),
+        ("x", pd.Series([10**400, *COUNTS[1:]], dtype=object), None),
         ("x", [None] * N, None),
         ("x", [0.3, 0.1 + 0.2] * (N // 2), None),
         ("x", pd.to_timedelta(COUNTS, "h"), "duration"),
@@ -98,6 +99,14 @@ def test_the_form_of_a_number_does_not_matter(values):
     )
     assert result.predict(table).equals(result.labels)
     assert "Rule" in result.summary()
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda i: f"${i * 99:,}", lambda i: f"{i % 28}/{i % 11}/2020"]
+)
+def test_local_spellings_are_not_called_identifiers(spell):
+    result = segment({"spend": SPEND, "x": list(map(spell, range(N)))})
+    assert "looks like dates or amounts" in result.choices["detail"].item()
 
 
 def test_infinities_and_stray_words_become_gaps_and_are_listed():

@@ -84,6 +84,12 @@ def test_predict_copes_with_gaps_unseen_levels_and_wild_values(result):
     assert result.predict(rows.assign(age=1e308)).tolist() == [2] * 60
 
 
+def test_predict_reads_levels_as_a_file_may_respell_them():
+    table = pd.DataFrame({"member": [True, False] * 6, "shop": ["007", "012", "0"] * 4})
+    result = segment(table, 2)
+    assert result.transform(table.astype(int)).equals(result.coordinates)
+
+
 def test_predict_names_what_is_wrong(result):
     with pytest.raises(ValueError, match="lack the column 'income'"):
         result.predict(TABLE.drop(columns="income"))

@@ -17,6 +17,10 @@ MOST_LEVELS = 1000
 _SAMPLE = 5000
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _CODE = re.compile(r"\d{5,}")
+# Dates such as 31/12/2020, and amounts such as $1,200 or 4,5%.
+_SPELT_LOCALLY = re.compile(
+    r"\d\d?[/.-]\w{1,3}[/.-]\d{2,4}[ \d:]*|(?=.*[$€£¥%,])[-$€£¥%\d., ]+"
+)
 _PADDED = re.compile(r"0\d")
 
 
@@ -160,6 +164,10 @@ def refuse_identifiers(column: Column) -> None:
     counts = column.counts()
     distinct, observed = np.count_nonzero(counts), counts.sum()
     if distinct > observed / 2 and distinct >= max(min(observed, 10), 3):
+        if all(map(_SPELT_LOCALLY.fullmatch, column.levels[:_SAMPLE])):
+            raise Unusable(
+                "text that looks like dates or amounts: convert it to use it"
+            )
         words = np.mean([len(level.split()) for level in column.levels[:_SAMPLE]])
         kind = "an identifier" if distinct > 0.9 * observed else "too many levels"
         kind = "free text" if words > 4 else kind
@@ -247,7 +255,10 @@ def _read_objects(name: str, values: pd.Index) -> Column | None:
     """Read Python objects that are all numbers, all dates or all durations."""
     found = types.infer_dtype(values)
     if found in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return _read_typed(name, pd.Series(values.astype(np.float64)))
+        try:
+            return _read_typed(name, pd.Series(values.astype(np.float64)))
+        except OverflowError:
+            raise Unusable("it holds a number too large for a float") from None
     if found in ("date", "datetime", "datetime64"):
         dates = pd.to_datetime(values, utc=True, errors="coerce")
         return _read_typed(name, pd.Series(dates))

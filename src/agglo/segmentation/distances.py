@@ -139,6 +139,8 @@ def _scale(name: str, series: pd.Series, given: str | None) -> np.ndarray:
         column = (read_levels if as_levels else read_column)(name, series)
     except Unusable as reason:
         raise ValueError(f"Column {name!r} has no distance: {reason}.") from None
+    if given is None and column.from_text and series.nunique() <= 10:
+        column = read_levels(name, series)
     if column.kind == "category":
         has_order = isinstance(series.dtype, pd.CategoricalDtype) and (
             given == "ordinal" or (given is None and series.dtype.ordered)

@@ -39,6 +39,7 @@ _CODE_NAME = re.compile(
     r"^id\b|\b(id|uid|key|code|zip|zipcode|postcode|phone|ssn|sku)$"
     rf"|^{_ENTITY}(id| {_SERIAL})?$"
 )
+_TIME_NAME = re.compile(r"\b(age|year|month|week|day|hour|time)s?\b")
 _SERIAL_NAME = re.compile(rf"(^| )({_SERIAL}|index|idx|row|rownames|unnamed)$")
 
 
@@ -100,7 +101,7 @@ class Preparation:
     def _screen_codes(self, column: Column, series: pd.Series) -> Column:
         """Catch whole numbers that label rows or groups, and measure nothing."""
         words = " ".join(_WORD.findall(column.name)).lower()
-        if _counts_rows(column.data) and "year" not in words:
+        if _counts_rows(column.data) and not _TIME_NAME.search(words):
             raise Unusable("an identifier: it counts the rows")
         is_code = _CODE_NAME.search(words)
         if not is_code and not _SERIAL_NAME.search(words):

@@ -64,9 +64,16 @@ Variable = Number | Category
 
 
 def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
-    """Recode to `levels`: by spelling, else ignoring case, else as a rare level."""
+    """Recode to `levels`: by spelling, else loosely, else as a rare level."""
     exact = {level: code for code, level in enumerate(levels)}
-    loose = {level.casefold(): code for level, code in reversed(exact.items())}
+    loose = {_loosely(level): code for level, code in reversed(exact.items())}
     other = exact.get(POOL, -1)
-    codes = [exact.get(x, loose.get(x.casefold(), other)) for x in column.levels]
+    codes = [exact.get(x, loose.get(_loosely(x), other)) for x in column.levels]
     return column.recode(np.array(codes, np.intp), levels)
+
+
+def _loosely(level: str) -> str:
+    """Drop what a trip through a file changes: case, leading zeros, True into 1."""
+    level = level.casefold()
+    level = {"true": "1", "false": "0"}.get(level, level)
+    return level.lstrip("0") if level.isdecimal() else level

@@ -1,0 +1,46 @@
+"""Read scikit-learn's arguments, and refuse those that agglo lacks."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+
+from agglo._base.checks import as_count, as_weights
+
+FLOATS = [np.float64, np.float32]
+
+
+def refuse_unless(estimator: BaseEstimator, name: str, *allowed: Any) -> None:
+    """Refuse an option that has none of the `allowed` values."""
+    value = getattr(estimator, name)
+    if not (value is None or np.isscalar(value)) or value not in allowed:
+        raise ValueError(
+            f"agglo's {type(estimator).__name__} does not support this {name}. "
+            f"Pass {name}={allowed[0]!r}."
+        )
+
+
+def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:
+    """Return an index to the rows whose weight is not zero, and their weights."""
+    if sample_weight is None:
+        return slice(None), None
+    weights = check_array(
+        np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        input_name="sample_weight",
+    )
+    as_weights(np.where(weights == 0, 1, weights), n, "sample_weight")
+    if not weights.any():
+        raise ValueError("sample_weight is all zero: at least one weight must not be.")
+    kept = slice(None) if weights.all() else np.flatnonzero(weights)
+    return kept, weights[kept]
+
+
+def count_clusters(n_clusters: Any, n: int) -> int:
+    """Return `n_clusters`, if `n` rows are enough for it."""
+    if (k := as_count(n_clusters, "n_clusters")) > n:
+        raise ValueError(f"n_samples={n} is too few for n_clusters={k}.")
+    return k

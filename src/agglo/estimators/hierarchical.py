@@ -1,0 +1,159 @@
+"""The estimator that cuts a tree of the rows."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from agglo.builders import linkage
+from agglo.estimators.arguments import (
+    FLOATS,
+    count_clusters,
+    read_weights,
+    refuse_unless,
+)
+from agglo.partition import nearest
+from agglo.tree import cut
+
+_METRIC_ALIASES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
+
+
+class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+    """Cut the tree of `agglo.linkage`, with scikit-learn's parameters.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+        None if `distance_threshold` is given.
+    metric : str or callable
+        Any metric of `agglo.linkage`, "l1", "l2", "manhattan" or "precomputed".
+    linkage : str
+        Any method of `agglo.linkage`.
+    distance_threshold : float, optional
+        Clusters at this distance or more are not merged.
+    compute_distances : bool
+        `distances_` costs nothing, so it is set in either case.
+    memory, connectivity, compute_full_tree
+        There is no cache or constraint, and the tree is always full. Other values
+        than the defaults (or ``compute_full_tree=True``) are refused.
+
+    Attributes
+    ----------
+    labels_, n_clusters_, n_leaves_, n_connected_components_, children_, distances_
+        As in scikit-learn, though the clusters may have other numbers.
+    linkage_matrix_ : ndarray
+        The tree of the rows whose weight is not zero.
+
+    Notes
+    -----
+    `fit` costs what `agglo.linkage` does. `predict` gives a row the cluster of the
+    nearest fitted row, so the estimator keeps a copy of those.
+
+    Examples
+    --------
+    >>> model = AgglomerativeClustering(2).fit([[0], [1], [10], [11]])
+    >>> model.labels_.tolist(), model.predict([[9]]).tolist()
+    ([0, 0, 1, 1], [1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: None = None,
+        connectivity: None = None,
+        compute_full_tree: str | bool = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.memory = memory
+        self.connectivity = connectivity
+        self.compute_full_tree = compute_full_tree
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.compute_distances = compute_distances
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Build and cut the tree. A weight of 2 counts a row twice."""
+        refuse_unless(self, "memory", None)
+        refuse_unless(self, "connectivity", None)
+        refuse_unless(self, "compute_full_tree", "auto", True)
+        threshold = self.distance_threshold
+        if (self.n_clusters is None) == (threshold is None):
+            raise ValueError(
+                "Give either n_clusters or distance_threshold, and None for the other."
+            )
+        if threshold is not None and not (
+            isinstance(threshold, Real) and threshold >= 0
+        ):
+            raise ValueError(
+                f"distance_threshold must be 0 or more, not {threshold!r}."
+            )
+        rows = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
+        self._kept, weights = read_weights(sample_weight, len(rows))
+        self._metric = _METRIC_ALIASES.get(self.metric, self.metric)
+        precomputed = self._metric == "precomputed"
+        used = rows[self._kept][:, self._kept] if precomputed else rows[self._kept]
+        Z = linkage(used, self.linkage, self._metric, weights=weights)
+        if threshold is None:
+            labels = cut(Z, count_clusters(self.n_clusters, len(used)))
+        else:
+            labels = cut(Z, height=np.nextafter(threshold, -np.inf))
+        self._rows = None if precomputed else used.copy()
+        self._labels = labels if precomputed else _number_by_position(labels, used)
+        self.labels_ = self._labels if len(used) == len(rows) else self._nearest(rows)
+        self.linkage_matrix_, self.distances_ = Z, Z[:, 2]
+        self.children_, self.n_clusters_ = (
+            Z[:, :2].astype(np.intp),
+            int(labels.max()) + 1,
+        )
+        self.n_leaves_, self.n_connected_components_ = len(used), 1
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Label new rows; if precomputed, `X` holds distances to the fitted rows."""
+        check_is_fitted(self, "labels_")
+        return self._nearest(validate_data(self, X, dtype=FLOATS, reset=False))
+
+    def _nearest(self, rows: np.ndarray) -> np.ndarray:
+        fitted, metric = self._rows, self._metric
+        if fitted is None:
+            return self._labels[rows[:, self._kept].argmin(axis=1)]
+        if metric in ("euclidean", "cityblock"):
+            return self._labels[nearest(rows, fitted, metric)]
+        # Left to itself, SciPy would estimate these from the new rows too.
+        scales = {}
+        if metric == "seuclidean":
+            scales["V"] = fitted.var(axis=0, ddof=1)
+        elif metric == "mahalanobis":
+            scales["VI"] = np.linalg.inv(np.atleast_2d(np.cov(fitted.T)))
+        labels = np.empty(len(rows), self._labels.dtype)
+        for batch in gen_batches(len(rows), 2**22 // len(fitted) + 1):
+            distances = cdist(rows[batch], fitted, metric, **scales)
+            if (undefined := np.isnan(distances).any(axis=1)).any():
+                row = batch.start + undefined.argmax()
+                raise ValueError(f"The {metric} distance of row {row} is undefined.")
+            labels[batch] = self._labels[distances.argmin(axis=1)]
+        return labels
+
+
+def _number_by_position(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Number clusters by their lowest values, which no order of rows can change."""
+    leading = rows[:, :3]
+    lowest = np.full((labels.max() + 1, leading.shape[1]), np.inf, rows.dtype)
+    np.minimum.at(lowest, labels, leading)
+    return np.argsort(np.lexsort(lowest.T[::-1]))[labels]
