@@ -80,7 +80,9 @@ def _read_trees(bench: Bench, n: int) -> None:
         "correspond": (Z, np.zeros(n * (n - 1) // 2)),
         "cophenet": (Z,),
     }
-    _against_scipy(bench, f"dendrogram, {n:,} leaves", "dendrogram", Z, no_plot=True)
+    _against_scipy(
+        bench, f"dendrogram, no_plot, {n:,} leaves", "dendrogram", Z, no_plot=True
+    )
     rows = [
         _against_scipy(bench, f"{work}, {n:,} leaves", work.split(",")[0], *arguments)
         for work, arguments in calls.items()
@@ -97,6 +99,22 @@ def _save(figure: Any) -> None:
 
     figure.savefig(io.BytesIO(), format="png")
     pyplot.close(figure)
+
+
+def _draw_dendrogram(bench: Bench) -> None:
+    from matplotlib import pyplot
+
+    Z = agglo.linkage(datasets.letter(150), "ward")
+
+    def draw(module: Any) -> dict[str, Any]:
+        figure = pyplot.figure()
+        result = module.dendrogram(Z)
+        _save(figure)
+        return result
+
+    peers = {"SciPy": partial(draw, scipy)}
+    work = "dendrogram, 150 leaves, saved as PNG"
+    bench.compare(work, partial(draw, hierarchy), peers, _same)
 
 
 def _draw_heatmap(bench: Bench) -> None:
@@ -147,5 +165,6 @@ def run(bench: Bench) -> None:
         _order_leaves(bench, data, method)
     for n in (150, bench.size(20_000, 2000)):
         _read_trees(bench, n)
+    _draw_dendrogram(bench)
     _draw_heatmap(bench)
     _show_a_large_tree(bench)

@@ -72,6 +72,14 @@ def test_ordinary_argument_types_are_accepted():
     assert result["leaves_color_list"] == ["C0", "C1", "C1"]
 
 
+def test_font_size_and_rotation_may_be_words():
+    ax = Figure().add_subplot()
+    dendrogram(chain(3), ax=ax, leaf_font_size="medium", leaf_rotation="vertical")
+    assert {(t.get_size(), t.get_rotation()) for t in ax.get_xticklabels()} == {
+        (10, 90)
+    }
+
+
 def test_a_chain_of_100_000_leaves_is_laid_out():
     result = dendrogram(chain(100_000), no_plot=True)
     assert result["leaves"] == [*range(99_999, 1, -1), 0, 1]

@@ -27,7 +27,18 @@ def test_biopython_reads_the_order_and_the_heights():
 
 
 def test_awkward_labels_come_back_whole():
-    labels = ["it's", "a b", "a_b", "(x,y):1;", "[note]", "東京", '"', "q'", "1e5", "a\\"]
+    labels = [
+        "it's",
+        "a b",
+        "a_b",
+        "(x,y):1;",
+        "[note]",
+        "東京",
+        '"',
+        "q'",
+        "1e5",
+        "a\\",
+    ]
     parsed = read_newick(to_newick(chain(len(labels)), labels))
     assert sorted(leaf.name for leaf in parsed.get_terminals()) == sorted(labels)
 

@@ -116,9 +116,11 @@ def test_a_cluster_has_one_colour_in_every_plot():
     assert legend_of(plot.tree(Z, 3)) == expected
     assert legend_of(plot.pairs(ROWS[:, :2], LABELS)) == expected
     assert legend_of(ax := plot.scatter(ROWS[:, :2], LABELS)) == expected
-    for cluster, points in enumerate(ax.collections[:3]):
-        assert to_hex(points.get_facecolor()[0]) == plot.PALETTE[cluster]
-        assert_array_equal(points.get_offsets(), ROWS[cluster == LABELS, :2])
+    points = ax.collections[0]
+    assert_array_equal(points.get_offsets(), ROWS[:, :2])
+    assert list(map(to_hex, points.get_facecolor())) == [
+        plot.PALETTE[c] for c in LABELS
+    ]
     drawn = plot.heatmap(ROWS, "ward", k=3)
     strip = drawn.figure.axes[2].images[0].get_array()[:, 0]
     assert list(map(to_hex, strip)) == [
@@ -180,6 +182,15 @@ def test_scatter_shows_many_columns_by_their_principal_components():
     assert_allclose(centres, points[[5]])
 
 
+def test_missing_classes_are_grey_but_a_class_called_none_is_not():
+    classes = pd.Series(["None", None, "a", pd.NA, np.nan, "a"] * 4, dtype=object)
+    assert legend_of(plot.scatter(ROWS, LABELS, classes=classes)[1]) == {
+        "None (n = 4)": plot.PALETTE[3],
+        "a (n = 8)": plot.PALETTE[4],
+        "missing (n = 12)": plot.cluster_color(-1),
+    }
+
+
 def test_a_sample_is_declared_and_sizes_stay_whole():
     ax = plot.scatter(ROWS, LABELS, max_points=10)
     assert sum(len(points.get_offsets()) for points in ax.collections[:-1]) == 10
@@ -197,6 +208,7 @@ def test_a_sample_is_declared_and_sizes_stay_whole():
         (lambda: plot.heatmap(ROWS, column_linkage=Z), "24 leaves, but X has 3 col"),
         (lambda: plot.heatmap(ROWS, row_groups=[1, 2]), "row_groups must have 24"),
         (lambda: plot.heatmap(TABLE.assign(gap=np.nan)), "row 0, column 3 .'gap'"),
+        (lambda: plot.scatter(np.eye(40), np.arange(40) / 7), "measurements"),
         (lambda: plot.scatter(ROWS, [0, 1]), "labels must have 24"),
         (lambda: plot.scatter(TABLE, LABELS, columns=["x", 0]), "no column 'x'"),
         (lambda: plot.scatter(ROWS, LABELS, centers=ROWS), "each of the 3 clusters"),

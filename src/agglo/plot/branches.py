@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from agglo.plot.style import POINTS_PER_INCH, plain_text
+from agglo.plot.style import POINTS_PER_INCH, write_ticks
 from agglo.tree.layout import SPACING, Layout
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
@@ -33,6 +33,12 @@ class TreeAxes:
         """Return the length of the leaves' axis, in points."""
         pixels = self.ax.bbox.width if self.upright else self.ax.bbox.height
         return pixels / self.ax.figure.dpi * POINTS_PER_INCH
+
+    def margin(self) -> float:
+        """Return the inches between the leaves and the edge of the figure."""
+        figure = self.ax.figure.figure
+        side = ("left", "bottom", "right", "top").index(self.leaf_side)
+        return abs(self.ax.bbox.extents - figure.bbox.extents)[side] / figure.dpi
 
     def frame(self, tips: int, highest: float) -> float:
         """Set the limits; return the top one."""
@@ -76,13 +82,12 @@ class TreeAxes:
         )
         self.ax.add_collection(dots, False)
 
-    def label_tips(self, labels: Sequence[Any], step: int = 1, **style: Any) -> None:
+    def label_tips(self, labels: Sequence[Any], step: int, **params: Any) -> None:
         """Write every `step`-th label at its tip."""
         self.leaf_axis.set_ticks_position(self.leaf_side)
-        self.leaf_axis.set_tick_params(**{self.leaf_side: False})
         places = SPACING * (np.arange(0, len(labels), step) + 0.5)
         texts = [str(label) for label in labels[::step]]
-        self.leaf_axis.set_ticks(places, texts, **plain_text(), **style)
+        write_ticks(self.leaf_axis, places, texts, **{self.leaf_side: False}, **params)
 
 
 def legible_step(count: int, room: float, font_size: float) -> int:

@@ -35,6 +35,7 @@ _FONT_SIZES = {20: 12, 30: 10, 50: 8, 85: 6, np.inf: 5}
 _ROTATIONS = {20: 0, 40: 45, np.inf: 90}
 # A label costs matplotlib a millisecond or two, even in an unreadable heap.
 _ALWAYS_LABELLED = 2000
+_LABEL_PAD_INCHES = 0.15
 
 
 def set_link_color_palette(palette: Sequence[str] | None) -> None:
@@ -243,16 +244,23 @@ def _tree_axes(ax: Axes | None, orientation: str) -> TreeAxes:
 def _label(
     canvas: TreeAxes, texts: list[Any], size: float | None, rotation: float | None
 ) -> None:
+    from matplotlib.text import Text
+
     from agglo.plot.branches import legible_step
-    from agglo.plot.style import keep_inside
+    from agglo.plot.style import keep_inside, text_inches
 
     def default(table: dict[float, int]) -> int:
         return next(value for most, value in table.items() if len(texts) <= most)
 
-    style: dict[str, Any] = {"size": default(_FONT_SIZES) if size is None else size}
-    if rotation is not None or canvas.upright:
-        style["rotation"] = default(_ROTATIONS) if rotation is None else rotation
+    size = default(_FONT_SIZES) if size is None else size
+    if rotation is None:
+        rotation = default(_ROTATIONS) if canvas.upright else 0
+    rotation = Text(rotation=rotation).get_rotation()  # it may be "vertical"
     heaped = len(texts) > max(_ALWAYS_LABELLED, canvas.room())
     step = legible_step(len(texts), canvas.room(), default(_FONT_SIZES))
-    canvas.label_tips(texts, step if heaped else 1, **style)
-    keep_inside(canvas.ax)
+    canvas.label_tips(
+        texts, step if heaped else 1, labelsize=size, labelrotation=rotation
+    )
+    # Measuring every label is slow, and short ones cannot overhang.
+    if text_inches(texts, size) + _LABEL_PAD_INCHES > canvas.margin():
+        keep_inside(canvas.ax)

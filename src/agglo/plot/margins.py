@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from agglo._base.checks import as_count
 from agglo.plot.branches import TreeAxes, legible_step
 from agglo.plot.palette import NEUTRAL, Groups, as_groups, cluster_color
-from agglo.plot.style import POINTS_PER_INCH, plain_text, text_inches
+from agglo.plot.style import POINTS_PER_INCH, text_inches, write_ticks
 from agglo.tree.flat import cut
 from agglo.tree.layout import lay_out, leaf_order, link_clusters
 from agglo.tree.validate import as_linkage
@@ -142,7 +142,8 @@ def _name_ticks(ax: Axes, below: bool, places: range, texts: list[str]) -> None:
     if not below:
         ax.yaxis.tick_right()
     axis = ax.xaxis if below else ax.yaxis
-    axis.set_tick_params(length=0, labelsize=FONT_SIZE, labelrotation=90 * below)
-    axis.set_ticks(places, texts, **plain_text())
+    write_ticks(
+        axis, places, texts, length=0, labelsize=FONT_SIZE, labelrotation=90 * below
+    )
     ax.set_frame_on(False)
     ax.grid(False)

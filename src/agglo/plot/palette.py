@@ -1,5 +1,6 @@
 """The colour of each cluster, the same in every plot."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +14,18 @@ PALETTE = (
     "#cc79a7",
     "#56b4e9",
     "#d55e00",
-    "#332288",
+    "#004488",
     "#ddcc77",
     "#882255",
-    "#117733",
+    "#661100",
 )
-# For what belongs to no cluster: the top of a tree, or noise.
+# For what belongs to no cluster: the top of a tree, noise, a missing label.
 NEUTRAL = "#777777"
 # Later rounds of the palette are mixed with white, then with black.
 _ROUNDS = ((0, 0.0), (255, 0.5), (0, 0.45))
+_COLORS = len(PALETTE) * len(_ROUNDS)
+# How missing values print. A string that is spelt so is a label like any other.
+_MISSING = ("None", "nan", "<NA>", "NaT")
 
 
 def cluster_color(label: int) -> str:
@@ -65,7 +69,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     """Read a label for each of `n` rows, by position.
 
     Whole numbers are clusters, and keep their own colours. Other labels are
-    sorted, and take the palette from `first_color` on.
+    sorted, and take the palette from `first_color` on. Missing ones are grey.
     """
     values = np.asarray(labels)
     if values.shape != (n,):
@@ -73,12 +77,29 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
             f"{name} must have {n} values, one for each row or column it describes, "
             f"but has shape {values.shape}."
         )
-    if values.dtype.kind == "O":
-        values = np.array([str(value) for value in values])
-    levels, codes = np.unique(values, return_inverse=True)
-    if values.dtype.kind in "iuf" and all(map(float.is_integer, map(float, levels))):
-        numbers = [int(level) for level in levels]
-        return Groups(codes, list(map(str, numbers)), list(map(cluster_color, numbers)))
-    names = [str(level) for level in levels]
-    colors = [cluster_color(first_color + index) for index in range(len(names))]
+    missing = values != values if values.dtype.kind != "O" else _find_missing(values)
+    present = values[~missing]
+    if present.dtype.kind == "O":
+        numeric = all(isinstance(value, Real) for value in present)
+        present = np.array([value if numeric else str(value) for value in present])
+    levels, found = np.unique(present, return_inverse=True)
+    if levels.dtype.kind in "iuf" and all(map(float.is_integer, map(float, levels))):
+        names = [str(int(level)) for level in levels]
+        colors = [cluster_color(level) for level in levels]
+    elif levels.dtype.kind == "f" and len(levels) > _COLORS:
+        raise ValueError(
+            f"{name} holds {len(levels):,} different fractions, which are measurements "
+            "rather than groups. Bin them first."
+        )
+    else:
+        names = [str(level) for level in levels]
+        colors = [cluster_color(first_color + index) for index in range(len(names))]
+    codes = np.full(n, len(levels))
+    codes[~missing] = found
+    if missing.any():
+        names, colors = [*names, "missing"], [*colors, NEUTRAL]
     return Groups(codes, names, colors)
+
+
+def _find_missing(values: np.ndarray) -> np.ndarray:
+    return np.array([not isinstance(v, str) and str(v) in _MISSING for v in values])

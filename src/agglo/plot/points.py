@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import FigureBase
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
@@ -45,18 +46,19 @@ class _Cloud:
         """Draw columns `x` and `y`, coloured by `groups`."""
         rows, codes = self.rows[self.shown][:, [x, y]], groups.codes[self.shown]
         kinds = np.zeros(len(rows), int) if shapes is None else shapes.codes[self.shown]
+        inches = ax.bbox.width / ax.figure.dpi
         style = {
-            "s": np.clip(6 * ax.bbox.width / len(rows) ** 0.5 / 10, 2, 24),
+            "s": np.clip(60 * inches / len(rows) ** 0.5, 2, 24),
             "linewidths": 0,
             "alpha": 0.8,
             "rasterized": len(rows) > _MOST_VECTOR_POINTS,
         }
-        colors = np.array(groups.colors)[codes]
-        # One colour and marker at a time is matplotlib's fast path.
-        for color in dict.fromkeys(groups.colors):
-            for kind in np.unique(kinds[colors == color]):
-                chosen = rows[(colors == color) & (kinds == kind)]
-                ax.scatter(*chosen.T, color=color, marker=_marker(kind), **style)
+        # Drawing a cluster at a time would hide the first ones under the last.
+        colors = to_rgba_array(groups.colors)[codes]
+        for kind in np.unique(kinds):
+            chosen = kinds == kind
+            marker = _MARKERS[kind]
+            ax.scatter(*rows[chosen].T, color=colors[chosen], marker=marker, **style)
         if groups is self.clusters:
             centers = self.centers[:, [x, y]].T
             ax.scatter(*centers, s=110, c=groups.colors, marker="X", edgecolors="black")
@@ -70,10 +72,6 @@ class _Cloud:
         if len(self.shown) < len(self.rows):
             title += f"\n({len(self.shown):,} points drawn)"
         add_legend(owner, groups.captions(), groups.colors, title, extra, **options)
-
-
-def _marker(kind: int) -> Any:
-    return _MARKERS[kind % len(_MARKERS)]
 
 
 def _key(name: str, marker: str) -> Line2D:
@@ -153,40 +151,41 @@ def scatter(
 ) -> Any:
     """Draw the observations in the colours of their clusters, with the centres.
 
-    Parameters
-    ----------
-    X : array_like or DataFrame, shape (n, d)
-        The observations.
-    labels : array_like, shape (n,)
-        Their clusters.
-    columns : sequence, optional
-        The columns to show, by name or position; by default all. More than two
-        are shown by their first two principal components.
-    centers : array_like, shape (k, d), optional
-        The centres, in the order of the sorted labels. The default is the means.
-    classes : array_like, shape (n,), optional
-        Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
-    max_points : int or None
-        Draw a fixed random sample of at most this many rows, and say so in the
-        legend. Centres and sizes always come from all rows.
-    ax : matplotlib.axes.Axes, or a pair of them, optional
-        By default a new figure is made.
+        Parameters
+        ----------
+        X : array_like or DataFrame, shape (n, d)
+            The observations.
+        labels : array_like, shape (n,)
+            Their clusters.
+        columns : sequence, optional
+            The columns to show, by name or position; by default all. More than two
+            are shown by their first two principal components.
+        centers : array_like, shape (k, d), optional
+            The centres, in the order of the sorted labels. The default is the means.
+        classes : array_like, shape (n,), optional
+            Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
+        max_points : int or None
+            Draw a fixed random sample of at most this many rows, and say so in the
+            legend. Centres and sizes always come from all rows.
+        ax : matplotlib.axes.Axes, or a pair of them, optional
+            By default a new figure is made.
 
-    Returns
-    -------
-    matplotlib.axes.Axes, or an array of two if there are two panels
+        Returns
+        -------
+        matplotlib.axes.Axes, or an array of two if there are two panels
 
-    Notes
-    -----
-    Takes O(n d) time, and O(n d²) for principal components.
+        Notes
+        -----
+        Takes O(n d) time, and O(n d²) for principal components.
 
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> X = [[0, 0], [2, 0], [9, 9]]
-    >>> ax = scatter(X, [0, 0, 1], ax=Figure().add_subplot())
-    >>> ax.collections[-1].get_offsets().tolist()
-    [[1.0, 0.0], [9.0, 9.0]]
+        Examples
+        --------
+        >>> from matplotlib.colors import to_rgba_array
+    from matplotlib.figure import Figure
+        >>> X = [[0, 0], [2, 0], [9, 9]]
+        >>> ax = scatter(X, [0, 0, 1], ax=Figure().add_subplot())
+        >>> ax.collections[-1].get_offsets().tolist()
+        [[1.0, 0.0], [9.0, 9.0]]
     """
     cloud = _read(X, labels, columns, centers, classes, max_points)
     if len(cloud.names) > 2:
@@ -202,9 +201,14 @@ def scatter(
 
     shapes = cloud.classes if len(panels) == 1 else None
     keys = [] if shapes is None else shapes.captions()
+    if len(keys) > len(_MARKERS):
+        raise ValueError(
+            f"One panel can show {len(_MARKERS)} classes by shape, but there are "
+            f"{len(keys)}. Pass two axes."
+        )
     for panel, groups in zip(panels, groupings, strict=False):
         cloud.draw(panel, 0, 1, groups, shapes)
-        extra = [_key(name, _marker(kind)) for kind, name in enumerate(keys)]
+        extra = list(map(_key, keys, _MARKERS))
         cloud.add_key(panel, groups, extra=extra)
         panel.set_xlabel(cloud.names[0], **plain_text())
         panel.set_ylabel(cloud.names[1], **plain_text())
@@ -224,31 +228,32 @@ def pairs(
 ) -> FigureBase:
     """Draw the clusters for every pair of columns, with histograms on the diagonal.
 
-    Parameters
-    ----------
-    X, labels, centers, max_points
-        As in `scatter`.
-    columns : sequence, optional
-        At most 12 columns, by name or position; by default all.
-    classes : array_like, shape (n,), optional
-        Known classes, drawn above the diagonal.
-    figure : matplotlib.figure.Figure or SubFigure, optional
-        An empty figure to fill. By default a new one is made.
+        Parameters
+        ----------
+        X, labels, centers, max_points
+            As in `scatter`.
+        columns : sequence, optional
+            At most 12 columns, by name or position; by default all.
+        classes : array_like, shape (n,), optional
+            Known classes, drawn above the diagonal.
+        figure : matplotlib.figure.Figure or SubFigure, optional
+            An empty figure to fill. By default a new one is made.
 
-    Returns
-    -------
-    matplotlib.figure.Figure
+        Returns
+        -------
+        matplotlib.figure.Figure
 
-    Notes
-    -----
-    Takes O(n d) time, and draws d² panels.
+        Notes
+        -----
+        Takes O(n d) time, and draws d² panels.
 
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> figure = pairs([[0, 0], [2, 1], [9, 9]], [0, 0, 1], figure=Figure())
-    >>> figure.axes[2].get_xlabel()
-    'Column 0'
+        Examples
+        --------
+        >>> from matplotlib.colors import to_rgba_array
+    from matplotlib.figure import Figure
+        >>> figure = pairs([[0, 0], [2, 1], [9, 9]], [0, 0, 1], figure=Figure())
+        >>> figure.axes[2].get_xlabel()
+        'Column 0'
     """
     cloud = _read(X, labels, columns, centers, classes, max_points)
     if (count := len(cloud.names)) > _MOST_PAIRED_COLUMNS:

@@ -7,12 +7,14 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import FigureBase
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import Bbox
 
 # Tried in turn for each character that the user's own font lacks.
@@ -52,19 +54,31 @@ def plain_text() -> dict[str, Any]:
     return {"fontfamily": font_families(), "parse_math": False, "usetex": False}
 
 
+def write_ticks(axis: Axis, places: Any, texts: list[str], **params: Any) -> None:
+    """Label `places` with users' `texts`. `params` go to ``set_tick_params``."""
+    axis.set_tick_params(**params)
+    joined = "".join(texts)
+    if joined.isascii() and "$" not in joined and not mpl.rcParams["text.usetex"]:
+        # Ticks are slow to make and to style, so leave them until they are drawn.
+        axis.set_major_locator(FixedLocator(places))
+        axis.set_major_formatter(FixedFormatter(texts))
+    else:
+        axis.set_ticks(places, texts, **plain_text())
+
+
 @lru_cache(maxsize=4096)
 def _ems(character: str, families: tuple[str, ...]) -> float:
     font = FontProperties(family=list(families), size=1)
     return text_to_path.get_text_width_height_descent(character, font, ismath=False)[0]
 
 
-def text_inches(texts: Iterable[Any], size: float) -> float:
-    """Return about the width of the widest of `texts`, in a font of `size` points."""
+def text_inches(texts: Iterable[Any], size: float | str) -> float:
+    """Return about the width of the widest of `texts` at a font size."""
     lines = {line for text in texts for line in str(text).splitlines()}
     families = tuple(font_families())
     ems = {character: _ems(character, families) for character in set("".join(lines))}
     widest = max((sum(map(ems.__getitem__, line)) for line in lines), default=0)
-    return widest * size / POINTS_PER_INCH
+    return widest * FontProperties(size=size).get_size() / POINTS_PER_INCH
 
 
 def figure_or_new(

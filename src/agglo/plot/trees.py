@@ -125,7 +125,7 @@ def _cut(
     if k is None and height is None:
         return None, None, 2
     if k is None:
-        level = max(as_number(height, "height"), 0.0)
+        level = np.clip(as_number(height, "height"), 0, merges[:, 2].max() * 1.05)
         clusters = cut(merges, height=height)
         undone = np.flatnonzero(peak_heights(merges) > height)
         made = int(undone[0]) if len(undone) else n - 1
@@ -198,7 +198,10 @@ def _annotate(canvas: TreeAxes, texts: list[Any], room: float, truncated: bool) 
     crowded = text_inches(texts, size) * POINTS_PER_INCH > 0.85 * pitch
     step = legible_step(len(texts), room * 1.001, size)
     canvas.label_tips(
-        texts, step, size=size, rotation=90 if canvas.upright and crowded else 0
+        texts,
+        step,
+        labelsize=size,
+        labelrotation=90 if canvas.upright and crowded else 0,
     )
     canvas.height_axis.set_label_text("Height")
     if truncated:
