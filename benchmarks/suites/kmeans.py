@@ -41,7 +41,9 @@ def _lloyd_peers(X: np.ndarray, start: np.ndarray) -> dict[str, Callable[[], Any
     k, d = start.shape
 
     def estimator(kind: Any, algorithm: str) -> np.ndarray:
-        model = kind(k, init=start, n_init=1, max_iter=STEPS, tol=0, algorithm=algorithm)
+        model = kind(
+            k, init=start, n_init=1, max_iter=STEPS, tol=0, algorithm=algorithm
+        )
         return model.fit(X).cluster_centers_
 
     peers: dict[str, Callable[[], Any]] = {
@@ -59,7 +61,11 @@ def _lloyd_peers(X: np.ndarray, start: np.ndarray) -> dict[str, Callable[[], Any
 
         def with_faiss() -> np.ndarray:
             model = faiss.Kmeans(
-                d, k, niter=STEPS, max_points_per_centroid=len(X), min_points_per_centroid=1
+                d,
+                k,
+                niter=STEPS,
+                max_points_per_centroid=len(X),
+                min_points_per_centroid=1,
             )
             model.train(single, init_centroids=start.astype(np.float32))
             return model.centroids
@@ -135,7 +141,9 @@ def _iris(bench: Bench) -> None:
 
     peers = {"scikit-learn": lambda: KMeans(3, n_init=1, random_state=0).fit(X)}
     bench.compare("iris, one start", lambda: agglo.kmeans(X, 3, n_init=1), peers, check)
-    bench.compare("iris, ten starts against one", lambda: agglo.kmeans(X, 3), peers, check)
+    bench.compare(
+        "iris, ten starts against one", lambda: agglo.kmeans(X, 3), peers, check
+    )
 
 
 def _mixed(bench: Bench) -> None:

@@ -1,17 +1,23 @@
 """Flat partitions: k-means, k-medians, the mixed method, and how good they are."""
 
-from agglo.partition.centres import group_means, nearest
+from agglo.partition.driver import TooFewRows
 from agglo.partition.flat import kmeans, kmedians
+from agglo.partition.groups import group_means, nearest
 from agglo.partition.hybrid import MixedPartition, choose_k, mixed
+from agglo.partition.quality import Elbow, elbow, silhouette
 from agglo.partition.result import Partition
 
 __all__ = [
+    "Elbow",
     "MixedPartition",
     "Partition",
+    "TooFewRows",
     "choose_k",
+    "elbow",
     "group_means",
     "kmeans",
     "kmedians",
     "mixed",
     "nearest",
+    "silhouette",
 ]

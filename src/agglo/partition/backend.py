@@ -25,6 +25,14 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask")
 
 
+def refuse_dask(X: Any, what: str) -> None:
+    """Refuse a Dask collection, which would otherwise be gathered unasked."""
+    if is_dask(X):
+        raise ValueError(
+            f"{what} cannot run on Dask. Call .compute() on the data or a sample of it."
+        )
+
+
 def check_magnitude(largest: float, name: str) -> float:
     """Return `largest`, unless it is too large to square."""
     if largest > LARGEST_VALUE:
@@ -56,6 +64,7 @@ class Backend(ABC):
     Costs are squared or cityblock distances, in the kernels' scaled units.
     """
 
+    source: Any  # the array or the Dask collection
     n: int
     d: int
     largest: float  # magnitude in the table
@@ -104,7 +113,3 @@ class Backend(ABC):
     @abstractmethod
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
         """End the run. Return its labels, and the costs as `total_costs` does."""
-
-    @abstractmethod
-    def label(self, centres: np.ndarray, groups: np.ndarray) -> Any:
-        """Return the entry of `groups` for each row's nearest centre."""

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count
 from agglo._base.work import start_team
+from agglo.builders import linkage
 from agglo.partition.backend import Backend
-from agglo.partition.centres import group_means, nearest
 from agglo.partition.driver import TooFewRows, fit, iterate, too_few_rows
+from agglo.partition.groups import group_means, predict
 from agglo.partition.options import Options, is_auto
 from agglo.partition.result import Partition
 from agglo.tree import Suggestion, cut, suggest_k
@@ -117,9 +118,9 @@ class MixedPartition(Partition):
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
         if self.consolidated:
             return super().predict(X, n_jobs=n_jobs)
-        return self.leaf_labels[
-            nearest(self._match(X), self.leaf_centers, n_jobs=n_jobs)
-        ]
+        return predict(
+            self._match(X), self.leaf_centers, False, self.leaf_labels, n_jobs
+        )
 
     def recut(self, k: int, *, consolidate: bool | None = None) -> "MixedPartition":
         """Cut the same tree into k clusters, and consolidate as before unless told.
@@ -163,8 +164,6 @@ def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Any
 def _first_stage(
     table: Backend, options: Options, n_centers: Any, k: int
 ) -> tuple[np.ndarray, Partition, np.ndarray, Suggestion | None]:
-    from agglo.builders import linkage
-
     run = _fit_leaves(table, options, n_centers, k)
     leaves = Partition.of(table, run._replace(labels=None))
     means = run.sums.means()
@@ -198,7 +197,7 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
         else:
             result = replace(
                 leaves,
-                labels=table.label(stage.sites, groups),
+                labels=predict(table.source, stage.sites, False, groups, stage.n_jobs),
                 centers=centres,
                 sizes=np.bincount(groups, leaves.sizes).astype(np.int64),
                 weights=weights,

@@ -25,7 +25,7 @@ class InMemory(Backend):
         rows = as_floats(X, "X")
         check_table(rows, "X")
         self.team, self.columns = team, getattr(X, "columns", None)
-        self.n, self.d = rows.shape
+        self.source, (self.n, self.d) = rows, rows.shape
         self.largest = check_magnitude(check_finite(rows, "X", self.columns), "X")
         self.reach, self.heaviest = max(self.largest, reach), 0
         if weights is not None:
@@ -62,13 +62,6 @@ class InMemory(Backend):
         return labels, assignment.total_costs(
             self.points, labels, centres, middle, self.team
         )
-
-    def label(self, centres: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        state = assignment.Assignment(
-            self.points, len(centres), 0, None, self.team.size
-        )
-        state.assign(self.points, centres, self.team)
-        return groups[state.labels]
 
 
 class InMemoryMedians(InMemory):

@@ -3,12 +3,11 @@
 import secrets
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
 from agglo._core.team import Team
-from agglo.partition.backend import Backend, is_dask
+from agglo.partition.backend import Backend, is_dask, refuse_dask
 from agglo.partition.centres import as_centres, check_width
 from agglo.partition.memory import InMemory, InMemoryMedians
 
@@ -58,9 +57,18 @@ class Options:
         self, X: Any, weights: ArrayLike | None, team: Team, cityblock: bool = False
     ) -> Backend:
         """Check the table, and return the backend that suits it."""
-        table = (InMemoryMedians if cityblock else InMemory)(
-            X, weights, team, self.reach
-        )
+        table: Backend
+        if cityblock:
+            refuse_dask(X, "kmedians")
+            table = InMemoryMedians(X, weights, team, self.reach)
+        elif is_dask(X):
+            from agglo.partition.workers import OnDask
+
+            if self.algorithm == "hartigan":
+                refuse_dask(X, 'algorithm="hartigan", which moves one row at a time,')
+            table = OnDask(X, weights, team, self.reach)
+        else:
+            table = InMemory(X, weights, team, self.reach)
         if self.centres is not None:
             check_width(table.d, self.centres, "init")
         return table

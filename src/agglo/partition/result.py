@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from agglo.partition.backend import Backend
-from agglo.partition.centres import nearest
 from agglo.partition.driver import Run
+from agglo.partition.groups import nearest
 
 _SHOWN_CLUSTERS, _SHOWN_COLUMNS = 20, 10
 

@@ -11,10 +11,11 @@ from cython cimport floating
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 
-from agglo._core.simd cimport FLOAT_LANES, float_lane, floats, spread_floats
+from agglo._core.simd cimport (
+    FLOAT_LANES, float_lane, floats, load_floats, spread_floats, store_floats
+)
 from agglo._core.partition.lanes cimport (
-    add_gap, as_ints, ints, least, least_float, list_not_above, load_floats,
-    spread_ints, store_floats,
+    add_gap, as_ints, ints, least, least_float, list_not_above, spread_ints
 )
 from agglo._core.partition.neighbours cimport (
     Neighbours, blur_near, slack_among_neighbours

@@ -3,7 +3,7 @@
 from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 from libc.string cimport memcpy
 
-from agglo._core.simd cimport FLOAT_LANES, doubles, floats, spread_floats
+from agglo._core.simd cimport FLOAT_LANES, doubles, floats, load_floats, spread_floats
 
 cdef extern from *:
     """
@@ -34,15 +34,6 @@ cdef extern from *:
     #define agglo_spread_ints(value) agglo_spread(agglo_ints, (int32_t)(value))
     #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
     #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
-    #define agglo_get(type, address) (*(const agglo_##type*)(address))
-    #define agglo_get_doubles(address) agglo_get(doubles, address)
-    #define agglo_get_floats(address) agglo_get(floats, address)
-    #define agglo_get_words(address) agglo_get(words, address)
-    #define agglo_put(type, address, vector) (*(agglo_##type*)(address) = (vector))
-    #define agglo_put_doubles(address, vector) agglo_put(doubles, address, vector)
-    #define agglo_put_floats(address, vector) agglo_put(floats, address, vector)
-    #define agglo_put_ints(address, vector) agglo_put(ints, address, vector)
-    #define agglo_put_words(address, vector) agglo_put(words, address, vector)
     """
     ctypedef int32_t ints "agglo_ints"
     ctypedef uint64_t words "agglo_words"
@@ -56,22 +47,17 @@ cdef extern from *:
     doubles abs_doubles "agglo_abs_doubles"(doubles) noexcept nogil
     # Bit k is set unless a > b in lane k.
     unsigned int not_above "agglo_not_above"(floats a, floats b) noexcept nogil
-    int lowest_bit "__builtin_ctzll"(uint64_t) noexcept nogil
+    int lowest_of_64 "__builtin_ctzll"(uint64_t) noexcept nogil
     uint64_t word_lane "agglo_lane"(words, int) noexcept nogil
-
-    # GCC splits a memcpy of 32 bytes in two, and then stalls on reading them whole.
-    doubles load "agglo_get_doubles"(const double*) noexcept nogil
-    floats load_floats "agglo_get_floats"(const float*) noexcept nogil
-    words load_words "agglo_get_words"(const uint64_t*) noexcept nogil
-    void store "agglo_put_doubles"(double*, doubles) noexcept nogil
-    void store_floats "agglo_put_floats"(float*, floats) noexcept nogil
-    void store_ints "agglo_put_ints"(int32_t*, ints) noexcept nogil
-    void store_words "agglo_put_words"(uint64_t*, words) noexcept nogil
 
     # The same bits under another type.
     floats as_floats "(agglo_floats)"(ints) noexcept nogil
     ints as_ints "(agglo_ints)"(floats) noexcept nogil
     words as_words "(agglo_words)"(doubles) noexcept nogil
+
+
+cdef inline void store_ints(int32_t* address, ints vector) noexcept nogil:
+    (<ints*>address)[0] = vector
 
 
 cdef inline floats add_gap(floats total, floats gap, bint cityblock) noexcept nogil:
@@ -97,7 +83,7 @@ cdef inline Py_ssize_t enqueue(
 ) noexcept nogil:
     """Append first + k for each bit k of `chosen`, and return the new count."""
     while chosen:
-        queue[count] = first + lowest_bit(chosen)
+        queue[count] = first + lowest_of_64(chosen)
         count += 1
         chosen &= chosen - 1
     return count

@@ -1,2 +1,3 @@
 plain += ['partition/points', 'partition/hartigan', 'partition/medians']
-tuned += ['partition/assignment', 'partition/seeding']
+plain += ['partition/diana', 'partition/bisection']
+tuned += ['partition/assignment', 'partition/seeding', 'partition/widths']

@@ -10,10 +10,11 @@ from cython cimport floating
 from libc.math cimport INFINITY, fabsf, sqrtf
 from libc.stdint cimport int32_t
 
-from agglo._core.simd cimport FLOAT_LANES, floats, spread_floats
+from agglo._core.simd cimport (
+    FLOAT_LANES, floats, load_floats, lowest_bit, spread_floats, store_floats
+)
 from agglo._core.partition.lanes cimport (
-    add_gap, as_ints, ints, least, least_float, load_floats, lowest_bit, not_above,
-    store_floats,
+    add_gap, as_ints, ints, least, least_float, not_above
 )
 from agglo._core.partition.points cimport Arena, Table, round_up
 from agglo._core.partition.screen cimport Centres

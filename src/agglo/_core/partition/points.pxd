@@ -3,8 +3,8 @@
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from agglo._core.simd cimport LANES, doubles, prefetch, spread
-from agglo._core.partition.lanes cimport abs_doubles, load, store
+from agglo._core.simd cimport LANES, doubles, load, prefetch, spread, store
+from agglo._core.partition.lanes cimport abs_doubles
 
 cdef enum:
     # Scaled values are below 2 ** TOP, so their squares fit in float32.

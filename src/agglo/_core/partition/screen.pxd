@@ -12,10 +12,12 @@ from libc.math cimport INFINITY, fabs, ldexp, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.simd cimport FLOAT_LANES, floats, spread_floats
+from agglo._core.simd cimport (
+    FLOAT_LANES, floats, load_floats, spread_floats, store_floats
+)
 from agglo._core.partition.lanes cimport (
-    abs_floats, as_floats, as_ints, ints, least, load_floats, most, multiply_add,
-    spread_ints, store_floats, store_ints,
+    abs_floats, as_floats, as_ints, ints, least, most, multiply_add, spread_ints,
+    store_ints,
 )
 from agglo._core.partition.points cimport Table, as_distance, cost, row_of
 from agglo._core.partition.sketch cimport roughen

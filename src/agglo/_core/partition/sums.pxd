@@ -9,10 +9,8 @@ Most values end within two limbs; the rest serve tables with wild outliers.
 from libc.math cimport fma, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
-from agglo._core.simd cimport LANES, doubles, spread
-from agglo._core.partition.lanes cimport (
-    as_words, load, load_words, store, store_words, word_lane, words
-)
+from agglo._core.simd cimport LANES, doubles, load, spread, store
+from agglo._core.partition.lanes cimport as_words, word_lane, words
 from agglo._core.partition.points cimport TOP, Table
 
 cdef enum:
@@ -46,7 +44,7 @@ cdef inline void space_limbs(Grid* grid, n):
 
 
 cdef inline void add_words(uint64_t* total, words amount) noexcept nogil:
-    store_words(total, load_words(total) + amount)
+    (<words*>total)[0] += amount
 
 
 cdef inline void fill_values(

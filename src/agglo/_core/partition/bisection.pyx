@@ -1,0 +1,269 @@
+"""Divide every cluster in two by 2-means, down to single rows.
+
+A cluster is a run of `order`. Large ones are split one at a time, with the threads
+sharing their rows; each small one is then taken apart by a single thread. Lloyd's
+steps start from the plane through the mean that faces the farthest row, and skip
+a row until the two centres have travelled far enough to change its side.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy, memset
+
+from agglo._core.team cimport Task, Team
+from agglo._core.partition.points cimport (
+    Arena, Points, Table, address, cost, count_blocks, prefetch_row, round_up, row_of
+)
+
+import numpy as np
+
+cdef enum:
+    MOST_STEPS = 300
+
+
+cdef struct Part:
+    # What one block of a cluster's rows reports.
+    double squares, farthest_cost
+    Py_ssize_t farthest, gained, changed
+
+
+cdef struct Tree:
+    Table table
+    Py_ssize_t block_rows, stride
+    # By position:
+    Py_ssize_t* order
+    Py_ssize_t* spare_order
+    double* expiry  # the travel at which the row's side must be checked
+    char* side
+    double* merges  # the split between positions p - 1 and p is row p - 1
+
+
+cdef struct Split:
+    const Tree* tree
+    Py_ssize_t start, stop
+    double travel
+    # Vectors. Sums are taken about `mean`, so that a far origin costs no digits.
+    double* mean
+    double* total
+    double* centres  # two
+    double* second_sum
+    double* moved  # a centre's next place
+    double* spare  # one for each thread
+    double* sums  # one for each block
+    Part* parts
+
+
+cdef struct Pending:
+    Py_ssize_t start, stop
+    double ceiling  # its parent's height
+
+
+cdef struct Forest:
+    Split* splits  # one for each thread
+    Pending* pending
+
+
+cdef inline const double* row_at(const Split* split, Py_ssize_t p, int worker) noexcept nogil:
+    cdef const Tree* tree = split.tree
+    return row_of(&tree.table, tree.order[p], split.spare + worker * tree.stride)
+
+
+cdef void survey_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Add up the rows' offsets from `mean` and their squares; find the farthest."""
+    cdef Split* split = <Split*>context
+    cdef const Tree* tree = split.tree
+    cdef Py_ssize_t p, j, start = split.start + block * tree.block_rows
+    cdef double* sums = split.sums + block * tree.stride
+    cdef Part part = Part(0, -1, start, 0, 0)
+    cdef const double* x
+    cdef double square
+    memset(sums, 0, 8 * tree.table.d)
+    for p in range(start, min(start + tree.block_rows, split.stop)):
+        prefetch_row(&tree.table, tree.order[min(p + 8, split.stop - 1)])
+        x = row_at(split, p, worker)
+        for j in range(tree.table.d):
+            sums[j] += x[j] - split.mean[j]
+        square = cost(&tree.table, x, split.mean)
+        part.squares += square
+        if square > part.farthest_cost:
+            part.farthest, part.farthest_cost = p, square
+        tree.side[p], tree.expiry[p] = 0, 0
+    split.parts[block] = part
+
+
+cdef void side_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Put rows on the side of their nearer centre; total what the second gains."""
+    cdef Split* split = <Split*>context
+    cdef const Tree* tree = split.tree
+    cdef Py_ssize_t p, j, start = split.start + block * tree.block_rows
+    cdef double* sums = split.sums + block * tree.stride
+    cdef Part part = Part(0, 0, 0, 0, 0)
+    cdef const double* x
+    cdef double first, second
+    cdef int change
+    memset(sums, 0, 8 * tree.table.d)
+    for p in range(start, min(start + tree.block_rows, split.stop)):
+        if tree.expiry[p] > split.travel:
+            continue
+        x = row_at(split, p, worker)
+        first = cost(&tree.table, x, split.centres)
+        second = cost(&tree.table, x, split.centres + tree.stride)
+        tree.expiry[p] = split.travel + fabs(sqrt(first) - sqrt(second))
+        if change := (second < first) - tree.side[p]:
+            tree.side[p] += change
+            part.gained += change
+            part.changed += 1
+            for j in range(tree.table.d):
+                sums[j] += change * (x[j] - split.mean[j])
+    split.parts[block] = part
+
+
+cdef int sweep(Split* split, Task task, void* team, double* sums) except -1 nogil:
+    """Run `task` on the cluster; add its blocks into `sums` and the first part."""
+    cdef const Tree* tree = split.tree
+    cdef Py_ssize_t j, block
+    cdef Py_ssize_t blocks = count_blocks(split.stop - split.start, tree.block_rows)
+    cdef Part* total = split.parts
+    cdef Part* part
+    if team:
+        (<Team>team).run(task, split, blocks)
+    else:
+        task(split, 0, 0)
+    for block in range(blocks):
+        for j in range(tree.table.d):
+            sums[j] += split.sums[block * tree.stride + j]
+    for part in split.parts[1:blocks]:
+        total.squares += part.squares
+        total.gained += part.gained
+        total.changed += part.changed
+        if part.farthest_cost > total.farthest_cost:
+            total.farthest, total.farthest_cost = part.farthest, part.farthest_cost
+    return 0
+
+
+cdef Py_ssize_t two_means(Split* split, Py_ssize_t farthest, void* team) except -1 nogil:
+    """Set each row's side, and return how many are on the second."""
+    cdef const Table* table = &split.tree.table
+    cdef Py_ssize_t j, _, count = 0, size = split.stop - split.start
+    cdef const double* x = row_at(split, farthest, 0)
+    cdef double* centre
+    cdef int side
+    for j in range(table.d):
+        split.centres[j] = split.mean[j] - (x[j] - split.mean[j])
+        split.centres[split.tree.stride + j], split.second_sum[j] = x[j], 0
+    split.travel = 0
+    for _ in range(MOST_STEPS):
+        sweep(split, side_block, team, split.second_sum)
+        count += split.parts.gained
+        if split.parts.changed == 0 or not 0 < count < size:
+            break
+        for side in range(2):
+            for j in range(table.d):
+                split.moved[j] = split.mean[j] + (
+                    split.second_sum[j] / count
+                    if side
+                    else (split.total[j] - split.second_sum[j]) / (size - count)
+                )
+            centre = split.centres + side * split.tree.stride
+            split.travel += sqrt(cost(table, centre, split.moved))
+            memcpy(centre, split.moved, 8 * table.d)
+    return count
+
+
+cdef Py_ssize_t separate(const Tree* tree, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Put the second side after the first, keeping each in order; return its start."""
+    cdef Py_ssize_t p, row, first = start, second = start
+    for p in range(start, stop):
+        row = tree.order[p]
+        tree.order[first] = tree.spare_order[second] = row
+        first += 1 - tree.side[p]
+        second += tree.side[p]
+    memcpy(tree.order + first, tree.spare_order + start, (stop - first) * sizeof(row))
+    return first
+
+
+cdef Py_ssize_t divide(Split* split, Pending* cluster, void* team) except -1 nogil:
+    """Split a cluster, and lower its ceiling to its height. Return the boundary."""
+    cdef const Tree* tree = split.tree
+    cdef Py_ssize_t j, middle, size = cluster.stop - cluster.start
+    cdef int attempt
+    split.start, split.stop = cluster.start, cluster.stop
+    memcpy(split.mean, row_at(split, split.start, 0), 8 * tree.table.d)
+    for attempt in range(2):  # about the first row, then about the mean
+        for j in range(tree.table.d):
+            split.mean[j] += split.total[j] / size if attempt else 0
+            split.total[j] = 0
+        sweep(split, survey_block, team, split.total)
+    cluster.ceiling = min(cluster.ceiling, sqrt(2 * split.parts.squares))
+    middle = split.start + size // 2  # for equal rows, or those a rounding apart
+    if size > 2 and 0 < two_means(split, split.parts.farthest, team) < size:
+        middle = separate(tree, split.start, split.stop)
+    cdef double* merge = tree.merges + 4 * (middle - 1)
+    merge[0], merge[1] = tree.order[middle - 1], tree.order[middle]
+    merge[2] = cluster.ceiling / tree.table.scale
+    return middle
+
+
+cdef void take_apart(Split* split, Pending cluster) noexcept nogil:
+    """Recurring only into the smaller side keeps the depth logarithmic."""
+    cdef Pending smaller
+    cdef Py_ssize_t middle
+    while cluster.stop - cluster.start > 1:
+        middle = divide(split, &cluster, NULL)
+        smaller = cluster
+        if middle - cluster.start < cluster.stop - middle:
+            smaller.stop = cluster.start = middle
+        else:
+            smaller.start = cluster.stop = middle
+        take_apart(split, smaller)
+
+
+cdef void finish_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Forest* forest = <Forest*>context
+    take_apart(forest.splits + worker, forest.pending[block])
+
+
+cdef int equip(Split* split, const Tree* tree, threads, blocks, Arena arena) except -1:
+    split.tree = tree
+    split.mean = <double*>arena.take(8 * tree.stride * (6 + threads + blocks))
+    split.total = split.mean + tree.stride
+    split.centres = split.total + tree.stride
+    split.second_sum = split.centres + 2 * tree.stride
+    split.moved = split.second_sum + tree.stride
+    split.spare = split.moved + tree.stride
+    split.sums = split.spare + <Py_ssize_t>threads * tree.stride
+    split.parts = <Part*>arena.take(blocks * sizeof(Part))
+    return 0
+
+
+def split_all(Points points, Team team):
+    """Return rows (a, b, height, 0), where height is √(2 · sum of squares)."""
+    cdef Tree tree
+    cdef Arena arena = Arena()
+    cdef Py_ssize_t i, middle, count = 1, n = points.table.n
+    cdef double done = 0
+    merges, order = np.zeros((n - 1, 4)), np.arange(n, dtype=np.intp)
+    tree.table, tree.stride = points.table, round_up(points.table.d, 8)
+    tree.block_rows = max(2**15 // tree.stride, 16)
+    tree.order, tree.merges = <Py_ssize_t*>address(order), <double*>address(merges)
+    tree.spare_order = <Py_ssize_t*>arena.take(n * sizeof(Py_ssize_t))
+    tree.expiry, tree.side = <double*>arena.take(8 * n), <char*>arena.take(n)
+    cdef Forest forest
+    forest.splits = <Split*>arena.take(team.size * sizeof(Split))
+    forest.pending = <Pending*>arena.take(n * sizeof(Pending))
+    equip(forest.splits, &tree, team.size, count_blocks(n, tree.block_rows), arena)
+    for i in range(1, team.size):
+        equip(forest.splits + i, &tree, 1, 1, arena)
+    cdef Pending* cluster = forest.pending
+    cluster[0] = Pending(0, n, np.inf)
+    with nogil:
+        while cluster < forest.pending + count:
+            while cluster.stop - cluster.start > tree.block_rows:
+                middle = divide(forest.splits, cluster, <void*>team)
+                forest.pending[count] = Pending(middle, cluster.stop, cluster.ceiling)
+                cluster.stop = middle
+                count += 1
+            done += cluster.stop - cluster.start
+            team.done = 0.7 * done / n
+            cluster += 1
+        team.run(finish_block, &forest, count)
+    return merges

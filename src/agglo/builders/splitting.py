@@ -1,0 +1,106 @@
+"""Trees built from the top down."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base import distances
+from agglo._base.checks import as_floats, check_choice, check_finite, check_table
+from agglo._base.limits import require_memory
+from agglo._base.metrics import Metric, metric_name
+from agglo._base.work import start_team
+from agglo._core.merge.assemble import assemble
+from agglo._core.partition import bisection, diana
+from agglo._core.partition.points import Points
+from agglo._core.team import Team
+
+
+def divisive(
+    y: ArrayLike,
+    method: str = "diana",
+    metric: Metric = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **metric_options: Any,
+) -> np.ndarray:
+    """Build a hierarchical clustering by splitting clusters in two.
+
+    Parameters
+    ----------
+    y : array_like
+        Rows of observations, a condensed matrix of distances, or a square one with
+        ``metric="precomputed"``.
+    method : {"diana", "bisect"}
+        "diana" is R's ``cluster::diana``: a splinter group starts from the most
+        remote member, and takes others while they are nearer to it on average. A
+        split's height is the cluster's diameter. "bisect" splits by 2-means, and
+        needs Euclidean rows. Its height is the root of twice the cluster's sum of
+        squares, which for two rows is their distance.
+    metric : str or callable
+        As for `linkage`, with any `metric_options`.
+    n_jobs : int, optional
+        Threads; every allowed core by default. The tree does not depend on it.
+    progress : bool, optional
+        Whether to show a bar. By default one appears on a terminal after two seconds.
+
+    Returns
+    -------
+    Z : ndarray, shape (n - 1, 4)
+        A linkage matrix without inversions.
+
+    Notes
+    -----
+    "diana" (Kaufman and Rousseeuw 1990) takes 8n² bytes, and O(n²) time on usual
+    data. "bisect" (Steinbach, Karypis and Kumar 2000) takes linear memory, and about
+    O(nd log n) time.
+
+    Examples
+    --------
+    >>> divisive([[0], [1], [5], [7]])
+    array([[0., 1., 1., 2.],
+           [2., 3., 2., 2.],
+           [4., 5., 7., 4.]])
+    """
+    check_choice(method, "method", ("diana", "bisect"))
+    with start_team(f"divisive ({method})", n_jobs, progress) as team:
+        split = _by_splinters if method == "diana" else _by_two_means
+        Z, exponent = split(y, metric, metric_options, team)
+        assemble(Z, True, team)
+    distances.unscale(Z[:, 2], exponent)
+    return Z
+
+
+def _check_count(n: int) -> None:
+    if n < 2:
+        raise ValueError(f"At least two observations are needed, but y has {n}.")
+
+
+def _by_splinters(
+    y: ArrayLike, metric: Metric, options: dict[str, Any], team: Team
+) -> tuple[np.ndarray, int]:
+    source = distances.as_source(y, metric, team, **options)
+    _check_count(source.n)
+    require_memory(
+        8 * source.n**2, f"DIANA on {source.n:,} observations", 'Use method="bisect".'
+    )
+    return diana.split_all(source, team), source.exponent
+
+
+def _by_two_means(
+    y: ArrayLike, metric: Metric, options: dict[str, Any], team: Team
+) -> tuple[np.ndarray, int]:
+    rows = as_floats(y, "y")
+    if rows.ndim == 1 or metric_name(metric) != "euclidean" or options:
+        raise ValueError(
+            'method="bisect" takes means, so it needs rows of observations and the '
+            'plain Euclidean metric. For other distances, use method="diana".'
+        )
+    check_table(rows, "y")
+    _check_count(len(rows))
+    largest, exponent = check_finite(rows, "y", getattr(y, "columns", None)), 0
+    if largest > 2.0**900:  # sums could overflow
+        exponent = -124
+        rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent
+    return bisection.split_all(Points(rows, None, largest), team), exponent

@@ -1,0 +1,97 @@
+"""Read a Dask array or DataFrame as runs of whole rows, and label them lazily."""
+
+import re
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from agglo._base.checks import as_floats, check_table
+from agglo._core.team import Team
+from agglo.partition.centres import check_width, label_rows
+
+
+def whole_rows(X: Any) -> tuple[Any, int]:
+    """Return a collection in which no chunk splits a row, and its number of columns."""
+    shape: tuple[float, ...]
+    if hasattr(X, "columns"):
+        shape = (np.nan, len(X.columns))
+    elif isinstance(X, da.Array):
+        shape = X.shape
+    elif hasattr(X, "to_frame"):
+        shape = (np.nan,)
+    else:
+        raise ValueError(
+            f"X must be a Dask array or DataFrame, not {type(X).__name__}."
+        )
+    check_table(SimpleNamespace(ndim=len(shape), shape=shape), "X")
+    if np.isnan(shape[1]):
+        raise ValueError(
+            "The number of columns of X is unknown. Call X.compute_chunk_sizes()."
+        )
+    if isinstance(X, da.Array) and X.numblocks[1] > 1:
+        X = X.rechunk({1: -1})
+    return X, int(shape[1])
+
+
+def in_whole_table(error: ValueError, first_row: int) -> ValueError:
+    """Return a chunk's error, with its row counted from the top of the table."""
+
+    def shift(row: re.Match[str]) -> str:
+        return str(first_row + int(row[0]))
+
+    return ValueError(
+        re.sub(r"(?<= row )\d+(?=, column| has)", shift, str(error), count=1)
+    )
+
+
+def _label_chunk(
+    centres: np.ndarray,
+    cityblock: bool,
+    groups: np.ndarray | None,
+    chunk: Any,
+    number: int,
+    first_row: float,
+) -> np.ndarray:
+    """`first_row` is NaN if the sizes of the chunks before this one are unknown."""
+    try:
+        rows, columns = as_floats(chunk, "X"), getattr(chunk, "columns", None)
+        labels = label_rows(rows, centres, cityblock, Team(), columns)
+    except ValueError as error:
+        if np.isnan(first_row):
+            raise ValueError(f"In chunk {number}, {error}") from None
+        raise in_whole_table(error, int(first_row)) from None
+    return labels if groups is None else groups[labels]
+
+
+def _label_block(
+    label: Any, starts: np.ndarray, block: Any, block_id: Any = None
+) -> np.ndarray:
+    return label(block, block_id[0], starts[block_id[0]])
+
+
+def _label_partition(label: Any, frame: Any, partition_info: Any = None) -> Any:
+    import pandas as pd
+
+    number = partition_info["number"]
+    labels = label(frame, number, np.nan if number else 0)
+    return pd.Series(labels, frame.index, name="cluster")
+
+
+def label_lazily(
+    X: Any, centres: np.ndarray, cityblock: bool, groups: np.ndarray | None
+) -> Any:
+    """Return labels as a Dask array with X's chunks, or a Series on X's index."""
+    X, d = whole_rows(X)
+    check_width(d, centres, "each centre")
+    label = partial(_label_chunk, centres, cityblock, groups)
+    if not isinstance(X, da.Array):
+        return X.map_partitions(
+            partial(_label_partition, label), meta=("cluster", np.int32)
+        )
+    starts = np.cumsum([0, *X.chunks[0]])
+    return X.map_blocks(
+        partial(_label_block, label, starts), drop_axis=1, meta=np.empty(0, np.int32)
+    )

@@ -1,0 +1,176 @@
+"""The backend for rows that Dask holds.
+
+A pass sends the centres to one task for each chunk, and adds up the results in a
+tree. Each task is a pure function of its chunk, so Dask may repeat it anywhere.
+"""
+
+import uuid
+import weakref
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from agglo._base.checks import as_floats, as_weights, check_finite, check_table
+from agglo._core.partition import assignment
+from agglo._core.partition.points import Points
+from agglo._core.team import Team
+from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
+from agglo.partition.chunks import in_whole_table, label_lazily, whole_rows
+
+_FAN_IN = 32
+
+# In a worker: the labels and bounds of a chunk's last step, by the chunk's id, for as
+# long as the chunk lives. They only save work: without them the sums are the same.
+_progress: dict[int, tuple[weakref.ref, str, assignment.Assignment]] = {}
+
+
+class _Run(NamedTuple):
+    """What a task needs to know of the run that it belongs to."""
+
+    name: str
+    reach: float
+    sums: tuple[int, int, int, float, float]  # the arguments of Sums
+
+
+def _survey_rows(chunk: Any) -> tuple[int, float | ValueError]:
+    try:
+        rows = as_floats(chunk, "X")
+        return len(chunk), check_finite(rows, "X", getattr(chunk, "columns", None))
+    except ValueError as error:
+        return len(chunk), error
+
+
+def _survey_weights(chunk: Any) -> tuple[int, float | ValueError]:
+    try:
+        return len(chunk), float(as_weights(chunk, len(chunk)).max())
+    except ValueError as error:
+        return len(chunk), error
+
+
+def _survey(check: Any, chunks: list[Any], name: str) -> tuple[list[int], float]:
+    """Return the chunks' lengths and largest value, or raise the first one's error."""
+    found = dask.compute(*map(dask.delayed(check), chunks))
+    lengths = [length for length, _ in found]
+    for number, (_, outcome) in enumerate(found):
+        if isinstance(outcome, ValueError):
+            raise in_whole_table(outcome, sum(lengths[:number]))
+    return lengths, check_magnitude(max(largest for _, largest in found), name)
+
+
+def _as_points(chunk: Any, weights: Any, reach: float) -> Points:
+    shares = None if weights is None else as_weights(weights, len(chunk))
+    return Points(as_floats(chunk, "X"), shares, reach)
+
+
+def _fold_chunk(
+    task: Any, reach: float, chunk: Any, weights: Any, first_row: int
+) -> Any:
+    return task(_as_points(chunk, weights, reach), first_row, Team())
+
+
+def _assign(
+    run: _Run, centres: np.ndarray, chunk: Any, points: Points
+) -> assignment.Assignment:
+    """Label a chunk, from its last step if that is at hand, which is then forgotten."""
+    _, name, state = _progress.pop(id(chunk), (None, None, None))
+    if state is None or name != run.name:
+        state = track(points, len(centres), assignment.Sums(*run.sums), 1)
+    state.assign(points, centres, Team())
+    return state
+
+
+def _step_chunk(
+    run: _Run, centres: np.ndarray, chunk: Any, weights: Any, first_row: int
+) -> tuple[np.ndarray, np.ndarray]:
+    state = _assign(run, centres, chunk, _as_points(chunk, weights, run.reach))
+    exported, key = state.sums.export(), id(chunk)
+    watch = weakref.ref(chunk, lambda _: _progress.pop(key, None))
+    _progress[key] = watch, run.name, state
+    return exported
+
+
+def _finish_chunk(
+    run: _Run,
+    centres: np.ndarray,
+    middle: np.ndarray,
+    chunk: Any,
+    weights: Any,
+    first_row: int,
+) -> np.ndarray:
+    points = _as_points(chunk, weights, run.reach)
+    labels = _assign(run, centres, chunk, points).labels
+    return assignment.total_costs(points, labels, centres, middle, Team())
+
+
+def _load(run: _Run, parts: list[Any]) -> assignment.Sums:
+    sums = assignment.Sums(*run.sums)
+    for part in parts:
+        sums.load(*part)
+    return sums
+
+
+def _add_sums(run: _Run, parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    return _load(run, parts).export()
+
+
+class OnDask(Backend):
+    """A Dask array or DataFrame, on whichever scheduler is active."""
+
+    def __init__(self, X: Any, weights: Any, team: Team, reach: float = 0) -> None:
+        self.source, self.d = whole_rows(X)
+        self.team, self.columns = team, getattr(X, "columns", None)
+        chunks = self.source.to_delayed()
+        chunks = list(chunks[:, 0]) if isinstance(X, da.Array) else chunks
+        lengths, self.largest = _survey(_survey_rows, chunks, "X")
+        self.n, self.reach, self.heaviest = sum(lengths), max(self.largest, reach), 0
+        check_table(np.broadcast_to(0, (self.n, self.d)), "X")
+        chunks = [chunk for chunk, size in zip(chunks, lengths, strict=True) if size]
+        lengths = [size for size in lengths if size]
+        shares = [None] * len(chunks)
+        if weights is not None:
+            shares = self._cut_weights(weights, lengths)
+            self.heaviest = _survey(_survey_weights, shares, "weights")[1]
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        self.pieces = list(zip(chunks, shares, starts, strict=True))
+
+    def _cut_weights(self, weights: Any, lengths: list[int]) -> list[Any]:
+        if not is_dask(weights):
+            weights = da.from_array(as_weights(weights, self.n))
+        elif not isinstance(weights, da.Array):
+            weights = weights.to_dask_array(lengths=True)
+        elif np.isnan(weights.size):
+            weights = weights.copy().compute_chunk_sizes()
+        if weights.shape != (self.n,):
+            raise ValueError(
+                f"weights must have one value for each of the {self.n} rows, "
+                f"but has shape {weights.shape}."
+            )
+        return list(weights.rechunk((tuple(lengths),)).to_delayed())
+
+    def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
+        visit, combine = dask.delayed(task), dask.delayed(join)
+        parts = [visit(*piece) for piece in self.pieces]
+        while len(parts) > 1:
+            tops = range(0, len(parts), _FAN_IN)
+            parts = [combine(parts[top : top + _FAN_IN]) for top in tops]
+        return parts[0].compute()
+
+    def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
+        return self._reduce(partial(_fold_chunk, task, self.reach), join)
+
+    def start(self, k: int) -> None:
+        arguments = k, self.n, self.d, self.largest, self.heaviest
+        self.run = _Run(uuid.uuid4().hex, self.reach, arguments)
+
+    def assign(self, centres: np.ndarray) -> assignment.Sums:
+        step = partial(_step_chunk, self.run, centres)
+        return _load(self.run, [self._reduce(step, partial(_add_sums, self.run))])
+
+    def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
+        task = partial(_finish_chunk, self.run, centres, middle)
+        costs = self._reduce(task, partial(np.sum, axis=0))
+        return label_lazily(self.source, centres, False, None), costs

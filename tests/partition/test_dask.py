@@ -1,0 +1,187 @@
+"""k-means and the mixed method on Dask, against the same calls in memory."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import agglo
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+WORKER_BYTES = 400 * 2**20
+
+
+def blobs(n, d=4, seed=0):
+    centres = np.random.default_rng(0).normal(scale=2, size=(5, d))
+    return np.random.default_rng(seed).normal(size=(n, d)) + centres[np.arange(n) % 5]
+
+
+X = blobs(12_000)
+FRAME = pd.DataFrame(X, columns=[*"abcd"], index=np.arange(len(X)) * 3)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        memory_limit=WORKER_BYTES,
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as connected:
+        connected.wait_for_workers(2)
+        yield connected
+
+
+def assert_same(result, expected):
+    np.testing.assert_array_equal(result.labels.compute(), expected.labels)
+    np.testing.assert_array_equal(result.centers, expected.centers)
+    np.testing.assert_array_equal(result.sizes, expected.sizes)
+    np.testing.assert_allclose(result.withinss, expected.withinss, rtol=1e-12)
+    assert result.totss == pytest.approx(expected.totss, rel=1e-12)
+
+
+CHUNKINGS = {
+    "one": lambda: da.from_array(X, -1),
+    "uneven and empty": lambda: da.from_array(X, ((0, 1, 7000, 0, 4999), 4)),
+    "columns": lambda: da.from_array(X, (5000, 3)),
+    "unknown": lambda: (A := da.from_array(X, (5000, 3)))[A[:, 0] < 99],
+    "persisted": lambda: da.from_array(X, (300, 4)).persist(),
+    "frame": lambda: dd.from_pandas(FRAME, 3),
+    "persisted frame": lambda: dd.from_pandas(FRAME, 3).persist(),
+}
+
+
+@pytest.mark.parametrize("chunking", CHUNKINGS)
+def test_any_chunking_gives_the_labels_of_memory(client, chunking):
+    start = np.vstack([X[:6], [[100] * 4]])  # the last starts empty
+    result = agglo.kmeans(CHUNKINGS[chunking](), 7, init=start, max_iter=5)
+    assert dask.is_dask_collection(result.labels)
+    assert_same(result, agglo.kmeans(X, 7, init=start, max_iter=5))
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+@pytest.mark.parametrize("fit", [agglo.kmeans, agglo.mixed])
+@pytest.mark.parametrize("n", [300, 40_000])
+def test_defaults_give_the_result_of_memory(scheduler, fit, n):
+    rows = blobs(n).astype(np.float32)
+    with dask.config.set(scheduler=scheduler):
+        assert_same(fit(da.from_array(rows, (n // 3, 4)), 5), fit(rows, 5))
+
+
+def test_mixed_recuts_and_predicts_on_a_frame(client):
+    frame = dd.from_pandas(FRAME, 3)
+    result = agglo.mixed(frame, consolidate=False).recut(3)
+    labels = result.labels.compute()
+    assert labels.index.equals(FRAME.index) and result.columns == [*"abcd"]
+    np.testing.assert_array_equal(np.bincount(labels), result.sizes)
+    np.testing.assert_array_equal(result.predict(X), labels)
+    assert result.predict(frame[[*"dcba"]]).compute().equals(labels)
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, da.from_array, lambda w: dd.from_pandas(pd.Series(w), 5)]
+)
+def test_weights_follow_their_rows(wrap):
+    w = np.random.default_rng(0).uniform(0.1, 3, len(X))
+    options = {"init": X[:4], "max_iter": 3}
+    result = agglo.kmeans(
+        CHUNKINGS["uneven and empty"](), 4, weights=wrap(w), **options
+    )
+    assert_same(result, agglo.kmeans(X, 4, weights=w, **options))
+
+
+def message_of(call, *args, **options):
+    with pytest.raises(ValueError) as caught:
+        call(*args, **options)
+    return str(caught.value)
+
+
+def test_bad_input_gets_the_errors_of_memory():
+    holed, worded = FRAME.copy(), FRAME.astype({"b": object})
+    holed.iloc[9000, 2], worded.iloc[9001, 1] = np.nan, "many"
+    for bad in holed, worded, FRAME[:0], FRAME[:2], FRAME * 0, FRAME * 1e200:
+        expected = message_of(agglo.kmeans, bad, 3)
+        assert message_of(agglo.kmeans, dd.from_pandas(bad, 3), 3) == expected
+    assert message_of(agglo.kmeans, da.ones(5), 3) == message_of(
+        agglo.kmeans, [1] * 5, 3
+    )
+
+    weights = np.where(np.arange(len(X)) == 9000, -1.0, 1)
+    rows = CHUNKINGS["columns"]()
+    assert "row 9000" in message_of(agglo.kmeans, rows, 3, weights=da.asarray(weights))
+    predict = agglo.kmeans(X, 3).predict
+    lazy = predict(da.from_array(holed.to_numpy(), 5000))
+    assert message_of(lazy.compute) == message_of(predict, holed.to_numpy())
+    lazy = predict(dd.from_pandas(holed, 3))
+    assert "chunk 2" in (text := message_of(lazy.compute)) and "row 1000" in text
+
+
+def test_what_cannot_run_is_refused_by_name():
+    rows = CHUNKINGS["one"]()
+    assert "hartigan" in message_of(agglo.kmeans, rows, 3, algorithm="hartigan")
+    assert "kmedians" in message_of(agglo.kmedians, rows, 3)
+    assert "elbow" in message_of(agglo.elbow, rows)
+    assert "silhouette" in message_of(agglo.silhouette, rows, [0, 1])
+
+
+def test_workers_keep_nothing_after_a_run(client):
+    def kept():
+        from agglo.partition import workers
+
+        return len(workers._progress)
+
+    rows = da.from_array(X, (6000, 4)).persist()
+    distributed.wait(rows)
+    agglo.kmeans(rows, 3, init=X[:3], max_iter=2)
+    assert sum(client.run(kept).values()) == 0
+
+
+def test_a_parquet_set_larger_than_the_workers_fits_in_their_memory(client, tmp_path):
+    # Every file has the same rows, so the answer is that for one of them.
+    rows = blobs(40_000, 64).round()
+    pd.DataFrame(rows).rename(columns=str).to_parquet(first := tmp_path / "0.parquet")
+    files = 4 * WORKER_BYTES // rows.nbytes + 1
+    for number in range(1, files):
+        (tmp_path / f"{number}.parquet").hardlink_to(first)
+    frame, workers = dd.read_parquet(tmp_path), client.nthreads()
+    tracemalloc.start()
+    result = agglo.kmeans(frame, 5, init=rows[:5], max_iter=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    expected = agglo.kmeans(rows, 5, init=rows[:5], max_iter=1)
+    np.testing.assert_array_equal(result.sizes, expected.sizes * files)
+    assert client.nthreads() == workers  # none was restarted for passing its limit
+    assert peak < rows.nbytes
+
+
+def test_losing_a_worker_changes_nothing(client, monkeypatch):
+    from agglo.partition.workers import OnDask
+
+    rows = da.from_array(X, (1500, 4)).map_blocks(np.copy).persist()
+    distributed.wait(rows)
+    assign, steps = OnDask.assign, []
+    held = client.has_what()
+    victim = max(held, key=lambda worker: len(held[worker]))
+
+    def assign_with_a_loss(self, centres):
+        steps.append(centres)
+        if len(steps) == 3:
+            client.restart_workers([victim])
+        return assign(self, centres)
+
+    monkeypatch.setattr(OnDask, "assign", assign_with_a_loss)
+    result = agglo.kmeans(rows, 7, init=X[:7], max_iter=6)
+    assert len(steps) == 7 and victim not in client.nthreads()
+    assert_same(result, agglo.kmeans(X, 7, init=X[:7], max_iter=6))
