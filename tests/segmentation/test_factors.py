@@ -81,3 +81,12 @@ def test_a_category_that_goes_with_nothing_does_not_drown_the_groups():
     table["shop"] = rng.choice(list("abcdefghijkl"), 900)
     assert same_partition(segment(table).labels, group)
     assert not same_partition(segment(table, 3, n_components=None).labels, group)
+
+
+def test_unrelated_columns_are_cut_where_a_number_has_groups_and_else_by_level():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(500, 2)), columns=["age", "spend"])
+    table["region"] = rng.choice(list("nsew"), 500)
+    assert same_partition(segment(table, 4).labels, table["region"])
+    table.loc[:9, "spend"] += 30
+    assert same_partition(segment(table, 2).labels, np.arange(500) < 10)

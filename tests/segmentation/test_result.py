@@ -40,6 +40,10 @@ def test_two_groups_are_found_beside_a_column_of_noise():
     assert segment(rows).labels.tolist() == [0] * 200 + [1] * 200
 
 
+def test_one_blank_row_is_no_reason_for_another_segment():
+    assert segment({"answer": [*"abc" * 40, None]}).sizes.tolist() == [41, 40, 40]
+
+
 def test_the_profile_is_that_of_describe(result):
     expected = describe(TABLE[list(result.columns)], result.labels)
     pd.testing.assert_frame_equal(result.profile, expected)
@@ -193,6 +197,12 @@ def test_plots_show_the_segments(result):
     assert ax.collections[2].get_offsets()[line, 0] == pytest.approx(expected)
     bars = result.plot_evidence(Figure().add_subplot()).patches
     assert len(bars) == len(result.evidence)
+
+
+def test_the_report_is_written_where_asked(result, tmp_path):
+    page = result.report(tmp_path / "report.html")
+    assert "plan = pro" in page
+    assert (tmp_path / "report.html").read_text("utf-8") == page
 
 
 def test_a_result_can_go_to_another_process(result):

@@ -19,6 +19,8 @@ from agglo.segmentation.variables import Category, Number, Variable
 
 # The most axes kept unasked is the count of variables, within these bounds.
 _MOST_AXES = (20, 50)
+# The index is 1/3 for a normal column, 5/9 for a uniform one, and 1 for two points.
+_LUMPY = 0.62
 _FEW_LEVELS = 3
 # What a category adds to some axes, where a standardised number adds at most 1.
 _FAINT_PART, _REAL_PART = 0.1, 0.4
@@ -132,6 +134,19 @@ class _Design:
             out *= np.sqrt(self.weights[rows])
         return out
 
+    def has_lumps(self) -> bool:
+        """Say whether some number falls into groups, by Sarle's bimodality index."""
+        values = np.empty(self.n)
+        for j, number in self.numbers.items():
+            number.standardise(self.columns[j], slice(None), values)
+            scaled = values[~self.columns[j].gaps()]
+            scaled = (scaled - scaled.mean()) / scaled.std()
+            squares = scaled * scaled
+            index = (np.mean(squares * scaled) ** 2 + 1) / np.mean(squares * squares)
+            if index > _LUMPY and not self.columns[j].is_flag():
+                return True
+        return False
+
     def decompose(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the eigenvalues above zero, largest first, and their axes."""
         size = min(self.n, self.width)
@@ -174,7 +189,8 @@ def _choose_axes(
     most = np.clip(len(design.spans), *_MOST_AXES)
     edge = (1 + math.sqrt(len(values) / design.n)) ** 2
     signal = np.count_nonzero(values > design.unit * max(edge, _LEAST_SIGNAL))
-    if design.indicators and 0 < signal < len(values):
+    # With no structure anywhere else, the levels are the best segments there are.
+    if design.indicators and signal < len(values) and (signal or design.has_lumps()):
         if not design.numbers:
             return values[: np.clip(signal, 2, most)], axes
         lines = [design.spans[j].start for j in design.numbers]

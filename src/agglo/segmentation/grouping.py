@@ -63,6 +63,8 @@ class Hierarchy:
     def choose_k(self) -> int:
         """Choose as `mixed` does, then heed the gaps that a tree's heights hide."""
         k = min(self.suggestion.k, self.most)
+        while k > 2 and self._count_tiny(k) > self._count_tiny(k - 1):
+            k -= 1
         if k > 2 and self._has_two_groups(k):
             k = 2
         last = min(self.suggestion.evidence["k"][-1], self.most)
@@ -119,6 +121,11 @@ class Hierarchy:
         homes = nearest(centers, centers[real])
         clusters = homes[clusters]
         return Cut(clusters, group_means(self.points, clusters, self.masses)[0], homes)
+
+    def _count_tiny(self, k: int) -> int:
+        """Count the clusters of under half a group, such as one odd row with gaps."""
+        masses = np.bincount(self._cut(k).labels, self.masses)
+        return int(np.count_nonzero(masses < smallest_group(len(self.rows)) / 2))
 
     def _outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
         return np.bincount(clusters, self.flagged) / np.bincount(clusters, self.masses)
