@@ -115,7 +115,8 @@ def test_a_cluster_has_one_colour_in_every_plot():
     expected = {f"{c} (n = 8)": plot.PALETTE[c] for c in range(3)}
     assert legend_of(plot.tree(Z, 3)) == expected
     assert legend_of(plot.pairs(ROWS[:, :2], LABELS)) == expected
-    assert legend_of(ax := plot.scatter(ROWS[:, :2], LABELS)) == expected
+    ax = plot.scatter(ROWS[:, :2], LABELS)
+    assert legend_of(ax) == expected
     points = ax.collections[0]
     assert_array_equal(points.get_offsets(), ROWS[:, :2])
     assert list(map(to_hex, points.get_facecolor())) == [

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from agglo.plot.style import POINTS_PER_INCH, write_ticks
+from agglo.plot.style import POINTS_PER_INCH, page_of, write_ticks
 from agglo.tree.layout import SPACING, Layout
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
@@ -36,9 +36,9 @@ class TreeAxes:
 
     def margin(self) -> float:
         """Return the inches between the leaves and the edge of the figure."""
-        figure = self.ax.figure.figure
+        figure = page_of(self.ax)
         side = ("left", "bottom", "right", "top").index(self.leaf_side)
-        return abs(self.ax.bbox.extents - figure.bbox.extents)[side] / figure.dpi
+        return abs(self.ax.bbox.extents[side] - figure.bbox.extents[side]) / figure.dpi
 
     def frame(self, tips: int, highest: float) -> float:
         """Set the limits; return the top one."""

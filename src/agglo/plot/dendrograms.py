@@ -212,7 +212,7 @@ def _truncate(tree: np.ndarray, mode: str | None, p: Any) -> Layout:
         raise TypeError(f"p must be a number, not {p!r}.")
     if mode is not None:
         check_choice(mode, "truncate_mode", ("lastp", "level", "mtica", "none"))
-    count = int(min(as_number(p, "p"), len(tree) + 1))
+    count = int(min(as_number(float(p), "p"), len(tree) + 1))
     if mode == "lastp" and count != 0:
         return lay_out(tree, tips=count)
     if mode in ("level", "mtica") and count > 0:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_rows, check_choice
 from agglo.plot.margins import FONT_SIZE, Margin
-from agglo.plot.style import add_legend, figure_or_new, text_inches
+from agglo.plot.style import add_legend, figure_or_new, page_of, text_inches
 
 # In inches: the colour bar with its labels, and the gaps around the panels.
 _BAR, _GAPS = 0.9, 0.3
@@ -41,7 +41,7 @@ class Heatmap:
 
     def savefig(self, *args: Any, **options: Any) -> None:
         """Save the figure, with the arguments of matplotlib's method."""
-        self.figure.figure.savefig(*args, **options)
+        page_of(self.figure).savefig(*args, **options)
 
 
 def _standardise(table: np.ndarray, axis: int) -> np.ndarray:
@@ -141,7 +141,7 @@ def heatmap(
 
 
 def _draw_margins(
-    figure: FigureBase | None, rows: Margin, columns: Margin
+    figure: Any, rows: Margin, columns: Margin
 ) -> tuple[FigureBase, Axes]:
     """Draw everything around the image; return the figure and the image's axes."""
     names, colors = [], []

@@ -47,7 +47,7 @@ class _Cloud:
         rows, codes = self.rows[self.shown][:, [x, y]], groups.codes[self.shown]
         kinds = np.zeros(len(rows), int) if shapes is None else shapes.codes[self.shown]
         inches = ax.bbox.width / ax.figure.dpi
-        style = {
+        style: dict[str, Any] = {
             "s": np.clip(60 * inches / len(rows) ** 0.5, 2, 24),
             "linewidths": 0,
             "alpha": 0.8,
@@ -60,8 +60,8 @@ class _Cloud:
             marker = _MARKERS[kind]
             ax.scatter(*rows[chosen].T, color=colors[chosen], marker=marker, **style)
         if groups is self.clusters:
-            centers = self.centers[:, [x, y]].T
-            ax.scatter(*centers, s=110, c=groups.colors, marker="X", edgecolors="black")
+            xs, ys = self.centers[:, [x, y]].T
+            ax.scatter(xs, ys, s=110, c=groups.colors, marker="X", edgecolors="black")
         open_frame(ax)
 
     def add_key(self, owner: Any, groups: Groups, **options: Any) -> None:
@@ -91,7 +91,7 @@ def _read(
     X: Any, labels: Any, columns: Any, centers: Any, classes: Any, max_points: Any
 ) -> _Cloud:
     framed = hasattr(X, "iloc") and hasattr(X, "columns")
-    table = X if framed else as_rows(X)
+    table: Any = X if framed else as_rows(X)
     names = list(getattr(X, "columns", range(table.shape[1])))
     picked = range(len(names)) if columns is None else _positions(columns, names)
     rows = as_rows(table.iloc[:, picked]) if framed else table[:, picked]

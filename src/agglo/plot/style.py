@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import FigureBase
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
@@ -81,6 +82,11 @@ def text_inches(texts: Iterable[Any], size: float | str) -> float:
     return widest * FontProperties(size=size).get_size() / POINTS_PER_INCH
 
 
+def page_of(owner: Any) -> Figure:
+    """Return the whole figure that holds some axes or a subfigure."""
+    return owner.figure.figure
+
+
 def figure_or_new(
     figure: FigureBase | None, size: tuple[float, float], pad: float = 0.05
 ) -> FigureBase:
@@ -93,8 +99,8 @@ def figure_or_new(
         from matplotlib import pyplot
 
         return pyplot.figure(figsize=size, layout=engine)
-    if not figure.figure.axes and figure.figure.get_layout_engine() is None:
-        figure.figure.set_layout_engine(engine)
+    if not (page := page_of(figure)).axes and page.get_layout_engine() is None:
+        page.set_layout_engine(engine)
     return figure
 
 
@@ -141,19 +147,19 @@ def add_legend(
     for artist, text in zip(legend.get_texts(), texts, strict=True):
         artist.set(text=text, **style)
     for artist, (_, color) in zip(legend.get_texts(), entries, strict=False):
-        artist.set_weight("bold" if color is None else "normal")
+        artist.set_fontweight("bold" if color is None else "normal")
     return legend
 
 
 def keep_inside(ax: Axes) -> None:
     """Shrink `ax` if its labels overhang a figure that has no layout engine."""
-    figure = ax.figure.figure
+    figure = page_of(ax)
     if figure.get_layout_engine() is not None or (drawn := ax.get_tightbbox()) is None:
         return
     inside = figure.bbox.padded(-2)
-    low = ax.bbox.min + (inside.min - drawn.min).clip(0)
-    high = ax.bbox.max - (drawn.max - inside.max).clip(0)
-    if (high > low).all() and (high - low < ax.bbox.size - 1).any():
+    low = ax.bbox.min + np.subtract(inside.min, drawn.min).clip(0)
+    high = ax.bbox.max - np.subtract(drawn.max, inside.max).clip(0)
+    if (high > low).all() and (high - low + 1 < ax.bbox.size).any():
         ax.set_position(
             Bbox([low, high]).transformed(ax.figure.transSubfigure.inverted())
         )

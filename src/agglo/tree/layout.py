@@ -53,7 +53,7 @@ def node_heights(tree: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 
 
 def leaf_order(tree: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a checked tree's leaves from left to right, and each node's first place."""
+    """Return a checked tree's leaves from left to right, and where each node starts."""
     n, starts = len(tree) + 1, walks.leaf_starts(tree)
     order = np.empty(n, np.int32)
     order[starts[:n]] = np.arange(n, dtype=np.int32)

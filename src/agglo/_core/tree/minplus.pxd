@@ -82,29 +82,20 @@ cdef inline void multiply_in_registers(
 cdef inline void multiply_plainly(
     const Product* tile, const Py_ssize_t* terms, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t t, i, j
+    """Compute a thin tile, with its longer side in the inner loop."""
+    cdef bint wide = tile.width >= tile.height
+    cdef const double* outer = tile.x if wide else tile.y
+    cdef const double* inner = tile.y if wide else tile.x
+    cdef Py_ssize_t t, i, j, longer = max(tile.height, tile.width)
     cdef double[TILE] least
-    cdef double value
-    if tile.width >= tile.height:
-        for i in range(tile.height):
-            for j in range(tile.width):
-                least[j] = INFINITY
-            for t in range(count):
-                value = tile.x[terms[t] + i]
-                for j in range(tile.width):
-                    least[j] = min(least[j], value + tile.y[terms[t] + j])
-            for j in range(tile.width):
-                tile.result[i * tile.stride + j] = least[j]
-    else:
-        for j in range(tile.width):
-            for i in range(tile.height):
-                least[i] = INFINITY
-            for t in range(count):
-                value = tile.y[terms[t] + j]
-                for i in range(tile.height):
-                    least[i] = min(least[i], value + tile.x[terms[t] + i])
-            for i in range(tile.height):
-                tile.result[i * tile.stride + j] = least[i]
+    for i in range(min(tile.height, tile.width)):
+        for j in range(longer):
+            least[j] = INFINITY
+        for t in range(count):
+            for j in range(longer):
+                least[j] = min(least[j], outer[terms[t] + i] + inner[terms[t] + j])
+        for j in range(longer):
+            tile.result[i * tile.stride + j if wide else j * tile.stride + i] = least[j]
 
 
 cdef inline void multiply_tile(
@@ -124,6 +115,7 @@ cdef inline void multiply_tile(
     for i in range(count):
         terms[i] = i * tile.stride
     if min(tile.height, tile.width) >= SIFTED_SIDE:
+        # Sift by cells spread over the tile, for as long as that drops enough.
         for turn in range(8):
             if count < SIFTED_TERMS:
                 break
