@@ -12,10 +12,12 @@ _HOME_OF = {
     "PALETTE": "palette",
     "cluster_color": "palette",
     "dendrogram": "dendrograms",
+    "elbow": "partitions",
     "heatmap": "heatmaps",
     "inertia": "trees",
     "pairs": "points",
     "scatter": "points",
+    "silhouette": "partitions",
     "tree": "trees",
 }
 __all__ = list(_HOME_OF)
