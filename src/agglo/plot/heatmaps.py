@@ -10,8 +10,14 @@ from matplotlib.figure import FigureBase
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_rows, check_choice
-from agglo.plot.margins import FONT_SIZE, Margin
-from agglo.plot.style import add_legend, figure_or_new, page_of, text_inches
+from agglo.plot.margins import FONT_SIZE, IMAGE_STYLE, Margin
+from agglo.plot.style import (
+    add_legend,
+    figure_or_new,
+    legend_inches,
+    page_of,
+    text_inches,
+)
 
 # In inches: the colour bar with its labels, and the gaps around the panels.
 _BAR, _GAPS = 0.9, 0.3
@@ -130,9 +136,8 @@ def heatmap(
         table[rows.order][:, columns.order],
         cmap=("viridis" if scale is None else "RdBu_r") if cmap is None else cmap,
         norm=CenteredNorm() if centred else Normalize(vmin, vmax),
-        aspect="auto",
-        interpolation="none",
         interpolation_stage="data",
+        **IMAGE_STYLE,
     )
     label = "" if scale is None else "z-score"
     bar = figure.colorbar(image, ax=ax, shrink=0.3, aspect=12, pad=0.02, label=label)
@@ -152,7 +157,8 @@ def _draw_margins(
     legend = text_inches(names, 9) + 0.5 if names else 0
     beside = sum(left) + rows.name_inches() + _BAR + legend + _GAPS
     around = np.array([beside, sum(above) + columns.name_inches() + _GAPS])
-    size = np.maximum(around + np.array([columns.inches(6), rows.inches(6)]), 3.5)
+    least = 3.5, max(3.5, legend_inches(len(names)))
+    size = np.maximum(around + np.array([columns.inches(6), rows.inches(6)]), least)
     figure = figure_or_new(figure, tuple(size), pad=0.02)
     whole = figure.bbox.size / figure.dpi
     width, height = np.maximum(whole - around, whole / 5)

@@ -16,6 +16,11 @@ from agglo.tree.layout import lay_out, leaf_order, link_clusters
 from agglo.tree.validate import as_linkage
 
 FONT_SIZE = 8
+IMAGE_STYLE: dict[str, Any] = {
+    "aspect": "auto",
+    "interpolation": "none",
+    "origin": "upper",
+}
 # In inches.
 _TREE, _STRIP, _LINE = 1.1, 0.18, 0.14
 # A new figure grows to name this many rows or columns; of more, it names a few.
@@ -97,20 +102,16 @@ class Margin:
         canvas.frame(self.count, tree[:, 2].max())
         owners = np.full(len(tree), -1)
         if self.clusters is not None:
-            owners = link_clusters(
-                tree, layout, self.clusters[self.order], self.starts
-            )[0]
+            in_order = self.clusters[self.order]
+            owners, _ = link_clusters(tree, layout, in_order, self.starts)
         # One broken line for each colour is much faster to draw than a line a link.
         points = np.full((len(tree), 5, 2), np.nan)
         points[:, :4] = canvas.points(layout.places, layout.heights)
-        colors = np.array([*map(cluster_color, range(owners.max() + 1)), NEUTRAL])[
-            owners
-        ]
+        palette = np.array([*map(cluster_color, range(owners.max() + 1)), NEUTRAL])
+        colors, width = palette[owners], 0.9 if self.count < 300 else 0.5
         for color in np.unique(colors):
             line = points[colors == color].reshape(-1, 2).T
-            canvas.ax.plot(
-                *line, color=color, linewidth=0.9 if self.count < 300 else 0.5
-            )
+            canvas.ax.plot(*line, color=color, linewidth=width)
         canvas.leaf_axis.set_inverted(not canvas.upright)
         canvas.ax.set_axis_off()
 
@@ -120,7 +121,7 @@ class Margin:
             [to_rgba_array(g.colors)[g.codes[self.order]] for _, g in self.strips]
         )
         image = image if canvas.upright else image.swapaxes(0, 1)
-        canvas.ax.imshow(image, aspect="auto", interpolation="none")
+        canvas.ax.imshow(image, **IMAGE_STYLE)
         canvas.leaf_axis.set_ticks([])
         _name_ticks(canvas.ax, not canvas.upright, range(len(titles)), titles)
 

@@ -18,6 +18,7 @@ from agglo.plot.style import (
     add_legend,
     figure_or_new,
     keep_inside,
+    legend_inches,
     open_frame,
     plain_text,
     text_inches,
@@ -262,7 +263,9 @@ def pairs(
             "Choose some with columns=[...], or use scatter."
         )
     side = count * max(1.9, text_inches(cloud.names, 10) + 0.2)
-    captions = cloud.clusters.captions() + (cloud.classes or cloud.clusters).captions()
+    captions = cloud.clusters.captions()
+    captions += [] if cloud.classes is None else cloud.classes.captions()
+    side = max(side, legend_inches(len(captions)) + 0.5)
     figure = figure_or_new(figure, (side + 1.5 + text_inches(captions, 9), side + 0.6))
     grid = figure.subplots(count, count, sharex="col", squeeze=False)
     for (y, x), ax in np.ndenumerate(grid):

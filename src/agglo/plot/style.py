@@ -114,6 +114,11 @@ def open_frame(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def legend_inches(entries: int) -> float:
+    """Return about the height of a legend in one column."""
+    return 0.2 * min(entries, _LEGEND_ENTRIES) + 0.5
+
+
 def add_legend(
     owner: Axes | FigureBase,
     names: Sequence[str],
