@@ -39,9 +39,10 @@ def _against_scipy(bench: Bench, work: str, name: str, *args: Any, **options: An
 
 def _order_leaves(bench: Bench, data: str, method: str) -> None:
     n = bench.size(2000, 500)
-    if not bench.wants(work := f"leaf ordering, {n:,} {data}, {method}"):
+    if not bench.wants(work := f"leaf ordering, {n:,} {data} rows, {method}"):
         return
-    y = pdist(getattr(datasets, data)(n))
+    normal = np.random.default_rng(0).normal(size=(n, 10))
+    y = pdist(normal if data == "normal" else getattr(datasets, data)(n))
     Z = agglo.linkage(y, method)
 
     def check(peer: str, *trees: np.ndarray) -> None:
@@ -161,8 +162,10 @@ def run(bench: Bench) -> None:
     import matplotlib
 
     matplotlib.use("Agg")
-    for data, method in [("letter", "ward"), ("fashion", "average")]:
-        _order_leaves(bench, data, method)
+    # SciPy's time depends on the tree's shape far more than ours does.
+    _order_leaves(bench, "normal", "average")
+    _order_leaves(bench, "fashion", "average")
+    _order_leaves(bench, "fashion", "single")
     for n in (150, bench.size(20_000, 2000)):
         _read_trees(bench, n)
     _draw_dendrogram(bench)

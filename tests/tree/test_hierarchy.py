@@ -89,6 +89,18 @@ def test_every_reader_takes_a_read_only_chain_of_100_000_leaves():
     assert_array_equal(hierarchy.from_mlab_linkage(results["to_mlab_linkage"]), Z)
 
 
+@pytest.mark.parametrize("column", range(4))
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1])
+def test_statistics_are_finite_and_only_the_coefficient_is_negative(column, value):
+    R = np.ones((2, 4))
+    R[1, column] = value
+    if (column, value) == (3, -1):
+        assert hierarchy.is_valid_im(R)
+    else:
+        with pytest.raises(ValueError, match=f"row 1, column {column}"):
+            hierarchy.maxinconsts(chain(3), R)
+
+
 def test_all_33_names_take_scipys_arguments():
     assert set(hierarchy.__all__) == {*scipy.__all__, "ClusterWarning"}
     for name in scipy.__all__:

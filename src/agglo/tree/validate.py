@@ -81,8 +81,8 @@ def check_pairs(tree: np.ndarray, distances: np.ndarray, name: str) -> None:
 def as_inconsistency(R: ArrayLike, name: str = "R") -> np.ndarray:
     """Return `R` as a float64 inconsistency matrix, or raise ValueError."""
     matrix = _as_four_columns(R, name)
-    check_finite(matrix, name)
-    if (row := walks.find_negative_statistic(matrix)) >= 0:
+    if (row := walks.find_bad_statistic(matrix)) >= 0:
+        check_finite(matrix, name)
         column = int(np.argmax(matrix[row] < 0))
         kind = ("mean height", "standard deviation", "count of links")[column]
         raise ValueError(f"{name} has a negative {kind} at row {row}, column {column}.")

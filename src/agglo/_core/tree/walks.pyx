@@ -34,11 +34,14 @@ def find_fault(const double[:, ::1] Z):
     return None
 
 
-def find_negative_statistic(const double[:, ::1] R):
-    """Return the first row with a negative value in columns 0 to 2, or -1."""
+def find_bad_statistic(const double[:, ::1] R):
+    """Return the first row that an inconsistency matrix cannot have, or -1."""
     cdef Py_ssize_t row
+    cdef double nought
     for row in range(R.shape[0]):
-        if min(R[row, 0], R[row, 1], R[row, 2]) < 0:
+        # A NaN or an infinity makes `nought` NaN.
+        nought = 0 * R[row, 0] + 0 * R[row, 1] + 0 * R[row, 2] + 0 * R[row, 3]
+        if not min(R[row, 0], R[row, 1], R[row, 2]) >= nought:
             return row
     return -1
 
