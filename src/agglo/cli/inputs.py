@@ -1,0 +1,28 @@
+"""From the options that the commands share to a table and its columns."""
+
+from argparse import Namespace
+from dataclasses import fields
+
+from agglo.cli.reading import Settings, Table
+
+
+def settings_of(args: Namespace) -> Settings:
+    return Settings(**{f.name: getattr(args, f.name) for f in fields(Settings)})
+
+
+def types_of(args: Namespace, table: Table) -> dict[str, str]:
+    return {
+        name: kind
+        for names, kind in args.type
+        for name in table.find_all([names], "--type")
+    }
+
+
+def choose_columns(args: Namespace, table: Table, also: list[str]) -> list[str]:
+    """Return what --columns and --ignore leave, and `also`, in the file's order."""
+    wanted = set(table.find_all(args.columns, "--columns") or table.names)
+    wanted -= set(table.find_all(args.ignore, "--ignore"))
+    if not wanted.difference(also):
+        raise ValueError("The options leave no column to cluster on.")
+    wanted.update(also)
+    return [name for name in table.names if name in wanted]

@@ -1,0 +1,224 @@
+"""The commands' options and help. Only the standard library is imported here."""
+
+import argparse
+from typing import Any, NoReturn
+
+_EXAMPLES = {
+    "agglo": """
+  agglo segment customers.xlsx
+  agglo predict customers-segments/model.agglo new.csv --out labelled.csv
+  agglo tree cities.csv -k 4 --dendrogram cities.png
+
+Each command has its own help, as in: agglo segment --help""",
+    "segment": """
+  agglo segment customers.csv
+  agglo segment customers.xlsx --sheet 2024 -k 5 --out results
+  agglo segment survey.csv --ignore name,email --describe age --type zone=category""",
+    "predict": """
+  agglo predict results/model.agglo new.xlsx --out labelled.csv
+  cat new.csv | agglo predict results/model.agglo - > labelled.csv""",
+    "tree": """
+  agglo tree countries.csv -k 4 --labels clusters.csv --dendrogram tree.pdf
+  agglo tree genes.tsv --metric correlation --heatmap genes.png
+  agglo tree survey.xlsx --metric gower --linkage Z.csv
+  agglo tree distances.csv --method complete --newick -""",
+}
+_METHODS = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
+_TYPES = ("number", "date", "category")
+_SEPARATORS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_FILE = "a CSV, TSV, Excel or Parquet file, or - for standard input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        line = " ".join(message.split())
+        self.exit(2, f"agglo: error: {line}. See {self.prog} --help.\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"agglo {version('agglo')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser("agglo", **_help("agglo", "Find the groups in a table."))
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", required=True
+    )
+    for name, usage, purpose, add_options in (
+        ("segment", "FILE", "split a table's rows into explained segments", _segment),
+        ("predict", "MODEL FILE", "label new rows with saved segments", _predict),
+        ("tree", "FILE", "build a tree from rows or from distances", _tree),
+    ):
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            usage=f"agglo {name} {usage} [options]",
+            **_help(name, f"{purpose.capitalize()}."),
+        )
+        add_options(command)
+        command.add_argument(
+            "--force", action="store_true", help="replace existing results"
+        )
+        command.add_argument(
+            "--progress", action="store_true", help="show progress off a terminal too"
+        )
+        _reading(command.add_argument_group("reading the file (rarely needed)"))
+    return parser
+
+
+def _help(name: str, description: str) -> dict[str, Any]:
+    return {
+        "description": description,
+        "epilog": f"examples:{_EXAMPLES[name]}",
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+
+
+def _repeated(metavar: str, text: str) -> dict[str, Any]:
+    return {"action": "append", "default": [], "metavar": metavar, "help": text}
+
+
+def _columns(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--columns", **_repeated("A,B", "cluster on these columns alone"))
+    add("--ignore", **_repeated("A,B", "do not use these columns"))
+
+
+def _segment(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE", help=_FILE)
+    add("-k", type=_count, help="the number of segments (default: chosen for you)")
+    add(
+        "-o",
+        "--out",
+        metavar="DIR",
+        help="the folder for labels.csv, model.agglo and report.html "
+        "(default: the file's name and -segments)",
+    )
+    _columns(command)
+    add(
+        "--describe",
+        **_repeated("A,B", "profile these columns, but do not cluster on them"),
+    )
+    add("--weights", metavar="COLUMN", help="a column of positive row weights")
+    add(
+        "--seed", type=_whole, default=0, help="for large tables and rules (default: 0)"
+    )
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add(
+        "model", metavar="MODEL", help="a model.agglo file, or the folder that holds it"
+    )
+    add("file", metavar="FILE", help=_FILE)
+    add("-o", "--out", default="-", metavar="CSV", help="default: standard output")
+
+
+def _tree(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE", help=_FILE)
+    add(
+        "--method",
+        choices=_METHODS,
+        metavar="NAME",
+        help=f"{', '.join(_METHODS)} (default: ward for Euclidean rows, else average)",
+    )
+    add(
+        "--metric",
+        type=str.lower,
+        metavar="NAME",
+        help="euclidean (default), cityblock, cosine, correlation or another of "
+        "SciPy's; gower for categories and gaps; precomputed for a table of distances",
+    )
+    add(
+        "--scale",
+        choices=("standard", "range", "none"),
+        help="default: standard for metrics that add up differences, else none",
+    )
+    add(
+        "--gaps",
+        choices=("skip", "mean"),
+        help="leave out rows with gaps, or fill them",
+    )
+    add("--names", metavar="COLUMN", help="the column that names the rows")
+    _columns(command)
+    add = command.add_mutually_exclusive_group().add_argument
+    add("-k", type=_count, help="the number of clusters (default: the widest gap)")
+    add("--height", type=float, metavar="H", help="cut at this height instead")
+    add = command.add_argument_group("outputs (- is standard output)").add_argument
+    add("--labels", metavar="CSV", help="the rows, with a cluster column")
+    add("--dendrogram", metavar="IMAGE", help="the tree, as .png, .svg or .pdf")
+    add("--heatmap", metavar="IMAGE", help="the table in the tree's order, likewise")
+    add("--newick", metavar="FILE", help="the tree in Newick format")
+    add("--linkage", metavar="FILE", help="SciPy's matrix Z, as .csv or .npy")
+
+
+def _reading(group: Any) -> None:
+    add = group.add_argument
+    add("--type", type=_typed, **_repeated("A=TYPE", f"one of {', '.join(_TYPES)}"))
+    add("--missing", **_repeated("WORD", "another word for a missing value"))
+    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
+    add("--sep", type=_separator, metavar="CHAR", help="the separator, or tab or space")
+    add("--decimal", type=_decimal, metavar="{point,comma}", help="the decimal mark")
+    add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or shift_jis")
+    add("--dates", choices=("dmy", "mdy"), help="the day first, or the month first")
+    add("--header", type=_whole, metavar="ROW", help="the header's row, or 0 for none")
+    add(
+        "--skip-rows",
+        type=_rows,
+        action="extend",
+        default=[],
+        metavar="ROWS",
+        help="leave out these rows of the file, such as 2,10-12",
+    )
+    add("--ragged", choices=("fill", "skip"), help="for rows of the wrong length")
+    add(
+        "--number-repeats", action="store_true", help="number columns that share a name"
+    )
+    add("--keep-case", action="store_true", help="keep the levels Aa and AA apart")
+
+
+def _whole(text: str, least: int = 0) -> int:
+    if not text.strip().isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least}")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    return _whole(text, 1)
+
+
+def _rows(text: str) -> list[range]:
+    ends = [sorted(map(_count, span.split("-", 1))) for span in text.split(",")]
+    return [range(span[0], span[-1] + 1) for span in ends]
+
+
+def _typed(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    kind = kind.strip().lower()
+    kind = "category" if kind == "text" else kind
+    if not name or kind not in _TYPES:
+        choices = ", ".join(f"COLUMN={kind}" for kind in _TYPES)
+        raise argparse.ArgumentTypeError(f"{text!r} is not one of {choices}")
+    return name, kind
+
+
+def _separator(text: str) -> str:
+    letter = _SEPARATORS.get(text.lower(), text)
+    if len(letter) != 1 or not letter.isascii() or letter in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one ASCII character")
+    return letter
+
+
+def _decimal(text: str) -> str:
+    if text.lower() not in _DECIMALS:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither point nor comma")
+    return _DECIMALS[text.lower()]

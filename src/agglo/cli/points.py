@@ -1,0 +1,192 @@
+"""What `agglo tree` clusters: rows of numbers, mixed rows, or a table of distances."""
+
+from argparse import Namespace
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from agglo.cli.inputs import choose_columns, settings_of, types_of
+from agglo.cli.reading import Table, read_values
+from agglo.cli.reading.text import fold, fold_words, list_rows, shown, tidy
+from agglo.segmentation.columns import list_names, read_column
+from agglo.segmentation.prepare import prepare
+from agglo.segmentation.wording import count_of
+
+# The metrics in which a column of large numbers would drown the others.
+_ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
+# Distances that were typed or rounded twice may differ by this share.
+_ROUNDING = 1e-9
+
+
+@dataclass
+class Points:
+    """The leaves of a tree."""
+
+    # A row for each leaf, on an index of their names: values, or distances.
+    frame: pd.DataFrame
+    metric: str
+    # What the frame holds, in words.
+    about: str
+    # Which of the table's rows are leaves.
+    kept: np.ndarray
+    decimal: str | None
+    notes: list[str] = field(default_factory=list)
+
+
+def read_points(args: Namespace, table: Table) -> Points:
+    """Read distances if the metric says so, or if rows and columns share names."""
+    if len(table.rows) < 2:
+        raise ValueError("A tree needs two rows, but the file has one.")
+    columns = _columns_of_rows(table)
+    if args.metric == "precomputed" or (args.metric is None and columns):
+        return _read_distances(args, table, columns)
+    return _read_rows(args, table)
+
+
+def _columns_of_rows(table: Table) -> list[str] | None:
+    """Return the column that each row's first cell names, if the table is square."""
+    first, *rest = table.names
+    if len(rest) != len(table.rows):
+        return None
+    names = tidy(table.cells[first]).to_pylist()
+    if set(names) != set(rest):
+        by_key = dict(zip(fold_words(rest), rest, strict=True))
+        names = [by_key.get(key) for key in fold(table.cells[first]).to_pylist()]
+    return names if set(names) == set(rest) else None
+
+
+def _read_distances(args: Namespace, table: Table, names: list[str] | None) -> Points:
+    n = len(table.rows)
+    if names is None and len(table.names) != n:
+        raise ValueError(
+            "A table of distances has the same names along its top and down its first "
+            f"column, but this has {n:,} rows and {len(table.names):,} columns, "
+            f"starting with {list_names(table.names, 3)}."
+        )
+    for option in ("scale", "gaps", "names", "columns", "ignore"):
+        if getattr(args, option) and getattr(args, option) != "none":
+            raise ValueError(
+                f"--{option} is for rows of values, but this is a table of distances. "
+                "To read it as rows, name a --metric."
+            )
+    names = names or table.names
+    numbers = dict.fromkeys(names, "number")
+    values = read_values(table, names, settings_of(args), expected=numbers)
+    given = values.frame.to_numpy()
+    # One triangle is enough, and the diagonal may be blank.
+    square = np.where(np.isnan(given), given.T, given)
+    np.fill_diagonal(square, np.nan_to_num(square.diagonal()))
+    slack = _ROUNDING * np.abs(np.nan_to_num(square)).max()
+    for wrong, why in (
+        (np.isnan(square), "but a distance is needed there"),
+        (np.diag(abs(square.diagonal()) > slack), "but a distance to itself is 0"),
+        (given < -slack, "but a distance cannot be negative"),
+        (abs(square - square.T) > slack, "but the distance back is {back:g}"),
+    ):
+        if wrong.any():
+            row, column = map(int, np.unravel_index(wrong.argmax(), wrong.shape))
+            raise ValueError(
+                f"{table.place(names[column], row)} ({shown(names[row])}), "
+                f"{why.format(back=square[column, row])}. If these are not "
+                "distances, name a --metric, such as --metric euclidean."
+            )
+    square = np.triu(square.clip(0), 1)
+    frame = pd.DataFrame(square + square.T, names, names, copy=False)
+    kept, about = np.ones(n, bool), "the table's own distances"
+    return Points(
+        frame, "precomputed", about, kept, values.habits.decimal, values.notes
+    )
+
+
+def _read_rows(args: Namespace, table: Table) -> Points:
+    metric = args.metric or "euclidean"
+    naming = [table.find(args.names, "--names")] if args.names else []
+    names = [name for name in choose_columns(args, table, naming) if name not in naming]
+    values = read_values(table, names, settings_of(args), types_of(args, table))
+    frame, notes = values.frame, values.notes
+    aside = _set_aside(frame, bool(args.columns), metric)
+    for why in dict.fromkeys(aside.values()):
+        listed = list_names([name for name in aside if aside[name] == why])
+        notes.append(f"Set aside {listed}: {why}.")
+    frame = frame.drop(columns=list(aside))
+    if frame.columns.empty:
+        raise ValueError(f"No column is left to cluster on. {' '.join(notes)}")
+    frame.index = _name_rows(table, naming or list(aside), bool(naming))
+
+    kept = np.ones(len(frame), bool)
+    if (gaps := frame.isna().to_numpy()).any() and args.gaps == "skip":
+        kept = ~gaps.any(axis=1)
+        frame = frame[kept]
+        notes.append(f"No cluster for {list_rows(table.rows[~kept])}: gaps.")
+        if len(frame) < 2:
+            raise ValueError("A tree needs two rows, but fewer than that have no gap.")
+    elif gaps.any() and args.gaps == "mean":
+        frame = frame.fillna(frame.select_dtypes(["number", "datetime"]).mean())
+        filled = int(gaps.sum() - frame.isna().to_numpy().sum())
+        notes.append(f"Filled {count_of(filled, 'gap')} with the column's mean.")
+    elif gaps.any() and metric != "gower":
+        row, column = map(int, np.argwhere(gaps)[0])
+        raise ValueError(
+            f"Column {shown(frame.columns[column])} has a gap in row {table.rows[row]}. "
+            "Pass --gaps skip to leave such rows out, --gaps mean to fill them, "
+            "or --metric gower, which allows gaps."
+        )
+
+    about = f"{metric} distances on {count_of(frame.shape[1], 'column')}"
+    if metric == "gower" and args.scale not in (None, "range"):
+        raise ValueError("--metric gower always scales by the range: drop --scale.")
+    if metric != "gower":
+        scale = args.scale or ("standard" if metric in _ADDITIVE else "none")
+        frame = _scaled(frame, scale)
+        about += {"standard": ", standardised", "range": ", scaled to 0-1"}.get(
+            scale, ""
+        )
+    return Points(frame, metric, about, kept, values.habits.decimal, notes)
+
+
+def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
+    """Return the reason for each column that is not to be clustered on."""
+    aside = dict.fromkeys(frame.columns[frame.isna().all()], "empty")
+    if not chosen:
+        # A constant column stays: it counts in a correlation or a cosine.
+        choices = prepare(frame, None, None, None, True, None).choices
+        aside |= {
+            name: why
+            for name, action, why in choices
+            if action == "set aside" and why != "constant"
+        }
+        aside |= {name: "codes" for name, _, how in choices if how.startswith("codes")}
+    text = frame.select_dtypes(exclude=["number", "datetime"]).columns
+    if metric == "gower":
+        return {name: why for name, why in aside.items() if why != "codes"}
+    words = [name for name in text if name not in aside]
+    if chosen and words:
+        raise ValueError(
+            f"--columns names {list_names(words)}, but {metric} distances need numbers. "
+            "Pass --metric gower to use categories."
+        )
+    return aside | dict.fromkeys(words, "categories, which only --metric gower uses")
+
+
+def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
+    """Name the rows by the first column that tells them apart, or else by number."""
+    for name in candidates:
+        names = pd.Index(tidy(table.cells[name]).to_pandas())
+        if asked or (names.is_unique and names.str.len().max() <= 60):
+            return names
+    return "row " + pd.Index(table.rows).astype(str)
+
+
+def _scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
+    rows = np.column_stack([read_column(*item).numbers() for item in frame.items()])
+    if scale != "none":
+        # A power of two keeps the digits, and the squares within range.
+        rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=0))[1])
+        extent = np.ptp(rows, axis=0)
+        is_standard = scale == "standard"
+        rows -= rows.mean(axis=0) if is_standard else rows.min(axis=0)
+        rows /= np.where(
+            extent > 0, rows.std(axis=0) if is_standard else extent, np.inf
+        )
+    return pd.DataFrame(rows, frame.index, frame.columns, copy=False)

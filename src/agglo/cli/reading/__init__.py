@@ -1,0 +1,24 @@
+"""Read the files that people really have.
+
+Three steps, each unaware of the next:
+
+1. `sources` has libraries turn a file into a `Grid` of text, exactly as typed.
+2. `layout` finds the `Table` in it: the header and the data rows.
+3. `columns` decides each column's type, with `numbers`, `dates` and `levels`.
+
+Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
+ValueError that names the place and the option that settles it.
+"""
+
+from agglo.cli.reading.columns import Values, read_values
+from agglo.cli.reading.layout import find_table
+from agglo.cli.reading.settings import Habits, Settings
+from agglo.cli.reading.sources import read_grid
+from agglo.cli.reading.table import Table
+
+__all__ = ["Habits", "Settings", "Table", "Values", "read_table", "read_values"]
+
+
+def read_table(path: str, settings: Settings) -> Table:
+    """Return the header and data rows of a file, or of standard input for "-"."""
+    return find_table(read_grid(path, settings), settings)

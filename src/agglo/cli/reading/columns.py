@@ -1,0 +1,309 @@
+"""Decide each column's type, and settle what one column cannot tell alone."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from agglo._base.limits import allowed_cores
+from agglo.cli.reading.dates import Dates, read_dates
+from agglo.cli.reading.levels import read_levels
+from agglo.cli.reading.numbers import GAP_WORDS, Numbers, find_code, read_numbers
+from agglo.cli.reading.settings import Habits, Settings
+from agglo.cli.reading.table import Table
+from agglo.cli.reading.text import Text, among, fold_words, matches, option, shown
+from agglo.segmentation.columns import MOST_LEVELS
+from agglo.segmentation.wording import count_of
+
+_SAMPLE = 2000
+# With more different words than this, one cell in ten is no slip of the hand.
+_STRAY_WORDS = 10
+
+
+@dataclass
+class Values:
+    """Typed columns, on an index of the file's row numbers."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+    habits: Habits
+
+
+def read_values(
+    table: Table,
+    names: Sequence[str],
+    settings: Settings,
+    types: Mapping[str, str] | None = None,
+    expected: Mapping[str, str] | None = None,
+    levels: Mapping[str, Sequence[str]] | None = None,
+    earlier: Habits | None = None,
+) -> Values:
+    """Read the named columns as numbers, dates or categories.
+
+    `types` are the user's orders: a cell that does not fit becomes a gap. The
+    rest describe an earlier file. A cell that does not fit an `expected` type is
+    refused, `levels` are the spellings to use, and `earlier` settles what this
+    file leaves open.
+    """
+    earlier = earlier or Habits()
+    missing = fold_words([*settings.missing, *earlier.missing])
+    keep_case = settings.keep_case or earlier.keep_case
+    settings = replace(settings, missing=missing, keep_case=keep_case)
+    reader = _Reader(
+        table, settings, types or {}, expected or {}, levels or {}, earlier
+    )
+    return reader.read(names)
+
+
+@dataclass
+class _Reader:
+    table: Table
+    settings: Settings
+    types: Mapping[str, str]
+    expected: Mapping[str, str]
+    levels: Mapping[str, Sequence[str]]
+    earlier: Habits
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    gaps: dict[str, list[str]] = field(default_factory=dict)
+
+    def read(self, names: Sequence[str]) -> Values:
+        # Arrow and NumPy release the GIL, so the columns share the cores.
+        with ThreadPoolExecutor(allowed_cores()) as pool:
+            found = dict(zip(names, pool.map(self._classify, names), strict=True))
+            numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
+            dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
+            spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
+            rest = [name for name, column in found.items() if column is None]
+            categories = pool.map(lambda name: self._as_levels(name, spelt), rest)
+            values = dict(zip(rest, categories, strict=True))
+        decimal = self.settings.decimal or _agreed(c.marks for c in numbers.values())
+        order = self.settings.dates or _agreed(c.orders for c in dates.values())
+        values |= {n: self._as_numbers(n, c, decimal) for n, c in numbers.items()}
+        values |= {n: self._as_dates(n, c, order) for n, c in dates.items()}
+        index = pd.Index(self.table.rows, name="row")
+        frame = pd.DataFrame({name: values[name] for name in names}, index, copy=False)
+        notes = [f"{n}: {note}" for n in names for note in self.notes.get(n, ())]
+        percentages = [name for name, column in numbers.items() if "%" in column.units]
+        settings = self.settings
+        habits = Habits(
+            decimal,
+            order,
+            settings.keep_case,
+            list(settings.missing),
+            self.gaps,
+            percentages,
+            [name for name in self.types if name in numbers or name in dates],
+            self.table.separator,
+        )
+        return Values(frame, notes, habits)
+
+    def _note(self, name: str, note: str) -> None:
+        self.notes.setdefault(name, []).append(note)
+
+    def _classify(self, name: str) -> Numbers | Dates | None:
+        """Return the column as numbers or dates, or None for levels."""
+        text, missing = self.table.cells[name], list(self.settings.missing)
+        kind = self.types.get(name) or self.expected.get(name)
+        is_guessed = kind is None
+        kind = kind or _guess(text, missing)
+        if kind == "category":
+            return None
+        column = (
+            self._parse_numbers(name) if kind == "number" else read_dates(text, missing)
+        )
+        values = next(iter(column.values.values()))
+        if is_guessed and kind == "number":
+            if (code := find_code(text, values)) is not None:
+                example = shown(text[code].as_py())
+                self._note(name, f"codes such as {example} are levels, not numbers.")
+                return None
+        if not (words := int(column.words.sum())):
+            return column
+        first = int(column.words.argmax())
+        word = text[first].as_py().strip()
+        if name in self.types:
+            cells = count_of(words, "cell")
+            self._note(
+                name, f"{cells} with no {kind}, such as {shown(word)}, read as gaps."
+            )
+            return column
+        if is_guessed and words > np.count_nonzero(~pd.isna(values)) / 9:
+            if pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
+                self._note(name, f"{kind}s mixed with many words are read as text.")
+                return None
+        ways = [
+            f"{option('--missing', word)} to read it as a gap",
+            f"--skip-rows {self.table.rows[first]} to leave the row out",
+            f"{option('--type', f'{name}={kind}')} to read all words there as gaps",
+        ]
+        if is_guessed:
+            ways.append(f"{option('--type', f'{name}=category')} to read it as levels")
+        others = f" (one of {words:,} such cells)" if words > 1 else ""
+        raise ValueError(
+            f"{self.table.place(name, first)}, which is not a {kind}{others}. "
+            f"Pass {', '.join(ways[:-1])}, or {ways[-1]}."
+        )
+
+    def _parse_numbers(self, name: str) -> Numbers:
+        text, missing = self.table.cells[name], list(self.settings.missing)
+        if (stored := self.table.stored.get(name)) is None:
+            return read_numbers(text, missing)
+        # A cell stored as a number is one, whatever the decimal mark of the others.
+        is_stored = ~np.isnan(stored) & ~among(text, missing)
+        column = read_numbers(pc.if_else(is_stored, "", text), missing)
+        values = {m: np.where(is_stored, stored, v) for m, v in column.values.items()}
+        return replace(column, values=values)
+
+    def _as_numbers(self, name: str, column: Numbers, usual: str | None) -> np.ndarray:
+        mark = self.settings.decimal or _agreed([column.marks]) or usual
+        if mark is None and len(doubtful := column.doubtful()):
+            mark = self._assume_decimal(name, int(doubtful[0]))
+        values = column.values[mark or "."]
+        if (infinite := np.isinf(values)).any():
+            first = int(infinite.argmax())
+            if name not in self.types:
+                word = self.table.cells[name][first].as_py().strip()
+                raise ValueError(
+                    f"{self.table.place(name, first)}, which is infinite. "
+                    f"Pass {option('--missing', word)} to read it as a gap."
+                )
+            values = np.where(infinite, np.nan, values)
+            cells = count_of(int(infinite.sum()), "infinite value")
+            self._note(name, f"{cells} read as gaps.")
+        self._check_units(name, column, values)
+        if column.gaps:
+            cells = count_of(sum(column.gaps.values()), "cell")
+            words = ", ".join(map(shown, list(column.gaps)[:5]))
+            self._note(name, f"{words} read as a gap, in {cells}.")
+        return values
+
+    def _assume_decimal(self, name: str, row: int) -> str:
+        """Choose the decimal mark of a file in which no cell proves one."""
+        has_comma = "," in self.table.cells[name][row].as_py()
+        if self.earlier.decimal and self.earlier.separator == self.table.separator:
+            return self.earlier.decimal
+        # Where decimals take a comma, the fields of a CSV file take a semicolon.
+        if self.table.separator == "," and has_comma:
+            self._note(name, "commas separate thousands. If not, pass --decimal comma.")
+        elif has_comma or self.table.separator == ";":
+            raise ValueError(
+                f"{self.table.place(name, row)}, where the mark may start the decimals "
+                "or separate thousands. Pass --decimal comma or --decimal point."
+            )
+        return "."
+
+    def _check_units(self, name: str, column: Numbers, values: np.ndarray) -> None:
+        units = column.units
+        # A currency sign is often left out, but 5 and 5% are a hundredfold apart.
+        rivals = list(units if "%" in units else filter(None, units))
+        retype = option("--type", f"{name}=number")
+        if len(rivals) > 1 and name not in self.types:
+            one, other = sorted(units[unit] for unit in rivals[:2])
+            cell = shown(self.table.cells[name][other].as_py())
+            raise ValueError(
+                f"{self.table.place(name, one)} but {cell} in row "
+                f"{self.table.rows[other]}, and their units differ. "
+                f"Convert them, or pass {retype} to take them as they are."
+            )
+        if "%" in units:
+            self._note(name, "percentages are read as fractions: 25% is 0.25.")
+        elif rivals:
+            self._note(name, "read as numbers, without the currency sign.")
+        was_percent = name in self.earlier.percentages and name not in self.types
+        if was_percent and "%" not in units and (large := abs(values) > 1).any():
+            raise ValueError(
+                f"{self.table.place(name, int(large.argmax()))}, but the model's file "
+                f"had percent signs there. Add them, or pass {retype} if 1 means 100%."
+            )
+
+    def _as_dates(self, name: str, column: Dates, usual: str | None) -> np.ndarray:
+        order = self.settings.dates or _agreed([column.orders]) or usual
+        if clash := [row for each, row in column.orders.items() if each != order]:
+            first = "day" if clash[0] == column.orders.get("dmy") else "month"
+            raise ValueError(
+                f"{self.table.place(name, clash[0])}, with the {first} first, unlike "
+                f"{'--dates ' + order if self.settings.dates else 'other rows'}. "
+                f"Correct the file, or pass {option('--ignore', name)}."
+            )
+        if len(doubtful := column.doubtful()):
+            # Nobody who puts the month first writes 01.02.2024.
+            has_dots = matches(
+                self.table.cells[name].take(doubtful), r"^\s*\d+\."
+            ).all()
+            order = order or self.earlier.dates or ("dmy" if has_dots else None)
+            if order is None:
+                raise ValueError(
+                    f"{self.table.place(name, int(doubtful[0]))}, and no date shows if "
+                    "the day or the month comes first. Pass --dates dmy or --dates mdy."
+                )
+            first = "day" if order == "dmy" else "month"
+            self._note(name, f"dates are read with the {first} first.")
+        return column.values[order or "dmy"]
+
+    def _as_levels(self, name: str, spelt_gaps: set[str]) -> Any:
+        text = self.table.cells[name]
+        is_guessed = name not in self.types and name not in self.expected
+        if is_guessed and len(text) > 10 * _SAMPLE and name not in self.notes:
+            if pc.count_distinct(_sample(text)).as_py() > 1.5 * MOST_LEVELS:
+                # Names or free text, which nothing reads level by level.
+                return pd.arrays.ArrowStringArray(text)
+        gaps = [*self.settings.missing, *self.earlier.gaps.get(name, ()), "#n/a"]
+        # NA is a gap where the file's numbers say so, unless it is one code of many.
+        if is_guessed and spelt_gaps and not _are_abbreviations(_sample(text)):
+            gaps += spelt_gaps - {"none", "nil"}
+        known = self.levels.get(name, ())
+        levels = read_levels(text, gaps, self.settings.keep_case, known)
+        if levels.gaps:
+            self.gaps[name] = levels.gaps
+            words = ", ".join(shown(word.upper()) for word in levels.gaps)
+            cells = count_of(levels.gap_count, "cell")
+            self._note(name, f"{words} read as a gap, in {cells}.")
+        if levels.joined:
+            more = levels.joined_count - len(levels.joined)
+            rest = f" and {more:,} more alike" if more else ""
+            self._note(
+                name,
+                f"read {', '.join(levels.joined)}{rest}. "
+                "If letter case matters, pass --keep-case.",
+            )
+        return levels.values
+
+
+def _sample(text: Text) -> Text:
+    """Return cells from the top and from evenly spaced places below it."""
+    if len(text) <= _SAMPLE:
+        return text
+    return text.take(np.linspace(0, len(text) - 1, _SAMPLE).astype(np.intp))
+
+
+def _guess(text: Text, missing: list[str]) -> str:
+    """Name the type that most of a column's filled cells have."""
+    sample = _sample(text)
+    if len(sample) < len(text) and not matches(sample, r"\d").any():
+        is_blank = among(sample, GAP_WORDS)
+        if is_blank.mean() > 0.9:  # the few values may all lie between the samples
+            sample = _sample(text.filter(pc.not_equal(text, "")))
+    if not matches(sample, r"\p{Nd}").any():
+        return "category"
+    for kind, read in (("number", read_numbers), ("date", read_dates)):
+        column = read(sample, missing)
+        values = next(iter(column.values.values()))
+        if np.count_nonzero(~pd.isna(values)) > column.words.sum():
+            return kind
+    return "category"
+
+
+def _are_abbreviations(text: Text) -> bool:
+    """Say whether a column holds codes such as FR, NA and EMEA."""
+    cells = pc.unique(text)
+    return len(cells) > 2 and bool(matches(cells, r"^\s*([A-Z]{2,5})?\s*$").all())
+
+
+def _agreed(evidence: Iterable[Iterable[str]]) -> str | None:
+    """Return the one convention that the evidence shows, if there is just one."""
+    shown = {each for found in evidence for each in found}
+    return shown.pop() if len(shown) == 1 else None

@@ -1,0 +1,128 @@
+"""Read a column of text as dates, however they are spelt."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agglo.cli.reading.numbers import GAP_WORDS
+from agglo.cli.reading.text import Text, among, distinct, flags, fold, matches
+
+_MOMENT = (
+    r"^(?P<day>.*?)(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH_ENDS = "uary|ruary|ch|il|e|y|ust|tember|t|ober|ember"
+# Each step brings a day nearer to its parts with one space between them.
+_SIMPLIFY = (
+    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ", ""),
+    (r"(\d)(st|nd|rd|th)\b", r"\1"),
+    (rf"({_MONTHS})({_MONTH_ENDS})?", r" \1 "),
+    (r"[-/., 年月日]+", " "),
+    (r"^ | $", ""),
+)
+_CERTAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %Y")
+_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+# Not versions such as 1.2.10, nor lists such as "1, 2, 10".
+_IN_FIGURES = (
+    r"^(\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4})$"
+)
+_NEVER = np.datetime64("NaT", "us")
+
+
+@dataclass
+class Dates:
+    """A column's cells as moments, with NaT for gaps and words."""
+
+    # The values with the day first, and with the month first.
+    values: dict[str, np.ndarray]
+    words: np.ndarray
+    # The first cell that proves each order.
+    orders: dict[str, int] = field(default_factory=dict)
+
+    def doubtful(self) -> np.ndarray:
+        """Return the rows whose value depends on the order."""
+        return np.flatnonzero(
+            self.values["dmy"].view("i8") != self.values["mdy"].view("i8")
+        )
+
+
+def read_dates(text: Text, missing: list[str]) -> Dates:
+    """Read every cell that is a date, with or without a time of day."""
+    iso = None if missing else _read_iso(text)
+    return iso or _read_spelt(text, missing)
+
+
+def _read_iso(text: Text) -> Dates | None:
+    try:
+        for cells in (text[:100], text):  # a cast that fails is slow
+            filled = pc.if_else(pc.equal(cells, ""), None, cells)
+            moments = pc.cast(filled, pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    values = moments.to_numpy(zero_copy_only=False)
+    return Dates(dict.fromkeys(_ORDERS, values), np.zeros(len(text), bool))
+
+
+def _read_spelt(text: Text, missing: list[str]) -> Dates:
+    cells, codes = distinct(text)
+    folded = fold(cells)
+    is_gap = among(folded, [*GAP_WORDS, *missing])
+    parts = pc.extract_regex(folded, _MOMENT)
+    days, day_of = distinct(parts.field("day"))
+    clock = np.where(is_gap, np.timedelta64("NaT"), _read_clock(parts))
+    dmy, mdy = ((each[day_of] + clock)[codes] for each in _read_days(days))
+    proofs = {
+        "dmy": np.isnat(mdy) > np.isnat(dmy),
+        "mdy": np.isnat(dmy) > np.isnat(mdy),
+    }
+    return Dates(
+        {
+            "dmy": np.where(np.isnat(dmy), mdy, dmy),
+            "mdy": np.where(np.isnat(mdy), dmy, mdy),
+        },
+        np.isnat(dmy) & np.isnat(mdy) & ~is_gap[codes],
+        {order: int(proof.argmax()) for order, proof in proofs.items() if proof.any()},
+    )
+
+
+def _read_days(days: pa.Array) -> list[np.ndarray]:
+    """Return the days read with the day first, and with the month first."""
+    in_figures = matches(days, _IN_FIGURES)
+    for pattern, replacement in _SIMPLIFY:
+        days = pc.replace_substring_regex(days, pattern, replacement)
+    spelt = days.to_pandas()
+
+    def attempt(formats: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
+        found = np.full(len(spelt), _NEVER)
+        for layout in formats:
+            if (left := rows & np.isnat(found)).any():
+                parsed = pd.to_datetime(spelt[left], format=layout, errors="coerce")
+                found[left] = parsed.to_numpy("M8[us]")
+        return found
+
+    certain = attempt(_CERTAIN, ~in_figures & matches(days, r"^\w+( \w+){1,2}$"))
+    return [
+        np.where(in_figures, attempt(formats, in_figures), certain)
+        for formats in _ORDERS.values()
+    ]
+
+
+def _read_clock(parts: pa.StructArray) -> np.ndarray:
+    """Return the time since midnight, in UTC where a zone is given."""
+
+    def number(name: str) -> np.ndarray:
+        digits = parts.field(name)
+        return pc.if_else(pc.equal(digits, ""), "0", digits).cast("double").to_numpy()
+
+    hour, half = number("hour"), parts.field("half")
+    hours = np.where(among(half, [""]), hour, hour % 12 + 12 * among(half, ["pm"]))
+    zone = 60 * number("zone_hour") + number("zone_minute")
+    east = np.where(flags(pc.equal(parts.field("sign"), "-")), -zone, zone)
+    seconds = 60 * (60 * hours + number("minute") - east) + number("second")
+    clock = np.round(seconds * 1e6).astype("m8[us]")
+    return np.where(hour > 24, np.timedelta64("NaT"), clock)

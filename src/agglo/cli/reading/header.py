@@ -1,0 +1,75 @@
+"""Tell a table's header from the titles above it and from its data."""
+
+import numpy as np
+import pyarrow as pa
+
+from agglo.cli.reading.numbers import read_numbers
+from agglo.cli.reading.text import as_text, matches, tidy
+
+TOP_ROWS = 100
+# Enough columns to judge by.
+_LEFT_COLUMNS = 100
+
+
+def find_header(top: pa.Table, rows: np.ndarray) -> int:
+    """Return the header's row, given the first rows that are not empty.
+
+    A title does not span the table. Among rows that do, the header is the first
+    of a run that has words where the rows below have numbers, or else the first.
+    """
+    columns = top.columns[:_LEFT_COLUMNS]
+    text = tidy(as_text([cell for column in columns for cell in column.to_pylist()]))
+    parsed = read_numbers(text, [])
+
+    def by_row(cells: np.ndarray) -> np.ndarray:
+        return cells.reshape(len(columns), len(rows)).T
+
+    filled, words = by_row(matches(text, ".")), by_row(parsed.words)
+    values = by_row(parsed.values["."])
+    is_number = ~np.isnan(values)
+    lower = slice(len(rows) // 2, None)
+    is_numeric = is_number[lower].sum(0) > words[lower].sum(0)
+    # One stray cell does not make a column.
+    used = filled[lower].sum(0) >= min(2, len(rows[lower]) / 2)
+    full = np.flatnonzero(_spans_table(filled, used))
+    if not len(full):
+        full = np.array([filled.sum(1).argmax()])
+
+    is_worded = words[:, is_numeric].all(1) & is_numeric.any()
+    for step, row in enumerate(full[:-1]):
+        after = full[step + 1]
+        starts_run = step == 0 or rows[full[step - 1]] < rows[row] - 1
+        leads = rows[after] == rows[row] + 1 or not is_worded[after]
+        if starts_run and is_worded[row] and leads:
+            return int(rows[row])
+        if step == 0 and (words[row] & is_numeric).any() and not is_worded[after]:
+            break  # names and years together, right above the data
+    row = full[0]
+    if is_numeric.any() and not (words[row] & is_numeric).any():
+        numbers = values[row, is_number[row]]
+        if len(numbers) and not _are_names(numbers, len(numbers) < len(columns)):
+            raise ValueError(
+                f"Row {rows[row] + 1} holds numbers where column names are expected. "
+                f"Pass --header {rows[row] + 1} if it is the header, "
+                "or --header 0 if there is none."
+            )
+    return int(rows[row])
+
+
+def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """Flag rows that fill the used columns, but for a few or for row names."""
+    filled = filled[:, used]
+    count = filled.sum(1)
+    most = (count >= 0.7 * used.sum()) & (count >= 3)
+    return most | (filled[:, 1:].all(1) & (count > 0))
+
+
+def _are_names(numbers: np.ndarray, has_corner: bool) -> bool:
+    """Say whether a row's numbers are years, or count the columns."""
+    steps = np.diff(numbers)
+    if len(numbers) < 2 or (numbers % 1).any():
+        return False
+    are_years = ((numbers > 1800) & (numbers < 2200)).all()
+    if are_years and ((steps > 0).all() or (steps < 0).all()):
+        return True
+    return bool((steps == 1).all() and (has_corner or numbers[0] == 0))

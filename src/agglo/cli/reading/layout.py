@@ -1,0 +1,222 @@
+"""Find the table in a grid: its header, its data rows and its columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agglo.cli.reading.header import TOP_ROWS, find_header
+from agglo.cli.reading.numbers import read_numbers
+from agglo.cli.reading.settings import Settings
+from agglo.cli.reading.table import Grid, Table
+from agglo.cli.reading.text import Text, among, as_text, list_rows, shown, tidy
+
+# Rules of dashes under a header hold no more than empty rows do.
+_BLANK = " \t\r\n\x00\x1a\xa0-\u2013\u2014"
+_BOTTOM_ROWS = 20
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|average|mean|gesamt|summe|totale|totaal|итого|всего"
+    r"|合計|合计)\W*",
+    re.IGNORECASE,
+)
+_REMARK = re.compile(r"[#*`(©]|.*:|(\S+ ){3}")
+
+
+def find_table(grid: Grid, settings: Settings) -> Table:
+    """Return the data rows of `grid`, with a note for whatever is left out."""
+    layout = _Layout(grid, np.ones(len(grid.cells), bool), list(grid.notes))
+    skipped = np.zeros(len(grid.cells), bool)
+    for rows in settings.skip_rows:
+        skipped[rows.start - 1 : rows.stop - 1] = True
+    layout.leave_out(np.flatnonzero(skipped), "as asked")
+    empty = _rows_like(grid.cells, [""] * grid.cells.num_columns)
+    layout.leave_out(empty, "empty")
+    if grid.names is not None:
+        return layout.finish(grid.names, settings.number_repeats)
+
+    if not layout.kept.any():
+        raise ValueError("The file is empty.")
+    row = _header_row(layout, settings.header)
+    if row is None:
+        header = [f"column {i + 1}" for i in range(grid.cells.num_columns)]
+    else:
+        header = layout.row(row)
+        layout.leave_out(np.arange(row), "above the header", quote=True)
+        layout.kept[row] = False
+        layout.leave_out(_rows_like(grid.cells, header), "the header again")
+    layout.leave_out_footer(header)
+    if grid.lengths is not None:
+        usual = np.bincount(grid.lengths).argmax() if row is None else grid.lengths[row]
+        header = layout.even_out(header, int(usual), settings.ragged)
+    return layout.finish(header, settings.number_repeats)
+
+
+def _header_row(layout: "_Layout", asked: int | None) -> int | None:
+    if asked is None:
+        rows = np.flatnonzero(layout.kept)[:TOP_ROWS]
+        return find_header(layout.grid.cells.take(rows), rows)
+    if asked and not layout.kept[asked - 1 : asked].any():
+        raise ValueError(f"--header names row {asked}, which is empty.")
+    return asked - 1 if asked else None
+
+
+def _is_like(text: Text, word: str) -> np.ndarray:
+    return among(pc.utf8_trim(text, _BLANK), [word.strip(_BLANK)])
+
+
+def _rows_like(cells: pa.Table, words: list[str]) -> np.ndarray:
+    """Return the rows that hold these words; each column narrows the search."""
+    rows = np.flatnonzero(_is_like(cells.column(0), words[0]))
+    for column, word in zip(cells.columns[1:], words[1:], strict=True):
+        if len(rows):
+            rows = rows[_is_like(column.take(rows), word)]
+    return rows
+
+
+@dataclass
+class _Layout:
+    grid: Grid
+    kept: np.ndarray
+    notes: list[str]
+
+    def row(self, row: int) -> list[str]:
+        return [column[row].as_py() for column in self.grid.cells.columns]
+
+    def leave_out(self, rows: np.ndarray, why: str, quote: bool = False) -> None:
+        if len(rows := rows[self.kept[rows]]):
+            self.kept[rows] = False
+            start = shown(" ".join(self.row(rows[0])).strip()) if quote else ""
+            self.notes.append(
+                f"Left out {list_rows(rows + 1)}: {why} {start}".strip() + "."
+            )
+
+    def leave_out_footer(self, header: list[str]) -> None:
+        """Leave out the totals and remarks that end a table."""
+        width = sum(bool(name.strip()) for name in header)
+        bottom = np.flatnonzero(self.kept)[2:][-_BOTTOM_ROWS:]
+        found: dict[str, list[int]] = {"totals": [], "below the table": []}
+        for row in bottom[::-1]:
+            cells = [cell.strip() for cell in self.row(row)]
+            filled = list(filter(None, cells))
+            if len(filled) == 1 < width and _REMARK.match(filled[0]):
+                found["below the table"].insert(0, row)
+            elif self._is_summary(row, cells, len(filled) < width):
+                found["totals"].insert(0, row)
+            else:
+                break
+        for why, rows in found.items():
+            self.leave_out(np.array(rows, np.intp), why, quote=True)
+
+    def _is_summary(self, row: int, cells: list[str], has_gaps: bool) -> bool:
+        """Say whether a row sums up those above. Total is also a company's name."""
+        is_named = any(map(_SUMMARY.fullmatch, cells))
+        own = read_numbers(as_text(cells), [])
+        if is_named and has_gaps and own.words.sum() == 1:
+            return True
+        if not is_named and (not has_gaps or own.words.any() or row < 10):
+            return False
+        above = self.kept & (np.arange(len(self.kept)) < row)
+        agree = []
+        for position in np.flatnonzero(~np.isnan(own.values["."]))[:3].tolist():
+            column = read_numbers(self.grid.cells.column(position).filter(above), [])
+            agree.append(
+                any(
+                    np.count_nonzero(np.nan_to_num(values)) > 2
+                    and np.isclose(np.nansum(values), own.values[mark][position], 1e-3)
+                    for mark, values in column.values.items()
+                )
+            )
+        return any(agree) if is_named else len(agree) > 1 and all(agree)
+
+    def even_out(self, header: list[str], usual: int, ragged: str | None) -> list[str]:
+        """Settle rows with more or fewer fields than `usual`; return the header."""
+        lengths = self.grid.lengths
+        assert lengths is not None
+        needed = max(
+            i + 1 for i, name in enumerate(header[:usual]) if name.strip() or not i
+        )
+        long = np.flatnonzero(self.kept & (lengths > usual))
+        spills = np.zeros(len(long), bool)
+        for column in self.grid.cells.columns[needed:] if len(long) else ():
+            spills |= ~_is_like(column.take(long), "")
+        if usual > 1 and spills.any() and (lengths[self.kept] == usual + 1).all():
+            if ragged is None and self._has_row_names():
+                self.notes.append("The header has no field for the first column.")
+                return ["", *header[:-1]]
+        rows = np.union1d(np.flatnonzero(self.kept & (lengths < needed)), long[spills])
+        if len(rows) and ragged is None:
+            others = f" ({len(rows):,} rows differ)" if len(rows) > 1 else ""
+            raise ValueError(
+                f"Row {rows[0] + 1} has {lengths[rows[0]]} fields, but the header has "
+                f"{usual}{others}. Pass --ragged fill to keep such rows, with gaps at "
+                "the end, or --ragged skip to leave them out. If the separator is not "
+                f"{self.grid.separator!r}, pass --sep."
+            )
+        if ragged == "skip":
+            self.leave_out(rows, "too many or too few fields")
+        elif len(rows):
+            self.notes.append(
+                f"Kept {list_rows(rows + 1)}: too many or too few fields."
+            )
+        return header
+
+    def _has_row_names(self) -> bool:
+        """Say whether the first column is distinct, as in R's `write.table`."""
+        first = self.grid.cells.column(0).filter(self.kept)
+        return pc.count_distinct(first).as_py() == len(first)
+
+    def finish(self, header: list[str], number_repeats: bool) -> Table:
+        rows = np.flatnonzero(self.kept)
+        if not len(rows):
+            raise ValueError("The file has a header but no data rows.")
+        span = self.grid.cells.slice(rows[0], rows[-1] + 1 - rows[0])
+        is_whole = len(span) == len(rows)
+        cells = span if is_whole else self.grid.cells.filter(self.kept)
+        names = tidy(as_text(header)).to_pylist()
+        used = [
+            position
+            for position, name in enumerate(names)
+            if name or not _is_like(cells.column(position), "").all()
+        ]
+        if unused := len(names) - len(used):
+            self.notes.append(f"Left out {unused:,} empty column{'s' * (unused > 1)}.")
+        by_position = _name_columns(names, used, number_repeats)
+        return Table(
+            [header[position] for position in used],
+            list(by_position.values()),
+            {name: cells.column(position) for position, name in by_position.items()},
+            {
+                name: self.grid.stored[position][rows]
+                for position, name in by_position.items()
+                if position in self.grid.stored
+            },
+            rows + 1,
+            self.grid.separator,
+            self.notes,
+        )
+
+
+def _name_columns(
+    header: list[str], used: list[int], number_repeats: bool
+) -> dict[int, str]:
+    """Give each used column a name of its own."""
+    positions: dict[str, int] = {}
+    seen: Counter[str] = Counter()
+    for position in used:
+        typed = unicodedata.normalize("NFC", header[position])
+        name = stem = typed or f"Unnamed {position + 1}"
+        if name in positions and not number_repeats:
+            raise ValueError(
+                f"Columns {positions[name] + 1} and {position + 1} are both named "
+                f"{shown(name)}. Rename one, or pass --number-repeats to call the "
+                f"second {shown(name + ' (2)')}."
+            )
+        while name in positions:
+            seen[stem] += 1
+            name = f"{stem} ({seen[stem] + 1})"
+        positions[name] = position
+    return {position: name for name, position in positions.items()}

@@ -1,0 +1,72 @@
+"""Read a column of text as levels, each of which may be spelt in several ways."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from agglo.cli.reading.text import Text, among, as_text, distinct, fold, shown, tidy
+
+
+@dataclass
+class Levels:
+    """A column as a category, and what was done to its spellings."""
+
+    values: pd.Categorical
+    # A few spellings that were joined to a commoner one, and how many there are.
+    joined: list[str]
+    joined_count: int
+    # The words read as gaps, in lower case, and how many cells hold them.
+    gaps: list[str]
+    gap_count: int
+
+
+def read_levels(
+    text: Text, missing: Sequence[str], keep_case: bool, known: Sequence[str] = ()
+) -> Levels:
+    """Join the spellings of each level, under the `known` or else the commonest.
+
+    Levels are sorted by their key, so that spelling cannot change their order.
+    """
+    cells, codes = distinct(text)
+    counts = np.bincount(codes, minlength=len(cells))
+    is_gap = among(fold(cells), ["", *missing])
+    spellings = tidy(cells)
+    keys, key_of = distinct(_key(cells, keep_case))
+
+    by_count = np.argsort(-counts, kind="stable")
+    commonest = by_count[np.unique(key_of[by_count], return_index=True)[1]]
+    order = pc.sort_indices(keys).to_numpy()
+    order = order[~is_gap[commonest[order]]]
+    level_of = np.full(len(keys), -1, np.int32)
+    level_of[order] = np.arange(len(order))
+
+    names = spellings.take(commonest[order]).to_pylist()
+    names = [unicodedata.normalize("NFC", name) for name in names]
+    exact = set(known)
+    theirs = dict(zip(_key(as_text(known), keep_case).to_pylist(), known, strict=True))
+    for position, key in enumerate(keys.take(order).to_pylist() if known else ()):
+        if names[position] not in exact:
+            names[position] = theirs.get(key, names[position])
+
+    standard = spellings.take(commonest[key_of])
+    variants = np.flatnonzero(~is_gap & ~pc.equal(spellings, standard).to_numpy(False))
+    spelt_gaps = is_gap & ~among(spellings, [""])
+    return Levels(
+        pd.Categorical.from_codes(level_of[key_of][codes], names),
+        [
+            f"{shown(spellings[i].as_py())} as {shown(standard[i].as_py())}"
+            for i in variants[:3]
+        ],
+        len(variants),
+        sorted(set(fold(cells.filter(spelt_gaps)).to_pylist())),
+        int(counts[spelt_gaps].sum()),
+    )
+
+
+def _key(cells: Text, keep_case: bool) -> Text:
+    # A spreadsheet or a gap elsewhere in the column turns the level 4 into 4.0.
+    return pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")

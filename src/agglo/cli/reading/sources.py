@@ -1,0 +1,79 @@
+"""Open a file, tell its format from its first bytes, and return its grid."""
+
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agglo.cli.reading.delimited import read_delimited
+from agglo.cli.reading.settings import Settings
+from agglo.cli.reading.table import MOST_BYTES, Grid, check_bytes, check_shape
+from agglo.cli.reading.text import as_text
+from agglo.cli.reading.workbook import read_workbook
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# gzip, bzip2, xz and Zstandard.
+_PACKED = (b"\x1f\x8b", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_BLOCK_BYTES = 2**26
+
+
+def read_grid(path: str, settings: Settings) -> Grid:
+    """Read a text file, a workbook or a Parquet file; "-" is standard input."""
+    data = _read_bytes(path)
+    if data.startswith(_WORKBOOKS):
+        return read_workbook(data, settings.sheet)
+    if data.startswith(_PACKED):
+        raise ValueError("The file is compressed: unpack it first.")
+    if settings.sheet is not None:
+        raise ValueError("--sheet is for workbooks, and this file is not one.")
+    if data.startswith(b"PAR1") and b"\0" in data[:1000]:
+        return _read_parquet(data)
+    return read_delimited(data, settings.encoding, settings.sep)
+
+
+def _read_bytes(path: str) -> bytes:
+    if path != "-" and Path(path).is_file():
+        check_bytes(Path(path).stat().st_size, MOST_BYTES, "The file")
+        return Path(path).read_bytes()
+    # A pipe does not know its size.
+    blocks = []
+    with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            blocks.append(block)
+            check_bytes(sum(map(len, blocks)), MOST_BYTES, "The input so far")
+    return b"".join(blocks)
+
+
+def _read_parquet(data: bytes) -> Grid:
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        about = file.metadata
+        check_shape(about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        unpacked = sum(group.total_byte_size for group in groups)
+        check_bytes(unpacked, MOST_BYTES, "Unpacked, the file")
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"The Parquet file is damaged: {error}") from None
+    stored = {
+        position: pc.cast(column, pa.float64(), safe=False).to_numpy()
+        for position, column in enumerate(table.columns)
+        if pa.types.is_integer(column.type) or pa.types.is_float64(column.type)
+    }
+    # pandas stores an index that has no name under this one.
+    names = ["" if n.startswith("__index_level_") else n for n in table.column_names]
+    cells = pa.table(list(map(_spell, table.columns)), table.column_names)
+    return Grid(cells, stored=stored, names=names)
+
+
+def _spell(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        text = pc.cast(column, pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, records, bytes
+        text = as_text(None if v is None else str(v) for v in column.to_pylist())
+    if pa.types.is_timestamp(column.type):
+        text = pc.replace_substring_regex(text, r"( 00:00:00)?(\.0+)?$", "")
+    return pc.fill_null(text, "")

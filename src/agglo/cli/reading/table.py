@@ -1,0 +1,104 @@
+"""A file's cells before and after its header is found, and the limits on them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from agglo._base.limits import require_memory
+from agglo.cli.reading.text import fold_words, shown
+from agglo.segmentation.columns import list_names
+
+MOST_BYTES = 16 * 2**30
+MOST_WORKBOOK_BYTES = 2 * 2**30
+MOST_COLUMNS = 50_000
+MOST_CELLS = 2 * 10**9
+# A cell's text, its offset and its number.
+_BYTES_PER_CELL = 20
+
+
+def check_bytes(size: int, most: int, what: str) -> None:
+    """Refuse a file that is past a limit, or that would not fit in memory."""
+    if size > most:
+        raise ValueError(
+            f"{what} is {size / 2**30:,.1f} GiB, and the limit is {most // 2**30} GiB. "
+            "Use a sample of its rows."
+        )
+    require_memory(3 * size, "Reading the file", "Use a sample of its rows.")
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """Refuse a table that is past a limit, or that would not fit in memory."""
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise ValueError(
+            f"The file has {columns:,} columns and at least {rows:,} rows. "
+            f"The limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
+        )
+    need = rows * columns * _BYTES_PER_CELL
+    require_memory(need, "Reading the file", "Use a sample of its rows.")
+
+
+@dataclass
+class Grid:
+    """Every cell of a file as text, never null. Row i is a spreadsheet's row i + 1."""
+
+    cells: pa.Table
+    notes: list[str] = field(default_factory=list)
+    # By column, the cells that a workbook or Parquet stores as numbers; else NaN.
+    stored: dict[int, np.ndarray] = field(default_factory=dict)
+    # Only Parquet knows its own header.
+    names: list[str] | None = None
+    # Only text has these. `lengths` counts each row's fields, if they differ.
+    separator: str | None = None
+    lengths: np.ndarray | None = None
+
+
+@dataclass
+class Table:
+    """The data rows of a file, as typed."""
+
+    # The header as typed, and tidy, distinct names for the same columns.
+    header: list[str]
+    names: list[str]
+    cells: dict[str, pa.ChunkedArray]
+    stored: dict[str, np.ndarray]
+    # Each row's number in the file, from 1.
+    rows: np.ndarray
+    separator: str | None
+    notes: list[str]
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return dict(zip(fold_words(self.names[::-1]), self.names[::-1], strict=True))
+
+    def match(self, name: str) -> str | None:
+        """Return the column of this name, whatever its letter case and spaces."""
+        return name if name in self.cells else self._by_key.get(fold_words([name])[0])
+
+    def find(self, name: str, asker: str) -> str:
+        """Return the column of this name, or refuse."""
+        if (found := self.match(name)) is None:
+            raise ValueError(
+                f"{asker} needs the column {shown(name)}, which the file lacks. "
+                f"It has {list_names(self.names)}."
+            )
+        return found
+
+    def find_all(self, lists: Iterable[str], asker: str) -> list[str]:
+        """Find names that are joined by commas, unless one holds a comma itself."""
+        split = ([each] if self.match(each) else each.split(",") for each in lists)
+        return [self.find(name, asker) for names in split for name in names]
+
+    def renamed(self, new: dict[str, str]) -> "Table":
+        """Return the same table, with other names for some columns."""
+        names = [new.get(name, name) for name in self.names]
+        cells = dict(zip(names, self.cells.values(), strict=True))
+        stored = {new.get(name, name): cells for name, cells in self.stored.items()}
+        return replace(self, names=names, cells=cells, stored=stored)
+
+    def place(self, name: str, index: int) -> str:
+        """Open a message about one cell."""
+        cell = shown(self.cells[name][index].as_py())
+        return f"Column {shown(name)} has {cell} in row {self.rows[index]}"

@@ -1,0 +1,73 @@
+"""Small operations on Arrow columns of text, and on the text of messages."""
+
+import shlex
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Text = pa.Array | pa.ChunkedArray
+
+# Terminal colour codes, and characters that take no room.
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\x{feff}\x{200b}\x{200e}\x{200f}\x{ad}]"
+_SPACES = r"[\s\pZ\p{Cc}]+"
+
+
+def as_text(words: Iterable[str]) -> pa.Array:
+    return pa.array(words, pa.string())
+
+
+def flags(mask: Text) -> np.ndarray:
+    """Return an Arrow mask as a NumPy one, with False for null."""
+    return pc.fill_null(mask, False).to_numpy(zero_copy_only=False)
+
+
+def matches(text: Text, pattern: str) -> np.ndarray:
+    return flags(pc.match_substring_regex(text, pattern))
+
+
+def among(text: Text, words: Iterable[str]) -> np.ndarray:
+    return flags(pc.is_in(text, as_text(words)))
+
+
+def distinct(text: Text) -> tuple[pa.Array, np.ndarray]:
+    """Return the distinct cells, and each row's position among them."""
+    coded = pc.dictionary_encode(text)
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    return coded.dictionary, coded.indices.to_numpy()
+
+
+def tidy(text: Text) -> Text:
+    """Remove stray spaces and invisible characters."""
+    visible = pc.replace_substring_regex(text, _INVISIBLE, "")
+    return pc.utf8_trim(pc.replace_substring_regex(visible, _SPACES, " "), " ")
+
+
+def fold(text: Text, keep_case: bool = False) -> Text:
+    """Return a key that all spellings of a word share."""
+    key = pc.utf8_normalize(tidy(text), "NFKD")
+    # Through the capitals, so that both Greek sigmas and both Turkish i's agree.
+    return key if keep_case else pc.utf8_lower(pc.utf8_upper(key))
+
+
+def fold_words(words: Iterable[str], keep_case: bool = False) -> list[str]:
+    return fold(as_text(words), keep_case).to_pylist()
+
+
+def shown(cell: str) -> str:
+    """Quote a cell for a message."""
+    return repr(cell if len(cell) <= 50 else cell[:47] + "...")
+
+
+def option(name: str, value: object) -> str:
+    """Spell an option so that it can be pasted into a shell."""
+    return f"{name}{'=' if str(value)[:1] == '-' else ' '}{shlex.quote(str(value))}"
+
+
+def list_rows(rows: Iterable[int], most: int = 5) -> str:
+    """Return "row 3", or "rows 3, 7, 8 and 120 more"."""
+    numbers = list(rows)
+    rest = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
+    noun = "row" if len(numbers) == 1 else "rows"
+    return f"{noun} {', '.join(map(str, numbers[:most]))}{rest}"

@@ -1,0 +1,135 @@
+"""`agglo tree`."""
+
+from argparse import Namespace
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from agglo import plot
+from agglo.builders import linkage
+from agglo.cli.inputs import settings_of
+from agglo.cli.labels import write_labels
+from agglo.cli.outputs import (
+    announce,
+    check_targets,
+    open_target,
+    print_ending,
+    print_wrapped,
+    summary_stream,
+)
+from agglo.cli.points import Points, read_points
+from agglo.cli.reading import read_table
+from agglo.segmentation import gower
+from agglo.segmentation.wording import count_of
+from agglo.tree import cut, suggest_k, to_newick
+
+_OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")
+_IMAGES = (".png", ".svg", ".pdf")
+_MOST_LISTED, _MOST_MEMBERS = 30, 8
+_DOTS_PER_INCH = 150
+
+
+def run_tree(args: Namespace) -> None:
+    outputs = {kind: getattr(args, kind) for kind in _OUTPUTS if getattr(args, kind)}
+    targets = list(outputs.values())
+    for kind in outputs.keys() & {"dendrogram", "heatmap"}:
+        if Path(outputs[kind]).suffix.lower() not in _IMAGES:
+            raise ValueError(f"--{kind} needs a name that ends in .png, .svg or .pdf.")
+    check_targets(targets, [args.file], args.force)
+
+    announce(args, "Reading")
+    table = read_table(args.file, settings_of(args))
+    points = read_points(args, table)
+    notes = [*table.notes, *points.notes]
+
+    announce(args, f"Joining {count_of(len(points.frame), 'row')}")
+    method = args.method or ("ward" if points.metric == "euclidean" else "average")
+    Z = _link(points, method, args.progress or None)
+    clusters, how = _cut(Z, args.k, args.height)
+
+    announce(args, "Writing")
+    # No file takes its place until all are complete.
+    with ExitStack() as stack:
+        for kind, target in outputs.items():
+            file = stack.enter_context(open_target(target))
+            if kind == "labels":
+                labels = np.full(len(table.rows), -1)
+                labels[points.kept] = clusters
+                style = points.decimal, target != "-"
+                notes += write_labels(file, table, "cluster", labels, *style)
+            elif kind == "newick":
+                file.write(f"{to_newick(Z, points.frame.index)}\n".encode())
+            elif kind == "linkage":
+                _write_linkage(file, Z, target)
+            else:
+                _draw(file, kind, target, Z, points, clusters)
+
+    stream = summary_stream(targets)
+    rows = count_of(len(clusters), "row")
+    opening = f"A tree of {rows}: {method} linkage, with {points.about}."
+    print_wrapped([opening, how, "", *_list_clusters(clusters, points)], stream)
+    print_ending(notes, targets, stream)
+    if not targets:
+        print(
+            f"\nTo save the results, pass --{', --'.join(_OUTPUTS[:-1])} or --linkage."
+        )
+
+
+def _link(points: Points, method: str, progress: bool | None) -> np.ndarray:
+    if method in ("ward", "centroid", "median") and points.metric == "gower":
+        raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
+    if points.metric == "gower":
+        return linkage(gower(points.frame), method, progress=progress)
+    return linkage(points.frame, method, points.metric, progress=progress)
+
+
+def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray, str]:
+    if height is not None:
+        return cut(Z, height=height), f"It is cut at height {height:g}."
+    if k is not None:
+        return cut(Z, k), f"It is cut at k = {k}, as asked."
+    k = suggest_k(Z).k if len(Z) > 1 else 2
+    return cut(
+        Z, k
+    ), f"It is cut at k = {k}, across its longest branches; -k changes that."
+
+
+def _list_clusters(clusters: np.ndarray, points: Points) -> list[str]:
+    sizes, lines = np.bincount(clusters), []
+    for number, size in enumerate(sizes[:_MOST_LISTED]):
+        members = points.frame.index[np.flatnonzero(clusters == number)[:_MOST_MEMBERS]]
+        listed = ", ".join(members) + ", ..." * bool(size > _MOST_MEMBERS)
+        lines.append(f"Cluster {number}: {count_of(size, 'row')} ({listed})")
+    if len(sizes) > _MOST_LISTED:
+        lines.append(f"and {len(sizes) - _MOST_LISTED:,} more")
+    return lines
+
+
+def _write_linkage(file: BinaryIO, Z: np.ndarray, target: str) -> None:
+    if Path(target).suffix.lower() == ".npy":
+        np.save(file, Z)
+    else:
+        np.savetxt(file, Z, ["%d", "%d", "%.17g", "%d"], ",")
+
+
+def _draw(
+    file: BinaryIO,
+    kind: str,
+    target: str,
+    Z: np.ndarray,
+    points: Points,
+    clusters: np.ndarray,
+) -> None:
+    import matplotlib
+    from matplotlib import pyplot
+
+    matplotlib.use("agg")  # the plots size their own figures, but need no window
+    k = int(clusters.max()) + 1
+    if kind == "dendrogram":
+        figure = plot.tree(Z, k, labels=points.frame.index).figure
+    else:
+        figure = plot.heatmap(points.frame, row_linkage=Z, k=k).figure
+    figure.savefig(file, format=Path(target).suffix[1:].lower(), dpi=_DOTS_PER_INCH)
+    pyplot.close(figure)

@@ -1,0 +1,85 @@
+"""One self-contained HTML page that explains a segmentation."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from agglo.plot import cluster_color
+from agglo.segmentation.summary import effect_grid
+from agglo.segmentation.wording import count_of, one_line, show_share
+
+if TYPE_CHECKING:
+    from agglo.segmentation.result import Segmentation
+
+# Small enough that its lettering can still be read on a phone.
+_INCHES = (5.2, 3.7)
+_DOTS_PER_INCH = 180
+_TRAITS, _COMPARED_TRAITS, _RANKED_COLUMNS = 6, 16, 20
+# A difference of this many standard deviations gets the fullest shade.
+_FULL_EFFECT = 1.5
+
+
+def render_report(
+    result: "Segmentation", source: str | None = None, notes: Sequence[str] = ()
+) -> str:
+    """Return the page. `source` names the table, and `notes` say how it was read.
+
+    The page holds no script and no row of the table, and it loads nothing.
+    """
+    templates = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # A file's name may hold bytes that are not text.
+        finalize=lambda value: one_line(value) if type(value) is str else value,
+    )
+    templates.filters |= {
+        "share": show_share,
+        "count_of": count_of,
+        "color": cluster_color,
+        "shade": _shade,
+    }
+    template = files(__package__).joinpath("report.html").read_text("utf-8")
+    rules = result.rules()
+    segments = [
+        {
+            "number": number,
+            "size": int(size),
+            "share": result.shares[number],
+            "traits": result.traits(number, _TRAITS).to_dict("records"),
+            "rules": rules[rules["segment"] == number].to_dict("records"),
+        }
+        for number, size in enumerate(result.sizes)
+    ]
+    return templates.from_string(template).render(
+        result=result,
+        source=source,
+        notes=notes,
+        segments=segments,
+        effects=effect_grid(result.profile, _COMPARED_TRAITS),
+        ranking=result.ranking.head(_RANKED_COLUMNS).to_dict("records"),
+        map=_picture(result.plot_map),
+        tree=_picture(result.plot_tree),
+        evidence=_picture(result.plot_evidence),
+    )
+
+
+def _picture(draw: Callable[..., Any]) -> str:
+    """Return a plot as the address of an inline image."""
+    figure, image = Figure(_INCHES, _DOTS_PER_INCH, layout="constrained"), io.BytesIO()
+    draw(ax=figure.add_subplot())
+    figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, facecolor="white")
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _shade(effect: float) -> str:
+    """Return orange for above the whole and blue for below, light enough for text."""
+    strength = 0.7 * min(abs(np.nan_to_num(effect)) / _FULL_EFFECT, 1)
+    return f"rgba({'230, 120, 40' if effect > 0 else '60, 140, 210'}, {strength:.2f})"

@@ -1,0 +1,159 @@
+"""The reader alone: single spellings, then seeded random and damaged files."""
+
+import datetime
+import io
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from agglo.cli.reading import Settings, read_table, read_values
+from support.spreadsheets import HEADER, as_csv, as_xlsx, customers
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path, settings = tmp_path / "table", Settings(**options)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        table = read_table(str(path), settings)
+        return table, read_values(table, table.names, settings).frame
+
+    return read
+
+
+def one_column(cells, sep="\t"):
+    return as_csv([["n", "x"], *enumerate(cells, 10)], sep)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1,234", "12,5"], [1.234, 12.5]),
+        (["1,234", "12.5"], [1234, 12.5]),
+        (["1.234", "1.234.567"], [1234, 1234567]),
+        (["1.234", "0.125"], [1.234, 0.125]),
+        (["12,34,567", "1,000"], [1234567, 1000]),
+        (["$-5", "-$6", "($7.50)", "8-", "+9"], [-5, -6, -7.5, -8, 9]),
+        (["USD 5", "6 usd", "7"], [5, 6, 7]),
+        (["0.7%", "0", "-12 %"], [0.007, 0, -0.12]),
+        (["\uff11\uff12", ".5", "5.", "1e3"], [12, 0.5, 5, 1000]),
+        (["1", "NULL", "?", "nan", " "], [1, *[np.nan] * 4]),
+    ],
+)
+def test_numbers(read, cells, numbers):
+    np.testing.assert_array_equal(read(one_column(cells))[1]["x"], numbers)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["00123", "45678"],
+        ["12345678901234567", "12345678901234568"],
+        ["1.2.10", "1.3.11"],
+        ["10.0.0.1", "10.0.0.2"],
+        ["1-5", "6-10"],
+        ["1,2,3", "4,5,6"],
+        ["12:30", "08:15"],
+        ["10²", "10³"],
+        ["May", "June"],
+    ],
+)
+def test_what_only_looks_like_a_number_or_a_date_stays_text(read, cells):
+    assert read(one_column(cells))[1]["x"].tolist() == cells
+
+
+def test_one_column_settles_the_decimal_mark_and_date_order_of_another(read):
+    frame = read("a;b;c;d\n1.234;0,5;01/02/2024;31/01/2024\n5;1;;\n")[1]
+
+    assert frame["a"].tolist() == [1234, 5]
+    assert frame["c"].iloc[0] == datetime.datetime(2024, 2, 1)
+
+
+def test_a_number_stored_in_a_workbook_ignores_the_decimal_mark_of_text(read):
+    content = as_xlsx(data=[["a", "b"], [1.234, "x"], ["2,5", "y"], ["1.500", "z"]])
+    assert read(content)[1]["a"].tolist() == [1.234, 2.5, 1500]
+
+
+@pytest.mark.parametrize(
+    ("late", "number"), [("1,234", 1234), ("$7", 7), (" 8 ", 8), ("n.a.", np.nan)]
+)
+def test_a_spelling_far_down_a_long_column_is_read(read, late, number):
+    frame = read(one_column([*["2.5"] * 5000, late, "3"]))[1]
+    np.testing.assert_array_equal(frame["x"].iloc[-3:], [2.5, number, 3])
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("land,2019,2020\nA,1,2\nB,3,4\n", ["land", "2019", "2020"], [2, 3]),
+        (",a,b\n0,1,2\n1,3,4\n", ["Unnamed 1", "a", "b"], [2, 3]),
+        ("Made:,today\n\na,b\n1,2\n3,4\n5,6\n", ["a", "b"], [4, 5, 6]),
+        ("Who,,What,\na,b,c,d\nx,y,1,2\nz,w,3,4\n", ["a", "b", "c", "d"], [3, 4]),
+        ("a,b\n\nx,y\nz,w\n", ["a", "b"], [3, 4]),
+        ("Title\n\na\n1\n2\n3\n", ["a"], [4, 5, 6]),
+        ("firm,b\nBP,5\nEni,7\nOMV,2\nTotal,9\n", ["firm", "b"], [2, 3, 4, 5]),
+        ("firm,b\nBP,5\nEni,7\nOMV,2\nTotal,14\n", ["firm", "b"], [2, 3, 4]),
+        ('a,b\n"two\nlines",1\n\nx,2\n', ["a", "b"], [2, 4]),
+    ],
+)
+def test_the_header_and_the_data_rows_are_found(read, content, names, rows):
+    table = read(content)[0]
+    assert (table.names, table.rows.tolist()) == (names, rows)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_tables_come_back_cell_for_cell(read, seed):
+    rng = random.Random(seed)
+    letters = ["a", "B", "é", "ж", "語", " ", ",", ";", "\t", '"', "'", "\n", "=", "1"]
+
+    def word():
+        return "w" + "".join(rng.choices(letters, k=rng.randrange(6)))
+
+    header = [f"name {i}" for i in range(rng.randint(3, 6))]
+    rows = [
+        [word(), repr(rng.gauss(0, 10 ** rng.randint(-3, 6))), *map(str, more)]
+        for more in (
+            [rng.choice([word(), ""]) for _ in header[2:]]
+            for _ in range(rng.randint(5, 30))
+        )
+    ]
+    lines = [["A title"]] * rng.randrange(2) + [header]
+    for row in rows:
+        lines += [[]] * (rng.random() < 0.1) + [row + [""] * (rng.random() < 0.1)]
+    text = as_csv(lines, rng.choice(",;\t"), rng.choice(["\n", "\r\n"]))
+
+    table, frame = read(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
+
+    columns = [column.to_pylist() for column in table.cells.values()]
+    assert list(map(list, zip(*columns, strict=True))) == rows
+    assert [lines[number - 1][: len(header)] for number in table.rows] == rows
+    assert frame["name 1"].tolist() == [float(row[1]) for row in rows]
+
+
+def originals():
+    rows = customers(12)
+    pd.DataFrame(rows, columns=HEADER).to_parquet(parquet := io.BytesIO())
+    text = as_csv([HEADER, *rows]).encode()
+    return [text, text, text, as_xlsx(data=[HEADER, *rows]), parquet.getvalue()]
+
+
+def test_a_damaged_file_is_read_or_refused_with_a_message(read):
+    rng, sources = random.Random(0), originals()
+    scraps = [b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff", b"-", b"%", b"e9", b""]
+    refused = 0
+    for _ in range(150):
+        content = bytearray(rng.choice(sources))
+        for _ in range(rng.randint(1, 4)):
+            start = rng.randrange(len(content))
+            content[start : start + rng.choice([0, 1, 1, 40])] = rng.choice(scraps)
+        try:
+            table, frame = read(bytes(content), ragged=rng.choice([None, "fill"]))
+        except ValueError as error:
+            # A subclass would be a library's own error, in its own words.
+            assert type(error) is ValueError, error
+            refused += 1
+        else:
+            assert frame.shape == (len(table.rows), len(table.header))
+    assert 0 < refused < 150
