@@ -128,7 +128,8 @@ def _read_rows(args: Namespace, table: Table) -> Points:
     elif gaps.any() and metric != "gower":
         row, column = map(int, np.argwhere(gaps)[0])
         raise ValueError(
-            f"Column {shown(frame.columns[column])} has a gap in row {table.rows[row]}. "
+            f"Column {shown(frame.columns[column])} has a gap in row "
+            f"{table.rows[row]}. "
             "Pass --gaps skip to leave such rows out, --gaps mean to fill them, "
             "or --metric gower, which allows gaps."
         )
@@ -163,7 +164,7 @@ def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]
     words = [name for name in text if name not in aside]
     if chosen and words:
         raise ValueError(
-            f"--columns names {list_names(words)}, but {metric} distances need numbers. "
+            f"--columns names {list_names(words)}, but {metric} needs numbers. "
             "Pass --metric gower to use categories."
         )
     return aside | dict.fromkeys(words, "categories, which only --metric gower uses")

@@ -115,26 +115,23 @@ class _Reader:
         column = (
             self._parse_numbers(name) if kind == "number" else read_dates(text, missing)
         )
-        values = next(iter(column.values.values()))
-        if is_guessed and kind == "number":
-            if (code := find_code(text, values)) is not None:
-                example = shown(text[code].as_py())
-                self._note(name, f"codes such as {example} are levels, not numbers.")
-                return None
-        if not (words := int(column.words.sum())):
-            return column
-        first = int(column.words.argmax())
-        word = text[first].as_py().strip()
+        if is_guessed and (why := _why_text(text, column)):
+            self._note(name, why)
+            return None
+        if column.words.any():
+            self._settle_words(name, kind, column.words, is_guessed)
+        return column
+
+    def _settle_words(
+        self, name: str, kind: str, words: np.ndarray, is_guessed: bool
+    ) -> None:
+        """Refuse words among numbers or dates, unless the user has set the type."""
+        first, cells = int(words.argmax()), count_of(int(words.sum()), "cell")
+        word = self.table.cells[name][first].as_py().strip()
         if name in self.types:
-            cells = count_of(words, "cell")
-            self._note(
-                name, f"{cells} with no {kind}, such as {shown(word)}, read as gaps."
-            )
-            return column
-        if is_guessed and words > np.count_nonzero(~pd.isna(values)) / 9:
-            if pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
-                self._note(name, f"{kind}s mixed with many words are read as text.")
-                return None
+            note = f"{cells} with no {kind}, such as {shown(word)}, read as gaps."
+            self._note(name, note)
+            return
         ways = [
             f"{option('--missing', word)} to read it as a gap",
             f"--skip-rows {self.table.rows[first]} to leave the row out",
@@ -142,7 +139,7 @@ class _Reader:
         ]
         if is_guessed:
             ways.append(f"{option('--type', f'{name}=category')} to read it as levels")
-        others = f" (one of {words:,} such cells)" if words > 1 else ""
+        others = f" (one of {cells})" if words.sum() > 1 else ""
         raise ValueError(
             f"{self.table.place(name, first)}, which is not a {kind}{others}. "
             f"Pass {', '.join(ways[:-1])}, or {ways[-1]}."
@@ -247,10 +244,10 @@ class _Reader:
     def _as_levels(self, name: str, spelt_gaps: set[str]) -> Any:
         text = self.table.cells[name]
         is_guessed = name not in self.types and name not in self.expected
-        if is_guessed and len(text) > 10 * _SAMPLE and name not in self.notes:
-            if pc.count_distinct(_sample(text)).as_py() > 1.5 * MOST_LEVELS:
-                # Names or free text, which nothing reads level by level.
-                return pd.arrays.ArrowStringArray(text)
+        is_long = is_guessed and len(text) > 10 * _SAMPLE
+        if is_long and pc.count_distinct(_sample(text)).as_py() > MOST_LEVELS:
+            # Names or free text, which nothing reads level by level.
+            return pd.arrays.ArrowStringArray(text)
         gaps = [*self.settings.missing, *self.earlier.gaps.get(name, ()), "#n/a"]
         # NA is a gap where the file's numbers say so, unless it is one code of many.
         if is_guessed and spelt_gaps and not _are_abbreviations(_sample(text)):
@@ -295,6 +292,17 @@ def _guess(text: Text, missing: list[str]) -> str:
         if np.count_nonzero(~pd.isna(values)) > column.words.sum():
             return kind
     return "category"
+
+
+def _why_text(text: Text, column: Numbers | Dates) -> str | None:
+    """Return the reason, if any, why what looked like numbers or dates is not."""
+    values = next(iter(column.values.values()))
+    if isinstance(column, Numbers) and (code := find_code(text, values)) is not None:
+        return f"codes such as {shown(text[code].as_py())} are levels, not numbers."
+    is_wordy = 9 * column.words.sum() > np.count_nonzero(~pd.isna(values))
+    if is_wordy and pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
+        return "read as text, since it mixes figures with many different words."
+    return None
 
 
 def _are_abbreviations(text: Text) -> bool:

@@ -16,7 +16,7 @@ _MOMENT = (
     r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_MONTH_ENDS = "uary|ruary|ch|il|e|y|ust|tember|t|ober|ember"
+_MONTH_ENDS = "tember|ember|ruary|uary|ober|ust|ch|il|e|y|t"
 # Each step brings a day nearer to its parts with one space between them.
 _SIMPLIFY = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ", ""),

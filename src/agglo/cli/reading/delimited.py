@@ -49,7 +49,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
     if encoding is None:
         import chardet
 
-        found = chardet.detect(data, max_bytes=len(data), prefer_superset=True)
+        # Unicode and Windows' code pages: among DOS's, a euro sign looks like Hebrew.
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(data, encoding_era=era, max_bytes=len(data))
         if (encoding := found["encoding"]) is None:
             raise ValueError(
                 "The file is not a CSV, workbook or Parquet file. "

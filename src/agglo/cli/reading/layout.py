@@ -143,10 +143,9 @@ class _Layout:
         spills = np.zeros(len(long), bool)
         for column in self.grid.cells.columns[needed:] if len(long) else ():
             spills |= ~_is_like(column.take(long), "")
-        if usual > 1 and spills.any() and (lengths[self.kept] == usual + 1).all():
-            if ragged is None and self._has_row_names():
-                self.notes.append("The header has no field for the first column.")
-                return ["", *header[:-1]]
+        if ragged is None and spills.any() and self._has_row_names(lengths, usual):
+            self.notes.append("The header has no field for the first column.")
+            return ["", *header[:-1]]
         rows = np.union1d(np.flatnonzero(self.kept & (lengths < needed)), long[spills])
         if len(rows) and ragged is None:
             others = f" ({len(rows):,} rows differ)" if len(rows) > 1 else ""
@@ -164,8 +163,10 @@ class _Layout:
             )
         return header
 
-    def _has_row_names(self) -> bool:
-        """Say whether the first column is distinct, as in R's `write.table`."""
+    def _has_row_names(self, lengths: np.ndarray, usual: int) -> bool:
+        """Say whether each row starts with a name, as R's `write.table` has it."""
+        if usual < 2 or (lengths[self.kept] != usual + 1).any():
+            return False
         first = self.grid.cells.column(0).filter(self.kept)
         return pc.count_distinct(first).as_py() == len(first)
 

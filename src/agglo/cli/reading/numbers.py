@@ -20,7 +20,7 @@ _SAMPLE = 200
 
 _UNIT = (
     r"(?:[a-z]{0,3}\p{Sc}|%|eur|euros?|usd|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk"
-    r"|pln|czk|brl|rub|kr\.?|zł|kc\x{30c}|руб\.?|грн|円|元)"
+    r"|pln|czk|brl|rub|kr\.?|zł|kc\x{30c}|руб\.?|грн|円|元)"  # noqa: RUF001
 )
 _WRITTEN = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT}?) ?(?P<inner>-?)"

@@ -74,7 +74,7 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
         known.update(zip(fold_words(names), names, strict=True))
         if (name := known.get(fold_words([wanted])[0])) is None:
             raise ValueError(
-                f"--sheet names {shown(wanted)}, but the sheets are {list_names(names)}."
+                f"--sheet names {shown(wanted)}, but there are {list_names(names)}."
             )
         return load(name)
     fallback = None
