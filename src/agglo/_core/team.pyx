@@ -29,7 +29,7 @@ cdef extern from * nogil:
 
 cdef double POLL_SECONDS = 0.03
 # An idle helper spins, then offers its core to others, then sleeps.
-cdef int SPINS = 4000
+cdef int SPINS = 40000
 cdef double AWAKE_SECONDS = 0.001
 
 
@@ -157,10 +157,13 @@ cdef class Team:
         if not self.started:
             self.hire()
         board.task, board.context, board.blocks = task, context, blocks
-        board.finished = 0
-        swap(&board.unclaimed, blocks, IN_ORDER)
+        # The caller always does block 0, whose data then stays in its cache.
+        board.finished = 1
+        swap(&board.unclaimed, blocks - 1, IN_ORDER)
         wake(board)
+        task(context, 0, 0)
         try:
+            self.poll()
             while do_block(board, 0):
                 self.poll()
         finally:
