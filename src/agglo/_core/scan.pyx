@@ -11,9 +11,9 @@ from agglo._core.simd cimport (
     lane,
     larger,
     least_lane,
-    load,
     smaller,
     spread,
+    widened,
 )
 from agglo._core.team cimport Team
 
@@ -31,14 +31,6 @@ cdef struct Survey:
     const void* values
     Py_ssize_t count
     Range* ranges
-
-
-cdef inline doubles widened(const floating* values) noexcept nogil:
-    cdef double[8] wide
-    cdef int k
-    for k in range(LANES):
-        wide[k] = values[k]
-    return load(wide)
 
 
 cdef Range range_of(const floating* values, Py_ssize_t count) noexcept nogil:

@@ -5,6 +5,7 @@ scalars in one expression: `spread` first. A result that must not depend on the
 CPU must not depend on LANES either, so keep one item in each lane.
 """
 
+from cython cimport floating
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -16,16 +17,27 @@ cdef extern from *:
     #define agglo_min _mm512_min_pd
     #define agglo_max _mm512_max_pd
     #define agglo_at_most(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
+    #define agglo_floats_at_most(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
+    #define agglo_multiply_add _mm512_fmadd_ps
+    #define agglo_root _mm512_sqrt_pd
     #elif defined(__AVX2__)
+    #include <immintrin.h>
     #define AGGLO_BYTES 32
-    #define agglo_min __builtin_ia32_minpd256
-    #define agglo_max __builtin_ia32_maxpd256
-    #define agglo_at_most(a, b) __builtin_ia32_movmskpd256((agglo_doubles)((a) <= (b)))
+    #define agglo_min _mm256_min_pd
+    #define agglo_max _mm256_max_pd
+    #define agglo_at_most(a, b) _mm256_movemask_pd((__m256d)((a) <= (b)))
+    #define agglo_floats_at_most(a, b) _mm256_movemask_ps((__m256)((a) <= (b)))
+    #define agglo_multiply_add _mm256_fmadd_ps
+    #define agglo_root _mm256_sqrt_pd
     #else
     #define AGGLO_BYTES 16
     #define agglo_min(a, b) agglo_if_less(a, b, a, b)
     #define agglo_max(a, b) agglo_if_less(b, a, a, b)
     #define agglo_at_most(a, b) (((a)[0] <= (b)[0]) | ((a)[1] <= (b)[1]) << 1)
+    #define agglo_floats_at_most(a, b) \\
+        (agglo_at_most(a, b) | ((a)[2] <= (b)[2]) << 2 | ((a)[3] <= (b)[3]) << 3)
+    #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
+    #define agglo_root(a) ((agglo_doubles){sqrt((a)[0]), sqrt((a)[1])})
     #endif
     typedef double agglo_doubles __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
     typedef float agglo_floats __attribute__((vector_size(AGGLO_BYTES), aligned(4)));
@@ -59,8 +71,14 @@ cdef extern from *:
     # If a lane of either is NaN, these give b's.
     doubles smaller "agglo_min"(doubles a, doubles b) noexcept nogil
     doubles larger "agglo_max"(doubles a, doubles b) noexcept nogil
+    doubles root "agglo_root"(doubles vector) noexcept nogil
+    # Rounds differently from CPU to CPU, so use it only for bounds.
+    floats multiply_add "agglo_multiply_add"(floats a, floats b, floats c) noexcept nogil
     # Bit k is set if a <= b in lane k.
     unsigned int at_most "agglo_at_most"(doubles a, doubles b) noexcept nogil
+    unsigned int floats_at_most "agglo_floats_at_most"(
+        floats a, floats b
+    ) noexcept nogil
     int lowest_bit "__builtin_ctz"(unsigned int bits) noexcept nogil
 
     # Call with literals: prefetch(address, 0, 3) reads into L1, (address, 0, 2) L2.
@@ -81,6 +99,27 @@ cdef inline floats load_floats(const float* address) noexcept nogil:
 
 cdef inline void store_floats(float* address, floats vector) noexcept nogil:
     (<floats*>address)[0] = vector
+
+
+cdef inline doubles widened(const floating* address) noexcept nogil:
+    """Load float32 or float64 values as doubles."""
+    cdef double[8] wide
+    cdef int k
+    if floating is double:
+        return load(address)
+    else:
+        for k in range(LANES):
+            wide[k] = address[k]
+        return load(wide)
+
+
+cdef inline doubles counting() noexcept nogil:
+    """Return 0, 1, 2 and so on."""
+    cdef double[8] numbers
+    cdef int k
+    for k in range(LANES):
+        numbers[k] = k
+    return load(numbers)
 
 
 cdef inline double least_lane(doubles vector) noexcept nogil:

@@ -5,9 +5,9 @@ import numpy as np
 from agglo._base.distances import open_points
 from agglo._base.metrics import Points
 from agglo._core.team import Team
-from agglo.builders import matrix
+from agglo.builders import matrix, spatial
 
-ALGORITHMS = ("auto", "matrix")
+ALGORITHMS = ("auto", "matrix", "tree", "lists")
 
 
 def check_route(algorithm: str, metric: str, allowed: bool) -> None:
@@ -25,6 +25,8 @@ def merge_points(
 ) -> np.ndarray:
     """Return the merges of rows under a fast metric."""
     n, d = points.rows.shape
+    if algorithm in ('tree','lists'):
+        return spatial.Layout(points, method, sizes, team).merge(algorithm)
     store = d > 32
     matrix.check_room(n, method, store)
     return matrix.merge_source(open_points(points, team, store), method, sizes, team)

@@ -112,3 +112,14 @@ def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
             cluster[b] = Cluster(n + i, left.count + right.count)
             if i % POLL_EVERY == MOST_BUCKETS:
                 team.poll()
+
+
+def rename(double[:, ::1] merges not None, const int[::1] names, Team team not None):
+    """Replace each point in `merges` by its name, in place."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(merges.shape[0]):
+            merges[i, 0] = names[<Py_ssize_t>merges[i, 0]]
+            merges[i, 1] = names[<Py_ssize_t>merges[i, 1]]
+            if i % POLL_EVERY == MOST_BUCKETS:
+                team.poll()

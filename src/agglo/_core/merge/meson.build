@@ -1,2 +1,6 @@
-plain += ['merge/space', 'merge/chain', 'merge/generic', 'merge/assemble']
-tuned += ['merge/rows', 'merge/prim']
+plain += [
+  'merge/space', 'merge/chain', 'merge/generic', 'merge/assemble', 'merge/twins',
+  'merge/history', 'merge/clusters', 'merge/shelves', 'merge/index', 'merge/geometry',
+  'merge/boruvka', 'merge/screen', 'merge/lists',
+]
+tuned += ['merge/rows', 'merge/prim', 'merge/members', 'merge/kdtree', 'merge/rough']

@@ -1,0 +1,112 @@
+"""The space of clusters that an index finds and their geometry scores."""
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+
+from agglo._core.merge.clusters cimport Clusters
+from agglo._core.merge.history cimport History
+from agglo._core.merge.index cimport Index, Query
+from agglo._core.merge.space cimport Neighbour, Space
+
+
+@cython.final
+cdef class Geometry(Space):
+    """The clusters of an index.
+
+    With a `history`, ties go as SciPy's do: scores within `relative` and `absolute`
+    of the best are recomputed in its arithmetic.
+    """
+
+    cdef Index index
+    cdef Clusters clusters
+    cdef History history
+    cdef double relative, absolute
+    # The search in hand: its best score, and all that were close when offered.
+    cdef Py_ssize_t previous, count
+    cdef double best, to_previous
+    cdef Neighbour* close
+
+    def __init__(
+        self, Index index not None, History history, double relative, double absolute
+    ):
+        self.index, self.clusters, self.history = index, index.clusters, history
+        self.n, self.team = self.clusters.n, index.team
+        self.quadratic = index.quadratic or self.clusters.by_members
+        self.relative, self.absolute = relative, absolute
+        self.close = <Neighbour*>self.buffers.take(self.n + 1, sizeof(Neighbour))
+
+    cdef inline double height_of(self, double score) noexcept nogil:
+        return score if self.clusters.squared else sqrt(score)
+
+    cdef inline double consider(self, Query* query, Py_ssize_t other) except -1 nogil:
+        cdef double score = self.clusters.score(query.slot, other, query.limit)
+        if score <= query.limit:
+            self.close[self.count] = Neighbour(other, score)
+            self.count += 1
+            if score < self.best:
+                self.best = score
+                query.limit = score * (1 + self.relative) + self.absolute
+        return score
+
+    cdef int nearest(
+        self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
+    ) except -1 nogil:
+        cdef Query query = Query(slot, INFINITY, offer, <void*>self)
+        cdef Py_ssize_t i, count = 0
+        cdef Neighbour other
+        if self.clusters.twin != NULL and self.clusters.twin[slot] >= 0:
+            found[0] = Neighbour(self.clusters.twin[slot], 0)
+            return 0
+        self.previous, self.count, self.best = previous, 0, INFINITY
+        if previous >= 0:
+            self.to_previous = self.consider(&query, previous)
+        self.index.search(&query)
+
+        for i in range(self.count):
+            self.close[count] = self.close[i]
+            count += self.close[i].distance <= query.limit
+        found[0] = Neighbour(self.close[0].slot, self.height_of(self.best))
+        if count > 1:
+            found.distance = INFINITY
+            for i in range(count):
+                other = Neighbour(self.close[i].slot, self.height_of(self.best))
+                if self.history is not None:
+                    other.distance = self.history.distance(slot, other.slot)
+                if other.distance < found.distance or (
+                    other.distance == found.distance
+                    and found.slot != previous
+                    and (other.slot == previous or other.slot < found.slot)
+                ):
+                    found[0] = other
+        return 0
+
+    cdef int first_candidates(self, Neighbour* found) except -1 nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.n):
+            self.nearest(slot, -1, found + slot)
+            if slot % 16 == 0:
+                self.team.poll()
+        return 0
+
+    cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        return self.height_of(self.clusters.score(a, b, INFINITY))
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        if self.history is not None:
+            self.history.record(a, b)
+        return self.index.merge(a, b, height if self.clusters.squared else height * height)
+
+
+cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
+    return offer_with_twin(<Geometry>query.context, query, other)
+
+
+cdef inline double offer_with_twin(
+    Geometry self, Query* query, Py_ssize_t other
+) except -1 nogil:
+    if other == self.previous:
+        return self.to_previous
+    cdef double score = self.consider(query, other)
+    if self.clusters.twin != NULL and self.clusters.twin[other] >= 0:
+        return min(score, self.consider(query, self.clusters.twin[other]))
+    return score

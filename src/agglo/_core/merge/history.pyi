@@ -1,0 +1,14 @@
+import numpy as np
+
+from agglo._core.team import Team
+
+class History:
+    def __init__(
+        self,
+        rows: np.ndarray,
+        method: int,
+        metric: int,
+        first: np.ndarray | None,
+        team: Team,
+    ) -> None: ...
+    def correct(self, merges: np.ndarray, steps: np.ndarray) -> None: ...

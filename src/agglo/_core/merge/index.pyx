@@ -1,0 +1,37 @@
+"""The interface of a structure that narrows the search for near clusters."""
+
+from libc.math cimport INFINITY
+
+
+cdef class Index:
+    def __cinit__(self):
+        self.buffers = Buffers()
+
+    cdef int search(self, Query* query) except -1 nogil:
+        """Offer every other cluster that may score within the query's limit.
+
+        If the method is not reducible, clusters younger than the query's may be
+        left out. None is offered twice.
+        """
+        raise NotImplementedError
+
+    cdef double glance(self, Query* query) except -1 nogil:
+        """Search as far as is cheap, from any thread, before any merge.
+
+        Returns a score below which nothing within the limit was missed.
+        """
+        self.search(query)
+        return INFINITY
+
+    cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil:
+        """Make glances from these slots see further. This may reorder them."""
+        return 0
+
+    cdef int regroup(self, const int* group) except -1 nogil:
+        """Take note of each point's group. Groups only ever join."""
+        self.group = group
+        return 0
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
+        """Join two clusters, in `clusters` too."""
+        raise NotImplementedError

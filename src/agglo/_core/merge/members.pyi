@@ -1,0 +1,3 @@
+from agglo._core.merge.clusters import Clusters
+
+class Members(Clusters): ...

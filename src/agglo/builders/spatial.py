@@ -1,0 +1,153 @@
+"""The routes that need no matrix: Euclidean geometry behind a tree or lists."""
+
+import math
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._base.metrics import Points
+from agglo._core import scan
+from agglo._core.merge import boruvka, kdtree, members, rough
+from agglo._core.merge.assemble import rename
+from agglo._core.merge.clusters import Clusters
+from agglo._core.merge.geometry import Geometry
+from agglo._core.merge.history import History
+from agglo._core.merge.index import Index
+from agglo._core.merge.lists import Lists
+from agglo._core.merge.twins import first_twins
+from agglo._core.team import Team
+from agglo.builders.methods import INVERTING, METHODS, agglomerate
+
+METRICS = ("euclidean", "sqeuclidean", "cosine")
+# Up to this many rows, the chain's methods settle ties as SciPy does.
+FAITHFUL_ROWS = 50_000
+# Distances this close might come in either order in SciPy's arithmetic.
+_NEAR_TIE = 1e-10
+import os
+_LIST_LENGTH = int(os.environ.get("LL",16))
+
+
+class Layout:
+    """Rows as Euclidean points, ready for either index.
+
+    If the job need not be `faithful` to SciPy's ties, identical rows are merged
+    here and the rest may be reordered; `kept` then maps points back to rows.
+    """
+
+    def __init__(
+        self, points: Points, method: str, sizes: np.ndarray | None, team: Team
+    ) -> None:
+        self.points, self.method, self.sizes, self.team = points, method, sizes, team
+        n, d = points.rows.shape
+        require_memory(
+            n * (150 + 24 * min(d, 32) + (8 + 8 * (points.metric == "cosine")) * d),
+            f"Linkage on {n:,} rows of {d:,} columns",
+            "Use a sample, or agglo.mixed.",
+        )
+        self.faithful = (
+            n <= FAITHFUL_ROWS and sizes is None and method not in ("single", *INVERTING)
+        )
+        self.rows = _embed(points)
+        self.first = first_twins(self.rows, team)
+        self.kept: np.ndarray | None = None
+        self.zero_merges = np.empty((0, 4))
+        self.tree: kdtree.KdTree | None = None
+        if self.first is not None and not self.faithful:
+            self._merge_twins(self.first)
+
+    def _merge_twins(self, first: np.ndarray) -> None:
+        is_first = first == np.arange(len(first))
+        later = np.flatnonzero(~is_first)
+        self.zero_merges = np.zeros((len(later), 4))
+        self.zero_merges[:, 0], self.zero_merges[:, 1] = later, first[later]
+        self.sizes = np.bincount(first, self.sizes, len(first)).astype(np.float64)
+        self.first = None
+        self._select(np.flatnonzero(is_first))
+
+    def _select(self, chosen: np.ndarray) -> None:
+        self.rows = self.rows.take(chosen, axis=0)
+        self.sizes = None if self.sizes is None else self.sizes.take(chosen)
+        self.kept = chosen if self.kept is None else self.kept.take(chosen)
+
+    def _clusters(self) -> Clusters:
+        squared = self.points.metric != "euclidean"
+        by_members = self.method == "complete" or (
+            self.method in ("average", "weighted") and not squared
+        )
+        return (members.Members if by_members else Clusters)(
+            self.rows,
+            METHODS.index(self.method),
+            squared,
+            self.sizes,
+            self.first,
+            self.team,
+        )
+
+    def plant_tree(self) -> kdtree.KdTree:
+        """Return the k-d tree, which is built only once."""
+        if self.tree is None:
+            self.tree = kdtree.KdTree(self._clusters())
+        return self.tree
+
+    def _index(self, route: str) -> Index:
+        if route == "tree":
+            tree = self.plant_tree()
+            if not self.faithful:
+                # With near points in near slots, the work stays in the cache.
+                self._select(tree.order())
+                tree.adopt(self._clusters())
+            return tree
+        self.tree = None
+        lowest, highest, *_ = scan.survey(self.rows.reshape(-1), self.team)
+        factor = math.ldexp(1, min(30 - math.frexp(highest - lowest)[1], 500))
+        sample = self.rows[:: max(len(self.rows) // 63, 1)]
+        origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+        return Lists(rough.Rough(self._clusters(), origin, factor), _LIST_LENGTH)
+
+    def merge(self, route: str) -> np.ndarray:
+        """Return the merges, found through a "tree" or "lists"."""
+        if len(self.rows) == 1:
+            return self.zero_merges
+        index = self._index(route)
+        if self.method == "single":
+            merges = np.empty((len(self.rows) - 1, 4))
+            boruvka.span(index, merges, int(os.environ.get("KN",3)))
+        elif self.faithful:
+            merges = self._follow_scipy(index)
+        else:
+            merges = agglomerate(Geometry(index, None, 0, 0), self.method)
+        del index
+        self.tree = None
+        if self.kept is not None:
+            rename(merges, self.kept.astype(np.intc, copy=False), self.team)
+        if len(self.zero_merges):
+            return np.concatenate([self.zero_merges, merges])
+        return merges
+
+    def _follow_scipy(self, index: Index) -> np.ndarray:
+        rows, code = self.points.rows, METHODS.index(self.method)
+        history = History(rows, code, self.points.code, self.first, self.team)
+        # SciPy's 1 - cos has an absolute error, however small the distance.
+        noise = 1e-15 * (rows.shape[1] + 4) if self.points.metric == "cosine" else 0
+        merges = agglomerate(Geometry(index, history, _NEAR_TIE, noise), self.method)
+
+        order = np.argsort(merges[:, 2])
+        heights = merges[order, 2]
+        tied = np.flatnonzero(np.diff(heights) <= _NEAR_TIE * heights[1:] + noise)
+        history.correct(merges, np.union1d(order[tied], order[tied + 1]))
+        return merges
+
+
+def _embed(points: Points) -> np.ndarray:
+    """Return rows whose Euclidean distances, squared unless the metric is, are its."""
+    rows = points.rows
+    if points.metric == "cosine":
+        lengths = np.sqrt(2 * np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+        return rows / lengths[:, None]
+    if rows.shape[1] <= kdtree.WIDEST:  # constant columns would only slow a tree
+        constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)
+        for k in np.flatnonzero(constant):
+            constant[k] = (rows[:, k] == rows[0, k]).all()
+        if 0 < constant.sum() < len(constant):
+            return rows.compress(~constant, axis=1)
+    return rows

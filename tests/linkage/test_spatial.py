@@ -1,0 +1,93 @@
+"""The routes without a matrix give the same trees."""
+
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+from sklearn.datasets import load_digits, load_iris
+
+from agglo import linkage
+from support import METHODS, ROOT
+from support.replay import assert_merges_are_closest
+from support.tables import KINDS, assert_same_tree, awkward
+
+CHAIN = ["complete", "average", "weighted", "ward"]
+OTHERS = ["single", "centroid", "median"]
+routes = pytest.mark.parametrize("route", ["tree", "lists"])
+
+
+@routes
+@pytest.mark.parametrize("method", CHAIN)
+@pytest.mark.parametrize("kind", KINDS)
+def test_chain_methods_give_scipys_tree_ties_included(kind, method, route):
+    for seed, (n, d) in enumerate([(2, 1), (5, 2), (70, 1), (900, 2), (500, 5), (300, 41)]):
+        X = awkward(kind, n, d, seed)
+        Z = linkage(X, method, algorithm=route)
+        assert_same_tree(Z, hierarchy.linkage(X, method))
+
+
+@routes
+@pytest.mark.parametrize("method", OTHERS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_methods_join_a_closest_pair_at_each_step(kind, method, route):
+    for seed, (n, d) in enumerate([(2, 1), (5, 2), (70, 2), (50, 41)]):
+        X = awkward(kind, n, d, seed)
+        assert_merges_are_closest(linkage(X, method, algorithm=route), X, method)
+
+
+@routes
+@pytest.mark.parametrize("method", OTHERS)
+@pytest.mark.parametrize("kind", ["blobs", "heavy tails", "float32"])
+def test_other_methods_give_scipys_tree_without_ties(kind, method, route):
+    for d in (2, 6, 41):
+        X = awkward(kind, 1200, d)
+        Z = linkage(X, method, algorithm=route)
+        assert_same_tree(Z, hierarchy.linkage(X, method))
+
+
+@routes
+@pytest.mark.parametrize("kind", KINDS)
+def test_single_linkage_has_scipys_cophenetic_distances(kind, route):
+    X = awkward(kind, 1500, 3)
+    ours = hierarchy.cophenet(linkage(X, algorithm=route))
+    np.testing.assert_allclose(ours, hierarchy.cophenet(hierarchy.linkage(X)), 1e-9)
+
+
+@routes
+@pytest.mark.parametrize("method", CHAIN)
+def test_real_tables_give_scipys_tree(method, route):
+    letter = np.load(ROOT / "benchmarks/data/letter.npz")["X"][:2500]
+    for X in load_iris().data, load_digits().data[:800], letter:
+        Z = linkage(X, method, algorithm=route)
+        assert_same_tree(Z, hierarchy.linkage(X, method))
+
+
+@routes
+@pytest.mark.parametrize("metric", ["sqeuclidean", "cosine", "correlation"])
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_squared_metrics_share_the_routes(method, metric, route):
+    tables = [awkward("blobs", 500, 9), awkward("float32", 300, 50)]
+    for X in tables + [load_digits().data[:500]] * (method != "single"):
+        Z = linkage(X, method, metric, algorithm=route)
+        assert_same_tree(Z, hierarchy.linkage(X, method, metric))
+
+
+@routes
+@pytest.mark.parametrize("method", METHODS)
+def test_weights_act_as_on_the_matrix_route(method, route):
+    weights = np.random.default_rng(0).lognormal(0, 3, size=600)
+    for d in (3, 41):
+        X = awkward("blobs", 600, d)
+        Z = linkage(X, method, weights=weights, algorithm=route)
+        assert_same_tree(Z, linkage(X, method, weights=weights, algorithm="matrix"))
+
+
+@routes
+@pytest.mark.parametrize("method", METHODS)
+def test_the_thread_count_changes_nothing_when_ties_are_free(method, route):
+    X = awkward("ratings", 6000, 6)
+    weights = np.full(len(X), 2)
+    trees = [
+        linkage(X, method, weights=weights, algorithm=route, n_jobs=n_jobs)
+        for n_jobs in (1, 3)
+    ]
+    np.testing.assert_array_equal(*trees)

@@ -1,0 +1,53 @@
+"""Check a tree against the definition, which still works when distances tie."""
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+
+def _distances(X, D, members, weights, method, new):
+    """Return the distances from cluster `new` to each cluster, by the definition."""
+    shares = {c: share for c, (_, share) in members.items()}
+    rows, own = members[new][0], shares[new]
+    result = {}
+    for c, (others, share) in members.items():
+        block = D[np.ix_(rows, others)]
+        if method in ("single", "complete"):
+            result[c] = block.min() if method == "single" else block.max()
+        elif method in ("average", "weighted"):
+            result[c] = own @ block @ share
+        else:
+            origin = X[rows[0]]
+            gap = own @ (X[rows] - origin) - share @ (X[others] - origin)
+            a, b = weights[rows].sum(), weights[others].sum()
+            factor = 2 * a * b / (a + b) if method == "ward" else 1
+            result[c] = np.sqrt(factor * gap @ gap)
+    return result
+
+
+def assert_merges_are_closest(Z, X, method, metric="euclidean", weights=None):
+    """Replay Z: each row must join a closest pair, at that pair's distance."""
+    X = np.asarray(X, float)
+    n = len(X)
+    weights = np.ones(n) if weights is None else np.asarray(weights, float)
+    D = squareform(pdist(X, metric))
+    members = {i: (np.array([i]), np.ones(1)) for i in range(n)}
+    current = np.full((2 * n - 1, 2 * n - 1), np.inf)
+    current[:n, :n] = D
+    if method == "ward":
+        current[:n, :n] *= np.sqrt(2 / np.add.outer(1 / weights, 1 / weights))
+    np.fill_diagonal(current, np.inf)
+    noise = 1e-14 if metric in ("cosine", "correlation") else 1e-14 * np.median(D[0])
+    for new, (a, b, height, count) in enumerate(Z, n):
+        a, b = int(a), int(b)
+        for expected in current[a, b], current.min():
+            assert abs(height - expected) <= 1e-9 * expected + noise, f"row {new - n}"
+        (left, p), (right, q) = members.pop(a), members.pop(b)
+        rows = np.concatenate([left, right])
+        halved = method in ("weighted", "median")
+        share = np.r_[p, q] / 2 if halved else weights[rows] / weights[rows].sum()
+        members[new] = rows, share
+        assert count == len(rows)
+        current[[a, b]] = current[:, [a, b]] = np.inf
+        for c, value in _distances(X, D, members, weights, method, new).items():
+            if c != new:
+                current[new, c] = current[c, new] = value
