@@ -53,10 +53,15 @@ def available_memory() -> int:
     return max(min(room), 0)
 
 
+def has_room(need: float) -> bool:
+    """Say whether `need` more bytes can be had."""
+    return need <= _TRIVIAL_BYTES or need <= available_memory()
+
+
 def require_memory(need: float, job: str, alternative: str) -> None:
     """Raise MemoryError, before any work, if `job` cannot get `need` bytes."""
-    if need > _TRIVIAL_BYTES and need > (available := available_memory()):
+    if not has_room(need):
         raise MemoryError(
             f"{job} needs {need / 2**30:,.2f} GiB, but only "
-            f"{available / 2**30:,.2f} GiB is available. {alternative}"
+            f"{available_memory() / 2**30:,.2f} GiB is available. {alternative}"
         )

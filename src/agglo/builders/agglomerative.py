@@ -133,7 +133,7 @@ def _merge_rows(
     if points := prepare_rows(rows, metric, options, team, columns=columns):
         merges = routes.merge_points(points, method, sizes, algorithm, team)
         return merges, points.exponent
-    routes.check_route(algorithm, metric_name(metric), allowed=False)
+    routes.check_route(algorithm, metric_name(metric))
     matrix.check_room(len(rows), method, store=True)
     source = distances.open_by_scipy(rows, metric, options, team, method in GEOMETRIC)
     return matrix.merge_source(source, method, sizes, team), source.exponent
@@ -164,7 +164,7 @@ def _check_distance_call(algorithm: str, options: dict[str, Any]) -> None:
             f"linkage got the unexpected arguments {sorted(options)}. Options of a "
             "metric apply only to rows of observations."
         )
-    routes.check_route(algorithm, "precomputed", allowed=False)
+    routes.check_route(algorithm, "precomputed")
 
 
 def _check_row_call(rows: np.ndarray, method: str, metric: Metric) -> None:

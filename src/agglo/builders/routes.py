@@ -1,18 +1,31 @@
-"""Choose the route for rows of observations."""
+"""Choose the route for rows of observations, by estimating the time of each.
+
+The estimates are in nanoseconds for each row, fitted on two cores. They depend
+only on the data, never on the machine, because routes may settle ties differently.
+"""
 
 import numpy as np
 
 from agglo._base.distances import open_points
+from agglo._base.limits import has_room
 from agglo._base.metrics import Points
+from agglo._core.merge import kdtree
 from agglo._core.team import Team
 from agglo.builders import matrix, spatial
+from agglo.builders.methods import GEOMETRIC, INVERTING
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists")
+# Up to this many rows, every method settles ties as SciPy does.
+_SMALL = 2000
+# Where a route in linear memory exists, "auto" never asks for more than this.
+_MOST_MATRIX_BYTES = 3 * 2**30
+# With more columns than this, computing all distances at once beats one row at a time.
+_WIDE = 48
 
 
-def check_route(algorithm: str, metric: str, allowed: bool) -> None:
-    """Refuse a route that was asked for by name but cannot serve the metric."""
-    if not allowed and algorithm not in ("auto", "matrix"):
+def check_route(algorithm: str, metric: str) -> None:
+    """Refuse a route that was asked for by name, for a metric that it cannot serve."""
+    if algorithm not in ("auto", "matrix"):
         raise ValueError(
             f"algorithm={algorithm!r} needs rows of observations under the euclidean, "
             "sqeuclidean, cosine or correlation metric, without options, "
@@ -25,8 +38,84 @@ def merge_points(
 ) -> np.ndarray:
     """Return the merges of rows under a fast metric."""
     n, d = points.rows.shape
-    if algorithm in ('tree','lists'):
-        return spatial.Layout(points, method, sizes, team).merge(algorithm)
-    store = d > 32
+    if points.metric not in spatial.METRICS:
+        check_route(algorithm, points.metric)
+    elif algorithm in ("tree", "lists") or (
+        algorithm == "auto" and not _is_small(n, d, method)
+    ):
+        layout = spatial.Layout(points, method, sizes, team)
+        route = _choose(layout) if algorithm == "auto" else algorithm
+        if route != "matrix":
+            return layout.merge(route)
+        del layout
+    store = _should_store(n, d, method)
     matrix.check_room(n, method, store)
     return matrix.merge_source(open_points(points, team, store), method, sizes, team)
+
+
+def _should_store(n: int, d: int, method: str) -> bool:
+    wide = d > _WIDE * (2 if method == "single" else 1)
+    return wide and has_room(matrix.bytes_needed(n, method, store=True))
+
+
+def _is_small(n: int, d: int, method: str) -> bool:
+    if method in ("single", *INVERTING):
+        return n <= _SMALL
+    return n <= (500 if method == "ward" else 900)
+
+
+def _choose(layout: spatial.Layout) -> str:
+    method, (n, d) = layout.method, layout.rows.shape
+    times = {"lists": _lists_time(layout)}
+    all_rows, columns = layout.points.rows.shape
+    need = matrix.bytes_needed(all_rows, method, store=columns > _WIDE)
+    if layout.is_noisy and has_room(need):
+        return "matrix"
+    if need <= _MOST_MATRIX_BYTES and has_room(need):
+        # A matrix must win clearly to be worth its memory.
+        times["matrix"] = 1.15 * _matrix_time(all_rows, columns, method) * all_rows / n
+    best = min(times.values())
+    if d <= kdtree.WIDEST and _tree_time(layout, effort=3) < best:
+        # Planting takes long on many columns, so first see a small tree prune.
+        if d <= 8 or _tree_time(layout, _least_effort(layout)) < best:
+            times["tree"] = _tree_time(layout, layout.plant_tree().effort(48))
+    return min(times, key=times.__getitem__)
+
+
+def _least_effort(layout: spatial.Layout) -> float:
+    """Guess low how many tests a search takes, from a tree of a sample."""
+    sample = layout.sample(min(len(layout.rows) // 8, 2000) + 1)
+    effort, full = sample.plant_tree().effort(16), len(sample.rows) / 10
+    # A search that sees most of the sample would see much of the whole.
+    return effort * (len(layout.rows) / len(sample.rows)) ** min(effort / full, 0.7)
+
+
+def _matrix_time(n: int, d: int, method: str) -> float:
+    merging = 1.7 if method == "single" else 9 if method in GEOMETRIC else 7
+    merging *= 0.7 if n <= 1500 else 1  # the rows fit in the cache
+    return n / 2 * (merging + min(0.11 * d, 4 + 0.042 * d))
+
+
+def _lists_time(layout: spatial.Layout) -> float:
+    n, d = layout.rows.shape
+    if layout.method == "single":
+        return 1500 + 15 * d + n * (0.25 + 0.01 * d)
+    if layout.by_members:
+        return (1.6 if layout.method == "complete" else 1) * (5000 + n * (2 + 0.35 * d))
+    return 3000 + 30 * d + n * (0.42 + 0.025 * d)
+
+
+def _tree_time(layout: spatial.Layout, effort: float) -> float:
+    """`effort` counts the tests in a search for a point's nearest neighbour."""
+    n, d = layout.rows.shape
+    # Later searches reach further, but none does more than scan the whole tree.
+    tests = (d + 6) / (1 / (3.3 * effort) + 10 / n)
+    if layout.method == "single":
+        return 400 + 1.8 * tests
+    if not layout.by_members:
+        return 500 + 6 * tests
+    pairs = n * (0.2 + 0.035 * d)
+    slowing = 1 + d / 20  # as centroids bound the members' distances less well
+    if layout.method == "complete":
+        return 1500 + 8 * slowing * tests + pairs * min(d / 16, 1)
+    return 1000 + 5 * slowing * tests + pairs

@@ -23,6 +23,8 @@ METRICS = ("euclidean", "sqeuclidean", "cosine")
 FAITHFUL_ROWS = 50_000
 # Distances this close might come in either order in SciPy's arithmetic.
 _NEAR_TIE = 1e-10
+# SciPy's 1 - cos has an absolute error, which shows in heights below this.
+_BLURRED_COSINE = 1e-5
 import os
 _LIST_LENGTH = int(os.environ.get("LL",16))
 
@@ -47,6 +49,9 @@ class Layout:
         self.faithful = (
             n <= FAITHFUL_ROWS and sizes is None and method not in ("single", *INVERTING)
         )
+        self.by_members = method == "complete" or (
+            method in ("average", "weighted") and points.metric == "euclidean"
+        )
         self.rows = _embed(points)
         self.first = first_twins(self.rows, team)
         self.kept: np.ndarray | None = None
@@ -54,6 +59,19 @@ class Layout:
         self.tree: kdtree.KdTree | None = None
         if self.first is not None and not self.faithful:
             self._merge_twins(self.first)
+        # Whether SciPy's rounding decides so many merges that a matrix is quicker.
+        self.is_noisy = self.faithful and points.metric == "cosine" and self._is_noisy()
+
+    def _is_noisy(self) -> bool:
+        if self.first is not None:
+            copies = np.bincount(self.first).astype(np.float64)
+            if copies @ copies > 50 * len(self.rows):
+                return True
+            # In SciPy even identical rows may be a rounding error apart.
+            self.first = None
+        sample = self.rows[:: max(len(self.rows) // 64, 1)]
+        close = 1 - 2 * sample @ sample.T < _BLURRED_COSINE
+        return close.sum() > len(sample) + 0.05 * close.size
 
     def _merge_twins(self, first: np.ndarray) -> None:
         is_first = first == np.arange(len(first))
@@ -71,10 +89,7 @@ class Layout:
 
     def _clusters(self) -> Clusters:
         squared = self.points.metric != "euclidean"
-        by_members = self.method == "complete" or (
-            self.method in ("average", "weighted") and not squared
-        )
-        return (members.Members if by_members else Clusters)(
+        return (members.Members if self.by_members else Clusters)(
             self.rows,
             METHODS.index(self.method),
             squared,
@@ -82,6 +97,11 @@ class Layout:
             self.first,
             self.team,
         )
+
+    def sample(self, size: int) -> "Layout":
+        """Return evenly spaced rows, to try a tree on."""
+        rows = self.rows[:: max(len(self.rows) // size, 1)].copy()
+        return Layout(Points(rows, "euclidean", 0), "single", None, self.team)
 
     def plant_tree(self) -> kdtree.KdTree:
         """Return the k-d tree, which is built only once."""
@@ -121,20 +141,27 @@ class Layout:
         if self.kept is not None:
             rename(merges, self.kept.astype(np.intc, copy=False), self.team)
         if len(self.zero_merges):
-            return np.concatenate([self.zero_merges, merges])
+            merges = np.concatenate([self.zero_merges, merges])
+        if self.method == "single" and self.points.metric == "cosine":
+            self._history().correct_edges(merges, _BLURRED_COSINE)
         return merges
 
+    def _history(self) -> History:
+        code = METHODS.index(self.method)
+        return History(self.points.rows, code, self.points.code, self.first, self.team)
+
     def _follow_scipy(self, index: Index) -> np.ndarray:
-        rows, code = self.points.rows, METHODS.index(self.method)
-        history = History(rows, code, self.points.code, self.first, self.team)
-        # SciPy's 1 - cos has an absolute error, however small the distance.
-        noise = 1e-15 * (rows.shape[1] + 4) if self.points.metric == "cosine" else 0
+        history, cosine = self._history(), self.points.metric == "cosine"
+        noise = 1e-15 * (self.rows.shape[1] + 4) if cosine else 0
         merges = agglomerate(Geometry(index, history, _NEAR_TIE, noise), self.method)
 
         order = np.argsort(merges[:, 2])
         heights = merges[order, 2]
-        tied = np.flatnonzero(np.diff(heights) <= _NEAR_TIE * heights[1:] + noise)
-        history.correct(merges, np.union1d(order[tied], order[tied + 1]))
+        tied = np.diff(heights) <= _NEAR_TIE * heights[1:] + noise
+        doubtful = heights < cosine * _BLURRED_COSINE
+        doubtful[1:] |= tied
+        doubtful[:-1] |= tied
+        history.correct(merges, np.sort(order[doubtful]))
         return merges
 
 

@@ -136,6 +136,15 @@ cdef class History:
                     remember(&self.memo, frame.newer, v, value)
             frame += 1
 
+    def correct_edges(self, double[:, ::1] edges, double below):
+        """Give the edges between points that are lower than `below` SciPy's lengths."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(edges.shape[0]):
+                if edges[i, 2] < below:
+                    edges[i, 2] = self.replay(<int>edges[i, 0], <int>edges[i, 1])
+                    self.team.poll()
+
     def correct(self, double[:, ::1] merges, const Py_ssize_t[::1] steps):
         """Give these merges, in ascending order, exactly SciPy's heights."""
         cdef Py_ssize_t i

@@ -18,7 +18,9 @@ from agglo._core.merge.rules cimport WARD
 from agglo._core.simd cimport (
     LANES,
     at_most,
+    counting,
     doubles,
+    if_less,
     larger,
     least_lane,
     load,
@@ -167,6 +169,7 @@ cdef class KdTree(Index):
         node.live = (1 << lanes) - 1
         for lane in range(lanes, FAN):
             self.measure(index * FAN + lane, start[0], 1, 0, self.d + 2)
+            self.box_of(index * FAN + lane)[(2 * self.d + 1) * FAN] = 0
         for lane in range(lanes):
             self.measure(
                 index * FAN + lane, start[lane], node.count[lane] if self.weighted else 1,
@@ -410,11 +413,28 @@ cdef class KdTree(Index):
         self.clusters.merge(a, b)
         self.place(b, stays)
         self.widen(stays)
-        if not twins:
-            self.remove(gone)
-            if 2 * self.live < self.built and self.live > self.leaf_size:
-                self.rebuild()
+        if twins:
+            return 0
+        cdef int grown = self.link_at[stays], shrunk = self.link_at[gone]
+        self.remove(gone)
+        if 2 * self.live < self.built and self.live > self.leaf_size:
+            self.rebuild()
+        elif self.clusters.method == WARD:
+            self.lower_ease(grown)
+            if shrunk != grown:
+                self.lower_ease(shrunk)
         return 0
+
+    cdef inline void lower_ease(self, int link) noexcept nogil:
+        """Renew the highest ease above a leaf, or big clusters would search far."""
+        cdef Node* node = self.nodes + link // FAN
+        cdef const double* eases = self.entries + self.d * self.stride
+        cdef Py_ssize_t row = (2 * self.d + 1) * FAN
+        cdef double ease = highest(eases + ~node.child[link % FAN], node.count[link % FAN])
+        while link >= 0 and ease < self.box_of(link)[row]:
+            self.box_of(link)[row] = ease
+            ease = highest(self.box_of(link - link % FAN) + row, FAN)
+            link = self.nodes[link // FAN].parent
 
     cdef inline void widen(self, Py_ssize_t at) noexcept nogil:
         cdef int link = self.link_at[at]
@@ -456,6 +476,18 @@ cdef class KdTree(Index):
                 self.move(at, count)
                 count += 1
         return self.build()
+
+
+cdef inline double highest(const double* values, int count) noexcept nogil:
+    """Return the highest of some positive values, or 0. May read a GROUP past them."""
+    cdef doubles some, best = spread(0)
+    cdef int first, v
+    for first from 0 <= first < count by FAN:
+        for v in range(FAN // LANES):
+            some = load(values + first + v * LANES)
+            some = if_less(counting(), spread(count - first - v * LANES), some, best)
+            best = larger(some, best)
+    return -least_lane(-best)
 
 
 cdef inline int take_least(unsigned int* hits, const double* keys) noexcept nogil:

@@ -1,0 +1,54 @@
+"""fastcluster's `linkage_vector`, whose users also swap one import."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_floats, check_table
+from agglo._base.metrics import Metric, metric_name
+from agglo.builders.agglomerative import linkage
+
+_EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
+
+
+def linkage_vector(
+    X: ArrayLike,
+    method: str = "single",
+    metric: Metric = "euclidean",
+    extraarg: Any = None,
+    **options: Any,
+) -> np.ndarray:
+    """Cluster rows of observations, with the signature of fastcluster's function.
+
+    This is `linkage`, which needs no distance matrix for Euclidean rows. Unlike
+    fastcluster, it takes all seven methods, and settles ties as SciPy does.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d)
+    method, metric
+        As in `linkage`. As in fastcluster, "matching" and "sokalmichener" compare
+        which values are not zero.
+    extraarg : optional
+        `p` for "minkowski", the variances for "seuclidean", or the inverse
+        covariance matrix for "mahalanobis".
+    **options
+        The keyword arguments of `linkage`.
+
+    Examples
+    --------
+    >>> linkage_vector([[0, 0], [3, 4]], metric="minkowski", extraarg=1)
+    array([[0., 1., 7., 2.]])
+    """
+    rows = as_floats(X, "X")
+    check_table(rows, "X")
+    if extraarg is not None:
+        if metric_name(metric) not in _EXTRA_ARGUMENTS:
+            raise ValueError(f"metric {metric!r} takes no extraarg.")
+        options[_EXTRA_ARGUMENTS[metric_name(metric)]] = extraarg
+    if len(rows) == 1:
+        return np.empty((0, 4))
+    if metric in ("matching", "sokalmichener"):
+        rows, metric = np.where(np.isfinite(rows), rows != 0, rows), "hamming"
+    return linkage(rows, method, metric, **options)
