@@ -1,5 +1,7 @@
 """Everything that makes a linkage matrix."""
 
 from agglo.builders.agglomerative import linkage
+from agglo.builders.splitting import divisive
+from agglo.builders.vector import linkage_vector
 
-__all__ = ["linkage"]
+__all__ = ["divisive", "linkage", "linkage_vector"]
