@@ -8,7 +8,7 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.partition import assignment
-from agglo._core.partition.points import Points
+from agglo._core.partition.points import Points, scale_for
 from agglo._core.team import Team
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignm
         points.rows.nbytes, _SMALL_BOUNDS_BYTES
     )
     require_memory(
-        8 * n + each_centre * bounds_bytes + 16 * k * d * (threads + 2),
+        8 * n + each_centre * (bounds_bytes + 2 * n * d) + 16 * k * d * (threads + 2),
         f"Clustering {n:,} rows around {k:,} centres",
         "Pass a Dask array with smaller chunks, or ask for fewer centres.",
     )
@@ -80,8 +80,8 @@ class Backend(ABC):
 
     def unscale(self, costs: np.ndarray) -> np.ndarray:
         """Bring costs back to the table's units."""
-        no_rows = np.empty((0, self.d))
-        return Points(no_rows, None, self.reach, self.cityblock).unscale(costs)
+        scale = scale_for(self.reach)
+        return costs / scale if self.cityblock else costs / scale / scale
 
     @abstractmethod
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
@@ -105,10 +105,7 @@ class Backend(ABC):
 
     def middle(self, sums: assignment.Sums) -> np.ndarray:
         """Return the best single centre for the whole table."""
-        weights, means = sums.weights(), sums.means()
-        return means[0] + np.add.reduce((means - means[0]).T * weights, 1) / sum(
-            weights
-        )
+        return sums.overall_mean()
 
     @abstractmethod
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:

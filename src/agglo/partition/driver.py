@@ -7,14 +7,25 @@ import numpy as np
 
 from agglo._core.partition import assignment, seeding
 from agglo.partition.backend import Backend
-from agglo.partition.memory import InMemory, InMemoryMedians
+from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
 from agglo.partition.sampling import draw_sample, farthest_rows, summarise
 
 # Starts are tried on a sample of this many rows, plus some for each cluster.
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
-# n_init="auto" makes as many starts as fit in this many operations a step.
-_STARTS_BUDGET, _FEWEST_STARTS, _MOST_STARTS = 10**7, 3, 10
+# That many steps are enough to rank them.
+_STEPS_ON_SAMPLE = 30
+# n_init="auto" makes as many starts on a small table as add up to this many rows.
+_ROWS_FOR_STARTS, _FEWEST_STARTS, _MOST_STARTS = 10_000, 3, 10
+
+
+class _Plan(NamedTuple):
+    """How many starts to make, and the arguments of `iterate` for them."""
+
+    starts: int
+    max_iter: int
+    hartigan: bool
+    share: float = 1
 
 
 class Run(NamedTuple):
@@ -86,25 +97,10 @@ def iterate(
                 break
             moved = table.update(sums, centres)
         centres, sums = _assign_to_all(table, moved)
-        team.report(team.done + (goal - team.done) / min(max_iter - n_iter + 1, 50))
+        team.report(goal - (goal - team.done) * 0.97)
     team.done = goal
     labels, costs = table.finish(centres, table.middle(sums))
     return Run(centres, labels, sums, costs, n_iter, converged)
-
-
-def sample_size(k: int) -> int:
-    """Return how many rows stand for a larger table."""
-    return _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
-
-
-def stand_in(table: Backend, k: int, seed: int) -> InMemory:
-    """Return a weighted sample of the table, or the table if it is small and here."""
-    size = sample_size(k)
-    if isinstance(table, InMemory) and table.n <= 2 * size:
-        return table
-    rows, weights = summarise(table, table.n if table.n <= 2 * size else size, k, seed)
-    kind = InMemoryMedians if table.cityblock else InMemory
-    return kind(rows, weights, table.team, table.reach)
 
 
 def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
@@ -116,30 +112,24 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
     return centres if len(centres) == k else np.resize(centres, (k, source.d))
 
 
-def best_start(
-    table: Backend, source: InMemory, k: int, options: Options, share: float = 1
+def _best_start(
+    table: Backend, source: InMemory, k: int, options: Options, plan: _Plan
 ) -> Run:
     """Run on `table` from each of several seedings of `source`; return the best."""
-    starts = options.n_init or min(
-        max(_STARTS_BUDGET // (table.n * k * table.d), _FEWEST_STARTS), _MOST_STARTS
-    )
-    hartigan = options.algorithm == "hartigan" or (
-        options.algorithm == "auto"
-        and table is source
-        and not table.cityblock
-        and table.n <= 2 * sample_size(k)
-    )
     best, least = None, math.inf
-    for start in range(starts):
+    for start in range(plan.starts):
         centres = _seed(source, k, options.init, options.seed_for(start))
-        run = iterate(
-            table, centres, options.max_iter, hartigan, share / (starts - start)
-        )
+        share = plan.share / (plan.starts - start)
+        run = iterate(table, centres, plan.max_iter, plan.hartigan, share)
         # The margin keeps the first of equal partitions, whatever the rounding.
         if (total := sum(run.costs.tolist()[:k])) < least * (1 - 1e-12):
             best, least = run, total
     assert best is not None
     return best
+
+
+def _count_starts(affordable: int) -> int:
+    return min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
 
 def fit(
@@ -149,16 +139,29 @@ def fit(
 
     `steps_on_all` lowers the number of steps that follow a fit to a sample.
     """
-    hartigan = options.algorithm == "hartigan"
+    max_iter, hartigan = options.max_iter, options.algorithm == "hartigan"
     if options.centres is not None:
-        return iterate(table, options.centres, options.max_iter, hartigan)
-    if options.n_init and isinstance(table, InMemory):
-        return best_start(table, table, k, options)
-    source = stand_in(table, k, options.seed_for(-1))
-    if options.n_init or source is table:
-        return best_start(table, source, k, options)
+        return iterate(table, options.centres, max_iter, hartigan)
+
+    size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
+    if table.n <= 2 * size:
+        polish = options.algorithm != "lloyd" and not table.cityblock
+        starts = options.n_init or _count_starts(_ROWS_FOR_STARTS // table.n)
+        size, plan = table.n, _Plan(starts, max_iter, polish)
+    elif options.n_init:
+        plan = _Plan(options.n_init, max_iter, hartigan)
+    else:
+        starts = _count_starts(table.n // (4 * size))
+        plan = _Plan(starts, min(max_iter, _STEPS_ON_SAMPLE), False, share=0.1)
+        max_iter = steps_on_all or max_iter
+
+    if isinstance(table, InMemory) and (options.n_init or size == table.n):
+        return _best_start(table, table, k, options, plan)
+    sample = summarise(table, size, k, options.seed_for(-1))
+    if options.n_init and size < table.n:
+        return _best_start(table, sample, k, options, plan)
     try:
-        centres = best_start(source, source, k, options, share=0.1).centres
+        centres = _best_start(sample, sample, k, options, plan).centres
     except TooFewRows:  # in the sample, which does not prove it of the table
-        centres = _seed(source, k, "k-means++", options.seed)
-    return iterate(table, centres, steps_on_all or options.max_iter, hartigan)
+        centres = _seed(sample, k, "k-means++", options.seed_for(0))
+    return iterate(table, centres, max_iter, hartigan)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
+from agglo._core import scan
 from agglo._core.partition import assignment, hartigan, medians
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
@@ -26,7 +27,10 @@ class InMemory(Backend):
         check_table(rows, "X")
         self.team, self.columns = team, getattr(X, "columns", None)
         self.source, (self.n, self.d) = rows, rows.shape
-        self.largest = check_magnitude(check_finite(rows, "X", self.columns), "X")
+        lowest, highest, _, bad = scan.survey(rows.reshape(-1), team)
+        if bad >= 0:
+            check_finite(rows, "X", self.columns)
+        self.largest = check_magnitude(max(-lowest, highest), "X")
         self.reach, self.heaviest = max(self.largest, reach), 0
         if weights is not None:
             weights = as_weights(weights, self.n)

@@ -14,6 +14,7 @@ from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import Backend
 from agglo.partition.centres import label_once
+from agglo.partition.memory import InMemory, InMemoryMedians
 
 
 class Picks(NamedTuple):
@@ -23,6 +24,14 @@ class Picks(NamedTuple):
     odds: np.ndarray
     weights: np.ndarray
     rows: np.ndarray
+
+
+class Guide(NamedTuple):
+    """A rough clustering, which tells what rows a sample must not miss."""
+
+    centres: np.ndarray
+    usual_cost: float
+    rarities: np.ndarray  # the average cluster's weight over each one's own
 
 
 def _highest(count: int, priorities: np.ndarray) -> np.ndarray:
@@ -41,16 +50,19 @@ def _join(count: int, parts: list[Picks]) -> Picks:
     return Picks(*(column[kept] for column in columns))
 
 
-def _costs(points: Points, centres: np.ndarray, team: Team) -> np.ndarray:
+def _nearest(
+    points: Points, centres: np.ndarray, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's nearest centre, and its cost there."""
     labels = label_once(points, centres, team)
     assert labels is not None, "the table has been checked"
-    return assignment.row_costs(points, labels, centres, team)
+    return labels, assignment.row_costs(points, labels, centres, team)
 
 
 def _pick_farthest(
     count: int, centres: np.ndarray, points: Points, first_row: int, team: Team
 ) -> Picks:
-    costs = _costs(points, centres, team)
+    costs = _nearest(points, centres, team)[1]
     kept = _highest(count, costs)
     return Picks(costs[kept], costs[kept], np.ones(len(kept)), points.rows[kept])
 
@@ -66,7 +78,7 @@ def farthest_rows(table: Backend, centres: np.ndarray, count: int) -> np.ndarray
 def _pick_at_random(
     count: int,
     seed: int,
-    guide: tuple[np.ndarray, float] | None,
+    guide: Guide | None,
     points: Points,
     first_row: int,
     team: Team,
@@ -76,21 +88,21 @@ def _pick_at_random(
         np.broadcast_to(1.0, n) if points.weights is None else points.weights
     )
     if guide is not None:
-        centres, usual_cost = guide
-        odds = (_costs(points, centres, team) / usual_cost + 1) * weights
+        labels, costs = _nearest(points, guide.centres, team)
+        odds = (costs / guide.usual_cost + guide.rarities[labels]) * weights
     priorities = odds / seeding.uniforms(seed, first_row, n)
     kept = _highest(count, priorities)
     return Picks(priorities[kept], odds[kept], weights[kept], points.rows[kept])
 
 
 def draw_sample(
-    table: Backend, size: int, seed: int, guide: tuple[np.ndarray, float] | None = None
+    table: Backend, size: int, seed: int, guide: Guide | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return up to `size` rows, with weights that make their sums unbiased.
 
     This is priority sampling (Duffield, Lund and Thorup 2007), with odds in
-    proportion to the rows' weights. A `guide` of centres and a usual cost raises
-    the odds of rows far from every centre, so that small groups are not missed.
+    proportion to the rows' weights. A `guide` raises the odds of rows that are far
+    from every centre, or in a small cluster.
     """
     task = partial(_pick_at_random, size + 1, seed, guide)
     priorities, odds, weights, rows = table.fold(task, partial(_join, size + 1))
@@ -101,13 +113,17 @@ def draw_sample(
     return np.delete(rows, bar, axis=0), np.delete(weights, bar)
 
 
-def summarise(table: Backend, size: int, k: int, seed: int) -> tuple[np.ndarray, ...]:
+def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     """Return a weighted sample that stands for the table in k-means, in two passes."""
-    rows, weights = draw_sample(table, size, seed)
+    kind = InMemoryMedians if table.cityblock else InMemory
+    pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
     if size >= table.n:
-        return rows, weights
-    pilot = Points(rows, weights, table.reach, table.cityblock)
-    centres = seeding.plus_plus(pilot, k, seed, table.team)
+        return pilot
+    centres = seeding.plus_plus(pilot.points, k, seed, table.team)
+    labels, costs = _nearest(pilot.points, centres, table.team)
+    totals = np.bincount(labels, pilot.points.weights, len(centres))
     # With no spread in the first sample, any row off a centre is sure to be drawn.
-    usual_cost = np.average(_costs(pilot, centres, table.team), weights=weights)
-    return draw_sample(table, size, seed ^ 1, (centres, max(float(usual_cost), 1e-60)))
+    usual_cost = max(np.average(costs, weights=pilot.points.weights), 1e-60)
+    guide = Guide(centres, usual_cost, totals.mean() / totals)
+    # The same seed, so that an outlier which became a centre is drawn again.
+    return kind(*draw_sample(table, size, seed, guide), table.team, table.reach)

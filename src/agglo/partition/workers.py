@@ -21,7 +21,7 @@ from agglo._core.team import Team
 from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
 from agglo.partition.chunks import in_whole_table, label_lazily, whole_rows
 
-_FAN_IN = 32
+_FAN_IN = 16
 
 # In a worker: the labels and bounds of a chunk's last step, by the chunk's id, for as
 # long as the chunk lives. They only save work: without them the sums are the same.

@@ -22,6 +22,8 @@ from agglo._core.partition.sums cimport (
 
 import numpy as np
 
+cdef object empty = np.empty, FLOAT64 = np.dtype(np.float64), INT64 = np.dtype(np.int64)
+
 
 cdef class Sums:
     """The exact sums of k clusters, drawn from a table of n rows and d columns.
@@ -100,22 +102,40 @@ cdef class Sums:
 
     def counts(self):
         """Return the number of rows in each cluster."""
-        return copied(self.ledgers.counts, self.grid.k, np.int64)
+        return copied(self.ledgers.counts, self.grid.k, INT64)
 
     def means(self):
         """Return the clusters' weighted means, NaN for an empty one."""
         self.refresh()
-        return copied(self.centres, (self.grid.k, self.grid.d), np.float64)
+        return copied(self.centres, (self.grid.k, self.grid.d), FLOAT64)
+
+    def overall_mean(self):
+        """Return the mean of all the rows. No cluster may be empty."""
+        cdef Py_ssize_t c, j, d = self.grid.d
+        cdef double total = 0
+        self.refresh()
+        for c in range(self.grid.k):
+            total += self.masses[c]
+        for j in range(d):
+            self.spare[j] = 0
+        for c in range(self.grid.k):
+            for j in range(d):
+                self.spare[j] += (self.centres[c * d + j] - self.centres[j]) * (
+                    self.masses[c] / total
+                )
+        for j in range(d):
+            self.spare[j] += self.centres[j]
+        return copied(self.spare, d, FLOAT64)
 
     def weights(self):
         """Return the total weight of each cluster."""
         self.refresh()
-        return copied(self.masses, self.grid.k, np.float64)
+        return copied(self.masses, self.grid.k, FLOAT64)
 
     def export(self):
         """Return the counts and the limbs in use, in a form that any CPU can load."""
         shape = self.ledgers.depth, self.grid.k, self.grid.width
-        limbs = copied(self.ledgers.limbs, shape, np.int64)
+        limbs = copied(self.ledgers.limbs, shape, INT64)
         return self.counts(), limbs[:, :, :self.grid.columns].copy()
 
     def load(self, const int64_t[::1] counts, const int64_t[:, :, ::1] limbs):
@@ -132,7 +152,7 @@ cdef class Sums:
 
 
 cdef copied(const void* values, shape, dtype):
-    array = np.empty(shape, dtype)
+    array = empty(shape, dtype)
     memcpy(address(array), values, array.nbytes)
     return array
 
@@ -141,8 +161,8 @@ cdef class Assignment:
     """The labels of some rows, kept up to date as k centres move.
 
     It holds no rows: pass equal `points` to every call. `bounds` is 0 to label
-    once, 1 for one bound a row, or 2 for one a row and centre. `sums`, if given,
-    follows the labels, and must be made for as many threads.
+    once, without `sums`; 1 for one bound a row; or 2 for one a row and centre.
+    `sums` follows the labels, and must be made for as many threads.
     """
 
     cdef State state
@@ -324,7 +344,7 @@ def total_costs(Points points, labels, centres, middle, Team team):
         for block in range(1, blocks):
             for c in range(job.k + 1):
                 job.out[c] += job.out[block * width + c]
-    return copied(job.out, job.k + 1, np.float64)
+    return copied(job.out, job.k + 1, FLOAT64)
 
 
 def row_costs(Points points, labels, centres, Team team):

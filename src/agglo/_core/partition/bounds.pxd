@@ -7,24 +7,23 @@ bound for each centre (Elkan 2003, as simplified by Newling and Fleuret 2016).
 Bounds are float32, and always rounded to the safe side.
 """
 
-from cython cimport floating
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
+from libc.string cimport memcpy
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, float_lane, floats, load_floats, spread_floats, store_floats
+    FLOAT_LANES, float_lane, floats, load_floats, lowest_bit, spread_floats,
+    store_floats,
 )
 from agglo._core.partition.lanes cimport (
     add_gap, as_ints, ints, least, least_float, list_not_above, spread_ints
 )
-from agglo._core.partition.neighbours cimport (
-    Neighbours, blur_near, slack_among_neighbours
-)
-from agglo._core.partition.points cimport Table, prefetch_row, row_of
+from agglo._core.partition.neighbours cimport Neighbours, slack_among_neighbours
+from agglo._core.partition.points cimport Table, count_blocks, row_of
 from agglo._core.partition.screen cimport (
-    TILE, Centres, Tile, label_tile, lower_bound, settle
+    MAX_TILE, TILE, Centres, Tile, fill_tile, label_tile, lower_bound, settle
 )
-from agglo._core.partition.sketch cimport Sketch, prefetch_rough, rough_row
+from agglo._core.partition.sketch cimport Sketch, blur, prefetch_rough, rough_row
 from agglo._core.partition.sums cimport Grid, Ledger, move_row
 
 
@@ -75,8 +74,7 @@ cdef inline void relabel(
     cdef int32_t old = -1 if state.fresh else state.labels[i]
     if label != old:
         state.labels[i] = label
-        if state.ledgers:
-            move_row(state.grid, state.ledgers + worker, &state.table, i, old, label)
+        move_row(state.grid, state.ledgers + worker, &state.table, i, old, label)
 
 
 cdef inline void keep_all_bounds(
@@ -97,36 +95,59 @@ cdef inline void keep_all_bounds(
     state.upper[i] = tile.upper[r]
 
 
+cdef inline void pad_queue(int32_t* queue, Py_ssize_t count) noexcept nogil:
+    """Repeat the last row, to fill its tile and the one that is fetched ahead."""
+    cdef int r
+    for r in range(2 * TILE if count else 0):
+        queue[count + r] = queue[count - 1]
+
+
+cdef inline void keep_slack(
+    State* state, Desk* desk, Py_ssize_t start, const int32_t* rows, int count
+) noexcept nogil:
+    cdef Tile* tile = &desk.tile
+    cdef float[MAX_TILE] slack
+    cdef float limit
+    cdef int r
+    if state.near.limits:
+        for r in range(count):
+            limit = state.near.limits[tile.labels[r]]
+            tile.lower[r] = min(tile.lower[r], limit)
+            desk.outlying += limit < tile.upper[r]
+    for r in range(TILE):
+        slack[r] = shrunk(tile.lower[r] - tile.upper[r])
+    for r in range(count):
+        state.slack[start + rows[r]] = slack[r]
+    for r in range(count if state.lower else 0):
+        keep_all_bounds(state, tile, r, start + rows[r])
+
+
 cdef inline void label_queue(
     State* state, int worker, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
     """Score the queued rows against every centre."""
     cdef Desk* desk = state.desks + worker
     cdef Tile* tile = &desk.tile
+    cdef int32_t* labels = state.labels + start
     cdef int32_t* rows
-    cdef Py_ssize_t i, size, done = 0, outlying = 0
-    cdef float limit
+    cdef Py_ssize_t number, size
+    cdef unsigned int changed
     cdef int r
-    for r in range(2 * TILE if count else 0):
-        desk.queue[count + r] = desk.queue[count - 1]
-    while done < count:
-        rows, size = desk.queue + done, min(count - done, <Py_ssize_t>TILE)
-        for r in range(TILE):
-            prefetch_row(&state.table, start + rows[TILE + r])
+    pad_queue(desk.queue, count)
+    for number in range(count_blocks(count, TILE)):
+        rows, size = desk.queue + number * TILE, min(count - number * TILE, TILE)
         desk.finite &= label_tile(&state.centres, &state.table, start, rows, size, tile)
-        for r in range(size):
-            i = start + rows[r]
-            relabel(state, worker, i, tile.labels[r])
-            if state.near.limits:
-                limit = state.near.limits[tile.labels[r]]
-                tile.lower[r] = min(tile.lower[r], limit)
-                outlying += limit < tile.upper[r]
-            if state.slack:
-                state.slack[i] = shrunk(tile.lower[r] - tile.upper[r])
-            if state.lower:
-                keep_all_bounds(state, tile, r, i)
-        done += size
-    desk.outlying += outlying
+        if not state.ledgers:
+            memcpy(labels + rows[0], tile.labels, 4 * size)
+            continue
+        changed = 0
+        for r in range(size - 1, -1, -1):
+            changed = 2 * changed + (state.fresh or labels[rows[r]] != tile.labels[r])
+        keep_slack(state, desk, start, rows, size)
+        while changed:
+            r = lowest_bit(changed)
+            changed &= changed - 1
+            relabel(state, worker, start + rows[r], tile.labels[r])
 
 
 cdef inline void spend_slack(
@@ -145,26 +166,27 @@ cdef inline void spend_slack(
 
 
 cdef inline void ask_neighbours(
-    State* state,
-    const floating* data,
-    Py_ssize_t start,
-    const int32_t* queue,
-    Py_ssize_t count,
-    bint cityblock,
+    State* state, Desk* desk, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
-    """Renew the slack of the queued rows that their centre keeps."""
-    cdef Py_ssize_t r, i
-    for r in range(count):
-        i = start + queue[r]
-        prefetch_row(&state.table, start + queue[min(r + 12, count - 1)])
-        state.slack[i] = slack_among_neighbours(
-            &state.near,
-            &state.centres,
-            &state.table,
-            data + i * state.table.d,
-            state.labels[i],
-            cityblock,
-        )
+    """Renew the slack of the queued rows from their centres' neighbours alone."""
+    cdef const Centres* centres = &state.centres
+    cdef int32_t[MAX_TILE] labels
+    cdef float[MAX_TILE] slack
+    cdef float* columns = desk.tile.columns
+    cdef Py_ssize_t r, tile, d = state.table.d
+    cdef int32_t* rows
+    pad_queue(desk.queue, count)
+    for tile in range(count_blocks(count, TILE)):
+        rows = desk.queue + tile * TILE
+        fill_tile(centres, &state.table, start, rows, 1, columns)
+        for r in range(TILE):
+            labels[r] = state.labels[start + rows[r]]
+        if state.table.cityblock:
+            slack_among_neighbours(&state.near, centres, columns, labels, d, True, slack)
+        else:
+            slack_among_neighbours(&state.near, centres, columns, labels, d, False, slack)
+        for r in range(TILE):
+            state.slack[start + rows[r]] = slack[r]
 
 
 cdef inline void loosen_bounds(
@@ -217,7 +239,7 @@ cdef inline float tighten(
     cdef float distance = rough_distance(
         x, centres.rough + c * centres.stride, centres.stride, state.table.cityblock
     )
-    error += distance * centres.g + blur_near(centres, c)
+    error += distance * centres.g + blur(centres.lengths[c])
     lower[c] = distance - error
     return distance + error
 
@@ -270,9 +292,6 @@ cdef inline void label_block(void* context, Py_ssize_t block, int worker) noexce
             challenge(state, worker, start + queue[r])
         return
     if state.near.limits:
-        if table.single:
-            ask_neighbours(state, <float*>table.data, start, queue, count, table.cityblock)
-        else:
-            ask_neighbours(state, <double*>table.data, start, queue, count, table.cityblock)
+        ask_neighbours(state, state.desks + worker, start, count)
         count = list_not_above(state.slack + start, size, 0, queue)
     label_queue(state, worker, start, count)

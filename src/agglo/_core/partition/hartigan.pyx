@@ -40,14 +40,13 @@ cdef Py_ssize_t better_cluster(
     if sweep.counts[own] == 1 or rest <= 1e-9 * w:
         return -1
     cdef double price, here = cost(table, x, sweep.centres + own * table.d)
-    cdef double saving = here * sweep.weights[own] / rest
-    cdef double reach = sqrt(here) + slack
-    if slack > 0 and reach * reach * sweep.lightest > saving * (sweep.lightest + w):
+    cdef double reach = sqrt(here) + slack, saving = here * sweep.weights[own]
+    if slack > 0 and reach * reach * sweep.lightest * rest > saving * (sweep.lightest + w):
         return -1
     # A gain that the rounding of the centres could explain would be undone forever.
     for j in range(table.d):
         size += fabs(x[j]) * table.scale
-    saving *= 1 - 1e-12 - 2e-15 * size / sqrt(here)
+    saving *= (1 - 1e-12 - 2e-15 * size / sqrt(here)) / rest
     for c in range(sweep.k):
         if c != own:
             price = cost(table, x, sweep.centres + c * table.d)

@@ -1,9 +1,10 @@
 """Integer vectors, and the few operations that compilers do not find unaided."""
 
-from libc.stdint cimport INT32_MAX, int32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, uint64_t
 
-from agglo._core.simd cimport FLOAT_LANES, doubles, floats, load_floats, spread_floats
+from agglo._core.simd cimport (
+    FLOAT_LANES, doubles, float_lane, floats, load_floats, spread_floats
+)
 
 cdef extern from *:
     """
@@ -31,6 +32,15 @@ cdef extern from *:
     #define agglo_least(a, b) agglo_pair(min_epi32, a, b)
     #define agglo_most(a, b) agglo_pair(max_epi32, a, b)
     #endif
+    static inline agglo_ints agglo_fold_least(agglo_ints a) {
+        for (int step = AGGLO_BYTES / 8; step; step /= 2) {
+            agglo_ints b;
+            for (int k = 0; k < AGGLO_BYTES / 4; k++) b[k] = a[k ^ step];
+            a = agglo_least(a, b);
+        }
+        return a;
+    }
+    #define agglo_first_lane() ((agglo_ints){INT32_MAX})
     #define agglo_spread_ints(value) agglo_spread(agglo_ints, (int32_t)(value))
     #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
     #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
@@ -42,6 +52,10 @@ cdef extern from *:
     floats multiply_add "agglo_multiply_add"(floats, floats, floats) noexcept nogil
     ints least "agglo_least"(ints, ints) noexcept nogil
     ints most "agglo_most"(ints, ints) noexcept nogil
+    # The least lane, in every lane.
+    ints fold_least "agglo_fold_least"(ints) noexcept nogil
+    # The largest integer in lane 0, and 0 in the others.
+    ints first_lane "agglo_first_lane"() noexcept nogil
     ints spread_ints "agglo_spread_ints"(int32_t) noexcept nogil
     floats abs_floats "agglo_abs_floats"(floats) noexcept nogil
     doubles abs_doubles "agglo_abs_doubles"(doubles) noexcept nogil
@@ -67,15 +81,7 @@ cdef inline floats add_gap(floats total, floats gap, bint cityblock) noexcept no
 
 cdef inline float least_float(ints bits) noexcept nogil:
     """Return the least of some non-negative floats, or else a negative one."""
-    cdef int32_t[16] lanes
-    cdef int32_t lowest = INT32_MAX
-    cdef float value
-    cdef int k
-    store_ints(lanes, bits)
-    for k in range(FLOAT_LANES):
-        lowest = min(lowest, lanes[k])
-    memcpy(&value, &lowest, 4)
-    return value
+    return float_lane(as_floats(fold_least(bits)), 0)
 
 
 cdef inline Py_ssize_t enqueue(

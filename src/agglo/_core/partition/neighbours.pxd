@@ -6,27 +6,29 @@ it runs out (after Ryšavý and Hamerly 2016). This pays with many centres in fe
 dimensions, where the cost of a row no longer grows with k.
 """
 
-from cython cimport floating
-from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport int32_t
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, floats, load_floats, lowest_bit, spread_floats, store_floats
+    FLOAT_LANES, float_lane, floats, load_floats, lowest_bit, spread_floats,
+    store_floats,
 )
 from agglo._core.partition.lanes cimport (
-    add_gap, as_ints, ints, least, least_float, not_above
+    add_gap, as_ints, first_lane, ints, least, least_float, not_above
 )
 from agglo._core.partition.points cimport Arena, Table, round_up
-from agglo._core.partition.screen cimport Centres
+from agglo._core.partition.screen cimport MAX_TILE, TILE, Centres
+from agglo._core.partition.sketch cimport blur
 
 cdef enum:
-    NEAR = 16
+    NEAR = 16  # a centre and its neighbours
+    LAST = NEAR - 1
 
 
 cdef struct Neighbours:
     Py_ssize_t span  # k, padded
-    int32_t* members  # [k][NEAR + 1]; the last is the one at the horizon
-    float* points  # [k][d][NEAR]: the members' rough coordinates
+    int32_t* members  # [k][NEAR]; the last is the one at the horizon
+    float* points  # [k][d][NEAR]: rough coordinates of it, then its members
     float* limits  # half of each horizon
     float* columns  # [d][span]: every centre's rough coordinates
     float* gaps  # [span]
@@ -37,26 +39,21 @@ cdef inline int start_neighbours(
 ) except -1:
     cdef Py_ssize_t c, slot
     near.span = round_up(k, FLOAT_LANES)
-    near.members = <int32_t*>arena.take(4 * k * (NEAR + 1))
+    near.members = <int32_t*>arena.take(4 * k * NEAR)
     near.points = <float*>arena.take(4 * k * d * NEAR)
     near.limits = <float*>arena.take(4 * k)
     near.columns = <float*>arena.take(4 * d * near.span)
     near.gaps = <float*>arena.take(4 * near.span)
     for c in range(k):
-        for slot in range(NEAR + 1):
-            near.members[c * (NEAR + 1) + slot] = (c + 1 + slot) % k
+        for slot in range(NEAR):
+            near.members[c * NEAR + slot] = (c + 1 + slot) % k
     return 0
 
 
-cdef inline float blur_near(const Centres* centres, Py_ssize_t c) noexcept nogil:
-    """How far rounding to float32 can move two points near centre c."""
-    return centres.lengths[c] * <float>3e-7 + <float>1e-15
-
-
 cdef inline int farthest_slot(const float* gaps) noexcept nogil:
-    cdef int slot, worst = NEAR
-    cdef float most = gaps[NEAR]
-    for slot in range(NEAR):
+    cdef int slot, worst = LAST
+    cdef float most = gaps[LAST]
+    for slot in range(LAST):
         if gaps[slot] > most:
             worst, most = slot, gaps[slot]
     return worst
@@ -66,10 +63,10 @@ cdef inline float choose_members(
     Neighbours* near, const Centres* centres, const Table* table, Py_ssize_t c
 ) noexcept nogil:
     """Bring centre c's list up to date, and return the cost at its horizon."""
-    cdef int32_t* members = near.members + c * (NEAR + 1)
+    cdef int32_t* members = near.members + c * NEAR
     cdef const float* centre = centres.rough + c * centres.stride
     cdef float* gaps = near.gaps
-    cdef float[NEAR + 1] kept
+    cdef float[NEAR] kept
     cdef Py_ssize_t part, j, other
     cdef unsigned int closer
     cdef floats total
@@ -84,7 +81,7 @@ cdef inline float choose_members(
                 table.cityblock,
             )
         store_floats(gaps + part * FLOAT_LANES, total)
-    for slot in range(NEAR + 1):
+    for slot in range(NEAR):
         kept[slot], gaps[members[slot]] = gaps[members[slot]], INFINITY
     gaps[c] = INFINITY
     worst = farthest_slot(kept)
@@ -98,7 +95,7 @@ cdef inline float choose_members(
             if other < centres.k and gaps[other] < kept[worst]:
                 members[worst], kept[worst] = other, gaps[other]
                 worst = farthest_slot(kept)
-    members[worst], members[NEAR] = members[NEAR], members[worst]
+    members[worst], members[LAST] = members[LAST], members[worst]
     return kept[worst]
 
 
@@ -118,11 +115,11 @@ cdef inline void update_neighbours(
     for c in range(centres.k):
         limit = choose_members(near, centres, table, c)
         limit = limit if table.cityblock else sqrtf(limit)
-        limit = (limit * (1 - centres.g) - blur_near(centres, c)) / 2
+        limit = (limit * (1 - centres.g) - blur(centres.lengths[c])) / 2
         threat, near.limits[c] = near.limits[c] - limit, limit
         for slot in range(NEAR):
-            other = near.members[c * (NEAR + 1) + slot]
-            threat = max(threat, moves[other])
+            other = near.members[c * NEAR + slot - 1] if slot else c
+            threat = max(threat, moves[other] if slot else 0)
             for j in range(d):
                 near.points[(c * d + j) * NEAR + slot] = near.columns[
                     j * near.span + other
@@ -130,38 +127,46 @@ cdef inline void update_neighbours(
         threats[c] = threat
 
 
-cdef inline float slack_among_neighbours(
+cdef inline void slack_among_neighbours(
     const Neighbours* near,
     const Centres* centres,
-    const Table* table,
-    const floating* x,
-    Py_ssize_t c,
+    const float* columns,
+    const int32_t* labels,
+    Py_ssize_t d,
     bint cityblock,
+    float* slack,
 ) noexcept nogil:
-    """Return a row's slack at centre c; it is positive only if c is surely nearest."""
-    cdef Py_ssize_t j, part, d = table.d
-    cdef const float* points = near.points + c * d * NEAR
-    cdef const float* centre = centres.rough + c * centres.stride
-    cdef float value, gap, rival, own = 0
-    cdef floats[4] totals
-    for part in range(NEAR // FLOAT_LANES):
-        totals[part] = spread_floats(0)
-    for j in range(d):
-        value = <float>((x[j] - centres.origin[j]) * table.scale)
-        gap = value - centre[j]
-        own += fabsf(gap) if cityblock else gap * gap
-        for part in range(NEAR // FLOAT_LANES):
-            totals[part] = add_gap(
-                totals[part],
-                load_floats(points + j * NEAR + part * FLOAT_LANES)
-                - spread_floats(value),
-                cityblock,
-            )
-    cdef ints nearest = as_ints(totals[0])
-    for part in range(1, NEAR // FLOAT_LANES):
-        nearest = least(nearest, as_ints(totals[part]))
-    rival = least_float(nearest)
-    if not cityblock:
-        own, rival = sqrtf(own), sqrtf(rival)
-    rival = min(rival, near.limits[c])
-    return rival - own - (rival + own) * centres.g - 2 * blur_near(centres, c)
+    """Write the slack of a tile of rough rows; it is positive only for a sure label."""
+    cdef Py_ssize_t r, pair, j, part
+    cdef const float* points[2]
+    cdef floats[2][4] totals
+    cdef floats value
+    cdef ints nearest, own_lane = first_lane()
+    cdef float[MAX_TILE] own, rival, limits, lengths
+    for pair in range(TILE // 2):
+        for r in range(2):
+            points[r] = near.points + labels[2 * pair + r] * d * NEAR
+            for part in range(NEAR // FLOAT_LANES):
+                totals[r][part] = spread_floats(0)
+        for j in range(d):
+            for r in range(2):
+                value = spread_floats(columns[j * TILE + 2 * pair + r])
+                for part in range(NEAR // FLOAT_LANES):
+                    totals[r][part] = add_gap(
+                        totals[r][part],
+                        value - load_floats(points[r] + j * NEAR + part * FLOAT_LANES),
+                        cityblock,
+                    )
+        for r in range(2):
+            nearest = as_ints(totals[r][0]) | own_lane
+            for part in range(1, NEAR // FLOAT_LANES):
+                nearest = least(nearest, as_ints(totals[r][part]))
+            own[2 * pair + r] = float_lane(totals[r][0], 0)
+            rival[2 * pair + r] = least_float(nearest)
+            limits[2 * pair + r] = near.limits[labels[2 * pair + r]]
+            lengths[2 * pair + r] = centres.lengths[labels[2 * pair + r]]
+    for r in range(TILE):
+        if not cityblock:
+            own[r], rival[r] = sqrtf(own[r]), sqrtf(rival[r])
+        rival[r] = min(rival[r], limits[r])
+        slack[r] = rival[r] - own[r] - (rival[r] + own[r]) * centres.g - 2 * blur(lengths[r])

@@ -34,7 +34,7 @@ cdef class Arena:
 
 
 cdef void* address(array) except NULL
-cdef double scale_for(double largest) noexcept nogil
+cpdef double scale_for(double largest) noexcept nogil
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t unit) noexcept nogil:

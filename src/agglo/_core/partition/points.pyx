@@ -17,7 +17,7 @@ cdef void* address(array) except NULL:
     return start
 
 
-cdef double scale_for(double largest) noexcept nogil:
+cpdef double scale_for(double largest) noexcept nogil:
     """Return the power of two that brings `largest` just below 2 ** TOP."""
     cdef int exponent
     frexp(largest, &exponent)
@@ -39,11 +39,6 @@ cdef class Points:
         self.table.row_bytes = self.table.d * (4 if self.table.single else 8)
         self.table.cityblock = cityblock
         self.table.scale = scale_for(largest)
-
-    def unscale(self, costs):
-        """Bring costs from the kernels' units back to those of the rows."""
-        costs = costs / self.table.scale
-        return costs if self.table.cityblock else costs / self.table.scale
 
 
 cdef class Arena:

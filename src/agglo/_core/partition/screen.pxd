@@ -19,7 +19,7 @@ from agglo._core.partition.lanes cimport (
     abs_floats, as_floats, as_ints, ints, least, most, multiply_add, spread_ints,
     store_ints,
 )
-from agglo._core.partition.points cimport Table, as_distance, cost, row_of
+from agglo._core.partition.points cimport Table, as_distance, cost, prefetch_row, row_of
 from agglo._core.partition.sketch cimport roughen
 
 cdef extern from *:
@@ -96,16 +96,17 @@ cdef inline void prepare_centre(
     centres.lengths[c] = as_distance(table, norm)
 
 
-cdef inline void fill_tile(
+cdef inline void transpose(
     const Centres* centres,
-    const Table* table,
     const floating* data,
+    Py_ssize_t d,
     const int32_t* rows,
+    double factor,
     float* columns,
 ) noexcept nogil:
     """Transpose TILE rows, four at a time so that each store is a vector."""
-    cdef Py_ssize_t r, j, d = table.d
-    cdef double origin, factor = table.scale * (1 if table.cityblock else -2)
+    cdef Py_ssize_t r, j
+    cdef double origin
     cdef const floating* x[4]
     cdef float[4] four
     cdef int lane
@@ -117,6 +118,26 @@ cdef inline void fill_tile(
             for lane in range(4):
                 four[lane] = <float>((x[lane][j] - origin) * factor)
             memcpy(columns + j * TILE + 4 * r, four, sizeof(four))
+
+
+cdef inline void fill_tile(
+    const Centres* centres,
+    const Table* table,
+    Py_ssize_t start,
+    const int32_t* rows,
+    double factor,
+    float* columns,
+) noexcept nogil:
+    """Write rough rows start + rows[:TILE] times `factor`, and ask for the next TILE."""
+    cdef const char* data = table.data + start * table.row_bytes
+    cdef int r
+    for r in range(TILE):
+        prefetch_row(table, start + rows[TILE + r])
+    factor *= table.scale
+    if table.single:
+        transpose(centres, <const float*>data, table.d, rows, factor, columns)
+    else:
+        transpose(centres, <const double*>data, table.d, rows, factor, columns)
 
 
 cdef inline floats add_term(
@@ -229,18 +250,14 @@ cdef inline bint label_tile(
 ) noexcept nogil:
     """Label rows start + rows[:count], and bound their distances.
 
-    `rows` must hold TILE valid entries. Return False if a distance is not finite.
+    `rows` must hold 2 * TILE valid entries. Return False if a distance is not finite.
     """
-    cdef const char* data = table.data + start * table.row_bytes
     cdef bint finite = True, cityblock = table.cityblock
     cdef float widen = 1 + centres.slop
     cdef float[MAX_TILE] reach
     cdef int r, doubts = 0
     cdef Verdict verdict
-    if table.single:
-        fill_tile(centres, table, <const float*>data, rows, tile.columns)
-    else:
-        fill_tile(centres, table, <const double*>data, rows, tile.columns)
+    fill_tile(centres, table, start, rows, 1 if cityblock else -2, tile.columns)
     if cityblock:
         score_tile(centres, tile, table.d, True)
     else:

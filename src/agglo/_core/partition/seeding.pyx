@@ -20,7 +20,7 @@ from agglo._core.partition.points cimport (
     round_up, row_of, uniform, weight_of,
 )
 from agglo._core.partition.sketch cimport (
-    Sketch, prefetch_rough, rough_row, roughen, start_sketch
+    Sketch, blur, prefetch_rough, rough_row, roughen, start_sketch
 )
 
 import numpy as np
@@ -257,8 +257,8 @@ cdef void add_seed(Search* search, Py_ssize_t row) noexcept nogil:
     cdef double* seed = search.seeds + at
     memcpy(seed, row_of(table, row, search.spare), 8 * table.d)
     roughen(table, search.seeds, seed, search.rough_seeds + at)
-    search.blurs[search.count] = (
-        3e-7 * as_distance(table, cost(table, seed, search.seeds)) + 1e-15
+    search.blurs[search.count] = blur(
+        as_distance(table, cost(table, seed, search.seeds))
     )
     search.count += 1
 

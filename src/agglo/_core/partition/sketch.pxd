@@ -32,6 +32,11 @@ cdef inline int start_sketch(
     return 0
 
 
+cdef inline float blur(float length) noexcept nogil:
+    """How far float32 can move two points that are about `length` from the origin."""
+    return length * <float>3e-7 + <float>1e-15
+
+
 cdef inline void roughen(
     const Table* table, const double* origin, const floating* x, float* rough
 ) noexcept nogil:
