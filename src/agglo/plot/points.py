@@ -152,41 +152,40 @@ def scatter(
 ) -> Any:
     """Draw the observations in the colours of their clusters, with the centres.
 
-        Parameters
-        ----------
-        X : array_like or DataFrame, shape (n, d)
-            The observations.
-        labels : array_like, shape (n,)
-            Their clusters.
-        columns : sequence, optional
-            The columns to show, by name or position; by default all. More than two
-            are shown by their first two principal components.
-        centers : array_like, shape (k, d), optional
-            The centres, in the order of the sorted labels. The default is the means.
-        classes : array_like, shape (n,), optional
-            Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
-        max_points : int or None
-            Draw a fixed random sample of at most this many rows, and say so in the
-            legend. Centres and sizes always come from all rows.
-        ax : matplotlib.axes.Axes, or a pair of them, optional
-            By default a new figure is made.
+    Parameters
+    ----------
+    X : array_like or DataFrame, shape (n, d)
+        The observations.
+    labels : array_like, shape (n,)
+        Their clusters.
+    columns : sequence, optional
+        The columns to show, by name or position; by default all. More than two
+        are shown by their first two principal components.
+    centers : array_like, shape (k, d), optional
+        The centres, in the order of the sorted labels. The default is the means.
+    classes : array_like, shape (n,), optional
+        Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
+    max_points : int or None
+        Draw a fixed random sample of at most this many rows, and say so in the
+        legend. Centres and sizes always come from all rows.
+    ax : matplotlib.axes.Axes, or a pair of them, optional
+        By default a new figure is made.
 
-        Returns
-        -------
-        matplotlib.axes.Axes, or an array of two if there are two panels
+    Returns
+    -------
+    matplotlib.axes.Axes, or an array of two if there are two panels
 
-        Notes
-        -----
-        Takes O(n d) time, and O(n d²) for principal components.
+    Notes
+    -----
+    Takes O(n d) time, and O(n d²) for principal components.
 
-        Examples
-        --------
-        >>> from matplotlib.colors import to_rgba_array
-    from matplotlib.figure import Figure
-        >>> X = [[0, 0], [2, 0], [9, 9]]
-        >>> ax = scatter(X, [0, 0, 1], ax=Figure().add_subplot())
-        >>> ax.collections[-1].get_offsets().tolist()
-        [[1.0, 0.0], [9.0, 9.0]]
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> X = [[0, 0], [2, 0], [9, 9]]
+    >>> ax = scatter(X, [0, 0, 1], ax=Figure().add_subplot())
+    >>> ax.collections[-1].get_offsets().tolist()
+    [[1.0, 0.0], [9.0, 9.0]]
     """
     cloud = _read(X, labels, columns, centers, classes, max_points)
     if len(cloud.names) > 2:
@@ -229,32 +228,31 @@ def pairs(
 ) -> FigureBase:
     """Draw the clusters for every pair of columns, with histograms on the diagonal.
 
-        Parameters
-        ----------
-        X, labels, centers, max_points
-            As in `scatter`.
-        columns : sequence, optional
-            At most 12 columns, by name or position; by default all.
-        classes : array_like, shape (n,), optional
-            Known classes, drawn above the diagonal.
-        figure : matplotlib.figure.Figure or SubFigure, optional
-            An empty figure to fill. By default a new one is made.
+    Parameters
+    ----------
+    X, labels, centers, max_points
+        As in `scatter`.
+    columns : sequence, optional
+        At most 12 columns, by name or position; by default all.
+    classes : array_like, shape (n,), optional
+        Known classes, drawn above the diagonal.
+    figure : matplotlib.figure.Figure or SubFigure, optional
+        An empty figure to fill. By default a new one is made.
 
-        Returns
-        -------
-        matplotlib.figure.Figure
+    Returns
+    -------
+    matplotlib.figure.Figure
 
-        Notes
-        -----
-        Takes O(n d) time, and draws d² panels.
+    Notes
+    -----
+    Takes O(n d) time, and draws d² panels.
 
-        Examples
-        --------
-        >>> from matplotlib.colors import to_rgba_array
-    from matplotlib.figure import Figure
-        >>> figure = pairs([[0, 0], [2, 1], [9, 9]], [0, 0, 1], figure=Figure())
-        >>> figure.axes[2].get_xlabel()
-        'Column 0'
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> figure = pairs([[0, 0], [2, 1], [9, 9]], [0, 0, 1], figure=Figure())
+    >>> figure.axes[2].get_xlabel()
+    'Column 0'
     """
     cloud = _read(X, labels, columns, centers, classes, max_points)
     if (count := len(cloud.names)) > _MOST_PAIRED_COLUMNS:
