@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from agglo.cli.reading import Table
+from agglo.cli.reading import Table, Values
 from agglo.cli.reading.numbers import read_numbers
-from agglo.cli.reading.text import Text, as_text, flags, matches
+from agglo.cli.reading.text import Text, as_text, matches, unpack
 
 _BATCH_CELLS = 10**6
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
+_IS_RISKY = np.isin(np.arange(256), list(b"-+=@ \t\r\n"))
 
 
 def free_name(table: Table, name: str) -> str:
@@ -29,9 +30,9 @@ def free_name(table: Table, name: str) -> str:
 def write_labels(
     file: BinaryIO,
     table: Table,
+    values: Values,
     name: str,
     labels: np.ndarray,
-    decimal: str | None,
     marked: bool,
 ) -> list[str]:
     """Write the rows and their labels, of which -1 is none; return notes on it.
@@ -39,7 +40,7 @@ def write_labels(
     `marked` adds the byte-order mark by which Excel knows UTF-8.
     """
     # A spreadsheet that writes decimal commas expects semicolons between fields.
-    separator = ";" if table.separator == ";" or decimal == "," else ","
+    separator = ";" if table.separator == ";" or values.habits.decimal == "," else ","
     heading = free_name(table, name)
     header, defused = _defuse(as_text([*table.header, heading]))
     line = io.StringIO()
@@ -48,12 +49,14 @@ def write_labels(
 
     columns = [*table.cells.values(), pa.array(labels, mask=labels < 0)]
     whole = pa.table(columns, [*table.names, heading])
+    unchecked = [i for i, each in enumerate(table.names) if each not in values.numeric]
     step = max(_BATCH_CELLS // len(columns), 1000)
     for start in range(0, len(whole), step):
-        *cells, added = whole.slice(start, step).columns
-        safe, counts = zip(*map(_defuse, cells), strict=True)
-        file.write(_as_csv(pa.table([*safe, added], whole.column_names), separator))
-        defused += sum(counts)
+        cells = whole.slice(start, step).columns
+        for position in unchecked:
+            cells[position], count = _defuse(cells[position])
+            defused += count
+        file.write(_as_csv(pa.table(cells, whole.column_names), separator))
 
     notes = []
     if heading != name:
@@ -68,10 +71,9 @@ def write_labels(
 
 def _defuse(text: Text) -> tuple[Text, int]:
     """Put an apostrophe before each cell that would be run; count those cells."""
-    # Such a cell sorts before "0" or from "=" to "A", which is quick to test.
-    low = pc.and_(pc.less(text, "0"), pc.not_equal(text, ""))
-    high = pc.and_(pc.greater_equal(text, "="), pc.less(text, "A"))
-    risky = flags(pc.or_(low, high))
+    letters, starts = unpack(text)
+    # An empty cell shows the next one's first letter, and is cleared below.
+    risky = _IS_RISKY[np.append(letters, np.uint8(0)).take(starts[:-1])]
     if not risky.any():
         return text, 0
     suspects = text.filter(risky)

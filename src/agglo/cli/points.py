@@ -1,13 +1,13 @@
 """What `agglo tree` clusters: rows of numbers, mixed rows, or a table of distances."""
 
 from argparse import Namespace
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from agglo.cli.inputs import choose_columns, settings_of, types_of
-from agglo.cli.reading import Table, read_values
+from agglo.cli.reading import Table, Values, read_values
 from agglo.cli.reading.text import fold, fold_words, list_rows, shown, tidy
 from agglo.segmentation.columns import list_names, read_column
 from agglo.segmentation.prepare import prepare
@@ -30,8 +30,8 @@ class Points:
     about: str
     # Which of the table's rows are leaves.
     kept: np.ndarray
-    decimal: str | None
-    notes: list[str] = field(default_factory=list)
+    # The columns as they were read. Its notes also say what was done to them.
+    values: Values
 
 
 def read_points(args: Namespace, table: Table) -> Points:
@@ -94,9 +94,7 @@ def _read_distances(args: Namespace, table: Table, names: list[str] | None) -> P
     square = np.triu(square.clip(0), 1)
     frame = pd.DataFrame(square + square.T, names, names, copy=False)
     kept, about = np.ones(n, bool), "the table's own distances"
-    return Points(
-        frame, "precomputed", about, kept, values.habits.decimal, values.notes
-    )
+    return Points(frame, "precomputed", about, kept, values)
 
 
 def _read_rows(args: Namespace, table: Table) -> Points:
@@ -143,7 +141,7 @@ def _read_rows(args: Namespace, table: Table) -> Points:
         about += {"standard": ", standardised", "range": ", scaled to 0-1"}.get(
             scale, ""
         )
-    return Points(frame, metric, about, kept, values.habits.decimal, notes)
+    return Points(frame, metric, about, kept, values)
 
 
 def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:

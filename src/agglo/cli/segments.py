@@ -60,13 +60,13 @@ def run_segment(args: Namespace) -> None:
     )
 
     announce(args, "Writing")
-    labels, decimal = result.labels.to_numpy(), values.habits.decimal
+    labels = result.labels.to_numpy()
     # No file takes its place until all three are complete.
     with ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
         pool = stack.enter_context(ThreadPoolExecutor(1))
         writing = pool.submit(
-            write_labels, rows, table, "segment", labels, decimal, True
+            write_labels, rows, table, values, "segment", labels, True
         )
         model.write(dump_model(result, values.habits))
         page = render_report(result, source.name if source else None, notes)
@@ -105,8 +105,8 @@ def run_predict(args: Namespace) -> None:
     announce(args, f"Labelling {count_of(len(table.rows), 'row')}")
     labels = model.predict(values.frame).to_numpy()
     with open_target(args.out) as file:
-        decimal, marked = values.habits.decimal, args.out != "-"
-        notes += write_labels(file, table, "segment", labels, decimal, marked)
+        marked = args.out != "-"
+        notes += write_labels(file, table, values, "segment", labels, marked)
     stream = summary_stream([args.out])
     if marked:
         for number, size in enumerate(np.bincount(labels, minlength=model.k)):

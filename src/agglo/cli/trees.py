@@ -42,7 +42,7 @@ def run_tree(args: Namespace) -> None:
     announce(args, "Reading")
     table = read_table(args.file, settings_of(args))
     points = read_points(args, table)
-    notes = [*table.notes, *points.notes]
+    notes = [*table.notes, *points.values.notes]
 
     announce(args, f"Joining {count_of(len(points.frame), 'row')}")
     method = args.method or ("ward" if points.metric == "euclidean" else "average")
@@ -57,8 +57,8 @@ def run_tree(args: Namespace) -> None:
             if kind == "labels":
                 labels = np.full(len(table.rows), -1)
                 labels[points.kept] = clusters
-                style = points.decimal, target != "-"
-                notes += write_labels(file, table, "cluster", labels, *style)
+                rows = table, points.values, "cluster", labels
+                notes += write_labels(file, *rows, marked=target != "-")
             elif kind == "newick":
                 file.write(f"{to_newick(Z, points.frame.index)}\n".encode())
             elif kind == "linkage":
@@ -67,8 +67,8 @@ def run_tree(args: Namespace) -> None:
                 _draw(file, kind, target, Z, points, clusters)
 
     stream = summary_stream(targets)
-    rows = count_of(len(clusters), "row")
-    opening = f"A tree of {rows}: {method} linkage, with {points.about}."
+    size = count_of(len(clusters), "row")
+    opening = f"A tree of {size}: {method} linkage, with {points.about}."
     print_wrapped([opening, how, "", *_list_clusters(clusters, points)], stream)
     print_ending(notes, targets, stream)
     if not targets:

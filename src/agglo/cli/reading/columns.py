@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.limits import allowed_cores
@@ -19,7 +20,7 @@ from agglo.cli.reading.text import Text, among, fold_words, matches, option, sho
 from agglo.segmentation.columns import MOST_LEVELS
 from agglo.segmentation.wording import count_of
 
-_SAMPLE = 2000
+_SAMPLE, _RUN = 2000, 100
 # With more different words than this, one cell in ten is no slip of the hand.
 _STRAY_WORDS = 10
 
@@ -31,6 +32,8 @@ class Values:
     frame: pd.DataFrame
     notes: list[str]
     habits: Habits
+    # The columns in which every cell is a number or empty.
+    numeric: set[str]
 
 
 def read_values(
@@ -99,7 +102,8 @@ class _Reader:
             [name for name in self.types if name in numbers or name in dates],
             self.table.separator,
         )
-        return Values(frame, notes, habits)
+        numeric = {n for n, c in numbers.items() if not (c.gaps or c.words.any())}
+        return Values(frame, notes, habits, numeric)
 
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(name, []).append(note)
@@ -270,11 +274,13 @@ class _Reader:
         return levels.values
 
 
-def _sample(text: Text) -> Text:
+def _sample(text: pa.ChunkedArray) -> Text:
     """Return cells from the top and from evenly spaced places below it."""
     if len(text) <= _SAMPLE:
         return text
-    return text.take(np.linspace(0, len(text) - 1, _SAMPLE).astype(np.intp))
+    starts = np.linspace(0, len(text) - _RUN, _SAMPLE // _RUN).astype(int).tolist()
+    runs = [text[start : start + _RUN] for start in starts]
+    return pa.concat_arrays([chunk for run in runs for chunk in run.chunks])
 
 
 def _guess(text: Text, missing: list[str]) -> str:
@@ -297,9 +303,13 @@ def _guess(text: Text, missing: list[str]) -> str:
 def _why_text(text: Text, column: Numbers | Dates) -> str | None:
     """Return the reason, if any, why what looked like numbers or dates is not."""
     values = next(iter(column.values.values()))
-    if isinstance(column, Numbers) and (code := find_code(text, values)) is not None:
-        return f"codes such as {shown(text[code].as_py())} are levels, not numbers."
-    is_wordy = 9 * column.words.sum() > np.count_nonzero(~pd.isna(values))
+    if isinstance(column, Numbers):
+        # Among fractions, a rare padded cell is a slip and no code.
+        rows = slice(_SAMPLE if column.marks else None)
+        if (code := find_code(text[rows], values[rows])) is not None:
+            return f"codes such as {shown(text[code].as_py())} are levels, not numbers."
+    words = np.count_nonzero(column.words)
+    is_wordy = words and 9 * words > np.count_nonzero(~pd.isna(values))
     if is_wordy and pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
         return "read as text, since it mixes figures with many different words."
     return None

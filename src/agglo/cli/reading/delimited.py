@@ -3,9 +3,11 @@
 import codecs
 import csv
 import io
+import mmap
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice, zip_longest
+from contextlib import suppress
+from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,35 +18,57 @@ import pyarrow.csv
 from agglo.cli.reading.table import Grid, check_shape
 from agglo.cli.reading.text import as_text
 
-_SAMPLE_ROWS = 200
+Content = bytes | mmap.mmap
+
+_TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
 _SNIFFED_LINES, _SNIFFED_LETTERS = 60, 20_000
 # No row may be longer than one of Arrow's blocks.
 _BLOCK_BYTES = 2**22
 
 
-def read_delimited(data: bytes, encoding: str | None, separator: str | None) -> Grid:
+def read_delimited(data: Content, encoding: str | None, separator: str | None) -> Grid:
     """Return the cells of a text file. Rows may differ in length."""
     data, notes = _as_utf8(data, encoding)
-    if not data or data.isspace():
-        raise ValueError("The file is empty.")
-    separator = separator or _find_separator(data)
     csv.field_size_limit(2**31 - 1)
-    sample = islice(filter(None, _records(_lines(data), separator)), _SAMPLE_ROWS)
-    widths = Counter(map(len, sample))
+    separator = separator or _find_separator(data)
+    reader = _records(_lines(data), separator)
+    if not (widths := Counter(map(len, islice(filter(None, reader), _TOP_ROWS)))):
+        raise ValueError("The file is empty.")
     width = max(widths, key=lambda width: (widths[width], width))
     check_shape(widths.total(), width)
-    try:
-        cells, lengths = _parse(data, separator, width), None
-    except pa.ArrowInvalid:
-        cells, lengths = _parse_uneven(data, separator, width)
-    if b'"' in data:
+
+    # Titles and footers are parsed apart, so that the rest can be done at full speed.
+    top = sum(len(line.encode()) for line in islice(_lines(data), reader.line_num))
+    top += len(codecs.BOM_UTF8) * (data[:3] == codecs.BOM_UTF8)
+    bottom = data.find(b"\n", max(top, len(data) - _BOTTOM_BYTES)) + 1
+    if not bottom or data.find(b'"', bottom) >= 0:  # that line may end within quotes
+        bottom = len(data)
+    cuts = sorted({0, top, bottom, len(data)})
+    parts = [_parse_part(data, *span, separator, width) for span in pairwise(cuts)]
+    lengths = np.concatenate([lengths for _, lengths in parts])
+    check_shape(len(lengths), int(lengths.max()))
+    cells = _stack([cells for cells, _ in parts])
+    if data.find(b'"', 0) >= 0:
         cells = _check_quotes(cells, data, separator)
-    return Grid(cells, notes, separator=separator, lengths=lengths)
+    is_even = (lengths == width).all()
+    return Grid(cells, notes, separator=separator, lengths=None if is_even else lengths)
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
-    if encoding is None and data.isascii() and b"\0" not in data[:1000]:
+def _is_utf8(data: Content) -> bool:
+    ends = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data)).validate(
+            full=True
+        )
+    except pa.ArrowInvalid:
+        return False
+    return b"\0" not in data[:100]  # UTF-16 can pass for UTF-8
+
+
+def _as_utf8(data: Content, encoding: str | None) -> tuple[Content, list[str]]:
+    if encoding is None and _is_utf8(data):
         return data, []
+    data = bytes(data)
     notes = []
     if encoding is None:
         import chardet
@@ -70,11 +94,11 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
         raise ValueError(
             f"Line {line} is not {encoding} text. Name the right --encoding."
         ) from None
-    return text.encode().removeprefix(codecs.BOM_UTF8), notes
+    return text.encode(), notes
 
 
-def _lines(data: bytes) -> Iterable[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def _lines(data: Content) -> Iterable[str]:
+    return io.TextIOWrapper(pa.BufferReader(data), "utf-8-sig", newline="")
 
 
 def _records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -83,12 +107,13 @@ def _records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     )
 
 
-def _find_separator(data: bytes) -> str:
+def _find_separator(data: Content) -> str:
     from clevercsv import Sniffer
 
     lines = list(islice(filter(str.strip, _lines(data)), _SNIFFED_LINES))
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)[:_SNIFFED_LETTERS]
-    dialect = Sniffer().sniff(sample.replace("\0", ""), delimiters=list(",;\t|"))
+    sample = sample.replace("\0", "")
+    dialect = Sniffer().sniff(sample, delimiters=list(",;\t|")) if sample else None
     found = (dialect and dialect.delimiter) or ","
     # Decimal commas, under headings such as "Price, EUR", can look like separators.
     for rival in ";\t" if found == "," else "":
@@ -101,64 +126,70 @@ def _find_separator(data: bytes) -> str:
     return found
 
 
-def _parse(data: bytes, separator: str, width: int, on_uneven: Any = None) -> pa.Table:
-    names = list(map(str, range(width)))
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(
-            column_names=names,
-            block_size=_BLOCK_BYTES,
-            # Arrow numbers the uneven rows only when it works in order.
-            use_threads=on_uneven is None,
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=b'"' in data,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_uneven,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
-    )
-
-
-def _parse_uneven(
-    data: bytes, separator: str, width: int
+def _parse_part(
+    data: Content, start: int, stop: int, separator: str, width: int
 ) -> tuple[pa.Table, np.ndarray]:
     """Parse rows of any length, filling the short ones; return their lengths too."""
+    names = list(map(str, range(width)))
     uneven: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
         uneven[row.number - 1] = next(_records([row.text], separator))
         return "skip"
 
+    def parse(on_uneven: Any) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[start:stop]),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                block_size=_BLOCK_BYTES,
+                # Arrow numbers the uneven rows only when it works in order.
+                use_threads=on_uneven is None and stop - start > _BLOCK_BYTES,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=data.find(b'"', start, stop) >= 0,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_uneven,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+
+    with suppress(pa.ArrowInvalid):
+        return (even := parse(None)), np.full(len(even), width, np.int32)
     try:
-        even = _parse(data, separator, width, set_aside)
+        even = parse(set_aside)
     except pa.ArrowInvalid as error:
         _refuse_open_quote(data, separator)
         raise ValueError(
             f"The file cannot be split into rows of at most {_BLOCK_BYTES >> 20} MiB: "
             f"{error}"
         ) from None
-    lengths = np.full(len(even) + len(uneven), width)
+    lengths = np.full(len(even) + len(uneven), width, np.int32)
     lengths[list(uneven)] = list(map(len, uneven.values()))
     check_shape(len(lengths), int(lengths.max()))
     columns = zip_longest(*uneven.values(), fillvalue="")
     rest = pa.table({str(i): as_text(column) for i, column in enumerate(columns)})
-    both = pa.concat_tables([even, rest], promote_options="default")
     is_uneven = np.zeros(len(lengths), bool)
     is_uneven[list(uneven)] = True
     order = np.where(is_uneven, len(even) + is_uneven.cumsum(), (~is_uneven).cumsum())
-    filled = [pc.fill_null(column, "") for column in both.take(order - 1).columns]
-    return pa.table(filled, both.column_names), lengths
+    return _stack([even, rest]).take(order - 1), lengths
 
 
-def _check_quotes(cells: pa.Table, data: bytes, separator: str) -> pa.Table:
+def _stack(tables: list[pa.Table]) -> pa.Table:
+    """Join tables from top to bottom, filling out the narrow ones."""
+    whole = pa.concat_tables(tables, promote_options="default")
+    filled = [pc.fill_null(c, "") if c.null_count else c for c in whole.columns]
+    return pa.table(filled, whole.column_names)
+
+
+def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
     """Deal with the two kinds of quote that Arrow reads without complaint."""
-    breaks = max(data.count(b"\n"), data.count(b"\r"))
-    if breaks + (not data.endswith((b"\n", b"\r"))) > len(cells):
-        _refuse_open_quote(data, separator)
+    texts = (chunk.buffers()[2] for column in cells.columns for chunk in column.chunks)
+    if any(np.frombuffer(text, np.uint8).min() <= ord("\r") for text in texts if text):
+        _refuse_open_quote(data, separator)  # some cell may hold a line break
     if f'{separator} "'.encode() not in data[:_BLOCK_BYTES]:
         return cells
     unquoted = [
@@ -168,7 +199,7 @@ def _check_quotes(cells: pa.Table, data: bytes, separator: str) -> pa.Table:
     return pa.table(unquoted, cells.column_names)
 
 
-def _refuse_open_quote(data: bytes, separator: str) -> None:
+def _refuse_open_quote(data: Content, separator: str) -> None:
     """Refuse a quote that is never closed, and so swallows the rows after it."""
     reader = _records(_lines(data), separator, strict=True)
     while True:

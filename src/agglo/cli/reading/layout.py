@@ -13,11 +13,20 @@ from agglo.cli.reading.header import TOP_ROWS, find_header
 from agglo.cli.reading.numbers import read_numbers
 from agglo.cli.reading.settings import Settings
 from agglo.cli.reading.table import Grid, Table
-from agglo.cli.reading.text import Text, among, as_text, list_rows, shown, tidy
+from agglo.cli.reading.text import (
+    Text,
+    among,
+    as_text,
+    flags,
+    list_rows,
+    pick,
+    shown,
+    tidy,
+)
 
 # Rules of dashes under a header hold no more than empty rows do.
 _BLANK = " \t\r\n\x00\x1a\xa0-\u2013\u2014"
-_BOTTOM_ROWS = 20
+_BOTTOM_ROWS, _MOST_SLICES = 20, 50
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|gesamt|summe|totale|totaal|итого|всего"
     r"|合計|合计)\W*",
@@ -58,14 +67,19 @@ def find_table(grid: Grid, settings: Settings) -> Table:
 def _header_row(layout: "_Layout", asked: int | None) -> int | None:
     if asked is None:
         rows = np.flatnonzero(layout.kept)[:TOP_ROWS]
-        return find_header(layout.grid.cells.take(rows), rows)
+        return find_header(layout.grid.cells[: rows[-1] + 1].take(rows), rows)
     if asked and not layout.kept[asked - 1 : asked].any():
         raise ValueError(f"--header names row {asked}, which is empty.")
     return asked - 1 if asked else None
 
 
 def _is_like(text: Text, word: str) -> np.ndarray:
-    return among(pc.utf8_trim(text, _BLANK), [word.strip(_BLANK)])
+    if word.strip(_BLANK):
+        return flags(pc.equal(text, word))
+    # Blanks sort before "." or after ASCII, which spares trimming most cells.
+    found = flags(pc.or_(pc.less(text, "."), pc.greater(text, "~")))
+    found[found] = among(pc.utf8_trim(text.filter(found), _BLANK), [""])
+    return found
 
 
 def _rows_like(cells: pa.Table, words: list[str]) -> np.ndarray:
@@ -73,7 +87,7 @@ def _rows_like(cells: pa.Table, words: list[str]) -> np.ndarray:
     rows = np.flatnonzero(_is_like(cells.column(0), words[0]))
     for column, word in zip(cells.columns[1:], words[1:], strict=True):
         if len(rows):
-            rows = rows[_is_like(column.take(rows), word)]
+            rows = rows[_is_like(pick(column, rows), word)]
     return rows
 
 
@@ -142,7 +156,7 @@ class _Layout:
         long = np.flatnonzero(self.kept & (lengths > usual))
         spills = np.zeros(len(long), bool)
         for column in self.grid.cells.columns[needed:] if len(long) else ():
-            spills |= ~_is_like(column.take(long), "")
+            spills |= ~_is_like(pick(column, long), "")
         if ragged is None and spills.any() and self._has_row_names(lengths, usual):
             self.notes.append("The header has no field for the first column.")
             return ["", *header[:-1]]
@@ -174,9 +188,12 @@ class _Layout:
         rows = np.flatnonzero(self.kept)
         if not len(rows):
             raise ValueError("The file has a header but no data rows.")
-        span = self.grid.cells.slice(rows[0], rows[-1] + 1 - rows[0])
-        is_whole = len(span) == len(rows)
-        cells = span if is_whole else self.grid.cells.filter(self.kept)
+        runs = np.flatnonzero(np.diff(self.kept, prepend=False, append=False))
+        if len(runs) > _MOST_SLICES:
+            cells = self.grid.cells.filter(self.kept)
+        else:  # slices copy nothing
+            spans = runs.reshape(-1, 2).tolist()
+            cells = pa.concat_tables(self.grid.cells[a:b] for a, b in spans)
         names = tidy(as_text(header)).to_pylist()
         used = [
             position

@@ -41,7 +41,7 @@ def read_levels(
     commonest = by_count[np.unique(key_of[by_count], return_index=True)[1]]
     order = pc.sort_indices(keys).to_numpy()
     order = order[~is_gap[commonest[order]]]
-    level_of = np.full(len(keys), -1, np.int32)
+    level_of = np.full(len(keys), -1, np.min_scalar_type(-len(keys) - 1))
     level_of[order] = np.arange(len(order))
 
     names = spellings.take(commonest[order]).to_pylist()
@@ -56,7 +56,7 @@ def read_levels(
     variants = np.flatnonzero(~is_gap & ~pc.equal(spellings, standard).to_numpy(False))
     spelt_gaps = is_gap & ~among(spellings, [""])
     return Levels(
-        pd.Categorical.from_codes(level_of[key_of][codes], names),
+        pd.Categorical.from_codes(level_of[key_of][codes], names, validate=False),
         [
             f"{shown(spellings[i].as_py())} as {shown(standard[i].as_py())}"
             for i in variants[:3]

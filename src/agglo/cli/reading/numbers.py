@@ -1,12 +1,23 @@
 """Read a column of text as numbers, however they are written."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.cli.reading.text import Text, among, distinct, flags, fold, matches
+from agglo.cli.reading.text import (
+    Text,
+    among,
+    as_text,
+    distinct,
+    flags,
+    fold,
+    matches,
+    pack,
+    unpack,
+)
 
 # What stands for a missing number or date, in lower case.
 GAP_WORDS = (
@@ -15,8 +26,10 @@ GAP_WORDS = (
     *("nil", "missing", "(blank)", "n/d", "n.d.", "k.a.", "#na", "#nv"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
-_COMMON_GAPS = ("", "NA", "N/A", "NULL", "null", "#N/A")
-_SAMPLE = 200
+_SAMPLE, _LONG = 200, 3000
+_COMMA, _POINT, _ZERO = b",.0"
+_SHAPE_OF = np.frombuffer(bytes.maketrans(b"23456789", b"11111111"), np.uint8)
+_INTEGER = re.compile(r"-?[0-9]+")
 
 _UNIT = (
     r"(?:[a-z]{0,3}\p{Sc}|%|eur|euros?|usd|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk"
@@ -54,46 +67,107 @@ class Numbers:
 
 
 def read_numbers(text: Text, missing: list[str]) -> Numbers:
-    """Read every cell that is a number. `missing` adds to the words for a gap."""
-    plain = None if missing else _read_plain(text)
-    return plain or _read_written(text, missing)
+    """Read every cell that is a number. `missing` adds to the words for a gap.
+
+    The first two ways are short cuts, which give up on anything unusual.
+    """
+    named = {}
+    if missing:
+        is_named = pc.is_in(pc.ascii_lower(text), as_text(missing))
+        named, text = _count(text.filter(is_named)), pc.if_else(is_named, "", text)
+    column = _read_plain(text) or _read_shapes(text) or _read_written(text, missing)
+    column.gaps |= named
+    # A code for gaps, such as -999, may also be written -999.0.
+    for code in filter(_INTEGER.fullmatch, missing):
+        if (is_code := column.values["."] == float(code)).any():
+            column.gaps[code] = column.gaps.get(code, 0) + int(is_code.sum())
+            for mark, values in column.values.items():
+                column.values[mark] = np.where(is_code, np.nan, values)
+    return column
+
+
+def _count(cells: Text) -> dict[str, int]:
+    found = pc.value_counts(cells).to_pylist()
+    return {each["values"]: each["counts"] for each in found if each["values"]}
 
 
 def _read_plain(text: Text) -> Numbers | None:
-    """Read bare numbers at Arrow's speed, or return None if there is any doubt."""
-    sample = text[:_SAMPLE].to_pylist()
-    mark = "," if any("," in cell for cell in sample) else "."
-    try:
-        _cast(text[:_SAMPLE], mark)
-        numbers = _cast(text, mark)
-    except pa.ArrowInvalid:
+    """Read bare numbers, with one decimal mark, by Arrow's cast."""
+    top = text[:_SAMPLE]
+    mark = "," if (unpack(top)[0] == _COMMA).any() else "."
+    # A cast that fails is slow, so the top goes first.
+    if _cast(top, mark) is None or (cast := _cast(text, mark)) is None:
         return None
-    if mark == "," and pc.any(pc.match_substring(text, ".")).as_py():
-        return None
-    marked = text[:_SAMPLE].filter(pc.match_substring(text[:_SAMPLE], mark))
+    marked = top.filter(pc.match_substring(top, mark))
     if matches(marked, _EITHER).all():
-        marked = text.filter(pc.match_substring(text, mark))
+        marked = text[:0]
+        if (unpack(text)[0] == ord(mark)).any():
+            marked = text.filter(pc.match_substring(text, mark))[:_SAMPLE]
         if len(marked) and matches(marked, _EITHER).all():
             return None
-    spelt = pc.value_counts(text.filter(np.isnan(numbers))).to_pylist()
-    return Numbers(
-        dict.fromkeys(".,", numbers),
-        np.zeros(len(text), bool),
-        {mark} if len(marked) else set(),
-        gaps={gap["values"]: gap["counts"] for gap in spelt if gap["values"]},
-    )
+    values, gaps = cast
+    marks = {mark} if len(marked) else set()
+    words = np.zeros(len(text), bool)
+    return Numbers(dict.fromkeys(".,", values), words, marks, gaps=gaps)
 
 
-def _cast(text: Text, mark: str) -> np.ndarray:
+def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
+    """Return the numbers and the spelt gaps, or None if a cell is neither."""
+    cells = text
     if mark == ",":
-        text = pc.replace_substring(text, ",", ".")
-    is_gap = pc.equal(text, "")
-    # Digits sort before letters, so one comparison rules out the spelt gaps.
-    if pc.any(pc.greater(text, "A")).as_py():
-        is_gap = pc.is_in(text, pa.array(_COMMON_GAPS))
+        letters, starts = unpack(text)
+        if (letters == _POINT).any():
+            return None
+        is_comma = (letters == _COMMA).view(np.uint8)
+        cells = pack(letters + is_comma * np.uint8(_POINT - _COMMA), starts)
+    is_gap, gaps = pc.equal(cells, ""), {}
+    # Numbers sort before letters, so one comparison finds NA, null and their like.
+    if pc.any(is_word := pc.greater(cells, "A")).as_py():
+        gaps = _count(text.filter(is_word))
+        if not all(word.lower() in GAP_WORDS for word in gaps):
+            return None
+        is_gap = pc.or_(is_gap, is_word)
     if pc.any(is_gap).as_py():
-        text = pc.if_else(is_gap, None, text)
-    return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        cells = pc.if_else(is_gap, None, cells)
+    try:
+        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), gaps
+    except pa.ArrowInvalid:
+        return None
+
+
+def _read_shapes(text: Text) -> Numbers | None:
+    """Read a long column of formatted numbers through its few shapes.
+
+    The shape of $3,250.75 is $1,110.11. It has the same sign, unit and decimal
+    places, so only the cell's digits remain to be read.
+    """
+    if len(text) < _LONG:
+        return None
+    letters, starts = unpack(text)
+    is_digit = letters - np.uint8(_ZERO) < 10
+    shapes, codes = distinct(pack(_SHAPE_OF[letters], starts))
+    if matches(shapes, r"\d[eE][-+\d]|[^\P{Nd}01]|(\d\D*){16}").any():
+        return None
+    model = _read_written(shapes, [])
+    if model.words.any() or np.isinf(model.values["."]).any():
+        return None
+    figures = pc.replace_substring_regex(shapes, r"\D", "")
+    lengths = pc.binary_length(figures).to_numpy()
+    ends = np.append(0, lengths[codes].cumsum()).astype(np.int32)
+    digits, shape_digits = _whole(pack(letters[is_digit], ends)), _whole(figures)
+    values = {}
+    for mark, of_shape in model.values.items():
+        # Two exact floats divide to the nearest float, as parsing would give.
+        ratio = shape_digits.clip(1) / np.where(of_shape == 0, 1, of_shape)
+        divisor = np.sign(ratio) * 10 ** np.log10(abs(ratio)).round()
+        values[mark] = digits / divisor[codes]
+    units = {unit: int((codes == i).argmax()) for unit, i in model.units.items()}
+    gaps = _count(text.filter(np.isnan(values["."]))) if model.gaps else {}
+    return Numbers(values, np.zeros(len(text), bool), model.marks, units, gaps)
+
+
+def _whole(digits: pa.Array) -> np.ndarray:
+    return pc.if_else(pc.equal(digits, ""), "0", digits).cast(pa.int64()).to_numpy()
 
 
 def _read_written(text: Text, missing: list[str]) -> Numbers:
@@ -150,10 +224,9 @@ def _convert(digits: Text, power: Text, valid: np.ndarray, mark: str) -> np.ndar
 
 def find_code(text: Text, values: np.ndarray) -> int | None:
     """Return the first cell whose digits a number would lose, as 00123 does."""
-    sizes = np.abs(values)
     # A leading space sorts before a leading zero, and both before any other digit.
     padded = flags(pc.less(text, "1")) & (values >= 1)
-    suspects = np.flatnonzero(padded | (sizes >= 1e15))
+    suspects = np.flatnonzero(padded | (values >= 1e15))
     if len(suspects):
         are_codes = matches(text.take(suspects), r"^\s*(0\d+|\d{16,})\s*$")
         if are_codes.any():

@@ -1,12 +1,13 @@
 """Open a file, tell its format from its first bytes, and return its grid."""
 
+import mmap
 import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.cli.reading.delimited import read_delimited
+from agglo.cli.reading.delimited import Content, read_delimited
 from agglo.cli.reading.settings import Settings
 from agglo.cli.reading.table import MOST_BYTES, Grid, check_bytes, check_shape
 from agglo.cli.reading.text import as_text
@@ -15,27 +16,30 @@ from agglo.cli.reading.workbook import read_workbook
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # gzip, bzip2, xz and Zstandard.
 _PACKED = (b"\x1f\x8b", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-_BLOCK_BYTES = 2**26
+_BLOCK_BYTES = 2**24
 
 
 def read_grid(path: str, settings: Settings) -> Grid:
     """Read a text file, a workbook or a Parquet file; "-" is standard input."""
     data = _read_bytes(path)
-    if data.startswith(_WORKBOOKS):
-        return read_workbook(data, settings.sheet)
-    if data.startswith(_PACKED):
+    start = data[:1000]
+    if start.startswith(_WORKBOOKS):
+        return read_workbook(bytes(data), settings.sheet)
+    if start.startswith(_PACKED):
         raise ValueError("The file is compressed: unpack it first.")
     if settings.sheet is not None:
         raise ValueError("--sheet is for workbooks, and this file is not one.")
-    if data.startswith(b"PAR1") and b"\0" in data[:1000]:
+    if start.startswith(b"PAR1") and b"\0" in start:
         return _read_parquet(data)
     return read_delimited(data, settings.encoding, settings.sep)
 
 
-def _read_bytes(path: str) -> bytes:
-    if path != "-" and Path(path).is_file():
-        check_bytes(Path(path).stat().st_size, MOST_BYTES, "The file")
-        return Path(path).read_bytes()
+def _read_bytes(path: str) -> Content:
+    size = 0 if path == "-" else Path(path).stat().st_size
+    check_bytes(size, MOST_BYTES, "The file")
+    if size > _BLOCK_BYTES:  # mapping saves a copy
+        with open(path, "rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     # A pipe does not know its size.
     blocks = []
     with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
@@ -45,7 +49,7 @@ def _read_bytes(path: str) -> bytes:
     return b"".join(blocks)
 
 
-def _read_parquet(data: bytes) -> Grid:
+def _read_parquet(data: Content) -> Grid:
     import pyarrow.parquet as pq
 
     try:

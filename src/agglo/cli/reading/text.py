@@ -20,6 +20,7 @@ def as_text(words: Iterable[str]) -> pa.Array:
 
 def flags(mask: Text) -> np.ndarray:
     """Return an Arrow mask as a NumPy one, with False for null."""
+    mask = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
     return pc.fill_null(mask, False).to_numpy(zero_copy_only=False)
 
 
@@ -36,6 +37,31 @@ def distinct(text: Text) -> tuple[pa.Array, np.ndarray]:
     coded = pc.dictionary_encode(text)
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     return coded.dictionary, coded.indices.to_numpy()
+
+
+def pick(text: Text, rows: np.ndarray) -> Text:
+    """Return some rows. Arrow's `take` would copy all of them."""
+    if len(rows) > 100:
+        return text.take(rows)
+    return as_text(text[row].as_py() for row in rows.tolist())
+
+
+def unpack(text: Text) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bytes of all cells, end to end, and where each cell starts.
+
+    NumPy changes a byte many times faster than Arrow changes a string.
+    """
+    cells = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    letters = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+    return letters, starts - starts[0]
+
+
+def pack(letters: np.ndarray, starts: np.ndarray) -> pa.Array:
+    """Undo `unpack`."""
+    buffers = pa.py_buffer(starts), pa.py_buffer(letters)
+    return pa.StringArray.from_buffers(len(starts) - 1, *buffers)
 
 
 def tidy(text: Text) -> Text:
