@@ -13,12 +13,11 @@ import pyarrow.csv
 
 from agglo.cli.reading import Table, Values
 from agglo.cli.reading.numbers import read_numbers
-from agglo.cli.reading.text import Text, as_text, matches, unpack
+from agglo.cli.reading.text import Text, as_text, matches, may_start_with
 
 _BATCH_CELLS = 10**6
 # A spreadsheet runs a cell that starts with one of these.
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
-_IS_RISKY = np.isin(np.arange(256), list(b"-+=@ \t\r\n"))
 
 
 def free_name(table: Table, name: str) -> str:
@@ -71,9 +70,7 @@ def write_labels(
 
 def _defuse(text: Text) -> tuple[Text, int]:
     """Put an apostrophe before each cell that would be run; count those cells."""
-    letters, starts = unpack(text)
-    # An empty cell shows the next one's first letter, and is cleared below.
-    risky = _IS_RISKY[np.append(letters, np.uint8(0)).take(starts[:-1])]
+    risky = may_start_with(text, "-+=@ \t\r\n")
     if not risky.any():
         return text, 0
     suspects = text.filter(risky)

@@ -290,7 +290,7 @@ def _guess(text: Text, missing: list[str]) -> str:
         is_blank = among(sample, GAP_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples
             sample = _sample(text.filter(pc.not_equal(text, "")))
-    if not matches(sample, r"\p{Nd}").any():
+    if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any():
         return "category"
     for kind, read in (("number", read_numbers), ("date", read_dates)):
         column = read(sample, missing)

@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from agglo.cli.reading.table import Grid, check_shape
-from agglo.cli.reading.text import as_text
+from agglo.cli.reading.text import any_byte, as_text
 
 Content = bytes | mmap.mmap
 
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
-_SNIFFED_LINES, _SNIFFED_LETTERS = 60, 20_000
+_SNIFFED_LINES, _SNIFFED_LETTERS = 30, 20_000
 # No row may be longer than one of Arrow's blocks.
 _BLOCK_BYTES = 2**22
 
@@ -187,8 +187,9 @@ def _stack(tables: list[pa.Table]) -> pa.Table:
 
 def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
     """Deal with the two kinds of quote that Arrow reads without complaint."""
-    texts = (chunk.buffers()[2] for column in cells.columns for chunk in column.chunks)
-    if any(np.frombuffer(text, np.uint8).min() <= ord("\r") for text in texts if text):
+    if any(
+        any_byte(column, lambda b: b.min() <= ord("\r")) for column in cells.columns
+    ):
         _refuse_open_quote(data, separator)  # some cell may hold a line break
     if f'{separator} "'.encode() not in data[:_BLOCK_BYTES]:
         return cells

@@ -19,6 +19,7 @@ from agglo.cli.reading.text import (
     as_text,
     flags,
     list_rows,
+    may_start_with,
     pick,
     shown,
     tidy,
@@ -76,8 +77,8 @@ def _header_row(layout: "_Layout", asked: int | None) -> int | None:
 def _is_like(text: Text, word: str) -> np.ndarray:
     if word.strip(_BLANK):
         return flags(pc.equal(text, word))
-    # Blanks sort before "." or after ASCII, which spares trimming most cells.
-    found = flags(pc.or_(pc.less(text, "."), pc.greater(text, "~")))
+    # A cell's first byte spares trimming most of them.
+    found = may_start_with(text, _BLANK)
     found[found] = among(pc.utf8_trim(text.filter(found), _BLANK), [""])
     return found
 

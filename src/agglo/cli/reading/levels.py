@@ -56,7 +56,7 @@ def read_levels(
     variants = np.flatnonzero(~is_gap & ~pc.equal(spellings, standard).to_numpy(False))
     spelt_gaps = is_gap & ~among(spellings, [""])
     return Levels(
-        pd.Categorical.from_codes(level_of[key_of][codes], names, validate=False),
+        pd.Categorical.from_codes(level_of[key_of].take(codes), names, validate=False),
         [
             f"{shown(spellings[i].as_py())} as {shown(standard[i].as_py())}"
             for i in variants[:3]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from agglo.cli.reading.text import (
     Text,
     among,
+    any_byte,
     as_text,
     distinct,
     flags,
@@ -94,41 +95,47 @@ def _count(cells: Text) -> dict[str, int]:
 def _read_plain(text: Text) -> Numbers | None:
     """Read bare numbers, with one decimal mark, by Arrow's cast."""
     top = text[:_SAMPLE]
-    mark = "," if (unpack(top)[0] == _COMMA).any() else "."
+    mark = "," if _holds(top, ",") else "."
     # A cast that fails is slow, so the top goes first.
     if _cast(top, mark) is None or (cast := _cast(text, mark)) is None:
         return None
-    marked = top.filter(pc.match_substring(top, mark))
-    if matches(marked, _EITHER).all():
-        marked = text[:0]
-        if (unpack(text)[0] == ord(mark)).any():
-            marked = text.filter(pc.match_substring(text, mark))[:_SAMPLE]
-        if len(marked) and matches(marked, _EITHER).all():
-            return None
+    has_mark = _holds(text, mark)
+    if has_mark and not any(_proves(cells, mark) for cells in (top, text)):
+        return None
     values, gaps = cast
-    marks = {mark} if len(marked) else set()
+    marks = {mark} if has_mark else set()
     words = np.zeros(len(text), bool)
     return Numbers(dict.fromkeys(".,", values), words, marks, gaps=gaps)
 
 
+def _holds(text: Text, letter: str) -> bool:
+    return any_byte(text, lambda letters: (letters == ord(letter)).any())
+
+
+def _proves(text: Text, mark: str) -> bool:
+    """Say whether some cell has `mark` where it cannot separate thousands."""
+    marked = text.filter(pc.match_substring(text, mark))
+    return not (matches(marked, _EITHER) | ~matches(marked, r"\d")).all()
+
+
 def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
     """Return the numbers and the spelt gaps, or None if a cell is neither."""
-    cells = text
+    cells, gaps = text, {}
     if mark == ",":
-        letters, starts = unpack(text)
-        if (letters == _POINT).any():
+        if _holds(text, "."):
             return None
+        letters, starts = unpack(text)
         is_comma = (letters == _COMMA).view(np.uint8)
         cells = pack(letters + is_comma * np.uint8(_POINT - _COMMA), starts)
-    is_gap, gaps = pc.equal(cells, ""), {}
-    # Numbers sort before letters, so one comparison finds NA, null and their like.
-    if pc.any(is_word := pc.greater(cells, "A")).as_py():
-        gaps = _count(text.filter(is_word))
+    is_filled = pc.cast(pc.binary_length(cells), pa.bool_())
+    if any_byte(cells, lambda letters: letters.max() >= ord("A")):
+        # Numbers sort before letters, so one comparison finds NA and its like.
+        gaps = _count(text.filter(is_word := pc.greater(cells, "A")))
         if not all(word.lower() in GAP_WORDS for word in gaps):
             return None
-        is_gap = pc.or_(is_gap, is_word)
-    if pc.any(is_gap).as_py():
-        cells = pc.if_else(is_gap, None, cells)
+        is_filled = pc.and_not(is_filled, is_word)
+    if not pc.all(is_filled).as_py():
+        cells = pc.if_else(is_filled, cells, None)
     try:
         return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), gaps
     except pa.ArrowInvalid:

@@ -1,7 +1,8 @@
 """Small operations on Arrow columns of text, and on the text of messages."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -46,16 +47,37 @@ def pick(text: Text, rows: np.ndarray) -> Text:
     return as_text(text[row].as_py() for row in rows.tolist())
 
 
+def _bytes_of(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    return np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]], starts
+
+
+def any_byte(text: Text, test: Callable[[np.ndarray], Any]) -> bool:
+    """Say whether `test` holds for the bytes of any stretch of cells."""
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    stretches = (_bytes_of(chunk)[0] for chunk in chunks if len(chunk))
+    return any(test(letters) for letters in stretches if len(letters))
+
+
 def unpack(text: Text) -> tuple[np.ndarray, np.ndarray]:
     """Return the bytes of all cells, end to end, and where each cell starts.
 
     NumPy changes a byte many times faster than Arrow changes a string.
     """
     cells = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-    _, offsets, data = cells.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    letters = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
-    return letters, starts - starts[0]
+    letters, starts = _bytes_of(cells)
+    return letters, starts - starts[0] if starts[0] else starts
+
+
+def may_start_with(text: Text, letters: str) -> np.ndarray:
+    """Flag the cells that are empty or start with one of `letters`, and few more."""
+    is_first = np.isin(np.arange(256), [letter.encode()[0] for letter in letters])
+    data, starts = unpack(text)
+    is_empty = starts[1:] == starts[:-1]
+    if not len(data):
+        return is_empty
+    return is_empty | is_first.take(data.take(starts[:-1], mode="clip"))
 
 
 def pack(letters: np.ndarray, starts: np.ndarray) -> pa.Array:
