@@ -199,6 +199,12 @@ def test_plots_show_the_segments(result):
     assert len(bars) == len(result.evidence)
 
 
+def test_the_report_is_written_where_asked(result, tmp_path):
+    page = result.report(tmp_path / "report.html")
+    assert "plan = pro" in page and "example.org" not in page
+    assert (tmp_path / "report.html").read_text("utf-8") == page
+
+
 def test_a_result_can_go_to_another_process(result):
     assert (
         pickle.loads(pickle.dumps(result))
