@@ -14,6 +14,7 @@ from agglo._core.merge.geometry import Geometry
 from agglo._core.merge.history import History
 from agglo._core.merge.index import Index
 from agglo._core.merge.lists import Lists
+from agglo._core.merge.repeats import Repeats
 from agglo._core.merge.twins import first_twins
 from agglo._core.team import Team
 from agglo.builders.methods import INVERTING, METHODS, agglomerate
@@ -116,7 +117,7 @@ class Layout:
                 # With near points in near slots, the work stays in the cache.
                 self._select(tree.order())
                 tree.adopt(self._clusters())
-            return tree
+            return Repeats(tree) if self.method == "ward" else tree
         self.tree = None
         lowest, highest, *_ = scan.survey(self.rows.reshape(-1), self.team)
         factor = math.ldexp(1, min(30 - math.frexp(highest - lowest)[1], 500))

@@ -1,6 +1,6 @@
 plain += [
   'merge/space', 'merge/chain', 'merge/generic', 'merge/assemble', 'merge/twins',
   'merge/history', 'merge/clusters', 'merge/shelves', 'merge/index', 'merge/geometry',
-  'merge/boruvka', 'merge/screen', 'merge/lists',
+  'merge/boruvka', 'merge/screen', 'merge/lists', 'merge/repeats',
 ]
 tuned += ['merge/rows', 'merge/prim', 'merge/members', 'merge/kdtree', 'merge/rough']
