@@ -54,7 +54,8 @@ def measure(call: Callable[[], Any]) -> Measurement:
     gc.collect()
     time.sleep(SETTLE_SECONDS)
     extra, result = _extra_peak(timed)
-    while sum(times) < BUDGET_SECONDS or (len(times) < 2 and times[0] < 2):
+    deadline = time.perf_counter() + BUDGET_SECONDS - times[0]
+    while time.perf_counter() < deadline or (len(times) < 2 and times[0] < 2):
         timed()
     return Measurement(min(times), extra, result)
 

@@ -1,7 +1,17 @@
 """Hierarchical clustering with SciPy's results, and the analysis around it."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agglo import hierarchy as hierarchy
+    from agglo import plot as plot
+    from agglo.builders import *  # noqa: F403
+    from agglo.estimators import *  # noqa: F403
+    from agglo.partition import *  # noqa: F403
+    from agglo.plot import dendrogram as dendrogram
+    from agglo.segmentation import *  # noqa: F403
+    from agglo.tree import *  # noqa: F403
 
 # Each name is imported on first use, so `import agglo` loads nothing heavy.
 _HOMES = {
@@ -9,16 +19,23 @@ _HOMES = {
     "tree": ["cut", "fcluster", "suggest_k", "to_hclust", "to_newick"],
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "mixed", "silhouette"],
-    "segmentation": ["describe", "gower", "load", "segment"],
+    "segmentation": ["describe", "gower", "load", "rank_variables", "segment"],
     "estimators": ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+_MODULES = ("hierarchy", "plot")
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("hierarchy", "plot"):
+    if name in _MODULES:
         return import_module(f"agglo.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("agglo")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'agglo' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"agglo.{_HOME_OF[name]}"), name)
     return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOME_OF, *_MODULES, "__version__"])

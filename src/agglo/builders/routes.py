@@ -98,11 +98,20 @@ def _matrix_time(n: int, d: int, method: str) -> float:
 
 def _lists_time(layout: spatial.Layout) -> float:
     n, d = layout.rows.shape
+    if layout.method in ("single", *INVERTING) and _has_remote_groups(layout.rows):
+        return n * (5 + 0.3 * d)
     if layout.method == "single":
         return 1500 + 15 * d + n * (0.25 + 0.01 * d)
     if layout.by_members:
         return (1.6 if layout.method == "complete" else 1) * (5000 + n * (2 + 0.35 * d))
     return 3000 + 30 * d + n * (0.42 + 0.025 * d)
+
+
+def _has_remote_groups(rows: np.ndarray) -> bool:
+    """Say whether groups lie too far apart for one float32 origin to serve them."""
+    sample = rows[:: max(len(rows) // 24, 1), :64].astype(np.float64)
+    gaps = np.sort(np.abs(sample[:, None] - sample).max(axis=2))
+    return bool(np.mean(gaps > 200 * gaps[:, :2].max(axis=1)[:, None]) > 0.2)
 
 
 def _tree_time(layout: spatial.Layout, effort: float) -> float:

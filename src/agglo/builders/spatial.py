@@ -26,8 +26,7 @@ FAITHFUL_ROWS = 50_000
 _NEAR_TIE = 1e-10
 # SciPy's 1 - cos has an absolute error, which shows in heights below this.
 _BLURRED_COSINE = 1e-5
-import os
-_LIST_LENGTH = int(os.environ.get("LL",16))
+_LIST_LENGTH = 16
 
 
 class Layout:
@@ -132,7 +131,7 @@ class Layout:
         index = self._index(route)
         if self.method == "single":
             merges = np.empty((len(self.rows) - 1, 4))
-            boruvka.span(index, merges, int(os.environ.get("KN",3)))
+            boruvka.span(index, merges)
         elif self.faithful:
             merges = self._follow_scipy(index)
         else:
@@ -152,7 +151,10 @@ class Layout:
         return History(self.points.rows, code, self.points.code, self.first, self.team)
 
     def _follow_scipy(self, index: Index) -> np.ndarray:
-        history, cosine = self._history(), self.points.metric == "cosine"
+        cosine, narrow = self.points.metric == "cosine", members.EXACT_COLUMNS
+        if self.method == "complete" and self.rows.shape[1] <= narrow and not cosine:
+            return agglomerate(Geometry(index, None, _NEAR_TIE, 0), self.method)
+        history = self._history()
         noise = 1e-15 * (self.rows.shape[1] + 4) if cosine else 0
         merges = agglomerate(Geometry(index, history, _NEAR_TIE, noise), self.method)
 

@@ -22,23 +22,26 @@ cdef extern from * nogil:
     void poke "__atomic_store_n"(int64_t*, int64_t, int)
 
 cdef enum:
-    MOST_KNOWN = 8
-    BLOCK = 64
+    KNOWN = 4
+    BLOCK = 128
 
 
 cdef struct Search:
     void* forest
-    int wanted, count
-    int[MOST_KNOWN + 1] points
-    double[MOST_KNOWN + 1] scores
+    int count
+    int[KNOWN + 1] points
+    double[KNOWN + 1] scores
 
 
 @cython.final
 cdef class Forest:
     cdef Index index
     cdef Clusters clusters
-    cdef Py_ssize_t n, known
+    cdef Py_ssize_t n
     cdef bint thorough
+    # The largest group looks for no edge: the others' edges still join them all.
+    cdef int largest
+    cdef int* size
     cdef int* group
     cdef int* parent
     # By point: its nearest outsiders in order, ended by -1; the score of the first;
@@ -51,18 +54,18 @@ cdef class Forest:
     cdef int64_t* best
     cdef int* champion
 
-    def __init__(self, Index index, Py_ssize_t known):
+    def __init__(self, Index index):
         cdef Py_ssize_t i, n = index.clusters.n
-        self.index, self.clusters, self.n, self.known = index, index.clusters, n, known
+        self.index, self.clusters, self.n = index, index.clusters, n
         self.group, self.parent = index.buffers.ints(n), index.buffers.ints(n)
-        self.near, self.queue = index.buffers.ints(n * known), index.buffers.ints(n)
+        self.near, self.queue = index.buffers.ints(n * KNOWN), index.buffers.ints(n)
         self.score, self.floor = index.buffers.reals(n), index.buffers.reals(n)
         self.best = <int64_t*>index.buffers.take(n, sizeof(int64_t))
-        self.champion = index.buffers.ints(n)
+        self.champion, self.size = index.buffers.ints(n), index.buffers.ints(n)
         for i in range(n):
             self.group[i] = self.parent[i] = self.queue[i] = i
-            self.near[i * known], self.floor[i] = -1, 0
-            self.best[i] = bits_of(INFINITY)
+            self.near[i * KNOWN], self.floor[i] = -1, 0
+            self.best[i], self.size[i], self.champion[i] = bits_of(INFINITY), 1, -1
 
     cdef inline void propose(self, int group, double score) noexcept nogil:
         # A lost update only leaves a looser limit, so no lock is needed.
@@ -75,16 +78,16 @@ cdef class Forest:
         cdef int* near
         cdef int first
         for i in range(start, stop):
-            near, kept = self.near + i * self.known, 0
+            near, kept = self.near + i * KNOWN, 0
             first = near[0]
             if first < 0:
                 continue
-            for j in range(self.known):
+            for j in range(KNOWN):
                 if near[j] < 0:
                     break
                 near[kept] = near[j]
                 kept += self.group[near[j]] != self.group[i]
-            if kept < self.known:
+            if kept < KNOWN:
                 near[kept] = -1
             if kept:
                 if near[0] != first:
@@ -95,7 +98,10 @@ cdef class Forest:
         return from_bits(peek(self.best + self.group[i], RELAXED))
 
     cdef inline bint is_waiting(self, Py_ssize_t i) noexcept nogil:
-        return self.near[i * self.known] < 0 and self.floor[i] <= self.limit_for(i)
+        return (
+            (self.near[i * KNOWN] < 0) & (self.floor[i] <= self.limit_for(i))
+            & (self.group[i] != self.largest)
+        )
 
     cdef int look(self, Py_ssize_t i) except -1 nogil:
         """Search from a point that might have its group's best edge."""
@@ -103,71 +109,73 @@ cdef class Forest:
         cdef Py_ssize_t j, kept = 0
         if not self.is_waiting(i):
             return 0
-        found.forest, found.wanted, found.count = <void*>self, self.known, 0
+        found.forest, found.count = <void*>self, 0
         cdef Query query = Query(i, self.limit_for(i), offer, &found)
         cdef double seen = INFINITY
         if self.thorough:
             self.index.search(&query)
         else:
-            # Looking further than this round needs raises the floor for the next.
-            query.limit *= 2.5
             seen = self.index.glance(&query)
         for j in range(found.count):
-            self.near[i * self.known + j] = found.points[j]
+            self.near[i * KNOWN + j] = found.points[j]
             kept += found.scores[j] < seen
-        if kept < self.known:
-            self.near[i * self.known + kept] = -1
+        if kept < KNOWN:
+            self.near[i * KNOWN + kept] = -1
         self.floor[i] = min(query.limit, seen)
         if found.count:
             self.score[i] = found.scores[0]
             self.propose(self.group[i], found.scores[0])
         return 0
 
+    cdef Py_ssize_t list_waiting(self) noexcept nogil:
+        cdef Py_ssize_t i, count = 0
+        for i in range(self.n):
+            self.queue[count] = i
+            count += self.is_waiting(i)
+        return count
+
     cdef int find_edges(self) except -1 nogil:
         """Leave each group's best edge first among some point's neighbours."""
-        cdef Py_ssize_t i, attempt, count
+        cdef Py_ssize_t i, count, blocks = (self.n + BLOCK - 1) // BLOCK
         self.thorough = False
-        self.index.team.run(look_block, <void*>self, (self.n + BLOCK - 1) // BLOCK)
-        if not self.index.quadratic:
-            return 0
-        for attempt in range(2):
-            count = 0
-            for i in range(self.n):
-                self.queue[count] = i
-                count += self.is_waiting(i)
-            if attempt == 0 and count:
-                self.index.prepare(self.queue, count)
-                self.index.team.run(
-                    look_block, <void*>self, (self.n + BLOCK - 1) // BLOCK
-                )
-        self.thorough = True
-        for i in range(count):
-            self.look(self.queue[i])
-            self.index.team.poll()
+        self.index.team.run(look_block, <void*>self, blocks)
+        count = self.list_waiting() if self.index.quadratic else 0
+        if count:
+            self.index.prepare(self.queue, count)
+            self.index.team.run(look_block, <void*>self, blocks)
+            self.thorough = True
+            for i in range(self.list_waiting()):
+                self.look(self.queue[i])
+                self.index.team.poll()
         return 0
 
     cdef Py_ssize_t join(self, Merge* out) noexcept nogil:
         """Add each group's best edge, and count those that joined two groups."""
-        cdef Py_ssize_t i, count = 0
+        cdef Py_ssize_t i, g, groups = 0, count = 0
         cdef int a, b, group, rival
         for i in range(self.n):
-            self.champion[i] = -1
-        for i in range(self.n):
             group = self.group[i]
-            if self.near[i * self.known] >= 0:
+            if (self.score[i] <= self.limit_for(i)) & (self.near[i * KNOWN] >= 0):
                 rival = self.champion[group]
                 if rival < 0 or self.score[i] < self.score[rival]:
                     self.champion[group] = i
-        for group in range(self.n):
+            self.queue[groups] = i
+            groups += (group == i) & (group != self.largest)
+        self.best[self.largest], self.champion[self.largest] = bits_of(INFINITY), -1
+        for g in range(groups):
+            group = self.queue[g]
             i = self.champion[group]
-            if i >= 0:
-                a = find_root(self.parent, group)
-                b = find_root(self.parent, self.group[self.near[i * self.known]])
-                if a != b:
-                    self.parent[max(a, b)] = min(a, b)
-                    out[count] = Merge(i, self.near[i * self.known], self.score[i], 0)
-                    count += 1
-                self.best[group] = bits_of(INFINITY)
+            self.best[group], self.champion[group] = bits_of(INFINITY), -1
+            a = find_root(self.parent, group)
+            b = find_root(self.parent, self.group[self.near[i * KNOWN]])
+            if a != b:
+                a, b = min(a, b), max(a, b)
+                self.parent[b] = a
+                self.size[a] += self.size[b]
+                if self.size[a] > self.size[self.largest]:
+                    self.largest = a
+                out[count] = Merge(i, self.near[i * KNOWN], self.score[i], 0)
+                count += 1
         for i in range(self.n):  # a parent is always lower, and so is done already
             self.parent[i] = self.group[i] = self.parent[self.parent[i]]
         return count
@@ -186,15 +194,15 @@ cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
             found.points[at] = found.points[at - 1]
             at -= 1
         found.scores[at], found.points[at] = score, other
-        found.count = min(found.count + 1, found.wanted)
-        if found.count == found.wanted:
+        found.count = min(found.count + 1, <int>KNOWN)
+        if found.count == KNOWN:
             query.limit = found.scores[found.count - 1]
     return score
 
 
 cdef void recall_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Py_ssize_t start = 64 * BLOCK * block
-    (<Forest>forest).recall(start, min(start + 64 * BLOCK, (<Forest>forest).n))
+    cdef Py_ssize_t start = 32 * BLOCK * block
+    (<Forest>forest).recall(start, min(start + 32 * BLOCK, (<Forest>forest).n))
 
 
 cdef void look_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
@@ -203,12 +211,9 @@ cdef void look_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
         (<Forest>forest).look(i)
 
 
-def span(Index index not None, double[:, ::1] merges not None, int known):
-    """Fill `merges` with a minimum spanning tree's edges.
-
-    Each point remembers up to `known` neighbours, which is at most 8.
-    """
-    cdef Forest forest = Forest(index, min(known, <int>MOST_KNOWN))
+def span(Index index not None, double[:, ::1] merges not None):
+    """Fill `merges` with a minimum spanning tree's edges."""
+    cdef Forest forest = Forest(index)
     cdef Py_ssize_t i, n = forest.n, done = 0
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef double began = index.team.done
@@ -216,7 +221,7 @@ def span(Index index not None, double[:, ::1] merges not None, int known):
         while done < n - 1:
             if done:
                 index.regroup(forest.group)
-                index.team.run(recall_block, <void*>forest, n // (64 * BLOCK) + 1)
+                index.team.run(recall_block, <void*>forest, n // (32 * BLOCK) + 1)
             forest.find_edges()
             done += forest.join(out + done)
             index.team.done = began + (1 - began) * done / n

@@ -69,7 +69,8 @@ cdef class Geometry(Space):
         if count > 1:
             found.distance = INFINITY
             for i in range(count):
-                other = Neighbour(self.close[i].slot, self.height_of(self.best))
+                other = self.close[i]
+                other.distance = self.height_of(other.distance)
                 if self.history is not None:
                     other.distance = self.history.distance(slot, other.slot)
                 if other.distance < found.distance or (

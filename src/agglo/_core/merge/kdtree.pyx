@@ -4,7 +4,7 @@ Each node holds the boxes of up to eight children, feature by feature, so that o
 pass of vector instructions bounds them all. Splits are at the middle of a box's
 longest side, which heavy tails do not upset. A search starts in its own leaf and
 works outward. A merge moves one centroid and widens its boxes, and the tree is
-rebuilt when half of it is dead.
+rebuilt when two thirds of it are dead.
 """
 
 cimport cython
@@ -39,6 +39,7 @@ cdef enum:
     # A subtree of up to this many entries is built in one block of work.
     SMALL = 2048
     MOST_COLUMNS = 256
+    REBUILD = 3
 
 WIDEST = MOST_COLUMNS
 
@@ -58,7 +59,16 @@ cdef struct Walk:
     double ease, extra, slack
     # The query's limit, widened by the rounding of the centroids in the tree.
     double reach
-    Py_ssize_t work
+    Py_ssize_t at, work
+
+
+cdef struct Plane:
+    char unused
+cdef struct AnyWidth:
+    char unused
+ctypedef fused Width:
+    Plane
+    AnyWidth
 
 
 @cython.final
@@ -249,113 +259,11 @@ cdef class KdTree(Index):
 
     # Searching
 
-    cdef inline unsigned int sift(
-        self, Walk* walk, doubles gaps, const double* eases, const double* extras,
-        double* keys,
-    ) noexcept nogil:
-        """Turn gaps into bounds on the score, and flag those within reach."""
-        cdef doubles own = spread(walk.extra)
-        if self.weighted:
-            gaps = (gaps + (load(extras) + own)) / (load(eases) + spread(walk.ease))
-        store(keys, gaps)
-        cdef unsigned int hits = at_most(gaps, spread(walk.reach))
-        if self.group != NULL:
-            return hits & ~(at_most(load(extras), own) & at_most(own, load(extras)))
-        return hits
-
-    cdef int scan_leaf(self, Walk* walk, Py_ssize_t start, int count) except -1 nogil:
-        cdef doubles[8] gaps
-        cdef double[GROUP] keys
-        cdef doubles step, centre
-        cdef const double* row
-        cdef Py_ssize_t k
-        cdef unsigned int hits
-        cdef int v, i
-        while count > 0:
-            row, hits = self.entries + start, 0
-            for v in range(GROUP // LANES):
-                gaps[v] = spread(0)
-            for k in range(self.d):
-                centre = spread(walk.centre[k])
-                for v in range(GROUP // LANES):
-                    step = load(row + v * LANES) - centre
-                    gaps[v] = gaps[v] + step * step
-                row += self.stride
-            for v in range(GROUP // LANES):
-                i = v * LANES
-                hits |= self.sift(
-                    walk, gaps[v], row + i, row + self.stride + i, &keys[i]
-                ) << i
-            hits &= (1U << min(count, <int>GROUP)) - 1
-            while hits:
-                i = take_least(&hits, keys)
-                if keys[i] > walk.reach:
-                    break
-                if self.slot_at[start + i] != walk.query.slot:
-                    walk.query.offer(walk.query, self.slot_at[start + i])
-                    walk.reach = 1.001 * walk.query.limit + walk.slack
-            walk.work += 1
-            start, count = start + GROUP, count - GROUP
-        return 0
-
-    cdef int scan_node(self, Walk* walk, int index, unsigned int lanes) except -1 nogil:
-        cdef doubles[4] gaps
-        cdef double[FAN] keys
-        cdef doubles step, centre, zero = spread(0)
-        cdef const double* box = self.boxes + index * self.box_size
-        cdef Node* node = self.nodes + index
-        cdef Py_ssize_t k
-        cdef unsigned int hits = 0
-        cdef int v, i
-        for v in range(FAN // LANES):
-            gaps[v] = zero
-        for k in range(self.d):
-            centre = spread(walk.centre[k])
-            for v in range(FAN // LANES):
-                step = larger(load(box + v * LANES), centre)
-                step = smaller(load(box + FAN + v * LANES), step) - centre
-                gaps[v] = gaps[v] + step * step
-            box += 2 * FAN
-        for v in range(FAN // LANES):
-            i = v * LANES  # the highest ease and the lowest extra
-            hits |= self.sift(
-                walk, gaps[v], box + FAN + i, box + 2 * FAN + i, &keys[i]
-            ) << i
-        hits &= node.live & lanes
-        walk.work += 1
-        while hits:
-            i = take_least(&hits, keys)
-            if keys[i] > walk.reach:
-                break
-            if node.child[i] < 0:
-                self.scan_leaf(walk, ~node.child[i], node.count[i])
-            else:
-                self.scan_node(walk, node.child[i], 255)
-        return 0
-
     cdef inline Py_ssize_t walk_from(self, Query* query) except -1 nogil:
-        """Search, and count the nodes and groups of entries that were tested."""
-        cdef double[MOST_COLUMNS] centre
-        cdef Py_ssize_t k, at = self.position_of[query.slot]
-        cdef const double* entry = self.entries + at
-        cdef double size = 0
-        cdef int link = self.link_at[at]
-        cdef Node* node = self.nodes + link // FAN
-        cdef Walk walk
-        for k in range(self.d):
-            centre[k] = entry[k * self.stride]
-            size += fabs(centre[k])
-        walk.query, walk.centre, walk.work = query, centre, 0
-        walk.ease = entry[self.d * self.stride]
-        walk.extra = entry[(self.d + 1) * self.stride]
-        # (x + e)² is at most 1.001 x² + 1001 e², and e is below 4e-16 of the size.
-        walk.slack = 1001 * (4e-16 * size) * (4e-16 * size) / walk.ease
-        walk.reach = 1.001 * query.limit + walk.slack
-        self.scan_leaf(&walk, ~node.child[link % FAN], node.count[link % FAN])
-        while link >= 0:
-            self.scan_node(&walk, link // FAN, ~(1U << link % FAN))
-            link = self.nodes[link // FAN].parent
-        return walk.work
+        # With the number of columns a constant, the compiler unrolls the loops.
+        if self.d == 2:
+            return walk_from(<Plane*>NULL, self, query)
+        return walk_from(<AnyWidth*>NULL, self, query)
 
     cdef int search(self, Query* query) except -1 nogil:
         self.walk_from(query)
@@ -417,7 +325,7 @@ cdef class KdTree(Index):
             return 0
         cdef int grown = self.link_at[stays], shrunk = self.link_at[gone]
         self.remove(gone)
-        if 2 * self.live < self.built and self.live > self.leaf_size:
+        if REBUILD * self.live < self.built and self.live > self.leaf_size:
             self.rebuild()
         elif self.clusters.method == WARD:
             self.lower_ease(grown)
@@ -476,6 +384,147 @@ cdef class KdTree(Index):
                 self.move(at, count)
                 count += 1
         return self.build()
+
+
+cdef inline unsigned int sift(
+    KdTree self, Walk* walk, const doubles* gaps, int vectors, const double* eases,
+    const double* extras, double* keys,
+) noexcept nogil:
+    """Flag the lanes within reach, and write bounds on their scores to `keys`."""
+    cdef doubles own = spread(walk.extra), reach = spread(walk.reach), other, ease
+    cdef unsigned int hits = 0
+    cdef int v
+    if self.weighted:
+        for v in range(vectors):
+            other = gaps[v] + (load(extras + v * LANES) + own)
+            ease = load(eases + v * LANES) + spread(walk.ease)
+            hits |= at_most(other, reach * ease) << v * LANES
+            store(keys + v * LANES, other / ease)
+        return hits
+    for v in range(vectors):
+        hits |= at_most(gaps[v], reach) << v * LANES
+        store(keys + v * LANES, gaps[v])
+    if self.group != NULL:
+        for v in range(vectors):
+            other = load(extras + v * LANES) - own
+            hits &= ~(at_most(other * other, spread(0)) << v * LANES)
+    return hits
+
+
+cdef inline void set_reach(Walk* walk) noexcept nogil:
+    # For any h, (x + e)² is at most (1 + h) x² + (1 + 1 / h) e².
+    cdef double limit = walk.query.limit
+    walk.reach = min(
+        (1 + 2e-3) * limit + 1e3 * walk.slack, (1 + 2e-12) * limit + 1e12 * walk.slack
+    )
+
+
+cdef int scan_leaf(
+    Width* width, KdTree self, Walk* walk, Py_ssize_t start, int count
+) except -1 nogil:
+    cdef doubles[8] gaps
+    cdef double[GROUP] keys
+    cdef doubles step, centre
+    cdef const double* row
+    cdef Py_ssize_t k, d = 2 if Width is Plane else self.d
+    cdef unsigned int hits
+    cdef int v, i
+    while count > 0:
+        row = self.entries + start
+        for v in range(GROUP // LANES):
+            gaps[v] = spread(0)
+        for k in range(d):
+            centre = spread(walk.centre[k])
+            for v in range(GROUP // LANES):
+                step = load(row + v * LANES) - centre
+                gaps[v] = gaps[v] + step * step
+            row += self.stride
+        hits = sift(self, walk, gaps, GROUP // LANES, row, row + self.stride, keys)
+        hits &= (1U << min(count, <int>GROUP)) - 1
+        hits &= ~(<unsigned int>(<size_t>(walk.at - start) < GROUP) << (walk.at - start & 15))
+        while hits:
+            i = take_least(&hits, keys)
+            if keys[i] > walk.reach:
+                break
+            walk.query.offer(walk.query, self.slot_at[start + i])
+            set_reach(walk)
+        walk.work += 1
+        start, count = start + GROUP, count - GROUP
+    return 0
+
+
+cdef inline unsigned int test_children(
+    Width* width, KdTree self, Walk* walk, int index, double* keys
+) noexcept nogil:
+    cdef doubles[4] gaps
+    cdef doubles step, centre
+    cdef const double* box = self.boxes + index * self.box_size
+    cdef Py_ssize_t k, d = 2 if Width is Plane else self.d
+    cdef int v
+    for v in range(FAN // LANES):
+        gaps[v] = spread(0)
+    for k in range(d):
+        centre = spread(walk.centre[k])
+        for v in range(FAN // LANES):
+            step = larger(load(box + v * LANES), centre)
+            step = smaller(load(box + FAN + v * LANES), step) - centre
+            gaps[v] = gaps[v] + step * step
+        box += 2 * FAN
+    walk.work += 1
+    # After the features come the highest ease and the lowest extra.
+    return self.nodes[index].live & sift(
+        self, walk, gaps, FAN // LANES, box + FAN, box + 2 * FAN, keys
+    )
+
+
+cdef int descend(
+    Width* width, KdTree self, Walk* walk, int index, unsigned int hits,
+    const double* keys,
+) except -1 nogil:
+    """Search a node's flagged children, the nearest first."""
+    cdef Node* node = self.nodes + index
+    cdef double[FAN] inner_keys
+    cdef unsigned int inner
+    cdef int i
+    while hits:
+        i = take_least(&hits, keys)
+        if keys[i] > walk.reach:
+            break
+        if node.child[i] < 0:
+            scan_leaf(width, self, walk, ~node.child[i], node.count[i])
+            continue
+        inner = test_children(width, self, walk, node.child[i], inner_keys)
+        if inner:
+            descend(width, self, walk, node.child[i], inner, inner_keys)
+    return 0
+
+
+cdef Py_ssize_t walk_from(Width* width, KdTree self, Query* query) except -1 nogil:
+    """Search, and count the nodes and groups of entries that were tested."""
+    cdef double[MOST_COLUMNS] centre
+    cdef double[FAN] keys
+    cdef Py_ssize_t k, d = 2 if Width is Plane else self.d
+    cdef Walk walk
+    walk.at = self.position_of[query.slot]
+    cdef const double* entry = self.entries + walk.at
+    cdef double size = 0
+    cdef unsigned int hits
+    cdef int link = self.link_at[walk.at]
+    cdef Node* node = self.nodes + link // FAN
+    for k in range(d):
+        centre[k] = entry[k * self.stride]
+        size += fabs(centre[k])
+    walk.query, walk.centre, walk.work = query, centre, 0
+    walk.ease, walk.extra = entry[d * self.stride], entry[(d + 1) * self.stride]
+    walk.slack = (4e-16 * size) * (4e-16 * size) / walk.ease
+    set_reach(&walk)
+    scan_leaf(width, self, &walk, ~node.child[link % FAN], node.count[link % FAN])
+    while link >= 0:
+        hits = test_children(width, self, &walk, link // FAN, keys) & ~(1U << link % FAN)
+        if hits:
+            descend(width, self, &walk, link // FAN, hits, keys)
+        link = self.nodes[link // FAN].parent
+    return walk.work
 
 
 cdef inline double highest(const double* values, int count) noexcept nogil:

@@ -1,3 +1,5 @@
 from agglo._core.merge.clusters import Clusters
 
+EXACT_COLUMNS: int
+
 class Members(Clusters): ...

@@ -43,6 +43,10 @@ cdef struct Pair:
     Side a, b
 
 
+# Up to this many, complete linkage's distances are also `pdist`'s, bit for bit.
+EXACT_COLUMNS = COPIED_COLUMNS
+
+
 @cython.final
 cdef class Members(Clusters):
     cdef Shelves shelves
@@ -133,7 +137,7 @@ cdef class Members(Clusters):
         cdef Py_ssize_t pairs = <Py_ssize_t>self.parts[newer].count
         cdef double value
         pairs *= self.parts[older].count
-        if pairs == 1:
+        if pairs == 1 and not self.pruning:
             return self.gap(a, b)
         self.run_a, self.run_b = self.run_in(a), self.run_in(b)
         if pairs * self.d <= NOTED:
