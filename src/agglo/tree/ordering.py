@@ -56,7 +56,7 @@ def optimal_leaf_ordering(
     [[1.0, 0.0], [2.0, 3.0]]
     """
     tree, values = as_linkage(Z), as_floats(y, "y")
-    _check_room(len(tree) + 1)
+    check_room(len(tree) + 1)
     if not holds_distances(values, metric):
         warn_if_square_distances(values, stacklevel=3)
     with start_team("leaf ordering", n_jobs, progress) as team:
@@ -82,7 +82,7 @@ def warn_if_square_distances(rows: np.ndarray, stacklevel: int) -> None:
         )
 
 
-def _check_room(n: int) -> None:
+def check_room(n: int) -> None:
     require_memory(
         8 * n * n,
         f"The optimal ordering of {n:,} leaves",
@@ -96,6 +96,6 @@ def reorder_leaves(Z: np.ndarray, distances: np.ndarray, team: Team) -> np.ndarr
     `distances` is a checked, condensed float64 matrix.
     """
     check_pairs(Z, distances, "y")
-    _check_room(len(Z) + 1)
+    check_room(len(Z) + 1)
     team.report(0)
     return swap_children(Z, leafpath.choose_swaps(Z, distances, *leaf_order(Z), team))
