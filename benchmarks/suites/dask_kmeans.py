@@ -64,7 +64,8 @@ def run(bench: Bench) -> None:
             bench.note(work, f"**{ours.seconds / tenth.seconds:.3g}x** the time")
         if bench.wants(work := "against memory"):
             whole = np.vstack([_chunk(size, seed) for seed in range(20)])
-            local = measure(partial(fit, whole))
+            # Starting a LocalCluster sets OMP_NUM_THREADS to 1 in this process too.
+            local = measure(partial(fit, whole, n_jobs=2))
             np.testing.assert_array_equal(local.result.centers, ours.result.centers)
             ratio = ours.seconds / local.seconds
             bench.note(work, f"{local.seconds:.3g} s; Dask takes **{ratio:.3g}x** that")

@@ -150,17 +150,18 @@ def test_workers_keep_nothing_after_a_run(client):
 
 def test_a_parquet_set_larger_than_the_workers_fits_in_their_memory(client, tmp_path):
     # Every file has the same rows, so the answer is that for one of them.
-    rows = blobs(40_000, 64).round()
-    pd.DataFrame(rows).rename(columns=str).to_parquet(first := tmp_path / "0.parquet")
+    rows, first = blobs(200_000, 12).round(), tmp_path / "0.parquet"
+    start = agglo.kmeans(rows, 5).centers
+    pd.DataFrame(rows).rename(columns=str).to_parquet(first)
     files = 4 * WORKER_BYTES // rows.nbytes + 1
     for number in range(1, files):
         (tmp_path / f"{number}.parquet").hardlink_to(first)
     frame, workers = dd.read_parquet(tmp_path), client.nthreads()
     tracemalloc.start()
-    result = agglo.kmeans(frame, 5, init=rows[:5], max_iter=1)
+    result = agglo.kmeans(frame, 5, init=start)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    expected = agglo.kmeans(rows, 5, init=rows[:5], max_iter=1)
+    expected = agglo.kmeans(rows, 5, init=start)
     np.testing.assert_array_equal(result.sizes, expected.sizes * files)
     assert client.nthreads() == workers  # none was restarted for passing its limit
     assert peak < rows.nbytes

@@ -102,7 +102,7 @@ def group_means(
     if groups.min() < 0 or groups.max() >= table.n:
         raise ValueError(f"labels must be from 0 to {table.n - 1}.")
     sums = table.new_sums(int(groups.max()) + 1)
-    sums.add(table.points, np.ascontiguousarray(groups, np.int32))
+    sums.add(table.points, np.ascontiguousarray(groups, np.int32), table.team)
     means = sums.means()
     means[sums.empty()] = np.nan
     return means, sums.weights()

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core.partition import assignment
@@ -21,7 +24,7 @@ from agglo._core.team import Team
 from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
 from agglo.partition.chunks import in_whole_table, label_lazily, whole_rows
 
-_FAN_IN = 16
+_FAN_IN = 24
 
 # In a worker: the labels and bounds of a chunk's last step, by the chunk's id, for as
 # long as the chunk lives. They only save work: without them the sums are the same.
@@ -130,12 +133,19 @@ class OnDask(Backend):
         check_table(np.broadcast_to(0, (self.n, self.d)), "X")
         chunks = [chunk for chunk, size in zip(chunks, lengths, strict=True) if size]
         lengths = [size for size in lengths if size]
-        shares = [None] * len(chunks)
+        # The chunks of a collection share one graph, so the first brings in all.
+        self.inputs, weight_keys = chunks[:1], [None] * len(chunks)
         if weights is not None:
             shares = self._cut_weights(weights, lengths)
             self.heaviest = _survey(_survey_weights, shares, "weights")[1]
+            self.inputs, weight_keys = (
+                [chunks[0], shares[0]],
+                [TaskRef(s.key) for s in shares],
+            )
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
-        self.pieces = list(zip(chunks, shares, starts, strict=True))
+        self.pieces = list(
+            zip([TaskRef(c.key) for c in chunks], weight_keys, starts, strict=True)
+        )
 
     def _cut_weights(self, weights: Any, lengths: list[int]) -> list[Any]:
         if not is_dask(weights):
@@ -152,12 +162,19 @@ class OnDask(Backend):
         return list(weights.rechunk((tuple(lengths),)).to_delayed())
 
     def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
-        visit, combine = dask.delayed(task), dask.delayed(join)
-        parts = [visit(*piece) for piece in self.pieces]
-        while len(parts) > 1:
-            tops = range(0, len(parts), _FAN_IN)
-            parts = [combine(parts[top : top + _FAN_IN]) for top in tops]
-        return parts[0].compute()
+        """Run one pass. Its graph is written out: `delayed` takes 0.4 ms a task."""
+        name = f"agglo-{uuid.uuid4().hex}"
+        level = [Task((name, at), task, *piece) for at, piece in enumerate(self.pieces)]
+        layer = {node.key: node for node in level}
+        while len(level) > 1:
+            parts = [node.ref() for node in level]
+            level = [
+                Task((name, len(layer) + at), join, List(*parts[top : top + _FAN_IN]))
+                for at, top in enumerate(range(0, len(parts), _FAN_IN))
+            ]
+            layer |= {node.key: node for node in level}
+        graph = HighLevelGraph.from_collections(name, layer, self.inputs)
+        return Delayed(level[0].key, graph, layer=name).compute()
 
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
         return self._reduce(partial(_fold_chunk, task, self.reach), join)

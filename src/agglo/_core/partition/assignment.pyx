@@ -88,12 +88,14 @@ cdef class Sums:
                     self.centres + c * self.grid.d,
                 )
 
-    def add(self, Points points, const int32_t[::1] labels):
+    def add(self, Points points, const int32_t[::1] labels, Team team):
         """Add rows to the clusters that `labels` names."""
         cdef Py_ssize_t i
         with nogil:
             for i in range(points.table.n):
                 move_row(&self.grid, self.ledgers, &points.table, i, -1, labels[i])
+                if i % 256 == 0:
+                    team.poll()
 
     def empty(self):
         """List the clusters that have no rows."""
@@ -201,7 +203,7 @@ cdef class Assignment:
             state.upper = <float*>arena.take(4 * n)
             state.lower = <float*>arena.take(4 * n * state.span)
             start_sketch(&state.sketch, &points.table, centres.origin, True, arena)
-        elif bounds and d <= 16 and 2 * NEAR <= k <= n // 32:
+        elif bounds and d <= 16 and 2 * NEAR <= k <= min(n // 32, 10_000):
             start_neighbours(&state.near, k, d, arena)
         if sums is not None:
             state.grid, state.ledgers = &sums.grid, sums.ledgers
