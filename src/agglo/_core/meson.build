@@ -1,5 +1,8 @@
 cc = meson.get_compiler('c')
 fs = import('fs')
+if cc.get_argument_syntax() != 'gcc'
+  error('agglo needs GCC or Clang, for vector types and atomics. See docs/install.md.')
+endif
 
 # Each package lists its Cython modules: `plain` ones are compiled once, `tuned`
 # ones once for each instruction set. Each has a stub, and a name of its own.
@@ -12,7 +15,11 @@ foreach package : ['merge', 'partition', 'table', 'tree']
 endforeach
 
 levels = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
+# GCC 11 and Clang 12 introduced these names. On Windows, GCC does not align the
+# stack for AVX (its bug 54412).
+if (host_machine.cpu_family() == 'x86_64'
+    and cc.has_argument('-march=x86-64-v3')
+    and [host_machine.system(), cc.get_id()] != ['windows', 'gcc'])
   levels += {
     'v3': ['-march=x86-64-v3'],
     'v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
@@ -29,6 +36,10 @@ cython_args = [
   '-Xwraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
 ]
 common = {'c_args': c_args, 'install': true, 'limited_api': '3.11'}
+if host_machine.system() == 'windows'
+  # MinGW-w64 keeps sched_yield and clock_gettime in a library that Python lacks.
+  common += {'link_args': ['-static', '-lwinpthread']}
+endif
 
 # One copy of the memoryview machinery serves every module.
 utility = custom_target(
