@@ -175,7 +175,7 @@ def run(bench: Bench) -> None:
                 _seeding(bench, work, X, k)
             elif job == "predict":
                 _predict(bench, work, X, start)
-            else:
+            elif X.size * k < 1e9:  # the peer takes minutes beyond that
                 _defaults(bench, work, X, k)
         if job == "Lloyd":
             bench.summarise("Lloyd, against each fastest peer", filter(None, ratios))

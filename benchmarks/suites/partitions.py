@@ -13,7 +13,6 @@ from sklearn.cluster import BisectingKMeans
 from sklearn.metrics import silhouette_samples
 
 import agglo
-from agglo.builders.splitting import divisive
 from agglo.partition import group_means
 from benchmarks import datasets
 from benchmarks.harness import Bench, measure
@@ -45,7 +44,7 @@ def _diana(bench: Bench, name: str, n: int) -> None:
     if not bench.wants(work := f"DIANA, {n:,} {name}"):
         return
     X = getattr(datasets, name)(n)
-    ours = measure(partial(divisive, X))
+    ours = measure(partial(agglo.divisive, X))
     text = f"{ours.seconds * 1e3:.3g} ms"
     if shutil.which("Rscript") and not bench.alone:
         with tempfile.TemporaryDirectory() as folder:
@@ -68,7 +67,7 @@ def _bisect(bench: Bench, name: str, n: int) -> None:
         assert total < 1.1 * theirs.inertia_
 
     peers = {"scikit-learn": lambda: BisectingKMeans(100, random_state=0).fit(X)}
-    bench.compare(work, partial(divisive, X, "bisect"), peers, check)
+    bench.compare(work, partial(agglo.divisive, X, "bisect"), peers, check)
 
 
 def run(bench: Bench) -> None:

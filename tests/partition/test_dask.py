@@ -13,7 +13,7 @@ da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
-WORKER_BYTES = 400 * 2**20
+WORKER_BYTES = 480 * 2**20
 
 
 def blobs(n, d=4, seed=0):
@@ -100,6 +100,14 @@ def test_weights_follow_their_rows(wrap):
         CHUNKINGS["uneven and empty"](), 4, weights=wrap(w), **options
     )
     assert_same(result, agglo.kmeans(X, 4, weights=w, **options))
+
+
+def test_a_chunk_that_appears_twice_keeps_its_own_weights():
+    half, w = da.from_array(X, -1).persist(), np.linspace(1, 9, 2 * len(X))
+    options = {"init": X[:4], "max_iter": 3, "weights": w}
+    with dask.config.set(scheduler="synchronous"):
+        result = agglo.kmeans(da.concatenate([half, half]), 4, **options)
+    assert_same(result, agglo.kmeans(np.vstack([X, X]), 4, **options))
 
 
 def message_of(call, *args, **options):

@@ -6,7 +6,7 @@ import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
-from agglo.builders.splitting import divisive
+from agglo import divisive
 from support import reference, shared
 
 METHODS = ["diana", "bisect"]

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.datasets import load_iris
 
 import agglo
-from agglo.plot import partitions
+from agglo import plot
 from support import reference, shared
 
 
@@ -91,14 +91,14 @@ def test_elbow_states_its_sample():
     found = agglo.elbow(load_iris().data, [3, 2], sample_size=100)
     assert "100 of 150 rows" in repr(found)
     assert found.silhouette == pytest.approx([0.553, 0.681], abs=0.05)
-    axes = partitions.elbow(found, figure=Figure()).axes
+    axes = plot.elbow(found, figure=Figure()).axes
     assert axes[0].lines[0].get_ydata().tolist() == found.inertia[::-1].tolist()
     assert axes[2].get_title() == "Mean silhouette of 100 rows\nbest at k = 2"
 
 
 def test_silhouette_plot_ranks_each_cluster():
     ax = Figure().add_subplot()
-    partitions.silhouette([0.1, -0.2, 0.7, 0.4], ["$a$", "b", "$a$", "b"], ax=ax)
+    plot.silhouette([0.1, -0.2, 0.7, 0.4], ["$a$", "b", "$a$", "b"], ax=ax)
     drawn = [patch.get_data().values.tolist() for patch in ax.patches]
     assert drawn == [[0.7, 0.1], [0.4, -0.2]]
     assert ax.lines[0].get_xdata()[0] == pytest.approx(0.25)

@@ -1,16 +1,23 @@
-"""Read a Dask array or DataFrame as runs of whole rows, and label them lazily."""
+"""Read a Dask array or DataFrame as runs of whole rows: reduce them, or label them."""
 
 import re
+import uuid
+from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, List, Task, TaskRef
 
 from agglo._base.checks import as_floats, check_table
 from agglo._core.team import Team
 from agglo.partition.centres import check_width, label_rows
+
+_FAN_IN = 24
 
 
 def whole_rows(X: Any) -> tuple[Any, int]:
@@ -34,6 +41,45 @@ def whole_rows(X: Any) -> tuple[Any, int]:
     if isinstance(X, da.Array) and X.numblocks[1] > 1:
         X = X.rechunk({1: -1})
     return X, int(shape[1])
+
+
+def _as_arguments(values: list[Any]) -> list[Any]:
+    """Refer to chunks that are held, and inline the tasks that load the others.
+
+    A chunk that is loaded by the task which uses it never waits, spills or travels.
+    """
+    if not isinstance(values[0], Delayed):
+        return values
+    graph, arguments = dict(values[0].dask), []
+    for chunk in values:
+        node = graph.get(chunk.key)
+        if isinstance(node, Alias):
+            node = graph.get(node.target)
+        arguments.append(node if isinstance(node, Task) else TaskRef(chunk.key))
+    return arguments
+
+
+def reduce_chunks(task: Callable[..., Any], join: Any, *arguments: list[Any]) -> Any:
+    """Map `task` over lists of arguments, and `join` its results in order, in a tree.
+
+    A list holds plain values, or the delayed chunks of one collection. The graph is
+    written out, since `dask.delayed` would add a third to the cost of each task.
+    """
+    name = f"agglo-{uuid.uuid4().hex}"
+    # The chunks of a collection share one graph, so the first brings in all.
+    inputs = [values[0] for values in arguments if isinstance(values[0], Delayed)]
+    columns = zip(*map(_as_arguments, arguments), strict=True)
+    level = [Task((name, at), task, *values) for at, values in enumerate(columns)]
+    layer = {node.key: node for node in level}
+    while len(level) > 1:
+        parts = [node.ref() for node in level]
+        level = [
+            Task((name, len(layer) + at), join, List(*parts[top : top + _FAN_IN]))
+            for at, top in enumerate(range(0, len(parts), _FAN_IN))
+        ]
+        layer |= {node.key: node for node in level}
+    graph = HighLevelGraph.from_collections(name, layer, inputs)
+    return Delayed(level[0].key, graph, layer=name).compute()
 
 
 def in_whole_table(error: ValueError, first_row: int) -> ValueError:

@@ -10,25 +10,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import List, Task, TaskRef
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core.partition import assignment
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
-from agglo.partition.chunks import in_whole_table, label_lazily, whole_rows
+from agglo.partition.chunks import (
+    in_whole_table,
+    label_lazily,
+    reduce_chunks,
+    whole_rows,
+)
 
-_FAN_IN = 24
-
-# In a worker: the labels and bounds of a chunk's last step, by the chunk's id, for as
-# long as the chunk lives. They only save work: without them the sums are the same.
-_progress: dict[int, tuple[weakref.ref, str, assignment.Assignment]] = {}
+# In a worker: the labels and bounds of a chunk's last step, by its id and first row,
+# for as long as it lives. They only save work: without them the sums are the same.
+_progress: dict[tuple[int, int], tuple[weakref.ref, str, assignment.Assignment]] = {}
 
 
 class _Run(NamedTuple):
@@ -39,24 +39,28 @@ class _Run(NamedTuple):
     sums: tuple[int, int, int, float, float]  # the arguments of Sums
 
 
-def _survey_rows(chunk: Any) -> tuple[int, float | ValueError]:
+def _survey_chunk(check: Any, chunk: Any) -> list[tuple[int, float | ValueError]]:
     try:
-        rows = as_floats(chunk, "X")
-        return len(chunk), check_finite(rows, "X", getattr(chunk, "columns", None))
+        return [(len(chunk), check(chunk))]
     except ValueError as error:
-        return len(chunk), error
+        return [(len(chunk), error)]
 
 
-def _survey_weights(chunk: Any) -> tuple[int, float | ValueError]:
-    try:
-        return len(chunk), float(as_weights(chunk, len(chunk)).max())
-    except ValueError as error:
-        return len(chunk), error
+def _check_rows(chunk: Any) -> float:
+    return check_finite(as_floats(chunk, "X"), "X", getattr(chunk, "columns", None))
 
 
-def _survey(check: Any, chunks: list[Any], name: str) -> tuple[list[int], float]:
+def _check_weights(chunk: Any) -> float:
+    return float(as_weights(chunk, len(chunk)).max())
+
+
+def _chain(parts: list[list[T]]) -> list[T]:
+    return [item for part in parts for item in part]
+
+
+def _survey(check: Any, chunks: list[Delayed], name: str) -> tuple[list[int], float]:
     """Return the chunks' lengths and largest value, or raise the first one's error."""
-    found = dask.compute(*map(dask.delayed(check), chunks))
+    found = reduce_chunks(partial(_survey_chunk, check), _chain, chunks)
     lengths = [length for length, _ in found]
     for number, (_, outcome) in enumerate(found):
         if isinstance(outcome, ValueError):
@@ -76,10 +80,10 @@ def _fold_chunk(
 
 
 def _assign(
-    run: _Run, centres: np.ndarray, chunk: Any, points: Points
+    run: _Run, centres: np.ndarray, key: tuple[int, int], points: Points
 ) -> assignment.Assignment:
     """Label a chunk, from its last step if that is at hand, which is then forgotten."""
-    _, name, state = _progress.pop(id(chunk), (None, None, None))
+    _, name, state = _progress.pop(key, (None, None, None))
     if state is None or name != run.name:
         state = track(points, len(centres), assignment.Sums(*run.sums), 1)
     state.assign(points, centres, Team())
@@ -89,8 +93,9 @@ def _assign(
 def _step_chunk(
     run: _Run, centres: np.ndarray, chunk: Any, weights: Any, first_row: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    state = _assign(run, centres, chunk, _as_points(chunk, weights, run.reach))
-    exported, key = state.sums.export(), id(chunk)
+    key = id(chunk), first_row
+    state = _assign(run, centres, key, _as_points(chunk, weights, run.reach))
+    exported = state.sums.export()
     watch = weakref.ref(chunk, lambda _: _progress.pop(key, None))
     _progress[key] = watch, run.name, state
     return exported
@@ -105,7 +110,7 @@ def _finish_chunk(
     first_row: int,
 ) -> np.ndarray:
     points = _as_points(chunk, weights, run.reach)
-    labels = _assign(run, centres, chunk, points).labels
+    labels = _assign(run, centres, (id(chunk), first_row), points).labels
     return assignment.total_costs(points, labels, centres, middle, Team())
 
 
@@ -128,24 +133,16 @@ class OnDask(Backend):
         self.team, self.columns = team, getattr(X, "columns", None)
         chunks = self.source.to_delayed()
         chunks = list(chunks[:, 0]) if isinstance(X, da.Array) else chunks
-        lengths, self.largest = _survey(_survey_rows, chunks, "X")
+        lengths, self.largest = _survey(_check_rows, chunks, "X")
         self.n, self.reach, self.heaviest = sum(lengths), max(self.largest, reach), 0
         check_table(np.broadcast_to(0, (self.n, self.d)), "X")
         chunks = [chunk for chunk, size in zip(chunks, lengths, strict=True) if size]
         lengths = [size for size in lengths if size]
-        # The chunks of a collection share one graph, so the first brings in all.
-        self.inputs, weight_keys = chunks[:1], [None] * len(chunks)
+        shares: list[Any] = [None] * len(chunks)
         if weights is not None:
             shares = self._cut_weights(weights, lengths)
-            self.heaviest = _survey(_survey_weights, shares, "weights")[1]
-            self.inputs, weight_keys = (
-                [chunks[0], shares[0]],
-                [TaskRef(s.key) for s in shares],
-            )
-        starts = np.cumsum([0, *lengths[:-1]]).tolist()
-        self.pieces = list(
-            zip([TaskRef(c.key) for c in chunks], weight_keys, starts, strict=True)
-        )
+            self.heaviest = _survey(_check_weights, shares, "weights")[1]
+        self.pieces = chunks, shares, np.cumsum([0, *lengths[:-1]]).tolist()
 
     def _cut_weights(self, weights: Any, lengths: list[int]) -> list[Any]:
         if not is_dask(weights):
@@ -162,19 +159,7 @@ class OnDask(Backend):
         return list(weights.rechunk((tuple(lengths),)).to_delayed())
 
     def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
-        """Run one pass. Its graph is written out: `delayed` takes 0.4 ms a task."""
-        name = f"agglo-{uuid.uuid4().hex}"
-        level = [Task((name, at), task, *piece) for at, piece in enumerate(self.pieces)]
-        layer = {node.key: node for node in level}
-        while len(level) > 1:
-            parts = [node.ref() for node in level]
-            level = [
-                Task((name, len(layer) + at), join, List(*parts[top : top + _FAN_IN]))
-                for at, top in enumerate(range(0, len(parts), _FAN_IN))
-            ]
-            layer |= {node.key: node for node in level}
-        graph = HighLevelGraph.from_collections(name, layer, self.inputs)
-        return Delayed(level[0].key, graph, layer=name).compute()
+        return reduce_chunks(task, join, *self.pieces)
 
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
         return self._reduce(partial(_fold_chunk, task, self.reach), join)

@@ -183,6 +183,8 @@ cdef void adopt_block(void* context, Py_ssize_t block, int worker) noexcept nogi
         value = cost(table, row_of(table, i, spare), search.seeds + newest * table.d)
         if value < search.costs[i]:
             search.labels[i], search.costs[i] = newest, value
+        if newest == 0 and search.sketch.codes:  # code the row while it is at hand
+            rough_row(&search.sketch, table, i, <float*>spare)
     for i in range(start, stop - 3, 4):
         for r in range(4):
             totals[r] += weight_of(table, i + r) * search.costs[i + r]
