@@ -20,7 +20,9 @@ import sys, agglo, numpy
 numpy.save(sys.argv[2], agglo.segment(table).labels.to_numpy())
 """
 _READERS = {
-    "pandas.read_csv and segment": "import pandas; table = pandas.read_csv(sys.argv[1])",
+    "pandas.read_csv and segment": """
+import pandas
+table = pandas.read_csv(sys.argv[1])""",
     "our reader and segment": """
 from agglo.cli.reading import Settings, read_table, read_values
 cells = read_table(sys.argv[1], Settings())

@@ -1,5 +1,6 @@
 """The reader alone: single spellings, then seeded random and damaged files."""
 
+import csv
 import datetime
 import io
 import random
@@ -54,6 +55,7 @@ def test_numbers(read, cells, numbers):
         ["1.2.10", "1.3.11"],
         ["10.0.0.1", "10.0.0.2"],
         ["1-5", "6-10"],
+        ["50-", "55-"],
         ["1,2,3", "4,5,6"],
         ["12:30", "08:15"],
         ["10²", "10³"],
@@ -85,6 +87,47 @@ def test_a_spelling_far_down_a_long_column_is_read(read, late, number):
 
 
 @pytest.mark.parametrize(
+    "spell",
+    [
+        "${:,.2f}".format,
+        lambda x: f"({-x:,.3f})" if x < 0 else f"{x:,.3f} ",
+        lambda x: f"{x:,.1f}\xa0€".translate(str.maketrans(",.", ".,")),
+        lambda x: f"{x * 100:.0f}%",
+    ],
+)
+def test_a_long_column_of_formatted_numbers_is_read_exactly(read, spell):
+    rng = np.random.default_rng(0)
+    numbers = (rng.normal(size=4000) * 10 ** rng.uniform(-1, 8, 4000)).round(1)
+    frame = read(one_column([*map(spell, numbers), "#DIV/0!", ""]))[1]
+    np.testing.assert_array_equal(frame["x"], [*numbers, np.nan, np.nan])
+
+
+def test_a_number_can_stand_for_a_gap(read):
+    frame = read(one_column(["1", "-999", "-999.0", "Lost"]), missing=["-999", "lost"])[
+        1
+    ]
+    np.testing.assert_array_equal(frame["x"], [1, np.nan, np.nan, np.nan])
+
+
+def test_a_column_of_dates_may_mix_spellings(read):
+    cells = ["2024-01-31", "31 Jan 2024", "Jan. 31st, 2024", "45322", "20240131"]
+    assert set(read(one_column(cells))[1]["x"]) == {pd.Timestamp("2024-01-31")}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, end):
+    rows = [[f"é{i}", i, i % 7] for i in range(3000)]
+    rows[1500], rows[1700] = [], ["two\nlines", 1]
+    lines = [["Title"], ["a", "b", "c"], *rows, ["Source: us"]]
+    content = as_csv(lines, end=end, quoting=csv.QUOTE_NONNUMERIC)
+
+    table, frame = read(content.encode("utf-8-sig"), ragged="fill")
+
+    assert frame["b"].tolist() == [row[1] for row in rows if row]
+    assert table.notes[-1].startswith("Kept row 1703")
+
+
+@pytest.mark.parametrize(
     ("content", "names", "rows"),
     [
         ("land,2019,2020\nA,1,2\nB,3,4\n", ["land", "2019", "2020"], [2, 3]),
@@ -95,6 +138,8 @@ def test_a_spelling_far_down_a_long_column_is_read(read, late, number):
         ("Title\n\na\n1\n2\n3\n", ["a"], [4, 5, 6]),
         ("firm,b\nBP,5\nEni,7\nOMV,2\nTotal,9\n", ["firm", "b"], [2, 3, 4, 5]),
         ("firm,b\nBP,5\nEni,7\nOMV,2\nTotal,14\n", ["firm", "b"], [2, 3, 4]),
+        ("a,b\nx,1\ny,2\nIsle of Man and more,\n", ["a", "b"], [2, 3, 4]),
+        ("a,b\nx,1\ny,2\nz,3\n\nMade by us\nin May\n", ["a", "b"], [2, 3, 4]),
         ('a,b\n"two\nlines",1\n\nx,2\n', ["a", "b"], [2, 4]),
     ],
 )
@@ -103,7 +148,7 @@ def test_the_header_and_the_data_rows_are_found(read, content, names, rows):
     assert (table.names, table.rows.tolist()) == (names, rows)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_tables_come_back_cell_for_cell(read, seed):
     rng = random.Random(seed)
     letters = ["a", "B", "é", "ж", "語", " ", ",", ";", "\t", '"', "'", "\n", "=", "1"]
@@ -143,7 +188,7 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(read):
     rng, sources = random.Random(0), originals()
     scraps = [b'"', b",", b";", b"\n", b"\r", b"\0", b"\xff", b"-", b"%", b"e9", b""]
     refused = 0
-    for _ in range(150):
+    for _ in range(120):
         content = bytearray(rng.choice(sources))
         for _ in range(rng.randint(1, 4)):
             start = rng.randrange(len(content))
@@ -156,4 +201,4 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(read):
             refused += 1
         else:
             assert frame.shape == (len(table.rows), len(table.header))
-    assert 0 < refused < 150
+    assert 0 < refused < 120

@@ -95,6 +95,11 @@ def test_gaps_need_a_decision(shell):
     np.testing.assert_allclose(Z[:, 2], hierarchy.ward(filled)[:, 2], atol=1e-9)
 
 
+def test_an_undefined_distance_is_placed_in_the_file(shell):
+    file = shell.save("Title\nn,a,b\nx,1,2\ny,0,0\nz,3,1\n")
+    assert "for row 4," in shell.refusal("tree", file, "--metric", "cosine")
+
+
 def test_gower_uses_categories_and_allows_gaps(shell):
     distances = agglo.gower(pd.read_csv(PENGUINS))
     Z = tree_of(shell, PENGUINS, "--metric", "gower")

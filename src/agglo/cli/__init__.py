@@ -1,5 +1,7 @@
 """The `agglo` command. It imports nothing heavy until the options are read."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -18,9 +20,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
+    if argv is None:
+        _own_the_process()
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _tell("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: _tell("warning", message)
             commands = import_module(f"{__name__}.{_MODULES[args.command]}")
             getattr(commands, f"run_{args.command}")(args)
         sys.stdout.flush()
@@ -37,6 +41,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell("error", _explain(error))
         return 1
     return 0
+
+
+def _own_the_process() -> None:
+    """Tune the interpreter for one short job, most of it imports and arrays."""
+    gc.disable()
+    atexit.register(gc.freeze)
+    # A thread that leaves a NumPy call should not wait long behind one that draws.
+    sys.setswitchinterval(0.0005)
 
 
 def _explain(error: Exception) -> str:

@@ -5,16 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import squareform
 
+from agglo._base.limits import require_memory
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.reading import Table, Values, read_values
 from agglo.cli.reading.text import fold, fold_words, list_rows, shown, tidy
+from agglo.segmentation import gower
 from agglo.segmentation.columns import list_names, read_column
 from agglo.segmentation.prepare import prepare
 from agglo.segmentation.wording import count_of
 
 # The metrics in which a column of large numbers would drown the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
+_SCALES = {"standard": "standardised", "range": "scaled to 0-1", "none": "unscaled"}
 # Distances that were typed or rounded twice may differ by this share.
 _ROUNDING = 1e-9
 
@@ -26,12 +30,36 @@ class Points:
     # A row for each leaf, on an index of their names: values, or distances.
     frame: pd.DataFrame
     metric: str
-    # What the frame holds, in words.
-    about: str
+    scale: str
     # Which of the table's rows are leaves.
     kept: np.ndarray
     # The columns as they were read. Its notes also say what was done to them.
     values: Values
+
+    def describe(self) -> str:
+        if self.metric == "precomputed":
+            return "the table's own distances"
+        columns = count_of(self.frame.shape[1], "column")
+        return f"{self.metric} distances on {columns}, {_SCALES[self.scale]}"
+
+    def gower(self) -> np.ndarray:
+        """Return Gower's condensed distances, all of which exist."""
+        distances = gower(self.frame)
+        if np.isnan(distances.max()):
+            pair = np.argwhere(np.isnan(squareform(distances, checks=False)))[0]
+            raise ValueError(
+                f"{' and '.join(map(shown, self.frame.index[pair]))} have no filled "
+                "column in common. Pass --gaps skip or --gaps mean."
+            )
+        return distances
+
+    def distances(self) -> pd.DataFrame:
+        """Return the square table of given or of Gower's distances."""
+        if self.metric == "precomputed":
+            return self.frame
+        names = self.frame.index
+        require_memory(24 * len(names) ** 2, "A heatmap", "Draw a --dendrogram.")
+        return pd.DataFrame(squareform(self.gower()), names, names, copy=False)
 
 
 def read_points(args: Namespace, table: Table) -> Points:
@@ -93,8 +121,7 @@ def _read_distances(args: Namespace, table: Table, names: list[str] | None) -> P
             )
     square = np.triu(square.clip(0), 1)
     frame = pd.DataFrame(square + square.T, names, names, copy=False)
-    kept, about = np.ones(n, bool), "the table's own distances"
-    return Points(frame, "precomputed", about, kept, values)
+    return Points(frame, "precomputed", "none", np.ones(n, bool), values)
 
 
 def _read_rows(args: Namespace, table: Table) -> Points:
@@ -104,13 +131,15 @@ def _read_rows(args: Namespace, table: Table) -> Points:
     values = read_values(table, names, settings_of(args), types_of(args, table))
     frame, notes = values.frame, values.notes
     aside = _set_aside(frame, bool(args.columns), metric)
+    frame = frame.drop(columns=list(aside))
+    frame.index = _name_rows(table, naming or list(aside), bool(naming))
+    if aside.pop(frame.index.name, None):
+        notes.append(f"The column {shown(frame.index.name)} names the rows.")
     for why in dict.fromkeys(aside.values()):
         listed = list_names([name for name in aside if aside[name] == why])
         notes.append(f"Set aside {listed}: {why}.")
-    frame = frame.drop(columns=list(aside))
     if frame.columns.empty:
         raise ValueError(f"No column is left to cluster on. {' '.join(notes)}")
-    frame.index = _name_rows(table, naming or list(aside), bool(naming))
 
     kept = np.ones(len(frame), bool)
     if (gaps := frame.isna().to_numpy()).any() and args.gaps == "skip":
@@ -132,16 +161,12 @@ def _read_rows(args: Namespace, table: Table) -> Points:
             "or --metric gower, which allows gaps."
         )
 
-    about = f"{metric} distances on {count_of(frame.shape[1], 'column')}"
-    if metric == "gower" and args.scale not in (None, "range"):
-        raise ValueError("--metric gower always scales by the range: drop --scale.")
     if metric != "gower":
         scale = args.scale or ("standard" if metric in _ADDITIVE else "none")
-        frame = _scaled(frame, scale)
-        about += {"standard": ", standardised", "range": ", scaled to 0-1"}.get(
-            scale, ""
-        )
-    return Points(frame, metric, about, kept, values)
+        return Points(_scaled(frame, scale), metric, scale, kept, values)
+    if args.scale not in (None, "range"):
+        raise ValueError("--metric gower always scales by the range: drop --scale.")
+    return Points(frame, metric, "range", kept, values)
 
 
 def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
@@ -171,7 +196,7 @@ def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]
 def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
     """Name the rows by the first column that tells them apart, or else by number."""
     for name in candidates:
-        names = pd.Index(tidy(table.cells[name]).to_pandas())
+        names = pd.Index(tidy(table.cells[name]).to_pandas(), name=name)
         if asked or (names.is_unique and names.str.len().max() <= 60):
             return names
     return "row " + pd.Index(table.rows).astype(str)

@@ -22,7 +22,6 @@ from agglo.cli.outputs import (
 from agglo.cli.reading import Table, read_table, read_values
 from agglo.segmentation import segment
 from agglo.segmentation.columns import list_names
-from agglo.segmentation.report import render_report
 from agglo.segmentation.wording import count_of
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"
@@ -68,9 +67,12 @@ def run_segment(args: Namespace) -> None:
         writing = pool.submit(
             write_labels, rows, table, values, "segment", labels, True
         )
-        model.write(dump_model(result, values.habits))
+        # Imported here, so that matplotlib loads while the rows are being written.
+        from agglo.segmentation.report import render_report
+
         page = render_report(result, source.name if source else None, notes)
         report.write(page.encode())
+        model.write(dump_model(result, values.habits))
         notes += writing.result()
     print(result.summary())
     print_ending(notes, targets, sys.stdout)

@@ -1,9 +1,10 @@
 """`agglo tree`."""
 
+import re
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -21,7 +22,6 @@ from agglo.cli.outputs import (
 )
 from agglo.cli.points import Points, read_points
 from agglo.cli.reading import read_table
-from agglo.segmentation import gower
 from agglo.segmentation.wording import count_of
 from agglo.tree import cut, suggest_k, to_newick
 
@@ -46,7 +46,7 @@ def run_tree(args: Namespace) -> None:
 
     announce(args, f"Joining {count_of(len(points.frame), 'row')}")
     method = args.method or ("ward" if points.metric == "euclidean" else "average")
-    Z = _link(points, method, args.progress or None)
+    Z = _link(points, method, table.rows[points.kept], args.progress or None)
     clusters, how = _cut(Z, args.k, args.height)
 
     announce(args, "Writing")
@@ -64,11 +64,13 @@ def run_tree(args: Namespace) -> None:
             elif kind == "linkage":
                 _write_linkage(file, Z, target)
             else:
-                _draw(file, kind, target, Z, points, clusters)
+                figure = _draw(kind, Z, points, int(clusters.max()) + 1, args.height)
+                image = Path(target).suffix[1:].lower()
+                figure.savefig(file, format=image, dpi=_DOTS_PER_INCH)
 
     stream = summary_stream(targets)
     size = count_of(len(clusters), "row")
-    opening = f"A tree of {size}: {method} linkage, with {points.about}."
+    opening = f"A tree of {size}: {method} linkage, with {points.describe()}."
     print_wrapped([opening, how, "", *_list_clusters(clusters, points)], stream)
     print_ending(notes, targets, stream)
     if not targets:
@@ -77,12 +79,21 @@ def run_tree(args: Namespace) -> None:
         )
 
 
-def _link(points: Points, method: str, progress: bool | None) -> np.ndarray:
+def _link(
+    points: Points, method: str, rows: np.ndarray, progress: bool | None
+) -> np.ndarray:
     if method in ("ward", "centroid", "median") and points.metric == "gower":
         raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
     if points.metric == "gower":
-        return linkage(gower(points.frame), method, progress=progress)
-    return linkage(points.frame, method, points.metric, progress=progress)
+        return linkage(points.gower(), method, progress=progress)
+    try:
+        return linkage(points.frame, method, points.metric, progress=progress)
+    except ValueError as error:
+        # The library counts the rows of its argument, and the user those of the file.
+        message = re.sub(
+            r"row (\d+) of y", lambda n: f"row {rows[int(n[1])]}", str(error)
+        )
+        raise ValueError(message) from None
 
 
 def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray, str]:
@@ -115,21 +126,21 @@ def _write_linkage(file: BinaryIO, Z: np.ndarray, target: str) -> None:
 
 
 def _draw(
-    file: BinaryIO,
-    kind: str,
-    target: str,
-    Z: np.ndarray,
-    points: Points,
-    clusters: np.ndarray,
-) -> None:
+    kind: str, Z: np.ndarray, points: Points, k: int, height: float | None
+) -> Any:
     import matplotlib
     from matplotlib import pyplot
 
     matplotlib.use("agg")  # the plots size their own figures, but need no window
-    k = int(clusters.max()) + 1
     if kind == "dendrogram":
-        figure = plot.tree(Z, k, labels=points.frame.index).figure
+        where: dict[str, Any] = {"k": k} if height is None else {"height": height}
+        figure = plot.tree(Z, labels=points.frame.index, **where).figure
+    elif points.metric in ("precomputed", "gower"):
+        distances = points.distances()
+        figure = plot.heatmap(distances, row_linkage=Z, column_linkage=Z, k=k).figure
     else:
-        figure = plot.heatmap(points.frame, row_linkage=Z, k=k).figure
-    figure.savefig(file, format=Path(target).suffix[1:].lower(), dpi=_DOTS_PER_INCH)
-    pyplot.close(figure)
+        # Standardising again changes only the colours, which it centres on 0.
+        scale = "columns" if points.scale == "standard" else None
+        figure = plot.heatmap(points.frame, row_linkage=Z, k=k, scale=scale).figure
+    pyplot.close(figure.figure)  # it can still be saved
+    return figure

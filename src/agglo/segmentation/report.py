@@ -3,6 +3,8 @@
 import base64
 import io
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +32,7 @@ def render_report(
 ) -> str:
     """Return the page. `source` names the table, and `notes` say how it was read.
 
-    The page holds no script and no row of the table, and it loads nothing.
+    The page has no script, loads nothing, and lists no row of the table.
     """
     templates = jinja2.Environment(
         autoescape=True,
@@ -47,7 +49,17 @@ def render_report(
         "shade": _shade,
     }
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    rules = result.rules()
+    # Growing the rules' trees releases the GIL, and drawing does not. Two threads
+    # must not import at once, so scikit-learn is loaded first.
+    import_module("sklearn.tree")
+    with ThreadPoolExecutor(1) as pool:
+        growing = pool.submit(result.rules)
+        pictures = {
+            "map": _picture(result.plot_map),
+            "tree": _picture(result.plot_tree),
+            "evidence": _picture(result.plot_evidence),
+        }
+    rules = growing.result()
     segments = [
         {
             "number": number,
@@ -65,9 +77,7 @@ def render_report(
         segments=segments,
         effects=effect_grid(result.profile, _COMPARED_TRAITS),
         ranking=result.ranking.head(_RANKED_COLUMNS).to_dict("records"),
-        map=_picture(result.plot_map),
-        tree=_picture(result.plot_tree),
-        evidence=_picture(result.plot_evidence),
+        **pictures,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -120,7 +121,8 @@ class _Reader:
             self._parse_numbers(name) if kind == "number" else read_dates(text, missing)
         )
         if is_guessed and (why := _why_text(text, column)):
-            self._note(name, why)
+            retype = option("--type", f"{name}={kind}")
+            self._note(name, f"{why} To change that, pass {retype}.")
             return None
         if column.words.any():
             self._settle_words(name, kind, column.words, is_guessed)
@@ -225,10 +227,10 @@ class _Reader:
         order = self.settings.dates or _agreed([column.orders]) or usual
         if clash := [row for each, row in column.orders.items() if each != order]:
             first = "day" if clash[0] == column.orders.get("dmy") else "month"
+            rival = f"--dates {order}" if self.settings.dates else "other rows"
             raise ValueError(
                 f"{self.table.place(name, clash[0])}, with the {first} first, unlike "
-                f"{'--dates ' + order if self.settings.dates else 'other rows'}. "
-                f"Correct the file, or pass {option('--ignore', name)}."
+                f"{rival}. Correct the file, or pass {option('--ignore', name)}."
             )
         if len(doubtful := column.doubtful()):
             # Nobody who puts the month first writes 01.02.2024.
@@ -286,6 +288,9 @@ def _sample(text: pa.ChunkedArray) -> Text:
 def _guess(text: Text, missing: list[str]) -> str:
     """Name the type that most of a column's filled cells have."""
     sample = _sample(text)
+    with suppress(pa.ArrowInvalid):  # the usual case, which wide tables need quickly
+        if np.isfinite(pc.cast(sample, pa.float64())).all():
+            return "number"
     if len(sample) < len(text) and not matches(sample, r"\d").any():
         is_blank = among(sample, GAP_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples

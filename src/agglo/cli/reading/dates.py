@@ -31,6 +31,8 @@ _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 _IN_FIGURES = (
     r"^(\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4})$"
 )
+# A spreadsheet's count of days, from 1954 to 2064.
+_SERIAL, _SERIAL_ZERO = r"^[2-5]\d{4}$", np.datetime64("1899-12-30")
 _NEVER = np.datetime64("NaT", "us")
 
 
@@ -92,7 +94,7 @@ def _read_spelt(text: Text, missing: list[str]) -> Dates:
 
 def _read_days(days: pa.Array) -> list[np.ndarray]:
     """Return the days read with the day first, and with the month first."""
-    in_figures = matches(days, _IN_FIGURES)
+    in_figures, is_serial = matches(days, _IN_FIGURES), matches(days, _SERIAL)
     for pattern, replacement in _SIMPLIFY:
         days = pc.replace_substring_regex(days, pattern, replacement)
     spelt = days.to_pandas()
@@ -106,6 +108,9 @@ def _read_days(days: pa.Array) -> list[np.ndarray]:
         return found
 
     certain = attempt(_CERTAIN, ~in_figures & matches(days, r"^\w+( \w+){1,2}$"))
+    packed = attempt(("%Y%m%d",), matches(days, r"^\d{8}$"))
+    certain = np.where(np.isnat(packed), certain, packed)
+    certain[is_serial] = _SERIAL_ZERO + spelt[is_serial].to_numpy(int).astype("m8[D]")
     return [
         np.where(in_figures, attempt(formats, in_figures), certain)
         for formats in _ORDERS.values()

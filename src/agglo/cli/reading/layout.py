@@ -27,13 +27,13 @@ from agglo.cli.reading.text import (
 
 # Rules of dashes under a header hold no more than empty rows do.
 _BLANK = " \t\r\n\x00\x1a\xa0-\u2013\u2014"
-_BOTTOM_ROWS, _MOST_SLICES = 20, 50
+_BOTTOM_ROWS, _MOST_SLICES = 12, 50
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|gesamt|summe|totale|totaal|итого|всего"
     r"|合計|合计)\W*",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"[#*`(©]|.*:|(\S+ ){3}")
+_REMARK = re.compile(r"# |[*`©]|[^\d:]{1,30}:( |$)")
 
 
 def find_table(grid: Grid, settings: Settings) -> Table:
@@ -57,7 +57,8 @@ def find_table(grid: Grid, settings: Settings) -> Table:
         header = layout.row(row)
         layout.leave_out(np.arange(row), "above the header", quote=True)
         layout.kept[row] = False
-        layout.leave_out(_rows_like(grid.cells, header), "the header again")
+        if len(header) > 1:
+            layout.leave_out(_rows_like(grid.cells, header), "the header again")
     layout.leave_out_footer(header)
     if grid.lengths is not None:
         usual = np.bincount(grid.lengths).argmax() if row is None else grid.lengths[row]
@@ -114,10 +115,13 @@ class _Layout:
         width = sum(bool(name.strip()) for name in header)
         bottom = np.flatnonzero(self.kept)[2:][-_BOTTOM_ROWS:]
         found: dict[str, list[int]] = {"totals": [], "below the table": []}
-        for row in bottom[::-1]:
-            cells = [cell.strip() for cell in self.row(row)]
+        rows = {row: [cell.strip() for cell in self.row(row)] for row in bottom}
+        # Whatever follows an empty row under the last full one stands apart.
+        full = [row for row, cells in rows.items() if sum(map(bool, cells)) > 1]
+        for row, cells in reversed(rows.items()):
             filled = list(filter(None, cells))
-            if len(filled) == 1 < width and _REMARK.match(filled[0]):
+            is_apart = full and not self.kept[full[-1] : row].all()
+            if len(filled) == 1 < width and (is_apart or _REMARK.match(filled[0])):
                 found["below the table"].insert(0, row)
             elif self._is_summary(row, cells, len(filled) < width):
                 found["totals"].insert(0, row)

@@ -69,4 +69,5 @@ def read_levels(
 
 def _key(cells: Text, keep_case: bool) -> Text:
     # A spreadsheet or a gap elsewhere in the column turns the level 4 into 4.0.
-    return pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
+    key = pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
+    return pc.replace_substring_regex(key, r"(\pL)\.$", r"\1")

@@ -44,7 +44,7 @@ _WRITTEN = (
 # Groups of three, or India's groups of two, then perhaps a fraction.
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?$"
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_UNPROVING = r"^([-+]?[1-9]\d{0,2}[.,]\d{3}|\D*)$"
 
 
 @dataclass
@@ -64,7 +64,9 @@ class Numbers:
     def doubtful(self) -> np.ndarray:
         """Return the rows whose value depends on the decimal mark."""
         point, comma = self.values["."], self.values[","]
-        return np.flatnonzero([] if point is comma else abs(point - comma) > 0)
+        if point is comma:
+            return np.empty(0, np.intp)
+        return np.flatnonzero((point < comma) | (point > comma))
 
 
 def read_numbers(text: Text, missing: list[str]) -> Numbers:
@@ -97,7 +99,10 @@ def _read_plain(text: Text) -> Numbers | None:
     top = text[:_SAMPLE]
     mark = "," if _holds(top, ",") else "."
     # A cast that fails is slow, so the top goes first.
-    if _cast(top, mark) is None or (cast := _cast(text, mark)) is None:
+    cast = _cast(top, mark)
+    if cast and len(text) > len(top):
+        cast = _cast(text, mark)
+    if cast is None:
         return None
     has_mark = _holds(text, mark)
     if has_mark and not any(_proves(cells, mark) for cells in (top, text)):
@@ -115,7 +120,7 @@ def _holds(text: Text, letter: str) -> bool:
 def _proves(text: Text, mark: str) -> bool:
     """Say whether some cell has `mark` where it cannot separate thousands."""
     marked = text.filter(pc.match_substring(text, mark))
-    return not (matches(marked, _EITHER) | ~matches(marked, r"\d")).all()
+    return not matches(marked, _UNPROVING).all()
 
 
 def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
@@ -192,6 +197,8 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
         *(part[name] for name in ("open", "sign", "inner", "last", "close")), ""
     )
     fits = flags(parts.is_valid()) & ~is_gap & among(sign, ["", "+", "-", "()"])
+    # Where every figure ends in a dash, as in 50- and 55-, they are bands.
+    fits &= (fits & among(part["last"], [""])).any()
     as_point = fits & matches(part["digits"], _WITH_POINT)
     as_comma = fits & matches(part["digits"], _WITH_COMMA)
     is_number = as_point | as_comma

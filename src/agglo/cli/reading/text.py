@@ -2,20 +2,20 @@
 
 import shlex
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Text = pa.Array | pa.ChunkedArray
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 # Terminal colour codes, and characters that take no room.
 _INVISIBLE = r"\x1b\[[0-9;]*m|[\x{feff}\x{200b}\x{200e}\x{200f}\x{ad}]"
 _SPACES = r"[\s\pZ\p{Cc}]+"
 
 
-def as_text(words: Iterable[str]) -> pa.Array:
+def as_text(words: Iterable[str | None]) -> pa.Array:
     return pa.array(words, pa.string())
 
 
