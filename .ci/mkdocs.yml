@@ -1,0 +1,34 @@
+site_name: agglo
+docs_dir: ../docs
+site_dir: ../site
+strict: true
+theme: readthedocs
+exclude_docs: __pycache__/
+
+validation:
+  anchors: warn
+  unrecognized_links: warn
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [../src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            # The signatures give the types, and say which arguments there are.
+            docstring_options: {warn_missing_types: false}
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+
+nav:
+  - index.md
