@@ -14,11 +14,14 @@ INVERTING = ("centroid", "median")
 WEIGHABLE = ("average", "ward", "centroid")
 
 
-def agglomerate(space: Space, method: str) -> np.ndarray:
-    """Merge a space down to one cluster, and return the merges for `assemble`."""
+def agglomerate(space: Space, method: str, faithful: bool = True) -> np.ndarray:
+    """Merge a space down to one cluster, and return the merges for `assemble`.
+
+    Unless the work must be `faithful` to SciPy's order, it takes a quicker one.
+    """
     merges = np.empty((space.n - 1, 4))
     if method in INVERTING:
         generic.merge_closest(space, merges)
     else:
-        chain.follow_chain(space, merges)
+        chain.follow_chain(space, merges, not faithful)
     return merges

@@ -135,7 +135,7 @@ class Layout:
         elif self.faithful:
             merges = self._follow_scipy(index)
         else:
-            merges = agglomerate(Geometry(index, None, 0, 0), self.method)
+            merges = agglomerate(Geometry(index, None, 0, 0), self.method, False)
         del index
         self.tree = None
         if self.kept is not None:
