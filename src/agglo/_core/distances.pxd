@@ -5,8 +5,8 @@ cdef class Source:
     cdef readonly Py_ssize_t n
     # Distances come multiplied by 2 ** exponent, so that squaring them is safe.
     cdef public int exponent
-    # Roughly how many nanoseconds one distance takes.
-    cdef readonly double cost
+    # Roughly how many nanoseconds one distance takes, and one to an earlier column.
+    cdef readonly double cost, cost_before
     cdef Buffers buffers
 
     cdef void fill(

@@ -119,7 +119,7 @@ cdef class Panels(Source):
     def __init__(self, rows, int metric, Team team not None):
         self.n, self.d = rows.shape
         self.metric = <Metric>metric
-        self.cost = 0.6 + 0.12 * self.d
+        self.cost = self.cost_before = 0.6 + 0.12 * self.d
         cdef Py_ssize_t padded = (self.n + WIDE - 1) // WIDE * WIDE
         self.data = self.buffers.reals(padded * self.d)
         self.norm = self.buffers.reals(padded)

@@ -45,7 +45,8 @@ cdef class Stored(Source):
         else:
             self.wide = values
         self.cached = values.nbytes < CACHED_BYTES
-        self.cost = 0.5 if self.cached or symmetric else 2
+        self.cost = 0.5 if self.cached else 0.9
+        self.cost_before = self.cost if symmetric or n < 1500 else 6
         self.point = self.buffers.indices(2 * n)
         self.offset = self.point + n
         for i in range(n):

@@ -50,8 +50,9 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
             heir[a] = b
             space.merge(a, b, height)
             for i in range(space.overtaken(b, found)):
-                partner[found[i].slot] = b
-                set_key(&heap, found[i].slot, found[i].distance)
+                if found[i].distance < heap.items[heap.place[found[i].slot]].distance:
+                    partner[found[i].slot] = b
+                    set_key(&heap, found[i].slot, found[i].distance)
             if b < ranked:
                 renew(space, &heap, partner, b)
             if step % 16 == 15:

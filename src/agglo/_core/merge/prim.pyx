@@ -4,16 +4,21 @@ from libc.math cimport INFINITY, NAN
 
 from agglo._core.distances cimport Source
 from agglo._core.merge.space cimport Merge, Neighbour, report
-from agglo._core.merge.stripes cimport (
-    MOST_SHARES,
-    STRIPE,
-    Finding,
-    count_shares,
-    first_minimum,
-    note_stripe,
+from agglo._core.merge.spans cimport (
+    MOST_SPANS,
+    RUN,
+    Spans,
+    divide,
+    least_of,
+    locate,
     padded,
 )
 from agglo._core.team cimport Team
+
+
+cdef struct Finding:
+    Neighbour best
+    char[112] room  # so that threads do not share a cache line
 
 
 cdef struct Frontier:
@@ -22,24 +27,28 @@ cdef struct Frontier:
     # marks the columns that have joined it.
     double* reach
     Py_ssize_t width, newest
-    int shares
-    Finding* findings
+    Spans spans
+    Finding[MOST_SPANS] findings
 
 
-cdef void relax(void* context, Py_ssize_t share, int worker) noexcept nogil:
+cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
     cdef Frontier* job = <Frontier*>context
-    cdef double[STRIPE] fresh
+    cdef double[RUN] fresh
     cdef double* reach
+    cdef double least
     cdef Neighbour best = Neighbour(0, INFINITY)
-    cdef Py_ssize_t c, stop, start = share * STRIPE
-    while start < job.width:
-        stop, reach = min(start + STRIPE, job.width), job.reach + start
-        (<Source>job.source).fill(job.newest, start, stop, fresh)
-        for c in range(stop - start):
+    cdef Py_ssize_t c, count, start, end = job.spans.edges[span + 1]
+    for start from job.spans.edges[span] <= start < end by RUN:
+        count, reach = min(end - start, RUN), job.reach + start
+        (<Source>job.source).fill(job.newest, start, start + count, fresh)
+        for c in range(count):
             reach[c] = fresh[c] if fresh[c] < reach[c] else reach[c]
-        note_stripe(&best, job.reach, start, stop)
-        start += job.shares * STRIPE
-    job.findings[share].best = best
+        least = least_of(reach, count)
+        if least < best.distance:
+            best = Neighbour(start, least)
+    if best.distance < INFINITY:
+        best.slot = locate(job.reach, best.slot, best.distance)
+    job.findings[span].best = best
 
 
 def grow_tree(Source source not None, double[:, ::1] merges not None, Team team):
@@ -50,10 +59,9 @@ def grow_tree(Source source not None, double[:, ::1] merges not None, Team team)
     cdef Py_ssize_t n = source.n, step, c, live
     cdef Py_ssize_t* point = source.buffers.indices(2 * n)
     cdef Py_ssize_t* kept = point + n
-    cdef Finding[MOST_SHARES] findings
-    cdef Frontier job = Frontier(
-        <void*>source, source.buffers.reals(padded(n)), n, 0, 1, &findings[0]
-    )
+    cdef Frontier job
+    job.source, job.reach = <void*>source, source.buffers.reals(padded(n))
+    job.width, job.newest = n, 0
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef Neighbour found = Neighbour(0, 0)
     cdef double began = team.done
@@ -76,9 +84,15 @@ def grow_tree(Source source not None, double[:, ::1] merges not None, Team team)
                 source.keep(kept, live)
                 job.width, job.newest = live, found.slot
             job.reach[job.newest] = NAN
-            job.shares = count_shares(team.size, job.width, job.width * source.cost)
-            team.run(relax, &job, job.shares)
-            found = first_minimum(findings, job.shares, job.reach)
+            divide(
+                &job.spans, team.size, 0, job.newest, job.width, source.cost_before,
+                source.cost,
+            )
+            team.run(relax, &job, job.spans.count)
+            found = job.findings[0].best
+            for c in range(1, job.spans.count):
+                if job.findings[c].best.distance < found.distance:
+                    found = job.findings[c].best
             out[step] = Merge(point[job.newest], point[found.slot], found.distance, 0)
             source.retire(job.newest)
             job.newest = found.slot

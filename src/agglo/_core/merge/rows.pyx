@@ -5,12 +5,16 @@ never written. Instead a log lists the columns that merges have changed, and a r
 catches up, from the rows of those columns, just before it is used. A dead column
 points at a row of infinities, so catching up also masks it. When enough are dead,
 all rows are compacted in order, which keeps the lowest slot first.
+
+Each row ends with the minima of its blocks, so that after a few merges its nearest
+cluster is found without another scan.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 
 from agglo._core.distances cimport Source
+from agglo._core.merge.leaders cimport Leader, Leaders, drop_merged, enter, enter_run
 from agglo._core.merge.rules cimport (
     AVERAGE,
     CENTROID,
@@ -24,25 +28,32 @@ from agglo._core.merge.rules cimport (
     ward_factor,
 )
 from agglo._core.merge.space cimport Neighbour, Space
-from agglo._core.merge.stripes cimport (
-    MOST_SHARES,
-    PADDING,
-    STRIPE,
-    Finding,
-    count_shares,
-    first_minimum,
+from agglo._core.merge.spans cimport (
+    BLOCK,
+    RUN,
+    Spans,
+    divide,
     least_of,
     locate,
-    note_stripe,
     padded,
 )
-from agglo._core.simd cimport LANES, at_most, load, lowest_bit, prefetch
+from agglo._core.simd cimport (
+    LANES,
+    doubles,
+    least_lane,
+    load,
+    prefetch,
+    smaller,
+    spread,
+)
 from agglo._core.team cimport Team
 
 cdef enum:
     # Only this many unmerged points keep a row, which bounds a long chain's memory.
     POINT_ROWS = 32
     AHEAD = 32
+    # A row that is no further behind the log than this is mended in place.
+    RECENT = 24
     # A point that has no row, or a scratch row that must be filled.
     EMPTY = -1
 
@@ -53,9 +64,13 @@ cdef struct Row:
     Py_ssize_t seen  # how much of the log it has caught up with, or EMPTY
 
 
+cdef inline Py_ssize_t blocks_in(Py_ssize_t width) noexcept nogil:
+    return (width + BLOCK - 1) // BLOCK
+
+
 cdef inline Py_ssize_t stride_for(Py_ssize_t width) noexcept nogil:
     # An odd number of cache lines spreads a column over all the cache's sets.
-    return padded(width) + 8
+    return padded(width) + padded(blocks_in(width)) + 8
 
 
 def room_needed(n):
@@ -63,7 +78,7 @@ def room_needed(n):
 
     That is n / 2 pairs, with a quarter of the columns dead.
     """
-    return (min(n, POINT_ROWS) + 4) * (n + 64) + n * (n + 256) // 3
+    return (min(n, POINT_ROWS) + 4) * stride_for(n) + n * (stride_for(n) + 192) // 3
 
 
 @cython.final
@@ -76,13 +91,17 @@ cdef class LazyRows(Space):
     cdef Py_ssize_t width, live, stride, logged, rows_made, rows_free, points_loaded
     # By slot.
     cdef Py_ssize_t* column_of
+    cdef int* version
+    cdef Leaders* leaders
     # By column. `born` is a union's place in the log, and -1 for a point.
     cdef Py_ssize_t* slot_at
     cdef Py_ssize_t* seen
     cdef Py_ssize_t* born
     cdef double** row
     cdef double* size
-    cdef double* bound
+    cdef double* floor
+    # By block: how far the last union came under the floors, if it did.
+    cdef double* undercut
     cdef Py_ssize_t* log
     cdef double* blank
     cdef double* scratch
@@ -92,10 +111,8 @@ cdef class LazyRows(Space):
     # The job in hand.
     cdef Row first, second
     cdef Union joining
-    cdef Py_ssize_t start, moved
-    cdef int shares
-    cdef Finding[MOST_SHARES] findings
-    cdef Neighbour* candidates
+    cdef Spans spans
+    cdef Py_ssize_t moved
     cdef Py_ssize_t* kept
     cdef Py_ssize_t* holder
 
@@ -112,15 +129,20 @@ cdef class LazyRows(Space):
         self.log, self.kept = self.column_of + 5 * n, self.column_of + 7 * n
         self.row = <double**>self.buffers.take(2 * n, sizeof(double*))
         self.free = self.row + n
-        self.size = self.buffers.reals(4 * room)
-        self.bound, self.blank = self.size + room, self.size + 2 * room
-        self.scratch = self.size + 3 * room
+        self.size = self.buffers.reals(4 * room + self.stride)
+        self.floor, self.blank = self.size + room, self.size + 2 * room
+        self.undercut, self.scratch = self.size + 3 * room, self.size + 4 * room
         self.arena = self.buffers.reals(room_needed(n))
         for c in range(n):
             self.column_of[c] = self.slot_at[c] = c
             self.row[c], self.born[c] = NULL, -1
         for c in range(room):
-            self.size[c], self.bound[c], self.blank[c] = 1, 0, INFINITY
+            self.size[c], self.floor[c], self.blank[c] = 1, 0, INFINITY
+        if method >= CENTROID:
+            self.leaders = <Leaders*>self.buffers.take(n, sizeof(Leaders))
+            self.version = self.buffers.ints(n)
+            for c in range(n):
+                self.version[c] = self.leaders[c].count = 0
         if weights is not None:
             sizes = weights
             self.weigh_ward = method == WARD
@@ -146,7 +168,26 @@ cdef class LazyRows(Space):
         else:
             self.row[column] = self.arena + self.rows_made * self.stride
             self.rows_made += 1
+        self.pad(self.row[column])
         return Row(self.row[column], column, EMPTY)
+
+    cdef inline double* minima_of(self, double* values) noexcept nogil:
+        return values + padded(self.width)
+
+    cdef inline void pad(self, double* values) noexcept nogil:
+        cdef Py_ssize_t c, blocks = blocks_in(self.width)
+        for c in range(self.width, padded(self.width)):
+            values[c] = INFINITY
+        for c in range(blocks, padded(blocks)):
+            self.minima_of(values)[c] = INFINITY
+
+    cdef inline void find_minima(
+        self, double* values, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef double* minima = self.minima_of(values)
+        cdef Py_ssize_t first
+        for first from start <= first < stop by BLOCK:
+            minima[first // BLOCK] = least_of(values + first, min(stop - first, BLOCK))
 
     cdef inline void release(self, Py_ssize_t column, double* instead) noexcept nogil:
         if self.row[column] != NULL:
@@ -154,125 +195,142 @@ cdef class LazyRows(Space):
             self.rows_free += 1
         self.row[column] = instead
 
-    cdef inline double cost_of(self, Row row) noexcept nogil:
-        """Estimate the nanoseconds it takes to bring a row up to date."""
+    cdef inline void plan(self, Row row, Py_ssize_t start, double each) noexcept nogil:
+        """Share out catching a row up from `start`, and `each` nanoseconds a column."""
+        cdef double before = each, after = each
+        cdef double fetching = 1.5 if self.width < 2000 else 5
+        # About half of the log is live, and so far away in memory.
+        after += 0.5 * fetching * (self.logged - max(row.seen, 0)) / self.width
+        before = after
         if row.seen == EMPTY:
-            return (self.width - self.start) * self.source.cost + 2 * self.logged
-        return 2 * (self.logged - row.seen)
+            before = max(self.source.cost_before + each, after + self.source.cost)
+            after += self.source.cost
+        divide(
+            &self.spans, self.team.size, start, max(row.column, start), self.width,
+            before, after,
+        )
 
-    cdef void catch_up(self, Row row, Py_ssize_t share) noexcept nogil:
-        """Bring a share's stripes of a row up to date, from column `start` on."""
-        cdef Py_ssize_t c, stop, first = self.first_stripe(share)
-        if row.seen == EMPTY:
-            while first < self.width:
-                stop = min(first + STRIPE, self.width)
-                self.source.fill(row.column, first, stop, row.values + first)
-                if self.weigh_ward:
-                    for c in range(first, stop):
-                        row.values[c] *= ward_factor(self.size[row.column], self.size[c])
-                if first <= row.column < stop:
-                    row.values[row.column] = INFINITY
-                for c in range(stop, padded(stop)):
-                    row.values[c] = INFINITY
-                first += self.shares * STRIPE
-        self.replay_log(row, share)
-
-    cdef inline Py_ssize_t first_stripe(self, Py_ssize_t share) noexcept nogil:
-        cdef Py_ssize_t stripe = self.start // STRIPE
-        return (stripe + ((share - stripe) & (self.shares - 1))) * STRIPE
-
-    cdef inline void replay_log(self, Row row, Py_ssize_t share) noexcept nogil:
-        cdef Py_ssize_t[STRIPE] mine
+    cdef void catch_up(self, Row row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Bring a span of a row up to date."""
+        cdef int[RUN + 1] mine
         cdef Py_ssize_t i, c, count, entry = max(row.seen, 0), end = self.logged
-        cdef Py_ssize_t start = self.start, mask = self.shares - 1
+        cdef const Py_ssize_t* log = self.log
         cdef double** rows = self.row
-        if end - entry < 8 * AHEAD and mask == 0:
+        if row.seen == EMPTY:
+            self.source.fill(row.column, start, stop, row.values + start)
+            if self.weigh_ward:
+                for c in range(start, stop):
+                    row.values[c] *= ward_factor(self.size[row.column], self.size[c])
+            if start <= row.column < stop:
+                row.values[row.column] = INFINITY
+        if self.width < 1024 and stop - start == self.width:  # all is in the cache
             for i in range(entry, end):
-                row.values[self.log[i]] = rows[self.log[i]][row.column]
+                row.values[log[i]] = rows[log[i]][row.column]
             return
         while entry < end:
             count = 0
-            while entry < end and count < STRIPE:
-                mine[count] = c = self.log[entry]
-                count += ((<size_t>c // STRIPE & mask) == <size_t>share) & (c >= start)
-                entry += 1
-            for i in range(min(count, AHEAD)):
-                prefetch(rows[mine[i]] + row.column, 0, 2)
+            for i in range(entry, min(entry + RUN, end)):
+                mine[count] = log[i]
+                count += <size_t>(log[i] - start) < <size_t>(stop - start)
+            entry += RUN
             for i in range(count):
-                if i + AHEAD < count:
-                    prefetch(rows[mine[i + AHEAD]] + row.column, 0, 2)
+                prefetch(rows[mine[i]] + row.column, 0, 2)
+                if i >= AHEAD:
+                    row.values[mine[i - AHEAD]] = rows[mine[i - AHEAD]][row.column]
+            for i in range(max(count - AHEAD, 0), count):
                 row.values[mine[i]] = rows[mine[i]][row.column]
 
-    cdef int search(self, Neighbour* found) except -1 nogil:
-        """Find the first minimum of row `first`, from column `start` on."""
-        cdef double cost = self.cost_of(self.first) + 0.25 * (self.width - self.start)
-        self.shares = count_shares(self.team.size, self.width - self.start, cost)
-        self.team.run(search_share, <void*>self, self.shares)
-        found[0] = first_minimum(self.findings, self.shares, self.first.values)
-        found.slot = self.slot_at[found.slot]
+    cdef int refresh(self, Row row, Py_ssize_t start) except -1 nogil:
+        """Bring a row and its minima up to date, from column `start` on."""
+        cdef Py_ssize_t entry, c, first
+        cdef double old
+        cdef double* minima = self.minima_of(row.values)
+        if row.seen == EMPTY or self.logged - row.seen > min(RECENT, self.width // 64 + 2):
+            self.first = row
+            self.plan(row, start, 0.25)
+            return self.team.run(refresh_block, <void*>self, self.spans.count)
+        for entry in range(row.seen, self.logged):
+            c = self.log[entry]
+            old, row.values[c] = row.values[c], self.row[c][row.column]
+            if row.values[c] <= minima[c // BLOCK]:
+                minima[c // BLOCK] = row.values[c]
+            elif old == minima[c // BLOCK]:
+                first = c - c % BLOCK
+                self.find_minima(row.values, first, min(first + BLOCK, self.width))
         return 0
 
-    cdef void search_stripes(self, Py_ssize_t share) noexcept nogil:
-        cdef Py_ssize_t c, first = self.first_stripe(share), start = self.start
-        cdef Neighbour best = Neighbour(0, INFINITY)
-        cdef double* values = self.first.values
-        self.catch_up(self.first, share)
-        if first < start:  # the stripe that a one-sided search starts inside
-            for c in range(start, min(padded(start), self.width)):
-                if values[c] < best.distance:
-                    best = Neighbour(c, values[c])
-            note_stripe(&best, values, padded(start), min(first + STRIPE, self.width))
-            first += self.shares * STRIPE
-        while first < self.width:
-            note_stripe(&best, values, first, min(first + STRIPE, self.width))
-            first += self.shares * STRIPE
-        self.findings[share].best = best
+    cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
+        cdef Py_ssize_t start = self.spans.edges[span], stop = self.spans.edges[span + 1]
+        self.catch_up(self.first, start, stop)
+        self.find_minima(self.first.values, start, stop)
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        self.start, self.first.column = 0, -1
-        self.first = self.open_row(self.column_of[slot])
-        self.search(found)
-        if previous >= 0:
-            if self.first.values[self.column_of[previous]] == found.distance:
-                found.slot = previous
+        self.first.column = -1
+        cdef Row row = self.open_row(self.column_of[slot])
+        self.refresh(row, 0)
+        cdef double* minima = self.minima_of(row.values)
+        cdef double least = least_of(minima, blocks_in(self.width))
+        cdef Py_ssize_t start
+        found[0] = Neighbour(previous, least)
+        if previous < 0 or row.values[self.column_of[previous]] != least:
+            start = locate(minima, 0, least) * BLOCK
+            found.slot = self.slot_at[locate(row.values, start, least)]
         return 0
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t column = self.column_of[slot]
-        self.start = column + 1
-        if self.row[column] == NULL:
-            self.first = Row(self.scratch, column, EMPTY)
-        else:
-            self.first = Row(self.row[column], column, self.seen[column])
-        self.search(found)
-        self.bound[column] = found.distance
+        cdef Py_ssize_t block, column = self.column_of[slot]
+        cdef Leaders* leaders = self.leaders + slot
+        cdef double floor = INFINITY
+        cdef Row row
+        drop_merged(leaders, self.version)
+        if leaders.count == 0 or leaders.items[0].distance >= self.floor[column]:
+            if self.born[column] < 0:
+                row = Row(self.scratch, column, EMPTY)
+                self.pad(self.scratch)
+                self.refresh(row, column + 1)
+            else:
+                row = self.open_row(column)
+                self.refresh(row, 0)
+            leaders.count = 0
+            for block in range((column + 1) // BLOCK, blocks_in(self.width)):
+                if self.minima_of(row.values)[block] < floor:
+                    enter_run(
+                        leaders, row.values, self.slot_at, max(block * BLOCK, column + 1),
+                        min((block + 1) * BLOCK, self.width), self.version, &floor,
+                    )
+            self.floor[column] = floor
+        found[0] = Neighbour(leaders.items[0].slot, leaders.items[0].distance)
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
-        self.candidates = found
+        cdef Py_ssize_t slot
         if self.n * self.n * self.source.cost < 1e6:
-            self.find_first(0, self.n - 1)
-            return 0
-        return self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
+            self.find_first(0, self.n)
+        else:
+            self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
+        for slot in range(self.n - 1):
+            found[slot].slot = self.leaders[slot].items[0].slot
+            found[slot].distance = self.leaders[slot].items[0].distance
+        return 0
 
     cdef void find_first(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
-        cdef double[STRIPE] run
+        cdef double[RUN] run
         cdef Py_ssize_t column, start, count, c
-        cdef double least
-        cdef Neighbour best
+        cdef double floor
         for column in range(low, min(high, self.n - 1)):
-            best = Neighbour(0, INFINITY)
-            for start from column + 1 <= start < self.n by STRIPE:
-                count = min(self.n - start, STRIPE)
+            floor = INFINITY
+            for start from column + 1 <= start < self.n by RUN:
+                count = min(self.n - start, RUN)
                 self.source.fill(column, start, start + count, run)
                 for c in range(count, padded(count)):
                     run[c] = INFINITY
-                least = least_of(run, count)
-                if least < best.distance:
-                    best = Neighbour(start + locate(run, 0, least), least)
-            self.candidates[column], self.bound[column] = best, best.distance
+                enter_run(
+                    self.leaders + column, run, self.slot_at + start, 0, count,
+                    self.version, &floor,
+                )
+            self.floor[column] = floor
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         cdef double value
@@ -285,35 +343,39 @@ cdef class LazyRows(Space):
         return value
 
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
-        cdef Py_ssize_t c, start = 0, count = 0, column = self.column_of[slot]
+        cdef Py_ssize_t c, block, count = 0, column = self.column_of[slot]
         cdef const double* values = self.row[column]
-        cdef unsigned int hits
-        cdef int k
-        for start from 0 <= start < column by PADDING:
-            hits = 0
-            for k in range(PADDING // LANES):
-                c = start + k * LANES
-                hits |= at_most(load(self.bound + c), load(values + c)) << k * LANES
-            hits = ~hits
-            while hits:
-                c = start + lowest_bit(hits)
-                hits &= hits - 1
-                if c < column:
-                    self.bound[c] = values[c]
+        cdef Leaders* leaders
+        for block in range(blocks_in(column)):
+            if not self.undercut[block] < 0:
+                continue
+            for c in range(block * BLOCK, min((block + 1) * BLOCK, column)):
+                if values[c] < self.floor[c]:
+                    leaders = self.leaders + self.slot_at[c]
+                    drop_merged(leaders, self.version)
+                    enter(
+                        leaders, Leader(slot, self.version[slot], values[c]), self.floor + c
+                    )
                     found[count] = Neighbour(self.slot_at[c], values[c])
                     count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        if 4 * (self.width - self.live) > self.width + 32:
+            self.compact()
         cdef Py_ssize_t gone = self.column_of[a], stays = self.column_of[b]
-        self.start, self.first.column = 0, stays
+        self.first.column = stays
         self.first = self.open_row(gone)
         self.second = self.open_row(stays)
         self.joining = Union(self.size[gone], self.size[stays], height)
-        cdef double cost = self.cost_of(self.first) + self.cost_of(self.second)
-        cost += self.width * (1 if self.method >= WARD else 0.4)
-        self.shares = count_shares(self.team.size, self.width, cost)
-        self.team.run(merge_share, <void*>self, self.shares)
+        # A long way behind, each row needs the threads shared out in its own way.
+        if self.width > 2000 and (
+            self.first.seen == EMPTY or self.first.seen < self.logged - 8 * RECENT
+        ):
+            self.refresh(self.first, 0)
+            self.first.seen = self.logged
+        self.plan(self.second, 0, 1.2 if self.method >= WARD else 0.5)
+        self.team.run(merge_block, <void*>self, self.spans.count)
 
         self.size[stays] += self.size[gone]
         self.release(gone, self.blank)
@@ -326,22 +388,30 @@ cdef class LazyRows(Space):
         self.logged += 2
         self.seen[stays] = self.logged
         self.live -= 1
-        if 4 * (self.width - self.live) > self.width + 32:
-            self.compact()
+        if self.leaders != NULL:
+            self.version[a], self.version[b] = -1, self.n - self.live
+            self.leaders[b].count = 0
         return 0
 
-    cdef void merge_stripes(self, Py_ssize_t share) noexcept nogil:
+    cdef void merge_span(self, Py_ssize_t span) noexcept nogil:
         # Each row is infinite at its own column, so the union's is at both.
-        cdef Py_ssize_t first = share * STRIPE
-        self.catch_up(self.first, share)
-        self.catch_up(self.second, share)
-        while first < self.width:
+        cdef Py_ssize_t c, first, stop
+        cdef Py_ssize_t start = self.spans.edges[span], end = self.spans.edges[span + 1]
+        cdef double* values = self.second.values
+        self.catch_up(self.first, start, end)
+        self.catch_up(self.second, start, end)
+        for first from start <= first < end by RUN:
+            stop = min(first + RUN, end)
             update(
-                self.method, self.joining, self.first.values + first,
-                self.second.values + first, self.size + first,
-                min((self.width - first + 7) // 8 * 8, STRIPE),
+                self.method, self.joining, self.first.values + first, values + first,
+                self.size + first, (stop - first + 7) // 8 * 8,
             )
-            first += self.shares * STRIPE
+            self.find_minima(values, first, stop)
+            if self.leaders != NULL:
+                for c from first <= c < min(stop, self.second.column) by BLOCK:
+                    self.undercut[c // BLOCK] = least_margin(
+                        values + c, self.floor + c, min(stop - c, BLOCK)
+                    )
 
     cdef int compact(self) except -1 nogil:
         """Drop the dead columns and the free rows, and shorten the log to match."""
@@ -361,7 +431,7 @@ cdef class LazyRows(Space):
         for c in range(count):
             old = self.kept[c]
             self.slot_at[c], self.row[c] = self.slot_at[old], self.row[old]
-            self.size[c], self.bound[c] = self.size[old], self.bound[old]
+            self.size[c], self.floor[c] = self.size[old], self.floor[old]
             self.born[c] = new_place[self.born[old]] if self.born[old] >= 0 else -1
             self.column_of[self.slot_at[c]] = c
             if self.row[c] != NULL:
@@ -384,7 +454,7 @@ cdef class LazyRows(Space):
         while self.moved < self.rows_made:
             wave = (self.row[self.holder[self.moved]] - self.arena) // self.stride
             wave = min(wave, self.rows_made) - self.moved
-            if wave < 2 or self.width < 4 * STRIPE:
+            if wave < 2 or self.width < 4 * RUN:
                 wave = 1
             self.team.run(move_row_block, <void*>self, wave)
             self.moved += wave
@@ -397,9 +467,19 @@ cdef class LazyRows(Space):
         cdef double* new = self.arena + place * self.stride
         for c in range(self.width):
             new[c] = old[kept[c]]
-        for c in range(self.width, padded(self.width)):
-            new[c] = INFINITY
+        self.pad(new)
+        self.find_minima(new, 0, self.width)
         self.row[column] = new
+
+
+cdef inline double least_margin(
+    const double* values, const double* floors, Py_ssize_t count
+) noexcept nogil:
+    cdef doubles least = spread(0)
+    cdef Py_ssize_t c
+    for c from 0 <= c < count by LANES:
+        least = smaller(load(values + c) - load(floors + c), least)
+    return least_lane(least)
 
 
 cdef inline void update_by(
@@ -430,12 +510,12 @@ cdef void update(
         update_by(MEDIAN, u, a, b, size, count)
 
 
-cdef void search_share(void* rows, Py_ssize_t share, int worker) noexcept nogil:
-    (<LazyRows>rows).search_stripes(share)
+cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
+    (<LazyRows>rows).refresh_span(span)
 
 
-cdef void merge_share(void* rows, Py_ssize_t share, int worker) noexcept nogil:
-    (<LazyRows>rows).merge_stripes(share)
+cdef void merge_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
+    (<LazyRows>rows).merge_span(span)
 
 
 cdef void move_row_block(void* rows, Py_ssize_t block, int worker) noexcept nogil:

@@ -33,5 +33,5 @@ cdef class Space:
         raise NotImplementedError
 
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
-        """List the slots that answer for a new union and now have it nearest."""
+        """List, in order, the slots that answer for a new union and may be nearest."""
         return 0
