@@ -69,6 +69,6 @@ def run(bench: Bench) -> None:
             np.testing.assert_array_equal(local.result.centers, ours.result.centers)
             ratio = ours.seconds / local.seconds
             bench.note(work, f"{local.seconds:.3g} s; Dask takes **{ratio:.3g}x** that")
-        if bench.wants(work := "against dask-ml") and find_spec("dask_ml"):
-            if not bench.alone:
-                _against_dask_ml(bench, work, X, start, ours)
+        work = "against dask-ml"
+        if bench.wants(work) and not bench.alone and find_spec("dask_ml"):
+            _against_dask_ml(bench, work, X, start, ours)

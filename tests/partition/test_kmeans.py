@@ -85,6 +85,20 @@ def test_bounds_change_nothing_in_lloyds_steps(n, d, k, dtype):
         np.testing.assert_array_equal(result.predict(X), labels)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_every_row_ends_at_its_nearest_centre_on_awkward_data(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2500, [2, 9, 64][seed % 3]))
+    X = [X.round(), 1 / X**3, X + 1e9 * (X[:, :1] > 0), X.cumsum(axis=0)][seed % 4]
+    weights = 10 ** rng.uniform(-6, 6, len(X))
+    for fit, metric in [(agglo.kmeans, "sqeuclidean"), (agglo.kmedians, "cityblock")]:
+        result = fit(X, 33, init="forgy", n_init=1, max_iter=15, weights=weights)
+        costs = cdist(X, result.centers, metric)
+        own = costs[range(len(X)), result.labels]
+        np.testing.assert_allclose(own, costs.min(axis=1), rtol=1e-13)
+        assert result.inertia == pytest.approx(own @ weights) and result.sizes.all()
+
+
 @pytest.mark.parametrize("d", [3, 80])
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
 def test_the_first_centre_wins_a_tie(d, metric):
@@ -216,7 +230,7 @@ def test_predict_matches_columns_by_name():
     table = load_iris(as_frame=True).data
     result = agglo.kmeans(table, 3)
     np.testing.assert_array_equal(result.predict(table.iloc[:, ::-1]), result.labels)
-    with pytest.raises(ValueError, match="lacks.*sepal length"):
+    with pytest.raises(ValueError, match=r"lacks.*sepal length"):
         result.predict(table.iloc[:, 1:])
 
 

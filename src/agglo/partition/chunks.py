@@ -67,7 +67,7 @@ def reduce_chunks(task: Callable[..., Any], join: Any, *arguments: list[Any]) ->
     """
     name = f"agglo-{uuid.uuid4().hex}"
     # The chunks of a collection share one graph, so the first brings in all.
-    inputs = [values[0] for values in arguments if isinstance(values[0], Delayed)]
+    inputs: list[Any] = [v[0] for v in arguments if isinstance(v[0], Delayed)]
     columns = zip(*map(_as_arguments, arguments), strict=True)
     level = [Task((name, at), task, *values) for at, values in enumerate(columns)]
     layer = {node.key: node for node in level}

@@ -108,7 +108,7 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
         centres = draw_sample(source, k, seed)[0].astype(np.float64)
     else:
         centres = seeding.plus_plus(source.points, k, seed, source.team)
-    # Repeats stay empty, so the repair finds more distinct rows or proves there are none.
+    # Repeats stay empty, so the repair finds other rows or proves there are none.
     return centres if len(centres) == k else np.resize(centres, (k, source.d))
 
 

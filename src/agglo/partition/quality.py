@@ -180,7 +180,7 @@ class Elbow:
             lines.append(f"{k:>4}{inertia:>14.6g}{ratio:>20.6g}{width:>13.3f}")
         if self.sample_size < self.n:
             lines.append(
-                f"Silhouettes are from a random {self.sample_size:,} of {self.n:,} rows."
+                f"Silhouettes use a random {self.sample_size:,} of {self.n:,} rows."
             )
         return "\n".join(lines)
 
@@ -237,7 +237,7 @@ def elbow(
         )
     size = n if sample_size is None else min(as_count(sample_size, "sample_size", 2), n)
     sample = np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
-    quiet = {"n_jobs": n_jobs, "progress": False}
+    quiet: dict[str, Any] = {"n_jobs": n_jobs, "progress": False}
     inertia, between, width = np.full((3, len(counts)), np.nan)
     with start_team("elbow", 1, progress) as team:
         for i, k in enumerate(counts):

@@ -180,7 +180,8 @@ cdef class Assignment:
         cdef Py_ssize_t padded = round_up(k, GROUP)
         self.arena, self.sums, self.labels = arena, sums, np.empty(n, np.int32)
         state.labels, state.fresh = <int32_t*>address(self.labels), True
-        state.block_rows = round_up(min(2**25 // (k * d) + 1, 2**19 // d + 1, 2048), TILE)
+        # A block stays short however wide the rows, and however many the centres.
+        state.block_rows = round_up(min(2**25 // (max(k, 64) * d) + 1, 2048), TILE)
         state.span = round_up(k, FLOAT_LANES)
 
         centres.k = k

@@ -62,7 +62,9 @@ cdef struct Forest:
     Pending* pending
 
 
-cdef inline const double* row_at(const Split* split, Py_ssize_t p, int worker) noexcept nogil:
+cdef inline const double* row_at(
+    const Split* split, Py_ssize_t p, int worker
+) noexcept nogil:
     cdef const Tree* tree = split.tree
     return row_of(&tree.table, tree.order[p], split.spare + worker * tree.stride)
 
@@ -140,7 +142,9 @@ cdef int sweep(Split* split, Task task, void* team, double* sums) except -1 nogi
     return 0
 
 
-cdef Py_ssize_t two_means(Split* split, Py_ssize_t farthest, void* team) except -1 nogil:
+cdef Py_ssize_t two_means(
+    Split* split, Py_ssize_t farthest, void* team
+) except -1 nogil:
     """Set each row's side, and return how many are on the second."""
     cdef const Table* table = &split.tree.table
     cdef Py_ssize_t j, _, count = 0, size = split.stop - split.start
@@ -169,7 +173,9 @@ cdef Py_ssize_t two_means(Split* split, Py_ssize_t farthest, void* team) except 
     return count
 
 
-cdef Py_ssize_t separate(const Tree* tree, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef Py_ssize_t separate(
+    const Tree* tree, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
     """Put the second side after the first, keeping each in order; return its start."""
     cdef Py_ssize_t p, row, first = start, second = start
     for p in range(start, stop):

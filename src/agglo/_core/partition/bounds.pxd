@@ -170,6 +170,7 @@ cdef inline void ask_neighbours(
 ) noexcept nogil:
     """Renew the slack of the queued rows from their centres' neighbours alone."""
     cdef const Centres* centres = &state.centres
+    cdef const Neighbours* near = &state.near
     cdef int32_t[MAX_TILE] labels
     cdef float[MAX_TILE] slack
     cdef float* columns = desk.tile.columns
@@ -182,9 +183,9 @@ cdef inline void ask_neighbours(
         for r in range(TILE):
             labels[r] = state.labels[start + rows[r]]
         if state.table.cityblock:
-            slack_among_neighbours(&state.near, centres, columns, labels, d, True, slack)
+            slack_among_neighbours(near, centres, columns, labels, d, True, slack)
         else:
-            slack_among_neighbours(&state.near, centres, columns, labels, d, False, slack)
+            slack_among_neighbours(near, centres, columns, labels, d, False, slack)
         for r in range(TILE):
             state.slack[start + rows[r]] = slack[r]
 
@@ -270,7 +271,9 @@ cdef inline void challenge(State* state, int worker, Py_ssize_t i) noexcept nogi
     relabel(state, worker, i, label)
 
 
-cdef inline void label_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+cdef inline void label_block(
+    void* context, Py_ssize_t block, int worker
+) noexcept nogil:
     cdef State* state = <State*>context
     cdef const Table* table = &state.table
     cdef int32_t* queue = state.desks[worker].queue

@@ -41,7 +41,8 @@ cdef Py_ssize_t better_cluster(
         return -1
     cdef double price, here = cost(table, x, sweep.centres + own * table.d)
     cdef double reach = sqrt(here) + slack, saving = here * sweep.weights[own]
-    if slack > 0 and reach * reach * sweep.lightest * rest > saving * (sweep.lightest + w):
+    cdef double lightest = sweep.lightest
+    if slack > 0 and reach * reach * lightest * rest > saving * (lightest + w):
         return -1
     # A gain that the rounding of the centres could explain would be undone forever.
     for j in range(table.d):

@@ -102,16 +102,16 @@ cdef inline Py_ssize_t list_not_above(
 
     Masks of 64 values are faster than a branch or a conditional store for each.
     """
-    cdef Py_ssize_t first, part, k, count = 0
+    cdef Py_ssize_t first, run, part, k, count = 0
     cdef uint64_t chosen
     for first in range(0, size, 64):
-        chosen = 0
-        for part in range(min(size - first, 64) // FLOAT_LANES):
+        chosen, run = 0, min(size - first, 64)
+        for part in range(run // FLOAT_LANES):
             k = part * FLOAT_LANES
             chosen |= <uint64_t>not_above(
                 load_floats(values + first + k), spread_floats(bar)
             ) << k
-        for k in range((size - first) // FLOAT_LANES * FLOAT_LANES, min(size - first, 64)):
+        for k in range(run - run % FLOAT_LANES, run):
             chosen |= <uint64_t>(not values[first + k] > bar) << k
         count = enqueue(queue, count, first, chosen)
     return count

@@ -6,7 +6,6 @@ middle of the gap, so whole weights act as repeated rows.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
-from libc.string cimport memset
 
 from agglo._core.team cimport Team
 from agglo._core.partition.points cimport (
@@ -45,7 +44,7 @@ cdef inline Py_ssize_t keep_side(
 
 cdef double select(Item* items, Py_ssize_t count, double pivot) noexcept nogil:
     """Quickselect from a first pivot, overwriting `items`."""
-    cdef double below, above, total, next_up, next_down, value
+    cdef double below, above, next_up, next_down, value
     # The weight and the nearest value of what has been dropped on either side.
     cdef double dropped_below = 0, dropped_above = 0
     cdef double floor = -INFINITY, ceiling = INFINITY, equal

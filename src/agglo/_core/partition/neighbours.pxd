@@ -141,6 +141,7 @@ cdef inline void slack_among_neighbours(
     cdef const float* points[2]
     cdef floats[2][4] totals
     cdef floats value
+    cdef float error
     cdef ints nearest, own_lane = first_lane()
     cdef float[MAX_TILE] own, rival, limits, lengths
     for pair in range(TILE // 2):
@@ -169,4 +170,5 @@ cdef inline void slack_among_neighbours(
         if not cityblock:
             own[r], rival[r] = sqrtf(own[r]), sqrtf(rival[r])
         rival[r] = min(rival[r], limits[r])
-        slack[r] = rival[r] - own[r] - (rival[r] + own[r]) * centres.g - 2 * blur(lengths[r])
+        error = (rival[r] + own[r]) * centres.g + 2 * blur(lengths[r])
+        slack[r] = rival[r] - own[r] - error

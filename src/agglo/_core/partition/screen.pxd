@@ -128,7 +128,7 @@ cdef inline void fill_tile(
     double factor,
     float* columns,
 ) noexcept nogil:
-    """Write rough rows start + rows[:TILE] times `factor`, and ask for the next TILE."""
+    """Write rough rows start + rows[:TILE] times `factor`; ask for the next TILE."""
     cdef const char* data = table.data + start * table.row_bytes
     cdef int r
     for r in range(TILE):

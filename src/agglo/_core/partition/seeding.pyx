@@ -100,7 +100,7 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Py_ssize_t count = list_within_reach(
         search, start, min(start + BLOCK, table.n), queue
     )
-    cdef floats now, gain, zero = spread_floats(0)
+    cdef floats now, there, gain, zero = spread_floats(0)
     cdef floats[2 * BATCH] costs
     cdef floats[2] savings
     cdef float[BATCH] errors
@@ -129,9 +129,10 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
             now, tempted = spread_floats(search.costs[i]), 0
             weight = table.weights[i] * search.weight_unit if table.weights else 1
             for part in range(PARTS):
-                gain = now - costs[r * PARTS + part]
-                savings[part] += if_less_floats(zero, gain, gain, zero) * spread_floats(weight)
-                tempted |= not_above(costs[r * PARTS + part], spread_floats(bar)) << 4 * part
+                there = costs[r * PARTS + part]
+                gain = if_less_floats(there, now, now - there, zero)
+                savings[part] += gain * spread_floats(weight)
+                tempted |= not_above(there, spread_floats(bar)) << part * FLOAT_LANES
             search.tempted[start + first + r] = tempted
     search.tried_count[block] = count
     for part in range(PARTS):

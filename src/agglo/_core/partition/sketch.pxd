@@ -46,7 +46,9 @@ cdef inline void roughen(
         rough[j] = <float>((x[j] - origin[j]) * scale)
 
 
-cdef inline float encode(const float* rough, Py_ssize_t d, int16_t* codes) noexcept nogil:
+cdef inline float encode(
+    const float* rough, Py_ssize_t d, int16_t* codes
+) noexcept nogil:
     """Write a row's codes, and return its step."""
     cdef Py_ssize_t j
     cdef int32_t bits, most = 0
