@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import random
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,16 @@ def test_a_long_column_of_formatted_numbers_is_read_exactly(read, spell):
     np.testing.assert_array_equal(frame["x"], [*numbers, np.nan, np.nan])
 
 
+def test_parquet_numbers_ignore_the_decimal_mark_of_its_text(read):
+    columns = {
+        "single": np.array([0.1, np.nan], np.float32),
+        "exact": [Decimal("1.234"), None],
+        "text": ["2,5", "1.500"],
+    }
+    frame = read(pd.DataFrame(columns).to_parquet())[1]
+    np.testing.assert_array_equal(frame, [[0.1, 1.234, 2.5], [np.nan, np.nan, 1500]])
+
+
 def test_a_number_can_stand_for_a_gap(read):
     frame = read(one_column(["1", "-999", "-999.0", "Lost"]), missing=["-999", "lost"])[
         1
@@ -115,7 +126,10 @@ def test_a_column_of_dates_may_mix_spellings(read):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, end):
+def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, monkeypatch, end):
+    # Small blocks send a small file the way of a large one: mapped, and on threads.
+    for module in ("sources", "delimited"):
+        monkeypatch.setattr(f"agglo.cli.reading.{module}._BLOCK_BYTES", 4096)
     rows = [[f"é{i}", i, i % 7] for i in range(3000)]
     rows[1500], rows[1700] = [], ["two\nlines", 1]
     lines = [["Title"], ["a", "b", "c"], *rows, ["Source: us"]]

@@ -54,6 +54,7 @@ AMBIGUOUS = {
     "repeated name": ("x,y,x\n1,2,3\n4,5,7\n8,1,2\n", ["1 and 3"], "--number-repeats"),
     "short row": ("x,y\n\n1,2\n3\n4,5\n8,1\n", ["Row 4", "1 field"], "--ragged fill"),
     "long row": ("x,y\n1,2\n3,4,5\n4,5\n8,1\n", ["Row 3", "3 fields"], "--ragged skip"),
+    "spaces": ("x y\n1 2\n3 5\n9 1\n", ["evenly"], "--sep ' '"),
     "no header": ("5.1,3.5\n4.9,3.0\n4.7,3.2\n", ["Row 1"], "--header 0"),
     "two separators": ("a, kg;b, m\n1,5;2,5\n3,5;4,5\n7,5;1,5\n", ["';'"], "--sep ';'"),
 }

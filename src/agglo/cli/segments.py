@@ -61,9 +61,9 @@ def run_segment(args: Namespace) -> None:
     announce(args, "Writing")
     labels = result.labels.to_numpy()
     # No file takes its place until all three are complete.
-    with ExitStack() as stack:
+    # They close before the pool does, so that after an error the writer stops at once.
+    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
-        pool = stack.enter_context(ThreadPoolExecutor(1))
         writing = pool.submit(
             write_labels, rows, table, values, "segment", labels, True
         )

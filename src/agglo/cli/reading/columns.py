@@ -165,6 +165,10 @@ class _Reader:
         mark = self.settings.decimal or _agreed([column.marks]) or usual
         if mark is None and len(doubtful := column.doubtful()):
             mark = self._assume_decimal(name, int(doubtful[0]))
+        if (
+            "," in column.marks and self.table.separator == ","
+        ):  # 1,2 could also be a list
+            self._note(name, "commas are read as decimal marks.")
         values = column.values[mark or "."]
         if (infinite := np.isinf(values)).any():
             first = int(infinite.argmax())

@@ -114,16 +114,16 @@ def _find_separator(data: Content) -> str:
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)[:_SNIFFED_LETTERS]
     sample = sample.replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=list(",;\t|")) if sample else None
-    found = (dialect and dialect.delimiter) or ","
+    found = dialect.delimiter if dialect else ""
     # Decimal commas, under headings such as "Price, EUR", can look like separators.
-    for rival in ";\t" if found == "," else "":
+    for rival in {",": ";\t", "": " "}.get(found, ""):
         widths = {len(record) for record in _records(lines, rival)}
         if len(widths) == 1 and widths != {1}:
             raise ValueError(
-                f"Both ',' and {rival!r} split the first rows evenly. "
-                f"Pass --sep {rival!r} or --sep ','."
+                f"The separator may be {rival!r}, which splits the first rows evenly, "
+                f"or ','. Pass --sep {rival!r} or --sep ','."
             )
-    return found
+    return found or ","
 
 
 def _parse_part(

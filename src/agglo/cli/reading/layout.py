@@ -105,10 +105,9 @@ class _Layout:
     def leave_out(self, rows: np.ndarray, why: str, quote: bool = False) -> None:
         if len(rows := rows[self.kept[rows]]):
             self.kept[rows] = False
-            start = shown(" ".join(self.row(rows[0])).strip()) if quote else ""
-            self.notes.append(
-                f"Left out {list_rows(rows + 1)}: {why} {start}".strip() + "."
-            )
+            if quote:
+                why += f", with the text {shown(' '.join(self.row(rows[0])).strip())}"
+            self.notes.append(f"Left out {list_rows(rows + 1)}: {why}.")
 
     def leave_out_footer(self, header: list[str]) -> None:
         """Leave out the totals and remarks that end a table."""
@@ -127,8 +126,8 @@ class _Layout:
                 found["totals"].insert(0, row)
             else:
                 break
-        for why, rows in found.items():
-            self.leave_out(np.array(rows, np.intp), why, quote=True)
+        for why, numbers in found.items():
+            self.leave_out(np.array(numbers, np.intp), why, quote=True)
 
     def _is_summary(self, row: int, cells: list[str], has_gaps: bool) -> bool:
         """Say whether a row sums up those above. Total is also a company's name."""

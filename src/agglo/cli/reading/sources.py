@@ -62,14 +62,17 @@ def _read_parquet(data: Content) -> Grid:
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from None
-    stored = {
-        position: pc.cast(column, pa.float64(), safe=False).to_numpy()
-        for position, column in enumerate(table.columns)
-        if pa.types.is_integer(column.type) or pa.types.is_float64(column.type)
-    }
+    cells = pa.table(list(map(_spell, table.columns)), table.column_names)
+    stored = {}
+    for position, column in enumerate(table.columns):
+        if pa.types.is_integer(column.type) or pa.types.is_float64(column.type):
+            stored[position] = column.cast(pa.float64(), safe=False).to_numpy()
+        elif pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+            # Through the text, so that a float32's 0.1 is the 0.1 of a CSV file.
+            text = pc.if_else(column.is_valid(), cells.column(position), None)
+            stored[position] = text.cast(pa.float64()).to_numpy()
     # pandas stores an index that has no name under this one.
     names = ["" if n.startswith("__index_level_") else n for n in table.column_names]
-    cells = pa.table(list(map(_spell, table.columns)), table.column_names)
     return Grid(cells, stored=stored, names=names)
 
 
