@@ -102,5 +102,10 @@ cdef inline void read(
         for c in range(start, above):
             out[c] = values[offset[c] + i]
         start = max(start, column + 1)
-    for c in range(start, stop):
-        out[c] = values[own + point[c]]
+    if start < stop and point[stop - 1] - point[start] == stop - 1 - start:
+        own += point[start] - start  # no column was dropped, so this is a plain copy
+        for c in range(start, stop):
+            out[c] = values[own + c]
+    else:
+        for c in range(start, stop):
+            out[c] = values[own + point[c]]

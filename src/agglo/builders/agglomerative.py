@@ -1,7 +1,6 @@
 """`linkage`: check the arguments, take a route, and assemble Z."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -93,9 +92,15 @@ def linkage(
     n = distances.count_observations(values) if values.ndim == 1 else len(values)
     sizes, weight_exponent = _prepare_weights(weights, n, method)
 
-    with start_team("linkage", n_jobs, progress) as team:
-        if optimal_ordering:
-            matrix.check_room(n, method, store=True)
+    if optimal_ordering:
+        from agglo.tree import ordering
+
+        ordering.check_room(n)
+    # Counting the cores would take a good part of a small call.
+    is_tiny = n < 300 and values.size < 50_000 and not callable(metric)
+    is_plain = is_tiny and n_jobs is None and not progress
+
+    with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
         if given:
             _check_distance_call(algorithm, metric_options)
             matrix.check_room(n, method, store=False)
@@ -112,10 +117,8 @@ def linkage(
         if exponent or weight_exponent:
             distances.unscale(Z[:, 2], exponent + weight_exponent)
         if optimal_ordering:
-            from agglo.tree.ordering import reorder_leaves
-
             pairs = distances.condensed(values, metric, team, **metric_options)
-            return reorder_leaves(Z, pairs, team)
+            return ordering.reorder_leaves(Z, pairs, team)
     return Z
 
 
@@ -176,17 +179,7 @@ def _check_row_call(rows: np.ndarray, method: str, metric: Metric) -> None:
             f"method={method!r} requires the distance metric to be Euclidean, "
             f"not {metric_name(metric)!r}."
         )
-    if (
-        n == d
-        and np.allclose(rows.diagonal(), 0)
-        and rows.min() >= 0
-        and all(np.allclose(rows[i], rows[:, i]) for i in range(n))
-    ):
-        from scipy.cluster.hierarchy import ClusterWarning
+    if n == d:
+        from agglo.tree.ordering import warn_if_square_distances
 
-        warnings.warn(
-            "y looks suspiciously like an uncondensed distance matrix, but is read as "
-            'rows of observations. If it holds distances, pass metric="precomputed".',
-            ClusterWarning,
-            stacklevel=3,
-        )
+        warn_if_square_distances(rows, stacklevel=4)

@@ -4,10 +4,12 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.distances import Source
-from agglo._core.merge import prim, rows
+from agglo._core.merge import prim, rows, square
 from agglo._core.team import Team
 from agglo.builders.methods import METHODS, agglomerate
 
+# Up to this many points, a whole square matrix is quicker than lazy rows.
+_CACHED = 400
 _ALTERNATIVE = (
     "Pass rows of observations, with the Euclidean metric and the default algorithm, "
     "which needs no matrix; or use agglo.mixed."
@@ -34,5 +36,5 @@ def merge_source(
         merges = np.empty((source.n - 1, 4))
         prim.grow_tree(source, merges, team)
         return merges
-    space = rows.LazyRows(source, METHODS.index(method), weights, team)
-    return agglomerate(space, method)
+    kind = square.Square if source.n <= _CACHED else rows.LazyRows
+    return agglomerate(kind(source, METHODS.index(method), weights, team), method)

@@ -16,16 +16,12 @@ from libc.math cimport INFINITY
 from agglo._core.distances cimport Source
 from agglo._core.merge.leaders cimport Leader, Leaders, drop_merged, enter, enter_run
 from agglo._core.merge.rules cimport (
-    AVERAGE,
     CENTROID,
-    COMPLETE,
-    MEDIAN,
     WARD,
-    WEIGHTED,
     Method,
     Union,
-    merged,
-    ward_factor,
+    update_row,
+    weigh_row,
 )
 from agglo._core.merge.space cimport Neighbour, Space
 from agglo._core.merge.spans cimport (
@@ -52,6 +48,7 @@ cdef enum:
     # Only this many unmerged points keep a row, which bounds a long chain's memory.
     POINT_ROWS = 32
     AHEAD = 32
+    PAGE = 1 << 18  # distances in a huge page
     # A row that is no further behind the log than this is mended in place.
     RECENT = 24
     # A point that has no row, or a scratch row that must be filled.
@@ -106,6 +103,7 @@ cdef class LazyRows(Space):
     cdef double* blank
     cdef double* scratch
     cdef double* arena
+    cdef Py_ssize_t touched, room
     cdef double** free
     cdef Py_ssize_t[POINT_ROWS] recent_points
     # The job in hand.
@@ -132,7 +130,8 @@ cdef class LazyRows(Space):
         self.size = self.buffers.reals(4 * room + self.stride)
         self.floor, self.blank = self.size + room, self.size + 2 * room
         self.undercut, self.scratch = self.size + 3 * room, self.size + 4 * room
-        self.arena = self.buffers.reals(room_needed(n))
+        self.room = room_needed(n)
+        self.arena = self.buffers.reals(self.room)
         for c in range(n):
             self.column_of[c] = self.slot_at[c] = c
             self.row[c], self.born[c] = NULL, -1
@@ -148,6 +147,16 @@ cdef class LazyRows(Space):
             self.weigh_ward = method == WARD
             for c in range(n):
                 self.size[c] = sizes[c]
+
+    cdef int touch_ahead(self) except -1 nogil:
+        """Have each thread fault in pages of its own, rather than all the same one."""
+        cdef Py_ssize_t pages = 2 * self.team.size
+        if self.n > 4000 and self.touched < (self.rows_made + 2) * self.stride:
+            self.touched = max(self.touched, self.rows_made * self.stride)
+            if self.touched + pages * PAGE <= self.room:
+                self.team.run(touch_block, <void*>self, pages)
+                self.touched += pages * PAGE
+        return 0
 
     cdef Row open_row(self, Py_ssize_t column) noexcept nogil:
         """Give a column a row if it has none. The caller must bring it up to date."""
@@ -213,14 +222,13 @@ cdef class LazyRows(Space):
     cdef void catch_up(self, Row row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Bring a span of a row up to date."""
         cdef int[RUN + 1] mine
-        cdef Py_ssize_t i, c, count, entry = max(row.seen, 0), end = self.logged
+        cdef Py_ssize_t i, count, entry = max(row.seen, 0), end = self.logged
         cdef const Py_ssize_t* log = self.log
         cdef double** rows = self.row
         if row.seen == EMPTY:
             self.source.fill(row.column, start, stop, row.values + start)
             if self.weigh_ward:
-                for c in range(start, stop):
-                    row.values[c] *= ward_factor(self.size[row.column], self.size[c])
+                weigh_row(self.size[row.column], row.values, self.size, start, stop)
             if start <= row.column < stop:
                 row.values[row.column] = INFINITY
         if self.width < 1024 and stop - start == self.width:  # all is in the cache
@@ -267,6 +275,7 @@ cdef class LazyRows(Space):
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
+        self.touch_ahead()
         self.first.column = -1
         cdef Row row = self.open_row(self.column_of[slot])
         self.refresh(row, 0)
@@ -364,6 +373,7 @@ cdef class LazyRows(Space):
         if 4 * (self.width - self.live) > self.width + 32:
             self.compact()
         cdef Py_ssize_t gone = self.column_of[a], stays = self.column_of[b]
+        self.touch_ahead()
         self.first.column = stays
         self.first = self.open_row(gone)
         self.second = self.open_row(stays)
@@ -402,7 +412,7 @@ cdef class LazyRows(Space):
         self.catch_up(self.second, start, end)
         for first from start <= first < end by RUN:
             stop = min(first + RUN, end)
-            update(
+            update_row(
                 self.method, self.joining, self.first.values + first, values + first,
                 self.size + first, (stop - first + 7) // 8 * 8,
             )
@@ -482,32 +492,11 @@ cdef inline double least_margin(
     return least_lane(least)
 
 
-cdef inline void update_by(
-    Method method, Union u, const double* a, double* b, const double* size,
-    Py_ssize_t count,
-) noexcept nogil:
-    cdef Py_ssize_t c
-    for c in range(count):
-        b[c] = merged(method, u, a[c], b[c], size[c])
-
-
-cdef void update(
-    Method method, Union u, const double* a, double* b, const double* size,
-    Py_ssize_t count,
-) noexcept nogil:
-    # A constant method gives each formula its own vectorised loop.
-    if method == COMPLETE:
-        update_by(COMPLETE, u, a, b, size, count)
-    elif method == AVERAGE:
-        update_by(AVERAGE, u, a, b, size, count)
-    elif method == WEIGHTED:
-        update_by(WEIGHTED, u, a, b, size, count)
-    elif method == WARD:
-        update_by(WARD, u, a, b, size, count)
-    elif method == CENTROID:
-        update_by(CENTROID, u, a, b, size, count)
-    else:
-        update_by(MEDIAN, u, a, b, size, count)
+cdef void touch_block(void* rows, Py_ssize_t page, int worker) noexcept nogil:
+    cdef double* start = (<LazyRows>rows).arena + (<LazyRows>rows).touched + page * PAGE
+    cdef Py_ssize_t i
+    for i in range(PAGE - 1, 0, -512):
+        start[i] = 0
 
 
 cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:

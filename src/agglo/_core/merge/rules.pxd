@@ -17,7 +17,7 @@ cdef struct Union:
 cdef inline double merged(
     Method method, Union u, double d_ak, double d_bk, double size_k
 ) noexcept nogil:
-    """Apply a formula. Call it with a constant method in a loop that must vectorise."""
+    """Apply a formula."""
     cdef double share, size = u.size_a + u.size_b
     if method == COMPLETE:
         return max(d_ak, d_bk)
@@ -44,6 +44,39 @@ cdef inline double merged(
     return min(d_ak, d_bk)
 
 
-cdef inline double ward_factor(double size_a, double size_b) noexcept nogil:
-    """Ward's distance over the distance between the centroids."""
-    return sqrt(2 * size_a * size_b / (size_a + size_b))
+cdef inline void update_by(
+    Method method, Union u, const double* a, double* b, const double* size,
+    Py_ssize_t count,
+) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(count):
+        b[c] = merged(method, u, a[c], b[c], size[c])
+
+
+cdef inline void update_row(
+    Method method, Union u, const double* a, double* b, const double* size,
+    Py_ssize_t count,
+) noexcept nogil:
+    """Overwrite row b with the union's."""
+    # A constant method gives each formula its own vectorised loop.
+    if method == COMPLETE:
+        update_by(COMPLETE, u, a, b, size, count)
+    elif method == AVERAGE:
+        update_by(AVERAGE, u, a, b, size, count)
+    elif method == WEIGHTED:
+        update_by(WEIGHTED, u, a, b, size, count)
+    elif method == WARD:
+        update_by(WARD, u, a, b, size, count)
+    elif method == CENTROID:
+        update_by(CENTROID, u, a, b, size, count)
+    else:
+        update_by(MEDIAN, u, a, b, size, count)
+
+
+cdef inline void weigh_row(
+    double own, double* row, const double* size, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Turn distances between weighted points into Ward's."""
+    cdef Py_ssize_t c
+    for c in range(start, stop):
+        row[c] *= sqrt(2 * own * size[c] / (own + size[c]))

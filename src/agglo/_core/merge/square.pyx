@@ -1,0 +1,153 @@
+"""A few hundred clusters, in a square matrix that stays in the cache.
+
+At this size writing a column costs less than the bookkeeping of lazy rows.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+
+from agglo._core.distances cimport Source
+from agglo._core.merge.rules cimport WARD, Method, Union, update_row, weigh_row
+from agglo._core.merge.space cimport Neighbour, Space
+from agglo._core.merge.spans cimport PADDING, locate, padded
+from agglo._core.simd cimport (
+    LANES,
+    at_most,
+    doubles,
+    larger,
+    least_lane,
+    load,
+    lowest_bit,
+    smaller,
+    spread,
+    store,
+)
+from agglo._core.team cimport Team
+
+
+@cython.final
+cdef class Square(Space):
+    """The clusters of a source's points. `weights` is None or their starting sizes."""
+
+    cdef Method method
+    cdef Py_ssize_t stride, live
+    cdef double* matrix
+    cdef double* size
+    cdef double* mask  # infinite for a dead slot and past the end, else 0
+    cdef double* masked
+    cdef double* key  # the distance to each slot's candidate, or 0 if it is dead
+    cdef Py_ssize_t* slots  # the live ones, in no order
+    cdef Py_ssize_t* place  # of each slot among those
+
+    def __init__(self, Source source, int method, weights, Team team not None):
+        cdef Py_ssize_t i, j, n = source.n, room = padded(n) + PADDING
+        cdef const double[::1] sizes
+        cdef double* row
+        self.team, self.method, self.one_sided = team, <Method>method, True
+        self.n = self.live = n
+        self.stride = (n + 7) // 8 * 8 | 8
+        self.size = self.buffers.reals(7 * room + n * self.stride)
+        self.mask, self.masked = self.size + room, self.size + 2 * room
+        self.key, self.matrix = self.size + 3 * room, self.size + 6 * room
+        self.slots = <Py_ssize_t*>(self.size + 4 * room)
+        self.place = self.slots + room
+        for i in range(room):
+            self.size[i], self.key[i], self.mask[i] = 1, 0, 0 if i < n else INFINITY
+            self.masked[i] = self.matrix[n * self.stride + i] = INFINITY
+            self.slots[i] = self.place[i] = i
+        if weights is not None:
+            sizes = weights
+            for i in range(n):
+                self.size[i] = sizes[i]
+        with nogil:
+            for i in range(n):
+                row = self.matrix + i * self.stride
+                source.fill(i, i + 1, n, row + i + 1)
+                if method == WARD and weights is not None:
+                    weigh_row(self.size[i], row, self.size, i + 1, n)
+                for j in range(i):
+                    row[j] = self.matrix[j * self.stride + i]
+                row[i] = INFINITY
+                for j in range(n, self.stride):
+                    row[j] = INFINITY
+                if source.cost > 100:
+                    team.poll()
+
+    cdef inline double least_from(self, Py_ssize_t slot, Py_ssize_t start) noexcept nogil:
+        """Return the least live distance from column `start` on, left in `masked`."""
+        cdef const double* row = self.matrix + slot * self.stride
+        cdef const double* mask = self.mask
+        cdef double* masked = self.masked
+        cdef doubles[4] least
+        cdef doubles some
+        cdef Py_ssize_t c, first, n = self.n
+        cdef int v
+        for v in range(4):
+            least[v] = spread(INFINITY)
+        for first from start <= first < n by 4 * LANES:
+            for v in range(4):
+                c = first + v * LANES
+                some = larger(load(row + c), load(mask + c))
+                store(masked + c, some)
+                least[v] = smaller(some, least[v])
+        return least_lane(smaller(smaller(least[0], least[1]), smaller(least[2], least[3])))
+
+    cdef int nearest(
+        self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
+    ) except -1 nogil:
+        found[0] = Neighbour(previous, self.least_from(slot, 0))
+        if previous < 0 or self.distance(slot, previous) != found.distance:
+            found.slot = locate(self.masked, 0, found.distance)
+        return 0
+
+    cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
+        found.distance = self.key[slot] = self.least_from(slot, slot + 1)
+        found.slot = locate(self.masked, slot + 1, found.distance)
+        return 0
+
+    cdef int first_candidates(self, Neighbour* found) except -1 nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.n - 1):
+            self.candidate(slot, found + slot)
+        return 0
+
+    cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        return self.matrix[a * self.stride + b]
+
+    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
+        cdef const double* row = self.matrix + slot * self.stride
+        cdef Py_ssize_t c, first, count = 0
+        cdef unsigned int hits
+        cdef int v
+        for first from 0 <= first < slot by PADDING:
+            hits = 0
+            for v in range(PADDING // LANES):
+                c = first + v * LANES
+                hits |= at_most(load(self.key + c), load(row + c)) << v * LANES
+            hits = ~hits
+            while hits:
+                c = first + lowest_bit(hits)
+                hits &= hits - 1
+                if c < slot and self.key[c] > 0:
+                    found[count], self.key[c] = Neighbour(c, row[c]), row[c]
+                    count += 1
+        return count
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        cdef Py_ssize_t i, stride = self.stride
+        cdef double* row = self.matrix + b * stride
+        cdef double* column = self.matrix + b
+        cdef Py_ssize_t* slots = self.slots
+        # Dead columns hold rubbish, even NaN, which the mask then overrides.
+        update_row(
+            self.method, Union(self.size[a], self.size[b], height),
+            self.matrix + a * stride, row, self.size, (self.n + 7) // 8 * 8,
+        )
+        self.size[b] += self.size[a]
+        self.mask[a], self.key[a] = INFINITY, 0
+        self.live -= 1
+        slots[self.place[a]] = slots[self.live]
+        self.place[slots[self.live]] = self.place[a]
+        for i in range(self.live):
+            column[slots[i] * stride] = row[slots[i]]
+        return 0
