@@ -1,0 +1,67 @@
+"""`linkage` on rows of observations, without a matrix."""
+
+from functools import partial
+
+import fastcluster
+import numpy as np
+import quitefastmst
+
+import agglo
+from benchmarks import datasets
+from benchmarks.harness import Bench
+from benchmarks.trees import METHODS, check_against, check_by_definition
+
+SETS = {"cities": 30_000, "diamonds": 20_000, "letter": 20_000, "fashion": 5000}
+
+
+def _beside_peer(bench: Bench, name: str, method: str) -> list[float]:
+    n = SETS[name] // bench.size(1, 6)
+    if not bench.wants(work := f"{method}, {n:,} {name}"):
+        return []
+    X = getattr(datasets, name)(n)
+    if method == "single":
+        peer, call = "quitefastmst", partial(quitefastmst.mst_euclid, X)
+    elif method in ("ward", "centroid", "median"):
+        peer, call = "linkage_vector", partial(fastcluster.linkage_vector, X, method)
+    else:
+        peer, call = "fastcluster", partial(fastcluster.linkage, X, method)
+    ours = partial(agglo.linkage, X, method)
+    row = bench.compare(work, ours, {peer: call}, check_against)
+    check_by_definition(row["agglo"].result, X, method)
+    return [] if bench.alone else [row[peer].seconds / row["agglo"].seconds]
+
+
+def _alone(bench: Bench, work: str, load, method: str) -> float:
+    if not bench.wants(work):
+        return np.nan
+    X = load()
+    ours = bench.compare(work, partial(agglo.linkage, X, method), {}, check_against)
+    check_by_definition(ours["agglo"].result, X, method)
+    return ours["agglo"].seconds
+
+
+def _uniform(n: int) -> np.ndarray:
+    return np.random.default_rng(0).random((n, 2))
+
+
+def run(bench: Bench) -> None:
+    for name in SETS:
+        _beside_peer(bench, name, "ward")
+    for method in ("centroid", "median", "complete", "average", "weighted"):
+        _beside_peer(bench, "cities", method)
+    ratios = [ratio for name in SETS for ratio in _beside_peer(bench, name, "single")]
+    bench.summarise("single, against quitefastmst", ratios)
+
+    n = bench.size(234_908, 40_000)
+    for method in METHODS:
+        _alone(bench, f"{method}, {n:,} cities", partial(datasets.cities, n), method)
+    n = bench.size(1_000_000, 60_000)
+    for method in ("ward", "single"):
+        one, ten = (
+            _alone(bench, f"{method}, {m:,} x 2 uniform", partial(_uniform, m), method)
+            for m in (n, 10 * n)
+        )
+        if np.isfinite(ten / one):
+            bench.note(f"{method}, ten times the rows", f"{ten / one:.3g}x the time")
+    n = bench.size(70_000, 3000)
+    _alone(bench, f"ward, {n:,} fashion", partial(datasets.fashion, n), "ward")
