@@ -32,6 +32,7 @@ def cluster():
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page
         memory_limit=WORKER_BYTES,
     ) as started:
         yield started
