@@ -114,7 +114,7 @@ def _find_separator(data: Content) -> str:
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)[:_SNIFFED_LETTERS]
     sample = sample.replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=list(",;\t|")) if sample else None
-    found = dialect.delimiter if dialect else ""
+    found = (dialect.delimiter or "") if dialect else ""
     # Decimal commas, under headings such as "Price, EUR", can look like separators.
     for rival in {",": ";\t", "": " "}.get(found, ""):
         widths = {len(record) for record in _records(lines, rival)}
