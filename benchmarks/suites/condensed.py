@@ -70,4 +70,6 @@ def run(bench: Bench) -> None:
     names = "linkage, dendrogram, fcluster"
     scipy = {"SciPy": partial(_python, f"from scipy.cluster.hierarchy import {names}")}
     for code in ("import agglo", f"from agglo import {names}"):
-        bench.compare(f"`{code}`, whole process", partial(_python, code), scipy, _both_ran)
+        bench.compare(
+            f"`{code}`, whole process", partial(_python, code), scipy, _both_ran
+        )

@@ -19,7 +19,9 @@ routes = pytest.mark.parametrize("route", ["tree", "lists"])
 @pytest.mark.parametrize("method", CHAIN)
 @pytest.mark.parametrize("kind", KINDS)
 def test_chain_methods_give_scipys_tree_ties_included(kind, method, route):
-    for seed, (n, d) in enumerate([(2, 1), (5, 2), (70, 1), (900, 2), (500, 5), (300, 41)]):
+    for seed, (n, d) in enumerate(
+        [(2, 1), (5, 2), (70, 1), (900, 2), (500, 5), (300, 41)]
+    ):
         X = awkward(kind, n, d, seed)
         Z = linkage(X, method, algorithm=route)
         assert_same_tree(Z, hierarchy.linkage(X, method))

@@ -45,6 +45,8 @@ def merge_points(
     ):
         layout = spatial.Layout(points, method, sizes, team)
         route = _choose(layout) if algorithm == "auto" else algorithm
+        if layout.is_noisy and has_room(matrix.bytes_needed(n, method, store=False)):
+            route = "matrix"
         if route != "matrix":
             return layout.merge(route)
         del layout
@@ -69,8 +71,6 @@ def _choose(layout: spatial.Layout) -> str:
     times = {"lists": _lists_time(layout)}
     all_rows, columns = layout.points.rows.shape
     need = matrix.bytes_needed(all_rows, method, store=columns > _WIDE)
-    if layout.is_noisy and has_room(need):
-        return "matrix"
     if need <= _MOST_MATRIX_BYTES and has_room(need):
         # A matrix must win clearly to be worth its memory.
         times["matrix"] = 1.15 * _matrix_time(all_rows, columns, method) * all_rows / n

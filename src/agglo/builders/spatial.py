@@ -47,7 +47,9 @@ class Layout:
             "Use a sample, or agglo.mixed.",
         )
         self.faithful = (
-            n <= FAITHFUL_ROWS and sizes is None and method not in ("single", *INVERTING)
+            n <= FAITHFUL_ROWS
+            and sizes is None
+            and method not in ("single", *INVERTING)
         )
         self.by_members = method == "complete" or (
             method in ("average", "weighted") and points.metric == "euclidean"

@@ -1,0 +1,127 @@
+"""Threads, forks, Ctrl-C, the progress bar and the choice of instruction set."""
+
+import io
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+from agglo import _core, linkage
+from agglo._base import work
+from support.tables import awkward
+
+unix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
+
+
+def threaded_tree(seed):
+    X = awkward("normal", 2500, 20, seed)
+    return np.r_[linkage(pdist(X), "ward", n_jobs=2), linkage(X, "ward", n_jobs=2)]
+
+
+@unix
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_use_threads_too():
+    expected = threaded_tree(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply(threaded_tree, [0]), expected)
+
+
+def test_calls_from_many_threads_do_not_interfere():
+    with ThreadPoolExecutor(6) as pool:
+        trees = list(pool.map(threaded_tree, [0, 1] * 3))
+    for seed in (0, 1):
+        for Z in trees[seed::2]:
+            np.testing.assert_array_equal(Z, threaded_tree(seed))
+
+
+@unix
+@pytest.mark.parametrize(
+    ("n", "d", "method", "options"),
+    [
+        (500_000, 2, "single", {"algorithm": "matrix"}),
+        (500_000, 2, "average", {"algorithm": "tree"}),
+        (200_000, 30, "single", {"algorithm": "tree"}),
+        (200_000, 30, "median", {"algorithm": "tree"}),
+        (200_000, 30, "ward", {"algorithm": "lists"}),
+        (3000, 2, "average", {"metric": lambda u, v: abs(u - v).sum()}),
+    ],
+)
+def test_a_signal_stops_a_long_call_before_it_ends(n, d, method, options):
+    X, seen = awkward("normal", n, d), []
+
+    def interrupt(number, frame):
+        seen.append(frame.f_code.co_filename)
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.6)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            linkage(X, method, **options)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+    # A kernel that ignored the signal would finish, and be absent from the traceback.
+    frames = [str(entry.path) for entry in caught.traceback]
+    assert "metric" in options or any(name.endswith(".pyx") for name in frames)
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("stream", "quiet_seconds", "progress", "shown"),
+    [
+        (Terminal, 0, None, True),
+        (Terminal, 1e6, None, False),
+        (Terminal, 0, False, False),
+        (io.StringIO, 0, None, False),
+        (io.StringIO, 1e6, True, True),
+    ],
+)
+def test_the_bar_shows_only_when_wanted(
+    monkeypatch, stream, quiet_seconds, progress, shown
+):
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(work, "_QUIET_SECONDS", quiet_seconds)
+    linkage(
+        awkward("normal", 9000, 40), algorithm="matrix", n_jobs=1, progress=progress
+    )
+    assert ("linkage" in sys.stderr.getvalue()) == shown
+
+
+EVERY_ROUTE = """
+import hashlib, numpy as np, agglo
+from agglo._core.merge import rows
+digest = hashlib.sha256()
+for d in (3, 40):
+    X = np.random.default_rng(0).normal(size=(700, d)).round(1)
+    for method in ("single", "complete", "average", "ward", "centroid"):
+        for route in ("matrix", "tree", "lists"):
+            Z = agglo.linkage(X, method, algorithm=route)
+            digest.update(Z[:, [0, 1, 3]].tobytes())
+print(rows.__name__, digest.hexdigest())
+"""
+
+
+def test_every_instruction_set_gives_the_same_trees():
+    from importlib.util import find_spec
+
+    built = [x for x in _core.USABLE_LEVELS if find_spec(f"agglo._core.merge.rows_{x}")]
+    if len(built) < 2:
+        pytest.skip("only one instruction set can run")
+    digests = set()
+    for level in built:
+        command, env = [sys.executable, "-c", EVERY_ROUTE], {"AGGLO_CPU": level}
+        output = subprocess.check_output(command, env=os.environ | env, text=True)
+        assert output.split()[0].endswith(level)
+        digests.add(output.split()[1])
+    assert len(digests) == 1
