@@ -165,6 +165,7 @@ def run(bench: Bench) -> None:
     # SciPy's time depends on the tree's shape far more than ours does.
     _order_leaves(bench, "normal", "average")
     _order_leaves(bench, "fashion", "average")
+    _order_leaves(bench, "normal", "single")
     _order_leaves(bench, "fashion", "single")
     for n in (150, bench.size(20_000, 2000)):
         _read_trees(bench, n)

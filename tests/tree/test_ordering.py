@@ -68,6 +68,18 @@ def test_sifting_loses_nothing_on_any_thread_count(method):
         assert_array_equal(reorder(Z, y, 3), best)
 
 
+def test_small_clusters_that_join_a_long_chain_from_either_side():
+    # Sizes on both sides of the one at which the kernel turns from rows to tiles.
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 20, 40)
+    rows = np.repeat(1.2 ** np.arange(40), sizes) + rng.random(sizes.sum()) / 20
+    Z, y = scipy.linkage(rows[:, None], "single"), rng.random(len(pdist(rows[:, None])))
+    turned = rng.random(len(Z)) < 0.5
+    Z[turned, :2] = Z[turned, 1::-1]
+    expected = shortest_by_the_recurrence(Z, y)
+    assert path_length(reorder(Z, y), y) == pytest.approx(expected, rel=1e-12)
+
+
 @pytest.mark.parametrize("scale", [1, 4e307, 1e-290])
 def test_the_path_that_scipy_misses_at_any_scale(scale):
     y = pdist([(2, 1), (2, 5), (2, 2), (4, 2)])

@@ -219,13 +219,13 @@ def fcluster(
         keys = peak_statistics(tree, statistics, 3)
     elif criterion in ("distance", "maxclust"):
         keys = peak_heights(tree)
-    elif monocrit is None or len(keys := _as_numbers(monocrit, "monocrit")) != len(
-        tree
-    ):
-        raise ValueError(
-            f"criterion={criterion!r} needs monocrit, with a value for each of the "
-            f"{len(tree)} rows of Z."
-        )
+    else:
+        keys = _as_numbers([] if monocrit is None else monocrit, "monocrit")
+        if len(keys) != len(tree):
+            raise ValueError(
+                f"criterion={criterion!r} needs monocrit, with a value for each of the "
+                f"{len(tree)} rows of Z."
+            )
     if criterion.startswith("maxclust"):
         if limit < 1:
             raise ValueError(f"t, the most clusters, must be at least 1, not {t}.")

@@ -4,10 +4,6 @@ This is the dynamic programme of Bar-Joseph and others (2001, 2003). For leaves 
 and w on either side of a merge, path(u, w) is the shortest way through the merged
 cluster from u to w. It is the least, over the leaves m and k that meet in the
 middle, of path(u, m) + distance(m, k) + path(k, w): two min-plus products.
-
-Leaves are named by their place in the tree as given, so a cluster is a span, and
-one square table holds everything: a pair's distance until its two leaves are
-merged, and their path afterward.
 """
 
 import numpy as np
@@ -15,82 +11,39 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from agglo._core.team cimport Task, Team
-from agglo._core.tree.minplus cimport TILE, Product, count_tiles, multiply_tile
-from agglo._core.tree.zrow cimport Merge, left_of, merges_of, right_of, size_of
+from agglo._core.tree.minplus cimport TILE, Product, count_tiles, multiply_tile, relax
+from agglo._core.tree.pathtable cimport (
+    Sides,
+    Span,
+    Table,
+    cell,
+    distance,
+    length,
+    read_paths,
+    sides_of,
+    span_of,
+)
+from agglo._core.tree.zrow cimport left_of, merges_of, right_of
 
-# A job of fewer steps is not worth handing to other threads.
-cdef Py_ssize_t SHARED_STEPS = 20_000
-# An exact scaling that keeps the sum of the largest distances finite.
-cdef double SCALE = 2.0 ** -24
-
-
-cdef struct Span:
-    Py_ssize_t start, stop
-
-
-cdef struct Table:
-    double* cells
-    Py_ssize_t n, stride
-    const double* distances
-    const Merge* merges
-    const Py_ssize_t* starts  # each node's first place; so, a leaf's place
-    const int* leaves  # the leaf at each place
-    Py_ssize_t* scratch  # n indices for each thread
-    # The job in hand.
-    Product[2] products
-    Span rows, columns
+cdef enum:
+    # A job of fewer steps is not worth handing to other threads.
+    SHARED_STEPS = 20_000
+    # Up to this many leaves join a cluster row by row, and more do so by tiles.
+    FEW = 12
 
 
-cdef inline Py_ssize_t length(Span span) noexcept nogil:
-    return span.stop - span.start
-
-
-cdef inline Span span_of(const Table* table, Py_ssize_t node) noexcept nogil:
-    cdef Py_ssize_t start = table.starts[node]
-    return Span(start, start + size_of(table.merges, table.n, node))
-
-
-cdef inline Span far_side(
-    const Table* table, Py_ssize_t node, Py_ssize_t place
-) noexcept nogil:
-    """Return where a path through `node` can end, if it starts at `place`."""
-    if node < table.n:
-        return span_of(table, node)
-    cdef Span right = span_of(table, right_of(table.merges, node - table.n))
-    return right if place < right.start else Span(table.starts[node], right.start)
-
-
-cdef inline double* cell(const Table* table, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-    return table.cells + i * table.stride + j
-
-
-cdef inline const double* distances_after(
-    const Table* table, Py_ssize_t leaf
-) noexcept nogil:
-    """Return the condensed row of `leaf`, to be indexed by a higher leaf."""
-    return table.distances + leaf * (2 * table.n - leaf - 3) // 2 - 1
-
-
-cdef void scatter_distances(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    """Copy each leaf's condensed row into its row of the table."""
+cdef void copy_distances(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Fill some leaves' rows. Consecutive leaves read the same cache lines."""
     cdef Table* table = <Table*>context
-    cdef Py_ssize_t leaf, other
-    cdef const double* source
-    cdef double* row
+    cdef Py_ssize_t leaf, node, i, j
+    cdef Span columns
     for leaf in range(block * TILE, min((block + 1) * TILE, table.n)):
-        source, row = distances_after(table, leaf), cell(table, table.starts[leaf], 0)
-        for other in range(leaf + 1, table.n):
-            row[table.starts[other]] = source[other] * SCALE
-
-
-cdef void gather_distances(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    """Move the distances that landed below the diagonal to their cells above it."""
-    cdef Table* table = <Table*>context
-    cdef Py_ssize_t i, j, tile, top = block * TILE
-    for tile in range(block, count_tiles(table.n)):
-        for i in range(top, min(top + TILE, table.n)):
-            for j in range(max(tile * TILE, i + 1), min((tile + 1) * TILE, table.n)):
-                cell(table, i, j)[0] += cell(table, j, i)[0]
+        i, node = table.starts[leaf], table.next_merge[leaf]
+        while node >= 0:
+            columns = span_of(table, sides_of(table, node).columns)
+            for j in range(columns.start, columns.stop):
+                cell(table, i, j)[0] = distance(table, i, j)
+            node = table.next_merge[node]
 
 
 cdef inline Py_ssize_t tiles_of(const Product* product) noexcept nogil:
@@ -131,10 +84,13 @@ cdef int cross(Team team, Table* table, Py_ssize_t node, Span outside) except -1
 
     Reads the node's rows of the table, and writes across the diagonal.
     """
-    cdef Py_ssize_t side, blocks = 0, steps = 0
-    cdef Span entries, exits = far_side(table, node, table.starts[node])
-    for side in range(1 if node < table.n else 2):
-        entries, exits = exits, far_side(table, node, exits.start)
+    cdef Sides sides = sides_of(table, node)
+    cdef Span entries = span_of(table, sides.rows)
+    cdef Span exits = span_of(table, sides.columns)
+    cdef Py_ssize_t side, blocks = 0, pairs = length(entries) * length(exits)
+    table.rows, table.columns = entries, exits
+    run(team, mirror, table, count_tiles(length(entries)), pairs)
+    for side in range(2):
         table.products[side] = Product(
             cell(table, entries.start, outside.start),
             cell(table, entries.start, exits.start),
@@ -142,33 +98,87 @@ cdef int cross(Team team, Table* table, Py_ssize_t node, Span outside) except -1
             table.stride, length(entries), length(outside), length(exits),
         )
         blocks += tiles_of(&table.products[side])
-        steps += length(entries) * length(outside) * length(exits)
-    return run(team, multiply, table, blocks, steps // 8)
+        entries, exits = exits, entries
+    return run(team, multiply, table, blocks, pairs * length(outside) // 4)
+
+
+cdef int cross_by_rows(
+    Team team, const Table* table, Py_ssize_t node, Span ways
+) except -1 nogil:
+    """Extend the ways in a few rows through `node`, into the first spare rows."""
+    cdef Py_ssize_t way, m, n = table.n, start = table.starts[node]
+    if node < n:
+        for way in range(length(ways)):
+            cell(table, n + way, start)[0] = cell(table, ways.start + way, start)[0]
+        return 0
+    cdef Sides sides = sides_of(table, node)
+    cdef Span rows = span_of(table, sides.rows), columns = span_of(table, sides.columns)
+    cdef double* before
+    cdef double* after
+    for way in range(length(ways)):
+        for m in range(columns.start, columns.stop):
+            cell(table, n + way, m)[0] = INFINITY
+    for m in range(rows.start, rows.stop):
+        for way in range(length(ways)):
+            before, after = cell(table, ways.start + way, 0), cell(table, n + way, 0)
+            after[m] = relax(
+                cell(table, m, columns.start), length(columns),
+                before[m], before + columns.start, after + columns.start,
+            )
+        if m % TILE == 0:
+            team.poll()
+    return 0
+
+
+cdef int join_few(Team team, const Table* table, Sides sides) except -1 nogil:
+    """Turn the distances of a merge that has few rows into its paths."""
+    cdef Span ends, rows = span_of(table, sides.rows)
+    cdef Span columns = span_of(table, sides.columns)
+    cdef double* paths = cell(table, table.n + FEW, 0)
+    cdef double* out
+    cdef const double* onward
+    cdef Py_ssize_t u, m, w
+    cross_by_rows(team, table, sides.columns, rows)
+    for u in range(rows.start, rows.stop):
+        ends, out = read_paths(table, sides.rows, u, paths), cell(table, u, 0)
+        for w in range(columns.start, columns.stop):
+            out[w] = INFINITY
+        for m in range(ends.start, ends.stop):
+            onward = cell(table, table.n + m - rows.start, 0)
+            for w in range(columns.start, columns.stop):
+                out[w] = min(out[w], paths[m] + onward[w])
+    return 0
 
 
 cdef int measure_paths(Team team, Table* table) except -1 nogil:
     """Fill in the paths through every cluster but the root, which needs none."""
-    cdef Py_ssize_t row, left, right, pairs, n = table.n
-    run(team, scatter_distances, table, count_tiles(n), n * n // 8)
-    run(team, gather_distances, table, count_tiles(n), n * n // 8)
-    for row in range(n - 2):
-        left, right = left_of(table.merges, row), right_of(table.merges, row)
-        table.rows, table.columns = span_of(table, left), span_of(table, right)
-        pairs = length(table.rows) * length(table.columns)
-        cross(team, table, left, table.columns)
-        cross(team, table, right, table.rows)
-        run(team, mirror, table, count_tiles(length(table.rows)), pairs)
-        team.done += 2.0 * pairs / n / n
+    cdef Py_ssize_t node, n = table.n
+    cdef Sides sides
+    cdef Span rows, columns
+    table.next_merge[2 * n - 2] = -1
+    for node in range(2 * n - 2, n - 1, -1):
+        sides = sides_of(table, node)
+        table.next_merge[sides.rows] = node
+        table.next_merge[sides.columns] = table.next_merge[node]
+    run(team, copy_distances, table, count_tiles(n), n * n // 8)
+    for node in range(n, 2 * n - 2):
+        sides = sides_of(table, node)
+        rows, columns = span_of(table, sides.rows), span_of(table, sides.columns)
+        if length(rows) <= FEW:
+            join_few(team, table, sides)
+        else:
+            cross(team, table, sides.rows, columns)
+            cross(team, table, sides.columns, rows)
+        team.done += 2.0 * length(rows) * length(columns) / n / n
         team.poll()
     return 0
 
 
 cdef inline Py_ssize_t best_end(
-    const Table* table, Py_ssize_t node, Py_ssize_t place
+    const Table* table, Py_ssize_t node, Py_ssize_t place, double* paths
 ) noexcept nogil:
     """Return the end of the shortest path through `node` from `place`."""
-    cdef Span ends = far_side(table, node, place)
-    cdef const double* paths = cell(table, place, 0)
+    cdef Span ends = read_paths(table, node, place, paths)
     cdef Py_ssize_t end, best = ends.start if ends.start < place else ends.stop - 1
     for end in range(ends.start, ends.stop):
         if paths[end] < paths[best]:
@@ -176,31 +186,27 @@ cdef inline Py_ssize_t best_end(
     return best
 
 
-cdef (Py_ssize_t, Py_ssize_t) best_join(
-    Team team, const Table* table, Span lefts, const double* to_left,
-    Span rights, const double* to_right,
-) except * nogil:
-    """Return the m and k with the least to_left[m] + distance + to_right[k].
+cdef Py_ssize_t best_join(
+    Team team, const Table* table, Span lefts, Span rights, const double* paths
+) except -1 nogil:
+    """Return m * n + k for the least paths[m] + distance(m, k) + paths[k].
 
     Ties go to the pair that is side by side already.
     """
-    cdef Py_ssize_t m, k, a, b, best_m = lefts.stop - 1, best_k = rights.start
+    cdef Py_ssize_t m, k, pair = (lefts.stop - 1) * table.n + rights.start
     cdef double total, best = INFINITY
     # Only the root's distances are still in the table, where they are read in order.
     cdef bint at_root = length(lefts) + length(rights) == table.n
     for m in range(lefts.stop - 1, lefts.start - 1, -1):
-        a = table.leaves[m]
         for k in range(rights.start, rights.stop):
-            total, b = to_left[m] + to_right[k], table.leaves[k]
-            if at_root:
-                total += cell(table, m, k)[0]
-            elif total < best:
-                total += distances_after(table, min(a, b))[max(a, b)] * SCALE
+            total = paths[m] + paths[k]
             if total < best:
-                best, best_m, best_k = total, m, k
+                total += cell(table, m, k)[0] if at_root else distance(table, m, k)
+                if total < best:
+                    best, pair = total, m * table.n + k
         if m % TILE == 0:
             team.poll()
-    return best_m, best_k
+    return pair
 
 
 def choose_swaps(
@@ -211,43 +217,45 @@ def choose_swaps(
     Team team,
 ):
     """Say for each row whether its children change places. The root's do not."""
-    cdef Py_ssize_t row, left, right, u, w, m, k, n = Z.shape[0] + 1
+    cdef Py_ssize_t row, left, right, u, w, m, k, pair, n = Z.shape[0] + 1
     # An odd number of cache lines spreads a column over the whole cache.
     cdef Py_ssize_t stride = 8 * ((n + 7) // 8 | 1)
-    cdef double[:, ::1] cells = np.zeros((n, stride))
+    cdef double[:, ::1] cells = np.empty((n + FEW + 1, stride))
     cdef Py_ssize_t[:, ::1] scratch = np.empty((team.size, n), np.intp)
-    cdef double[::1] shortest = np.empty(n)
+    cdef Py_ssize_t[::1] next_merge = np.empty(2 * n - 1, np.intp)
     # The first and last place of each node's part of the best path.
     cdef Py_ssize_t[:, ::1] ends = np.empty((2 * n - 1, 2), np.intp)
     result = np.zeros(n - 1, np.uint8)
     cdef unsigned char[::1] swapped = result
+    cdef double* paths = &cells[n, 0]
+    cdef Span lefts, rights
     cdef Table table
     table.cells, table.n, table.stride = &cells[0, 0], n, stride
     table.distances, table.merges = &distances[0], merges_of(Z)
-    table.starts, table.leaves, table.scratch = &starts[0], &leaves[0], &scratch[0, 0]
+    table.starts, table.leaves = &starts[0], &leaves[0]
+    table.scratch, table.next_merge = &scratch[0, 0], &next_merge[0]
 
     with nogil:
         measure_paths(team, &table)
         for row in range(n - 2, -1, -1):
             left, right = left_of(table.merges, row), right_of(table.merges, row)
             if row == n - 2:
-                for m in range(n):
-                    k = best_end(&table, left if m < starts[right] else right, m)
-                    shortest[m] = cells[m, k]
-                    team.poll()
-                m, k = best_join(
-                    team, &table, span_of(&table, left), &shortest[0],
-                    span_of(&table, right), &shortest[0],
-                )
-                u, w = best_end(&table, left, m), best_end(&table, right, k)
+                # The whole path may start and end anywhere, at no cost.
+                cells[n + 1, :] = 0
+                cross_by_rows(team, &table, left, Span(n + 1, n + 2))
+                cross_by_rows(team, &table, right, Span(n + 1, n + 2))
+                lefts, rights = span_of(&table, left), span_of(&table, right)
             else:
                 u, w = ends[n + row, 0], ends[n + row, 1]
                 swapped[row] = u > w
                 u, w = min(u, w), max(u, w)
-                m, k = best_join(
-                    team, &table, far_side(&table, left, u), &cells[u, 0],
-                    far_side(&table, right, w), &cells[w, 0],
-                )
+                lefts = read_paths(&table, left, u, paths)
+                rights = read_paths(&table, right, w, paths)
+            pair = best_join(team, &table, lefts, rights, paths)
+            m, k = pair // n, pair % n
+            if row == n - 2:
+                u = best_end(&table, left, m, paths)
+                w = best_end(&table, right, k, paths)
             ends[left, swapped[row]], ends[left, 1 - swapped[row]] = u, m
             ends[right, swapped[row]], ends[right, 1 - swapped[row]] = k, w
     return result.view(bool)

@@ -41,6 +41,27 @@ cdef inline double least_excess(
     return least_lane(least)
 
 
+cdef inline double relax(
+    const double* row, Py_ssize_t count, double offset, const double* x, double* least
+) noexcept nogil:
+    """Lower each least[i] to offset + row[i], and return the least x[i] + row[i].
+
+    So one pass over a row serves a product with its matrix and with the transpose.
+    """
+    cdef Py_ssize_t i, block
+    cdef doubles values, sums = spread(INFINITY)
+    for block in range(count // LANES):
+        i = block * LANES
+        values = load(row + i)
+        store(least + i, smaller(spread(offset) + values, load(least + i)))
+        sums = smaller(load(x + i) + values, sums)
+    cdef double best = least_lane(sums)
+    for i in range(count - count % LANES, count):
+        least[i] = min(least[i], offset + row[i])
+        best = min(best, x[i] + row[i])
+    return best
+
+
 cdef inline Py_ssize_t sift(
     const Product* tile, Py_ssize_t* terms, Py_ssize_t count, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
