@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import agglo
-from benchmarks.harness import Bench, measure
+from benchmarks.harness import Bench, Measurement, measure
 
 _DAISY = """
 files <- commandArgs(TRUE)
@@ -96,22 +96,32 @@ def against_the_pipeline(bench: Bench) -> None:
     )
 
 
+def _note_cost(bench: Bench, work: str, run: Measurement, table: pd.DataFrame) -> None:
+    memory = run.extra_bytes / table.memory_usage(deep=True).sum()
+    bench.note(
+        work,
+        f"{run.seconds:.3g} s, {run.extra_bytes / 1e6:,.0f} MB: "
+        f"**{memory:.2f}x** the table's memory",
+    )
+
+
 def at_scale(bench: Bench) -> None:
     seconds = []
     for n in (bench.size(100_000, 25_000), bench.size(1_000_000, 250_000)):
         table, group = customers(n)
         run = measure(lambda table=table: agglo.segment(table))
         assert agreement(run.result.labels, group) > 0.95
-        memory = run.extra_bytes / table.memory_usage(deep=True).sum()
         seconds.append(run.seconds)
-        bench.note(
-            f"scale: {n:,} rows x 20 mixed columns",
-            f"{run.seconds:.3g} s, {run.extra_bytes / 1e6:,.0f} MB: "
-            f"**{memory:.2f}x** the table's memory",
-        )
+        _note_cost(bench, f"scale: {n:,} rows x 20 mixed columns", run, table)
     bench.note(
         "scale: ten times the rows", f"**{seconds[1] / seconds[0]:.3g}x** the time"
     )
+    # Without groups, the most axes are kept and k-means takes the most steps.
+    rng = np.random.default_rng(2)
+    noise = table.apply(lambda column: column.array[rng.permutation(n)])
+    run = measure(lambda: agglo.segment(noise))
+    assert abs(agreement(run.result.labels, group)) < 0.01
+    _note_cost(bench, f"scale: {n:,} rows, each column shuffled", run, noise)
 
 
 def against_daisy(bench: Bench) -> None:

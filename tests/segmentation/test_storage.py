@@ -44,6 +44,37 @@ def test_the_file_holds_no_row(tmp_path):
     assert len(text) < 20_000
 
 
+@pytest.mark.parametrize("weights", [None, np.linspace(1, 3, 300)])
+def test_a_segment_of_one_row_is_saved_without_its_values(tmp_path, weights):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)))
+    table.iloc[-1] = 98_765.25, -4321.75
+    # Segment 0 has one observed value of this column, and segment 1 has two.
+    table["note"] = np.nan
+    result = segment(table, 3, supplementary="note", outliers=None, weights=weights)
+    members = [np.flatnonzero(result.labels == number) for number in (0, 1)]
+    table.loc[[members[0][0], *members[1][:2]], "note"] = 777.125, 1000.5, 2000.5
+    result = segment(table, 3, supplementary="note", outliers=None, weights=weights)
+    assert result.sizes[2] == 1
+    result.save(tmp_path / "model")
+
+    text, model = (tmp_path / "model").read_text(), load(tmp_path / "model")
+    assert not any(cell in text for cell in ("98765.2", "4321.7", "777.12"))
+    assert model.profile.query("variable == 'note'")["sd_in_segment"].isna().all()
+    assert np.linalg.norm(model.centers[2] - result.coordinates.iloc[-1]) > 1
+    assert model.predict(table).equals(result.labels)
+    assert "Segment 2: 1 row" in model.summary()
+    assert 98_765.25 in result.profile["in_segment"].round(6).to_numpy()
+
+
+def test_a_model_of_nothing_but_lone_rows_still_opens(tmp_path):
+    table = {"spend": [3.25, 80.5], "plan": ["a", "b"]}
+    segment(table, 2).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert model.predict(table).tolist() == [0, 1]
+    assert model.profile.empty
+    assert "2 segments" in model.summary()
+
+
 def test_a_file_of_version_1_still_opens():
     table, model = penguins(), load(FIXTURE)
     assert same_partition(model.predict(table), table["species"])

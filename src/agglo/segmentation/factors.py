@@ -25,8 +25,12 @@ _FEW_LEVELS = 3
 # What a category adds to some axes, where a standardised number adds at most 1.
 _FAINT_PART, _REAL_PART = 0.1, 0.4
 _KEPT_VARIANCE = 0.95
+# Two groups may differ only on a weak axis, and so few axes cost little.
+_FEWEST_AXES = 5
 # An axis must hold a quarter more than one unrelated level would.
 _LEAST_SIGNAL = 1.25
+# An axis of categories stands alone if it holds this many times what the next does.
+_LONE_AXIS = 2
 _BLOCK_CELLS = 2**18
 
 
@@ -192,7 +196,9 @@ def _choose_axes(
     # With no structure anywhere else, the levels are the best segments there are.
     if design.indicators and signal < len(values) and (signal or design.has_lumps()):
         if not design.numbers:
-            return values[: np.clip(signal, 2, most)], axes
+            # A weak first axis is helped by a second; a strong one is only blurred.
+            fewest = 1 if values[0] > _LONE_AXIS * values[1] else 2
+            return values[: np.clip(signal, fewest, most)], axes
         lines = [design.spans[j].start for j in design.numbers]
         held = np.square(axes[:, :signal]) @ values[:signal]
         for j in design.indicators:
@@ -205,7 +211,7 @@ def _choose_axes(
         values = np.concatenate([values[:signal], rest[::-1]])
         axes = np.hstack([axes[:, :signal], axes[:, signal:] @ basis @ turn[:, ::-1]])
     enough = np.searchsorted(np.cumsum(values), _KEPT_VARIANCE * values.sum()) + 1
-    return values[: np.clip(enough, 2, most)], axes
+    return values[: np.clip(enough, _FEWEST_AXES, most)], axes
 
 
 def fit_factors(

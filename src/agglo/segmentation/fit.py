@@ -1,6 +1,7 @@
 """`segment`: check the arguments, then prepare, reduce and build the tree."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from agglo._base.checks import as_count
+from agglo.partition.options import as_seed
 from agglo.segmentation.columns import as_table
 from agglo.segmentation.factors import fit_factors
 from agglo.segmentation.grouping import MOST_EXACT_ROWS, build_hierarchy
@@ -29,7 +31,7 @@ def segment(
     outliers: float | None = 3.0,
     consolidate: bool = True,
     weights: Any = None,
-    random_state: int | None = 0,
+    random_state: Any = 0,
 ) -> Segmentation:
     """Split the rows of a raw table into explained, reusable segments.
 
@@ -57,7 +59,7 @@ def segment(
         Whether to improve the tree's cut with k-means.
     weights : array_like or str, optional
         Positive row weights, taken by position, or the name of their column.
-    random_state : int or None
+    random_state : int, numpy.random.Generator or None
         Seeds the mixed method, and the rows that are held out to test the rules.
 
     Returns
@@ -93,9 +95,8 @@ def segment(
         raise ValueError(
             f'n_components must be "auto", a count or None, not {n_components!r}.'
         )
-    if random_state is None:
-        random_state = int(np.random.default_rng().integers(2**32))
-    seed = as_count(random_state, "random_state", 0, 2**32 - 1)
+    # scikit-learn, which grows the rules, takes 32 bits.
+    seed = as_seed(random_state) % 2**32
     consolidate = _as_switch(consolidate, "consolidate")
     prepared = prepare(
         table,
@@ -114,7 +115,12 @@ def segment(
         why = "it goes with little else, so the kept axes hardly use it"
         prepared.choices += [(name, "muted", why) for name in factors.muted()]
     rows = factors.project(prepared.clustered)
-    hierarchy = build_hierarchy(rows, prepared.weights, prepared.outliers, k, seed)
+    hierarchy = build_hierarchy(
+        rows, prepared.weights, prepared.outliers, prepared.fewest, k, seed
+    )
+    if n_components == "auto" and factors.method == "MCA" and rows.shape[1] == 1:
+        # k groups of levels span k - 1 axes. Further lumps are counts of matches.
+        hierarchy = replace(hierarchy, suggestion=replace(hierarchy.suggestion, k=2))
     return Segmentation(Fit(table, prepared, factors, hierarchy, consolidate, seed), k)
 
 

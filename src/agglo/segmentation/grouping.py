@@ -1,4 +1,4 @@
-"""From coordinates to segments: the tree, the choice of k, and the cut."""
+"""From coordinates to segments: the tree and its cuts."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,18 +11,11 @@ from agglo._core.table import table_sums
 from agglo.builders import linkage
 from agglo.partition import choose_k, group_means, kmeans, mixed, nearest
 from agglo.partition.driver import TooFewRows
-from agglo.segmentation.extremes import smallest_group
 from agglo.tree import Suggestion, cut
 
 MOST_EXACT_ROWS = 20_000
 _CENTRES = 200
 _MOST_STRAY_CLUSTERS = 30
-# Two clusters stand apart if a stretch of the way between their centres holds less
-# than a share of the smaller one's weight. Seen from ordinary rows, a long tail is
-# densest in the first half; one group cut in two is densest in the middle.
-_OUTLYING_GAP, _EVEN_GAP = (0.3, 0.55, 0.2), (0.4, 0.6, 0.07)
-# Two groups are plain if they stand apart, and gain this many times what a third does.
-_PLAIN_GAIN = 5
 
 
 class Cut(NamedTuple):
@@ -47,6 +40,8 @@ class Hierarchy:
     masses: np.ndarray
     flagged: np.ndarray
     suggestion: Suggestion
+    # The least weight of outliers that deserves a segment.
+    fewest: float
 
     @property
     def most(self) -> int:
@@ -60,22 +55,6 @@ class Hierarchy:
         index = pd.Index(found["k"], name="k")
         return pd.DataFrame(columns | {"ratio": found["ratio"]}, index)
 
-    def choose_k(self) -> int:
-        """Choose as `mixed` does, then heed the gaps that a tree's heights hide."""
-        k = min(self.suggestion.k, self.most)
-        while k > 2 and self._count_tiny(k) > self._count_tiny(k - 1):
-            k -= 1
-        if k > 2 and self._has_two_groups(k):
-            k = 2
-        last = min(self.suggestion.evidence["k"][-1], self.most)
-        if self.flagged.any() and k < last:
-            known = self._weigh_groups_apart(k)
-            for deeper in range(k + 1, last + 1):
-                # Halving a group that has its segment already is no reason to go on.
-                if (found := self._weigh_groups_apart(deeper)) > known + 1:
-                    k, known = deeper, found
-        return k
-
     def partition(self, k: int, consolidate: bool) -> Cut:
         """Cut into k segments, numbered from the largest."""
         if k > self.most:
@@ -84,7 +63,7 @@ class Hierarchy:
                 f"k is {k}, but on the kept axes the table has only {self.most} "
                 f"{points}. Ask for at most {self.most}."
             )
-        clusters, centers, branches = self._cut(k)
+        clusters, centers, branches = self.cut_leaves(k)
         if consolidate:
             fit = kmeans(self.rows, k, init=centers, weights=self.weights)
             centers, masses = fit.centers, fit.weights
@@ -100,17 +79,16 @@ class Hierarchy:
         )
         return Cut(labels, centers, numbers[branches])
 
-    def _cut(self, k: int) -> Cut:
+    def cut_leaves(self, k: int) -> Cut:
         """Put the leaves into k clusters, none of which is only a few outliers.
 
         Where such strays form a cluster, the tree is cut deeper, and they join the
         nearest real one.
         """
-        fewest = smallest_group(len(self.rows))
         for depth in range(k, min(k + _MOST_STRAY_CLUSTERS, self.most) + 1):
             clusters = cut(self.Z, depth)
-            tiny = np.bincount(clusters, self.masses) < fewest
-            real = ~(tiny & (self._outlying_shares(clusters) > 0.5))
+            tiny = np.bincount(clusters, self.masses) < self.fewest
+            real = ~(tiny & (self.outlying_shares(clusters) > 0.5))
             if real.sum() == k:
                 break
         else:
@@ -122,68 +100,16 @@ class Hierarchy:
         clusters = homes[clusters]
         return Cut(clusters, group_means(self.points, clusters, self.masses)[0], homes)
 
-    def _count_tiny(self, k: int) -> int:
-        """Count the clusters of under half a group, such as one odd row with gaps."""
-        masses = np.bincount(self._cut(k).labels, self.masses)
-        return int(np.count_nonzero(masses < smallest_group(len(self.rows)) / 2))
-
-    def _outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
+    def outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
+        """Return the share of each cluster of leaves that is flagged."""
         return np.bincount(clusters, self.flagged) / np.bincount(clusters, self.masses)
-
-    def _has_two_groups(self, k: int) -> bool:
-        """Say whether, of the splits down to k clusters, only the first is at a gap."""
-        gains = self.suggestion.evidence["gain"]
-        if gains[0] < _PLAIN_GAIN * gains[1]:
-            return False
-        coarse = np.zeros(len(self.points), int)
-        for count in range(2, k + 1):
-            fine = cut(self.Z, count)
-            centers = group_means(self.points, fine, self.masses)[0]
-            parents = coarse[np.unique(fine, return_index=True)[1]]
-            pair = np.flatnonzero(np.bincount(parents)[parents] == 2)
-            masses = np.bincount(fine, self.masses)[pair]
-            near, (start, end) = np.isin(fine, pair), centers[pair]
-            if self._is_gap(start, end, near, masses.min(), _EVEN_GAP) != (count == 2):
-                return False
-            coarse = fine
-        return True
-
-    def _weigh_groups_apart(self, k: int) -> float:
-        """Weigh the clusters of outliers that a gap parts from ordinary rows."""
-        clusters, centers, _ = self._cut(k)
-        outlying, total = self._outlying_shares(clusters) > 0.75, 0.0
-        for cluster in np.flatnonzero(outlying) if not outlying.all() else []:
-            distances = np.square(centers - centers[cluster]).sum(axis=1)
-            other = np.where(outlying, np.inf, distances).argmin()
-            near = outlying[clusters] | (clusters == other)
-            mass = self.masses[clusters == cluster].sum()
-            if self._is_gap(
-                centers[other], centers[cluster], near, mass, _OUTLYING_GAP
-            ):
-                total += mass
-        return total
-
-    def _is_gap(
-        self,
-        start: np.ndarray,
-        end: np.ndarray,
-        near: np.ndarray,
-        mass: float,
-        gap: tuple[float, float, float],
-    ) -> bool:
-        """Say whether the rows of the `near` leaves thin out between two centres."""
-        line = (end - start) / np.square(end - start).sum()
-        way = self.rows @ line.astype(self.rows.dtype) - float(start @ line)
-        between = np.flatnonzero((way > gap[0]) & (way < gap[1]))
-        between = between[near[self.leaves[between]]]
-        found = len(between) if self.weights is None else self.weights[between].sum()
-        return bool(found < gap[2] * mass)
 
 
 def build_hierarchy(
     rows: np.ndarray,
     weights: np.ndarray | None,
     outliers: np.ndarray,
+    fewest: float,
     k: int | None,
     seed: int,
 ) -> Hierarchy:
@@ -215,5 +141,5 @@ def build_hierarchy(
     flagged = table_sums.cross_table(leaves[outliers], len(points), far_weights)[0]
     suggestion = choose_k(Z, len(rows), leaf_inertia)
     return Hierarchy(
-        rows, weights, method, Z, leaves, points, masses, flagged, suggestion
+        rows, weights, method, Z, leaves, points, masses, flagged, suggestion, fewest
     )

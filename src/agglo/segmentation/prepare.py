@@ -21,7 +21,12 @@ from agglo.segmentation.columns import (
     read_weights,
     refuse_identifiers,
 )
-from agglo.segmentation.extremes import find_limits, smallest_group
+from agglo.segmentation.extremes import (
+    FEWEST_ALIKE,
+    Limits,
+    find_limits,
+    smallest_group,
+)
 from agglo.segmentation.variables import POOL, Category, Number, Variable, match_levels
 from agglo.segmentation.wording import count_of, show_value
 
@@ -51,6 +56,8 @@ class Preparation:
     scale: bool
     deviations: float | None
     outliers: np.ndarray
+    # The fewest outliers that deserve a segment.
+    fewest: int
     variables: list[Variable] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
     choices: list[tuple[str, str, str]] = field(default_factory=list)
@@ -159,9 +166,13 @@ class Preparation:
 
     def _learn_number(self, column: Column) -> Number:
         values = column.numbers()
-        low, high = -math.inf, math.inf
-        if self.deviations is not None:
-            low, high = find_limits(values, self.weights, self.deviations)
+        low, high, spared = (
+            Limits()
+            if self.deviations is None
+            else find_limits(values, self.weights, self.deviations)
+        )
+        if spared:
+            self.fewest = min(self.fewest, FEWEST_ALIKE)
         wild = int(np.count_nonzero((values < low) | (values > high)))
         tame = values.clip(low, high) if wild else values
         _, mean, sd = table_sums.moments(tame, self.weights)[:, 0].tolist()
@@ -221,7 +232,8 @@ def prepare(
     described = set(check_names(extra, "supplementary", named))
     chosen = set() if columns is None else set(check_names(columns, "columns", named))
     flags = np.zeros(len(table), bool)
-    found = Preparation(read_weights(weights, table), scale, deviations, flags)
+    fewest = smallest_group(len(table))
+    found = Preparation(read_weights(weights, table), scale, deviations, flags, fewest)
     for name, series in named.items():
         if isinstance(weights, str) and name == weights and name not in chosen:
             found.choices.append((name, "set aside", "it holds the row weights"))

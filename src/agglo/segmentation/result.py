@@ -10,6 +10,7 @@ import pandas as pd
 from agglo import plot
 from agglo._base.checks import as_count
 from agglo._core.table import table_sums
+from agglo.segmentation.choosing import count_segments
 from agglo.segmentation.factors import Factors
 from agglo.segmentation.files import PathLike, write_atomically
 from agglo.segmentation.grouping import Hierarchy
@@ -18,7 +19,9 @@ from agglo.segmentation.prepare import Preparation
 from agglo.segmentation.profiles import profile_groups
 from agglo.segmentation.record import CHOICE_TEXT, Record, by_segment
 from agglo.segmentation.rules import find_rules
+from agglo.segmentation.storage import write_model
 from agglo.segmentation.summary import effect_grid
+from agglo.segmentation.withholding import blank_thin_figures, blur_lone_centres
 from agglo.segmentation.wording import one_line, show_share
 
 if TYPE_CHECKING:
@@ -59,7 +62,7 @@ class Segmentation(Model):
 
     def __init__(self, fit: Fit, k: int | None) -> None:
         hierarchy, prepared = fit.hierarchy, fit.prepared
-        count, weights = hierarchy.choose_k() if k is None else k, prepared.weights
+        count, weights = count_segments(hierarchy) if k is None else k, prepared.weights
         labels, centers, self._branches = hierarchy.partition(count, fit.consolidate)
         columns = list(prepared.columns.values())
         profile, ranking = profile_groups(columns, labels, count, weights)
@@ -88,7 +91,7 @@ class Segmentation(Model):
         best = [clustered[name] for name in ranking["variable"] if name in clustered]
         learn = partial(find_rules, best[:_RULE_VARIABLES], labels, weights, fit.seed)
         super().__init__(record, learn)
-        self._fit, self._labels = fit, labels
+        self._fit, self._labels, self._record = fit, labels, record
 
     # Each of these is a copy, made on first use, so editing one changes nothing else.
     @cached_property
@@ -127,6 +130,21 @@ class Segmentation(Model):
         gaps = np.sum([x.gaps(members) for x in self._fit.prepared.clustered], axis=0)
         order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), gaps))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
+
+    def save(self, path: PathLike) -> None:
+        """Write the model for `load`: one file, atomically, with none of the rows.
+
+        A segment of one row is saved without its profile and rules, and with its
+        centre moved off that row. The fitted rows keep their predictions.
+        """
+        lone, rules = np.flatnonzero(self.sizes == 1), self.rules()
+        columns = list(self._fit.prepared.columns.values())
+        record = replace(
+            self._record,
+            centers=blur_lone_centres(self.centers, lone, self._fit.hierarchy.rows),
+            profile=blank_thin_figures(self.profile, columns, self._labels, lone),
+        )
+        write_model(path, record, rules[~rules["segment"].isin(lone)])
 
     def plot_tree(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the tree and its cut, in the segments' colours."""
@@ -176,7 +194,7 @@ class Segmentation(Model):
         """Draw the inertia that each further segment gains, and the suggested k."""
         hierarchy = self._fit.hierarchy
         return plot.inertia(
-            replace(hierarchy.suggestion, k=hierarchy.choose_k()), ax=ax
+            replace(hierarchy.suggestion, k=count_segments(hierarchy)), ax=ax
         )
 
     def _leaf_names(self) -> pd.Index | None:

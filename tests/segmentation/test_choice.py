@@ -1,0 +1,75 @@
+"""With no argument but the table, `segment` finds the groups that were planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.metrics import adjusted_rand_score
+
+from agglo import segment
+from support.segments import same_partition
+
+
+@pytest.mark.parametrize(("n", "columns", "levels"), [(800, 6, 3), (400, 5, 2)])
+def test_two_groups_of_categories_are_two_segments(n, columns, levels):
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=(n, 1))
+    noise = rng.integers(levels, size=(n, columns))
+    codes = np.where(rng.random((n, columns)) < 0.85, group, noise)
+    result = segment(pd.DataFrame(np.array(list("abc"))[codes]))
+    assert result.k == 2
+    assert adjusted_rand_score(result.labels, group[:, 0]) > 0.95
+
+
+@pytest.mark.parametrize("share", [0.5, 0.1])
+def test_two_groups_that_differ_in_one_column_are_two_segments(share):
+    rng = np.random.default_rng(0)
+    group, rows = rng.random(600) < share, rng.normal(size=(600, 2))
+    rows[group, 0] += 12
+    assert same_partition(segment(rows).labels, group)
+
+
+def test_two_species_that_touch_are_not_taken_for_one():
+    assert segment(load_iris().data).k == 3
+
+
+def test_groups_that_differ_only_on_a_weak_axis_stay_apart():
+    rng = np.random.default_rng(0)
+    centres = np.array([[-40, -40], [40, 40], [-5, 5], [5, -5]])
+    group = rng.integers(4, size=600)
+    result = segment(centres[group] + rng.normal(size=(600, 2)), 4)
+    assert same_partition(result.labels, group)
+
+
+def shoppers(n):
+    rng = np.random.default_rng(0)
+    group = rng.integers(3, size=n)
+    centres = np.array([[25, 20, 200], [45, 5, 300], [65, 12, 250]])
+    rows = centres[group] + rng.normal(size=(n, 3)) * [3, 1.5, 30]
+    return pd.DataFrame(rows, columns=["age", "visits", "spend"]), group
+
+
+@pytest.mark.parametrize(("n", "few"), [(5000, 12), (30_000, 25)])
+def test_a_dozen_big_spenders_get_a_segment_however_large_the_table(n, few):
+    table, _ = shoppers(n)
+    table.loc[: few - 1, "spend"] = np.linspace(4000, 6000, few)
+    result = segment(table)
+    assert np.flatnonzero(result.labels == result.labels[0]).tolist() == [*range(few)]
+    assert result.outliers[:few].all()
+
+
+@pytest.mark.parametrize("wild", [np.full(12, 999_999), 3.0 ** np.arange(8, 20)])
+def test_a_dozen_codes_or_slips_get_none(wild):
+    table, group = shoppers(5000)
+    table.loc[:11, "spend"] = wild
+    result = segment(table)
+    assert result.k == 3
+    assert adjusted_rand_score(result.labels, group) > 0.95
+
+
+def test_a_generator_can_be_the_random_state():
+    table, _ = shoppers(200)
+    first, second = (
+        segment(table, random_state=np.random.default_rng(1)).rules() for _ in range(2)
+    )
+    assert first.equals(second)
