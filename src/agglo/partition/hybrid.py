@@ -12,7 +12,7 @@ from agglo._base.checks import as_count
 from agglo._base.work import start_team
 from agglo.builders import linkage
 from agglo.partition.backend import Backend
-from agglo.partition.driver import TooFewRows, fit, iterate, too_few_rows
+from agglo.partition.driver import Run, TooFewRows, fit, iterate, too_few_rows
 from agglo.partition.groups import group_means, predict
 from agglo.partition.options import Options, is_auto
 from agglo.partition.result import Partition
@@ -145,7 +145,7 @@ def _about(centres: np.ndarray, leaves: Partition) -> np.ndarray:
     return leaves.weights * np.square(centres - leaves.centers).sum(axis=1)
 
 
-def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Any:
+def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Run:
     """Run the first k-means. After a sample, one step over all the rows is enough."""
     if options.centres is not None and is_auto(n_centers):
         n_centers = len(options.centres)
@@ -175,12 +175,8 @@ def _first_stage(
     # Weights in units of the average row, since the rule counts observations.
     unit = leaves.weights.sum() / table.n
     in_rows = Z / [1, 1, math.sqrt(unit), 1]
-    return (
-        run.centres,
-        leaves,
-        Z,
-        choose_k(in_rows, table.n, leaves.inertia / unit / table.n),
-    )
+    suggestion = choose_k(in_rows, table.n, leaves.inertia / unit / table.n)
+    return run.centres, leaves, Z, suggestion
 
 
 def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartition:
