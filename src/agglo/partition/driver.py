@@ -17,6 +17,8 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
 _STEPS_ON_SAMPLE = 30
 # n_init="auto" makes as many starts on a small table as add up to this many rows.
 _ROWS_FOR_STARTS, _FEWEST_STARTS, _MOST_STARTS = 10_000, 3, 10
+# algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
+_CHEAP_SWEEP = 10**6
 
 
 class _Plan(NamedTuple):
@@ -145,7 +147,8 @@ def fit(
 
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if table.n <= 2 * size:
-        polish = options.algorithm != "lloyd" and not table.cityblock
+        cheap = table.n * k * table.d <= _CHEAP_SWEEP and not table.cityblock
+        polish = hartigan or (options.algorithm == "auto" and cheap)
         starts = options.n_init or _count_starts(_ROWS_FOR_STARTS // table.n)
         size, plan = table.n, _Plan(starts, max_iter, polish)
     elif options.n_init:

@@ -43,7 +43,7 @@ def kmeans(
     algorithm : {"auto", "lloyd", "hartigan"}
         "lloyd" takes Lloyd's steps until no label changes. "hartigan" then also
         moves single rows while that lowers the total. "auto" does so on small
-        tables and samples, where it pays, unless `init` gives the centres.
+        tables, where it is cheap, unless `init` gives the centres.
     max_iter : int
         The most steps that a start may take.
     weights : array_like, shape (n,), optional

@@ -20,6 +20,7 @@ class Assignment:
     sums: Sums
     labels: np.ndarray
     slack: np.ndarray
+    lower: np.ndarray | None
     def __init__(
         self, points: Points, k: int, bounds: int, sums: Sums | None, threads: int
     ) -> None: ...

@@ -170,7 +170,7 @@ cdef class Assignment:
     cdef State state
     cdef Arena arena
     cdef readonly Sums sums
-    cdef readonly object labels, slack
+    cdef readonly object labels, slack, lower
 
     def __init__(self, Points points, Py_ssize_t k, int bounds, Sums sums, int threads):
         cdef State* state = &self.state
@@ -202,7 +202,8 @@ cdef class Assignment:
             state.slack = <float*>address(self.slack)
         if bounds == 2:
             state.upper = <float*>arena.take(4 * n)
-            state.lower = <float*>arena.take(4 * n * state.span)
+            self.lower = np.empty((n, state.span), np.float32)
+            state.lower = <float*>address(self.lower)
             start_sketch(&state.sketch, &points.table, centres.origin, True, arena)
         elif bounds and d <= 16 and 2 * NEAR <= k <= min(n // 32, 10_000):
             start_neighbours(&state.near, k, d, arena)

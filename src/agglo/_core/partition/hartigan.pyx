@@ -18,7 +18,10 @@ cdef struct Sweep:
     Table table
     Py_ssize_t k, block_rows
     const int32_t* labels
+    # The assignment's bounds, while they hold. `lower` may be NULL from the start.
     const float* slack
+    const float* lower
+    Py_ssize_t span
     double* centres
     double* weights
     int64_t* counts
@@ -28,18 +31,16 @@ cdef struct Sweep:
 
 
 cdef Py_ssize_t better_cluster(
-    const Sweep* sweep, Py_ssize_t i, const double* x, double slack
+    const Sweep* sweep, Py_ssize_t i, const double* x
 ) noexcept nogil:
-    """Return the cluster where row i lowers the total most, or -1 if there is none.
-
-    Every other centre is at least `slack` farther away than the row's own.
-    """
+    """Return the cluster where row i lowers the total most, or -1 if there is none."""
     cdef const Table* table = &sweep.table
     cdef Py_ssize_t c, j, own = sweep.labels[i], best = -1
     cdef double w = weight_of(table, i), rest = sweep.weights[own] - w, size = 0
     if sweep.counts[own] == 1 or rest <= 1e-9 * w:
         return -1
-    cdef double price, here = cost(table, x, sweep.centres + own * table.d)
+    cdef double price, share, here = cost(table, x, sweep.centres + own * table.d)
+    cdef double slack = sweep.slack[i] if sweep.slack else 0
     cdef double reach = sqrt(here) + slack, saving = here * sweep.weights[own]
     cdef double lightest = sweep.lightest
     if slack > 0 and reach * reach * lightest * rest > saving * (lightest + w):
@@ -49,9 +50,10 @@ cdef Py_ssize_t better_cluster(
         size += fabs(x[j]) * table.scale
     saving *= (1 - 1e-12 - 2e-15 * size / sqrt(here)) / rest
     for c in range(sweep.k):
-        if c != own:
-            price = cost(table, x, sweep.centres + c * table.d)
-            price *= sweep.weights[c] / (sweep.weights[c] + w)
+        share = sweep.weights[c] / (sweep.weights[c] + w)
+        reach = max(sweep.lower[i * sweep.span + c], 0) if sweep.lower else 0
+        if c != own and reach * reach * share < saving:
+            price = share * cost(table, x, sweep.centres + c * table.d)
             if price < saving:
                 best, saving = c, price
     return best
@@ -63,7 +65,7 @@ cdef void screen_block(void* context, Py_ssize_t block, int worker) noexcept nog
     cdef Py_ssize_t i, start = block * sweep.block_rows
     for i in range(start, min(start + sweep.block_rows, sweep.table.n)):
         sweep.restless[i] = 0 <= better_cluster(
-            sweep, i, row_of(&sweep.table, i, spare), sweep.slack[i]
+            sweep, i, row_of(&sweep.table, i, spare)
         )
 
 
@@ -93,6 +95,10 @@ def find_transfers(Points points, assignment, Team team):
     sweep.block_rows = min(2**23 // (sweep.k * table.d) + 1, 2048)
     sweep.labels = <int32_t*>address(assignment.labels)
     sweep.slack = <float*>address(assignment.slack)
+    sweep.lower = NULL
+    if assignment.lower is not None:
+        sweep.lower = <float*>address(assignment.lower)
+        sweep.span = assignment.lower.shape[1]
     sweep.centres, sweep.weights = <double*>address(centres), <double*>address(weights)
     sweep.counts = <int64_t*>address(counts)
     sweep.lightest = sweep.weights[0]
@@ -102,12 +108,12 @@ def find_transfers(Points points, assignment, Team team):
     sweep.spare = <double*>arena.take(8 * team.size * round_up(table.d, 8))
     with nogil:
         team.run(screen_block, &sweep, count_blocks(table.n, sweep.block_rows))
-    moves = []
+    sweep.slack, sweep.lower, moves = NULL, NULL, []
     for i in range(table.n):
         if sweep.restless[i]:
             team.poll()
             x = row_of(table, i, sweep.spare)
-            if (c := better_cluster(&sweep, i, x, 0)) >= 0:
+            if (c := better_cluster(&sweep, i, x)) >= 0:
                 join(&sweep, sweep.labels[i], x, -weight_of(table, i))
                 join(&sweep, c, x, weight_of(table, i))
                 moves.append((i, c))
