@@ -140,13 +140,19 @@ class _Design:
 
     def has_lumps(self) -> bool:
         """Say whether some number falls into groups, by Sarle's bimodality index."""
-        values = np.empty(self.n)
         for j, number in self.numbers.items():
-            number.standardise(self.columns[j], slice(None), values)
-            scaled = values[~self.columns[j].gaps()]
-            scaled = (scaled - scaled.mean()) / scaled.std()
-            squares = scaled * scaled
-            index = (np.mean(squares * scaled) ** 2 + 1) / np.mean(squares * squares)
+            sums = np.zeros(4)
+            for rows in _blocks(self.n, 4):
+                values = np.empty(rows.stop - rows.start)
+                number.standardise(self.columns[j], rows, values)
+                values /= number.reach()
+                weights = 1.0 if self.weights is None else self.weights[rows]
+                seen = weights * ~self.columns[j].gaps(rows)
+                squares = seen * values * values
+                sums += seen.sum(), squares.sum(), squares @ values, squares @ values**2
+            # The moments are central, since the values' weighted mean is 0.
+            second, third, fourth = sums[1:] / sums[0]
+            index = (third**2 / second**3 + 1) / (fourth / second**2)
             if index > _LUMPY and not self.columns[j].is_flag():
                 return True
         return False
