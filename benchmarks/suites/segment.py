@@ -107,6 +107,7 @@ def _note_cost(bench: Bench, work: str, run: Measurement, table: pd.DataFrame) -
 
 def at_scale(bench: Bench) -> None:
     seconds = []
+    agglo.segment(customers(25_000)[0])  # so that no row pays for imports
     for n in (bench.size(100_000, 25_000), bench.size(1_000_000, 250_000)):
         table, group = customers(n)
         run = measure(lambda table=table: agglo.segment(table))

@@ -55,6 +55,20 @@ def _order_leaves(bench: Bench, data: str, method: str) -> None:
     bench.compare(work, partial(hierarchy.optimal_leaf_ordering, Z, y), peers, check)
 
 
+def _time_cophenet(bench: Bench, work: str, *args: np.ndarray):
+    """Keep no result, or one side would get used memory and the other fresh.
+
+    A virtual machine can take longer to supply gigabytes than either takes to fill.
+    """
+
+    def call(module: Any) -> None:
+        module.cophenet(*args)
+
+    _same("SciPy", hierarchy.cophenet(*args), scipy.cophenet(*args))
+    peers = {"SciPy": partial(call, scipy)}
+    return bench.compare(work, partial(call, hierarchy), peers, lambda *_: None)
+
+
 def _read_trees(bench: Bench, n: int) -> None:
     X = datasets.letter(n)
     Z = agglo.linkage(X, "ward")
@@ -79,7 +93,6 @@ def _read_trees(bench: Bench, n: int) -> None:
         "is_valid_linkage": (Z,),
         "num_obs_linkage": (Z,),
         "correspond": (Z, np.zeros(n * (n - 1) // 2)),
-        "cophenet": (Z,),
     }
     _against_scipy(
         bench, f"dendrogram, no_plot, {n:,} leaves", "dendrogram", Z, no_plot=True
@@ -88,8 +101,10 @@ def _read_trees(bench: Bench, n: int) -> None:
         _against_scipy(bench, f"{work}, {n:,} leaves", work.split(",")[0], *arguments)
         for work, arguments in calls.items()
     ]
+    if bench.wants(work := f"cophenet, {n:,} leaves"):
+        rows.append(_time_cophenet(bench, work, Z))
     if bench.wants(work := f"cophenet with distances, {n:,} leaves"):
-        rows.append(_against_scipy(bench, work, "cophenet", Z, pdist(X)))
+        rows.append(_time_cophenet(bench, work, Z, pdist(X)))
     others = [row for row in rows[1:] if "SciPy" in row]
     ratios = (row["SciPy"].seconds / row["agglo"].seconds for row in others)
     bench.summarise(f"all but `dendrogram` and `cut_tree`, {n:,} leaves", ratios)
