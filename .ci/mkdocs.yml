@@ -31,4 +31,32 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Overview: index.md
+  - install.md
+  - migrating.md
+  - Guide:
+      - choosing.md
+      - linkage.md
+      - trees.md
+      - kmeans.md
+      - segment.md
+      - plots.md
+      - large-data.md
+      - Dask: dask.md
+      - scikit-learn.md
+      - command-line.md
+  - Reference:
+      - api.md
+      - scipy-differences.md
+      - model-format.md
+  - Benchmarks:
+      - Method: benchmarks/index.md
+      - Linkage: benchmarks/linkage.md
+      - Trees: benchmarks/tree.md
+      - Partitions: benchmarks/partition.md
+      - Tables: benchmarks/segment.md
+      - Command line: benchmarks/cli.md
+  - Project:
+      - architecture.md
+      - credits.md
+      - data/README.md
