@@ -105,7 +105,7 @@ def linkage(
             _check_distance_call(algorithm, metric_options)
             matrix.check_room(n, method, store=False)
             source = distances.open_stored(values, team, squared=method in GEOMETRIC)
-            Z = matrix.merge_source(source, method, sizes, team)
+            Z = routes.merge_stored(source, method, sizes, algorithm, team)
             exponent = source.exponent
         else:
             _check_row_call(values, method, metric)

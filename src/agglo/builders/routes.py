@@ -1,4 +1,4 @@
-"""Choose the route for rows of observations, by estimating the time of each.
+"""Choose the route for rows or distances, by estimating the time of each.
 
 The estimates are in nanoseconds for each row, fitted on two cores. They depend
 only on the data, never on the machine, because routes may settle ties differently.
@@ -9,9 +9,10 @@ import numpy as np
 from agglo._base.distances import open_points
 from agglo._base.limits import has_room
 from agglo._base.metrics import Points
+from agglo._core.distances import Source
 from agglo._core.merge import kdtree
 from agglo._core.team import Team
-from agglo.builders import matrix, spatial
+from agglo.builders import matrix, recovery, spatial
 from agglo.builders.methods import GEOMETRIC, INVERTING
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists")
@@ -21,6 +22,8 @@ _SMALL = 2000
 _MOST_MATRIX_BYTES = 3 * 2**30
 # With more columns than this, computing all distances at once beats one row at a time.
 _WIDE = 48
+# From this many points on, distances are worth a search for coordinates.
+_RECOVERABLE = 2500
 
 
 def check_route(algorithm: str, metric: str) -> None:
@@ -55,6 +58,22 @@ def merge_points(
     return matrix.merge_source(open_points(points, team, store), method, sizes, team)
 
 
+def merge_stored(
+    source: Source, method: str, sizes: np.ndarray | None, algorithm: str, team: Team
+) -> np.ndarray:
+    """Return the merges of given distances."""
+    n, is_chain = source.n, method not in ("single", *INVERTING)
+    is_wanted = algorithm == "auto" and is_chain and sizes is None
+    if is_wanted and n >= _RECOVERABLE and (found := recovery.recover(source)):
+        points = Points(found.rows, "euclidean", 0)
+        layout = spatial.Layout(points, method, None, team, found)
+        checking = n / 2 * (0.4 + 0.06 * found.rows.shape[1])
+        route = _quickest(layout, _matrix_time(n, 0, method) * 0.85 - checking)
+        if route != "matrix" and not layout.is_noisy and found.is_true(team):
+            return layout.merge(route)
+    return matrix.merge_source(source, method, sizes, team)
+
+
 def _should_store(n: int, d: int, method: str) -> bool:
     wide = d > _WIDE * (2 if method == "single" else 1)
     return wide and has_room(matrix.bytes_needed(n, method, store=True))
@@ -67,18 +86,22 @@ def _is_small(n: int, d: int, method: str) -> bool:
 
 
 def _choose(layout: spatial.Layout) -> str:
-    method, (n, d) = layout.method, layout.rows.shape
-    times = {"lists": _lists_time(layout)}
-    all_rows, columns = layout.points.rows.shape
-    need = matrix.bytes_needed(all_rows, method, store=columns > _WIDE)
-    if need <= _MOST_MATRIX_BYTES and has_room(need):
-        # A matrix must win clearly to be worth its memory.
-        times["matrix"] = 1.15 * _matrix_time(all_rows, columns, method) * all_rows / n
+    method, (n, d) = layout.method, layout.points.rows.shape
+    need = matrix.bytes_needed(n, method, store=d > _WIDE)
+    if need > _MOST_MATRIX_BYTES or not has_room(need):
+        return _quickest(layout, np.inf)
+    # A matrix must win clearly to be worth its memory, and repeats identical rows.
+    return _quickest(layout, 1.15 * _matrix_time(n, d, method) * n / len(layout.rows))
+
+
+def _quickest(layout: spatial.Layout, matrix_time: float) -> str:
+    d = layout.rows.shape[1]
+    times = {"lists": _lists_time(layout), "matrix": matrix_time}
     best = min(times.values())
-    if d <= kdtree.WIDEST and _tree_time(layout, effort=3) < best:
-        # Planting takes long on many columns, so first see a small tree prune.
-        if d <= 8 or _tree_time(layout, _least_effort(layout)) < best:
-            times["tree"] = _tree_time(layout, layout.plant_tree().effort(48))
+    is_hopeful = d <= kdtree.WIDEST and _tree_time(layout, effort=3) < best
+    # Planting takes long on many columns, so first see a small tree prune.
+    if is_hopeful and (d <= 8 or _tree_time(layout, _least_effort(layout)) < best):
+        times["tree"] = _tree_time(layout, layout.plant_tree().effort(48))
     return min(times, key=times.__getitem__)
 
 

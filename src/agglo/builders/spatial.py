@@ -18,14 +18,13 @@ from agglo._core.merge.repeats import Repeats
 from agglo._core.merge.twins import first_twins
 from agglo._core.team import Team
 from agglo.builders.methods import INVERTING, METHODS, agglomerate
+from agglo.builders.recovery import Recovered
 
 METRICS = ("euclidean", "sqeuclidean", "cosine")
 # Up to this many rows, the chain's methods settle ties as SciPy does.
 FAITHFUL_ROWS = 50_000
 # Distances this close might come in either order in SciPy's arithmetic.
 _NEAR_TIE = 1e-10
-# SciPy's 1 - cos has an absolute error, which shows in heights below this.
-_BLURRED_COSINE = 1e-5
 _LIST_LENGTH = 16
 
 
@@ -34,23 +33,33 @@ class Layout:
 
     If the job need not be `faithful` to SciPy's ties, identical rows are merged
     here and the rest may be reordered; `kept` then maps points back to rows.
+    If the rows were `recovered` from distances, those distances settle the ties.
     """
 
     def __init__(
-        self, points: Points, method: str, sizes: np.ndarray | None, team: Team
+        self,
+        points: Points,
+        method: str,
+        sizes: np.ndarray | None,
+        team: Team,
+        recovered: Recovered | None = None,
     ) -> None:
         self.points, self.method, self.sizes, self.team = points, method, sizes, team
+        self.recovered = recovered
         n, d = points.rows.shape
         require_memory(
             n * (150 + 24 * min(d, 32) + (8 + 8 * (points.metric == "cosine")) * d),
             f"Linkage on {n:,} rows of {d:,} columns",
             "Use a sample, or agglo.mixed.",
         )
-        self.faithful = (
-            n <= FAITHFUL_ROWS
-            and sizes is None
-            and method not in ("single", *INVERTING)
+        is_chain = method not in ("single", *INVERTING)
+        self.faithful = bool(recovered) or (
+            is_chain and n <= FAITHFUL_ROWS and sizes is None
         )
+        # How far SciPy's distances may be from the geometry's, however small they
+        # are. Its 1 - cos has such an error.
+        self.noise = 1e-15 * (d + 4) if points.metric == "cosine" else 0.0
+        self.noise = recovered.error if recovered else self.noise
         self.by_members = method == "complete" or (
             method in ("average", "weighted") and points.metric == "euclidean"
         )
@@ -62,7 +71,7 @@ class Layout:
         if self.first is not None and not self.faithful:
             self._merge_twins(self.first)
         # Whether SciPy's rounding decides so many merges that a matrix is quicker.
-        self.is_noisy = self.faithful and points.metric == "cosine" and self._is_noisy()
+        self.is_noisy = self.faithful and self.noise > 0 and self._is_noisy()
 
     def _is_noisy(self) -> bool:
         if self.first is not None:
@@ -71,9 +80,14 @@ class Layout:
                 return True
             # In SciPy even identical rows may be a rounding error apart.
             self.first = None
-        sample = self.rows[:: max(len(self.rows) // 64, 1)]
-        close = 1 - 2 * sample @ sample.T < _BLURRED_COSINE
-        return close.sum() > len(sample) + 0.05 * close.size
+        sample = self.rows[:: max(len(self.rows) // 40, 1)]
+        gaps = np.array([((sample - row) ** 2).sum(axis=1) for row in sample])
+        blurred = self._blurred() ** (1 if self.points.metric == "cosine" else 2)
+        return (gaps < blurred).sum() > len(sample) + 0.05 * gaps.size
+
+    def _blurred(self) -> float:
+        """Return the height below which the noise could pass a relative 1e-9."""
+        return min(2e9 * self.noise, 1e-5 if self.points.metric == "cosine" else np.inf)
 
     def _merge_twins(self, first: np.ndarray) -> None:
         is_first = first == np.arange(len(first))
@@ -145,25 +159,32 @@ class Layout:
         if len(self.zero_merges):
             merges = np.concatenate([self.zero_merges, merges])
         if self.method == "single" and self.points.metric == "cosine":
-            self._history().correct_edges(merges, _BLURRED_COSINE)
+            self._history().correct_edges(merges, self._blurred())
         return merges
 
     def _history(self) -> History:
-        code = METHODS.index(self.method)
-        return History(self.points.rows, code, self.points.code, self.first, self.team)
+        return History(
+            self.points.rows,
+            METHODS.index(self.method),
+            self.points.code,
+            self.first,
+            self.recovered.source if self.recovered else None,
+            self.team,
+        )
 
     def _follow_scipy(self, index: Index) -> np.ndarray:
-        cosine, narrow = self.points.metric == "cosine", members.EXACT_COLUMNS
-        if self.method == "complete" and self.rows.shape[1] <= narrow and not cosine:
+        is_narrow = self.rows.shape[1] <= members.EXACT_COLUMNS
+        if self.method == "complete" and is_narrow and not self.noise:
             return agglomerate(Geometry(index, None, _NEAR_TIE, 0), self.method)
         history = self._history()
-        noise = 1e-15 * (self.rows.shape[1] + 4) if cosine else 0
-        merges = agglomerate(Geometry(index, history, _NEAR_TIE, noise), self.method)
+        space = Geometry(index, history, _NEAR_TIE, 2 * self.noise)
+        merges = agglomerate(space, self.method)
 
+        # Heights are sorted next, so those that nearly tie must be SciPy's too.
         order = np.argsort(merges[:, 2])
         heights = merges[order, 2]
-        tied = np.diff(heights) <= _NEAR_TIE * heights[1:] + noise
-        doubtful = heights < cosine * _BLURRED_COSINE
+        tied = np.diff(heights) <= _NEAR_TIE * heights[1:] + 8 * self.noise
+        doubtful = heights < self._blurred()
         doubtful[1:] |= tied
         doubtful[:-1] |= tied
         history.correct(merges, np.sort(order[doubtful]))

@@ -6,6 +6,7 @@ from libc.math cimport INFINITY, sqrt
 from agglo._core.merge.clusters cimport Clusters
 from agglo._core.merge.history cimport History
 from agglo._core.merge.index cimport Index, Query
+from agglo._core.merge.rules cimport WARD
 from agglo._core.merge.space cimport Neighbour, Space
 
 
@@ -13,8 +14,9 @@ from agglo._core.merge.space cimport Neighbour, Space
 cdef class Geometry(Space):
     """The clusters of an index.
 
-    With a `history`, ties go as SciPy's do: scores within `relative` and `absolute`
-    of the best are recomputed in its arithmetic.
+    With a `history`, ties go as SciPy's do: distances that come within `relative`
+    of the best, or within `absolute`, are recomputed in its arithmetic. For Ward,
+    `absolute` is for each row of the cluster that is searched from.
     """
 
     cdef Index index
@@ -23,7 +25,7 @@ cdef class Geometry(Space):
     cdef double relative, absolute
     # The search in hand: its best score, and all that were close when offered.
     cdef Py_ssize_t previous, count
-    cdef double best, to_previous
+    cdef double best, to_previous, margin
     cdef Neighbour* close
 
     def __init__(
@@ -33,7 +35,7 @@ cdef class Geometry(Space):
         self.n, self.team = self.clusters.n, index.team
         self.quadratic = index.quadratic or self.clusters.by_members
         self.relative, self.absolute = relative, absolute
-        self.close = <Neighbour*>self.buffers.take(self.n + 1, sizeof(Neighbour))
+        self.close = <Neighbour*>self.buffers.take(2 * self.n + 64, sizeof(Neighbour))
 
     cdef inline double height_of(self, double score) noexcept nogil:
         return score if self.clusters.squared else sqrt(score)
@@ -45,7 +47,11 @@ cdef class Geometry(Space):
             self.count += 1
             if score < self.best:
                 self.best = score
-                query.limit = score * (1 + self.relative) + self.absolute
+                query.limit = score * (1 + self.relative)
+                if self.clusters.squared:
+                    query.limit += self.margin
+                elif self.margin:
+                    query.limit += self.margin * (2 * sqrt(score) + self.margin)
         return score
 
     cdef int nearest(
@@ -58,6 +64,9 @@ cdef class Geometry(Space):
             found[0] = Neighbour(self.clusters.twin[slot], 0)
             return 0
         self.previous, self.count, self.best = previous, 0, INFINITY
+        self.margin = self.absolute
+        if self.margin and self.clusters.method == WARD:
+            self.margin *= 4 * self.clusters.size[slot]
         if previous >= 0:
             self.to_previous = self.consider(&query, previous)
         self.index.search(&query)

@@ -1,4 +1,5 @@
 from agglo._core.buffers cimport Buffers
+from agglo._core.distances cimport Source
 from agglo._core.merge.memo cimport Memo
 from agglo._core.merge.rules cimport Method
 from agglo._core.merge.table cimport Table
@@ -20,6 +21,7 @@ cdef struct Frame:
 
 cdef class History:
     cdef object rows
+    cdef Source stored
     cdef Table table
     cdef Method method
     cdef Metric metric

@@ -1,5 +1,6 @@
 import numpy as np
 
+from agglo._core.distances import Source
 from agglo._core.team import Team
 
 class History:
@@ -9,6 +10,7 @@ class History:
         method: int,
         metric: int,
         first: np.ndarray | None,
+        stored: Source | None,
         team: Team,
     ) -> None: ...
     def correct_edges(self, edges: np.ndarray, below: float) -> None: ...

@@ -53,12 +53,18 @@ cdef inline double between(
 
 @cython.final
 cdef class History:
-    """The merges so far. `first` is None, or gives each row's first identical row."""
+    """The merges so far, of `rows` under `metric`, or of `stored` distances if given.
 
-    def __init__(self, rows, int method, int metric, const int[::1] first, Team team):
+    `first` is None, or gives each row's first identical row.
+    """
+
+    def __init__(
+        self, rows, int method, int metric, const int[::1] first, Source stored,
+        Team team not None,
+    ):
         cdef int i
         self.rows, self.team, self.buffers = rows, team, Buffers()
-        self.method, self.metric = <Method>method, <Metric>metric
+        self.method, self.metric, self.stored = <Method>method, <Metric>metric, stored
         open_table(&self.table, rows)
         self.made = self.table.n
         self.nodes = <Node*>self.buffers.take(2 * self.made, sizeof(Node))
@@ -100,6 +106,8 @@ cdef class History:
                     open_memo(&self.memo, self.buffers, 8 * self.table.n)
             if nodes[u].twin == nodes[v].twin >= 0:
                 value = 0
+            elif u < self.table.n and self.stored is not None:
+                self.stored.fill(v, u, u + 1, &value)
             elif u < self.table.n:
                 value = between(&self.table, self.metric, u, v)
             elif not (noted and recall(&self.memo, u, v, &value)):

@@ -11,7 +11,7 @@ cdef class Index:
         """Offer every other cluster that may score within the query's limit.
 
         If the method is not reducible, clusters younger than the query's may be
-        left out. None is offered twice.
+        left out. A few may be offered twice.
         """
         raise NotImplementedError
 

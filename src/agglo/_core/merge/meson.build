@@ -3,4 +3,7 @@ plain += [
   'merge/history', 'merge/clusters', 'merge/shelves', 'merge/index', 'merge/geometry',
   'merge/boruvka', 'merge/screen', 'merge/lists', 'merge/repeats',
 ]
-tuned += ['merge/rows', 'merge/square', 'merge/prim', 'merge/members', 'merge/kdtree', 'merge/rough']
+tuned += [
+  'merge/rows', 'merge/square', 'merge/prim', 'merge/members', 'merge/kdtree',
+  'merge/rough', 'merge/agreement',
+]

@@ -20,7 +20,7 @@ cdef enum:
     LISTS = 16
     LONGEST = 64
 
-# Far wider than the rounding of a score, or the margin of a near tie.
+# Far wider than the rounding of a score.
 cdef double MARGIN = 1e-6
 
 
@@ -66,8 +66,8 @@ cdef class Repeats(Index):
         for i in range(near.count):
             if near.items[i].distance * (1 - MARGIN) > query.limit:
                 break
-            query.offer(query, near.items[i].slot)
-        return 0
+            query.offer(query, find_root(self.heir, near.items[i].slot))
+        return 0 if query.limit < near.floor else self.inner.search(query)
 
     cdef int renew(self, Nearest* near) except -1 nogil:
         """Rescore the head of a list until it is current; say if it beats the floor."""
