@@ -9,9 +9,9 @@ from agglo import linkage
 from agglo._base.distances import open_stored
 from agglo._core.team import Team
 from agglo.builders import recovery, routes
+from support import METHODS
 from support.tables import KINDS, assert_same_tree, awkward
 
-CHAIN = ["complete", "average", "weighted", "ward"]
 
 
 @pytest.mark.parametrize("route", ["tree", "lists"])
@@ -21,7 +21,7 @@ def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
     monkeypatch.setattr(routes, "_quickest", lambda layout, time: route)
     for seed, (n, d) in enumerate([(40, 1), (700, 2), (500, 6)]):
         y = pdist(awkward(kind, n, d, seed))
-        for method in CHAIN:
+        for method in METHODS[1 : 7 if route == "tree" else 5]:
             assert_same_tree(linkage(y, method), hierarchy.linkage(y, method))
 
 

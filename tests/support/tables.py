@@ -29,6 +29,10 @@ def awkward(kind, n, d, seed=0):
         X = np.outer(np.cumsum(np.arange(1.0, n + 1))[::-1], np.arange(1, d + 1))
     elif kind == "constant columns":
         X[:, 1::2] = 3
+    elif kind == "fill value":
+        X[n // 2, 0] = 1e31
+    elif kind == "timestamps":
+        X = 1.7e15 + (20 * X).round()
     elif kind == "float32":
         X = X.astype(np.float32)
     else:
@@ -48,6 +52,8 @@ KINDS = [
     "heavy tails",
     "growing gaps",
     "constant columns",
+    "fill value",
+    "timestamps",
     "float32",
 ]
 

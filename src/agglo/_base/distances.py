@@ -20,8 +20,10 @@ from agglo._core import panels, scan, stored
 from agglo._core.distances import Source
 from agglo._core.team import Team
 
-# By item size: errors this small beside the largest distance count as rounding.
-_ROUNDING = {8: 1e-9, 4: 1e-5}
+# By item size: the rounding that a negative distance, and an asymmetry, may be put
+# down to, beside the largest distance. One huge distance must not excuse everything.
+_ROUNDING = {8: (1e-12, 1e-9), 4: (1e-6, 1e-5)}
+_MOST_ROUNDING = 1e-4
 # The share of a call's time that computing its distances is taken to be.
 _SHARE = 0.8
 
@@ -79,8 +81,7 @@ def open_stored(
         raise ValueError(
             f"Distances must be finite, but {_describe(values, n, bad, name)}."
         )
-    rounding = _ROUNDING[values.itemsize] * highest
-    if lowest < -rounding:
+    if lowest < 0 and -lowest > _allowance(values, 0, highest):
         place = _describe(values, n, int(np.argmin(flat)), name)
         raise ValueError(f"Distances must not be negative, but {place}.")
     exponent = safe_exponent(highest, tiniest) if squared or highest > 1e100 else 0
@@ -89,21 +90,26 @@ def open_stored(
             f"The distances run from {tiniest} to {highest}, too wide a range to "
             "compute with. Round the smallest to 0."
         )
-    symmetric = values.ndim == 2 and _check_square(values, rounding, team, name)
+    symmetric = values.ndim == 2 and _check_square(values, highest, team, name)
     return stored.Stored(flat, n, exponent, lowest < 0, symmetric)
 
 
-def _check_square(square: np.ndarray, rounding: float, team: Team, name: str) -> bool:
+def _allowance(values: np.ndarray, kind: int, highest: float) -> float:
+    return min(_ROUNDING[values.itemsize][kind] * highest, _MOST_ROUNDING)
+
+
+def _check_square(square: np.ndarray, highest: float, team: Team, name: str) -> bool:
     """Refuse a matrix that is not hollow and symmetric; say if it is exactly so."""
+    rounding = _allowance(square, 1, highest)
     i = int(np.argmax(square.diagonal()))
     # Distances from |x|² + |y|² - 2xy leave the root of a rounding error here.
-    if square[i, i] > max(rounding, 1e-6 * square[i].max()):
+    if square[i, i] > max(rounding, 1e-6 * np.median(square[i])):
         raise ValueError(
             f"The diagonal of a distance matrix must be 0, but {name}[{i}, {i}] is "
             f"{square[i, i]}. If it holds similarities, convert them to distances."
         )
     gap, i, j = scan.asymmetry(square, team)
-    if gap > rounding:
+    if gap > max(rounding, _ROUNDING[square.itemsize][1] * square[i, j]):
         raise ValueError(
             f"A distance matrix must be symmetric, but {name}[{i}, {j}] is "
             f"{square[i, j]} and {name}[{j}, {i}] is {square[j, i]}."

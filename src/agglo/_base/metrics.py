@@ -87,7 +87,7 @@ def prepare_rows(
         check_finite(rows, name, columns)
     kind = metric_name(metric)
     if kind == "minkowski" and options.keys() <= {"p"}:
-        kind, options = _MINKOWSKI.get(options.get("p", 2), kind), {}
+        kind, options = _MINKOWSKI.get(float(options.get("p", 2)), kind), {}
     if options or callable(metric) or kind not in (*FAST_METRICS, "correlation"):
         return None
     if kind == "jaccard":
@@ -135,12 +135,17 @@ def scipy_options(
             )
         return options | {"V": variances}
     if kind == "mahalanobis" and options.get("VI") is None:
-        if len(rows) <= rows.shape[1]:
+        try:
+            if len(rows) <= rows.shape[1]:
+                raise np.linalg.LinAlgError
+            inverse = np.linalg.inv(np.atleast_2d(np.cov(rows.T)))
+        except np.linalg.LinAlgError:
             raise ValueError(
-                "The mahalanobis distance needs more rows than columns, or VI, "
-                f"but the shape is {rows.shape}."
-            )
-        return options | {"VI": np.linalg.inv(np.atleast_2d(np.cov(rows.T))).T.copy()}
+                "The mahalanobis distance is undefined: the covariance matrix is "
+                "singular. Drop columns that are constant or follow from the others, "
+                "use more rows than columns, or pass VI."
+            ) from None
+        return options | {"VI": inverse.T.copy()}
     return options
 
 

@@ -70,6 +70,9 @@ def linkage(
     50,000 rows, or above 2,000 for "single", "centroid" and "median", unless
     ``algorithm="matrix"``.
 
+    Distances of a few Euclidean columns are recognised, and take the same routes
+    as the rows would.
+
     The matrix route takes O(n²) time, and at most two thirds of a float64
     condensed matrix in memory. On few columns the tree route takes about
     O(n log n) time, or O(n²) for "average" and "weighted".
@@ -87,6 +90,7 @@ def linkage(
     """
     check_choice(method, "method", METHODS)
     check_choice(algorithm, "algorithm", routes.ALGORITHMS)
+    metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
     values = as_floats(y, "y")
     given = distances.holds_distances(values, metric)
     n = distances.count_observations(values) if values.ndim == 1 else len(values)

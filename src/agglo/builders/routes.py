@@ -1,7 +1,7 @@
 """Choose the route for rows or distances, by estimating the time of each.
 
 The estimates are in nanoseconds for each row, fitted on two cores. They depend
-only on the data, never on the machine, because routes may settle ties differently.
+on the data and never on a clock, because routes may settle ties differently.
 """
 
 import numpy as np
@@ -62,8 +62,7 @@ def merge_stored(
     source: Source, method: str, sizes: np.ndarray | None, algorithm: str, team: Team
 ) -> np.ndarray:
     """Return the merges of given distances."""
-    n, is_chain = source.n, method not in ("single", *INVERTING)
-    is_wanted = algorithm == "auto" and is_chain and sizes is None
+    n, is_wanted = source.n, algorithm == "auto" and method != "single" and sizes is None
     if is_wanted and n >= _RECOVERABLE and (found := recovery.recover(source)):
         points = Points(found.rows, "euclidean", 0)
         layout = spatial.Layout(points, method, None, team, found)
@@ -90,27 +89,30 @@ def _choose(layout: spatial.Layout) -> str:
     need = matrix.bytes_needed(n, method, store=d > _WIDE)
     if need > _MOST_MATRIX_BYTES or not has_room(need):
         return _quickest(layout, np.inf)
+    if layout.faithful and _ties_abound(layout):
+        return "matrix"
     # A matrix must win clearly to be worth its memory, and repeats identical rows.
-    return _quickest(layout, 1.15 * _matrix_time(n, d, method) * n / len(layout.rows))
+    return _quickest(layout, 1.15 * _matrix_time(n, d, method) * n / layout.shape[0])
 
 
 def _quickest(layout: spatial.Layout, matrix_time: float) -> str:
-    d = layout.rows.shape[1]
+    d = layout.shape[1]
     times = {"lists": _lists_time(layout), "matrix": matrix_time}
     best = min(times.values())
-    is_hopeful = d <= kdtree.WIDEST and _tree_time(layout, effort=3) < best
-    # Planting takes long on many columns, so first see a small tree prune.
-    if is_hopeful and (d <= 8 or _tree_time(layout, _least_effort(layout)) < best):
-        times["tree"] = _tree_time(layout, layout.plant_tree().effort(48))
+    is_hopeful = d <= kdtree.WIDEST and _tree_time(layout, effort=4) < best
+    # Planting takes long on many columns. Unless it is cheap, try a sample first.
+    is_cheap = d <= 8 or 100 + 15 * d < 0.2 * best
+    if is_hopeful and (is_cheap or _tree_time(layout, _least_effort(layout)) < best):
+        times["tree"] = _tree_time(layout, layout.plant_tree().effort(24))
     return min(times, key=times.__getitem__)
 
 
 def _least_effort(layout: spatial.Layout) -> float:
     """Guess low how many tests a search takes, from a tree of a sample."""
     sample = layout.sample(min(len(layout.rows) // 8, 2000) + 1)
-    effort, full = sample.plant_tree().effort(16), len(sample.rows) / 10
+    effort, full = sample.plant_tree().effort(10), len(sample.rows) / 10
     # A search that sees most of the sample would see much of the whole.
-    return effort * (len(layout.rows) / len(sample.rows)) ** min(effort / full, 0.7)
+    return effort * (len(layout.rows) / len(sample.rows)) ** min(effort / full / 2, 0.5)
 
 
 def _matrix_time(n: int, d: int, method: str) -> float:
@@ -120,8 +122,10 @@ def _matrix_time(n: int, d: int, method: str) -> float:
 
 
 def _lists_time(layout: spatial.Layout) -> float:
-    n, d = layout.rows.shape
-    if layout.method in ("single", *INVERTING) and _has_remote_groups(layout.rows):
+    n, d = layout.shape
+    if layout.is_one_sided:
+        return np.inf
+    if layout.method in ("single", *INVERTING) and _has_remote_groups(layout):
         return n * (5 + 0.3 * d)
     if layout.method == "single":
         return 1500 + 15 * d + n * (0.25 + 0.01 * d)
@@ -130,24 +134,37 @@ def _lists_time(layout: spatial.Layout) -> float:
     return 3000 + 30 * d + n * (0.42 + 0.025 * d)
 
 
-def _has_remote_groups(rows: np.ndarray) -> bool:
+def _sample_gaps(layout: spatial.Layout) -> np.ndarray:
+    """Return some rows' squared distances to each other, each row's in order."""
+    sample = layout.probe(20)
+    return np.sort([((sample - row) ** 2).sum(axis=1) for row in sample])
+
+
+def _has_remote_groups(layout: spatial.Layout) -> bool:
     """Say whether groups lie too far apart for one float32 origin to serve them."""
-    sample = rows[:: max(len(rows) // 24, 1), :64].astype(np.float64)
-    gaps = np.sort(np.abs(sample[:, None] - sample).max(axis=2))
-    return bool(np.mean(gaps > 200 * gaps[:, :2].max(axis=1)[:, None]) > 0.2)
+    gaps = _sample_gaps(layout)
+    return bool(np.mean(gaps > 4e4 * gaps[:, :2].max(axis=1, keepdims=True)) > 0.2)
+
+
+def _ties_abound(layout: spatial.Layout) -> bool:
+    """Say whether most of many distinct rows are equally far apart, as one-hots are."""
+    n, d = layout.shape
+    if d < 64 or n * d < 8 * len(layout.rows):
+        return False
+    gaps = _sample_gaps(layout)
+    return bool(np.mean(gaps == np.median(gaps)) > 0.5)
 
 
 def _tree_time(layout: spatial.Layout, effort: float) -> float:
-    """`effort` counts the tests in a search for a point's nearest neighbour."""
-    n, d = layout.rows.shape
-    # Later searches reach further, but none does more than scan the whole tree.
-    tests = (d + 6) / (1 / (3.3 * effort) + 10 / n)
+    """`effort` counts the tests in a typical search."""
+    n, d = layout.shape
+    tests = (d + 6) * effort * 0.8
     if layout.method == "single":
         return 400 + 1.8 * tests
     if not layout.by_members:
-        return 500 + 6 * tests
+        return (2 if layout.is_one_sided else 1) * (500 + 6 * tests)
     pairs = n * (0.2 + 0.035 * d)
     slowing = 1 + d / 20  # as centroids bound the members' distances less well
     if layout.method == "complete":
-        return 1500 + 8 * slowing * tests + pairs * min(d / 16, 1)
+        return 1500 + 8 * slowing * tests + pairs * (min(d / 16, 1) if d <= 32 else 3)
     return 1000 + 5 * slowing * tests + pairs

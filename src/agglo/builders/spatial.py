@@ -1,12 +1,12 @@
 """The routes that need no matrix: Euclidean geometry behind a tree or lists."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Points
-from agglo._core import scan
 from agglo._core.merge import boruvka, kdtree, members, rough
 from agglo._core.merge.assemble import rename
 from agglo._core.merge.clusters import Clusters
@@ -14,6 +14,7 @@ from agglo._core.merge.geometry import Geometry
 from agglo._core.merge.history import History
 from agglo._core.merge.index import Index
 from agglo._core.merge.lists import Lists
+from agglo._core.merge.onesided import OneSided
 from agglo._core.merge.repeats import Repeats
 from agglo._core.merge.twins import first_twins
 from agglo._core.team import Team
@@ -47,15 +48,12 @@ class Layout:
         self.points, self.method, self.sizes, self.team = points, method, sizes, team
         self.recovered = recovered
         n, d = points.rows.shape
-        require_memory(
-            n * (150 + 24 * min(d, 32) + (8 + 8 * (points.metric == "cosine")) * d),
-            f"Linkage on {n:,} rows of {d:,} columns",
-            "Use a sample, or agglo.mixed.",
-        )
+        self._require((8 * d if points.metric == "cosine" else 0) + 20)
         is_chain = method not in ("single", *INVERTING)
         self.faithful = bool(recovered) or (
             is_chain and n <= FAITHFUL_ROWS and sizes is None
         )
+        self.is_one_sided = self.faithful and not is_chain
         # How far SciPy's distances may be from the geometry's, however small they
         # are. Its 1 - cos has such an error.
         self.noise = 1e-15 * (d + 4) if points.metric == "cosine" else 0.0
@@ -73,6 +71,30 @@ class Layout:
         # Whether SciPy's rounding decides so many merges that a matrix is quicker.
         self.is_noisy = self.faithful and self.noise > 0 and self._is_noisy()
 
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """Count the points that an index holds, and their columns."""
+        n, d = self.rows.shape
+        return n if self.first is None else int((self.first == np.arange(n)).sum()), d
+
+    def _require(self, bytes_per_row: float) -> None:
+        n, d = self.points.rows.shape
+        job = f"Linkage on {n:,} rows of {d:,} columns"
+        require_memory(n * bytes_per_row, job, "Use a sample, or agglo.mixed.")
+
+    def _require_index(self, per_column: int) -> None:
+        d = self.rows.shape[1]
+        members_bytes = 350 + 56 * min(d, members.EXACT_COLUMNS)
+        self._require(230 + per_column * d + self.by_members * members_bytes)
+
+    def probe(self, count: int) -> np.ndarray:
+        """Return about `count` evenly spaced rows, in float64."""
+        return self.rows[:: max(len(self.rows) // count, 1)].astype(np.float64)
+
+    def _middle(self) -> np.ndarray:
+        sample = self.probe(31)
+        return np.sort(sample, axis=0)[len(sample) // 2]
+
     def _is_noisy(self) -> bool:
         if self.first is not None:
             copies = np.bincount(self.first).astype(np.float64)
@@ -80,7 +102,7 @@ class Layout:
                 return True
             # In SciPy even identical rows may be a rounding error apart.
             self.first = None
-        sample = self.rows[:: max(len(self.rows) // 40, 1)]
+        sample = self.probe(40)
         gaps = np.array([((sample - row) ** 2).sum(axis=1) for row in sample])
         blurred = self._blurred() ** (1 if self.points.metric == "cosine" else 2)
         return (gaps < blurred).sum() > len(sample) + 0.05 * gaps.size
@@ -103,26 +125,26 @@ class Layout:
         self.sizes = None if self.sizes is None else self.sizes.take(chosen)
         self.kept = chosen if self.kept is None else self.kept.take(chosen)
 
-    def _clusters(self) -> Clusters:
+    def _clusters(self, for_good: bool = True) -> Clusters:
         squared = self.points.metric != "euclidean"
-        return (members.Members if self.by_members else Clusters)(
-            self.rows,
-            METHODS.index(self.method),
-            squared,
-            self.sizes,
-            self.first,
-            self.team,
-        )
+        kind = members.Members if self.by_members and for_good else Clusters
+        code = METHODS.index(self.method)
+        clusters = kind(self.rows, code, squared, self.sizes, self.first, self.team)
+        if self.is_one_sided:
+            clusters.give_reach()
+        return clusters
 
     def sample(self, size: int) -> "Layout":
         """Return evenly spaced rows, to try a tree on."""
-        rows = self.rows[:: max(len(self.rows) // size, 1)].copy()
-        return Layout(Points(rows, "euclidean", 0), "single", None, self.team)
+        points = Points(self.probe(size), "euclidean", 0)
+        return Layout(points, "single", None, self.team)
 
     def plant_tree(self) -> kdtree.KdTree:
         """Return the k-d tree, which is built only once."""
         if self.tree is None:
-            self.tree = kdtree.KdTree(self._clusters())
+            self._require_index(42)
+            clusters = self._clusters(for_good=self.faithful)
+            self.tree = kdtree.KdTree(clusters, self._middle())
         return self.tree
 
     def _index(self, route: str) -> Index:
@@ -134,10 +156,12 @@ class Layout:
                 tree.adopt(self._clusters())
             return Repeats(tree) if self.method == "ward" else tree
         self.tree = None
-        lowest, highest, *_ = scan.survey(self.rows.reshape(-1), self.team)
-        factor = math.ldexp(1, min(30 - math.frexp(highest - lowest)[1], 500))
-        sample = self.rows[:: max(len(self.rows) // 63, 1)]
-        origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+        self._require_index(8)
+        # Scale by the bulk of the rows: a wild value must not push them out of range.
+        origin = self._middle()
+        spreads = np.abs(self.probe(31) - origin).max(axis=1)
+        spread = np.sort(spreads)[len(spreads) * 3 // 4] or spreads.max()
+        factor = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
         return Lists(rough.Rough(self._clusters(), origin, factor), _LIST_LENGTH)
 
     def merge(self, route: str) -> np.ndarray:
@@ -177,10 +201,13 @@ class Layout:
         if self.method == "complete" and is_narrow and not self.noise:
             return agglomerate(Geometry(index, None, _NEAR_TIE, 0), self.method)
         history = self._history()
-        space = Geometry(index, history, _NEAR_TIE, 2 * self.noise)
+        if self.is_one_sided:  # these formulas magnify an error the most
+            space: Geometry = OneSided(index, history, _NEAR_TIE, 64 * self.noise)
+        else:
+            space = Geometry(index, history, _NEAR_TIE, 2 * self.noise)
         merges = agglomerate(space, self.method)
 
-        # Heights are sorted next, so those that nearly tie must be SciPy's too.
+        # Heights that nearly tie must be SciPy's too, for the sort and for cuts.
         order = np.argsort(merges[:, 2])
         heights = merges[order, 2]
         tied = np.diff(heights) <= _NEAR_TIE * heights[1:] + 8 * self.noise

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats, check_table
+from agglo._base.checks import as_rows, check_choice
 from agglo._base.metrics import Metric, metric_name
 from agglo.builders.agglomerative import linkage
+from agglo.builders.methods import METHODS
 
 _EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
+_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 def linkage_vector(
@@ -28,8 +30,8 @@ def linkage_vector(
     ----------
     X : array_like of shape (n, d)
     method, metric
-        As in `linkage`. As in fastcluster, "matching" and "sokalmichener" compare
-        which values are not zero.
+        As in `linkage`. As in fastcluster, "matching" and the other Boolean metrics
+        compare which values are not zero.
     extraarg : optional
         `p` for "minkowski", the variances for "seuclidean", or the inverse
         covariance matrix for "mahalanobis".
@@ -41,8 +43,8 @@ def linkage_vector(
     >>> linkage_vector([[0, 0], [3, 4]], metric="minkowski", extraarg=1)
     array([[0., 1., 7., 2.]])
     """
-    rows = as_floats(X, "X")
-    check_table(rows, "X")
+    check_choice(method, "method", METHODS)
+    rows = as_rows(X)
     if extraarg is not None:
         if metric_name(metric) not in _EXTRA_ARGUMENTS:
             raise ValueError(f"metric {metric!r} takes no extraarg.")
@@ -50,5 +52,7 @@ def linkage_vector(
     if len(rows) == 1:
         return np.empty((0, 4))
     if metric in ("matching", "sokalmichener"):
-        rows, metric = np.where(np.isfinite(rows), rows != 0, rows), "hamming"
+        rows, metric = rows != 0, "hamming"
+    elif metric in _BOOLEAN:
+        rows = rows != 0
     return linkage(rows, method, metric, **options)

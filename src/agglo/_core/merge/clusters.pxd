@@ -21,6 +21,7 @@ cdef class Clusters:
     cdef Buffers buffers
     cdef double* size
     cdef double* variance
+    cdef double* reach
     cdef int* offset_row
     cdef double* offsets
     cdef int* free_rows
@@ -29,9 +30,8 @@ cdef class Clusters:
     cdef int* next_twin
 
     cdef double gap(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
-    cdef void locate(self, Py_ssize_t slot, double* out, Py_ssize_t step) noexcept nogil
-    cdef void locate_from(
-        self, const double* origin, Py_ssize_t slot, double* out
+    cdef void locate(
+        self, Py_ssize_t slot, const double* origin, double* out, Py_ssize_t step
     ) noexcept nogil
     cdef double ease(self, Py_ssize_t slot) noexcept nogil
     cdef double extra(self, Py_ssize_t slot) noexcept nogil

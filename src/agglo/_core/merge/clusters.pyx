@@ -79,6 +79,13 @@ cdef class Clusters:
             for i in range(n):
                 self.twin[i] = self.next_twin[i] if first[i] == i else first[i]
 
+    def give_reach(self):
+        """Give each cluster a squared radius, which an index keeps as its ease."""
+        cdef Py_ssize_t i
+        self.reach = self.buffers.reals(self.n)
+        for i in range(self.n):
+            self.reach[i] = 1e-300
+
     cdef double gap(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Return the squared distance between two centroids."""
         cdef Py_ssize_t d = self.d
@@ -90,23 +97,20 @@ cdef class Clusters:
             return gap_between(wide + a * d, wide + b * d, shift_a, shift_b, d)
         return gap_between(narrow + a * d, narrow + b * d, shift_a, shift_b, d)
 
-    cdef void locate(self, Py_ssize_t slot, double* out, Py_ssize_t step) noexcept nogil:
-        """Write a centroid, rounded, to out[0], out[step] and so on."""
-        cdef const double* shift = self.offsets + self.offset_row[slot] * self.d
-        cdef Py_ssize_t k
-        for k in range(self.d):
-            out[k * step] = cell(&self.table, slot, k) + shift[k]
-
-    cdef void locate_from(
-        self, const double* origin, Py_ssize_t slot, double* out
+    cdef void locate(
+        self, Py_ssize_t slot, const double* origin, double* out, Py_ssize_t step
     ) noexcept nogil:
-        """Write a centroid less `origin`, with all its digits if the two are near."""
+        """Write a centroid, less any `origin`, to out[0], out[step] and so on."""
         cdef const double* shift = self.offsets + self.offset_row[slot] * self.d
         cdef Py_ssize_t k
         for k in range(self.d):
-            out[k] = (cell(&self.table, slot, k) - origin[k]) + shift[k]
+            out[k * step] = (
+                cell(&self.table, slot, k) - (0 if origin == NULL else origin[k])
+            ) + shift[k]
 
     cdef double ease(self, Py_ssize_t slot) noexcept nogil:
+        if self.reach != NULL:
+            return self.reach[slot]
         # A cluster with a twin stands for that single row too.
         if self.method != WARD or (self.twin != NULL and self.twin[slot] >= 0):
             return 0.5

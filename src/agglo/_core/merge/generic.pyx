@@ -16,9 +16,11 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
     cdef Neighbour* found = <Neighbour*>space.buffers.take(2 * n, sizeof(Neighbour))
     cdef Py_ssize_t* partner = space.buffers.indices(3 * n)
     cdef Py_ssize_t* heir = partner + n  # the slot that absorbed each, or itself
-    cdef Heap heap = Heap(found + n, heir + n, ranked)
+    cdef Heap heap = Heap(found + n, heir + n, ranked, NULL)
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef double height, began = space.team.done
+    if space.relative:
+        heap.inexact = <void*>space
     with nogil:
         space.first_candidates(found)
         for i in range(n):
@@ -36,7 +38,7 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
                 while heir[b] != b:
                     heir[b] = heir[heir[b]]
                     b = heir[b]
-                if b != a and space.distance(a, b) == height:
+                if b != a and space.confirms(a, b, height):
                     break
                 renew(space, &heap, partner, a)
                 searches += 1
@@ -50,9 +52,8 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
             heir[a] = b
             space.merge(a, b, height)
             for i in range(space.overtaken(b, found)):
-                if found[i].distance < heap.items[heap.place[found[i].slot]].distance:
-                    partner[found[i].slot] = b
-                    set_key(&heap, found[i].slot, found[i].distance)
+                partner[found[i].slot] = b
+                set_key(&heap, found[i].slot, found[i].distance)
             if b < ranked:
                 renew(space, &heap, partner, b)
             if step % 16 == 15:

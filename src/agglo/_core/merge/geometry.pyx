@@ -1,16 +1,13 @@
 """The space of clusters that an index finds and their geometry scores."""
 
-cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from agglo._core.merge.clusters cimport Clusters
 from agglo._core.merge.history cimport History
 from agglo._core.merge.index cimport Index, Query
 from agglo._core.merge.rules cimport WARD
 from agglo._core.merge.space cimport Neighbour, Space
 
 
-@cython.final
 cdef class Geometry(Space):
     """The clusters of an index.
 
@@ -18,15 +15,6 @@ cdef class Geometry(Space):
     of the best, or within `absolute`, are recomputed in its arithmetic. For Ward,
     `absolute` is for each row of the cluster that is searched from.
     """
-
-    cdef Index index
-    cdef Clusters clusters
-    cdef History history
-    cdef double relative, absolute
-    # The search in hand: its best score, and all that were close when offered.
-    cdef Py_ssize_t previous, count
-    cdef double best, to_previous, margin
-    cdef Neighbour* close
 
     def __init__(
         self, Index index not None, History history, double relative, double absolute
@@ -36,23 +24,6 @@ cdef class Geometry(Space):
         self.quadratic = index.quadratic or self.clusters.by_members
         self.relative, self.absolute = relative, absolute
         self.close = <Neighbour*>self.buffers.take(2 * self.n + 64, sizeof(Neighbour))
-
-    cdef inline double height_of(self, double score) noexcept nogil:
-        return score if self.clusters.squared else sqrt(score)
-
-    cdef inline double consider(self, Query* query, Py_ssize_t other) except -1 nogil:
-        cdef double score = self.clusters.score(query.slot, other, query.limit)
-        if score <= query.limit:
-            self.close[self.count] = Neighbour(other, score)
-            self.count += 1
-            if score < self.best:
-                self.best = score
-                query.limit = score * (1 + self.relative)
-                if self.clusters.squared:
-                    query.limit += self.margin
-                elif self.margin:
-                    query.limit += self.margin * (2 * sqrt(score) + self.margin)
-        return score
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
@@ -68,18 +39,18 @@ cdef class Geometry(Space):
         if self.margin and self.clusters.method == WARD:
             self.margin *= 4 * self.clusters.size[slot]
         if previous >= 0:
-            self.to_previous = self.consider(&query, previous)
+            self.to_previous = consider(self, &query, previous)
         self.index.search(&query)
 
         for i in range(self.count):
             self.close[count] = self.close[i]
             count += self.close[i].distance <= query.limit
-        found[0] = Neighbour(self.close[0].slot, self.height_of(self.best))
+        found[0] = Neighbour(self.close[0].slot, height_of(self, self.best))
         if count > 1:
             found.distance = INFINITY
             for i in range(count):
                 other = self.close[i]
-                other.distance = self.height_of(other.distance)
+                other.distance = height_of(self, other.distance)
                 if self.history is not None:
                     other.distance = self.history.distance(slot, other.slot)
                 if other.distance < found.distance or (
@@ -92,19 +63,40 @@ cdef class Geometry(Space):
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t slot
-        for slot in range(self.n):
-            self.nearest(slot, -1, found + slot)
+        for slot in range(self.n - self.one_sided):
+            self.candidate(slot, found + slot)
             if slot % 16 == 0:
                 self.team.poll()
         return 0
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        return self.height_of(self.clusters.score(a, b, INFINITY))
+        return height_of(self, self.clusters.score(a, b, INFINITY))
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
         if self.history is not None:
             self.history.record(a, b)
-        return self.index.merge(a, b, height if self.clusters.squared else height * height)
+        return self.index.merge(a, b, height * (1 if self.clusters.squared else height))
+
+
+cdef inline double height_of(Geometry self, double score) noexcept nogil:
+    return score if self.clusters.squared else sqrt(score)
+
+
+cdef inline double consider(
+    Geometry self, Query* query, Py_ssize_t other
+) except -1 nogil:
+    cdef double score = self.clusters.score(query.slot, other, query.limit)
+    if score <= query.limit:
+        self.close[self.count] = Neighbour(other, score)
+        self.count += 1
+        if score < self.best:
+            self.best = score
+            query.limit = score * (1 + self.relative)
+            if self.clusters.squared:
+                query.limit += self.margin
+            elif self.margin:
+                query.limit += self.margin * (2 * sqrt(score) + self.margin)
+    return score
 
 
 cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
@@ -116,7 +108,9 @@ cdef inline double offer_with_twin(
 ) except -1 nogil:
     if other == self.previous:
         return self.to_previous
-    cdef double score = self.consider(query, other)
+    if self.one_sided and other < query.slot:
+        return INFINITY
+    cdef double score = consider(self, query, other)
     if self.clusters.twin != NULL and self.clusters.twin[other] >= 0:
-        return min(score, self.consider(query, self.clusters.twin[other]))
+        return min(score, consider(self, query, self.clusters.twin[other]))
     return score

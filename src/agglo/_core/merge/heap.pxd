@@ -4,13 +4,26 @@ Centroid and median ties go to whichever slot is on top, so equal keys never swa
 and the left child wins, as in SciPy's heap.
 """
 
-from agglo._core.merge.space cimport Neighbour
+from libc.math cimport fabs
+
+from agglo._core.merge.space cimport Neighbour, Space
 
 
 cdef struct Heap:
     Neighbour* items
     Py_ssize_t* place  # of each slot among the items
     Py_ssize_t size
+    # If not NULL, the space whose keys are only close to SciPy's.
+    void* inexact
+
+
+cdef inline int precedes(Heap* heap, Neighbour* a, Neighbour* b) except -1 nogil:
+    if heap.inexact != NULL and fabs(a.distance - b.distance) <= (
+        (<Space>heap.inexact).relative * a.distance + (<Space>heap.inexact).absolute
+    ):
+        a.distance = (<Space>heap.inexact).exact_key(a.slot)
+        b.distance = (<Space>heap.inexact).exact_key(b.slot)
+    return a.distance < b.distance
 
 
 cdef inline void put(Heap* heap, Py_ssize_t at, Neighbour item) noexcept nogil:
@@ -18,33 +31,36 @@ cdef inline void put(Heap* heap, Py_ssize_t at, Neighbour item) noexcept nogil:
     heap.place[item.slot] = at
 
 
-cdef inline void sink(Heap* heap, Py_ssize_t at, Neighbour item) noexcept nogil:
+cdef inline int sink(Heap* heap, Py_ssize_t at, Neighbour item) except -1 nogil:
     cdef Py_ssize_t child = 2 * at + 1
     while child < heap.size:
         if child + 1 < heap.size:
-            child += heap.items[child + 1].distance < heap.items[child].distance
-        if not heap.items[child].distance < item.distance:
+            child += precedes(heap, heap.items + child + 1, heap.items + child)
+        if not precedes(heap, heap.items + child, &item):
             break
         put(heap, at, heap.items[child])
         at, child = child, 2 * child + 1
     put(heap, at, item)
+    return 0
 
 
-cdef inline void set_key(Heap* heap, Py_ssize_t slot, double key) noexcept nogil:
-    cdef Py_ssize_t at = heap.place[slot]
-    if key >= heap.items[at].distance:
-        sink(heap, at, Neighbour(slot, key))
-        return
-    while at and key < heap.items[(at - 1) // 2].distance:
+cdef inline int set_key(Heap* heap, Py_ssize_t slot, double key) except -1 nogil:
+    cdef Py_ssize_t at = heap.place[slot], start = at
+    cdef Neighbour item = Neighbour(slot, key)
+    while at and precedes(heap, &item, heap.items + (at - 1) // 2):
         put(heap, at, heap.items[(at - 1) // 2])
         at = (at - 1) // 2
-    put(heap, at, Neighbour(slot, key))
+    if at == start:
+        return sink(heap, at, item)
+    put(heap, at, item)
+    return 0
 
 
-cdef inline void remove(Heap* heap, Py_ssize_t slot) noexcept nogil:
+cdef inline int remove(Heap* heap, Py_ssize_t slot) except -1 nogil:
     cdef Py_ssize_t at = heap.place[slot]
     heap.size -= 1
     cdef Neighbour last = heap.items[heap.size]
     if at < heap.size:
         heap.place[last.slot] = at
         set_key(heap, last.slot, last.distance)
+    return 0

@@ -35,4 +35,5 @@ cdef class History:
 
     cdef void record(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
+    cdef bint is_noted(self, int u, int v) noexcept nogil
     cdef double replay(self, int u, int v) except -1 nogil

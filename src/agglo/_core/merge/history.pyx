@@ -15,8 +15,8 @@ from agglo._core.metrics cimport COSINE, Products, Squares, Step, advance, finis
 from agglo._core.simd cimport doubles, lane, spread
 
 cdef enum:
-    # Fewer pairs of points than this are quicker to redo than to look up.
-    WORTH_NOTING = 24
+    # Less work than this, in pairs times columns, is quicker to redo than to look up.
+    WORTH_NOTING = 200
 
 
 cdef inline double fold(
@@ -89,6 +89,10 @@ cdef class History:
         """Return SciPy's distance between the clusters in two slots."""
         return self.replay(self.node_in[a], self.node_in[b])
 
+    cdef bint is_noted(self, int u, int v) noexcept nogil:
+        cdef Py_ssize_t pairs = <Py_ssize_t>self.nodes[u].count * self.nodes[v].count
+        return pairs > 1 and pairs * (self.table.d + 6) >= WORTH_NOTING
+
     cdef double replay(self, int u, int v) except -1 nogil:
         cdef Frame* frame = self.stack
         cdef Node* nodes = self.nodes
@@ -100,7 +104,7 @@ cdef class History:
             # Descend the left parts of (u, v) until a value is known.
             if u < v:
                 u, v = v, u
-            noted = <Py_ssize_t>nodes[u].count * nodes[v].count >= WORTH_NOTING
+            noted = self.is_noted(u, v)
             if noted and self.memo.notes == NULL:
                 with gil:
                     open_memo(&self.memo, self.buffers, 8 * self.table.n)
@@ -132,7 +136,7 @@ cdef class History:
                     node.height = value
                 else:
                     frame.to_right = value
-                    if self.method == WARD and node.height < 0:
+                    if self.method >= WARD and node.height < 0:
                         u, v = node.left, node.right
                         break
                 value = merged(
@@ -140,7 +144,7 @@ cdef class History:
                     Union(nodes[node.left].count, nodes[node.right].count, node.height),
                     frame.to_left, frame.to_right, nodes[v].count,
                 )
-                if <Py_ssize_t>node.count * nodes[v].count >= WORTH_NOTING:
+                if self.is_noted(frame.newer, v):
                     remember(&self.memo, frame.newer, v, value)
             frame += 1
 

@@ -25,4 +25,6 @@ cdef class Index:
     cdef double glance(self, Query* query) except -1 nogil
     cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil
     cdef int regroup(self, const int* group) except -1 nogil
+    cdef int search_reaching(self, Query* query) except -1 nogil
+    cdef void note_reach(self, Py_ssize_t slot) noexcept nogil
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil

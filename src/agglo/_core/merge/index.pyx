@@ -32,6 +32,13 @@ cdef class Index:
         self.group = group
         return 0
 
+    cdef int search_reaching(self, Query* query) except -1 nogil:
+        """Offer each cluster whose own `reach` covers the query's, once."""
+        raise NotImplementedError
+
+    cdef void note_reach(self, Py_ssize_t slot) noexcept nogil:
+        """Follow a change in a cluster's `reach`."""
+
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
         """Join two clusters, in `clusters` too."""
         raise NotImplementedError

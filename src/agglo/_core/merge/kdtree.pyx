@@ -14,7 +14,7 @@ import numpy as np
 
 from agglo._core.merge.clusters cimport Clusters, are_twins
 from agglo._core.merge.index cimport Index, Query
-from agglo._core.merge.rules cimport WARD
+from agglo._core.merge.rules cimport SINGLE, WARD
 from agglo._core.simd cimport (
     LANES,
     at_most,
@@ -60,6 +60,7 @@ cdef struct Walk:
     # The query's limit, widened by the rounding of the centroids in the tree.
     double reach
     Py_ssize_t at, work
+    bint weighted
 
 
 cdef struct Plane:
@@ -80,7 +81,9 @@ cdef class KdTree(Index):
     """
 
     cdef Py_ssize_t d, stride, built, live, leaf_size, box_size
-    cdef bint weighted
+    cdef bint weighted, eases_vary
+    cdef double rounding
+    cdef double[MOST_COLUMNS] origin
     cdef double* entries
     cdef double* boxes
     cdef Node* nodes
@@ -90,12 +93,17 @@ cdef class KdTree(Index):
     cdef int* queue
     cdef int nodes_made, queued, wave
 
-    def __init__(self, Clusters clusters not None):
-        cdef Py_ssize_t slot, n = clusters.n
+    def __init__(self, Clusters clusters not None, const double[::1] origin not None):
+        cdef Py_ssize_t k, slot, n = clusters.n
         if clusters.d > MOST_COLUMNS:
             raise ValueError(f"A k-d tree takes at most {WIDEST} columns.")
         self.clusters, self.team, self.d = clusters, clusters.team, clusters.d
+        # Points need no rounding, but a centroid's grows with its distance from here.
+        for k in range(self.d):
+            self.origin[k] = 0 if clusters.method == SINGLE else origin[k]
+        self.rounding = 0 if clusters.method == SINGLE else 4e-16
         self.weighted = clusters.method == WARD or clusters.spreading
+        self.eases_vary = self.weighted or clusters.reach != NULL
         self.leaf_size = GROUP if self.d < 4 else 2 * GROUP
         self.stride = (n + 2 * GROUP) // 16 * 16 + 8
         self.box_size = 2 * FAN * (self.d + 2)
@@ -128,7 +136,7 @@ cdef class KdTree(Index):
             self.slot_at[i] = self.position_of[i] = i
 
     cdef inline void place(self, Py_ssize_t slot, Py_ssize_t at) noexcept nogil:
-        self.clusters.locate(slot, self.entries + at, self.stride)
+        self.clusters.locate(slot, self.origin, self.entries + at, self.stride)
         self.entries[self.d * self.stride + at] = self.clusters.ease(slot)
         self.entries[(self.d + 1) * self.stride + at] = self.clusters.extra(slot)
         self.slot_at[at], self.position_of[slot] = slot, at
@@ -181,10 +189,8 @@ cdef class KdTree(Index):
             self.measure(index * FAN + lane, start[0], 1, 0, self.d + 2)
             self.box_of(index * FAN + lane)[(2 * self.d + 1) * FAN] = 0
         for lane in range(lanes):
-            self.measure(
-                index * FAN + lane, start[lane], node.count[lane] if self.weighted else 1,
-                self.d, self.d + 2,
-            )
+            fewer = node.count[lane] if self.eases_vary else 1
+            self.measure(index * FAN + lane, start[lane], fewer, self.d, self.d + 2)
             if node.count[lane] <= self.leaf_size:
                 node.child[lane] = ~start[lane]
                 for i in range(start[lane], start[lane] + node.count[lane]):
@@ -249,7 +255,7 @@ cdef class KdTree(Index):
         for i in range(fewer, count):
             right[others] = i
             others += values[i] < middle
-        for k in range(self.d + 2 * self.weighted):
+        for k in range(self.d + 2 * self.eases_vary):
             values = self.entries + k * self.stride + start
             for i in range(strays):
                 values[left[i]], values[right[i]] = values[right[i]], values[left[i]]
@@ -259,18 +265,25 @@ cdef class KdTree(Index):
 
     # Searching
 
-    cdef inline Py_ssize_t walk_from(self, Query* query) except -1 nogil:
+    cdef inline Py_ssize_t walk_from(self, Query* query, bint back) except -1 nogil:
         # With the number of columns a constant, the compiler unrolls the loops.
         if self.d == 2:
-            return walk_from(<Plane*>NULL, self, query)
-        return walk_from(<AnyWidth*>NULL, self, query)
+            return walk_from(<Plane*>NULL, self, query, back)
+        return walk_from(<AnyWidth*>NULL, self, query, back)
 
     cdef int search(self, Query* query) except -1 nogil:
-        self.walk_from(query)
+        self.walk_from(query, False)
+        return 0
+
+    cdef int search_reaching(self, Query* query) except -1 nogil:
+        self.walk_from(query, True)
         return 0
 
     def effort(self, Py_ssize_t searches):
-        """Return the mean number of tests in a search for a point's nearest."""
+        """Return the mean number of tests in a search somewhat past a point's nearest.
+
+        Searches late in a clustering are about that wide.
+        """
         cdef Py_ssize_t i, total = 0
         cdef Query query
         for i in range(searches):
@@ -278,7 +291,9 @@ cdef class KdTree(Index):
                 self.slot_at[(2 * i + 1) * self.live // (2 * searches)], INFINITY,
                 keep_nearest, <void*>self.clusters,
             )
-            total += self.walk_from(&query)
+            self.walk_from(&query, False)
+            query.limit, query.offer = 1.8 * query.limit, ignore
+            total += self.walk_from(&query, False)
         return total / <double>searches
 
     # Changing
@@ -327,11 +342,17 @@ cdef class KdTree(Index):
         self.remove(gone)
         if REBUILD * self.live < self.built and self.live > self.leaf_size:
             self.rebuild()
-        elif self.clusters.method == WARD:
+        elif self.clusters.method == WARD or self.clusters.reach != NULL:
             self.lower_ease(grown)
             if shrunk != grown:
                 self.lower_ease(shrunk)
         return 0
+
+    cdef void note_reach(self, Py_ssize_t slot) noexcept nogil:
+        cdef Py_ssize_t at = self.position_of[slot]
+        self.entries[self.d * self.stride + at] = self.clusters.reach[slot]
+        self.widen(at)
+        self.lower_ease(self.link_at[at])
 
     cdef inline void lower_ease(self, int link) noexcept nogil:
         """Renew the highest ease above a leaf, or big clusters would search far."""
@@ -394,7 +415,7 @@ cdef inline unsigned int sift(
     cdef doubles own = spread(walk.extra), reach = spread(walk.reach), other, ease
     cdef unsigned int hits = 0
     cdef int v
-    if self.weighted:
+    if walk.weighted:
         for v in range(vectors):
             other = gaps[v] + (load(extras + v * LANES) + own)
             ease = load(eases + v * LANES) + spread(walk.ease)
@@ -499,7 +520,9 @@ cdef int descend(
     return 0
 
 
-cdef Py_ssize_t walk_from(Width* width, KdTree self, Query* query) except -1 nogil:
+cdef Py_ssize_t walk_from(
+    Width* width, KdTree self, Query* query, bint back
+) except -1 nogil:
     """Search, and count the nodes and groups of entries that were tested."""
     cdef double[MOST_COLUMNS] centre
     cdef double[FAN] keys
@@ -516,7 +539,12 @@ cdef Py_ssize_t walk_from(Width* width, KdTree self, Query* query) except -1 nog
         size += fabs(centre[k])
     walk.query, walk.centre, walk.work = query, centre, 0
     walk.ease, walk.extra = entry[d * self.stride], entry[(d + 1) * self.stride]
-    walk.slack = (4e-16 * size) * (4e-16 * size) / walk.ease
+    size *= self.rounding
+    walk.slack, walk.weighted = size * size, self.weighted
+    if back:  # with a limit of 1, each gap is compared with the other's ease
+        walk.ease, walk.slack, walk.weighted = 0, 0, True
+    else:
+        walk.slack /= walk.ease if self.weighted else 0.5
     set_reach(&walk)
     scan_leaf(width, self, &walk, ~node.child[link % FAN], node.count[link % FAN])
     while link >= 0:
@@ -561,3 +589,7 @@ cdef double keep_nearest(Query* query, Py_ssize_t other) except -1 nogil:
     cdef double score = (<Clusters>query.context).score(query.slot, other, INFINITY)
     query.limit = min(query.limit, score)
     return score
+
+
+cdef double ignore(Query* query, Py_ssize_t other) except -1 nogil:
+    return 0

@@ -17,6 +17,7 @@ cdef struct Leader:
 
 cdef struct Leaders:
     Py_ssize_t count
+    double key
     Leader[LEADERS + 1] items  # by distance, then by slot
 
 

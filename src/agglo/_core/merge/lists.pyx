@@ -21,10 +21,17 @@ from agglo._core.merge.shortlist cimport Entry, Shortlist, trim
 cdef enum:
     BATCH = 768
 
-# A key times this is safely below the score, whatever float32 has done to it.
-cdef double SAFELY = 1 - 1e-5
 # Stands for an infinite cutoff, which would turn products into NaN.
 cdef float FAR = 1e37
+
+
+cdef inline double safely(float key) noexcept nogil:
+    """Undo whatever float32 has rounded up, in tiny keys too."""
+    return max(key * (1 - 1e-5) - 1e-36, 0.0)
+
+
+cdef inline float as_key(double value) noexcept nogil:
+    return <float>min(value, 0.1 * FAR)
 
 
 @cython.final
@@ -101,7 +108,7 @@ cdef class Lists(Index):
         return 0
 
     cdef inline double score_under(self, float key) noexcept nogil:
-        return INFINITY if key >= FAR else key * SAFELY / self.screen.scale
+        return INFINITY if key >= FAR else safely(key) / self.screen.scale
 
     cdef inline bint is_outside(self, Py_ssize_t slot, Py_ssize_t other) noexcept nogil:
         return self.group == NULL or self.group[other] != self.group[slot]
@@ -138,9 +145,12 @@ cdef class Lists(Index):
         self.shelves.count[slot] = count
         return count
 
-    cdef int offer_all(self, Query* query, Entry* entries, Py_ssize_t count) except -1 nogil:
+    cdef int offer_all(
+        self, Query* query, Entry* entries, Py_ssize_t count
+    ) except -1 nogil:
         """Offer the entries within reach, the likeliest first, and raise their keys."""
         cdef Py_ssize_t i, other
+        cdef double score
         for i in range(count):
             if i < 2:
                 bring_least(entries + i, count - i)
@@ -149,7 +159,8 @@ cdef class Lists(Index):
                 if self.score_under(entries[i].key) > query.limit:
                     continue
                 self.offered[other] = self.searches
-                self.scored[other] = <float>(query.offer(query, other) * self.screen.scale)
+                score = query.offer(query, other)
+                self.scored[other] = as_key(score * self.screen.scale)
             entries[i].key = max(entries[i].key, self.scored[other])
         return 0
 
@@ -186,17 +197,18 @@ cdef class Lists(Index):
         self, Union pair, float to_a, float to_b, double size
     ) noexcept nogil:
         """Bound the key from a union to a cluster, given bounds from its parts."""
-        cdef double a = max(to_a * SAFELY, pair.d_ab), b = max(to_b * SAFELY, pair.d_ab)
+        cdef double a = max(safely(to_a), pair.d_ab), b = max(safely(to_b), pair.d_ab)
         if self.clusters.squared:
-            return <float>merged(self.clusters.method, pair, a, b, size)
+            return as_key(merged(self.clusters.method, pair, a, b, size))
         pair.d_ab = sqrt(pair.d_ab)
         a = merged(self.clusters.method, pair, sqrt(a), sqrt(b), size)
-        return <float>(a * a)
+        return as_key(a * a)
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
         cdef bint twins = are_twins(self.clusters, a, b)
         cdef Union pair = Union(
-            self.clusters.size[a], self.clusters.size[b], score * self.screen.scale
+            self.clusters.size[a], self.clusters.size[b],
+            min(score * self.screen.scale, 0.1 * FAR),
         )
         self.clusters.merge(a, b)
         self.screen.merged(a, b, twins)

@@ -80,7 +80,7 @@ cdef class Members(Clusters):
             run = <double*>self.shelves.reserve(1)
             run[0], run[1] = 1, slot
             if self.copied:
-                self.locate(slot, run + 2, 1)
+                self.locate(slot, NULL, run + 2, 1)
             self.shelves.assign(slot, 1)
             self.enclose(slot)
 
@@ -94,7 +94,7 @@ cdef class Members(Clusters):
     cdef inline void enclose(self, Py_ssize_t slot) noexcept nogil:
         cdef double* ball = self.balls + self.part_in[slot] * (self.d + 1)
         if self.pruning:
-            self.locate(slot, ball, 1)
+            self.locate(slot, NULL, ball, 1)
             ball[self.d] = sqrt(farthest_from(ball, self.run_in(slot), self.d))
 
     cdef void merge(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
@@ -162,7 +162,7 @@ cdef class Members(Clusters):
     cdef inline double fold(self, double total, double value) noexcept nogil:
         return max(total, value) if self.longest else total + value
 
-    cdef inline double reach(self, int a, int b) noexcept nogil:
+    cdef inline double span(self, int a, int b) noexcept nogil:
         """Bound the squared distances between two parts from above."""
         cdef const double* one = self.balls + a * (self.d + 1)
         cdef const double* other = self.balls + b * (self.d + 1)
@@ -191,7 +191,7 @@ cdef class Members(Clusters):
             work = <Py_ssize_t>a.count * b.count * self.d
             split = &pair.a if pair.a.part > pair.b.part else &pair.b
             if self.pruning:
-                if self.reach(pair.a.part, pair.b.part) <= total:
+                if self.span(pair.a.part, pair.b.part) <= total:
                     continue
                 if work <= 4 * NOTED:
                     total = max(total, self.total(block_of(pair, a, b)))
@@ -216,7 +216,7 @@ cdef class Members(Clusters):
             split.part, split.share = a.right, value * (1 - a.share)
             top[1] = pair
             if self.pruning and (
-                self.reach(top.a.part, top.b.part) > self.reach(pair.a.part, pair.b.part)
+                self.span(top.a.part, top.b.part) > self.span(pair.a.part, pair.b.part)
             ):
                 top[0], top[1] = top[1], top[0]
             top += 2

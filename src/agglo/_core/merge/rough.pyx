@@ -36,10 +36,13 @@ cdef enum:
     BAND = 8 * ROWS  # rows that pass over the columns together
     MOST_SHARES = 16
 
+# Values are clipped to this, which only shortens distances, so no key overflows.
+cdef double LARGEST = 2.0**38
+
 
 @cython.final
 cdef class Rough(Screen):
-    """Starts from `origin`. No distance from it, times `factor`, may pass 2 ** 40."""
+    """Values are first taken from `origin`, and multiplied by `factor`."""
 
     cdef Py_ssize_t d, width, run, band
     cdef double factor, error
@@ -101,10 +104,10 @@ cdef class Rough(Screen):
             for k in range(self.d):
                 centroid[k] = cell(&self.clusters.table, slot, k) - self.origin[k]
         else:
-            self.clusters.locate_from(self.origin, slot, centroid)
-            length = self.clusters.extra(slot) * self.scale
+            self.clusters.locate(slot, self.origin, centroid, 1)
+            length = min(self.clusters.extra(slot) * self.scale, LARGEST * LARGEST)
         for k in range(self.d):
-            value = centroid[k] * self.factor
+            value = max(min(centroid[k] * self.factor, LARGEST), -LARGEST)
             place[k * PANEL] = <float>value
             length += value * value
         self.base[column] = <float>(length * (1 - self.error) - 1e-30)
@@ -120,7 +123,7 @@ cdef class Rough(Screen):
         return self.error * self.base[column] / self.ease[column]
 
     cdef int centre_on(self, Py_ssize_t slot) except -1 nogil:
-        self.clusters.locate(slot, self.origin, 1)
+        self.clusters.locate(slot, NULL, self.origin, 1)
         return self.clusters.team.run(
             write_block, <void*>self, (self.width + TILE - 1) // TILE
         )

@@ -310,7 +310,7 @@ cdef class LazyRows(Space):
                         min((block + 1) * BLOCK, self.width), self.version, &floor,
                     )
             self.floor[column] = floor
-        found[0] = Neighbour(leaders.items[0].slot, leaders.items[0].distance)
+        found[0] = take_lead(leaders)
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
@@ -320,8 +320,7 @@ cdef class LazyRows(Space):
         else:
             self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
         for slot in range(self.n - 1):
-            found[slot].slot = self.leaders[slot].items[0].slot
-            found[slot].distance = self.leaders[slot].items[0].distance
+            found[slot] = take_lead(self.leaders + slot)
         return 0
 
     cdef void find_first(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
@@ -351,9 +350,10 @@ cdef class LazyRows(Space):
         self.source.fill(a, b, b + 1, &value)
         return value
 
-    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
+    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t c, block, count = 0, column = self.column_of[slot]
         cdef const double* values = self.row[column]
+        cdef int version = self.version[slot]
         cdef Leaders* leaders
         for block in range(blocks_in(column)):
             if not self.undercut[block] < 0:
@@ -362,11 +362,11 @@ cdef class LazyRows(Space):
                 if values[c] < self.floor[c]:
                     leaders = self.leaders + self.slot_at[c]
                     drop_merged(leaders, self.version)
-                    enter(
-                        leaders, Leader(slot, self.version[slot], values[c]), self.floor + c
-                    )
-                    found[count] = Neighbour(self.slot_at[c], values[c])
-                    count += 1
+                    enter(leaders, Leader(slot, version, values[c]), self.floor + c)
+                    if values[c] < leaders.key:
+                        leaders.key = values[c]
+                        found[count] = Neighbour(self.slot_at[c], values[c])
+                        count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
@@ -480,6 +480,11 @@ cdef class LazyRows(Space):
         self.pad(new)
         self.find_minima(new, 0, self.width)
         self.row[column] = new
+
+
+cdef inline Neighbour take_lead(Leaders* leaders) noexcept nogil:
+    leaders.key = leaders.items[0].distance
+    return Neighbour(leaders.items[0].slot, leaders.key)
 
 
 cdef inline double least_margin(

@@ -18,6 +18,8 @@ cdef class Space:
     cdef bint one_sided
     # Whether the work left goes with the square of the clusters left.
     cdef bint quadratic
+    # How far distances may be from SciPy's.
+    cdef double relative, absolute
     cdef Team team
     cdef Buffers buffers
 
@@ -28,7 +30,9 @@ cdef class Space:
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
     cdef int first_candidates(self, Neighbour* found) except -1 nogil
-    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil
+    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
+    cdef int confirms(self, Py_ssize_t a, Py_ssize_t b, double key) except -1 nogil
+    cdef double exact_key(self, Py_ssize_t slot) except -1 nogil
 
 
 cdef inline int report(

@@ -114,7 +114,7 @@ cdef class Square(Space):
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         return self.matrix[a * self.stride + b]
 
-    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) noexcept nogil:
+    cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef const double* row = self.matrix + slot * self.stride
         cdef Py_ssize_t c, first, count = 0
         cdef unsigned int hits

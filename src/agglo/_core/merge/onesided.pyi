@@ -1,0 +1,3 @@
+from agglo._core.merge.geometry import Geometry
+
+class OneSided(Geometry): ...
