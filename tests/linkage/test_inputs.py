@@ -132,7 +132,11 @@ def test_a_square_matrix_may_be_off_by_rounding():
         ([-5, 1, 2], {"method": "ward"}, "-5.0 for observations 0 and 1"),
         ([-1, 1e10, 2e10], {}, "must not be negative"),
         (np.float32([-5, 1e6, 2]), {}, "must not be negative"),
-        ([[0, 1, 1e10], [9, 0, 1e10], [1e10, 1e10, 0]], {"metric": "precomputed"}, "symmetric"),
+        (
+            [[0, 1, 1e10], [9, 0, 1e10], [1e10, 1e10, 0]],
+            {"metric": "precomputed"},
+            "symmetric",
+        ),
         (X[:, [0, 0]], {"metric": "mahalanobis"}, "singular"),
         ([1, 1, 1, 1, np.nan, 1], {}, "nan for observations 1 and 3"),
         ([1, 1, np.inf], {}, "inf for observations 1 and 2"),

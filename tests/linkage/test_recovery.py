@@ -13,7 +13,6 @@ from support import METHODS
 from support.tables import KINDS, assert_same_tree, awkward
 
 
-
 @pytest.mark.parametrize("route", ["tree", "lists"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
@@ -30,7 +29,11 @@ def test_coordinates_are_found_only_for_euclidean_distances():
     found = recovery.recover(open_stored(pdist(X), Team()))
     assert found.rows.shape == X.shape
     assert found.is_true(Team())
-    for y in pdist(X, "cityblock"), pdist(X).astype("f4"), pdist(awkward("normal", 99, 50)):
+    for y in (
+        pdist(X, "cityblock"),
+        pdist(X).astype("f4"),
+        pdist(awkward("normal", 99, 50)),
+    ):
         assert recovery.recover(open_stored(y, Team())) is None
 
 

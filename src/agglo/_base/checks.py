@@ -1,13 +1,17 @@
 """Turn users' arguments into arrays that kernels can trust, or say what is wrong."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agglo._base.limits import require_memory
 from agglo._core import scan
 from agglo._core.team import Team
+
+_BAND = 2**21
 
 
 def as_floats(values: ArrayLike, name: str) -> np.ndarray:
@@ -28,8 +32,24 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     dtype = np.float32 if array.dtype == np.float32 else np.float64
-    array = np.asarray(array, dtype=dtype, order="C")
-    return array if array.flags.aligned else array.copy()
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return in_bands(lambda band: band, array, dtype)
+
+
+def in_bands(
+    convert: Callable[[np.ndarray], np.ndarray], array: np.ndarray, dtype: type = float
+) -> np.ndarray:
+    """Fill a new array of the same shape a few rows at a time, so that Ctrl-C works."""
+    if array.size < _BAND:
+        return np.array(convert(array), dtype=dtype, order="C")
+    size = array.size * np.dtype(dtype).itemsize
+    require_memory(size, "A floating-point copy of the input", "Use a sample.")
+    result: np.ndarray = np.empty(array.shape, dtype)
+    step = max(_BAND * len(array) // array.size, 1)
+    for top in range(0, len(array), step):
+        result[top : top + step] = convert(array[top : top + step])
+    return result
 
 
 def _parse_numbers(array: np.ndarray, name: str, columns: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglo._base.checks import check_finite, check_table
+from agglo._base.checks import check_finite, check_table, in_bands
 from agglo._core import scan
 from agglo._core.team import Team
 
@@ -115,10 +115,12 @@ def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.nda
             f"whose values are all {'equal' if centred else 'zero'}. "
             "Drop that row or choose another metric."
         )
-    if centred:
-        rows = rows.astype(np.float64, copy=False)
-        return rows - rows.mean(axis=1, keepdims=True)
-    return rows
+    return in_bands(_centre, rows) if centred else rows
+
+
+def _centre(rows: np.ndarray) -> np.ndarray:
+    rows = rows.astype(np.float64, copy=False)
+    return rows - rows.mean(axis=1, keepdims=True)
 
 
 def scipy_options(

@@ -73,10 +73,14 @@ cdef extern from *:
     doubles larger "agglo_max"(doubles a, doubles b) noexcept nogil
     doubles root "agglo_root"(doubles vector) noexcept nogil
     # Rounds differently from CPU to CPU, so use it only for bounds.
-    floats multiply_add "agglo_multiply_add"(floats a, floats b, floats c) noexcept nogil
+    floats multiply_add "agglo_multiply_add"(
+        floats a, floats b, floats c
+    ) noexcept nogil
     # Bit k is set if a <= b in lane k.
-    unsigned int at_most "agglo_at_most"(doubles a, doubles b) noexcept nogil
-    unsigned int floats_at_most "agglo_floats_at_most"(
+    unsigned int at_most "(unsigned int)agglo_at_most"(
+        doubles a, doubles b
+    ) noexcept nogil
+    unsigned int floats_at_most "(unsigned int)agglo_floats_at_most"(
         floats a, floats b
     ) noexcept nogil
     int lowest_bit "__builtin_ctz"(unsigned int bits) noexcept nogil

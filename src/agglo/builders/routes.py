@@ -62,7 +62,10 @@ def merge_stored(
     source: Source, method: str, sizes: np.ndarray | None, algorithm: str, team: Team
 ) -> np.ndarray:
     """Return the merges of given distances."""
-    n, is_wanted = source.n, algorithm == "auto" and method != "single" and sizes is None
+    n, is_wanted = (
+        source.n,
+        algorithm == "auto" and method != "single" and sizes is None,
+    )
     if is_wanted and n >= _RECOVERABLE and (found := recovery.recover(source)):
         points = Points(found.rows, "euclidean", 0)
         layout = spatial.Layout(points, method, None, team, found)

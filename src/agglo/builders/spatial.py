@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from agglo._base.checks import in_bands
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Points
 from agglo._core.merge import boruvka, kdtree, members, rough
@@ -48,7 +49,6 @@ class Layout:
         self.points, self.method, self.sizes, self.team = points, method, sizes, team
         self.recovered = recovered
         n, d = points.rows.shape
-        self._require((8 * d if points.metric == "cosine" else 0) + 20)
         is_chain = method not in ("single", *INVERTING)
         self.faithful = bool(recovered) or (
             is_chain and n <= FAITHFUL_ROWS and sizes is None
@@ -218,12 +218,17 @@ class Layout:
         return merges
 
 
+def _normalise(rows: np.ndarray) -> np.ndarray:
+    """Scale rows so that their squared distances are their cosine distances."""
+    lengths = np.sqrt(2 * np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    return rows / lengths[:, None]
+
+
 def _embed(points: Points) -> np.ndarray:
     """Return rows whose Euclidean distances, squared unless the metric is, are its."""
     rows = points.rows
     if points.metric == "cosine":
-        lengths = np.sqrt(2 * np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-        return rows / lengths[:, None]
+        return in_bands(_normalise, rows)
     if rows.shape[1] <= kdtree.WIDEST:  # constant columns would only slow a tree
         constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)
         for k in np.flatnonzero(constant):

@@ -42,5 +42,7 @@ cdef class Clusters:
     cdef void merge(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
 
 
-cdef inline bint are_twins(Clusters clusters, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+cdef inline bint are_twins(
+    Clusters clusters, Py_ssize_t a, Py_ssize_t b
+) noexcept nogil:
     return clusters.twin != NULL and clusters.twin[a] == b

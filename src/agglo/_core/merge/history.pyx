@@ -24,7 +24,9 @@ cdef inline double fold(
 ) noexcept nogil:
     cdef doubles total = spread(0)
     while k < stop:
-        total = advance(step, total, spread(cell(table, i, k)), spread(cell(table, j, k)))
+        total = advance(
+            step, total, spread(cell(table, i, k)), spread(cell(table, j, k))
+        )
         k += by
     return lane(total, 0)
 

@@ -22,12 +22,14 @@ cdef struct Leaders:
 
 
 cdef inline void enter(Leaders* leaders, Leader leader, double* floor) noexcept nogil:
-    """Add a cluster. `floor` stays at or under the distances of all that are left out."""
+    """Add a cluster. No cluster that is left out is nearer than `floor`."""
     cdef Py_ssize_t at = leaders.count
     cdef Leader* items = leaders.items
     while at and (
         leader.distance < items[at - 1].distance
-        or (leader.distance == items[at - 1].distance and leader.slot < items[at - 1].slot)
+        or (
+            leader.distance == items[at - 1].distance and leader.slot < items[at - 1].slot
+        )
     ):
         items[at] = items[at - 1]
         at -= 1

@@ -62,7 +62,9 @@ cdef class Lists(Index):
         self.scored = <float*>self.buffers.take(n, sizeof(float))
         self.heir, self.place = self.buffers.ints(n), self.buffers.ints(n)
         self.offered = self.buffers.indices(n)
-        self.entries = <Entry*>self.buffers.take(2 * (n + BATCH * length), sizeof(Entry))
+        self.entries = <Entry*>self.buffers.take(
+            2 * (n + BATCH * length), sizeof(Entry)
+        )
         for slot in range(n):
             self.heir[slot], self.offered[slot], self.floor[slot] = slot, 0, 0
             self.heaviest += self.clusters.size[slot]
@@ -75,7 +77,9 @@ cdef class Lists(Index):
     cdef void keep(self, Py_ssize_t slot, Shortlist* kept) noexcept nogil:
         """Make a shortlist the list of a slot."""
         self.shelves.count[slot], self.floor[slot] = 0, kept.cutoff
-        memcpy(self.shelves.reserve(kept.count), kept.entries, kept.count * sizeof(Entry))
+        memcpy(
+            self.shelves.reserve(kept.count), kept.entries, kept.count * sizeof(Entry)
+        )
         self.shelves.assign(slot, kept.count)
 
     cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil:
@@ -177,7 +181,9 @@ cdef class Lists(Index):
         self.offer_all(query, entries, count)
         if self.floor[slot] >= FAR and count == 0:
             self.floor[slot] = 0  # only younger clusters are left
-        while self.floor[slot] < FAR and self.score_under(self.floor[slot]) <= query.limit:
+        while self.floor[slot] < FAR and (
+            self.score_under(self.floor[slot]) <= query.limit
+        ):
             if self.screen.blur(slot) > 0.05 * query.limit * self.screen.scale > 0:
                 self.screen.centre_on(slot)
             kept = Shortlist(self.entries, 0, min(wanted, n), FAR)

@@ -74,15 +74,18 @@ cdef class Members(Clusters):
         self.parts = <Part*>self.buffers.take(2 * n, sizeof(Part))
         self.stack = <Pair*>self.buffers.take(n + 2, sizeof(Pair))
         self.balls = self.buffers.reals(2 * n * (self.d + 1) * self.pruning)
-        open_memo(&self.memo, self.buffers, 4 * n)
+        open_memo(&self.memo, self.buffers, min(4 * n, 1 << 21))
         for slot in range(n):
-            self.part_in[slot], self.parts[slot] = slot, Part(-1, -1, 1, False, False, 0)
+            self.part_in[slot] = slot
+            self.parts[slot] = Part(-1, -1, 1, False, False, 0)
             run = <double*>self.shelves.reserve(1)
             run[0], run[1] = 1, slot
             if self.copied:
                 self.locate(slot, NULL, run + 2, 1)
             self.shelves.assign(slot, 1)
             self.enclose(slot)
+            if slot % 4096 == 0:
+                self.team.poll()
 
     cdef inline Run run_in(self, Py_ssize_t slot) noexcept nogil:
         return Run(<double*>run_of(self.shelves, slot), self.shelves.count[slot])
@@ -174,7 +177,7 @@ cdef class Members(Clusters):
         return far * far * (1 + 1e-12)
 
     cdef double combine(self, int newer, int older, double limit) except -1 nogil:
-        """Return the mean distance, or the longest squared unless that exceeds `limit`."""
+        """Return the mean distance, or the longest squared if within `limit`."""
         cdef Pair* top = self.stack + 1
         cdef Pair pair
         cdef Part* a

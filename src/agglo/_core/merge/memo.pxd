@@ -40,5 +40,7 @@ cdef inline bint recall(Memo* memo, int newer, int older, double* value) noexcep
     return False
 
 
-cdef inline void remember(Memo* memo, int newer, int older, double value) noexcept nogil:
+cdef inline void remember(
+    Memo* memo, int newer, int older, double value
+) noexcept nogil:
     note_for(memo, newer, older)[0] = Note(newer, older, value)

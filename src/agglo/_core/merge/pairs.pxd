@@ -79,7 +79,9 @@ cdef inline double sweep(
     return reduce_lanes(totals, longest)
 
 
-cdef inline double farthest_from(const double* point, Run run, Py_ssize_t d) noexcept nogil:
+cdef inline double farthest_from(
+    const double* point, Run run, Py_ssize_t d
+) noexcept nogil:
     return sweep(point, 1, NULL, 1, run, 0, run.count, d, True)
 
 
@@ -99,7 +101,8 @@ cdef inline double across(
     for j in range(block.start_b, stop_b, 2):
         for i in range(block.start_a, stop_a, 2):
             for p in range(2):
-                member[p], member[2 + p] = min(i + p, stop_a - 1), min(j + p, stop_b - 1)
+                member[p] = min(i + p, stop_a - 1)
+                member[2 + p] = min(j + p, stop_b - 1)
                 rows[p] = table + <Py_ssize_t>a.rows[a.count + member[p]] * d
                 rows[2 + p] = table + <Py_ssize_t>b.rows[b.count + member[2 + p]] * d
             for p in range(4):

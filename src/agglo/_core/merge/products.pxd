@@ -31,7 +31,9 @@ ctypedef fused Rows:
     SixRows
 
 
-cdef inline float* column_at(float* panels, Py_ssize_t d, Py_ssize_t column) noexcept nogil:
+cdef inline float* column_at(
+    float* panels, Py_ssize_t d, Py_ssize_t column
+) noexcept nogil:
     """Return the place of a column's first feature. The next is PANEL further on."""
     return panels + column // PANEL * PANEL * d + column % PANEL
 

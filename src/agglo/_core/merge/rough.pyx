@@ -140,13 +140,16 @@ cdef class Rough(Screen):
             self.width -= 1
             for k in range(self.d):
                 hole[k * PANEL] = last[k * PANEL]
-            self.base[gone], self.ease[gone] = self.base[self.width], self.ease[self.width]
+            self.base[gone] = self.base[self.width]
+            self.ease[gone] = self.ease[self.width]
             self.slot_at[gone] = self.slot_at[self.width]
             self.column_of[self.slot_at[gone]] = gone
             self.base[self.width] = INFINITY
         self.write(self.column_of[b], 0)
 
-    cdef inline void take_row(self, float* band, int row, Py_ssize_t column) noexcept nogil:
+    cdef inline void take_row(
+        self, float* band, int row, Py_ssize_t column
+    ) noexcept nogil:
         cdef const float* place = column_at(self.panels, self.d, column)
         cdef Py_ssize_t k
         band += row // ROWS * ROWS * self.d + row % ROWS
@@ -161,7 +164,9 @@ cdef class Rough(Screen):
         if many == 1:
             multiply(<OneRow*>NULL, rows, panel, self.base + first, count, self.d, tile)
         else:
-            multiply(<SixRows*>NULL, rows, panel, self.base + first, count, self.d, tile)
+            multiply(
+                <SixRows*>NULL, rows, panel, self.base + first, count, self.d, tile
+            )
 
     cdef void sift(
         self, const float* tile, Py_ssize_t first, Py_ssize_t count, Py_ssize_t slot,
@@ -191,7 +196,9 @@ cdef class Rough(Screen):
                     if other != slot and (
                         self.group == NULL or self.group[other] != self.group[slot]
                     ):
-                        add(kept, other, max(tile[j] + base, <float>0) / (eases[j] + ease))
+                        add(
+                            kept, other, max(tile[j] + base, <float>0) / (eases[j] + ease)
+                        )
                 scale = spread_floats(-kept.cutoff)
                 reach = spread_floats(kept.cutoff * ease - base)
 
@@ -292,7 +299,8 @@ cdef class Rough(Screen):
     cdef void total_members(self, Py_ssize_t share) noexcept nogil:
         cdef float[ROWS * TILE] tile
         cdef Py_ssize_t first = share * self.span, top, row, count, j
-        cdef Py_ssize_t stop = min(first + self.span, self.width), many = self.members.count
+        cdef Py_ssize_t stop = min(first + self.span, self.width)
+        cdef Py_ssize_t many = self.members.count
         cdef bint longest = self.clusters.method == COMPLETE
         cdef double weight, value
         cdef double* totals
@@ -300,12 +308,16 @@ cdef class Rough(Screen):
         while first < stop:
             count, totals = min(self.run, stop - first), self.totals + first
             for top from 0 <= top < many by ROWS:
-                self.fill_tile(self.bands + top * self.d, many - top, first, count, tile)
+                self.fill_tile(
+                    self.bands + top * self.d, many - top, first, count, tile
+                )
                 for row in range(top, min(top + ROWS, many)):
                     base = self.base[self.column_of[<int>self.members.points[row]]]
                     weight = self.members.shares[row]
                     for j in range(count):
-                        value = sqrtf(max(tile[(row - top) * TILE + j] + base, <float>0))
+                        value = sqrtf(
+                            max(tile[(row - top) * TILE + j] + base, <float>0)
+                        )
                         totals[j] = (
                             max(totals[j], value) if longest
                             else totals[j] + weight * value

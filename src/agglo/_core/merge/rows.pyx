@@ -253,7 +253,8 @@ cdef class LazyRows(Space):
         cdef Py_ssize_t entry, c, first
         cdef double old
         cdef double* minima = self.minima_of(row.values)
-        if row.seen == EMPTY or self.logged - row.seen > min(RECENT, self.width // 64 + 2):
+        cdef Py_ssize_t few = min(RECENT, self.width // 64 + 2)
+        if row.seen == EMPTY or self.logged - row.seen > few:
             self.first = row
             self.plan(row, start, 0.25)
             return self.team.run(refresh_block, <void*>self, self.spans.count)
@@ -268,7 +269,8 @@ cdef class LazyRows(Space):
         return 0
 
     cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
-        cdef Py_ssize_t start = self.spans.edges[span], stop = self.spans.edges[span + 1]
+        cdef Py_ssize_t start = self.spans.edges[span]
+        cdef Py_ssize_t stop = self.spans.edges[span + 1]
         self.catch_up(self.first, start, stop)
         self.find_minima(self.first.values, start, stop)
 
@@ -306,7 +308,8 @@ cdef class LazyRows(Space):
             for block in range((column + 1) // BLOCK, blocks_in(self.width)):
                 if self.minima_of(row.values)[block] < floor:
                     enter_run(
-                        leaders, row.values, self.slot_at, max(block * BLOCK, column + 1),
+                        leaders, row.values, self.slot_at,
+                        max(block * BLOCK, column + 1),
                         min((block + 1) * BLOCK, self.width), self.version, &floor,
                     )
             self.floor[column] = floor

@@ -73,7 +73,9 @@ cdef class Square(Space):
                 if source.cost > 100:
                     team.poll()
 
-    cdef inline double least_from(self, Py_ssize_t slot, Py_ssize_t start) noexcept nogil:
+    cdef inline double least_from(
+        self, Py_ssize_t slot, Py_ssize_t start
+    ) noexcept nogil:
         """Return the least live distance from column `start` on, left in `masked`."""
         cdef const double* row = self.matrix + slot * self.stride
         cdef const double* mask = self.mask
@@ -90,7 +92,9 @@ cdef class Square(Space):
                 some = larger(load(row + c), load(mask + c))
                 store(masked + c, some)
                 least[v] = smaller(some, least[v])
-        return least_lane(smaller(smaller(least[0], least[1]), smaller(least[2], least[3])))
+        return least_lane(
+            smaller(smaller(least[0], least[1]), smaller(least[2], least[3]))
+        )
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found

@@ -31,7 +31,9 @@ cdef inline uint64_t hash_row(const floating* row, Py_ssize_t d) noexcept nogil:
     return (total ^ total >> 32) * ODD
 
 
-cdef inline bint same(const floating* a, const floating* b, Py_ssize_t d) noexcept nogil:
+cdef inline bint same(
+    const floating* a, const floating* b, Py_ssize_t d
+) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(d):
         if a[k] != b[k]:
