@@ -26,10 +26,12 @@ def follow_chain(Space space not None, double[:, ::1] merges not None, bint in_s
     cdef unsigned char* due = <unsigned char*>space.buffers.take(n, 1)
     cdef int sweep = 0
     cdef Merge* out = <Merge*>&merges[0, 0]
+    cdef double* height = space.buffers.reals(n * in_sweeps)
     cdef Neighbour found
     cdef double began = space.team.done
     with nogil:
         memset(due, 0, n)
+        memset(height, 0, n * in_sweeps * sizeof(double))
         for step in range(n - 1):
             while length and due[chain[length - 1]] == GONE:
                 length -= 1
@@ -57,6 +59,8 @@ def follow_chain(Space space not None, double[:, ::1] merges not None, bint in_s
             length -= 2
             a, b = min(tip, previous), max(tip, previous)
             out[step] = Merge(a, b, found.distance, 0)
+            if in_sweeps:  # rounding must not sort a union before its parts
+                height[b] = out[step].height = max(found.distance, height[a], height[b])
             due[a], due[b] = GONE, sweep + in_sweeps
             space.merge(a, b, found.distance)
             if step % 16 == 15:

@@ -108,7 +108,7 @@ cdef class KdTree(Index):
             self.team.poll()
         return 0
 
-    cdef inline Py_ssize_t walk_from(self, Query* query, bint back) except -1 nogil:
+    cdef inline Py_ssize_t walk(self, Query* query, bint back) except -1 nogil:
         cdef Tree* tree = &self.tree
         # With the number of columns a constant, the compiler unrolls the loops.
         if tree.d == 2:
@@ -116,11 +116,11 @@ cdef class KdTree(Index):
         return walk_from(<AnyWidth*>NULL, tree, query, back)
 
     cdef int search(self, Query* query) except -1 nogil:
-        self.walk_from(query, False)
+        self.walk(query, False)
         return 0
 
     cdef int search_reaching(self, Query* query) except -1 nogil:
-        self.walk_from(query, True)
+        self.walk(query, True)
         return 0
 
     def effort(self, Py_ssize_t searches):
@@ -136,9 +136,9 @@ cdef class KdTree(Index):
                 tree.slot_at[(2 * i + 1) * self.live // (2 * searches)], INFINITY,
                 keep_nearest, <void*>self.clusters,
             )
-            self.walk_from(&query, False)
+            self.walk(&query, False)
             query.limit, query.offer = 1.8 * query.limit, ignore
-            total += self.walk_from(&query, False)
+            total += self.walk(&query, False)
         return total / <double>searches
 
     cdef int regroup(self, const int* group) except -1 nogil:

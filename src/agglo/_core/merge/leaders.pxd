@@ -25,12 +25,10 @@ cdef inline void enter(Leaders* leaders, Leader leader, double* floor) noexcept 
     """Add a cluster. No cluster that is left out is nearer than `floor`."""
     cdef Py_ssize_t at = leaders.count
     cdef Leader* items = leaders.items
-    while at and (
-        leader.distance < items[at - 1].distance
-        or (
-            leader.distance == items[at - 1].distance and leader.slot < items[at - 1].slot
-        )
-    ):
+    while at and leader.distance <= items[at - 1].distance:
+        if leader.distance == items[at - 1].distance:
+            if leader.slot > items[at - 1].slot:
+                break
         items[at] = items[at - 1]
         at -= 1
     items[at] = leader

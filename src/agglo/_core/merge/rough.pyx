@@ -174,7 +174,7 @@ cdef class Rough(Screen):
     ) noexcept nogil:
         """Add the columns whose key, (tile + own base) / (both eases), is in reach."""
         cdef Py_ssize_t i, j, other, column = self.column_of[slot]
-        cdef float base = self.base[column], ease = self.ease[column]
+        cdef float key, base = self.base[column], ease = self.ease[column]
         cdef const float* eases = self.ease + first
         cdef floats scale = spread_floats(-kept.cutoff)
         cdef floats reach = spread_floats(kept.cutoff * ease - base)
@@ -196,9 +196,8 @@ cdef class Rough(Screen):
                     if other != slot and (
                         self.group == NULL or self.group[other] != self.group[slot]
                     ):
-                        add(
-                            kept, other, max(tile[j] + base, <float>0) / (eases[j] + ease)
-                        )
+                        key = max(tile[j] + base, <float>0) / (eases[j] + ease)
+                        add(kept, other, key)
                 scale = spread_floats(-kept.cutoff)
                 reach = spread_floats(kept.cutoff * ease - base)
 
