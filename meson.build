@@ -7,10 +7,22 @@ project(
 
 py = import('python').find_installation(pure: false)
 
+# install_subdir takes no patterns, so name each cache and hidden file to leave out.
+find_litter = '''
+import pathlib, sys
+for pattern in ("__pycache__", ".*"):
+    for path in pathlib.Path(sys.argv[1]).rglob(pattern):
+        print(path.relative_to(sys.argv[1]))
+'''
+litter = run_command(
+  py, '-c', find_litter, meson.project_source_root() / 'src/agglo', check: true,
+).stdout().splitlines()
+
 install_subdir(
   'src/agglo',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['_core'],
+  exclude_directories: ['_core'] + litter,
+  exclude_files: litter,
   install_tag: 'python-runtime',
 )
 subdir('src/agglo/_core')
