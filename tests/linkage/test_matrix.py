@@ -7,6 +7,10 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.datasets import load_digits, load_iris
 
 from agglo import linkage
+from agglo._base.distances import open_stored
+from agglo._core.merge import sparse
+from agglo._core.merge.assemble import assemble
+from agglo._core.team import Team
 from support import METHODS, ROOT
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -96,3 +100,18 @@ def test_options_reach_the_metric(metric, options):
     X = awkward("decimals", 40, 3)
     expected = hierarchy.linkage(pdist(X, metric, **options), "average")
     assert_same_tree(linkage(X, "average", metric, **options), expected)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sifted_edges_give_scipys_single_linkage(kind):
+    for n, d in (2, 1), (70, 2), (290, 3), (530, 8):
+        y, Z = pdist(awkward(kind, n, d), "cityblock"), np.empty((n - 1, 4))
+        with Team(3) as team:
+            assert sparse.grow_tree(open_stored(y, team), Z, team)
+            assemble(Z, True, team)
+        np.testing.assert_array_equal(Z, hierarchy.linkage(y))
+
+
+def test_single_linkage_copes_when_every_edge_ties():
+    y = np.ones(3600 * 3599 // 2)
+    np.testing.assert_array_equal(linkage(y), hierarchy.linkage(y))

@@ -4,4 +4,5 @@ class Source:
     n: int
     exponent: int
     cost: float
+    cost_before: float
     def row(self, column: int, start: int, out: np.ndarray) -> None: ...

@@ -35,19 +35,21 @@ cdef struct Survey:
 
 cdef Range range_of(const floating* values, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t i
-    cdef floating[8] few
-    if count < LANES:
-        for i in range(LANES):
+    cdef floating[16] few
+    if count < 2 * LANES:
+        for i in range(2 * LANES):
             few[i] = values[min(i, count - 1)]
-        values, count = few, LANES
-    cdef doubles x, size, zero = spread(0), far = spread(INFINITY)
+        values, count = few, 2 * LANES
+    cdef doubles x, y, zero = spread(0), far = spread(INFINITY)
     cdef doubles lowest = far, highest = -far, tiniest = far, residue = zero
-    for i from 0 <= i < count by LANES:
-        x = widened(values + min(i, count - LANES))
-        size = larger(x, -x)
-        lowest, highest = smaller(x, lowest), larger(x, highest)
-        tiniest = smaller(if_less(zero, size, size, far), tiniest)
-        residue = residue + (x - x)  # NaN unless x is finite
+    for i from 0 <= i < count by 2 * LANES:
+        x = widened(values + min(i, count - 2 * LANES))
+        y = widened(values + min(i, count - 2 * LANES) + LANES)
+        residue = residue + (x * zero + y * zero)  # NaN unless both are finite
+        lowest, highest = smaller(smaller(x, y), lowest), larger(larger(x, y), highest)
+        x, y = larger(x, -x), larger(y, -y)
+        x = smaller(if_less(zero, x, x, far), if_less(zero, y, y, far))
+        tiniest = smaller(x, tiniest)
     cdef bint finite = True
     for i in range(LANES):
         finite &= lane(residue, i) == 0

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from agglo._base.limits import require_memory
+from agglo._base.limits import has_room, require_memory
 from agglo._core.distances import Source
-from agglo._core.merge import prim, rows, square
+from agglo._core.merge import prim, rows, sparse, square
 from agglo._core.team import Team
 from agglo.builders.methods import METHODS, agglomerate
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
 _CACHED = 400
+# From this many on, single linkage gains by sifting a matrix that it reads by columns.
+_SIFTED = 3500
 _ALTERNATIVE = (
     "Pass rows of observations, with the Euclidean metric and the default algorithm, "
     "which needs no matrix; or use agglo.mixed."
@@ -34,7 +36,10 @@ def merge_source(
     """Return SciPy's merges, in its order of work."""
     if method == "single":
         merges = np.empty((source.n - 1, 4))
-        prim.grow_tree(source, merges, team)
+        is_strided = source.n >= _SIFTED and source.cost_before > source.cost
+        can_sift = is_strided and has_room(sparse.bytes_needed(source.n))
+        if not (can_sift and sparse.grow_tree(source, merges, team)):
+            prim.grow_tree(source, merges, team)
         return merges
     kind = square.Square if source.n <= _CACHED else rows.LazyRows
     return agglomerate(kind(source, METHODS.index(method), weights, team), method)

@@ -13,7 +13,7 @@ from agglo._core.distances import Source
 from agglo._core.merge import kdtree
 from agglo._core.team import Team
 from agglo.builders import matrix, recovery, spatial
-from agglo.builders.methods import GEOMETRIC, INVERTING
+from agglo.builders.methods import INVERTING, METHODS
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists")
 # Up to this many rows, every method settles ties as SciPy does.
@@ -24,6 +24,8 @@ _MOST_MATRIX_BYTES = 3 * 2**30
 _WIDE = 48
 # From this many points on, distances are worth a search for coordinates.
 _RECOVERABLE = 2500
+# What merging takes on the matrix route, for each pair of points.
+_PAIR_TIMES = dict(zip(METHODS, [1.7, 5, 4, 4, 7.5, 8, 8], strict=True))
 
 
 def check_route(algorithm: str, metric: str) -> None:
@@ -70,7 +72,7 @@ def merge_stored(
         points = Points(found.rows, "euclidean", 0)
         layout = spatial.Layout(points, method, None, team, found)
         checking = n / 2 * (0.4 + 0.06 * found.rows.shape[1])
-        route = _quickest(layout, _matrix_time(n, 0, method) * 0.85 - checking)
+        route = _quickest(layout, _matrix_time(n, 0, method) * 1.15 - checking)
         if route != "matrix" and not layout.is_noisy and found.is_true(team):
             return layout.merge(route)
     return matrix.merge_source(source, method, sizes, team)
@@ -95,7 +97,7 @@ def _choose(layout: spatial.Layout) -> str:
     if layout.faithful and _ties_abound(layout):
         return "matrix"
     # A matrix must win clearly to be worth its memory, and repeats identical rows.
-    return _quickest(layout, 1.15 * _matrix_time(n, d, method) * n / layout.shape[0])
+    return _quickest(layout, 1.1 * _matrix_time(n, d, method) * n / layout.shape[0])
 
 
 def _quickest(layout: spatial.Layout, matrix_time: float) -> str:
@@ -119,9 +121,7 @@ def _least_effort(layout: spatial.Layout) -> float:
 
 
 def _matrix_time(n: int, d: int, method: str) -> float:
-    merging = 1.7 if method == "single" else 9 if method in GEOMETRIC else 7
-    merging *= 0.7 if n <= 1500 else 1  # the rows fit in the cache
-    return n / 2 * (merging + min(0.11 * d, 4 + 0.042 * d))
+    return n / 2 * (_PAIR_TIMES[method] + min(0.11 * d, 4 + 0.042 * d))
 
 
 def _lists_time(layout: spatial.Layout) -> float:
@@ -131,7 +131,7 @@ def _lists_time(layout: spatial.Layout) -> float:
     if layout.method in ("single", *INVERTING) and _has_remote_groups(layout):
         return n * (5 + 0.3 * d)
     if layout.method == "single":
-        return 1500 + 15 * d + n * (0.25 + 0.01 * d)
+        return 2000 + 20 * d + n * (0.3 + 0.012 * d)
     if layout.by_members:
         return (1.6 if layout.method == "complete" else 1) * (5000 + n * (2 + 0.35 * d))
     return 3000 + 30 * d + n * (0.42 + 0.025 * d)
@@ -163,11 +163,13 @@ def _tree_time(layout: spatial.Layout, effort: float) -> float:
     n, d = layout.shape
     tests = (d + 6) * effort * 0.8
     if layout.method == "single":
-        return 400 + 1.8 * tests
+        return 500 + 2.2 * tests
     if not layout.by_members:
-        return (2 if layout.is_one_sided else 1) * (500 + 6 * tests)
+        return (1.6 if layout.is_one_sided else 1) * (900 + 8 * tests)
     pairs = n * (0.2 + 0.035 * d)
     slowing = 1 + d / 20  # as centroids bound the members' distances less well
     if layout.method == "complete":
-        return 1500 + 8 * slowing * tests + pairs * (min(d / 16, 1) if d <= 32 else 3)
-    return 1000 + 5 * slowing * tests + pairs
+        # Where distances take only a few values, so many tie that little is pruned.
+        slowing *= 10 if d >= 8 and len(np.unique(_sample_gaps(layout))) < 20 else 1
+        return 2500 + 14 * slowing * tests + pairs * (min(d / 16, 1) if d <= 32 else 3)
+    return 1800 + 7.5 * slowing * tests + pairs * (1 if d <= 32 else 3)

@@ -5,5 +5,5 @@ plain += [
 ]
 tuned += [
   'merge/rows', 'merge/square', 'merge/prim', 'merge/members', 'merge/kdtree',
-  'merge/rough', 'merge/agreement',
+  'merge/rough', 'merge/agreement', 'merge/sparse',
 ]
