@@ -39,6 +39,21 @@ def test_rows_and_distances_match_scikit_learn(n, d, k, metric):
     )
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "correlation"])
+@pytest.mark.parametrize(("apart", "unit"), [(0, 1), (30, 1e-190), (1e9, 1e200)])
+def test_wide_rows_lose_no_digits(metric, apart, unit):
+    rng = np.random.default_rng(0)
+    X, labels = rng.normal(size=(700, 150)), rng.integers(0, 6, 700)
+    X[600:] = X[:100]
+    if metric != "correlation":
+        X += 1.7e9 + apart * (labels[:, None] % 2)
+    # A power of two scales exactly.
+    widths = agglo.silhouette(X * 2.0 ** np.frexp(unit)[1], labels, metric)
+    square = squareform(pdist(X, metric))
+    expected = metrics.silhouette_samples(square, labels, metric="precomputed")
+    np.testing.assert_allclose(widths, expected, rtol=0, atol=1e-11)
+
+
 def test_memory_is_linear():
     X = np.random.default_rng(0).normal(size=(6000, 2))
     tracemalloc.start()

@@ -16,6 +16,7 @@ from agglo._core.team import Team
 from agglo.partition.backend import refuse_dask
 from agglo.partition.flat import kmeans
 from agglo.partition.options import as_seed
+from agglo.partition.products import open_in_bands
 
 
 class _Clusters:
@@ -108,7 +109,9 @@ def silhouette(
 
     Notes
     -----
-    Takes O(n²d) time and linear memory. The measure is Rousseeuw's (1987).
+    Takes O(n²d) time and linear memory. The measure is Rousseeuw's (1987). From 64
+    columns, Euclidean and cosine distances come from matrix products, and any that
+    lose four digits to cancellation are computed again directly.
 
     Examples
     --------
@@ -136,10 +139,10 @@ def silhouette(
                 own, other = _by_scipy(values, clusters, metric, metric_options, team)
             else:
                 points = points._replace(rows=points.rows[clusters.order])
-                source = distances.open_points(points, team)
-                own, other = widths.own_and_other(
-                    source, clusters.starts, clusters.codes, None, team
-                )
+                with open_in_bands(points, team) as source:
+                    own, other = widths.own_and_other(
+                        source, clusters.starts, clusters.codes, None, team
+                    )
     fellows = clusters.sizes[clusters.codes] - 1
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)

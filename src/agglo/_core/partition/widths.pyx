@@ -2,10 +2,11 @@
 mean distance to another.
 
 Cluster c holds positions starts[c] to starts[c + 1] - 1. Sums follow a fixed
-order, so neither the threads nor the CPU change them.
+order, so neither the threads nor the CPU change them. Only `Products` may differ in
+its last digits from one BLAS to another.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 
 from agglo._core.buffers cimport Buffers
 from agglo._core.distances cimport Source
@@ -17,6 +18,58 @@ import numpy as np
 cdef enum:
     BAND = 64  # points that meet a stripe of later ones together
     WIDEST = 1024
+
+# A square below this share of the two norms has lost four digits to cancellation.
+cdef double DOUBTFUL = 1e-4
+
+
+cdef class Products(Source):
+    """Distances as |x|² + |y|² - 2xy, or their `root`, for one band of points.
+
+    `multiply(top)` returns the products of a band of points from `top` with all the
+    points from `top`. Its height is a multiple of BAND, unless it is the last.
+    Doubtful distances come from `exact` instead.
+    """
+
+    cdef Source exact
+    cdef const double[::1] norms
+    cdef const double[:, ::1] band
+    cdef object multiply
+    cdef Py_ssize_t top, bottom
+    cdef bint root
+
+    def __init__(self, Source exact, const double[::1] norms, multiply, bint root):
+        self.exact, self.norms, self.multiply, self.root = exact, norms, multiply, root
+        # The cost is set for narrow stripes, in case `exact` has most of the work.
+        self.n, self.cost = exact.n, 40
+
+    cdef int reach(self, Py_ssize_t top) except -1:
+        """Make ready for the next BAND points, which start at `top`."""
+        if top >= self.bottom:
+            self.band = self.multiply(top)
+            self.top, self.bottom = top, top + self.band.shape[0]
+        return 0
+
+    cdef void fill(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
+    ) noexcept nogil:
+        cdef const double* products = &self.band[column - self.top, start - self.top]
+        cdef const double* norms = &self.norms[start]
+        cdef double norm = self.norms[column], square
+        cdef Py_ssize_t j, first, count = stop - start
+        cdef bint root = self.root
+        for j in range(count):
+            square = norm + norms[j] - 2 * products[j]
+            square = square if square > DOUBTFUL * (norm + norms[j]) else 0
+            out[j] = sqrt(square) if root else square
+        j = 0
+        while j < count:
+            first = j
+            while j < count and out[j] == 0:
+                j += 1
+            if j > first:
+                self.exact.fill(column, start + first, start + j, out + first)
+            j += 1
 
 
 cdef struct Job:
@@ -151,10 +204,12 @@ def own_and_other(
     job.stripe = min(max(<Py_ssize_t>(3000 / source.cost) // 16 * 16, 16), WIDEST)
     stripes = (n + job.stripe - 1) // job.stripe
     job.pieces = buffers.reals((stripes + job.k) * BAND)
-    with nogil:
-        for top in range((n + BAND - 1) // BAND):
-            job.top = top * BAND
-            team.done = 1 - (1 - <double>job.top / n) ** 2
-            team.run(meet_stripe, &job, stripes - job.top // job.stripe)
+    for top in range(0, n, BAND):
+        if isinstance(source, Products):
+            (<Products>source).reach(top)
+        job.top = top
+        team.done = 1 - (1 - <double>top / n) ** 2
+        with nogil:
+            team.run(meet_stripe, &job, stripes - top // job.stripe)
             join_pieces(&job)
     return result[:2]
