@@ -49,16 +49,16 @@ cdef class Sums:
         grid.weight_unit = ldexp(scale_for(heaviest), -TOP) if heaviest else 1
         space_limbs(grid, n)
         self.arena, self.threads = arena, threads
-        self.spare = <double*>arena.take(16 * grid.width)
-        self.centres = <double*>arena.take(8 * grid.k * grid.d)
-        self.masses = <double*>arena.take(8 * grid.k)
-        self.ledgers = <Ledger*>arena.take(threads * sizeof(Ledger))
+        self.spare = <double*>arena.zeros(16 * grid.width)
+        self.centres = <double*>arena.zeros(8 * grid.k * grid.d)
+        self.masses = <double*>arena.zeros(8 * grid.k)
+        self.ledgers = <Ledger*>arena.zeros(threads * sizeof(Ledger))
         cdef Ledger* ledger
         for ledger in self.ledgers[:threads]:
-            ledger.limbs = <uint64_t*>arena.take(8 * LIMBS * grid.k * grid.width)
-            ledger.counts = <int64_t*>arena.take(8 * grid.k)
-            ledger.touched = <char*>arena.take(grid.k)
-            ledger.values = <double*>arena.take(8 * grid.width)
+            ledger.limbs = <uint64_t*>arena.zeros(8 * LIMBS * grid.k * grid.width)
+            ledger.counts = <int64_t*>arena.zeros(8 * grid.k)
+            ledger.touched = <char*>arena.zeros(grid.k)
+            ledger.values = <double*>arena.zeros(8 * grid.width)
 
     cdef void gather(self) noexcept nogil:
         """Empty the helpers' ledgers into the first."""
@@ -186,22 +186,22 @@ cdef class Assignment:
 
         centres.k = k
         centres.stride = round_up(d, 4 * FLOAT_LANES) if bounds == 2 else d
-        centres.exact = <double*>arena.take(8 * k * d)
-        centres.origin = <double*>arena.take(8 * d)
-        centres.rough = <float*>arena.take(4 * padded * centres.stride)
-        centres.norms = <float*>arena.take(4 * padded)
-        centres.lengths = <float*>arena.take(4 * k)
+        centres.exact = <double*>arena.zeros(8 * k * d)
+        centres.origin = <double*>arena.zeros(8 * d)
+        centres.rough = <float*>arena.zeros(4 * padded * centres.stride)
+        centres.norms = <float*>arena.zeros(4 * padded)
+        centres.lengths = <float*>arena.zeros(4 * k)
         for c in range(k, padded):
             centres.norms[c] = 1e38
         set_precision(centres, d)
 
-        state.moves = <float*>arena.take(4 * state.span)
-        state.closing = <float*>arena.take(4 * k)
+        state.moves = <float*>arena.zeros(4 * state.span)
+        state.closing = <float*>arena.zeros(4 * k)
         if bounds:
             self.slack = np.empty(n, np.float32)
             state.slack = <float*>address(self.slack)
         if bounds == 2:
-            state.upper = <float*>arena.take(4 * n)
+            state.upper = <float*>arena.zeros(4 * n)
             self.lower = np.empty((n, state.span), np.float32)
             state.lower = <float*>address(self.lower)
             start_sketch(&state.sketch, &points.table, centres.origin, True, arena)
@@ -209,15 +209,17 @@ cdef class Assignment:
             start_neighbours(&state.near, k, d, arena)
         if sums is not None:
             state.grid, state.ledgers = &sums.grid, sums.ledgers
-        state.desks = <Desk*>arena.take(threads * sizeof(Desk))
+        state.desks = <Desk*>arena.zeros(threads * sizeof(Desk))
         cdef Desk* desk
         for desk in state.desks[:threads]:
-            desk.queue = <int32_t*>arena.take(4 * (min(state.block_rows, n) + 2 * TILE))
-            desk.rivals = <int32_t*>arena.take(4 * state.span)
-            desk.rough = <float*>arena.take(4 * centres.stride)
-            desk.tile.columns = <float*>arena.take(4 * TILE * d)
-            desk.tile.scores = <float*>arena.take(4 * TILE * padded)
-            desk.tile.spare = <double*>arena.take(8 * d)
+            desk.queue = <int32_t*>arena.zeros(
+                4 * (min(state.block_rows, n) + 2 * TILE)
+            )
+            desk.rivals = <int32_t*>arena.zeros(4 * state.span)
+            desk.rough = <float*>arena.zeros(4 * centres.stride)
+            desk.tile.columns = <float*>arena.zeros(4 * TILE * d)
+            desk.tile.scores = <float*>arena.zeros(4 * TILE * padded)
+            desk.tile.spare = <double*>arena.zeros(8 * d)
 
     def assign(self, Points points, centres, Team team):
         """Give each row its nearest of the float64 `centres`, the first in a tie.
@@ -328,7 +330,7 @@ cdef Scoring scoring(Points points, labels, centres, Arena arena, Team team):
     job.table, job.k = points.table, len(centres)
     job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
     job.block_rows = max(2**16 // job.table.d, 16 * job.k)
-    job.spare = <double*>arena.take(8 * team.size * round_up(job.table.d, 8))
+    job.spare = <double*>arena.zeros(8 * team.size * round_up(job.table.d, 8))
     return job
 
 
@@ -342,7 +344,7 @@ def total_costs(Points points, labels, centres, middle, Team team):
     cdef Py_ssize_t c, block, blocks = count_blocks(job.table.n, job.block_rows)
     cdef Py_ssize_t width = round_up(job.k + 1, 8)
     job.middle = <double*>address(middle)
-    job.out = <double*>arena.take(8 * max(blocks, 1) * width)
+    job.out = <double*>arena.zeros(8 * max(blocks, 1) * width)
     with nogil:
         team.run(total_block, &job, blocks)
         for block in range(1, blocks):

@@ -230,14 +230,14 @@ cdef void finish_block(void* context, Py_ssize_t block, int worker) noexcept nog
 
 cdef int equip(Split* split, const Tree* tree, threads, blocks, Arena arena) except -1:
     split.tree = tree
-    split.mean = <double*>arena.take(8 * tree.stride * (6 + threads + blocks))
+    split.mean = <double*>arena.zeros(8 * tree.stride * (6 + threads + blocks))
     split.total = split.mean + tree.stride
     split.centres = split.total + tree.stride
     split.second_sum = split.centres + 2 * tree.stride
     split.moved = split.second_sum + tree.stride
     split.spare = split.moved + tree.stride
     split.sums = split.spare + <Py_ssize_t>threads * tree.stride
-    split.parts = <Part*>arena.take(blocks * sizeof(Part))
+    split.parts = <Part*>arena.zeros(blocks * sizeof(Part))
     return 0
 
 
@@ -251,11 +251,11 @@ def split_all(Points points, Team team):
     tree.table, tree.stride = points.table, round_up(points.table.d, 8)
     tree.block_rows = max(2**15 // tree.stride, 16)
     tree.order, tree.merges = <Py_ssize_t*>address(order), <double*>address(merges)
-    tree.spare_order = <Py_ssize_t*>arena.take(n * sizeof(Py_ssize_t))
-    tree.expiry, tree.side = <double*>arena.take(8 * n), <char*>arena.take(n)
+    tree.spare_order = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
+    tree.expiry, tree.side = <double*>arena.zeros(8 * n), <char*>arena.zeros(n)
     cdef Forest forest
-    forest.splits = <Split*>arena.take(team.size * sizeof(Split))
-    forest.pending = <Pending*>arena.take(n * sizeof(Pending))
+    forest.splits = <Split*>arena.zeros(team.size * sizeof(Split))
+    forest.pending = <Pending*>arena.zeros(n * sizeof(Pending))
     equip(forest.splits, &tree, team.size, count_blocks(n, tree.block_rows), arena)
     for i in range(1, team.size):
         equip(forest.splits + i, &tree, 1, 1, arena)

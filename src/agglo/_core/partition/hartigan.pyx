@@ -104,8 +104,8 @@ def find_transfers(Points points, assignment, Team team):
     sweep.lightest = sweep.weights[0]
     for c in range(sweep.k):
         sweep.lightest = min(sweep.lightest, sweep.weights[c])
-    sweep.restless = <char*>arena.take(table.n)
-    sweep.spare = <double*>arena.take(8 * team.size * round_up(table.d, 8))
+    sweep.restless = <char*>arena.zeros(table.n)
+    sweep.spare = <double*>arena.zeros(8 * team.size * round_up(table.d, 8))
     with nogil:
         team.run(screen_block, &sweep, count_blocks(table.n, sweep.block_rows))
     sweep.slack, sweep.lower, moves = NULL, NULL, []

@@ -104,8 +104,8 @@ def update_medians(Points points, labels, clusters, centres, Team team):
     cdef Arena arena = Arena()
     cdef Py_ssize_t i, c, k = len(centres), n = points.table.n
     cdef const int32_t* label = <int32_t*>address(labels)
-    cdef Py_ssize_t* members = <Py_ssize_t*>arena.take(n * sizeof(Py_ssize_t))
-    cdef Py_ssize_t* starts = <Py_ssize_t*>arena.take((k + 2) * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* members = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* starts = <Py_ssize_t*>arena.zeros((k + 2) * sizeof(Py_ssize_t))
     medians, clusters = centres.copy(), np.asarray(clusters, np.int32)
     job.table, job.members, job.starts = points.table, members, starts
     job.clusters, job.longest = <int32_t*>address(clusters), 0
@@ -119,7 +119,7 @@ def update_medians(Points points, labels, clusters, centres, Team team):
         for i in range(n):
             members[starts[label[i] + 1]] = i
             starts[label[i] + 1] += 1
-    job.items = <Item*>arena.take(team.size * job.longest * sizeof(Item))
+    job.items = <Item*>arena.zeros(team.size * job.longest * sizeof(Item))
     cdef Py_ssize_t blocks = len(clusters) * job.table.d
     with nogil:
         team.run(median_block, &job, blocks)

@@ -39,11 +39,11 @@ cdef inline int start_neighbours(
 ) except -1:
     cdef Py_ssize_t c, slot
     near.span = round_up(k, FLOAT_LANES)
-    near.members = <int32_t*>arena.take(4 * k * NEAR)
-    near.points = <float*>arena.take(4 * k * d * NEAR)
-    near.limits = <float*>arena.take(4 * k)
-    near.columns = <float*>arena.take(4 * d * near.span)
-    near.gaps = <float*>arena.take(4 * near.span)
+    near.members = <int32_t*>arena.zeros(4 * k * NEAR)
+    near.points = <float*>arena.zeros(4 * k * d * NEAR)
+    near.limits = <float*>arena.zeros(4 * k)
+    near.columns = <float*>arena.zeros(4 * d * near.span)
+    near.gaps = <float*>arena.zeros(4 * near.span)
     for c in range(k):
         for slot in range(NEAR):
             near.members[c * NEAR + slot] = (c + 1 + slot) % k

@@ -3,6 +3,7 @@
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
+from agglo._core.buffers cimport Buffers
 from agglo._core.simd cimport LANES, doubles, load, prefetch, spread, store
 from agglo._core.partition.lanes cimport abs_doubles
 
@@ -25,12 +26,8 @@ cdef class Points:
     cdef readonly object rows, weights
 
 
-cdef class Arena:
-    cdef list arrays
-    cdef char* free
-    cdef Py_ssize_t room
-
-    cdef void* take(self, Py_ssize_t size) except NULL
+cdef class Arena(Buffers):
+    cdef void* zeros(self, Py_ssize_t size) except NULL
 
 
 cdef void* address(array) except NULL

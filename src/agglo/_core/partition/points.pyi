@@ -1,5 +1,7 @@
 import numpy as np
 
+from agglo._core.buffers import Buffers
+
 class Points:
     rows: np.ndarray
     weights: np.ndarray | None
@@ -11,6 +13,6 @@ class Points:
         cityblock: bool = False,
     ) -> None: ...
 
-class Arena: ...
+class Arena(Buffers): ...
 
 def scale_for(largest: float) -> float: ...

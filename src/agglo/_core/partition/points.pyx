@@ -2,10 +2,9 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport frexp, ldexp
+from libc.string cimport memset
 
-import numpy as np
-
-cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384
+cdef Py_ssize_t CACHE_LINE = 64
 
 
 cdef void* address(array) except NULL:
@@ -41,19 +40,8 @@ cdef class Points:
         self.table.scale = scale_for(largest)
 
 
-cdef class Arena:
-    """Zeroed buffers that NumPy owns, each on cache lines of its own."""
-
-    def __cinit__(self):
-        self.arrays = []
-
-    cdef void* take(self, Py_ssize_t size) except NULL:
+cdef class Arena(Buffers):
+    cdef void* zeros(self, Py_ssize_t size) except NULL:
+        """Return `size` zero bytes, on cache lines of their own."""
         size = round_up(max(size, 1), CACHE_LINE)
-        if size > self.room:
-            self.room = max(size, PAGE)
-            self.arrays.append(array := np.zeros(self.room + CACHE_LINE, np.uint8))
-            self.free = <char*>address(array)
-            self.free += -<size_t>self.free % CACHE_LINE
-        self.free += size
-        self.room -= size
-        return self.free - size
+        return memset(self.take(size, 1), 0, size)

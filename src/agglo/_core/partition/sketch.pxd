@@ -26,8 +26,8 @@ cdef inline int start_sketch(
 ) except -1:
     sketch.origin, sketch.codes, sketch.steps = origin, NULL, NULL
     if coded and not table.single:
-        sketch.codes = <int16_t*>arena.take(2 * table.n * table.d)
-        sketch.steps = <float*>arena.take(4 * table.n)
+        sketch.codes = <int16_t*>arena.take(table.n * table.d, sizeof(int16_t))
+        sketch.steps = <float*>arena.zeros(4 * table.n)
         sketch.error_per_step = 0.52 * (table.d if table.cityblock else sqrt(table.d))
     return 0
 
