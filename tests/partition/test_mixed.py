@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_iris
 
 import agglo
@@ -47,6 +48,15 @@ def test_finds_plain_groups(centres, n):
     result = agglo.mixed(groups_at(centres, n))
     assert result.k == result.suggestion.k == len(centres)
     assert np.ptp(result.sizes) <= 2
+
+
+@pytest.mark.parametrize("k", [5, 6, 7, 8])
+@pytest.mark.parametrize("d", [2, 5, 20])
+def test_finds_groups_at_uneven_distances(k, d):
+    for seed in range(5):
+        centres = np.random.default_rng(seed).uniform(size=(k, d))
+        X = groups_at(centres * 8 / pdist(centres).min(), 600, seed)
+        assert agglo.mixed(X).k == k
 
 
 def test_two_is_not_chosen_without_two_groups():

@@ -22,6 +22,8 @@ _MOST_CHOSEN = 8
 # A split is plain if it gains this many times what the next one does. Halving one
 # uniform group gains 8 times as much, and one normal group less than 6 times.
 _PLAIN = 10
+# Short of that, a split stands out if it gains this many times what the next does.
+_SHARP = 4
 _FEWEST_CENTRES, _MOST_CENTRES = 30, 200
 
 
@@ -34,6 +36,10 @@ def choose_k(
     inertia within clusters. That ratio leans toward 2, so 2 is taken only where the
     data plainly has two groups: its ratio is the least, its split gains ten times
     what the next does, and no later split stands out in that way.
+
+    The ratio also stops early where some groups lie much farther apart than others.
+    So the choice moves on to the last split that gains ten times what the next does,
+    and from there to the one with the greatest such factor, if that is above four.
 
     Parameters
     ----------
@@ -66,10 +72,16 @@ def choose_k(
     counts, ratios = evidence["k"], evidence["ratio"]
     heights = np.asarray(Z)[::-1, 2]
     after = np.append(heights[1:], heights[-1] * 0)[: len(counts)]
-    plain = heights[: len(counts)] > math.sqrt(_PLAIN) * after
+    # Gains are in proportion to the squares of the heights.
+    with np.errstate(all="ignore"):
+        drops = np.nan_to_num(np.square(heights[: len(counts)] / after))
+    plain = drops > _PLAIN
     if len(counts) == 1 or (plain[0] and not plain[1:].any() and ratios.argmin() == 0):
         return Suggestion(2, "inertia", evidence)
-    return Suggestion(int(counts[1 + ratios[1:].argmin()]), "inertia", evidence)
+    best = max([1 + ratios[1:].argmin(), *np.flatnonzero(plain)])
+    if drops[best:].max() > _SHARP:
+        best += drops[best:].argmax()
+    return Suggestion(int(counts[best]), "inertia", evidence)
 
 
 @dataclass(frozen=True)
