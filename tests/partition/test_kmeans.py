@@ -271,3 +271,9 @@ def test_group_means_are_exact():
     X = np.array([[1e20], [1.0], [-1e20], [2.0], [0.1], [0.1], [0.1]])
     means, totals = group_means(X, [0, 0, 0, 0, 1, 1, 1])
     assert means.tolist() == [[0.75], [0.1]] and totals.tolist() == [4, 3]
+
+
+def test_starting_centres_are_matched_to_columns_by_name():
+    X = pd.DataFrame({"a": [0, 1, 10, 11], "b": [10, 11, 0, 1]})
+    result = agglo.kmeans(X, 2, init=X.iloc[[0, 2], ::-1])
+    assert result.labels.tolist() == [0, 0, 1, 1]

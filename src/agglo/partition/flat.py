@@ -35,7 +35,8 @@ def kmeans(
         The number of clusters. None ends empty.
     init : {"k-means++", "forgy"} or array_like, shape (k, d)
         Greedy k-means++, k random rows, or centres. Cluster j starts from
-        ``init[j]`` and keeps that number, and there is then a single start.
+        ``init[j]`` and keeps that number, and there is then a single start. If both
+        it and `X` are frames with the same columns, they are matched by name.
     n_init : int or "auto"
         How many starts to make on all the rows; the best is returned. "auto" makes
         3 to 10. On a large table it makes them on a weighted sample, and carries

@@ -43,6 +43,7 @@ class Options:
         self.max_iter = as_count(max_iter, "max_iter")
         self.seed = as_seed(random_state)
         self.init, self.centres, self.reach = "", None, 0.0
+        self.columns = list(getattr(init, "columns", ()))
         if isinstance(init, str):
             check_choice(init, "init", ("k-means++", "forgy"))
             self.init = init
@@ -71,6 +72,9 @@ class Options:
             table = InMemory(X, weights, team, self.reach)
         if self.centres is not None:
             check_width(table.d, self.centres, "init")
+            names = list(getattr(X, "columns", ()))
+            if names != self.columns and set(names) == set(self.columns):
+                self.centres = self.centres.take([*map(self.columns.index, names)], 1)
         return table
 
     def count_centres(self, k: Any, name: str, table: Backend) -> int:
