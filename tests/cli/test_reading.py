@@ -38,6 +38,8 @@ def one_column(cells, sep="\t"):
         (["1.234", "0.125"], [1.234, 0.125]),
         (["12,34,567", "1,000"], [1234567, 1000]),
         (["$-5", "-$6", "($7.50)", "8-", "+9"], [-5, -6, -7.5, -8, 9]),
+        (["12.50", "9.-", "CHF 1'600.\u2013"], [12.5, 9, 1600]),
+        (["1.600,- €", "9,--", "-3,-"] * 1000, [1600, 9, -3] * 1000),
         (["USD 5", "6 usd", "7"], [5, 6, 7]),
         (["0.7%", "0", "-12 %"], [0.007, 0, -0.12]),
         (["\uff11\uff12", ".5", "5.", "1e3"], [12, 0.5, 5, 1000]),
@@ -61,10 +63,30 @@ def test_numbers(read, cells, numbers):
         ["12:30", "08:15"],
         ["10²", "10³"],
         ["May", "June"],
+        ["2010-11", "2011-12", "2012-13"],
     ],
 )
 def test_what_only_looks_like_a_number_or_a_date_stays_text(read, cells):
     assert read(one_column(cells))[1]["x"].tolist() == cells
+
+
+@pytest.mark.parametrize("sep", ["\t", ","])
+@pytest.mark.parametrize("cells", [["1.250", "950"], ["1.250 €", "2.300 €"]])
+def test_a_point_that_may_separate_thousands_is_not_guessed(read, cells, sep):
+    with pytest.raises(ValueError, match="--decimal comma"):
+        read(one_column(cells, sep))
+    assert read(one_column(cells, sep), decimal=",")[1]["x"].iloc[0] == 1250
+
+
+@pytest.mark.parametrize("cells", [["2010-11", "2024-03"], ["11/2010", "03/2024"]])
+def test_a_month_in_figures_is_a_date(read, cells):
+    firsts = [datetime.datetime(2010, 11, 1), datetime.datetime(2024, 3, 1)]
+    assert read(one_column(cells))[1]["x"].tolist() == firsts
+
+
+def test_na_is_one_of_two_codes_even_if_numbers_use_it_for_a_gap(read):
+    frame = read("spend,region\n1,NA\nNA,EU\n3,NA\n4,EU\n")[1]
+    assert frame["region"].tolist() == ["NA", "EU", "NA", "EU"]
 
 
 def test_one_column_settles_the_decimal_mark_and_date_order_of_another(read):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.limits import allowed_cores
-from agglo.cli.reading.dates import Dates, read_dates
+from agglo.cli.reading.dates import Dates, are_seasons, read_dates
 from agglo.cli.reading.levels import read_levels
 from agglo.cli.reading.numbers import GAP_WORDS, Numbers, find_code, read_numbers
 from agglo.cli.reading.settings import Habits, Settings
@@ -164,7 +164,7 @@ class _Reader:
     def _as_numbers(self, name: str, column: Numbers, usual: str | None) -> np.ndarray:
         mark = self.settings.decimal or _agreed([column.marks]) or usual
         if mark is None and len(doubtful := column.doubtful()):
-            mark = self._assume_decimal(name, int(doubtful[0]))
+            mark = self._assume_decimal(name, column, int(doubtful[0]))
         if (
             "," in column.marks and self.table.separator == ","
         ):  # 1,2 could also be a list
@@ -188,7 +188,7 @@ class _Reader:
             self._note(name, f"{words} read as a gap, in {cells}.")
         return values
 
-    def _assume_decimal(self, name: str, row: int) -> str:
+    def _assume_decimal(self, name: str, column: Numbers, row: int) -> str:
         """Choose the decimal mark of a file in which no cell proves one."""
         has_comma = "," in self.table.cells[name][row].as_py()
         if self.earlier.decimal and self.earlier.separator == self.table.separator:
@@ -196,7 +196,7 @@ class _Reader:
         # Where decimals take a comma, the fields of a CSV file take a semicolon.
         if self.table.separator == "," and has_comma:
             self._note(name, "commas separate thousands. If not, pass --decimal comma.")
-        elif has_comma or self.table.separator == ";":
+        elif has_comma or self.table.separator == ";" or _may_be_grouped(column):
             raise ValueError(
                 f"{self.table.place(name, row)}, where the mark may start the decimals "
                 "or separate thousands. Pass --decimal comma or --decimal point."
@@ -299,7 +299,7 @@ def _guess(text: Text, missing: list[str]) -> str:
         is_blank = among(sample, GAP_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples
             sample = _sample(text.filter(pc.not_equal(text, "")))
-    if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any():
+    if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
         return "category"
     for kind, read in (("number", read_numbers), ("date", read_dates)):
         column = read(sample, missing)
@@ -324,10 +324,17 @@ def _why_text(text: Text, column: Numbers | Dates) -> str | None:
     return None
 
 
+def _may_be_grouped(column: Numbers) -> bool:
+    """Say whether 1.250 is in doubt, as it is in a price, or beside a bare 950."""
+    point, comma = column.values["."], column.values[","]
+    is_price = bool(column.units.keys() - {"", "%"})
+    return is_price or bool((abs(point[point == comma]) >= 100).any())
+
+
 def _are_abbreviations(text: Text) -> bool:
     """Say whether a column holds codes such as FR, NA and EMEA."""
-    cells = pc.unique(text)
-    return len(cells) > 2 and bool(matches(cells, r"^\s*([A-Z]{2,5})?\s*$").all())
+    cells = pc.unique(text.filter(matches(text, r"\S")))
+    return len(cells) > 1 and bool(matches(cells, r"^\s*[A-Z]{2,5}\s*$").all())
 
 
 def _agreed(evidence: Iterable[Iterable[str]]) -> str | None:

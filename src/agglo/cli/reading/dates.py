@@ -31,6 +31,10 @@ _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
 _IN_FIGURES = (
     r"^(\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4})$"
 )
+_MONTH_IN_FIGURES = {
+    "%Y %m": r"^(19|20)\d\d[-/]\d\d$",
+    "%m %Y": r"^\d\d[-/](19|20)\d\d$",
+}
 # A spreadsheet's count of days, from 1954 to 2064.
 _SERIAL, _SERIAL_ZERO = r"^[2-5]\d{4}$", np.datetime64("1899-12-30")
 _NEVER = np.datetime64("NaT", "us")
@@ -57,6 +61,12 @@ def read_dates(text: Text, missing: list[str]) -> Dates:
     """Read every cell that is a date, with or without a time of day."""
     iso = None if missing else _read_iso(text)
     return iso or _read_spelt(text, missing)
+
+
+def are_seasons(text: Text) -> bool:
+    """Say whether cells such as 2010-11 all name two years in a row, not a month."""
+    cells = pc.unique(text.filter(matches(text, r"^\d{4}[-/]\d\d$"))).to_pylist()
+    return {(int(cell[5:]) - int(cell[:4])) % 100 for cell in cells} == {1}
 
 
 def _read_iso(text: Text) -> Dates | None:
@@ -95,6 +105,7 @@ def _read_spelt(text: Text, missing: list[str]) -> Dates:
 def _read_days(days: pa.Array) -> list[np.ndarray]:
     """Return the days read with the day first, and with the month first."""
     in_figures, is_serial = matches(days, _IN_FIGURES), matches(days, _SERIAL)
+    months = {layout: matches(days, form) for layout, form in _MONTH_IN_FIGURES.items()}
     for pattern, replacement in _SIMPLIFY:
         days = pc.replace_substring_regex(days, pattern, replacement)
     spelt = days.to_pandas()
@@ -108,8 +119,8 @@ def _read_days(days: pa.Array) -> list[np.ndarray]:
         return found
 
     certain = attempt(_CERTAIN, ~in_figures & matches(days, r"^\w+( \w+){1,2}$"))
-    packed = attempt(("%Y%m%d",), matches(days, r"^\d{8}$"))
-    certain = np.where(np.isnat(packed), certain, packed)
+    for layout, rows in (months | {"%Y%m%d": matches(days, r"^\d{8}$")}).items():
+        certain[rows] = attempt((layout,), rows)[rows]
     certain[is_serial] = _SERIAL_ZERO + spelt[is_serial].to_numpy(int).astype("m8[D]")
     return [
         np.where(in_figures, attempt(formats, in_figures), certain)

@@ -44,6 +44,8 @@ _WRITTEN = (
 # Groups of three, or India's groups of two, then perhaps a fraction.
 _WITH_POINT = r"^(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$"
 _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?$"
+# A price such as 50.- or 50,- is whole, and not negative.
+_NO_CENTS = r"(\d[.,])[-\x{2014}]{1,2}([^-\d]|$)"
 _UNPROVING = r"^([-+]?[1-9]\d{0,2}[.,]\d{3}|\D*)$"
 
 
@@ -190,6 +192,7 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
     is_gap = among(folded, [*GAP_WORDS, *missing])
     for typographic, typed in ((r"[\x{2212}\x{2013}]", "-"), (r"\x{2019}", "'")):
         folded = pc.replace_substring_regex(folded, typographic, typed)
+    folded = pc.replace_substring_regex(folded, _NO_CENTS, r"\100\2")
     parts = pc.extract_regex(folded, _WRITTEN)
     part = {f.name: parts.field(f.name) for f in parts.type}
     unit = pc.binary_join_element_wise(part["before"], part["after"], "")
