@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from html import unescape
 from html.parser import HTMLParser
 
@@ -114,3 +115,22 @@ def test_in_a_browser_it_fits_the_screen_and_requests_nothing(report, tmp_path):
 
     found = json.loads(unescape(re.findall(r"<body>(\[.*\])", dom.decode())[0]))
     assert found == [{"overflow": 0, "images": 3, "requests": 0}] * 2
+
+
+def test_ctrl_c_does_not_wait_for_the_rules(shell):
+    code = """
+import signal, threading
+from agglo.cli import main
+from agglo.segmentation import Model, report
+
+Model.rules = lambda self: threading.Event().wait()
+report._picture = lambda draw: signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
+    words = ["segment", shell.save(as_csv([HEADER, *customers(90)])), "-o", "out"]
+    run = subprocess.run(
+        [sys.executable, "-c", code, *words], capture_output=True, timeout=600
+    )
+    assert (run.returncode, run.stderr) == (130, b"agglo: error: Interrupted.\n")
+    assert not os.listdir("out")

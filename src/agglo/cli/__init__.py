@@ -30,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         _tell("error", "Interrupted.")
+        if argv is None:
+            # Drafts are removed by now. A usual exit would wait for every thread.
+            os._exit(_INTERRUPTED)
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
@@ -52,11 +55,6 @@ def _own_the_process() -> None:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            f"The command line needs {error.name}. Install agglo with its tables "
-            'extra: pip install ".[tables]" in its source folder.'
-        )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, ImportError | ValueError | OSError | MemoryError):
@@ -69,4 +67,4 @@ def _explain(error: Exception) -> str:
 
 def _tell(kind: str, message: object) -> None:
     line = "".join(letter if letter.isprintable() else " " for letter in str(message))
-    print(f"agglo: {kind}: {line}", file=sys.stderr)
+    print(f"agglo: {kind}: {line}", file=sys.stderr, flush=True)

@@ -52,13 +52,15 @@ def render_report(
     # Growing the rules' trees releases the GIL, and drawing does not. Two threads
     # must not import at once, so scikit-learn is loaded first.
     import_module("sklearn.tree")
-    with ThreadPoolExecutor(1) as pool:
-        growing = pool.submit(result.rules)
-        pictures = {
-            "map": _picture(result.plot_map),
-            "tree": _picture(result.plot_tree),
-            "evidence": _picture(result.plot_evidence),
-        }
+    pool = ThreadPoolExecutor(1)
+    growing = pool.submit(result.rules)
+    # Ctrl-C must not wait for the rules.
+    pool.shutdown(wait=False)
+    pictures = {
+        "map": _picture(result.plot_map),
+        "tree": _picture(result.plot_tree),
+        "evidence": _picture(result.plot_evidence),
+    }
     rules = growing.result()
     segments = [
         {
