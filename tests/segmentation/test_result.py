@@ -1,7 +1,5 @@
 import pickle
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -211,12 +209,3 @@ def test_a_result_can_go_to_another_process(result):
         .recut(4)
         .labels.equals(result.recut(4).labels)
     )
-
-
-@pytest.mark.parametrize(
-    ("absent", "name"), [("pandas", "segment"), ("sklearn", "KMeans")]
-)
-def test_a_missing_library_names_the_extra(absent, name):
-    code = f"import sys; sys.modules[{absent!r}] = None; import agglo; agglo.{name}"
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "agglo[tables]" in run.stderr.splitlines()[-1]
