@@ -131,10 +131,12 @@ def _lists_time(layout: spatial.Layout) -> float:
     if layout.method in ("single", *INVERTING) and _has_remote_groups(layout):
         return n * (5 + 0.3 * d)
     if layout.method == "single":
-        return 2000 + 20 * d + n * (0.3 + 0.012 * d)
+        return 2000 + 20 * d + n * (0.3 + 0.007 * d)
     if layout.by_members:
         return (1.6 if layout.method == "complete" else 1) * (5000 + n * (2 + 0.35 * d))
-    return 3000 + 30 * d + n * (0.42 + 0.025 * d)
+    # A centroid or median union has no list to inherit.
+    each = 0.03 if layout.method in INVERTING else 0.016
+    return 3000 + 30 * d + n * (0.3 + each * d)
 
 
 def _sample_gaps(layout: spatial.Layout) -> np.ndarray:

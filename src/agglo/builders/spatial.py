@@ -27,7 +27,6 @@ METRICS = ("euclidean", "sqeuclidean", "cosine")
 FAITHFUL_ROWS = 50_000
 # Distances this close might come in either order in SciPy's arithmetic.
 _NEAR_TIE = 1e-10
-_LIST_LENGTH = 16
 
 
 class Layout:
@@ -82,10 +81,10 @@ class Layout:
         job = f"Linkage on {n:,} rows of {d:,} columns"
         require_memory(n * bytes_per_row, job, "Use a sample, or agglo.mixed.")
 
-    def _require_index(self, per_column: int) -> None:
+    def _require_index(self, per_column: int, per_row: int = 0) -> None:
         d = self.rows.shape[1]
         members_bytes = 350 + 56 * min(d, members.EXACT_COLUMNS)
-        self._require(230 + per_column * d + self.by_members * members_bytes)
+        self._require(230 + per_row + per_column * d + self.by_members * members_bytes)
 
     def probe(self, count: int) -> np.ndarray:
         """Return about `count` evenly spaced rows, in float64."""
@@ -156,13 +155,17 @@ class Layout:
                 tree.adopt(self._clusters())
             return Repeats(tree) if self.method == "ward" else tree
         self.tree = None
-        self._require_index(8)
+        # The dearer a screen is, the longer the lists that put it off.
+        length = min(
+            10 + self.rows.shape[1] // 12, 16 if self.method == "single" else 64
+        )
+        self._require_index(8, 32 * length)
         # Scale by the bulk of the rows: a wild value must not push them out of range.
         origin = self._middle()
         spreads = np.abs(self.probe(31) - origin).max(axis=1)
         spread = np.sort(spreads)[len(spreads) * 3 // 4] or spreads.max()
         factor = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
-        return Lists(rough.Rough(self._clusters(), origin, factor), _LIST_LENGTH)
+        return Lists(rough.Rough(self._clusters(), origin, factor), length)
 
     def merge(self, route: str) -> np.ndarray:
         """Return the merges, found through a "tree" or "lists"."""

@@ -10,6 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
+from agglo._core.buffers cimport Buffers
 from agglo._core.merge.clusters cimport are_twins
 from agglo._core.merge.forest cimport find_root
 from agglo._core.merge.index cimport Index, Query
@@ -20,6 +21,7 @@ from agglo._core.merge.shortlist cimport Entry, Shortlist, trim
 
 cdef enum:
     BATCH = 768
+    FEW = 32
 
 # Stands for an infinite cutoff, which would turn products into NaN.
 cdef float FAR = 1e37
@@ -70,8 +72,16 @@ cdef class Lists(Index):
             self.heaviest += self.clusters.size[slot]
             self.place[count] = slot
             count += self.clusters.is_indexed(slot)
+        cdef Buffers scratch = Buffers()
+        cdef Shortlist* lists = <Shortlist*>scratch.take(count, sizeof(Shortlist))
+        cdef Entry* entries = <Entry*>scratch.take(2 * length * count, sizeof(Entry))
         with nogil:
-            self.prepare(self.place, count)
+            self.clear(lists, count, entries)
+            screen.rank_all(lists)
+            count = self.keep_all(self.place, count, lists, self.place)
+            if count >= FEW:
+                screen.centre_on(self.place[count // 2])
+                self.prepare(self.place, count)
         memset(self.place, -1, n * sizeof(int))
 
     cdef void keep(self, Py_ssize_t slot, Shortlist* kept) noexcept nogil:
@@ -82,26 +92,37 @@ cdef class Lists(Index):
         )
         self.shelves.assign(slot, kept.count)
 
+    cdef void clear(
+        self, Shortlist* lists, Py_ssize_t count, Entry* room
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            lists[i] = Shortlist(room + 2 * self.length * i, 0, self.length, FAR)
+
+    cdef Py_ssize_t keep_all(
+        self, const int* slots, Py_ssize_t count, Shortlist* lists, int* blurred
+    ) except -1 nogil:
+        """Keep the lists, and count and write out the slots that rounding blurs."""
+        cdef Py_ssize_t i, slot, many = 0
+        for i in range(count):
+            blurred[many] = slot = slots[i]
+            trim(lists + i)
+            self.keep(slot, lists + i)
+            many += self.floor[slot] < 20 * self.screen.blur(slot)
+            self.team.poll()
+        return many
+
     cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t top, i, many, slot, blurred, attempt
-        cdef bint first = self.shelves.used == 0
+        cdef Py_ssize_t top, many, blurred, attempt
         for attempt in range(8):
             blurred = 0
             for top from 0 <= top < count by BATCH:
                 many = min(count - top, BATCH)
-                for i in range(many):
-                    self.batch[i] = Shortlist(
-                        self.entries + 2 * self.length * i, 0, self.length, FAR
-                    )
+                self.clear(self.batch, many, self.entries)
                 self.screen.rank(slots + top, many, self.batch)
-                for i in range(many):
-                    slots[blurred] = slot = slots[top + i]
-                    self.keep(slot, &self.batch[i])
-                    blurred += self.floor[slot] < 20 * self.screen.blur(slot)
-                if first and attempt == 0:
-                    self.team.done = 0.5 * top / count
+                blurred += self.keep_all(slots + top, many, self.batch, slots + blurred)
             # Groups far from the origin are screened again, from one of their own.
-            if blurred < 32 or (attempt and 8 * blurred > 7 * count):
+            if blurred < FEW or (attempt and 8 * blurred > 7 * count):
                 break
             count = blurred
             self.screen.centre_on(slots[count // 2])
@@ -188,6 +209,7 @@ cdef class Lists(Index):
                 self.screen.centre_on(slot)
             kept = Shortlist(self.entries, 0, min(wanted, n), FAR)
             self.screen.rank(&slot, 1, &kept)
+            trim(&kept)
             self.offer_all(query, kept.entries, kept.count)
             self.floor[slot] = kept.cutoff
             self.team.poll()

@@ -20,7 +20,7 @@ from agglo._core.merge.products cimport (
 )
 from agglo._core.merge.rules cimport COMPLETE
 from agglo._core.merge.screen cimport Screen
-from agglo._core.merge.shortlist cimport Entry, Shortlist, add, trim
+from agglo._core.merge.shortlist cimport Entry, Shortlist, add
 from agglo._core.merge.table cimport cell
 from agglo._core.simd cimport (
     FLOAT_LANES,
@@ -35,6 +35,7 @@ from agglo._core.simd cimport (
 cdef enum:
     BAND = 8 * ROWS  # rows that pass over the columns together
     MOST_SHARES = 16
+    SIDE = 4 * BAND  # of the squares in which all pairs are screened
 
 # Values are clipped to this, which only shortens distances, so no key overflows.
 cdef double LARGEST = 2.0**38
@@ -50,6 +51,7 @@ cdef class Rough(Screen):
     cdef float* panels
     cdef float* base  # a column's squared length plus its extra, less the error
     cdef float* ease
+    cdef float* cutoffs  # of each column's list, while all are made
     cdef int* slot_at
     cdef int* column_of
     # For each worker: a band of rows, and one centroid.
@@ -58,7 +60,7 @@ cdef class Rough(Screen):
     # The job in hand.
     cdef const int* slots
     cdef Shortlist* lists
-    cdef Py_ssize_t count, span
+    cdef Py_ssize_t count, span, turn
     cdef Shortlist[MOST_SHARES] partial
     cdef Entry* entries
     cdef Roster members
@@ -76,6 +78,7 @@ cdef class Rough(Screen):
         self.panels = <float*>self.buffers.take(room * d, sizeof(float))
         self.base = <float*>self.buffers.take(room, sizeof(float))
         self.ease = <float*>self.buffers.take(room, sizeof(float))
+        self.cutoffs = <float*>self.buffers.take(room, sizeof(float))
         self.slot_at, self.column_of = self.buffers.ints(room), self.buffers.ints(room)
         self.bands = <float*>self.buffers.take(workers * BAND * d, sizeof(float))
         self.centroids = self.buffers.reals(workers * (d + 8))
@@ -84,7 +87,7 @@ cdef class Rough(Screen):
         for k in range(d):
             self.origin[k] = origin[k]
         for slot in range(room):
-            self.base[slot], self.ease[slot] = INFINITY, 0
+            self.base[slot], self.ease[slot], self.cutoffs[slot] = INFINITY, 0, 0
             if slot < clusters.n and clusters.is_indexed(slot):
                 self.slot_at[self.width], self.column_of[slot] = slot, self.width
                 self.width += 1
@@ -201,13 +204,36 @@ cdef class Rough(Screen):
                 scale = spread_floats(-kept.cutoff)
                 reach = spread_floats(kept.cutoff * ease - base)
 
+    cdef void sift_back(
+        self, const float* tile, Py_ssize_t first, Py_ssize_t count, Py_ssize_t row
+    ) noexcept nogil:
+        """Add a row to the lists of the columns that have it in reach."""
+        cdef float base = self.base[row], ease = self.ease[row], key
+        cdef Py_ssize_t i, j
+        cdef unsigned int hits
+        cdef floats eases
+        for i from 0 <= i < count by FLOAT_LANES:
+            eases = load_floats(self.ease + first + i) + spread_floats(ease)
+            hits = floats_at_most(
+                load_floats(tile + i) + spread_floats(base),
+                load_floats(self.cutoffs + first + i) * eases,
+            )
+            while hits:
+                j = i + lowest_bit(hits)
+                hits &= hits - 1
+                if j < count:
+                    key = max(tile[j] + base, <float>0) / (self.ease[first + j] + ease)
+                    add(self.lists + first + j, self.slot_at[row], key)
+                    self.cutoffs[first + j] = self.lists[first + j].cutoff
+
     cdef void rank_band(
         self, const int* slots, Py_ssize_t many, Shortlist* lists, Py_ssize_t first,
-        Py_ssize_t stop, int worker,
+        Py_ssize_t stop, int worker, bint both_ways,
     ) noexcept nogil:
         cdef float[ROWS * TILE] tile
+        cdef const float* products
         cdef float* band = self.bands + worker * BAND * self.d
-        cdef Py_ssize_t top, row, count
+        cdef Py_ssize_t top, row, count, column
         for row in range(many):
             self.take_row(band, row, self.column_of[slots[row]])
         while first < stop:
@@ -215,12 +241,37 @@ cdef class Rough(Screen):
             for top from 0 <= top < many by ROWS:
                 self.fill_tile(band + top * self.d, many - top, first, count, tile)
                 for row in range(top, min(top + ROWS, many)):
-                    self.sift(
-                        &tile[(row - top) * TILE], first, count, slots[row], lists + row
-                    )
+                    products = &tile[(row - top) * TILE]
+                    self.sift(products, first, count, slots[row], lists + row)
+                    if both_ways:
+                        column = self.column_of[slots[row]]
+                        self.sift_back(products, first, count, column)
             first += count
-        for row in range(many):
-            trim(lists + row)
+
+    cdef int rank_all(self, Shortlist* lists) except -1 nogil:
+        # Each product serves both its ends. In a turn, the squares (i, j) with the
+        # same i + j, modulo their number, touch no list twice.
+        cdef Py_ssize_t turn, column, sides = (self.width + SIDE - 1) // SIDE
+        self.lists, self.count = lists, sides
+        for column in range(self.width):
+            self.cutoffs[column] = lists[column].cutoff
+        for turn in range(sides):
+            self.turn, self.clusters.team.done = turn, 0.4 * turn / sides
+            self.clusters.team.run(square_block, <void*>self, sides)
+        return 0
+
+    cdef void rank_square(self, Py_ssize_t i, int worker) noexcept nogil:
+        cdef Py_ssize_t top, j = (self.turn + self.count - i) % self.count
+        cdef Py_ssize_t stop = min((i + 1) * SIDE, self.width)
+        if i > j:
+            return
+        for top from i * SIDE <= top < stop by BAND:
+            self.rank_band(
+                self.slot_at + top, min(stop - top, BAND), self.lists + top, j * SIDE,
+                min((j + 1) * SIDE, self.width), worker, i != j,
+            )
+        for top in range(i * SIDE, stop):
+            self.cutoffs[top] = self.lists[top].cutoff
 
     cdef inline Py_ssize_t share_columns(self, Py_ssize_t most) noexcept nogil:
         """Cut the columns into equal spans that are each worth a thread's while."""
@@ -242,7 +293,7 @@ cdef class Rough(Screen):
         shares = min(self.clusters.team.size, <int>MOST_SHARES)
         shares = self.share_columns(min(shares, 2 * self.width // room))
         if shares == 1:
-            self.rank_band(slots, 1, lists, 0, self.width, 0)
+            self.rank_band(slots, 1, lists, 0, self.width, 0, False)
             return 0
         for share in range(shares):
             self.partial[share] = Shortlist(
@@ -254,14 +305,14 @@ cdef class Rough(Screen):
         for share in range(shares):
             for i in range(share * room, share * room + self.partial[share].count):
                 add(lists, self.entries[i].slot, self.entries[i].key)
-        trim(lists)
         return 0
 
     cdef void rank_span(self, Py_ssize_t share, int worker) noexcept nogil:
         cdef Shortlist kept = self.partial[share]
         cdef Py_ssize_t first = share * self.span
         self.rank_band(
-            self.slots, 1, &kept, first, min(first + self.span, self.width), worker
+            self.slots, 1, &kept, first, min(first + self.span, self.width), worker,
+            False,
         )
         self.partial[share] = kept
 
@@ -292,7 +343,6 @@ cdef class Rough(Screen):
                     value = self.totals[self.column_of[<int>roster.points[i]]]
                     key = max(key, value) if longest else key + roster.shares[i] * value
                 add(kept, other, <float>(key * key))
-        trim(kept)
         return 0
 
     cdef void total_members(self, Py_ssize_t share) noexcept nogil:
@@ -327,7 +377,7 @@ cdef class Rough(Screen):
         cdef Py_ssize_t top = block * self.band
         self.rank_band(
             self.slots + top, min(self.band, self.count - top), self.lists + top, 0,
-            self.width, worker,
+            self.width, worker, False,
         )
 
 
@@ -339,6 +389,10 @@ cdef void write_block(void* rough, Py_ssize_t block, int worker) noexcept nogil:
 
 cdef void band_block(void* rough, Py_ssize_t block, int worker) noexcept nogil:
     (<Rough>rough).rank_block(block, worker)
+
+
+cdef void square_block(void* rough, Py_ssize_t block, int worker) noexcept nogil:
+    (<Rough>rough).rank_square(block, worker)
 
 
 cdef void span_block(void* rough, Py_ssize_t share, int worker) noexcept nogil:

@@ -13,6 +13,7 @@ cdef class Screen:
     cdef int rank(
         self, const int* slots, Py_ssize_t count, Shortlist* lists
     ) except -1 nogil
+    cdef int rank_all(self, Shortlist* lists) except -1 nogil
     cdef double blur(self, Py_ssize_t slot) noexcept nogil
     cdef int centre_on(self, Py_ssize_t slot) except -1 nogil
     cdef void merged(self, Py_ssize_t a, Py_ssize_t b, bint twins) noexcept nogil

@@ -11,6 +11,10 @@ cdef class Screen:
         """Add a lower bound on every other cluster's key to each slot's shortlist."""
         raise NotImplementedError
 
+    cdef int rank_all(self, Shortlist* lists) except -1 nogil:
+        """Do so for every indexed slot, in order, before any merge."""
+        raise NotImplementedError
+
     cdef double blur(self, Py_ssize_t slot) noexcept nogil:
         """Return how far rounding lowers the keys of a cluster's near neighbours."""
         return 0

@@ -105,7 +105,8 @@ cdef class Sieve:
             if step and (hub == 0 or reach[p] < reach[hub]):
                 hub = p  # where the pivots lie closest
         for i in range(self.n):
-            self.to_hub[i] = max(self.radius[i], self.detour[hub * count + self.pivot[i]])
+            p = self.pivot[i]
+            self.to_hub[i] = max(self.radius[i], self.detour[hub * count + p])
         return 0
 
     cdef void sift(self, Py_ssize_t i, Cursor* cursor) noexcept nogil:
@@ -120,8 +121,8 @@ cdef class Sieve:
             count = min(self.n - start, RUN)
             self.source.fill(i, start, start + count, run)
             for first in range(0, count, 16):
-                hits = 0
-                for v in range(16 // LANES):  # the path through the hub is quick to test
+                hits = 0  # the path through the hub is the quickest to test
+                for v in range(16 // LANES):
                     j = first + v * LANES
                     hits |= at_most(
                         load(&run[j]),
