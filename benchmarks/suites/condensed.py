@@ -18,6 +18,8 @@ INPUTS = {
     "diamonds": lambda n: pdist(datasets.diamonds(n)),
     "letter cityblock": lambda n: pdist(datasets.letter(n), "cityblock"),
 }
+# The diamonds' distances are Euclidean, so coordinates can be recovered from them.
+SIZES = {"diamonds": (150, 1000, 5000, 20_000), "letter cityblock": (1000, 5000, 20_000)}
 
 
 def _all_methods(bench: Bench, name: str, n: int, with_scipy: bool) -> None:
@@ -58,7 +60,7 @@ def _both_ran(peer: str, ours: int, theirs: int) -> None:
 
 def run(bench: Bench) -> None:
     for name in INPUTS:
-        for n in (150, 1000, 5000, 20_000)[: bench.size(4, 2)]:
+        for n in SIZES[name][: bench.size(4, 1)]:
             _all_methods(bench, name, n, with_scipy=n <= 5000)
 
     n = bench.size(10_000, 1000)

@@ -28,7 +28,8 @@ def check_case(seed):
     expected = hierarchy.linkage(y, method)
 
     power = int(rng.choice([0, 0, -450, 450])) if X.dtype == np.float64 else 0
-    exponent = power * {"euclidean": 1, "sqeuclidean": 2, "cosine": 0}[metric]
+    exponent = 0 if metric == "cosine" else power
+    power //= 2 if metric == "sqeuclidean" else 1
     given = np.ldexp(np.asfortranarray(X) if seed % 3 else X, power)
 
     def tree(data, algorithm):
