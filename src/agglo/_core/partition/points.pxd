@@ -27,6 +27,9 @@ cdef class Points:
 
 
 cdef class Arena(Buffers):
+    cdef char* free
+    cdef Py_ssize_t room
+
     cdef void* zeros(self, Py_ssize_t size) except NULL
 
 

@@ -4,7 +4,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.math cimport frexp, ldexp
 from libc.string cimport memset
 
-cdef Py_ssize_t CACHE_LINE = 64
+cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384
 
 
 cdef void* address(array) except NULL:
@@ -41,7 +41,14 @@ cdef class Points:
 
 
 cdef class Arena(Buffers):
+    """Carves many small buffers from one array, which shows on small tables."""
+
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """Return `size` zero bytes, on cache lines of their own."""
         size = round_up(max(size, 1), CACHE_LINE)
-        return memset(self.take(size, 1), 0, size)
+        if size > self.room:
+            self.room = max(size, PAGE)
+            self.free = <char*>self.take(self.room, 1)
+        self.free += size
+        self.room -= size
+        return memset(self.free - size, 0, size)
