@@ -52,7 +52,15 @@ def test_a_raw_table_is_prepared_and_every_choice_is_listed():
         ("x", pd.array([None, *(COUNTS[1:] > 40)], "boolean"), "category"),
         ("x", [[count] for count in COUNTS], None),
         ("x", COUNTS * 1j, None),
-        ("x", pd.Series([10**400, *COUNTS[1:]], dtype=object), None),
+        pytest.param(
+            "x",
+            pd.Series([10**400, *COUNTS[1:]], dtype=object),
+            None,
+            marks=pytest.mark.skipif(
+                np.lib.NumpyVersion(pd.__version__) < "2.3.3",
+                reason="older pandas cannot factorize such an integer",
+            ),
+        ),
         ("x", [None] * N, None),
         ("x", [0.3, 0.1 + 0.2] * (N // 2), None),
         ("x", pd.to_timedelta(COUNTS, "h"), "duration"),

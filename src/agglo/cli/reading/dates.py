@@ -86,7 +86,7 @@ def _read_spelt(text: Text, missing: list[str]) -> Dates:
     is_gap = among(folded, [*GAP_WORDS, *missing])
     parts = pc.extract_regex(folded, _MOMENT)
     days, day_of = distinct(parts.field("day"))
-    clock = np.where(is_gap, np.timedelta64("NaT"), _read_clock(parts))
+    clock = np.where(is_gap, np.timedelta64("NaT", "s"), _read_clock(parts))
     dmy, mdy = ((each[day_of] + clock)[codes] for each in _read_days(days))
     proofs = {
         "dmy": np.isnat(mdy) > np.isnat(dmy),
@@ -141,4 +141,4 @@ def _read_clock(parts: pa.StructArray) -> np.ndarray:
     east = np.where(flags(pc.equal(parts.field("sign"), "-")), -zone, zone)
     seconds = 60 * (60 * hours + number("minute") - east) + number("second")
     clock = np.round(seconds * 1e6).astype("m8[us]")
-    return np.where(hour > 24, np.timedelta64("NaT"), clock)
+    return np.where(hour > 24, np.timedelta64("NaT", "s"), clock)
