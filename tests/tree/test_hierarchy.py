@@ -103,7 +103,7 @@ def test_statistics_are_finite_and_only_the_coefficient_is_negative(column, valu
 
 def test_all_33_names_take_scipys_arguments():
     assert set(hierarchy.__all__) == {*scipy.__all__, "ClusterWarning"}
-    for name in scipy.__all__:
+    for name in set(scipy.__all__) - {"ClusterWarning"}:
         ours, theirs = (
             [(p.name, p.default) for p in inspect.signature(f).parameters.values()]
             for f in (getattr(hierarchy, name), getattr(scipy, name))

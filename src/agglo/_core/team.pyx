@@ -10,6 +10,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport NOWAIT_LOCK, WAIT_LOCK
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
+# Python.h leaves this out of the limited API.
+cdef extern from "<time.h>":
+    pass
+
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
