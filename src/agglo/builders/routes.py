@@ -136,7 +136,7 @@ def _lists_time(layout: spatial.Layout) -> float:
         return (1.6 if layout.method == "complete" else 1) * (5000 + n * (2 + 0.35 * d))
     # A centroid or median union has no list to inherit.
     each = 0.03 if layout.method in INVERTING else 0.016
-    return 3000 + 30 * d + n * (0.3 + each * d)
+    return 3000 + 30 * d + n * (0.2 + each * d)
 
 
 def _sample_gaps(layout: spatial.Layout) -> np.ndarray:
@@ -167,7 +167,7 @@ def _tree_time(layout: spatial.Layout, effort: float) -> float:
     if layout.method == "single":
         return 500 + 2.2 * tests
     if not layout.by_members:
-        return (1.6 if layout.is_one_sided else 1) * (900 + 8 * tests)
+        return (1.6 if layout.is_one_sided else 1) * (900 + 10 * tests)
     pairs = n * (0.2 + 0.035 * d)
     slowing = 1 + d / 20  # as centroids bound the members' distances less well
     if layout.method == "complete":

@@ -94,8 +94,10 @@ def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
         for i in range(n):
             parent[i], cluster[i] = i, Cluster(i, 1)
         for i in range(rows):
-            if i + AHEAD < rows:
-                a, b = edges[i + AHEAD].a, edges[i + AHEAD].b
+            if i + 2 * AHEAD < rows:
+                prefetch(parent + edges[i + 2 * AHEAD].a, 0, 3)
+                prefetch(parent + edges[i + 2 * AHEAD].b, 0, 3)
+                a, b = parent[edges[i + AHEAD].a], parent[edges[i + AHEAD].b]
                 prefetch(parent + a, 0, 3)
                 prefetch(parent + b, 0, 3)
                 prefetch(cluster + a, 0, 3)
