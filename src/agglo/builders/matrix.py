@@ -6,10 +6,11 @@ from agglo._base.limits import has_room, require_memory
 from agglo._core.distances import Source
 from agglo._core.merge import prim, rows, sparse, square
 from agglo._core.team import Team
-from agglo.builders.methods import METHODS, agglomerate
+from agglo.builders.methods import INVERTING, METHODS, agglomerate
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
-_CACHED = 400
+# The generic algorithm, which jumps from row to row, gains for longer.
+_CACHED, _CACHED_GENERIC = 400, 1200
 # From this many on, single linkage gains by sifting a matrix that it reads by columns.
 _SIFTED = 3500
 _ALTERNATIVE = (
@@ -41,5 +42,6 @@ def merge_source(
         if not (can_sift and sparse.grow_tree(source, merges, team)):
             prim.grow_tree(source, merges, team)
         return merges
-    kind = square.Square if source.n <= _CACHED else rows.LazyRows
+    most = _CACHED_GENERIC if method in INVERTING else _CACHED
+    kind = square.Square if source.n <= most else rows.LazyRows
     return agglomerate(kind(source, METHODS.index(method), weights, team), method)

@@ -4,10 +4,11 @@ The generic algorithm asks again for a cluster's nearest whenever that one has b
 merged. A runner-up usually answers, and saves reading a whole row.
 """
 
+from agglo._core.merge.spans cimport PADDING, least_of
 from agglo._core.simd cimport LANES, at_most, load, lowest_bit, spread
 
 cdef enum:
-    LEADERS = 4
+    LEADERS = 3
 
 
 cdef struct Leader:
@@ -44,6 +45,15 @@ cdef inline void drop_merged(Leaders* leaders, const int* version) noexcept nogi
         leaders.items[count] = leaders.items[i]
         count += leaders.items[i].version == version[leaders.items[i].slot]
     leaders.count = count
+
+
+cdef inline double first_floor(const double* values, Py_ssize_t count) noexcept nogil:
+    """Return a floor with a few of the values under it, which spares most entries."""
+    cdef Py_ssize_t part = count // (3 * PADDING) * PADDING
+    return 1e-300 + (1 + 1e-15) * max(
+        least_of(values, part), least_of(values + part, part),
+        least_of(values + 2 * part, part),
+    )
 
 
 cdef inline void enter_run(

@@ -14,7 +14,14 @@ cimport cython
 from libc.math cimport INFINITY
 
 from agglo._core.distances cimport Source
-from agglo._core.merge.leaders cimport Leader, Leaders, drop_merged, enter, enter_run
+from agglo._core.merge.leaders cimport (
+    Leader,
+    Leaders,
+    drop_merged,
+    enter,
+    enter_run,
+    first_floor,
+)
 from agglo._core.merge.rules cimport (
     CENTROID,
     WARD,
@@ -26,18 +33,21 @@ from agglo._core.merge.rules cimport (
 from agglo._core.merge.space cimport Neighbour, Space
 from agglo._core.merge.spans cimport (
     BLOCK,
+    PADDING,
     RUN,
     Spans,
     divide,
     least_of,
     locate,
     padded,
+    under,
 )
 from agglo._core.simd cimport (
     LANES,
     doubles,
     least_lane,
     load,
+    lowest_bit,
     prefetch,
     smaller,
     spread,
@@ -291,9 +301,9 @@ cdef class LazyRows(Space):
         return 0
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t block, column = self.column_of[slot]
+        cdef Py_ssize_t block, after, column = self.column_of[slot]
         cdef Leaders* leaders = self.leaders + slot
-        cdef double floor = INFINITY
+        cdef double floor
         cdef Row row
         drop_merged(leaders, self.version)
         if leaders.count == 0 or leaders.items[0].distance >= self.floor[column]:
@@ -305,6 +315,8 @@ cdef class LazyRows(Space):
                 row = self.open_row(column)
                 self.refresh(row, 0)
             leaders.count = 0
+            after = min(self.width - column - 1, RUN)
+            floor = first_floor(row.values + column + 1, after)
             for block in range((column + 1) // BLOCK, blocks_in(self.width)):
                 if self.minima_of(row.values)[block] < floor:
                     enter_run(
@@ -318,7 +330,7 @@ cdef class LazyRows(Space):
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t slot
-        if self.n * self.n * self.source.cost < 1e6:
+        if self.n * self.n * self.source.cost < 3e6:
             self.find_first(0, self.n)
         else:
             self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
@@ -337,6 +349,8 @@ cdef class LazyRows(Space):
                 self.source.fill(column, start, start + count, run)
                 for c in range(count, padded(count)):
                     run[c] = INFINITY
+                if start == column + 1:
+                    floor = first_floor(run, count)
                 enter_run(
                     self.leaders + column, run, self.slot_at + start, 0, count,
                     self.version, &floor,
@@ -354,22 +368,25 @@ cdef class LazyRows(Space):
         return value
 
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t c, block, count = 0, column = self.column_of[slot]
+        cdef Py_ssize_t c, start, count = 0, column = self.column_of[slot]
+        cdef unsigned int hits
         cdef const double* values = self.row[column]
         cdef int version = self.version[slot]
         cdef Leaders* leaders
-        for block in range(blocks_in(column)):
-            if not self.undercut[block] < 0:
+        for start from 0 <= start < column by PADDING:
+            if not self.undercut[start // BLOCK] < 0:
                 continue
-            for c in range(block * BLOCK, min((block + 1) * BLOCK, column)):
-                if values[c] < self.floor[c]:
-                    leaders = self.leaders + self.slot_at[c]
-                    drop_merged(leaders, self.version)
-                    enter(leaders, Leader(slot, version, values[c]), self.floor + c)
-                    if values[c] < leaders.key:
-                        leaders.key = values[c]
-                        found[count] = Neighbour(self.slot_at[c], values[c])
-                        count += 1
+            hits = under(values + start, self.floor + start, column - start)
+            while hits:
+                c = start + lowest_bit(hits)
+                hits &= hits - 1
+                leaders = self.leaders + self.slot_at[c]
+                drop_merged(leaders, self.version)
+                enter(leaders, Leader(slot, version, values[c]), self.floor + c)
+                if values[c] < leaders.key:
+                    leaders.key = values[c]
+                    found[count] = Neighbour(self.slot_at[c], values[c])
+                    count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:

@@ -80,3 +80,14 @@ cdef inline Py_ssize_t locate(
         if hits:
             return start + lowest_bit(hits)
         start += PADDING
+
+
+cdef inline unsigned int under(
+    const double* values, const double* limits, Py_ssize_t count
+) noexcept nogil:
+    """Flag the values, of the first PADDING or `count`, that are under their limits."""
+    cdef unsigned int hits = 0
+    cdef int k
+    for k in range(PADDING // LANES):
+        hits |= at_most(load(limits + k * LANES), load(values + k * LANES)) << k * LANES
+    return ~hits & 0xFFFFFFFFU >> max(PADDING - count, 0)

@@ -1,4 +1,4 @@
-"""A few hundred clusters, in a square matrix that stays in the cache.
+"""A few clusters, in a square matrix that stays in the cache.
 
 At this size writing a column costs less than the bookkeeping of lazy rows.
 """
@@ -9,10 +9,9 @@ from libc.math cimport INFINITY
 from agglo._core.distances cimport Source
 from agglo._core.merge.rules cimport WARD, Method, Union, update_row, weigh_row
 from agglo._core.merge.space cimport Neighbour, Space
-from agglo._core.merge.spans cimport PADDING, locate, padded
+from agglo._core.merge.spans cimport PADDING, locate, padded, under
 from agglo._core.simd cimport (
     LANES,
-    at_most,
     doubles,
     larger,
     least_lane,
@@ -65,13 +64,24 @@ cdef class Square(Space):
                 source.fill(i, i + 1, n, row + i + 1)
                 if method == WARD and weights is not None:
                     weigh_row(self.size[i], row, self.size, i + 1, n)
-                for j in range(i):
+                for j in range(i - i % 8, i):
                     row[j] = self.matrix[j * self.stride + i]
+                if i % 8 == 0:
+                    self.mirror(i, min(n - i, 8))
                 row[i] = INFINITY
                 for j in range(n, self.stride):
                     row[j] = INFINITY
                 if source.cost > 100:
                     team.poll()
+
+    cdef inline void mirror(self, Py_ssize_t top, Py_ssize_t rows) noexcept nogil:
+        """Fill a band's columns before `top` from above, a cache line at a time."""
+        cdef double* matrix = self.matrix
+        cdef Py_ssize_t i, j, first, stride = self.stride
+        for first in range(0, top, 8):
+            for i in range(top, top + rows):
+                for j in range(8):
+                    matrix[i * stride + first + j] = matrix[(first + j) * stride + i]
 
     cdef inline double least_from(
         self, Py_ssize_t slot, Py_ssize_t start
@@ -122,17 +132,12 @@ cdef class Square(Space):
         cdef const double* row = self.matrix + slot * self.stride
         cdef Py_ssize_t c, first, count = 0
         cdef unsigned int hits
-        cdef int v
         for first from 0 <= first < slot by PADDING:
-            hits = 0
-            for v in range(PADDING // LANES):
-                c = first + v * LANES
-                hits |= at_most(load(self.key + c), load(row + c)) << v * LANES
-            hits = ~hits
+            hits = under(row + first, self.key + first, slot - first)
             while hits:
                 c = first + lowest_bit(hits)
                 hits &= hits - 1
-                if c < slot and self.key[c] > 0:
+                if self.key[c] > 0:
                     found[count], self.key[c] = Neighbour(c, row[c]), row[c]
                     count += 1
         return count
