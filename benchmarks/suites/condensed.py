@@ -19,7 +19,10 @@ INPUTS = {
     "letter cityblock": lambda n: pdist(datasets.letter(n), "cityblock"),
 }
 # The diamonds' distances are Euclidean, so coordinates can be recovered from them.
-SIZES = {"diamonds": (150, 1000, 5000, 20_000), "letter cityblock": (1000, 5000, 20_000)}
+SIZES = {
+    "diamonds": (150, 1000, 5000, 20_000),
+    "letter cityblock": (1000, 5000, 20_000),
+}
 
 
 def _all_methods(bench: Bench, name: str, n: int, with_scipy: bool) -> None:

@@ -18,7 +18,7 @@ from agglo._core.simd cimport (
 from agglo._core.team cimport Team
 
 cdef enum:
-    BLOCK = 1 << 18
+    BLOCK = 1 << 19
     TILE = 64
 
 

@@ -5,6 +5,8 @@ Rounding decides ties, so each keeps SciPy's order of operations.
 
 from libc.math cimport sqrt
 
+from agglo._core.simd cimport bits_of
+
 # In the order of METHODS in builders/methods.py.
 cdef enum Method:
     SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN
@@ -12,6 +14,13 @@ cdef enum Method:
 
 cdef struct Union:
     double size_a, size_b, d_ab
+
+
+cdef inline double over(double value, double size) noexcept nogil:
+    """Divide. By a power of two, as sizes often are, multiplying rounds the same."""
+    if <unsigned long long>bits_of(size) << 12 == 0:
+        return value * (1 / size)
+    return value / size
 
 
 cdef inline double merged(
@@ -22,7 +31,7 @@ cdef inline double merged(
     if method == COMPLETE:
         return max(d_ak, d_bk)
     if method == AVERAGE:
-        return (u.size_a * d_ak + u.size_b * d_bk) / size
+        return over(u.size_a * d_ak + u.size_b * d_bk, size)
     if method == WEIGHTED:
         return 0.5 * (d_ak + d_bk)
     if method == WARD:
@@ -34,10 +43,11 @@ cdef inline double merged(
         )
     if method == CENTROID:
         return sqrt(
-            (
+            over(
                 u.size_a * d_ak * d_ak + u.size_b * d_bk * d_bk
-                - u.size_a * u.size_b * u.d_ab * u.d_ab / size
-            ) / size
+                - u.size_a * u.size_b * u.d_ab * u.d_ab / size,
+                size,
+            )
         )
     if method == MEDIAN:
         return sqrt(0.5 * (d_ak * d_ak + d_bk * d_bk) - 0.25 * u.d_ab * u.d_ab)
