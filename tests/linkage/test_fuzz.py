@@ -1,6 +1,7 @@
 """Seeded cases on every route. Set AGGLO_FUZZ_CASES to run more than a slice."""
 
 import os
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from agglo import linkage
+from agglo.builders import routes
+from agglo.builders.methods import INVERTING
 from support import METHODS
 from support.replay import assert_merges_are_closest
 from support.tables import KINDS, assert_same_tree, awkward
@@ -39,6 +42,10 @@ def check_case(seed):
 
     assert_same_tree(tree(np.ldexp(y, exponent), "auto"), expected)
     assert_same_tree(tree(given, "matrix"), expected)
+    # The routes that large condensed matrices take.
+    route = "lists" if seed % 5 == 0 and method not in INVERTING else "tree"
+    with patch.multiple(routes, _RECOVERABLE=2, _quickest=lambda *_: route):
+        assert_same_tree(linkage(y, method), expected)
     for route in ("tree", "lists"):
         Z = tree(given, route)
         if method in ("complete", "average", "weighted", "ward"):

@@ -43,3 +43,10 @@ def test_one_changed_distance_is_noticed(factor):
     y[len(y) // 2 + 17] *= factor
     assert not recovery.recover(open_stored(y, Team())).is_true(Team())
     np.testing.assert_array_equal(linkage(y, "ward"), hierarchy.linkage(y, "ward"))
+
+
+def test_the_last_merge_can_tie_too(monkeypatch):
+    monkeypatch.setattr(routes, "_RECOVERABLE", 2)
+    monkeypatch.setattr(routes, "_quickest", lambda layout, time: "tree")
+    y = pdist(awkward("grid", 8, 3))
+    assert_same_tree(linkage(y, "median"), hierarchy.linkage(y, "median"))

@@ -57,7 +57,7 @@ def recover(source: Source) -> Recovered | None:
 
     columns, reach = np.array(axes), np.sqrt(lengths.max())
     error = 1e-16 * reach
-    for point in {pivot, int(lengths.argmax()), *range(1, source.n, source.n // 3)}:
+    for point in {pivot, int(lengths.argmax()), *range(1, source.n, source.n // 3 + 1)}:
         found = np.sqrt(sum((axis - axis[point]) ** 2 for axis in axes))
         error = max(error, np.abs(found - _row(source, point)).max())
     if error > 1e-12 * reach:

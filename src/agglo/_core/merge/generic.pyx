@@ -46,11 +46,11 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
                     space.team.poll()
             a, b = min(a, b), max(a, b)
             out[step] = Merge(a, b, height, 0)
+            space.merge(a, b, height)
             if step == n - 2:
                 break
             remove(&heap, a)
             heir[a] = b
-            space.merge(a, b, height)
             for i in range(space.overtaken(b, found)):
                 partner[found[i].slot] = b
                 set_key(&heap, found[i].slot, found[i].distance)
