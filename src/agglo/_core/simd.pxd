@@ -6,41 +6,56 @@ CPU must not depend on LANES either, so keep one item in each lane.
 """
 
 from cython cimport floating
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 cdef extern from *:
     """
+    #include <stdint.h>
     #if defined(__AVX512F__)
     #include <immintrin.h>
     #define AGGLO_BYTES 64
-    #define agglo_min _mm512_min_pd
-    #define agglo_max _mm512_max_pd
+    #define agglo_x86(name) _mm512_##name
+    #define agglo_on_ints(f, a, b) ((agglo_ints)_mm512_##f((__m512i)(a), (__m512i)(b)))
     #define agglo_at_most(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ)
-    #define agglo_floats_at_most(a, b) _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ)
-    #define agglo_multiply_add _mm512_fmadd_ps
-    #define agglo_root _mm512_sqrt_pd
+    #define agglo_compare_floats _mm512_cmp_ps_mask
     #elif defined(__AVX2__)
     #include <immintrin.h>
     #define AGGLO_BYTES 32
-    #define agglo_min _mm256_min_pd
-    #define agglo_max _mm256_max_pd
+    #define agglo_x86(name) _mm256_##name
+    #define agglo_on_ints(f, a, b) ((agglo_ints)_mm256_##f((__m256i)(a), (__m256i)(b)))
     #define agglo_at_most(a, b) _mm256_movemask_pd((__m256d)((a) <= (b)))
-    #define agglo_floats_at_most(a, b) _mm256_movemask_ps((__m256)((a) <= (b)))
-    #define agglo_multiply_add _mm256_fmadd_ps
-    #define agglo_root _mm256_sqrt_pd
+    #define agglo_compare_floats(a, b, how) _mm256_movemask_ps(_mm256_cmp_ps(a, b, how))
+    #endif
+
+    #ifdef agglo_x86
+    #define agglo_min agglo_x86(min_pd)
+    #define agglo_max agglo_x86(max_pd)
+    #define agglo_min_ints(a, b) agglo_on_ints(min_epi32, a, b)
+    #define agglo_max_ints(a, b) agglo_on_ints(max_epi32, a, b)
+    #define agglo_floats_at_most(a, b) agglo_compare_floats(a, b, _CMP_LE_OQ)
+    #define agglo_not_above(a, b) agglo_compare_floats(a, b, _CMP_NGT_UQ)
+    #define agglo_multiply_add agglo_x86(fmadd_ps)
+    #define agglo_root agglo_x86(sqrt_pd)
     #else
     #define AGGLO_BYTES 16
     #define agglo_min(a, b) agglo_if_less(a, b, a, b)
     #define agglo_max(a, b) agglo_if_less(b, a, a, b)
+    #define agglo_min_ints agglo_min
+    #define agglo_max_ints agglo_max
+    #define agglo_four_bits(m) \\
+        (((m)[0] & 1) | ((m)[1] & 2) | ((m)[2] & 4) | ((m)[3] & 8))
     #define agglo_at_most(a, b) (((a)[0] <= (b)[0]) | ((a)[1] <= (b)[1]) << 1)
-    #define agglo_floats_at_most(a, b) \\
-        (agglo_at_most(a, b) | ((a)[2] <= (b)[2]) << 2 | ((a)[3] <= (b)[3]) << 3)
+    #define agglo_floats_at_most(a, b) agglo_four_bits((a) <= (b))
+    #define agglo_not_above(a, b) agglo_four_bits(~((a) > (b)))
     #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
     #define agglo_root(a) ((agglo_doubles){sqrt((a)[0]), sqrt((a)[1])})
     #endif
+
     typedef double agglo_doubles __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
     typedef float agglo_floats __attribute__((vector_size(AGGLO_BYTES), aligned(4)));
+    typedef uint64_t agglo_words __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
+    typedef int32_t agglo_ints __attribute__((vector_size(AGGLO_BYTES), aligned(4)));
     #define agglo_select(mask, a, b) \\
         ((__typeof__(a))(((__typeof__(mask))(a) & (mask)) \\
                        | ((__typeof__(mask))(b) & ~(mask))))
@@ -49,17 +64,40 @@ cdef extern from *:
     #define agglo_spread(type, value) ((value) - (type){0})
     #define agglo_spread_doubles(value) agglo_spread(agglo_doubles, (double)(value))
     #define agglo_spread_floats(value) agglo_spread(agglo_floats, (float)(value))
+    #define agglo_spread_ints(value) agglo_spread(agglo_ints, (int32_t)(value))
+    #define agglo_first_lane(value) ((agglo_ints){value})
+    #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
+    #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
+    static inline agglo_ints agglo_fold_least(agglo_ints a) {
+        for (int step = AGGLO_BYTES / 8; step; step /= 2) {
+            agglo_ints b;
+            for (int k = 0; k < AGGLO_BYTES / 4; k++) b[k] = a[k ^ step];
+            a = agglo_min_ints(a, b);
+        }
+        return a;
+    }
     """
     ctypedef double doubles "agglo_doubles"
     ctypedef float floats "agglo_floats"
+    ctypedef uint64_t words "agglo_words"
+    ctypedef int32_t ints "agglo_ints"
     enum:
         LANES "(AGGLO_BYTES / 8)"
         FLOAT_LANES "(AGGLO_BYTES / 4)"
 
     doubles spread "agglo_spread_doubles"(double value) noexcept nogil
     floats spread_floats "agglo_spread_floats"(float value) noexcept nogil
+    ints spread_ints "agglo_spread_ints"(int32_t value) noexcept nogil
+    # `value` in lane 0, and 0 in the others.
+    ints first_lane "agglo_first_lane"(int32_t value) noexcept nogil
     double lane "agglo_lane"(doubles vector, int index) noexcept nogil
     float float_lane "agglo_lane"(floats vector, int index) noexcept nogil
+    uint64_t word_lane "agglo_lane"(words vector, int index) noexcept nogil
+    # The same bits under another type.
+    words as_words "(agglo_words)"(doubles vector) noexcept nogil
+    ints as_ints "(agglo_ints)"(floats vector) noexcept nogil
+    floats as_floats "(agglo_floats)"(ints vector) noexcept nogil
+
     # In each lane, a if x < y else b.
     doubles if_less "agglo_if_less"(
         doubles x, doubles y, doubles a, doubles b
@@ -71,6 +109,12 @@ cdef extern from *:
     # If a lane of either is NaN, these give b's.
     doubles smaller "agglo_min"(doubles a, doubles b) noexcept nogil
     doubles larger "agglo_max"(doubles a, doubles b) noexcept nogil
+    ints smaller_ints "agglo_min_ints"(ints a, ints b) noexcept nogil
+    ints larger_ints "agglo_max_ints"(ints a, ints b) noexcept nogil
+    # The least lane, in every lane.
+    ints fold_least "agglo_fold_least"(ints vector) noexcept nogil
+    doubles abs_doubles "agglo_abs_doubles"(doubles vector) noexcept nogil
+    floats abs_floats "agglo_abs_floats"(floats vector) noexcept nogil
     doubles root "agglo_root"(doubles vector) noexcept nogil
     # Rounds differently from CPU to CPU, so use it only for bounds.
     floats multiply_add "agglo_multiply_add"(
@@ -83,7 +127,11 @@ cdef extern from *:
     unsigned int floats_at_most "(unsigned int)agglo_floats_at_most"(
         floats a, floats b
     ) noexcept nogil
-    int lowest_bit "__builtin_ctz"(unsigned int bits) noexcept nogil
+    # The same, but set for a NaN too.
+    unsigned int not_above "(unsigned int)agglo_not_above"(
+        floats a, floats b
+    ) noexcept nogil
+    int lowest_bit "__builtin_ctzll"(uint64_t bits) noexcept nogil
 
     # Call with literals: prefetch(address, 0, 3) reads into L1, (address, 0, 2) L2.
     void prefetch "__builtin_prefetch"(const void*, int write, int level) noexcept nogil
@@ -103,6 +151,10 @@ cdef inline floats load_floats(const float* address) noexcept nogil:
 
 cdef inline void store_floats(float* address, floats vector) noexcept nogil:
     (<floats*>address)[0] = vector
+
+
+cdef inline void store_ints(int32_t* address, ints vector) noexcept nogil:
+    (<ints*>address)[0] = vector
 
 
 cdef inline doubles widened(const floating* address) noexcept nogil:
@@ -132,6 +184,11 @@ cdef inline double least_lane(doubles vector) noexcept nogil:
     for k in range(1, LANES):
         least = min(least, lane(vector, k))
     return least
+
+
+cdef inline float least_float(ints bits) noexcept nogil:
+    """Return the least of some non-negative floats, or else a negative one."""
+    return float_lane(as_floats(fold_least(bits)), 0)
 
 
 cdef inline int64_t bits_of(double value) noexcept nogil:

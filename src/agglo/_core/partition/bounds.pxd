@@ -12,18 +12,18 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, float_lane, floats, load_floats, lowest_bit, spread_floats,
-    store_floats,
-)
-from agglo._core.partition.lanes cimport (
-    add_gap, as_ints, ints, least, least_float, list_not_above, spread_ints
+    FLOAT_LANES, as_ints, float_lane, floats, ints, least_float, load_floats,
+    lowest_bit, smaller_ints, spread_floats, spread_ints, store_floats,
 )
 from agglo._core.partition.neighbours cimport Neighbours, slack_among_neighbours
 from agglo._core.partition.points cimport Table, count_blocks, row_of
+from agglo._core.partition.queues cimport list_not_above
 from agglo._core.partition.screen cimport (
     MAX_TILE, TILE, Centres, Tile, fill_tile, label_tile, lower_bound, settle
 )
-from agglo._core.partition.sketch cimport Sketch, blur, prefetch_rough, rough_row
+from agglo._core.partition.sketch cimport (
+    Sketch, add_gap, blur, prefetch_rough, rough_row
+)
 from agglo._core.partition.sums cimport Grid, Ledger, move_row
 
 
@@ -207,7 +207,7 @@ cdef inline void loosen_bounds(
             bounds -= load_floats(moves + part * FLOAT_LANES)
             bounds *= spread_floats(shrunk(1))
             store_floats(lower + part * FLOAT_LANES, bounds)
-            nearest = least(nearest, as_ints(bounds))
+            nearest = smaller_ints(nearest, as_ints(bounds))
         state.upper[i] = grown(state.upper[i] + moves[state.labels[i]])
         state.slack[i] = shrunk(least_float(nearest) - state.upper[i])
 

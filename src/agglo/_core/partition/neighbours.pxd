@@ -7,18 +7,15 @@ dimensions, where the cost of a row no longer grows with k.
 """
 
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, float_lane, floats, load_floats, lowest_bit, spread_floats,
-    store_floats,
-)
-from agglo._core.partition.lanes cimport (
-    add_gap, as_ints, first_lane, ints, least, least_float, not_above
+    FLOAT_LANES, as_ints, first_lane, float_lane, floats, ints, least_float,
+    load_floats, lowest_bit, not_above, smaller_ints, spread_floats, store_floats,
 )
 from agglo._core.partition.points cimport Arena, Table, round_up
 from agglo._core.partition.screen cimport MAX_TILE, TILE, Centres
-from agglo._core.partition.sketch cimport blur
+from agglo._core.partition.sketch cimport add_gap, blur
 
 cdef enum:
     NEAR = 16  # a centre and its neighbours
@@ -142,7 +139,7 @@ cdef inline void slack_among_neighbours(
     cdef floats[2][4] totals
     cdef floats value
     cdef float error
-    cdef ints nearest, own_lane = first_lane()
+    cdef ints nearest, own_lane = first_lane(INT32_MAX)
     cdef float[MAX_TILE] own, rival, limits, lengths
     for pair in range(TILE // 2):
         for r in range(2):
@@ -161,7 +158,7 @@ cdef inline void slack_among_neighbours(
         for r in range(2):
             nearest = as_ints(totals[r][0]) | own_lane
             for part in range(1, NEAR // FLOAT_LANES):
-                nearest = least(nearest, as_ints(totals[r][part]))
+                nearest = smaller_ints(nearest, as_ints(totals[r][part]))
             own[2 * pair + r] = float_lane(totals[r][0], 0)
             rival[2 * pair + r] = least_float(nearest)
             limits[2 * pair + r] = near.limits[labels[2 * pair + r]]

@@ -4,8 +4,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 
 from agglo._core.buffers cimport Buffers
-from agglo._core.simd cimport LANES, doubles, load, prefetch, spread, store
-from agglo._core.partition.lanes cimport abs_doubles
+from agglo._core.simd cimport LANES, abs_doubles, doubles, load, prefetch, spread, store
 
 cdef enum:
     # Scaled values are below 2 ** TOP, so their squares fit in float32.

@@ -13,11 +13,8 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, floats, load_floats, spread_floats, store_floats
-)
-from agglo._core.partition.lanes cimport (
-    abs_floats, as_floats, as_ints, ints, least, most, multiply_add, spread_ints,
-    store_ints,
+    FLOAT_LANES, abs_floats, as_floats, as_ints, floats, ints, larger_ints, load_floats,
+    multiply_add, smaller_ints, spread_floats, spread_ints, store_floats, store_ints,
 )
 from agglo._core.partition.points cimport Table, as_distance, cost, prefetch_row, row_of
 from agglo._core.partition.sketch cimport roughen
@@ -196,8 +193,8 @@ cdef inline void score_tile(
                     scores + (first + c) * TILE + half * FLOAT_LANES, score[c][half]
                 )
                 key = as_ints(score[c][half]) & keep | spread_ints(first + c)
-                second[half] = least(second[half], most(best[half], key))
-                best[half] = least(best[half], key)
+                second[half] = smaller_ints(second[half], larger_ints(best[half], key))
+                best[half] = smaller_ints(best[half], key)
     for half in range(2):
         store_ints(tile.labels + half * FLOAT_LANES, best[half] & ~keep)
         store_floats(tile.upper + half * FLOAT_LANES, as_floats(best[half]))

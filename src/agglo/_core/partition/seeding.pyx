@@ -11,14 +11,15 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
 from agglo._core.simd cimport (
-    FLOAT_LANES, floats, if_less_floats, load_floats, spread_floats, store_floats
+    FLOAT_LANES, abs_floats, floats, if_less_floats, load_floats, not_above,
+    spread_floats, store_floats,
 )
 from agglo._core.team cimport Team
-from agglo._core.partition.lanes cimport abs_floats, enqueue, not_above
 from agglo._core.partition.points cimport (
     Arena, Points, Table, address, as_distance, cost, count_blocks, prefetch_row,
     round_up, row_of, uniform, weight_of,
 )
+from agglo._core.partition.queues cimport enqueue
 from agglo._core.partition.sketch cimport (
     Sketch, blur, prefetch_rough, rough_row, roughen, start_sketch
 )

@@ -10,7 +10,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int16_t, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.simd cimport prefetch
+from agglo._core.simd cimport abs_floats, floats, multiply_add, prefetch
 from agglo._core.partition.points cimport Arena, Table, prefetch_row
 
 
@@ -35,6 +35,11 @@ cdef inline int start_sketch(
 cdef inline float blur(float length) noexcept nogil:
     """How far float32 can move two points that are about `length` from the origin."""
     return length * <float>3e-7 + <float>1e-15
+
+
+cdef inline floats add_gap(floats total, floats gap, bint cityblock) noexcept nogil:
+    """Add one column to an estimate of a squared or cityblock distance."""
+    return total + abs_floats(gap) if cityblock else multiply_add(gap, gap, total)
 
 
 cdef inline void roughen(

@@ -9,8 +9,9 @@ Most values end within two limbs; the rest serve tables with wild outliers.
 from libc.math cimport fma, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
-from agglo._core.simd cimport LANES, doubles, load, spread, store
-from agglo._core.partition.lanes cimport as_words, word_lane, words
+from agglo._core.simd cimport (
+    LANES, as_words, doubles, load, spread, store, word_lane, words
+)
 from agglo._core.partition.points cimport TOP, Table
 
 cdef enum:
