@@ -12,6 +12,7 @@ from agglo._core import scan
 from agglo._core.team import Team
 
 _BAND = 2**21
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def as_floats(values: ArrayLike, name: str) -> np.ndarray:
@@ -19,6 +20,8 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
 
     An array that is one already is not copied.
     """
+    if type(values) is np.ndarray and _is_ready(values):
+        return values
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     elif hasattr(values, "toarray"):
@@ -32,9 +35,13 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     dtype = np.float32 if array.dtype == np.float32 else np.float64
-    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
-        return array
-    return in_bands(lambda band: band, array, dtype)
+    return array if _is_ready(array) else in_bands(lambda band: band, array, dtype)
+
+
+def _is_ready(array: np.ndarray) -> bool:
+    return (
+        array.dtype in _FLOATS and (flags := array.flags).c_contiguous and flags.aligned
+    )
 
 
 def in_bands(

@@ -1,13 +1,16 @@
-"""Work arrays that NumPy owns, for kernels that index them by pointer.
+"""Work arrays that Python objects own, for kernels that index them by pointer.
 
 Taking one costs a fraction of what a memoryview does, which shows on small inputs.
 """
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 
 import numpy as np
 
 cdef object empty = np.empty, BYTE = np.dtype(np.uint8)
+# From this size NumPy asks for huge pages. Below it a bytearray is quicker to make.
+cdef Py_ssize_t LARGE = 1 << 22
 
 
 cdef class Buffers:
@@ -19,7 +22,11 @@ cdef class Buffers:
     cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         """Return room for `count` items, starting on a cache line."""
         cdef Py_buffer view
-        array = empty(count * size + 63, BYTE)
+        size = count * size + 63
+        if size < LARGE:
+            array = PyByteArray_FromStringAndSize(NULL, size)
+        else:
+            array = empty(size, BYTE)
         self.arrays.append(array)
         PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
         cdef size_t address = <size_t>view.buf

@@ -21,9 +21,11 @@ cdef class Team:
     cdef public double done
     cdef Board board
     cdef bint started
-    cdef double began, polled
+    cdef double began, polled, timed, handover
     cdef object bar
 
     cdef int run(self, Task task, void* context, Py_ssize_t blocks) except -1 nogil
     cdef int poll(self) except -1 nogil
+    cdef int worth(self, double nanoseconds) except -1 nogil
+    cdef int time_handover(self) except -1 nogil
     cdef void hire(self) noexcept nogil

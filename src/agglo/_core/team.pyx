@@ -35,6 +35,8 @@ cdef double POLL_SECONDS = 0.03
 # An idle helper spins, then offers its core to others, then sleeps.
 cdef int SPINS = 40000
 cdef double AWAKE_SECONDS = 0.001
+# How often a hand-over is timed, and how long a helper is then waited for.
+cdef double TIMING_SECONDS = 0.01, PATIENT_SECONDS = 0.0002
 
 
 cdef inline double now() noexcept nogil:
@@ -102,6 +104,13 @@ cdef inline void wait_until(Py_ssize_t* counter, Py_ssize_t value) noexcept nogi
             sched_yield()
 
 
+cdef void await_helper(void* address, Py_ssize_t block, int worker) noexcept nogil:
+    cdef double deadline = now() + PATIENT_SECONDS
+    while block == 0 and read(&(<Board*>address).finished, IN_ORDER) == 1:
+        if now() > deadline:
+            break
+
+
 cdef class Team:
     """Up to `size` threads, the caller included. Use it in a `with` statement.
 
@@ -145,8 +154,8 @@ cdef class Team:
     cdef int run(self, Task task, void* context, Py_ssize_t blocks) except -1 nogil:
         """Call `task` for each block, and return when all are done.
 
-        Ctrl-C is seen between blocks, so keep each under about 20 ms. Handing a
-        job over costs about half a microsecond; a job of one block costs nothing.
+        Ctrl-C is seen between blocks, so keep each under about 20 ms. A job of one
+        block costs nothing; ask `worth` before sharing one of a few microseconds.
         """
         cdef Board* board = &self.board
         cdef Py_ssize_t block
@@ -173,6 +182,34 @@ cdef class Team:
         finally:
             # After an interrupt, drop the blocks not begun and wait for the rest.
             wait_until(&board.finished, blocks - swap(&board.unclaimed, 0, IN_ORDER))
+        return 0
+
+    cdef int worth(self, double nanoseconds) except -1 nogil:
+        """Count the threads that a short job is worth. No result may depend on it.
+
+        A hand-over takes several times longer if the cores have no cache in common,
+        and so does moving the job's data. So it is timed, now and then.
+        """
+        cdef int count = 1
+        if self.size == 1 or nanoseconds < 2500:
+            return 1
+        if now() - self.timed > TIMING_SECONDS:
+            self.time_handover()
+        while count < self.size and nanoseconds > 12 * self.handover * count * count:
+            count += 1
+        return count
+
+    cdef int time_handover(self) except -1 nogil:
+        cdef int attempt
+        cdef double start, least = 1
+        for attempt in range(5):
+            start = now()
+            self.run(await_helper, &self.board, 2)
+            self.timed = now()
+            least = min(self.timed - start, least)
+            if attempt and least > PATIENT_SECONDS:  # the other cores are busy
+                break
+        self.handover = 1e9 * least
         return 0
 
     cdef int poll(self) except -1 nogil:

@@ -10,7 +10,7 @@ from agglo.builders.methods import INVERTING, METHODS, agglomerate
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
 # The generic algorithm, which jumps from row to row, gains for longer.
-_CACHED, _CACHED_GENERIC = 400, 1200
+_CACHED, _CACHED_GENERIC = 450, 1100
 # From this many on, single linkage gains by sifting a matrix that it reads by columns.
 _SIFTED = 3500
 _ALTERNATIVE = (

@@ -17,12 +17,12 @@ cdef struct Heap:
     void* inexact
 
 
-cdef inline int precedes(Heap* heap, Neighbour* a, Neighbour* b) except -1 nogil:
-    if heap.inexact != NULL and fabs(a.distance - b.distance) <= (
-        (<Space>heap.inexact).relative * a.distance + (<Space>heap.inexact).absolute
+cdef inline int precedes(void* inexact, Neighbour* a, Neighbour* b) except -1 nogil:
+    if inexact != NULL and fabs(a.distance - b.distance) <= (
+        (<Space>inexact).relative * a.distance + (<Space>inexact).absolute
     ):
-        a.distance = (<Space>heap.inexact).exact_key(a.slot)
-        b.distance = (<Space>heap.inexact).exact_key(b.slot)
+        a.distance = (<Space>inexact).exact_key(a.slot)
+        b.distance = (<Space>inexact).exact_key(b.slot)
     return a.distance < b.distance
 
 
@@ -31,23 +31,31 @@ cdef inline void put(Heap* heap, Py_ssize_t at, Neighbour item) noexcept nogil:
     heap.place[item.slot] = at
 
 
-cdef inline int sink(Heap* heap, Py_ssize_t at, Neighbour item) except -1 nogil:
+cdef inline int sink_by(
+    void* inexact, Heap heap, Py_ssize_t at, Neighbour item
+) except -1 nogil:
     cdef Py_ssize_t child = 2 * at + 1
     while child < heap.size:
         if child + 1 < heap.size:
-            child += precedes(heap, heap.items + child + 1, heap.items + child)
-        if not precedes(heap, heap.items + child, &item):
+            child += precedes(inexact, heap.items + child + 1, heap.items + child)
+        if not precedes(inexact, heap.items + child, &item):
             break
-        put(heap, at, heap.items[child])
+        put(&heap, at, heap.items[child])
         at, child = child, 2 * child + 1
-    put(heap, at, item)
+    put(&heap, at, item)
     return 0
+
+
+cdef inline int sink(Heap* heap, Py_ssize_t at, Neighbour item) except -1 nogil:
+    if heap.inexact == NULL:  # a constant gives this case a loop with no calls in it
+        return sink_by(NULL, heap[0], at, item)
+    return sink_by(heap.inexact, heap[0], at, item)
 
 
 cdef inline int set_key(Heap* heap, Py_ssize_t slot, double key) except -1 nogil:
     cdef Py_ssize_t at = heap.place[slot], start = at
     cdef Neighbour item = Neighbour(slot, key)
-    while at and precedes(heap, &item, heap.items + (at - 1) // 2):
+    while at and precedes(heap.inexact, &item, heap.items + (at - 1) // 2):
         put(heap, at, heap.items[(at - 1) // 2])
         at = (at - 1) // 2
     if at == start:

@@ -249,7 +249,12 @@ cdef class Members(Clusters):
     cdef double flush(self, double total) except -1 nogil:
         cdef Py_ssize_t i
         self.turn_start[self.turns] = self.queued
-        self.team.run(take_turn, <void*>self, self.turns)
+        if self.turns > 1 and self.team.worth(0.4 * TURN * self.turns) > 1:
+            self.team.run(take_turn, <void*>self, self.turns)
+        else:
+            for i in range(self.turns):
+                self.compute(i)
+            self.team.poll()
         for i in range(self.queued):
             total = self.fold(total, self.blocks[i].value)
         self.queued = self.turns = 0

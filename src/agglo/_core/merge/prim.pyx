@@ -85,7 +85,7 @@ def grow_tree(Source source not None, double[:, ::1] merges not None, Team team)
                 job.width, job.newest = live, found.slot
             job.reach[job.newest] = NAN
             divide(
-                &job.spans, team.size, 0, job.newest, job.width, source.cost_before,
+                &job.spans, team, 0, job.newest, job.width, source.cost_before,
                 source.cost,
             )
             team.run(relax, &job, job.spans.count)

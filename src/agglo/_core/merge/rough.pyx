@@ -273,9 +273,12 @@ cdef class Rough(Screen):
         for top in range(i * SIDE, stop):
             self.cutoffs[top] = self.lists[top].cutoff
 
-    cdef inline Py_ssize_t share_columns(self, Py_ssize_t most) noexcept nogil:
+    cdef inline Py_ssize_t share_columns(
+        self, Py_ssize_t rows, Py_ssize_t most
+    ) except -1 nogil:
         """Cut the columns into equal spans that are each worth a thread's while."""
-        cdef Py_ssize_t shares = max(min(most, self.width * self.d // 32768), 1)
+        cdef double work = self.width * (0.3 + 0.05 * self.d) * rows
+        cdef Py_ssize_t shares = max(min(most, self.clusters.team.worth(work)), 1)
         self.span = (self.width + shares * PANEL - 1) // (shares * PANEL) * PANEL
         return (self.width + self.span - 1) // self.span
 
@@ -290,8 +293,7 @@ cdef class Rough(Screen):
             )
         if self.clusters.by_members:
             return self.rank_by_members(slots[0], lists)
-        shares = min(self.clusters.team.size, <int>MOST_SHARES)
-        shares = self.share_columns(min(shares, 2 * self.width // room))
+        shares = self.share_columns(1, min(2 * self.width // room, <int>MOST_SHARES))
         if shares == 1:
             self.rank_band(slots, 1, lists, 0, self.width, 0, False)
             return 0
@@ -320,7 +322,7 @@ cdef class Rough(Screen):
         """Total the bounds from each member to each point, then by cluster."""
         cdef Roster roster = self.clusters.roster(slot)
         cdef Py_ssize_t other, i, row, top = 0
-        cdef Py_ssize_t shares = self.share_columns(2 * self.clusters.team.size)
+        cdef Py_ssize_t shares = self.share_columns(roster.count, self.width)
         cdef bint longest = self.clusters.method == COMPLETE
         cdef double key, value
         memset(self.totals, 0, self.width * sizeof(double))

@@ -12,24 +12,10 @@ cluster is found without another scan.
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.string cimport memmove
 
 from agglo._core.distances cimport Source
-from agglo._core.merge.leaders cimport (
-    Leader,
-    Leaders,
-    drop_merged,
-    enter,
-    enter_run,
-    first_floor,
-)
-from agglo._core.merge.rules cimport (
-    CENTROID,
-    WARD,
-    Method,
-    Union,
-    update_row,
-    weigh_row,
-)
+from agglo._core.merge.rules cimport WARD, Method, Union, update_row, weigh_row
 from agglo._core.merge.space cimport Neighbour, Space
 from agglo._core.merge.spans cimport (
     BLOCK,
@@ -45,12 +31,14 @@ from agglo._core.merge.spans cimport (
 from agglo._core.simd cimport (
     LANES,
     doubles,
+    larger,
     least_lane,
     load,
     lowest_bit,
     prefetch,
     smaller,
     spread,
+    store,
 )
 from agglo._core.team cimport Team
 
@@ -58,6 +46,7 @@ cdef enum:
     # Only this many unmerged points keep a row, which bounds a long chain's memory.
     POINT_ROWS = 32
     AHEAD = 32
+    CACHED = 1024  # rows narrower than this all stay in the cache
     PAGE = 1 << 18  # distances in a huge page
     # A row that is no further behind the log than this is mended in place.
     RECENT = 24
@@ -96,20 +85,20 @@ cdef class LazyRows(Space):
     cdef Method method
     cdef bint weigh_ward
     cdef Py_ssize_t width, live, stride, logged, rows_made, rows_free, points_loaded
-    # By slot.
-    cdef Py_ssize_t* column_of
-    cdef int* version
-    cdef Leaders* leaders
+    cdef Py_ssize_t* column_of  # by slot
     # By column. `born` is a union's place in the log, and -1 for a point.
     cdef Py_ssize_t* slot_at
     cdef Py_ssize_t* seen
     cdef Py_ssize_t* born
     cdef double** row
     cdef double* size
-    cdef double* floor
-    # By block: how far the last union came under the floors, if it did.
+    cdef double* key  # the distance to each column's candidate, if it has one
+    # By block: how far the last union came under the keys, if it did.
     cdef double* undercut
-    cdef Py_ssize_t* log
+    cdef double* mask  # infinite for a dead column, else 0
+    cdef int* log
+    cdef int* unions  # the columns of the live ones, in order
+    cdef Py_ssize_t union_count
     cdef double* blank
     cdef double* scratch
     cdef double* arena
@@ -120,6 +109,7 @@ cdef class LazyRows(Space):
     cdef Row first, second
     cdef Union joining
     cdef Spans spans
+    cdef Neighbour* firsts  # NULL unless clusters have candidates
     cdef Py_ssize_t moved
     cdef Py_ssize_t* kept
     cdef Py_ssize_t* holder
@@ -131,27 +121,25 @@ cdef class LazyRows(Space):
         self.n = self.width = self.live = n
         self.one_sided = self.quadratic = True
         self.stride = stride_for(n)
-        self.column_of = self.buffers.indices(10 * n + 2)
+        self.column_of = self.buffers.indices(8 * n + 2)
         self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
         self.born, self.holder = self.column_of + 3 * n, self.column_of + 4 * n
-        self.log, self.kept = self.column_of + 5 * n, self.column_of + 7 * n
+        self.kept = self.column_of + 5 * n
+        self.log, self.unions = self.buffers.ints(2 * n), self.buffers.ints(n)
         self.row = <double**>self.buffers.take(2 * n, sizeof(double*))
         self.free = self.row + n
-        self.size = self.buffers.reals(4 * room + self.stride)
-        self.floor, self.blank = self.size + room, self.size + 2 * room
-        self.undercut, self.scratch = self.size + 3 * room, self.size + 4 * room
+        self.size = self.buffers.reals(5 * room + self.stride)
+        self.key, self.blank = self.size + room, self.size + 2 * room
+        self.undercut, self.mask = self.size + 3 * room, self.size + 4 * room
+        self.scratch = self.size + 5 * room
         self.room = room_needed(n)
         self.arena = self.buffers.reals(self.room)
         for c in range(n):
             self.column_of[c] = self.slot_at[c] = c
             self.row[c], self.born[c] = NULL, -1
         for c in range(room):
-            self.size[c], self.floor[c], self.blank[c] = 1, 0, INFINITY
-        if method >= CENTROID:
-            self.leaders = <Leaders*>self.buffers.take(n, sizeof(Leaders))
-            self.version = self.buffers.ints(n)
-            for c in range(n):
-                self.version[c] = self.leaders[c].count = 0
+            self.size[c], self.key[c], self.mask[c] = 1, 0, 0
+            self.blank[c] = INFINITY
         if weights is not None:
             sizes = weights
             self.weigh_ward = method == WARD
@@ -214,7 +202,7 @@ cdef class LazyRows(Space):
             self.rows_free += 1
         self.row[column] = instead
 
-    cdef inline void plan(self, Row row, Py_ssize_t start, double each) noexcept nogil:
+    cdef inline int plan(self, Row row, Py_ssize_t start, double each) except -1 nogil:
         """Share out catching a row up from `start`, and `each` nanoseconds a column."""
         cdef double before = each, after = each
         cdef double fetching = 1.5 if self.width < 2000 else 5
@@ -224,47 +212,87 @@ cdef class LazyRows(Space):
         if row.seen == EMPTY:
             before = max(self.source.cost_before + each, after + self.source.cost)
             after += self.source.cost
-        divide(
-            &self.spans, self.team.size, start, max(row.column, start), self.width,
+        return divide(
+            &self.spans, self.team, start, max(row.column, start), self.width,
             before, after,
         )
+
+    cdef inline Py_ssize_t unions_below(self, Py_ssize_t column) noexcept nogil:
+        cdef Py_ssize_t half, low = 0, count = self.union_count
+        while count > 1:
+            half = count // 2
+            low += half * (self.unions[low + half - 1] < column)
+            count -= half
+        return low + (count > 0 and self.unions[low] < column)
+
+    cdef inline void list_union(self, Py_ssize_t column, int change) noexcept nogil:
+        """Add a column to the list of unions (1), or take it out (-1)."""
+        cdef int* place = self.unions + self.unions_below(column)
+        cdef int* rest = place + (change < 0)
+        memmove(rest + change, rest, (self.unions + self.union_count - rest) * 4)
+        if change > 0:
+            place[0] = column
+        self.union_count += change
+
+    cdef inline void fetch(
+        self, Row row, const int* columns, Py_ssize_t count
+    ) noexcept nogil:
+        """Copy some of a row's distances from the rows of their columns."""
+        cdef double** rows = self.row
+        cdef Py_ssize_t i, ahead = min(count, AHEAD) if self.width >= CACHED else count
+        for i in range(ahead if ahead < count else 0):
+            prefetch(rows[columns[i]] + row.column, 0, 2)
+        for i in range(count - ahead):
+            prefetch(rows[columns[i + AHEAD]] + row.column, 0, 2)
+            row.values[columns[i]] = rows[columns[i]][row.column]
+        for i in range(count - ahead, count):
+            row.values[columns[i]] = rows[columns[i]][row.column]
+
+    cdef void load_point(
+        self, Row row, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef const double* mask = self.mask
+        cdef Py_ssize_t c, low = 0, high = self.union_count
+        self.source.fill(row.column, start, stop, row.values + start)
+        if self.weigh_ward:
+            weigh_row(self.size[row.column], row.values, self.size, start, stop)
+        for c from start <= c < stop by LANES:
+            store(row.values + c, larger(load(row.values + c), load(mask + c)))
+        if start <= row.column < stop:
+            row.values[row.column] = INFINITY
+        if start:
+            low = self.unions_below(start)
+        if stop < self.width:
+            high = self.unions_below(stop)
+        self.fetch(row, self.unions + low, high - low)
 
     cdef void catch_up(self, Row row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Bring a span of a row up to date."""
         cdef int[RUN + 1] mine
-        cdef Py_ssize_t i, count, entry = max(row.seen, 0), end = self.logged
-        cdef const Py_ssize_t* log = self.log
-        cdef double** rows = self.row
+        cdef Py_ssize_t i, count, entry, end = self.logged
+        cdef const int* log = self.log
         if row.seen == EMPTY:
-            self.source.fill(row.column, start, stop, row.values + start)
-            if self.weigh_ward:
-                weigh_row(self.size[row.column], row.values, self.size, start, stop)
-            if start <= row.column < stop:
-                row.values[row.column] = INFINITY
-        if self.width < 1024 and stop - start == self.width:  # all is in the cache
-            for i in range(entry, end):
-                row.values[log[i]] = rows[log[i]][row.column]
-            return
-        while entry < end:
-            count = 0
-            for i in range(entry, min(entry + RUN, end)):
-                mine[count] = log[i]
-                count += <size_t>(log[i] - start) < <size_t>(stop - start)
-            entry += RUN
-            for i in range(count):
-                prefetch(rows[mine[i]] + row.column, 0, 2)
-                if i >= AHEAD:
-                    row.values[mine[i - AHEAD]] = rows[mine[i - AHEAD]][row.column]
-            for i in range(max(count - AHEAD, 0), count):
-                row.values[mine[i]] = rows[mine[i]][row.column]
+            self.load_point(row, start, stop)
+        elif stop - start == self.width:
+            self.fetch(row, log + row.seen, end - row.seen)
+        else:
+            for entry from row.seen <= entry < end by RUN:
+                count = 0
+                for i in range(entry, min(entry + RUN, end)):
+                    mine[count] = log[i]
+                    count += <size_t>(log[i] - start) < <size_t>(stop - start)
+                self.fetch(row, mine, count)
+
+    cdef inline bint is_recent(self, Py_ssize_t seen) noexcept nogil:
+        """Say whether mending a row's minima is quicker than finding them anew."""
+        return self.logged - seen <= min(RECENT, self.width // 64 + 2)
 
     cdef int refresh(self, Row row, Py_ssize_t start) except -1 nogil:
         """Bring a row and its minima up to date, from column `start` on."""
         cdef Py_ssize_t entry, c, first
         cdef double old
         cdef double* minima = self.minima_of(row.values)
-        cdef Py_ssize_t few = min(RECENT, self.width // 64 + 2)
-        if row.seen == EMPTY or self.logged - row.seen > few:
+        if row.seen == EMPTY or not self.is_recent(row.seen):
             self.first = row
             self.plan(row, start, 0.25)
             return self.team.run(refresh_block, <void*>self, self.spans.count)
@@ -301,61 +329,48 @@ cdef class LazyRows(Space):
         return 0
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t block, after, column = self.column_of[slot]
-        cdef Leaders* leaders = self.leaders + slot
-        cdef double floor
-        cdef Row row
-        drop_merged(leaders, self.version)
-        if leaders.count == 0 or leaders.items[0].distance >= self.floor[column]:
-            if self.born[column] < 0:
-                row = Row(self.scratch, column, EMPTY)
-                self.pad(self.scratch)
-                self.refresh(row, column + 1)
-            else:
-                row = self.open_row(column)
-                self.refresh(row, 0)
-            leaders.count = 0
-            after = min(self.width - column - 1, RUN)
-            floor = first_floor(row.values + column + 1, after)
-            for block in range((column + 1) // BLOCK, blocks_in(self.width)):
-                if self.minima_of(row.values)[block] < floor:
-                    enter_run(
-                        leaders, row.values, self.slot_at,
-                        max(block * BLOCK, column + 1),
-                        min((block + 1) * BLOCK, self.width), self.version, &floor,
-                    )
-            self.floor[column] = floor
-        found[0] = take_lead(leaders)
+        cdef Py_ssize_t c, column = self.column_of[slot], block = (column + 1) // BLOCK
+        cdef Row row = Row(self.scratch, column, EMPTY)
+        if self.born[column] < 0:
+            self.pad(self.scratch)
+            self.refresh(row, column + 1)
+        else:
+            row = self.open_row(column)
+            self.refresh(row, 0)
+        cdef const double* minima = self.minima_of(row.values)
+        cdef double near = INFINITY, far = INFINITY
+        for c in range(column + 1, min((block + 1) * BLOCK, self.width)):
+            near = min(row.values[c], near)
+        for c in range(block + 1, blocks_in(self.width)):
+            far = min(minima[c], far)
+        c = column + 1 if near <= far else locate(minima, block + 1, far) * BLOCK
+        self.key[column] = found.distance = min(near, far)
+        found.slot = self.slot_at[locate(row.values, c, found.distance)]
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t slot
+        self.firsts = found
         if self.n * self.n * self.source.cost < 3e6:
             self.find_first(0, self.n)
-        else:
-            self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
-        for slot in range(self.n - 1):
-            found[slot] = take_lead(self.leaders + slot)
-        return 0
+            return 0
+        return self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
 
     cdef void find_first(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
         cdef double[RUN] run
         cdef Py_ssize_t column, start, count, c
-        cdef double floor
+        cdef Neighbour best
+        cdef double least
         for column in range(low, min(high, self.n - 1)):
-            floor = INFINITY
+            best = Neighbour(0, INFINITY)
             for start from column + 1 <= start < self.n by RUN:
                 count = min(self.n - start, RUN)
                 self.source.fill(column, start, start + count, run)
                 for c in range(count, padded(count)):
                     run[c] = INFINITY
-                if start == column + 1:
-                    floor = first_floor(run, count)
-                enter_run(
-                    self.leaders + column, run, self.slot_at + start, 0, count,
-                    self.version, &floor,
-                )
-            self.floor[column] = floor
+                least = least_of(run, count)
+                if least < best.distance:
+                    best = Neighbour(start + locate(run, 0, least), least)
+            self.firsts[column], self.key[column] = best, best.distance
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         cdef double value
@@ -371,22 +386,16 @@ cdef class LazyRows(Space):
         cdef Py_ssize_t c, start, count = 0, column = self.column_of[slot]
         cdef unsigned int hits
         cdef const double* values = self.row[column]
-        cdef int version = self.version[slot]
-        cdef Leaders* leaders
         for start from 0 <= start < column by PADDING:
             if not self.undercut[start // BLOCK] < 0:
                 continue
-            hits = under(values + start, self.floor + start, column - start)
+            hits = under(values + start, self.key + start, column - start)
             while hits:
                 c = start + lowest_bit(hits)
                 hits &= hits - 1
-                leaders = self.leaders + self.slot_at[c]
-                drop_merged(leaders, self.version)
-                enter(leaders, Leader(slot, version, values[c]), self.floor + c)
-                if values[c] < leaders.key:
-                    leaders.key = values[c]
-                    found[count] = Neighbour(self.slot_at[c], values[c])
-                    count += 1
+                found[count] = Neighbour(self.slot_at[c], values[c])
+                self.key[c] = values[c]
+                count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
@@ -409,7 +418,11 @@ cdef class LazyRows(Space):
 
         self.size[stays] += self.size[gone]
         self.release(gone, self.blank)
-        self.column_of[a] = -1
+        self.column_of[a], self.mask[gone] = -1, INFINITY
+        if self.born[gone] >= 0:
+            self.list_union(gone, -1)
+        if self.born[stays] < 0:
+            self.list_union(stays, 1)
         self.source.retire(gone)
         self.source.retire(stays)
         # A column is logged again, not moved, so each row's place stays right.
@@ -418,30 +431,28 @@ cdef class LazyRows(Space):
         self.logged += 2
         self.seen[stays] = self.logged
         self.live -= 1
-        if self.leaders != NULL:
-            self.version[a], self.version[b] = -1, self.n - self.live
-            self.leaders[b].count = 0
         return 0
 
     cdef void merge_span(self, Py_ssize_t span) noexcept nogil:
         # Each row is infinite at its own column, so the union's is at both.
-        cdef Py_ssize_t c, first, stop
+        cdef Py_ssize_t first, count
         cdef Py_ssize_t start = self.spans.edges[span], end = self.spans.edges[span + 1]
         cdef double* values = self.second.values
+        cdef double* minima = self.minima_of(values)
         self.catch_up(self.first, start, end)
         self.catch_up(self.second, start, end)
-        for first from start <= first < end by RUN:
-            stop = min(first + RUN, end)
+        # In blocks this short, the scans run while the square roots are waited for.
+        for first from start <= first < end by BLOCK:
+            count = min(end - first, BLOCK)
             update_row(
                 self.method, self.joining, self.first.values + first, values + first,
-                self.size + first, (stop - first + 7) // 8 * 8,
+                self.size + first, (count + 7) // 8 * 8,
             )
-            self.find_minima(values, first, stop)
-            if self.leaders != NULL:
-                for c from first <= c < min(stop, self.second.column) by BLOCK:
-                    self.undercut[c // BLOCK] = least_margin(
-                        values + c, self.floor + c, min(stop - c, BLOCK)
-                    )
+            minima[first // BLOCK] = least_of(values + first, count)
+            if self.firsts != NULL and first < self.second.column:
+                self.undercut[first // BLOCK] = least_margin(
+                    values + first, self.key + first, count
+                )
 
     cdef int compact(self) except -1 nogil:
         """Drop the dead columns and the free rows, and shorten the log to match."""
@@ -458,10 +469,13 @@ cdef class LazyRows(Space):
         for old in range(self.width):
             self.kept[count] = old
             count += self.row[old] != self.blank
+        self.union_count = 0
         for c in range(count):
             old = self.kept[c]
+            self.mask[c], self.unions[self.union_count] = 0, c
+            self.union_count += self.born[old] >= 0
             self.slot_at[c], self.row[c] = self.slot_at[old], self.row[old]
-            self.size[c], self.floor[c] = self.size[old], self.floor[old]
+            self.size[c], self.key[c] = self.size[old], self.key[old]
             self.born[c] = new_place[self.born[old]] if self.born[old] >= 0 else -1
             self.column_of[self.slot_at[c]] = c
             if self.row[c] != NULL:
@@ -498,22 +512,18 @@ cdef class LazyRows(Space):
         for c in range(self.width):
             new[c] = old[kept[c]]
         self.pad(new)
-        self.find_minima(new, 0, self.width)
+        if self.is_recent(self.seen[column]):
+            self.find_minima(new, 0, self.width)
         self.row[column] = new
 
 
-cdef inline Neighbour take_lead(Leaders* leaders) noexcept nogil:
-    leaders.key = leaders.items[0].distance
-    return Neighbour(leaders.items[0].slot, leaders.key)
-
-
 cdef inline double least_margin(
-    const double* values, const double* floors, Py_ssize_t count
+    const double* values, const double* keys, Py_ssize_t count
 ) noexcept nogil:
     cdef doubles least = spread(0)
     cdef Py_ssize_t c
     for c from 0 <= c < count by LANES:
-        least = smaller(load(values + c) - load(floors + c), least)
+        least = smaller(load(values + c) - load(keys + c), least)
     return least_lane(least)
 
 

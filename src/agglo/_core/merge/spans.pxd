@@ -16,6 +16,7 @@ from agglo._core.simd cimport (
     smaller,
     spread,
 )
+from agglo._core.team cimport Team
 
 cdef enum:
     RUN = 512  # columns that are worked on while they are in the first cache
@@ -34,24 +35,23 @@ cdef inline Py_ssize_t padded(Py_ssize_t width) noexcept nogil:
     return (width + PADDING - 1) // PADDING * PADDING
 
 
-cdef inline void divide(
-    Spans* spans, int threads, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
+cdef inline int divide(
+    Spans* spans, Team team, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
     double before, double after,
-) noexcept nogil:
+) except -1 nogil:
     """Cut start..stop into spans of equal work, each worth handing over.
 
     A column takes `before` nanoseconds if it is below `middle`, else `after`.
     """
     cdef double left = (middle - start) * before, total = left + (stop - middle) * after
     cdef double work, edge
-    cdef int i, count = 1
-    while count < min(threads, <int>MOST_SPANS) and total > 2500 * count * count:
-        count += 1
+    cdef int i, count = min(team.worth(total), <int>MOST_SPANS)
     spans.count, spans.edges[0], spans.edges[count] = count, start - start % BLOCK, stop
     for i in range(1, count):
         work = total * i / count
         edge = start + work / before if work < left else middle + (work - left) / after
         spans.edges[i] = <Py_ssize_t>edge // BLOCK * BLOCK
+    return 0
 
 
 cdef inline double least_of(const double* values, Py_ssize_t count) noexcept nogil:
