@@ -11,6 +11,7 @@ import numpy as np
 from libc.math cimport INFINITY
 
 from agglo._core.team cimport Task, Team
+from agglo._core.tree.chains cimport BAND, approach_gate, is_chained, pass_gate
 from agglo._core.tree.minplus cimport TILE, Product, count_tiles, multiply_tile, relax
 from agglo._core.tree.pathtable cimport (
     Sides,
@@ -28,8 +29,6 @@ from agglo._core.tree.zrow cimport left_of, merges_of, right_of
 cdef enum:
     # A job of fewer steps is not worth handing to other threads.
     SHARED_STEPS = 20_000
-    # Up to this many leaves join a cluster row by row, and more do so by tiles.
-    FEW = 12
 
 
 cdef void copy_distances(void* context, Py_ssize_t block, int worker) noexcept nogil:
@@ -84,6 +83,9 @@ cdef int cross(Team team, Table* table, Py_ssize_t node, Span outside) except -1
 
     Reads the node's rows of the table, and writes across the diagonal.
     """
+    if node < table.n:
+        table.rows, table.columns = span_of(table, node), outside
+        return run(team, mirror, table, 1, 0)
     cdef Sides sides = sides_of(table, node)
     cdef Span entries = span_of(table, sides.rows)
     cdef Span exits = span_of(table, sides.columns)
@@ -130,23 +132,18 @@ cdef int cross_by_rows(
     return 0
 
 
-cdef int join_few(Team team, const Table* table, Sides sides) except -1 nogil:
-    """Turn the distances of a merge that has few rows into its paths."""
-    cdef Span ends, rows = span_of(table, sides.rows)
-    cdef Span columns = span_of(table, sides.columns)
-    cdef double* paths = cell(table, table.n + FEW, 0)
-    cdef double* out
-    cdef const double* onward
-    cdef Py_ssize_t u, m, w
-    cross_by_rows(team, table, sides.columns, rows)
-    for u in range(rows.start, rows.stop):
-        ends, out = read_paths(table, sides.rows, u, paths), cell(table, u, 0)
-        for w in range(columns.start, columns.stop):
-            out[w] = INFINITY
-        for m in range(ends.start, ends.stop):
-            onward = cell(table, table.n + m - rows.start, 0)
-            for w in range(columns.start, columns.stop):
-                out[w] = min(out[w], paths[m] + onward[w])
+cdef int join_chained(Team team, Table* table, Sides sides) except -1 nogil:
+    """Fill in the paths of a chained merge, for each newest leaf in turn."""
+    cdef Sides larger = sides_of(table, sides.columns)
+    cdef Span newest = span_of(table, larger.rows), rows = span_of(table, sides.rows)
+    table.rows, table.columns = rows, span_of(table, larger.columns)
+    cdef Py_ssize_t gate, blocks = (length(rows) + BAND - 1) // BAND
+    cdef Py_ssize_t steps = length(rows) * length(table.columns)
+    for gate in range(newest.start, newest.stop):
+        table.gate, table.first_gate = gate, newest.start
+        run(team, approach_gate, table, blocks, steps)
+        cross_by_rows(team, table, sides.rows, Span(table.n + 2, table.n + 4))
+        run(team, pass_gate, table, blocks, steps)
     return 0
 
 
@@ -158,15 +155,17 @@ cdef int measure_paths(Team team, Table* table) except -1 nogil:
     table.next_merge[2 * n - 2] = -1
     for node in range(2 * n - 2, n - 1, -1):
         sides = sides_of(table, node)
-        table.next_merge[sides.rows] = node
+        table.next_merge[sides.rows] = table.next_merge[node]
         table.next_merge[sides.columns] = table.next_merge[node]
+        if not is_chained(table, node):
+            table.next_merge[sides.rows] = node
     run(team, copy_distances, table, count_tiles(n), n * n // 8)
     for node in range(n, 2 * n - 2):
         sides = sides_of(table, node)
         rows, columns = span_of(table, sides.rows), span_of(table, sides.columns)
-        if length(rows) <= FEW:
-            join_few(team, table, sides)
-        else:
+        if is_chained(table, node):
+            join_chained(team, table, sides)
+        elif sides.columns >= n:  # between two leaves, the path is the distance
             cross(team, table, sides.rows, columns)
             cross(team, table, sides.columns, rows)
         team.done += 2.0 * length(rows) * length(columns) / n / n
@@ -187,21 +186,24 @@ cdef inline Py_ssize_t best_end(
 
 
 cdef Py_ssize_t best_join(
-    Team team, const Table* table, Span lefts, Span rights, const double* paths
+    Team team, const Table* table, Span lefts, Span rights, const double* paths,
+    double goal,
 ) except -1 nogil:
     """Return m * n + k for the least paths[m] + distance(m, k) + paths[k].
 
+    `goal` is that sum, but for rounding, or -1 at the root, where it is not known.
     Ties go to the pair that is side by side already.
     """
     cdef Py_ssize_t m, k, pair = (lefts.stop - 1) * table.n + rights.start
-    cdef double total, best = INFINITY
-    # Only the root's distances are still in the table, where they are read in order.
-    cdef bint at_root = length(lefts) + length(rights) == table.n
+    cdef double total, best = INFINITY if goal < 0 else goal * (1 + 1e-9) + 1e-320
     for m in range(lefts.stop - 1, lefts.start - 1, -1):
         for k in range(rights.start, rights.stop):
             total = paths[m] + paths[k]
             if total < best:
-                total += cell(table, m, k)[0] if at_root else distance(table, m, k)
+                # Only the root's distances are still in the table, and so in order.
+                total += cell(table, m, k)[0] if goal < 0 else distance(table, m, k)
+                if total <= goal:
+                    return m * table.n + k
                 if total < best:
                     best, pair = total, m * table.n + k
         if m % TILE == 0:
@@ -217,10 +219,10 @@ def choose_swaps(
     Team team,
 ):
     """Say for each row whether its children change places. The root's do not."""
-    cdef Py_ssize_t row, left, right, u, w, m, k, pair, n = Z.shape[0] + 1
+    cdef Py_ssize_t row, left, right, u = 0, w = 0, m, k, pair, n = Z.shape[0] + 1
     # An odd number of cache lines spreads a column over the whole cache.
     cdef Py_ssize_t stride = 8 * ((n + 7) // 8 | 1)
-    cdef double[:, ::1] cells = np.empty((n + FEW + 1, stride))
+    cdef double[:, ::1] cells = np.empty((n + 4, stride))
     cdef Py_ssize_t[:, ::1] scratch = np.empty((team.size, n), np.intp)
     cdef Py_ssize_t[::1] next_merge = np.empty(2 * n - 1, np.intp)
     # The first and last place of each node's part of the best path.
@@ -228,6 +230,7 @@ def choose_swaps(
     result = np.zeros(n - 1, np.uint8)
     cdef unsigned char[::1] swapped = result
     cdef double* paths = &cells[n, 0]
+    cdef double goal
     cdef Span lefts, rights
     cdef Table table
     table.cells, table.n, table.stride = &cells[0, 0], n, stride
@@ -245,13 +248,19 @@ def choose_swaps(
                 cross_by_rows(team, &table, left, Span(n + 1, n + 2))
                 cross_by_rows(team, &table, right, Span(n + 1, n + 2))
                 lefts, rights = span_of(&table, left), span_of(&table, right)
+                goal = -1
             else:
                 u, w = ends[n + row, 0], ends[n + row, 1]
                 swapped[row] = u > w
                 u, w = min(u, w), max(u, w)
                 lefts = read_paths(&table, left, u, paths)
                 rights = read_paths(&table, right, w, paths)
-            pair = best_join(team, &table, lefts, rights, paths)
+                goal = (
+                    cell(&table, u, w)
+                    if sides_of(&table, n + row).rows == left
+                    else cell(&table, w, u)
+                )[0]
+            pair = best_join(team, &table, lefts, rights, paths, goal)
             m, k = pair // n, pair % n
             if row == n - 2:
                 u = best_end(&table, left, m, paths)

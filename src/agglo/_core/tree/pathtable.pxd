@@ -26,12 +26,13 @@ cdef struct Table:
     const Merge* merges
     const Py_ssize_t* starts  # each node's first place; so, a leaf's place
     const int* leaves  # the leaf at each place
-    # The lowest merge above each node that has cells in the node's rows, or -1.
+    # The lowest merge above each node with distances to copy to its rows, or -1.
     Py_ssize_t* next_merge
     Py_ssize_t* scratch  # n indices for each thread
     # The job in hand.
     Product[2] products
     Span rows, columns
+    Py_ssize_t gate, first_gate
 
 
 cdef inline Py_ssize_t length(Span span) noexcept nogil:
