@@ -7,7 +7,51 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from agglo import segment
+from support.planted import classes, planted
 from support.segments import same_partition
+
+
+@pytest.mark.parametrize("k", range(2, 9))
+@pytest.mark.parametrize(
+    ("make", "n", "seed"),
+    [
+        *((planted, n, seed) for n in (200, 1500) for seed in range(5)),
+        *((classes, 600, seed) for seed in range(2)),
+        (planted, 25_000, 0),
+    ],
+)
+def test_planted_groups_are_found(make, n, seed, k):
+    table, group = make(seed, n, k)
+    result = segment(table)
+    assert result.k == k
+    assert adjusted_rand_score(result.labels, group) > 0.9
+
+
+def test_planted_groups_are_found_in_a_large_table_with_gaps():
+    table, group = planted(1, 100_000, 7, gaps=0.02)
+    result = segment(table)
+    assert result.k == 7
+    assert adjusted_rand_score(result.labels, group) > 0.9
+
+
+def test_numbers_are_rescaled_only_where_noise_would_hide_their_groups():
+    rng = np.random.default_rng(0)
+    group = rng.integers(6, size=900)
+    table = pd.DataFrame({"size": 9 * group + rng.normal(size=900)})
+    assert segment(table).choices.empty
+    table["noise"] = rng.normal(size=900)
+    result = segment(table)
+    assert same_partition(result.labels, group)
+    assert result.choices[["column", "action"]].values.tolist() == [["size", "scaled"]]
+    assert result.predict(table).equals(result.labels)
+    assert segment(table, 6).labels.equals(result.labels)
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform", "lognormal", "poisson"])
+@pytest.mark.parametrize("shape", [(100, 2), (200, 30), (1500, 3)])
+def test_a_table_without_groups_is_only_standardised(draw, shape):
+    result = segment(getattr(np.random.default_rng(0), draw)(size=shape))
+    assert "scaled" not in set(result.choices["action"])
 
 
 @pytest.mark.parametrize(("n", "columns", "levels"), [(800, 6, 3), (400, 5, 2)])

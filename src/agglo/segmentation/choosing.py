@@ -4,6 +4,7 @@ import numpy as np
 
 from agglo.partition import group_means
 from agglo.segmentation.grouping import Hierarchy
+from agglo.segmentation.islands import Islands
 from agglo.tree import cut
 
 # Two clusters stand apart if a stretch of the way between their centres holds less
@@ -17,7 +18,7 @@ _PLAIN_GAIN = 5
 _LIKE_SPREAD, _EMPTY, _FULL = 1.4, 0.01, 0.15
 
 
-def count_segments(tree: Hierarchy) -> int:
+def count_segments(tree: Hierarchy, islands: Islands | None) -> int:
     """Choose as `mixed` does, then heed the gaps that a tree's heights hide."""
     k = min(tree.suggestion.k, tree.most)
     while k > 2 and _count_tiny(tree, k) > _count_tiny(tree, k - 1):
@@ -25,6 +26,8 @@ def count_segments(tree: Hierarchy) -> int:
     if k > 2 and _has_two_groups(tree, k):
         k = 2
     last = min(tree.suggestion.evidence["k"][-1], tree.most)
+    if islands:
+        k = min(islands.count if islands.are_all else max(k, islands.count), last)
     if tree.flagged.any() and k < last:
         known = _weigh_groups_apart(tree, k)
         for deeper in range(k + 1, last + 1):

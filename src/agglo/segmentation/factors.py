@@ -102,7 +102,7 @@ def _blocks(n: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
-class _Design:
+class Design:
     """The scaled and weighted table, made a block of rows at a time."""
 
     def __init__(
@@ -185,8 +185,13 @@ class _Design:
         return values / self.n, axes
 
 
+def noise_edge(n: int, width: int) -> float:
+    """Return the eigenvalue above which n rows of standardised columns go together."""
+    return max((1 + math.sqrt(width / n)) ** 2, _LEAST_SIGNAL)
+
+
 def _choose_axes(
-    design: _Design, values: np.ndarray, axes: np.ndarray
+    design: Design, values: np.ndarray, axes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the variances and axes that `n_components="auto"` keeps.
 
@@ -197,8 +202,7 @@ def _choose_axes(
     the rest of a category that has few levels and a real part in the first axes.
     """
     most = np.clip(len(design.spans), *_MOST_AXES)
-    edge = (1 + math.sqrt(len(values) / design.n)) ** 2
-    signal = np.count_nonzero(values > design.unit * max(edge, _LEAST_SIGNAL))
+    signal = np.count_nonzero(values > design.unit * noise_edge(design.n, len(values)))
     # With no structure anywhere else, the levels are the best segments there are.
     if design.indicators and signal < len(values) and (signal or design.has_lumps()):
         if not design.numbers:
@@ -228,7 +232,7 @@ def fit_factors(
     dtype: str,
 ) -> Factors:
     """Find the axes of a table. `weights` have a mean of 1."""
-    design = _Design(variables, columns, weights)
+    design = Design(variables, columns, weights)
     with serial_blas:
         eigenvalues, axes = design.decompose()
         if n_components == "auto":

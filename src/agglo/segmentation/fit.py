@@ -11,8 +11,9 @@ import pandas as pd
 from agglo._base.checks import as_count
 from agglo.partition.options import as_seed
 from agglo.segmentation.columns import as_table
-from agglo.segmentation.factors import fit_factors
-from agglo.segmentation.grouping import MOST_EXACT_ROWS, build_hierarchy
+from agglo.segmentation.factors import Factors, fit_factors
+from agglo.segmentation.grouping import MOST_EXACT_ROWS, Hierarchy, build_hierarchy
+from agglo.segmentation.islands import find_islands
 from agglo.segmentation.prepare import prepare
 from agglo.segmentation.result import Fit, Segmentation
 
@@ -108,20 +109,31 @@ def segment(
     )
     # Standardised coordinates lose nothing that matters in half the memory.
     dtype = "float32" if len(table) > MOST_EXACT_ROWS and scale else "float64"
-    factors = fit_factors(
-        prepared.variables, prepared.clustered, prepared.weights, n_components, dtype
-    )
+
+    def build() -> tuple[Factors, Hierarchy]:
+        columns, weights = prepared.clustered, prepared.weights
+        factors = fit_factors(prepared.variables, columns, weights, n_components, dtype)
+        rows = factors.project(columns)
+        return factors, build_hierarchy(
+            rows, weights, prepared.outliers, prepared.fewest, k, seed
+        )
+
+    factors, tree = build()
+    islands = find_islands(prepared) if n_components == "auto" and scale else None
+    if islands and not islands.match(tree.clusters_of(islands.rows, islands.count)):
+        prepared.variables = list(map(islands.rescale, prepared.variables))
+        why = f"by its deviation within the {islands.count} groups that stand apart"
+        prepared.choices += [(name, "scaled", why) for name in islands.narrow()]
+        del tree
+        factors, tree = build()
     if n_components == "auto":
         why = "it goes with little else, so the kept axes hardly use it"
         prepared.choices += [(name, "muted", why) for name in factors.muted()]
-    rows = factors.project(prepared.clustered)
-    hierarchy = build_hierarchy(
-        rows, prepared.weights, prepared.outliers, prepared.fewest, k, seed
-    )
-    if n_components == "auto" and factors.method == "MCA" and rows.shape[1] == 1:
-        # k groups of levels span k - 1 axes. Further lumps are counts of matches.
-        hierarchy = replace(hierarchy, suggestion=replace(hierarchy.suggestion, k=2))
-    return Segmentation(Fit(table, prepared, factors, hierarchy, consolidate, seed), k)
+        if factors.method == "MCA" and len(factors.variances) == 1:
+            # k groups of levels span k - 1 axes. Further lumps are counts of matches.
+            tree = replace(tree, suggestion=replace(tree.suggestion, k=2))
+    fit = Fit(table, prepared, factors, tree, islands, consolidate, seed)
+    return Segmentation(fit, k)
 
 
 def _as_switch(value: Any, name: str) -> bool:

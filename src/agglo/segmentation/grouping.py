@@ -100,6 +100,10 @@ class Hierarchy:
         clusters = homes[clusters]
         return Cut(clusters, group_means(self.points, clusters, self.masses)[0], homes)
 
+    def clusters_of(self, rows: np.ndarray, k: int) -> np.ndarray:
+        """Return the clusters of some rows, in the cut into at most k."""
+        return self.cut_leaves(min(k, self.most)).labels[self.leaves[rows]]
+
     def outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
         """Return the share of each cluster of leaves that is flagged."""
         return np.bincount(clusters, self.flagged) / np.bincount(clusters, self.masses)

@@ -14,6 +14,7 @@ from agglo.segmentation.choosing import count_segments
 from agglo.segmentation.factors import Factors
 from agglo.segmentation.files import PathLike, write_atomically
 from agglo.segmentation.grouping import Hierarchy
+from agglo.segmentation.islands import Islands
 from agglo.segmentation.model import Model, on_axes
 from agglo.segmentation.prepare import Preparation
 from agglo.segmentation.profiles import profile_groups
@@ -39,8 +40,13 @@ class Fit:
     prepared: Preparation
     factors: Factors
     hierarchy: Hierarchy
+    islands: Islands | None
     consolidate: bool
     seed: int
+
+    @cached_property
+    def best_k(self) -> int:
+        return count_segments(self.hierarchy, self.islands)
 
 
 class Segmentation(Model):
@@ -62,7 +68,7 @@ class Segmentation(Model):
 
     def __init__(self, fit: Fit, k: int | None) -> None:
         hierarchy, prepared = fit.hierarchy, fit.prepared
-        count, weights = count_segments(hierarchy) if k is None else k, prepared.weights
+        count, weights = fit.best_k if k is None else k, prepared.weights
         labels, centers, self._branches = hierarchy.partition(count, fit.consolidate)
         columns = list(prepared.columns.values())
         profile, ranking = profile_groups(columns, labels, count, weights)
@@ -192,10 +198,8 @@ class Segmentation(Model):
 
     def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the inertia that each further segment gains, and the suggested k."""
-        hierarchy = self._fit.hierarchy
-        return plot.inertia(
-            replace(hierarchy.suggestion, k=count_segments(hierarchy)), ax=ax
-        )
+        suggestion = replace(self._fit.hierarchy.suggestion, k=self._fit.best_k)
+        return plot.inertia(suggestion, ax=ax)
 
     def _leaf_names(self) -> pd.Index | None:
         index = self._fit.table.index
