@@ -59,11 +59,67 @@ def test_a_segment_of_one_row_is_saved_without_its_values(tmp_path, weights):
 
     text, model = (tmp_path / "model").read_text(), load(tmp_path / "model")
     assert not any(cell in text for cell in ("98765.2", "4321.7", "777.12"))
-    assert model.profile.query("variable == 'note'")["sd_in_segment"].isna().all()
+    assert "note" not in set(model.profile["variable"])
     assert np.linalg.norm(model.centers[2] - result.coordinates.iloc[-1]) > 1
     assert model.predict(table).equals(result.labels)
     assert "Segment 2: 1 row" in model.summary()
     assert 98_765.25 in result.profile["in_segment"].round(6).to_numpy()
+
+
+def subtractions(model, name):
+    """Yield what each total in a file, less the figures shown, leaves of a column."""
+    n, lines = (
+        model.n_rows,
+        model.profile[model.profile["variable"] == name].dropna(subset="in_segment"),
+    )
+    place = list(model.columns).index(name)
+    number, loadings = model.factors.variables[place], model.factors.loadings[place]
+    means, sds = lines["in_segment"], lines["sd_in_segment"]
+    total, squares = lines["count"] @ means, lines["count"] @ (means**2 + sds**2)
+    for mean, sd in [
+        lines[["overall", "overall_sd"]].iloc[0],
+        (number.mean, number.scale),
+        ((number.low + number.high) / 2, (number.high - number.low) / 2e6),
+    ]:
+        yield n * mean - total
+        yield abs(n * (mean**2 + sd**2) - squares) ** 0.5
+    # The centres of all the segments balance at the origin.
+    sizes = model.sizes.to_numpy()
+    for centre in model.centers[-1], -sizes[:-1] @ model.centers[:-1]:
+        yield number.mean + number.scale * (loadings[0] @ centre)
+
+
+@pytest.mark.parametrize("n", [12, 300, 5000])
+def test_no_subtraction_gives_back_a_segment_of_one_row(tmp_path, n):
+    misses = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.normal(50, 1, (n, 2)), columns=["pay", "age"])
+        table.loc[: n // 2, "age"] += 9
+        table.loc[n - 1, "pay"] = secret = 50 + 4 * n**0.5
+        result = segment(table, 3, outliers=None)
+        assert result.sizes[2] == 1
+        result.save(tmp_path / "model")
+        model = load(tmp_path / "model")
+        assert model.predict(table).equals(result.labels)
+        misses.append([abs(x - secret) for x in subtractions(model, "pay")])
+    assert np.median(misses, axis=0).min() > 0.25
+
+
+def test_no_subtraction_gives_back_the_one_value_that_a_segment_has(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": np.repeat([20, 60], [120, 80]) + rng.normal(size=200)})
+    table["years"], table["pay"] = table["age"] / 2, rng.normal(50, 5, 200)
+    table.loc[120:, "pay"] = [57.25, *[np.nan] * 79]
+    result = segment(table, 2)
+    result.save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert model.predict(table).equals(result.labels)
+    lines = model.profile[model.profile["variable"] == "pay"]
+    assert lines["overall"].to_numpy() == pytest.approx(table["pay"][:120].mean())
+    assert lines["in_segment"].isna().tolist() == [False, True]
+    pay = model.factors.variables[2]
+    assert abs(121 * pay.mean - table["pay"][:120].sum() - 57.25) > 1
 
 
 def test_a_model_of_nothing_but_lone_rows_still_opens(tmp_path):

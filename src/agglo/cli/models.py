@@ -3,20 +3,16 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from agglo.cli.reading import Habits
-from agglo.segmentation.model import Model, load
+from agglo.segmentation.model import Model, dump, load
 
 # Beside "model" in the file's outer object, where `load` passes over it.
 _KEY = "reading"
 
 
 def dump_model(model: Model, habits: Habits) -> bytes:
-    with TemporaryDirectory() as folder:
-        model.save(draft := Path(folder, "model"))
-        content = json.loads(draft.read_bytes())
-    return json.dumps(content | {_KEY: asdict(habits)}).encode() + b"\n"
+    return dump(model, **{_KEY: asdict(habits)})
 
 
 def load_model(path: str) -> tuple[Model, Habits]:

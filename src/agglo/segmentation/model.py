@@ -11,7 +11,7 @@ from agglo._base.checks import as_count
 from agglo.partition import nearest
 from agglo.segmentation import storage, summary
 from agglo.segmentation.columns import Unusable, as_table, by_name, list_names
-from agglo.segmentation.files import PathLike
+from agglo.segmentation.files import PathLike, write_atomically
 from agglo.segmentation.record import Record
 from agglo.segmentation.rules import Rules
 
@@ -151,8 +151,16 @@ class Model(Record):
         return summary.as_text(self, self.rules())
 
     def save(self, path: PathLike) -> None:
-        """Write the model for `load`: one file, atomically, with none of the rows."""
-        storage.write_model(path, self, self.rules())
+        """Write the model for `load`: one file, atomically, with none of the rows.
+
+        Figures that rest on one or two rows are left out, and those that would give
+        them back are blurred. The fitted rows keep their predictions.
+        """
+        write_atomically(path, dump(self))
+
+    def _saved(self) -> tuple[Record, pd.DataFrame]:
+        """Return the record and the rules that a file may hold."""
+        return self, self.rules()
 
     def __repr__(self) -> str:
         return self.summary()
@@ -164,6 +172,11 @@ class Model(Record):
 def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
     names = [f"axis {number + 1}" for number in range(coordinates.shape[1])]
     return pd.DataFrame(coordinates, index, names, copy=False)
+
+
+def dump(model: Model, **beside: Any) -> bytes:
+    """Return a model's file. `beside` goes into its outer object."""
+    return storage.encode_model(*model._saved(), beside)
 
 
 def load(path: PathLike) -> Model:

@@ -32,7 +32,7 @@ def render_report(
 ) -> str:
     """Return the page. `source` names the table, and `notes` say how it was read.
 
-    The page has no script, loads nothing, and lists no row of the table.
+    The page has no script, and loads nothing.
     """
     templates = jinja2.Environment(
         autoescape=True,

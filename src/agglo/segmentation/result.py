@@ -20,9 +20,8 @@ from agglo.segmentation.prepare import Preparation
 from agglo.segmentation.profiles import profile_groups
 from agglo.segmentation.record import CHOICE_TEXT, Record, by_segment
 from agglo.segmentation.rules import find_rules
-from agglo.segmentation.storage import write_model
 from agglo.segmentation.summary import effect_grid
-from agglo.segmentation.withholding import blank_thin_figures, blur_lone_centres
+from agglo.segmentation.withholding import FEWEST_SHOWN, withhold
 from agglo.segmentation.wording import one_line, show_share
 
 if TYPE_CHECKING:
@@ -137,20 +136,10 @@ class Segmentation(Model):
         order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), gaps))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
 
-    def save(self, path: PathLike) -> None:
-        """Write the model for `load`: one file, atomically, with none of the rows.
-
-        A segment of one row is saved without its profile and rules, and with its
-        centre moved off that row. The fitted rows keep their predictions.
-        """
-        lone, rules = np.flatnonzero(self.sizes == 1), self.rules()
-        columns = list(self._fit.prepared.columns.values())
-        record = replace(
-            self._record,
-            centers=blur_lone_centres(self.centers, lone, self._fit.hierarchy.rows),
-            profile=blank_thin_figures(self.profile, columns, self._labels, lone),
-        )
-        write_model(path, record, rules[~rules["segment"].isin(lone)])
+    def _saved(self) -> tuple[Record, pd.DataFrame]:
+        fit, rules = self._fit, self.rules()
+        record = withhold(self._record, fit.prepared, fit.hierarchy.rows, self._labels)
+        return record, rules[self.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
 
     def plot_tree(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the tree and its cut, in the segments' colours."""

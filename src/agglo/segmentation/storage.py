@@ -12,7 +12,7 @@ import pandas as pd
 
 from agglo.segmentation.columns import KINDS
 from agglo.segmentation.factors import Factors
-from agglo.segmentation.files import PathLike, write_atomically
+from agglo.segmentation.files import PathLike
 from agglo.segmentation.profiles import (
     PROFILE_FIGURES,
     PROFILE_TEXT,
@@ -51,7 +51,7 @@ def _checksum(model: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def write_model(path: PathLike, record: Record, rules: pd.DataFrame) -> None:
+def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) -> bytes:
     factors = record.factors
     model = {name: kind(getattr(record, name)) for name, kind in _SCALARS.items()}
     model |= {
@@ -76,7 +76,7 @@ def write_model(path: PathLike, record: Record, rules: pd.DataFrame) -> None:
             for column in sum(groups, ())
         }
     envelope = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model)}
-    write_atomically(path, json.dumps(envelope | {"model": model}) + "\n")
+    return json.dumps(envelope | {"model": model} | beside).encode() + b"\n"
 
 
 def read_model(path: PathLike) -> tuple[Record, pd.DataFrame]:
