@@ -238,3 +238,20 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(read):
         else:
             assert frame.shape == (len(table.rows), len(table.header))
     assert 0 < refused < 120
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(("cp1252", x) for x in ["Tromsø", "Bodø,Malmö", "Guðrún,Växjö", "España"]),
+        *(("cp1252", x) for x in ["Hélène", "Noël", "Málaga,Città", "µg,©2020"]),
+        *(("cp932", x) for x in ["東京,大阪", "男,女", "髙橋,テレビ"]),
+        ("cp949", "서울,부산"),
+        ("gbk", "北京,上海"),
+        ("cp1251", "да,нет"),
+    ],
+)
+def test_a_few_words_among_figures_show_the_code_page(read, encoding, words):
+    names = [*words.split(","), "Oslo"] * 4
+    text = "".join(f"{name},{row * 7.25}\r\n" for row, name in enumerate(names))
+    assert read(f"name,spend\r\n{text}".encode(encoding))[1]["name"].tolist() == names

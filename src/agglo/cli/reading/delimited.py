@@ -4,10 +4,11 @@ import codecs
 import csv
 import io
 import mmap
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice, pairwise, zip_longest
+from itertools import filterfalse, islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ Content = bytes | mmap.mmap
 
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
 _SNIFFED_LINES, _SNIFFED_LETTERS = 30, 20_000
+# A few words can fit a rare code page a little better than a common one: Tromsø is
+# also the Baltic Tromsų. These are added to chardet's confidence.
+_HEAD_START: dict[str | None, float] = {"Windows-1252": 0.02, "CP932": 0.016}
 # No row may be longer than one of Arrow's blocks.
 _BLOCK_BYTES = 2**22
 
@@ -71,17 +75,8 @@ def _as_utf8(data: Content, encoding: str | None) -> tuple[Content, list[str]]:
     data = bytes(data)
     notes = []
     if encoding is None:
-        import chardet
-
-        # Unicode and Windows' code pages: among DOS's, a euro sign looks like Hebrew.
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(data, encoding_era=era, max_bytes=len(data))
-        if (encoding := found["encoding"]) is None:
-            raise ValueError(
-                "The file is not a CSV, workbook or Parquet file. "
-                "If it is text, name its --encoding."
-            )
-        if not encoding.lower().startswith(("utf", "ascii")):
+        encoding = _guess_encoding(data)
+        if not encoding.lower().startswith("utf"):
             notes = [
                 f"The text is read as {encoding}. To change that, pass --encoding."
             ]
@@ -95,6 +90,29 @@ def _as_utf8(data: Content, encoding: str | None) -> tuple[Content, list[str]]:
             f"Line {line} is not {encoding} text. Name the right --encoding."
         ) from None
     return text.encode(), notes
+
+
+def _guess_encoding(data: bytes) -> str:
+    """Ask chardet about the words that are not ASCII, which figures would drown."""
+    import chardet
+
+    if b"\0" not in data[:1000]:  # UTF-16 has no such words
+        lines = islice(filterfalse(bytes.isascii, data.splitlines()), _TOP_ROWS)
+        words = re.split(rb'[,;"\t\n]', b"\n".join(lines))
+        data = b" ".join(dict.fromkeys(filterfalse(bytes.isascii, words)))
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect_all(
+        data, ignore_threshold=True, encoding_era=era, prefer_superset=True
+    )
+    encoding = max(
+        found, key=lambda x: x["confidence"] + _HEAD_START.get(x["encoding"], 0)
+    )["encoding"]
+    if encoding is None:
+        raise ValueError(
+            "The file is not a CSV, workbook or Parquet file. "
+            "If it is text, name its --encoding."
+        )
+    return encoding
 
 
 def _lines(data: Content) -> Iterable[str]:
