@@ -156,7 +156,9 @@ def test_a_square_matrix_may_be_off_by_rounding():
         ([[0, 0], [1, 0], [0, 1]], {"metric": "cosine"}, "row 0 .* all zero"),
         ([[1, 2], [3, 3], [0, 1]], {"metric": "correlation"}, "row 1 .* all equal"),
         ([[1, 2], [1, 3], [1, 5]], {"metric": "seuclidean"}, "column 0"),
-        ([[1, 2], [0, 0], [0, 0]], {"metric": "braycurtis"}, "observations 1 and 2"),
+        ([[1, 2], [0, 0], [0, 0]], {"metric": "braycurtis"}, "rows 1 and 2"),
+        ([[1, 2], [3, -1], [-3, 1]], {"metric": "braycurtis"}, "observations 1 and 2"),
+        ([[0, 0], [1, 0], [0, 0]], {"metric": "dice"}, "rows 0 and 2"),
         (X, {"metric": lambda u, v: -1}, "must not be negative"),
         (X, {"method": "ward", "metric": "cityblock"}, "Euclidean"),
         (X, {"method": "wrad"}, "method must be one of"),
@@ -183,7 +185,7 @@ def test_a_misspelt_argument_is_not_ignored(y):
 
 def test_a_matrix_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 2**30)
-    for metric in ("cityblock", "canberra"):
+    for metric in ("cityblock", "jensenshannon"):
         with pytest.raises(MemoryError, match=r"needs [\d,.]+ GiB.*Euclidean"):
             linkage(np.ones((100_000, 2)), "average", metric)
 

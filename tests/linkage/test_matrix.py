@@ -19,11 +19,9 @@ REAL = {
     "digits": lambda: load_digits().data[:700],
     "letter": lambda: np.load(ROOT / "benchmarks/data/letter.npz")["X"][:1500],
 }
-FAST = "euclidean sqeuclidean cityblock chebyshev cosine correlation hamming jaccard"
-SLOW = (
-    "braycurtis canberra dice jensenshannon mahalanobis minkowski rogerstanimoto "
-    "russellrao seuclidean sokalsneath yule"
-)
+FAST = "euclidean sqeuclidean cityblock chebyshev cosine correlation hamming canberra"
+BOOLEAN = "jaccard dice rogerstanimoto russellrao sokalsneath yule"
+SLOW = "braycurtis seuclidean mahalanobis minkowski sokalsneath"
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -77,12 +75,32 @@ def test_fast_metrics_round_as_pdist_does(method, d, metric):
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, method, metric))
 
 
-@pytest.mark.parametrize("metric", [*SLOW.split(), "Cheb", "co"])
-def test_other_metrics_match(metric):
-    X = np.random.default_rng(0).integers(0, 3, size=(70, 20))
-    X = X > 0 if metric in ("dice", "yule", "sokalsneath") else X
+@pytest.mark.parametrize("metric", [*BOOLEAN.split(), "braycurtis", "canberra"])
+@pytest.mark.parametrize("d", [9, 75, 130])
+def test_metrics_of_counts_and_flags_round_as_pdist_does(metric, d):
+    X = np.random.default_rng(d).poisson(0.7, size=(500, d)) * 0.1
+    X[:, 0], X[7] = 0.3, 0
+    X = X > 0 if metric in BOOLEAN else X
+    for method in ("single", "average"):
+        expected = hierarchy.linkage(X, method, metric)
+        np.testing.assert_array_equal(linkage(X, method, metric), expected)
+
+
+@pytest.mark.parametrize("metric", ["canberra", "braycurtis"])
+@pytest.mark.parametrize("power", [-1000, 1021])
+def test_ratios_do_not_depend_on_the_scale(metric, power):
+    X = np.random.default_rng(0).integers(1, 8, size=(30, 6))
+    expected = hierarchy.linkage(X, "average", metric)
+    np.testing.assert_array_equal(linkage(X * 2.0**power, "average", metric), expected)
+
+
+@pytest.mark.parametrize("metric", [*SLOW.split(), "jensenshannon", "Cheb", "co"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_other_metrics_match(metric, n_jobs):
+    X = np.random.default_rng(0).integers(0, 3, size=(170, 20)) / 2
+    X[0, 0] -= metric == "braycurtis"
     expected = hierarchy.linkage(X, "complete", metric)
-    assert_same_tree(linkage(X, "complete", metric), expected)
+    assert_same_tree(linkage(X, "complete", metric, n_jobs=n_jobs), expected)
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,21 @@ from agglo._core.team import Team
 
 Metric = str | Callable[..., float]
 
+BOOLEAN_METRICS = (
+    "jaccard",
+    "dice",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+)
 # In the order of the enum in _core/metrics.pxd.
 FAST_METRICS = (
-    "euclidean",
-    "sqeuclidean",
-    "cityblock",
-    "chebyshev",
-    "hamming",
-    "cosine",
-    "jaccard",
+    *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming"),
+    *("canberra", "braycurtis", "cosine", *BOOLEAN_METRICS),
 )
+# Scaling the rows by s scales these distances by s to this power, and others by s.
+_POWERS = {"sqeuclidean": 2, "canberra": 0, "braycurtis": 0}
 _ALIASES = {
     "chebyshev": "chebychev cheby cheb ch",
     "cityblock": "cblock cb c",
@@ -90,17 +95,30 @@ def prepare_rows(
         kind, options = _MINKOWSKI.get(float(options.get("p", 2)), kind), {}
     if options or callable(metric) or kind not in (*FAST_METRICS, "correlation"):
         return None
-    if kind == "jaccard":
-        return Points((rows != 0).astype(np.float32), kind, 0)
+    if kind in ("braycurtis", "dice", "sokalsneath"):
+        _check_one_zero_row(rows, kind, name)
+    if kind in BOOLEAN_METRICS:
+        is_boolean = kind == "jaccard" or (lowest >= 0 and highest <= 1 <= tiniest)
+        return Points((rows != 0).astype(np.float32), kind, 0) if is_boolean else None
     if kind == "hamming":
         return Points(rows, kind, 0)
-    power = 2 if kind == "sqeuclidean" else 1
-    exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // power)
+    if kind == "braycurtis" and lowest < 0:  # then any pair's sums might cancel
+        return None
+    power = _POWERS.get(kind, 1)
+    exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // max(power, 1))
     if kind in ("cosine", "correlation"):
         return Points(_directions(rows, kind, bool(exponent), name), "cosine", 0)
     return Points(
         np.ldexp(rows, exponent) if exponent else rows, kind, power * exponent
     )
+
+
+def _check_one_zero_row(rows: np.ndarray, kind: str, name: str) -> None:
+    if len(zero := np.flatnonzero(~rows.any(axis=1))) > 1:
+        raise ValueError(
+            f"The {kind} distance is undefined between rows {zero[0]} and {zero[1]} of "
+            f"{name}, whose values are all zero. Drop them or choose another metric."
+        )
 
 
 def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.ndarray:
@@ -160,14 +178,17 @@ def scipy_condense(
     share: float,
 ) -> None:
     """Write what `pdist` gives into `out`, a few rows at a time so Ctrl-C works."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from scipy.spatial.distance import cdist
 
     rows = rows.astype(np.float64, copy=False).view()
     rows.flags.writeable = False
     options = scipy_options(rows, metric, options)
-    (n, d), done = rows.shape, 0
-    band = 1 if callable(metric) else min(max(2**19 // (n * d), 1), 32)
-    for top in range(0, n - 1, band):
+    n, d = rows.shape
+    band = 1 if callable(metric) else min(max(2**22 // (n * d), 1), 32)
+
+    def write_band(top: int) -> int:
         try:
             block = cdist(rows[top : top + band], rows[top + 1 :], metric, **options)
         except TypeError as error:
@@ -177,7 +198,16 @@ def scipy_condense(
                 f"metric {metric!r} does not take the options {sorted(options)} "
                 "as given."
             ) from error
+        end = top * (2 * n - top - 1) // 2
         for i, row in enumerate(block):
-            out[done : done + len(row) - i] = row[i:]
-            done += len(row) - i
-        team.report(share * done / len(out))
+            out[end : (end := end + len(row) - i)] = row[i:]
+        return end
+
+    # SciPy's own metrics release the GIL. A user's function may not be safe to share.
+    is_shared = team.size > 1 and not callable(metric)
+    pool = ThreadPoolExecutor(team.size)
+    try:
+        for end in (pool.map if is_shared else map)(write_band, range(0, n - 1, band)):
+            team.report(share * end / len(out))
+    finally:
+        pool.shutdown(cancel_futures=True)

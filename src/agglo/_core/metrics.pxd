@@ -2,6 +2,7 @@
 
 A metric folds a step over the columns in order, then finishes the total. Dot
 products alone keep two totals, of the even and the odd columns, as SciPy does.
+Bray-Curtis divides a total of gaps by one of sums.
 """
 
 from libc.math cimport sqrt
@@ -10,7 +11,9 @@ from agglo._core.simd cimport doubles, if_less, larger, spread
 
 # In the order of FAST_METRICS in _base/metrics.py.
 cdef enum Metric:
-    EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, COSINE, JACCARD
+    EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, CANBERRA, BRAYCURTIS
+    # From here on the totals are dot products; after COSINE, of zeros and ones.
+    COSINE, JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE
 
 # Each step is a type, so that each gets its own compiled loop.
 cdef struct Squares:
@@ -21,6 +24,10 @@ cdef struct LargestGap:
     char unused
 cdef struct Mismatches:
     char unused
+cdef struct RelativeGaps:
+    char unused
+cdef struct Sums:
+    char unused
 cdef struct Products:
     char unused
 
@@ -29,13 +36,15 @@ ctypedef fused Step:
     Gaps
     LargestGap
     Mismatches
+    RelativeGaps
+    Sums
     Products
 
 
 cdef inline doubles advance(
     Step* step, doubles total, doubles x, doubles y
 ) noexcept nogil:
-    cdef doubles gap = x - y
+    cdef doubles size, gap = x - y
     if Step is Squares:
         return total + gap * gap
     elif Step is Gaps:
@@ -44,8 +53,33 @@ cdef inline doubles advance(
         return larger(total, larger(gap, y - x))
     elif Step is Mismatches:
         return total + if_less(spread(0), larger(gap, y - x), spread(1), spread(0))
+    elif Step is RelativeGaps:
+        size = larger(x, -x) + larger(y, -y)
+        return total + larger(gap, y - x) / if_less(spread(0), size, size, spread(1))
+    elif Step is Sums:
+        return total + (x + y)
     else:
         return total + x * y
+
+
+cdef inline double from_counts(
+    Metric metric, double both, double first, double second, double columns
+) noexcept nogil:
+    """Compare Boolean rows, by the ones in both and in only the first or second."""
+    cdef double differ = first + second
+    if metric == JACCARD:
+        return differ / max(both + differ, 1.0)
+    if metric == DICE:
+        return differ / (2 * both + differ)
+    if metric == ROGERSTANIMOTO:
+        return 2 * differ / (columns + differ)
+    if metric == RUSSELLRAO:
+        return (columns - both) / columns
+    if metric == SOKALSNEATH:
+        return 2 * differ / (both + 2 * differ)
+    return 2 * first * second / max(
+        both * (columns - both - differ) + first * second, 1.0
+    )
 
 
 cdef inline void finish(
@@ -54,10 +88,9 @@ cdef inline void finish(
 ) noexcept nogil:
     """Turn totals into distances, in place.
 
-    `own` and `others` are the rows' norms for cosine, and their sums for Jaccard.
+    `own` and `others` are the rows' norms for cosine, and their sums if Boolean.
     """
     cdef Py_ssize_t j
-    cdef double either
     if metric == EUCLIDEAN:
         for j in range(count):
             totals[j] = sqrt(totals[j])
@@ -67,7 +100,8 @@ cdef inline void finish(
     elif metric == COSINE:
         for j in range(count):
             totals[j] = 1 - max(min(totals[j] / (own * others[j]), 1.0), -1.0)
-    elif metric == JACCARD:
+    elif metric > COSINE:
         for j in range(count):
-            either = own + others[j] - totals[j]
-            totals[j] = (either - totals[j]) / max(either, 1.0)
+            totals[j] = from_counts(
+                metric, totals[j], own - totals[j], others[j] - totals[j], columns
+            )

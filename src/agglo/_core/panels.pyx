@@ -10,18 +10,21 @@ from libc.string cimport memcpy, memset
 
 from agglo._core.distances cimport Source, row_offset
 from agglo._core.metrics cimport (
+    BRAYCURTIS,
+    CANBERRA,
     CHEBYSHEV,
     CITYBLOCK,
     COSINE,
     HAMMING,
-    JACCARD,
     Gaps,
     LargestGap,
     Metric,
     Mismatches,
     Products,
+    RelativeGaps,
     Squares,
     Step,
+    Sums,
     advance,
     finish,
 )
@@ -68,20 +71,26 @@ cdef void totals_by(
     """Total one or four neighbouring points against some panels, into rows of RUN."""
     cdef int v, vectors = 2 if Points is One else 8
     cdef Py_ssize_t _, half = d // 2
-    cdef doubles[8] totals, evens
+    cdef doubles[8] totals, earlier
     for _ in range(panels):
         for v in range(vectors):
             totals[v] = spread(0)
         if Step is Products:
             fold(step, points, totals, own, panel, 0, half)
             for v in range(vectors):
-                evens[v], totals[v] = totals[v], spread(0)
+                earlier[v], totals[v] = totals[v], spread(0)
             fold(step, points, totals, own, panel, half, 2 * half)
             for v in range(vectors):
-                totals[v] = totals[v] + evens[v]
+                totals[v] = totals[v] + earlier[v]
             fold(step, points, totals, own, panel, 2 * half, d)
         else:
             fold(step, points, totals, own, panel, 0, d)
+        if Step is Sums:
+            for v in range(vectors):
+                earlier[v], totals[v] = totals[v], spread(0)
+            fold(<Gaps*>NULL, points, totals, own, panel, 0, d)
+            for v in range(vectors):
+                totals[v] = totals[v] / earlier[v]
         for v in range(vectors):
             store(out + v // 2 * RUN + v % 2 * LANES, totals[v])
         panel += d * WIDE
@@ -102,7 +111,11 @@ cdef inline void totals_of(
         totals_by(<LargestGap*>NULL, points, own, panel, panels, self.d, out)
     elif self.metric == HAMMING:
         totals_by(<Mismatches*>NULL, points, own, panel, panels, self.d, out)
-    elif self.metric == COSINE or self.metric == JACCARD:
+    elif self.metric == CANBERRA:
+        totals_by(<RelativeGaps*>NULL, points, own, panel, panels, self.d, out)
+    elif self.metric == BRAYCURTIS:
+        totals_by(<Sums*>NULL, points, own, panel, panels, self.d, out)
+    elif self.metric >= COSINE:
         totals_by(<Products*>NULL, points, own, panel, panels, self.d, out)
     else:
         totals_by(<Squares*>NULL, points, own, panel, panels, self.d, out)
@@ -212,7 +225,7 @@ cdef void condense_band(
 
 cdef int pack(Panels self, const floating[:, ::1] rows, Team team) except -1:
     cdef Py_ssize_t i, k, d = self.d, half = d // 2
-    cdef bint dotted = self.metric == COSINE or self.metric == JACCARD
+    cdef bint dotted = self.metric >= COSINE
     cdef double* place
     cdef double[RUN] squares
     with nogil:

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_rows, check_choice
-from agglo._base.metrics import Metric, metric_name
+from agglo._base.metrics import BOOLEAN_METRICS, Metric, metric_name
 from agglo.builders.agglomerative import linkage
 from agglo.builders.methods import METHODS
 
 _EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
-_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 def linkage_vector(
@@ -53,6 +52,6 @@ def linkage_vector(
         return np.empty((0, 4))
     if metric in ("matching", "sokalmichener"):
         rows, metric = rows != 0, "hamming"
-    elif metric in _BOOLEAN:
+    elif metric in BOOLEAN_METRICS:
         rows = rows != 0
     return linkage(rows, method, metric, **options)
