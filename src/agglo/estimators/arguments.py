@@ -5,11 +5,41 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
-from agglo._base.checks import as_count, as_weights
+from agglo._base.checks import as_count, as_floats, as_weights
 
-FLOATS = [np.float64, np.float32]
+
+def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
+    """Return `X` as `as_floats` does, and record or compare its columns.
+
+    The values are not checked: labelling finds a missing one at no cost.
+    """
+    if not fitting and not hasattr(estimator, "labels_"):
+        raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet.")
+    rows = X.to_numpy() if hasattr(X, "iloc") else X
+    # check_array takes longer than most calls, so it is kept for what may be wrong.
+    if not (
+        type(rows) is np.ndarray
+        and rows.ndim == 2
+        and rows.size
+        and rows.dtype.kind in "biuf"
+    ):
+        rows = check_array(X, dtype=[np.float64, np.float32], estimator=estimator)
+    if X is not rows or not _is_plain(estimator, rows, fitting):
+        validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    return as_floats(rows, "X")
+
+
+def _is_plain(estimator: Any, rows: np.ndarray, fitting: bool) -> bool:
+    """Say whether an array has the columns of the array that was fitted."""
+    return (
+        not fitting
+        and not hasattr(estimator, "feature_names_in_")
+        and rows.shape[1] == estimator.n_features_in_
+    )
 
 
 def refuse_unless(estimator: BaseEstimator, name: str, *allowed: Any) -> None:

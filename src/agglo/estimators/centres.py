@@ -2,11 +2,11 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -15,19 +15,33 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from agglo._base.checks import check_finite
+from agglo._base.work import start_team
 from agglo.estimators.arguments import (
-    FLOATS,
     count_clusters,
+    read_rows,
     read_weights,
     refuse_unless,
 )
-from agglo.partition import Partition, kmeans, kmedians, mixed, nearest
-from agglo.partition.driver import TooFewRows
+from agglo.partition import Partition, TooFewRows, kmeans, kmedians, mixed
+from agglo.partition.centres import (
+    all_distances,
+    as_centres,
+    check_width,
+    label_rows,
+    least_costs,
+)
 
 # Up to this many rows, it costs little to merge repeats and sort.
 _MOST_SORTED_ROWS = 1000
+
+
+def _merge_repeats(rows: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows, in the order of their bytes, and their weights."""
+    keys = rows.view(f"V{rows[0].nbytes}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return rows[first], np.bincount(inverse, weights)
 
 
 class _CentreClustering(
@@ -35,7 +49,7 @@ class _CentreClustering(
 ):
     """What the estimators share whose clusters have centres."""
 
-    _metric: ClassVar[str] = "euclidean"
+    _cityblock: ClassVar[bool] = False
     n_clusters: int | None
     init: Any
     n_init: int | str
@@ -58,15 +72,15 @@ class _CentreClustering(
             raise ValueError(
                 "agglo does not support a callable init. Pass its centres."
             )
-        rows = validate_data(self, X, dtype=FLOATS, order="C")
+        rows = read_rows(self, X, fitting=True)
+        check_finite(rows, "X", getattr(X, "columns", None))
         kept, weights = read_weights(sample_weight, len(rows))
         used = rows[kept]
         relabel, k = len(used) < len(rows), self.n_clusters
         count_clusters(2 if k is None else k, len(used))
         if len(used) <= _MOST_SORTED_ROWS:
             # scikit-learn expects repeats and weights to give the very same fit.
-            used, inverse = np.unique(used, axis=0, return_inverse=True)
-            weights, relabel = np.bincount(inverse.ravel(), weights), True
+            (used, weights), relabel = _merge_repeats(used, weights), True
         state = self.random_state
         options: dict[str, Any] = dict(
             init="forgy"
@@ -93,27 +107,27 @@ class _CentreClustering(
         self.n_iter_, self._n_features_out = result.n_iter, result.k
         return self
 
-    def _check(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "labels_")
-        return validate_data(self, X, dtype=FLOATS, reset=False)
+    def _against_centres(self, measure: Callable[..., np.ndarray], X: Any) -> Any:
+        rows, columns = read_rows(self, X, fitting=False), getattr(X, "columns", None)
+        # Users may set other centres, as scikit-learn allows.
+        centres = as_centres(self.cluster_centers_, "cluster_centers_")[0]
+        check_width(rows.shape[1], centres, "cluster_centers_")
+        with start_team(type(self).__name__, None, False) as team:
+            return measure(rows, centres, self._cityblock, team, columns)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the cluster of each new row."""
-        return nearest(self._check(X), self.cluster_centers_, self._metric)
+        return self._against_centres(label_rows, X)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return each row's distance to each centre."""
-        rows = self._check(X)
-        return cdist(rows, self.cluster_centers_, self._metric).astype(rows.dtype)
+        return self._against_centres(all_distances, X)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return the negative of the inertia of these rows."""
-        rows = self._check(X)
-        kept, weights = read_weights(sample_weight, len(rows))
-        labels = nearest(rows[kept], self.cluster_centers_, self._metric)
-        gaps = np.abs(rows[kept] - self.cluster_centers_[labels])
-        costs = (gaps if self._metric == "cityblock" else gaps * gaps).sum(axis=1)
-        return -float(costs.sum() if weights is None else costs @ weights)
+        costs = self._against_centres(least_costs, X)
+        kept, weights = read_weights(sample_weight, len(costs))
+        return -float(np.sum(costs if weights is None else costs[kept] * weights))
 
 
 class _FlatClustering(_CentreClustering):
@@ -144,7 +158,7 @@ class _FlatClustering(_CentreClustering):
 
     def _partition(self, rows: np.ndarray, k: Any, **options: Any) -> Partition:
         refuse_unless(self, "tol", 0)
-        method = kmedians if self._metric == "cityblock" else kmeans
+        method = kmedians if self._cityblock else kmeans
         return method(rows, k, **options)
 
 
@@ -194,7 +208,7 @@ class KMedians(_FlatClustering):
     [[1.0], [20.0]]
     """
 
-    _metric = "cityblock"
+    _cityblock = True
 
 
 class MixedClustering(_CentreClustering):
@@ -258,5 +272,5 @@ class MixedClustering(_CentreClustering):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the cluster of each new row; if not consolidated, that of its leaf."""
-        rows = self._check(X)
+        rows = read_rows(self, X, fitting=False)
         return self._result.predict(rows)

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from agglo._base.checks import check_finite
 from agglo.builders import linkage
 from agglo.estimators.arguments import (
-    FLOATS,
     count_clusters,
+    read_rows,
     read_weights,
     refuse_unless,
 )
@@ -103,7 +103,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f"distance_threshold must be 0 or more, not {threshold!r}."
             )
-        rows = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
+        rows = self._read(X, fitting=True)
+        if len(rows) < 2:
+            raise ValueError("A tree needs two rows or more, but n_samples=1.")
         self._kept, weights = read_weights(sample_weight, len(rows))
         self._metric = _METRIC_ALIASES.get(self.metric, self.metric)
         precomputed = self._metric == "precomputed"
@@ -126,8 +128,12 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Label new rows; if precomputed, `X` holds distances to the fitted rows."""
-        check_is_fitted(self, "labels_")
-        return self._nearest(validate_data(self, X, dtype=FLOATS, reset=False))
+        return self._nearest(self._read(X, fitting=False))
+
+    def _read(self, X: ArrayLike, *, fitting: bool) -> np.ndarray:
+        rows = read_rows(self, X, fitting=fitting)
+        check_finite(rows, "X", getattr(X, "columns", None))
+        return rows
 
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
         fitted, metric = self._rows, self._metric

@@ -43,6 +43,14 @@ def check_magnitude(largest: float, name: str) -> float:
     return largest
 
 
+def unscale(costs: np.ndarray, reach: float, cityblock: bool) -> np.ndarray:
+    """Bring the kernels' costs back to the table's units, in place."""
+    scale = scale_for(reach)
+    for _ in range(1 if cityblock else 2):
+        costs /= scale
+    return costs
+
+
 def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignment:
     """Return an assignment with the bounds that suit these rows."""
     n, d = points.rows.shape
@@ -77,11 +85,6 @@ class Backend(ABC):
     def new_sums(self, k: int, threads: int = 1) -> assignment.Sums:
         """Return empty sums for k clusters of this table."""
         return assignment.Sums(k, self.n, self.d, self.largest, self.heaviest, threads)
-
-    def unscale(self, costs: np.ndarray) -> np.ndarray:
-        """Bring costs back to the table's units."""
-        scale = scale_for(self.reach)
-        return costs / scale if self.cityblock else costs / scale / scale
 
     @abstractmethod
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:

@@ -1,4 +1,4 @@
-"""Check centres, and label rows by them once."""
+"""Check centres, and label or measure rows by them once."""
 
 from typing import Any
 
@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_finite, check_table
-from agglo._core.partition import assignment
+from agglo._base.limits import require_memory
+from agglo._core.partition import assignment, costs
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
-from agglo.partition.backend import check_magnitude
+from agglo.partition.backend import check_magnitude, unscale
 
 
 def as_centres(centres: ArrayLike, name: str) -> tuple[np.ndarray, float]:
@@ -31,6 +32,22 @@ def label_once(points: Points, centres: np.ndarray, team: Team) -> np.ndarray | 
     return state.labels if state.assign(points, centres, team) else None
 
 
+def _label(
+    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+) -> tuple[np.ndarray, float]:
+    """Return the labels, and a magnitude by which the rows can be scaled."""
+    reach = float(np.abs(centres).max())
+    labels = label_once(Points(rows, None, reach, cityblock), centres, team)
+    while labels is None:
+        reach = _largest(rows, columns)
+        labels = label_once(Points(rows, None, reach, cityblock), centres, team)
+    return labels, reach
+
+
+def _largest(rows: np.ndarray, columns: Any) -> float:
+    return check_magnitude(check_finite(rows, "X", columns), "X")
+
+
 def label_rows(
     rows: np.ndarray,
     centres: np.ndarray,
@@ -39,9 +56,28 @@ def label_rows(
     columns: Any = None,
 ) -> np.ndarray:
     """Label rows not yet known to be finite: the labelling itself finds out."""
-    reach = float(np.abs(centres).max())
-    labels = label_once(Points(rows, None, reach, cityblock), centres, team)
-    while labels is None:
-        reach = check_magnitude(check_finite(rows, "X", columns), "X")
-        labels = label_once(Points(rows, None, reach, cityblock), centres, team)
-    return labels
+    return _label(rows, centres, cityblock, team, columns)[0]
+
+
+def least_costs(
+    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+) -> np.ndarray:
+    """Return each row's squared or cityblock distance to its nearest centre."""
+    labels, reach = _label(rows, centres, cityblock, team, columns)
+    found = costs.row_costs(Points(rows, None, reach, cityblock), labels, centres, team)
+    return unscale(found, reach, cityblock)
+
+
+def all_distances(
+    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+) -> np.ndarray:
+    """Return each row's distance to each centre."""
+    require_memory(
+        len(rows) * len(centres) * rows.itemsize,
+        f"A table of {len(rows):,} x {len(centres):,} distances",
+        "Pass fewer rows at a time.",
+    )
+    found = costs.distances(Points(rows, None, 1, cityblock), centres, team)
+    if not np.isfinite(found[:, 0]).all():
+        _largest(rows, columns)
+    return found

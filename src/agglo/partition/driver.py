@@ -15,8 +15,10 @@ from agglo.partition.sampling import draw_sample, farthest_rows, summarise
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
 # That many steps are enough to rank them.
 _STEPS_ON_SAMPLE = 30
-# n_init="auto" makes as many starts on a small table as add up to this many rows.
-_ROWS_FOR_STARTS, _FEWEST_STARTS, _MOST_STARTS = 10_000, 3, 10
+# n_init="auto" makes as many starts on a small table as add up to this many rows,
+# and this many values.
+_ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 10_000, 500_000
+_FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
 _CHEAP_SWEEP = 10**6
 
@@ -130,33 +132,32 @@ def _best_start(
     return best
 
 
-def _count_starts(affordable: int) -> int:
-    return min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
-
-
-def fit(
-    table: Backend, k: int, options: Options, steps_on_all: int | None = None
-) -> Run:
+def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     """Cluster the table as the options ask.
 
-    `steps_on_all` lowers the number of steps that follow a fit to a sample.
+    With n_init="auto", a `rough` fit makes one start, and if that is on a sample,
+    one step over all the rows.
     """
     max_iter, hartigan = options.max_iter, options.algorithm == "hartigan"
     if options.centres is not None:
         return iterate(table, options.centres, max_iter, hartigan)
 
+    def count_starts(affordable: int) -> int:
+        return 1 if rough else min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
+
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if table.n <= 2 * size:
         cheap = table.n * k * table.d <= _CHEAP_SWEEP and not table.cityblock
         polish = hartigan or (options.algorithm == "auto" and cheap)
-        starts = options.n_init or _count_starts(_ROWS_FOR_STARTS // table.n)
+        rows = min(_ROWS_FOR_STARTS, _VALUES_FOR_STARTS // table.d)
+        starts = options.n_init or count_starts(rows // table.n)
         size, plan = table.n, _Plan(starts, max_iter, polish)
     elif options.n_init:
         plan = _Plan(options.n_init, max_iter, hartigan)
     else:
-        starts = _count_starts(table.n // (4 * size))
+        starts = count_starts(table.n // (4 * size))
         plan = _Plan(starts, min(max_iter, _STEPS_ON_SAMPLE), False, share=0.1)
-        max_iter = steps_on_all or max_iter
+        max_iter = 1 if rough else max_iter
 
     if isinstance(table, InMemory) and (options.n_init or size == table.n):
         return _best_start(table, table, k, options, plan)

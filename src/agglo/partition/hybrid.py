@@ -158,19 +158,19 @@ def _about(centres: np.ndarray, leaves: Partition) -> np.ndarray:
 
 
 def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Run:
-    """Run the first k-means. After a sample, one step over all the rows is enough."""
+    """Run the first k-means, whose many clusters need not be the best."""
     if options.centres is not None and is_auto(n_centers):
         n_centers = len(options.centres)
     if not is_auto(n_centers):
         count = options.count_centres(n_centers, "n_centers", table)
         if k > count:
             raise ValueError(f"k is {k}, but n_centers is only {count}.")
-        return fit(table, count, options, steps_on_all=1)
+        return fit(table, count, options, rough=True)
     usual = min(max(2 * math.isqrt(table.n), _FEWEST_CENTRES), _MOST_CENTRES)
     try:
-        return fit(table, min(max(usual, 4 * k), table.n), options, steps_on_all=1)
+        return fit(table, min(max(usual, 4 * k), table.n), options, rough=True)
     except TooFewRows as error:
-        return fit(table, error.found, options, steps_on_all=1)
+        return fit(table, error.found, options, rough=True)
 
 
 def _first_stage(

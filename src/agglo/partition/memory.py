@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core import scan
-from agglo._core.partition import assignment, hartigan, medians
+from agglo._core.partition import assignment, costs, hartigan, medians
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
@@ -63,7 +63,7 @@ class InMemory(Backend):
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
         labels = self.state.labels
         del self.state
-        return labels, assignment.total_costs(
+        return labels, costs.total_costs(
             self.points, labels, centres, middle, self.team
         )
 

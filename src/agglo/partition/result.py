@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from agglo.partition.backend import Backend
+from agglo.partition.backend import Backend, unscale
 from agglo.partition.driver import Run
 from agglo.partition.groups import nearest
 
@@ -55,7 +55,7 @@ class Partition:
     @classmethod
     def of(cls, table: Backend, run: Run) -> Self:
         """Describe where a run on `table` ended."""
-        costs = table.unscale(run.costs)
+        costs = unscale(run.costs.copy(), table.reach, table.cityblock)
         return cls(
             run.labels,
             run.centres,

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglo._core.partition import assignment, seeding
+from agglo._core.partition import costs as measures
+from agglo._core.partition import seeding
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import Backend
@@ -56,7 +57,7 @@ def _nearest(
     """Return each row's nearest centre, and its cost there."""
     labels = label_once(points, centres, team)
     assert labels is not None, "the table has been checked"
-    return labels, assignment.row_costs(points, labels, centres, team)
+    return labels, measures.row_costs(points, labels, centres, team)
 
 
 def _pick_farthest(

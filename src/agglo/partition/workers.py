@@ -15,7 +15,7 @@ import numpy as np
 from dask.delayed import Delayed
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
-from agglo._core.partition import assignment
+from agglo._core.partition import assignment, costs
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
@@ -111,7 +111,7 @@ def _finish_chunk(
 ) -> np.ndarray:
     points = _as_points(chunk, weights, run.reach)
     labels = _assign(run, centres, (id(chunk), first_row), points).labels
-    return assignment.total_costs(points, labels, centres, middle, Team())
+    return costs.total_costs(points, labels, centres, middle, Team())
 
 
 def _load(run: _Run, parts: list[Any]) -> assignment.Sums:
@@ -174,5 +174,5 @@ class OnDask(Backend):
 
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
         task = partial(_finish_chunk, self.run, centres, middle)
-        costs = self._reduce(task, partial(np.sum, axis=0))
-        return label_lazily(self.source, centres, False, None), costs
+        totals = self._reduce(task, partial(np.sum, axis=0))
+        return label_lazily(self.source, centres, False, None), totals

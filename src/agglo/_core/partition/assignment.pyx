@@ -10,7 +10,7 @@ from agglo._core.partition.bounds cimport Desk, State, grown, label_block, relab
 from agglo._core.partition.neighbours cimport NEAR, start_neighbours, update_neighbours
 from agglo._core.partition.points cimport (
     TOP, Arena, Points, Table, address, as_distance, cost, count_blocks, round_up,
-    row_of, scale_for, weight_of,
+    scale_for,
 )
 from agglo._core.partition.screen cimport (
     GROUP, TILE, Centres, choose_origin, prepare_centre, set_precision
@@ -181,7 +181,7 @@ cdef class Assignment:
         self.arena, self.sums, self.labels = arena, sums, np.empty(n, np.int32)
         state.labels, state.fresh = <int32_t*>address(self.labels), True
         # A block stays short however wide the rows, and however many the centres.
-        state.block_rows = round_up(min(2**25 // (max(k, 64) * d) + 1, 2048), TILE)
+        state.block_rows = round_up(min(2**23 // (max(k, 64) * d) + 1, 2048), TILE)
         state.span = round_up(k, FLOAT_LANES)
 
         centres.k = k
@@ -285,80 +285,3 @@ cdef void move_centres(State* state, const double* new) noexcept nogil:
         if not state.near.limits:
             state.closing[c] = runner_up if state.moves[c] == farthest else farthest
         state.closing[c] = grown(state.closing[c] + state.moves[c])
-
-
-cdef struct Scoring:
-    Table table
-    const int32_t* labels
-    const double* centres
-    const double* middle
-    Py_ssize_t k, block_rows
-    double* spare  # [threads][d, padded]
-    double* out
-
-
-cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Scoring* job = <Scoring*>context
-    cdef const Table* table = &job.table
-    cdef Py_ssize_t i, start = block * job.block_rows
-    cdef double* within = job.out + block * round_up(job.k + 1, 8)
-    cdef double* spare = job.spare + worker * round_up(table.d, 8)
-    cdef const double* x
-    cdef double weight, total = 0
-    for i in range(start, min(start + job.block_rows, table.n)):
-        x, weight = row_of(table, i, spare), weight_of(table, i)
-        within[job.labels[i]] += weight * cost(
-            table, x, job.centres + job.labels[i] * table.d
-        )
-        total += weight * cost(table, x, job.middle)
-    within[job.k] = total
-
-
-cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Scoring* job = <Scoring*>context
-    cdef const Table* table = &job.table
-    cdef Py_ssize_t i, start = block * job.block_rows
-    cdef double* spare = job.spare + worker * round_up(table.d, 8)
-    for i in range(start, min(start + job.block_rows, table.n)):
-        job.out[i] = cost(
-            table, row_of(table, i, spare), job.centres + job.labels[i] * table.d
-        )
-
-
-cdef Scoring scoring(Points points, labels, centres, Arena arena, Team team):
-    cdef Scoring job
-    job.table, job.k = points.table, len(centres)
-    job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
-    job.block_rows = max(2**16 // job.table.d, 16 * job.k)
-    job.spare = <double*>arena.zeros(8 * team.size * round_up(job.table.d, 8))
-    return job
-
-
-def total_costs(Points points, labels, centres, middle, Team team):
-    """Return k + 1 weighted, scaled sums of costs.
-
-    They are each cluster's about its centre, then all rows' about `middle`.
-    """
-    cdef Arena arena = Arena()
-    cdef Scoring job = scoring(points, labels, centres, arena, team)
-    cdef Py_ssize_t c, block, blocks = count_blocks(job.table.n, job.block_rows)
-    cdef Py_ssize_t width = round_up(job.k + 1, 8)
-    job.middle = <double*>address(middle)
-    job.out = <double*>arena.zeros(8 * max(blocks, 1) * width)
-    with nogil:
-        team.run(total_block, &job, blocks)
-        for block in range(1, blocks):
-            for c in range(job.k + 1):
-                job.out[c] += job.out[block * width + c]
-    return copied(job.out, job.k + 1, FLOAT64)
-
-
-def row_costs(Points points, labels, centres, Team team):
-    """Return each row's unweighted, scaled cost at its own centre."""
-    cdef Arena arena = Arena()
-    cdef Scoring job = scoring(points, labels, centres, arena, team)
-    costs = np.empty(job.table.n)
-    job.out = <double*>address(costs)
-    with nogil:
-        team.run(cost_block, &job, count_blocks(job.table.n, job.block_rows))
-    return costs
