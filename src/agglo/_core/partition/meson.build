@@ -1,4 +1,4 @@
 plain += ['partition/points', 'partition/hartigan', 'partition/medians']
-plain += ['partition/diana', 'partition/bisection']
+plain += ['partition/diana']
 tuned += ['partition/assignment', 'partition/costs', 'partition/seeding']
-tuned += ['partition/widths']
+tuned += ['partition/widths', 'partition/bisection']
