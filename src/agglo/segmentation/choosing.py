@@ -14,8 +14,6 @@ _FIRST_HALF, _OUTLYING_GAP = (0.3, 0.55), 0.2
 _MIDDLE, _EVEN_GAP = (0.4, 0.6), 0.07
 # Two groups are plain if they stand apart, and gain this many times what a third does.
 _PLAIN_GAIN = 5
-# So are two of like spread with an empty middle, if later splits have a full one.
-_LIKE_SPREAD, _EMPTY, _FULL = 1.4, 0.01, 0.15
 
 
 def count_segments(tree: Hierarchy, islands: Islands | None) -> int:
@@ -46,10 +44,8 @@ def _count_tiny(tree: Hierarchy, k: int) -> int:
 def _has_two_groups(tree: Hierarchy, k: int) -> bool:
     """Say whether, of the splits down to k clusters, only the first is at a gap."""
     gains = tree.suggestion.evidence["gain"]
-    is_plain = gains[0] >= _PLAIN_GAIN * gains[1]
-    if not is_plain and not _halves_spread_alike(tree):
+    if gains[0] < _PLAIN_GAIN * gains[1]:
         return False
-    first, later = (_EVEN_GAP, _EVEN_GAP) if is_plain else (_EMPTY, _FULL)
     coarse = np.zeros(len(tree.points), int)
     for count in range(2, k + 1):
         fine = cut(tree.Z, count)
@@ -58,18 +54,10 @@ def _has_two_groups(tree: Hierarchy, k: int) -> bool:
         pair = np.flatnonzero(np.bincount(parents)[parents] == 2)
         between = _weigh_between(tree, centers[pair], np.isin(fine, pair), _MIDDLE)
         share = between / np.bincount(fine, tree.masses)[pair].min()
-        if share >= first if count == 2 else share < later:
+        if (share < _EVEN_GAP) != (count == 2):
             return False
         coarse = fine
     return True
-
-
-def _halves_spread_alike(tree: Hierarchy) -> bool:
-    halves = cut(tree.Z, 2)
-    centers, masses = group_means(tree.points, halves, tree.masses)
-    squares = np.square(tree.points - centers[halves]).sum(axis=1)
-    spreads = np.bincount(halves, tree.masses * squares) / masses
-    return bool(spreads.max() < _LIKE_SPREAD * spreads.min())
 
 
 def _weigh_groups_apart(tree: Hierarchy, k: int) -> float:

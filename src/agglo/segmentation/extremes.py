@@ -53,7 +53,10 @@ def _upper_limit(
     """Return the limit above a body, and whether a far group has moved it."""
     # Distances from the mean are halved, since they can overflow.
     reach = max(deviations * sd / 2, edge / 2 - mean / 2)
-    far = np.unique(values[values > mean + 2 * reach]) / 2 - mean / 2
+    far = values[values > mean + 2 * reach] / 2 - mean / 2
+    if not (far / 2 > reach).any():
+        return math.inf, False
+    far = np.unique(far)
     runs = np.split(far, np.flatnonzero(far / 2 > np.append(reach, far[:-1])))
     groups = [run for run in runs[1:] if len(run) >= FEWEST_ALIKE]
     if groups:

@@ -98,7 +98,8 @@ def _by_type(
 
 
 def _blocks(n: int, width: int) -> Iterator[slice]:
-    step = max(_BLOCK_CELLS // width, 1024)
+    # Lines whose length is a power of two would compete for one set of the cache.
+    step = max(_BLOCK_CELLS // width, 1024) | 8
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 

@@ -19,6 +19,8 @@ from agglo.segmentation.variables import Number, Variable
 from agglo.tree import cut
 
 _SAMPLE, _FEWEST_ROWS = 1000, 40
+# Among more numbers than this, groups either show in the tree or not at all.
+_MOST_NUMBERS = 60
 _PIECES, _ROWS_A_PIECE, _ROUNDS = 24, 6, 3
 # The distance between two pieces, over the sum of their deviations along it. The
 # halves of one normal group are at 1.3, and those of a uniform one at 1.7.
@@ -28,8 +30,8 @@ _APART = 2.2
 _GAP, _STRAYS = 0.8, 0.05
 # A piece's own deviation is mixed with this many rows' worth of the pooled one.
 _DOUBT = 5
-# Islands hold nearly all rows between them. If one does alone, the rest are outliers.
-_MOST_ISLANDS, _NEARLY_ALL = 12, 0.86
+# Islands hold nearly all rows between them. A few beside one large island are outliers.
+_MOST_ISLANDS, _NEARLY_ALL, _MORE_THAN_A_TAIL = 12, 0.86, 25
 # Chance takes the leading eigenvalue a little past the edge of the noise.
 _CHANCE = 1.15
 # Islands that hold further structure must explain this share of all the columns.
@@ -75,7 +77,7 @@ def find_islands(prepared: Preparation) -> Islands | None:
     """Return the islands of a sample of rows, if they are what the table shows."""
     variables, rng = prepared.variables, np.random.default_rng(0)
     numbers = [j for j, each in enumerate(variables) if isinstance(each, Number)]
-    if not numbers or not len(rows := _sample(prepared, rng)):
+    if not 0 < len(numbers) <= _MOST_NUMBERS or not len(rows := _sample(prepared, rng)):
         return None
     columns = [replace(each, data=each.data[rows]) for each in prepared.clustered]
     design = Design(variables, columns, None)
@@ -86,8 +88,11 @@ def find_islands(prepared: Preparation) -> Islands | None:
         labels = _search(points)
     sizes = np.bincount(labels)
     real = sizes >= smallest_group(len(rows))
-    if real.sum() > _MOST_ISLANDS or not (
-        sizes.max() < _NEARLY_ALL * len(rows) < sizes[real].sum()
+    beside = sizes[real].sum() - sizes.max()
+    if (
+        real.sum() > _MOST_ISLANDS
+        or sizes[real].sum() < _NEARLY_ALL * len(rows)
+        or beside < min(_MORE_THAN_A_TAIL, (1 - _NEARLY_ALL) * len(rows))
     ):
         return None
 

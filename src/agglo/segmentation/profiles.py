@@ -1,10 +1,12 @@
 """Describe groups of rows by how each variable differs in them from the whole."""
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy  # which loads `special` on first use
 
 from agglo._base.checks import as_weights
 from agglo._core.table import table_sums
@@ -35,20 +37,24 @@ RANKING_FIGURES = ("strength", "eta2", "chi2", "df", "p_value")
 Figures = dict[str, Any]
 
 
-def _describe_number(
-    column: Column, groups: np.ndarray, k: int, weights: np.ndarray | None
+def _describe_numbers(
+    columns: list[Column], groups: np.ndarray, k: int, weights: np.ndarray | None
 ) -> tuple[Figures, Figures]:
-    values = column.numbers()
-    n, mean, sd = table_sums.moments(values, weights)[:, 0]
-    sizes, means, sds = table_sums.moments(values, weights, groups, k)
+    moments = [table_sums.moments(x.numbers(), weights, groups, k) for x in columns]
+    stacked = np.stack(moments, axis=2)
+    (sizes, means, sds), (n, mean, sd) = stacked[:, :k], stacked[:, k]
     seen = sizes > 0
     # A constant, or a group that holds every observed value, differs from nothing.
     differs = (sd > 0) & (sizes < n * (1 - 1e-12))
     distance = np.where(differs, (means - mean) / sd, 0)
-    v = distance * np.sqrt(sizes * max(n - 1, 0) / np.where(differs, n - sizes, 1))
+    v = distance * np.sqrt(sizes * (n - 1).clip(0) / np.where(differs, n - sizes, 1))
     v[~seen] = np.nan
-    eta2 = min(np.sum((sizes * distance**2)[seen]) / n, 1.0)
-    df = np.count_nonzero(seen) - 1
+    eta2 = np.minimum(np.sum(sizes * distance**2, axis=0, where=seen) / n, 1.0)
+    df = seen.sum(axis=0) - 1
+    names = {
+        "variable": [column.name for column in columns],
+        "kind": [column.kind for column in columns],
+    }
     profile = {
         "count": sizes,
         "in_segment": means,
@@ -56,11 +62,11 @@ def _describe_number(
         "sd_in_segment": sds,
         "overall_sd": sd,
         "v_test": v,
-        "p_value": 2 * special.ndtr(-np.abs(v)),
+        "p_value": 2 * scipy.special.ndtr(-np.abs(v)),
     }
-    p_value = special.betainc((n - df - 1) / 2, df / 2, 1 - eta2)
+    p_value = scipy.special.betainc((n - df - 1) / 2, df / 2, 1 - eta2)
     ranking = {"strength": eta2, "eta2": eta2, "df": df, "p_value": p_value}
-    return {name: np.reshape(x, (-1, 1)) for name, x in profile.items()}, ranking
+    return names | profile, names | ranking
 
 
 def _describe_category(
@@ -72,25 +78,41 @@ def _describe_category(
     sizes, totals, n = cells.sum(axis=1, keepdims=True), cells.sum(axis=0), cells.sum()
     expected = sizes * totals / n
     log_p = np.where(sizes > 0, table_sums.log_mid_ps(cells.round()), np.nan)
+    deviate = np.abs(scipy.special.ndtri_exp(log_p - np.log(2)))
+    names = {"variable": column.name, "kind": column.kind}
     profile = {
         "level": np.array(column.levels, object)[used],
         "count": cells,
         "in_segment": cells / sizes,
         "overall": totals / n,
         "share_of_level": cells / totals,
-        "v_test": np.sign(cells - expected)
-        * np.abs(special.ndtri_exp(log_p - np.log(2))),
+        "v_test": np.sign(cells - expected) * deviate,
         "p_value": np.exp(log_p),
     }
     chi2 = np.nansum((cells - expected) ** 2 / expected)
     free = np.count_nonzero(sizes) - 1, len(totals) - 1
     ranking = {
-        "strength": chi2 / (n * max(min(free), 1)),
+        "strength": np.array([chi2 / (n * max(min(free), 1))]),
         "chi2": chi2,
         "df": free[0] * free[1],
-        "p_value": special.chdtrc(free[0] * free[1], chi2),
+        "p_value": scipy.special.chdtrc(free[0] * free[1], chi2),
     }
-    return profile, ranking
+    return names | profile, names | ranking
+
+
+def _frame(
+    parts: Sequence[Figures], text: tuple[str, ...], figures: tuple[str, ...], key: str
+) -> pd.DataFrame:
+    """Put the parts side by side, and sort each group's figures by falling `key`."""
+    ends = np.cumsum([part[key].shape[-1] for part in parts])
+    order = np.argsort(-np.hstack([part[key] for part in parts]), kind="stable")
+    frame = {}
+    for name in text + figures:
+        grid = np.empty(order.shape, object if name in text else float)
+        for part, start, end in zip(parts, [0, *ends], ends, strict=False):
+            grid[..., start:end] = part.get(name, np.nan)
+        frame[name] = np.take_along_axis(grid, order, -1).ravel()
+    return pd.DataFrame(frame, copy=False)
 
 
 def profile_groups(
@@ -98,27 +120,17 @@ def profile_groups(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the frames of `describe` and `rank_variables` for groups 0 to k - 1."""
     groups = np.ascontiguousarray(groups, np.int32)
-    parts: dict[str, list] = {name: [] for name in PROFILE_TEXT + PROFILE_FIGURES}
-    rankings = []
-    for column in columns:
-        measure = _describe_category if column.kind == "category" else _describe_number
-        with np.errstate(all="ignore"):
-            profile, ranking = measure(column, groups, k, weights)
-        names = {"variable": column.name, "kind": column.kind}
-        rankings.append(names | ranking)
-        for name, part in parts.items():
-            cells = (names | profile).get(name, np.nan)
-            dtype = object if name in PROFILE_TEXT else float
-            part.append(np.full(profile["count"].shape, cells, dtype))
-    grids = {name: np.hstack(part) for name, part in parts.items()}
-    order = np.argsort(-grids["v_test"], axis=1, kind="stable")
-    tidy = {"segment": np.arange(k).repeat(order.shape[1])}
-    tidy |= {name: np.take_along_axis(x, order, 1).ravel() for name, x in grids.items()}
-    ranked = pd.DataFrame(rankings, columns=[*RANKING_TEXT, *RANKING_FIGURES])
-    ranked = ranked.astype(dict.fromkeys(RANKING_FIGURES, float)).sort_values(
-        "strength", ascending=False, kind="stable", ignore_index=True
-    )
-    return pd.DataFrame(tidy), ranked
+    parts = []
+    with np.errstate(all="ignore"):
+        for are_levels, run in groupby(columns, lambda x: x.kind == "category"):
+            if are_levels:
+                parts += [_describe_category(x, groups, k, weights) for x in run]
+            else:
+                parts.append(_describe_numbers(list(run), groups, k, weights))
+    profiles, rankings = zip(*parts, strict=True)
+    profile = _frame(profiles, PROFILE_TEXT, PROFILE_FIGURES, "v_test")
+    profile.insert(0, "segment", np.arange(k).repeat(len(profile) // k))
+    return profile, _frame(rankings, RANKING_TEXT, RANKING_FIGURES, "strength")
 
 
 def _profile_labels(
@@ -140,9 +152,10 @@ def _profile_labels(
     rows = groups >= 0 if groups.min() < 0 else slice(None)
     if weights is not None and not isinstance(weights, str):
         weights = as_weights(weights, len(table))[rows]
-    table = table.iloc[rows]
+    if not isinstance(rows, slice):
+        named = by_name(table := table.iloc[rows])
     columns, skipped = [], {}
-    for name, series in by_name(table).items():
+    for name, series in named.items():
         try:
             if name not in own:
                 columns.append(read_informative(name, series))

@@ -100,7 +100,7 @@ def write_overview(record: Record) -> list[str]:
         f"Clustered on {columns}; {factors.method} kept {axes}, "
         f"with {kept} of the variance.",
         f"The tree is {tree}, cut at k = {k} "
-        f"({'chosen by inertia' if record.k_was_chosen else 'as asked'}), {finish}.",
+        f"({'chosen from the data' if record.k_was_chosen else 'as asked'}), {finish}.",
         f"The segments explain {show_share(record.explained)} of the variance "
         "on those axes.",
     ]

@@ -53,4 +53,6 @@ def show_date(days: float, unit: str = "auto") -> str:
 
 def one_line(text: str) -> str:
     """Blank out line breaks and terminal controls in a user's text."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else " " for letter in text)

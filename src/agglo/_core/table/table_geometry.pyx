@@ -11,6 +11,8 @@ cdef enum:
     # Pairs whose sums stay in the first-level cache.
     TILE = 512
     ROWS_PER_BLOCK = 8
+    # Rows that are projected together, so that no sum waits for the one before.
+    ABREAST = 8
 
 # `project` reads whole vectors, so a row of loadings is padded to a multiple of this.
 PADDING = 8
@@ -28,20 +30,31 @@ def project(
     loadings[j], and a level names the loadings to add. Unlike BLAS, this gives a
     row the same bits wherever it stands, so equal rows always share a segment.
     """
-    cdef Py_ssize_t i, j, axis, axes = out.shape[1]
-    cdef doubles total
+    cdef Py_ssize_t first = 0, axis, j, row, n = out.shape[0], axes = out.shape[1]
+    cdef Py_ssize_t[ABREAST] rows
+    cdef doubles[ABREAST] totals
+    cdef doubles line
     with nogil:
-        for i in range(out.shape[0]):
+        while first < n:
+            for row in range(ABREAST):
+                rows[row] = min(first + row, n - 1)
             axis = 0
             while axis < axes:
-                total = spread(0)
+                for row in range(ABREAST):
+                    totals[row] = spread(0)
                 for j in range(numbers.shape[0]):
-                    total = total + spread(numbers[j, i]) * load(&loadings[j, axis])
+                    line = load(&loadings[j, axis])
+                    for row in range(ABREAST):
+                        totals[row] = totals[row] + spread(numbers[j, rows[row]]) * line
                 for j in range(levels.shape[0]):
-                    total = total + load(&loadings[levels[j, i], axis])
-                for j in range(min(<Py_ssize_t>LANES, axes - axis)):
-                    out[i, axis + j] = <floating>lane(total, <int>j)
+                    for row in range(ABREAST):
+                        line = load(&loadings[levels[j, rows[row]], axis])
+                        totals[row] = totals[row] + line
+                for row in range(ABREAST):
+                    for j in range(min(<Py_ssize_t>LANES, axes - axis)):
+                        out[rows[row], axis + j] = <floating>lane(totals[row], <int>j)
                 axis += LANES
+            first += ABREAST
 
 
 cdef struct Gower:

@@ -4,7 +4,7 @@ def moments(
     values: np.ndarray,
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
-    k: int = 1,
+    k: int = 0,
 ) -> np.ndarray: ...
 def cross_table(
     codes: np.ndarray,

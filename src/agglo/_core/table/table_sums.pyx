@@ -12,21 +12,36 @@ ctypedef fused code:
     int64_t
 
 
+cdef enum:
+    # Neighbouring rows add to different copies of a sum, so that none waits.
+    COPIES = 4
+
+
+cdef inline double gather(const double* copies) noexcept nogil:
+    return (copies[0] + copies[1]) + (copies[2] + copies[3])
+
+
 def moments(
     const double[::1] values,
     const double[::1] weights=None,
     const int32_t[::1] groups=None,
-    Py_ssize_t k=1,
+    Py_ssize_t k=0,
 ):
-    """Return each group's weight, mean and population deviation, skipping NaN."""
-    result = np.zeros((3, k))
-    cdef double[::1] total = result[0], mean = result[1], spread = result[2]
+    """Return the weight, mean and population deviation, skipping NaN.
+
+    There is a column for each of k groups, and a last one for all the rows.
+    """
+    copies = np.zeros((3, max(k, 1), COPIES))
+    result = np.zeros((3, k + 1))
+    cdef double[:, :, ::1] sums = copies
+    cdef double[:, ::1] found = result
     cdef bint weighted = weights is not None, grouped = groups is not None
-    cdef Py_ssize_t i, g
+    cdef Py_ssize_t i, g, n = values.shape[0]
     cdef double largest = 0, origin = NAN, shrink, weight, step
+    cdef double total = 0, mean = 0, squares = 0
     cdef int exponent
     with nogil:
-        for i in range(values.shape[0]):
+        for i in range(n):
             if fabs(values[i]) > largest:
                 largest = fabs(values[i])
             if origin != origin:
@@ -35,22 +50,30 @@ def moments(
         frexp(largest, &exponent)
         shrink = ldexp(1, -max(exponent, -1000))
         origin *= shrink
-        for i in range(values.shape[0]):
+        for i in range(n):
             if values[i] == values[i]:
                 g = groups[i] if grouped else 0
                 weight = weights[i] if weighted else 1
-                total[g] += weight
-                mean[g] += weight * (values[i] * shrink - origin)
-        for g in range(k):
-            mean[g] /= total[g]
-        for i in range(values.shape[0]):
+                sums[0, g, i % COPIES] += weight
+                sums[1, g, i % COPIES] += weight * (values[i] * shrink - origin)
+        for g in range(sums.shape[1]):
+            found[0, g], step = gather(&sums[0, g, 0]), gather(&sums[1, g, 0])
+            found[1, g] = step / found[0, g]
+            total, mean = total + found[0, g], mean + step
+        mean /= total
+        for i in range(n):
             if values[i] == values[i]:
                 g = groups[i] if grouped else 0
-                step = values[i] * shrink - origin - mean[g]
-                spread[g] += (weights[i] if weighted else 1) * step * step
-        for g in range(k):
-            mean[g] = (mean[g] + origin) / shrink
-            spread[g] = sqrt(spread[g] / total[g]) / shrink
+                step = values[i] * shrink - origin - found[1, g]
+                sums[2, g, i % COPIES] += (weights[i] if weighted else 1) * step * step
+        for g in range(sums.shape[1]):
+            found[2, g] = gather(&sums[2, g, 0])
+            if found[0, g] > 0:
+                squares += found[2, g] + found[0, g] * (found[1, g] - mean) ** 2
+        found[0, k], found[1, k], found[2, k] = total, mean, squares
+        for g in range(k + 1):
+            found[1, g] = (found[1, g] + origin) / shrink
+            found[2, g] = sqrt(found[2, g] / found[0, g]) / shrink
     return result
 
 
@@ -62,16 +85,16 @@ def cross_table(
     Py_ssize_t k=1,
 ):
     """Return the weight of each level in each group, skipping negative codes."""
-    result = np.zeros((k, levels))
-    cdef double[:, ::1] cells = result
+    copies = np.zeros((COPIES, k, levels))
+    cdef double[:, :, ::1] cells = copies
     cdef bint weighted = weights is not None, grouped = groups is not None
     cdef Py_ssize_t i, g
     with nogil:
         for i in range(codes.shape[0]):
             if codes[i] >= 0:
                 g = groups[i] if grouped else 0
-                cells[g, codes[i]] += weights[i] if weighted else 1
-    return result
+                cells[i % COPIES, g, codes[i]] += weights[i] if weighted else 1
+    return copies.sum(axis=0)
 
 
 cdef inline double log_choose(double n, double r) noexcept nogil:
