@@ -63,6 +63,26 @@ def test_a_table_wider_than_it_is_long_has_the_axes_of_its_svd():
     )
 
 
+@pytest.mark.parametrize("numbers", [0, 2])
+def test_categories_of_many_levels_have_the_eigenvalues_of_the_definition(numbers):
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(1, 3, 900)
+    weights /= weights.sum()
+    table, lines = pd.DataFrame(rng.normal(size=(900, numbers))), []
+    for _, values in table.items():
+        centred = values - weights @ values
+        lines.append(centred / (weights @ centred**2) ** 0.5)
+    for levels in (40, 3, 25):
+        codes = rng.integers(-1, levels, size=900)
+        table[f"of {levels}"] = pd.Categorical.from_codes(codes, range(levels))
+        for level in range(levels):
+            share = weights[codes == level].sum() / weights[codes >= 0].sum()
+            lines.append((codes >= 0) * ((codes == level) - share) / share**0.5)
+    expected = np.linalg.eigvalsh(lines * weights @ np.transpose(lines))[:2:-1]
+    found = segment(table, 2, outliers=None, weights=weights).eigenvalues
+    np.testing.assert_allclose(found, expected / (1 if numbers else 3))
+
+
 def test_a_weight_counts_a_row_that_many_times():
     table = customers(120)[0][["age", "income", "plan", "member"]]
     weights = np.random.default_rng(0).integers(1, 5, len(table))

@@ -77,7 +77,7 @@ class Between:
         return repr(bound + 0.0).removesuffix(".0") + unit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Among:
     """The level is one of those allowed."""
 
@@ -85,7 +85,7 @@ class Among:
     allowed: np.ndarray
 
     def test(self, rows: slice | np.ndarray) -> np.ndarray:
-        return np.append(self.allowed, False)[self.column.data[rows]]
+        return np.append(self.allowed, False).take(self.column.data[rows])
 
     def narrow(self, other: "Among") -> "Among":
         return replace(self, allowed=self.allowed & other.allowed)

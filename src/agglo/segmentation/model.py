@@ -14,6 +14,7 @@ from agglo.segmentation.columns import Unusable, as_table, by_name, list_names
 from agglo.segmentation.files import PathLike, write_atomically
 from agglo.segmentation.record import Record
 from agglo.segmentation.rules import Rules
+from agglo.segmentation.traits import Trait, find_traits
 
 
 class Model(Record):
@@ -140,7 +141,8 @@ class Model(Record):
     def traits(self, segment: int, n: int = 5) -> pd.DataFrame:
         """Return the `n` lines of a segment's profile that stand out, spelt out."""
         segment = as_count(segment, "segment", 0, self.k - 1)
-        return summary.find_traits(self.profile, segment, as_count(n, "n"))
+        traits = find_traits(self.profile, segment, as_count(n, "n"))
+        return pd.DataFrame(traits, columns=Trait._fields)
 
     def overview(self) -> list[str]:
         """Return a sentence for each step that was taken."""

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from agglo.plot import cluster_color
-from agglo.segmentation.summary import effect_grid
+from agglo.segmentation.traits import effect_grid, find_traits
 from agglo.segmentation.wording import count_of, one_line, show_share
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def render_report(
             "number": number,
             "size": int(size),
             "share": result.shares[number],
-            "traits": result.traits(number, _TRAITS).to_dict("records"),
+            "traits": find_traits(result.profile, number, _TRAITS),
             "rules": rules[rules["segment"] == number].to_dict("records"),
         }
         for number, size in enumerate(result.sizes)
@@ -85,9 +86,11 @@ def render_report(
 
 def _picture(draw: Callable[..., Any]) -> str:
     """Return a plot as the address of an inline image."""
-    figure, image = Figure(_INCHES, _DOTS_PER_INCH, layout="constrained"), io.BytesIO()
+    figure = Figure(_INCHES, _DOTS_PER_INCH, facecolor="white", layout="constrained")
     draw(ax=figure.add_subplot())
-    figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, facecolor="white")
+    # `savefig` would draw the figure twice.
+    canvas, image = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.print_png(image, pil_kwargs={"compress_level": 3})
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 

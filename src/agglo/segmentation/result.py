@@ -20,7 +20,7 @@ from agglo.segmentation.prepare import Preparation
 from agglo.segmentation.profiles import profile_groups
 from agglo.segmentation.record import CHOICE_TEXT, Record, by_segment
 from agglo.segmentation.rules import find_rules
-from agglo.segmentation.summary import effect_grid
+from agglo.segmentation.traits import effect_grid
 from agglo.segmentation.withholding import FEWEST_SHOWN, withhold
 from agglo.segmentation.wording import one_line, show_share
 

@@ -1,6 +1,7 @@
 """Find short rules for each segment, from a shallow decision tree for each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, reduce
 
 import numpy as np
 import pandas as pd
@@ -38,8 +39,8 @@ class Rules(pd.DataFrame):
         return self.to_html()
 
 
-def _matches(rule: Rule, rows: slice | np.ndarray) -> np.ndarray:
-    return np.logical_and.reduce([condition.test(rows) for condition in rule.values()])
+def _matches(rule: Rule, test: Callable[[Condition], np.ndarray]) -> np.ndarray:
+    return reduce(np.logical_and, map(test, rule.values()))
 
 
 class _Learner:
@@ -64,7 +65,9 @@ class _Learner:
                 for segment, count in enumerate(taken)
             ]
         )
-        self.labels = labels[self.rows]
+        rows, self.labels = self.rows, labels[self.rows]
+        # Most candidate rules share most of their conditions.
+        self.test = cache(lambda condition: condition.test(rows))
         self.weights = weights[self.rows] * (sizes / taken)[self.labels]
         self.held_out = weights * (sizes / np.maximum(sizes - taken, 1))[labels]
         self.held_out[self.rows] = 0
@@ -86,19 +89,20 @@ class _Learner:
     def learn(self, segment: int) -> list[Rule]:
         """Return the best rule, then any that adds enough to those before it."""
         inside = self.labels == segment
-        hits, total = self.weights * inside, self.weights[inside].sum()
+        weights, total = self.weights * [inside, ~inside], self.weights[inside].sum()
         candidates = list(self._branches(inside, MOST_LEVELS))
         if any(len(column.levels) > SHORT_LIST for column in self.columns):
             # A long list of levels fits well, and hides rules that read better.
             candidates += self._branches(inside, SHORT_LIST)
-        covered = np.zeros(len(inside), bool)
+        covered, length = np.zeros(len(inside), bool), cache(Condition.length)
 
         def f1(matched: np.ndarray) -> float:
-            return 2 * hits[matched].sum() / (self.weights[matched].sum() + total)
+            hits, misses = np.einsum("ij,j->i", weights, matched.astype(float))
+            return 2 * hits / (hits + misses + total)
 
         def merit(rule: Rule) -> float:
-            cost = _TEST_COST * sum(test.length() for test in rule.values())
-            return f1(covered | _matches(rule, self.rows)) - cost
+            cost = _TEST_COST * sum(map(length, rule.values()))
+            return f1(covered | _matches(rule, self.test)) - cost
 
         def shorten(rule: Rule) -> Rule:
             best = max([rule, *_shorter(rule)], key=merit)
@@ -108,7 +112,7 @@ class _Learner:
         while candidates and len(found) < _MOST_RULES:
             likely = sorted(candidates, key=merit)[-3:]
             best = max(map(shorten, likely), key=merit)
-            matched = _matches(best, self.rows)
+            matched = _matches(best, self.test)
             too_few = np.count_nonzero(matched & inside & ~covered) < _FEWEST_NEW_ROWS
             if found and (too_few or merit(best) < f1(covered) + _RULE_COST):
                 break
@@ -136,11 +140,11 @@ class _Learner:
             min_samples_leaf=max(int(inside.sum()) // 50, 1),
             random_state=self.seed,
         )
-        tree = learner.fit(self.features, inside, self.weights).tree_
+        tree = learner.fit(self.features, inside, self.weights, check_input=False).tree_
         stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
         while stack:
             node, rule, rows = stack.pop()
-            if rule and _matches(rule, self.rows).any():
+            if rule and _matches(rule, self.test).any():
                 yield rule
             if (j := tree.feature[node]) < 0:
                 continue
@@ -186,7 +190,7 @@ def find_rules(
     for segment in range(labels.max() + 1):
         inside = labels == segment
         for rule in learner.learn(segment):
-            matched = _matches(rule, slice(None))
+            matched = _matches(rule, lambda condition: condition.test(slice(None)))
             tried = learner.held_out[matched].sum()
             right = learner.held_out[matched & inside].sum()
             coverage = weights[matched & inside].sum() / weights[inside].sum()

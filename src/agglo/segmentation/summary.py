@@ -1,6 +1,5 @@
 """Put a segmentation into words, for a terminal and for a notebook."""
 
-import math
 import textwrap
 from collections import Counter
 from html import escape
@@ -9,78 +8,11 @@ import numpy as np
 import pandas as pd
 
 from agglo.segmentation.record import Record
-from agglo.segmentation.variables import POOL
-from agglo.segmentation.wording import count_of, one_line, show_share, show_value
+from agglo.segmentation.traits import find_traits
+from agglo.segmentation.wording import count_of, one_line, show_share
 
 _WIDTH = 88
 _MOST_NAMES = 8
-# A trait is significant, and differs from the whole by a fifth of a deviation, or
-# by half as much as the strongest does.
-_LEAST_V = 1.96
-_LEAST_EFFECT = 0.2
-_TRAITS_A_VARIABLE = 2
-
-
-def effect_sizes(profile: pd.DataFrame) -> pd.Series:
-    """Return each line's difference from the whole, in overall deviations."""
-    overall = profile["overall"]
-    of_level = (overall * (1 - overall)).where(profile["kind"] == "category") ** 0.5
-    spread = profile["overall_sd"].fillna(of_level)
-    return (profile["in_segment"] - overall) / spread.where(spread > 0)
-
-
-def effect_grid(profile: pd.DataFrame, n: int) -> pd.DataFrame:
-    """Return the effect sizes of about `n` traits (rows) in each segment (columns).
-
-    The segments take turns to name their strongest.
-    """
-    lines = profile.assign(effect=effect_sizes(profile), rank=profile["v_test"].abs())
-    is_level = lines["kind"] == "category"
-    levels = lines["variable"] + " = " + lines["level"].astype(str)
-    lines["trait"] = lines["variable"].where(~is_level, levels)
-    named = lines[~is_level | (lines["effect"] >= 0)]
-    named = named.sort_values("rank", ascending=False, kind="stable")
-    turns = named.groupby("segment").cumcount().sort_values(kind="stable")
-    traits = named.loc[turns.index, "trait"].drop_duplicates().head(n)
-    grid = lines.groupby(["trait", "segment"])["effect"].first().unstack().loc[traits]
-    # Traits that peak in the same segment stand together.
-    peaks = grid.fillna(0).to_numpy()
-    return grid.iloc[np.lexsort((-peaks.max(axis=1), peaks.argmax(axis=1)))]
-
-
-def find_traits(profile: pd.DataFrame, segment: int, n: int) -> pd.DataFrame:
-    """Return what most sets a segment apart, spelt out."""
-    lines = profile[profile["segment"] == segment]
-    effect = effect_sizes(lines)
-    # That a level is absent mostly repeats that another is present.
-    effect = effect.where(lines["kind"] == "category", effect.abs())
-    lines = lines.assign(effect=effect, rank=lines["v_test"].abs())
-    least = min(_LEAST_EFFECT, effect.max() / 2)
-    lines = lines[(lines["effect"] >= least) & (lines["level"] != POOL)]
-    significant = lines[lines["rank"] >= _LEAST_V]
-    # In a tiny table nothing is significant, yet the segments still differ.
-    lines = significant if len(significant) else lines[lines["effect"] >= 0.5]
-    lines = lines.sort_values("rank", ascending=False, kind="stable")
-    traits = []
-    for line in lines.groupby("variable").head(_TRAITS_A_VARIABLE).head(n).itertuples():
-        figures = line.in_segment, line.overall
-        if line.kind == "category":
-            trait, shown = f"{line.variable} = {line.level}", map(show_share, figures)
-        elif _is_flag(line.overall, line.overall_sd):
-            value = int(line.v_test > 0)
-            trait = f"{line.variable} = {value}"
-            shown = map(show_share, [x if value else 1 - x for x in figures])
-        else:
-            low, high = ("early", "late") if line.kind == "date" else ("low", "high")
-            trait = f"{high if line.v_test > 0 else low} {line.variable}"
-            shown = map(show_value, figures, [line.kind] * 2, [line.overall_sd] * 2)
-        traits.append((trait, *shown, line.v_test))
-    return pd.DataFrame(traits, columns=["trait", "in_segment", "overall", "v_test"])
-
-
-def _is_flag(mean: float, sd: float) -> bool:
-    """Say whether these are the moments of a number that is only ever 0 or 1."""
-    return 0 < mean < 1 and math.isclose(sd * sd, mean * (1 - mean), rel_tol=1e-9)
 
 
 def write_overview(record: Record) -> list[str]:
@@ -163,7 +95,7 @@ def _wrap(text: str, indent: int = 0) -> str:
 def as_text(record: Record, rules: pd.DataFrame) -> str:
     traits = [find_traits(record.profile, s, 5) for s in record.sizes.index]
     headings = [_heading(record, segment) for segment in record.sizes.index]
-    widths = [len(x) + 2 for frame in traits for x in frame["trait"]]
+    widths = [len(x.trait) + 2 for found in traits for x in found]
     width = min(max(widths + [len(heading) for heading in headings]), 56)
 
     def row(*cells: str) -> str:
@@ -172,11 +104,11 @@ def as_text(record: Record, rules: pd.DataFrame) -> str:
         )
 
     lines = [_title(record), *map(_wrap, write_overview(record))]
-    for segment, (heading, frame) in enumerate(zip(headings, traits, strict=True)):
+    for segment, (heading, found) in enumerate(zip(headings, traits, strict=True)):
         lines += ["", row(heading, "segment", "overall", "v-test")]
         lines += [
             row(f"  {x.trait}", x.in_segment, x.overall, f"{x.v_test:+.1f}")
-            for x in frame.itertuples()
+            for x in found
         ]
         for rule, quality in _rules(rules, segment):
             lines += [_wrap(rule, 2), _wrap(quality, 4)]
@@ -195,7 +127,7 @@ def as_html(record: Record, rules: pd.DataFrame) -> str:
     for segment in record.sizes.index:
         traits = [
             f"{x.trait}: {x.in_segment} against {x.overall}"
-            for x in find_traits(record.profile, segment, 5).itertuples()
+            for x in find_traits(record.profile, segment, 5)
         ]
         cells = [
             _heading(record, segment).split(": "),
