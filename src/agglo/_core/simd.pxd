@@ -36,6 +36,7 @@ cdef extern from *:
     #define agglo_floats_at_most(a, b) agglo_compare_floats(a, b, _CMP_LE_OQ)
     #define agglo_not_above(a, b) agglo_compare_floats(a, b, _CMP_NGT_UQ)
     #define agglo_multiply_add agglo_x86(fmadd_ps)
+    #define agglo_multiply_add_doubles agglo_x86(fmadd_pd)
     #define agglo_root agglo_x86(sqrt_pd)
     #else
     #define AGGLO_BYTES 16
@@ -49,6 +50,7 @@ cdef extern from *:
     #define agglo_floats_at_most(a, b) agglo_four_bits((a) <= (b))
     #define agglo_not_above(a, b) agglo_four_bits(~((a) > (b)))
     #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
+    #define agglo_multiply_add_doubles agglo_multiply_add
     #define agglo_root(a) ((agglo_doubles){sqrt((a)[0]), sqrt((a)[1])})
     #endif
 
@@ -116,7 +118,10 @@ cdef extern from *:
     doubles abs_doubles "agglo_abs_doubles"(doubles vector) noexcept nogil
     floats abs_floats "agglo_abs_floats"(floats vector) noexcept nogil
     doubles root "agglo_root"(doubles vector) noexcept nogil
-    # Rounds differently from CPU to CPU, so use it only for bounds.
+    # These round differently from CPU to CPU, so they must decide no tie.
+    doubles multiply_add_doubles "agglo_multiply_add_doubles"(
+        doubles a, doubles b, doubles c
+    ) noexcept nogil
     floats multiply_add "agglo_multiply_add"(
         floats a, floats b, floats c
     ) noexcept nogil

@@ -1,23 +1,18 @@
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from agglo._core.distances import Source
+from agglo._core.partition.points import Points
 from agglo._core.team import Team
 
-class Products(Source):
-    def __init__(
-        self,
-        exact: Source,
-        norms: np.ndarray,
-        multiply: Callable[[int], np.ndarray],
-        root: bool,
-    ) -> None: ...
+class _Clusters(Protocol):
+    starts: np.ndarray
+    codes: np.ndarray
+    order: np.ndarray
 
-def own_and_other(
-    source: Source,
-    starts: np.ndarray,
-    clusters: np.ndarray,
-    order: np.ndarray | None,
-    team: Team,
+def by_rows(source: Source, clusters: _Clusters, team: Team) -> np.ndarray: ...
+def by_bands(source: Source, clusters: _Clusters, team: Team) -> np.ndarray: ...
+def by_products(
+    points: Points, origin: np.ndarray, squared: bool, clusters: _Clusters, team: Team
 ) -> np.ndarray: ...

@@ -2,16 +2,20 @@
 mean distance to another.
 
 Cluster c holds positions starts[c] to starts[c + 1] - 1. Sums follow a fixed
-order, so neither the threads nor the CPU change them. Only `Products` may differ in
-its last digits from one BLAS to another.
+order, so neither the threads nor the CPU change them. Only `by_products` may differ in
+its last digits from one CPU to another.
 """
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 
 from agglo._core.buffers cimport Buffers
 from agglo._core.distances cimport Source
 from agglo._core.simd cimport LANES, doubles, lane, load, spread, store
 from agglo._core.team cimport Team
+from agglo._core.partition.gram cimport (
+    STRIPE, Gram, multiply_tile, pack_rows, tile_of, to_distances
+)
+from agglo._core.partition.points cimport Points, count_blocks, round_up
 
 import numpy as np
 
@@ -19,61 +23,11 @@ cdef enum:
     BAND = 64  # points that meet a stripe of later ones together
     WIDEST = 1024
 
-# A square below this share of the two norms has lost four digits to cancellation.
-cdef double DOUBTFUL = 1e-4
-
-
-cdef class Products(Source):
-    """Distances as |x|² + |y|² - 2xy, or their `root`, for one band of points.
-
-    `multiply(top)` returns the products of a band of points from `top` with all the
-    points from `top`. Its height is a multiple of BAND, unless it is the last.
-    Doubtful distances come from `exact` instead.
-    """
-
-    cdef Source exact
-    cdef const double[::1] norms
-    cdef const double[:, ::1] band
-    cdef object multiply
-    cdef Py_ssize_t top, bottom
-    cdef bint root
-
-    def __init__(self, Source exact, const double[::1] norms, multiply, bint root):
-        self.exact, self.norms, self.multiply, self.root = exact, norms, multiply, root
-        # The cost is set for narrow stripes, in case `exact` has most of the work.
-        self.n, self.cost = exact.n, 40
-
-    cdef int reach(self, Py_ssize_t top) except -1:
-        """Make ready for the next BAND points, which start at `top`."""
-        if top >= self.bottom:
-            self.band = self.multiply(top)
-            self.top, self.bottom = top, top + self.band.shape[0]
-        return 0
-
-    cdef void fill(
-        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
-    ) noexcept nogil:
-        cdef const double* products = &self.band[column - self.top, start - self.top]
-        cdef const double* norms = &self.norms[start]
-        cdef double norm = self.norms[column], square
-        cdef Py_ssize_t j, first, count = stop - start
-        cdef bint root = self.root
-        for j in range(count):
-            square = norm + norms[j] - 2 * products[j]
-            square = square if square > DOUBTFUL * (norm + norms[j]) else 0
-            out[j] = sqrt(square) if root else square
-        j = 0
-        while j < count:
-            first = j
-            while j < count and out[j] == 0:
-                j += 1
-            if j > first:
-                self.exact.fill(column, start + first, start + j, out + first)
-            j += 1
-
 
 cdef struct Job:
+    # Distances come from one of these two.
     void* source
+    const Gram* gram
     const Py_ssize_t* starts
     const Py_ssize_t* clusters  # of each position
     double* own
@@ -85,9 +39,8 @@ cdef struct Job:
     double* running
     # [stripe number + cluster][BAND]: the band's distances to that piece of a cluster.
     double* pieces
-    # For unsorted points: the point at each position, and a row for each thread.
-    const Py_ssize_t* order
-    double* rows
+    const Py_ssize_t* order  # the point at each position
+    double* rows  # for unsorted points, one for each thread
 
 
 cdef inline double add_both_ways(
@@ -120,11 +73,20 @@ cdef void meet_stripe(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef Py_ssize_t stripe = job.top // job.stripe + block
     cdef Py_ssize_t left = stripe * job.stripe, right = min(left + job.stripe, job.n)
     cdef Py_ssize_t i, j, c, first, low, high, end
-    cdef double[WIDEST] distances
+    cdef Py_ssize_t bottom = min(job.top + BAND, right - 1)
+    cdef double[WIDEST] filled
+    cdef double* distances = filled
     cdef double share
-    for i in range(job.top, min(job.top + BAND, right - 1)):
+    if job.gram:
+        multiply_tile(job.gram, job.top, bottom, left, right, worker)
+    for i in range(job.top, bottom):
         first, end = max(left, i + 1), job.starts[job.clusters[i] + 1]
-        (<Source>job.source).fill(i, first, right, distances)
+        if job.gram:
+            distances = tile_of(job.gram, worker) + (i - job.top) * STRIPE
+            distances += first - left
+            to_distances(job.gram, i, first, right - first, distances, worker)
+        else:
+            (<Source>job.source).fill(i, first, right, distances)
         for c in range(job.clusters[first], job.clusters[right - 1] + 1):
             low, high = max(job.starts[c], first), min(job.starts[c + 1], right)
             job.pieces[(stripe + c) * BAND + i - job.top] = add_both_ways(
@@ -174,42 +136,74 @@ cdef void score_point(void* context, Py_ssize_t i, int worker) noexcept nogil:
             job.other[i] = min(job.other[i], (total + odd) / (high - low))
 
 
-def own_and_other(
-    Source source,
-    const Py_ssize_t[::1] starts,
-    const Py_ssize_t[::1] clusters,
-    const Py_ssize_t[::1] order,
-    Team team,
-):
-    """Return the two measures by position.
-
-    `order` gives the point at each position. If it is None the points are sorted
-    already, and each distance is then read once instead of twice.
-    """
-    cdef Job job
-    cdef Buffers buffers = Buffers()
-    cdef Py_ssize_t top, stripes, n = source.n
-    result = np.zeros((3, n))
+cdef open_job(Job* job, clusters):
+    """Return room for the results: `own`, `other` and `running`."""
+    cdef const Py_ssize_t[::1] starts = clusters.starts, codes = clusters.codes
+    cdef const Py_ssize_t[::1] order = clusters.order
+    job.n, job.k, job.gram = len(codes), len(starts) - 1, NULL
+    job.starts, job.clusters, job.order = &starts[0], &codes[0], &order[0]
+    result = np.zeros((3, job.n))
     result[1] = INFINITY
     cdef double[:, ::1] out = result
-    job.source, job.n, job.k = <void*>source, n, len(starts) - 1
-    job.starts, job.clusters = &starts[0], &clusters[0]
     job.own, job.other, job.running = &out[0, 0], &out[1, 0], &out[2, 0]
-    if order is not None:
-        job.order, job.rows = &order[0], buffers.reals(team.size * n)
-        with nogil:
-            team.run(score_point, &job, n)
-        return result[:2]
+    return result
+
+
+cdef int meet_all(Job* job, Py_ssize_t stripe, Team team) except -1:
+    """Read each distance once, in bands of points that meet stripes of later ones."""
+    cdef Buffers buffers = Buffers()
+    cdef Py_ssize_t top, stripes = count_blocks(job.n, stripe)
+    job.stripe, job.pieces = stripe, buffers.reals((stripes + job.k) * BAND)
+    with nogil:
+        for top from 0 <= top < job.n by BAND:
+            job.top, team.done = top, 1 - (1 - <double>top / job.n) ** 2
+            team.run(meet_stripe, job, stripes - top // stripe)
+            join_pieces(job)
+            team.poll()
+    return 0
+
+
+def by_rows(Source source, clusters, Team team):
+    """Return the two measures by position, reading each point's whole row."""
+    cdef Job job
+    cdef Buffers buffers = Buffers()
+    result = open_job(&job, clusters)
+    job.source, job.rows = <void*>source, buffers.reals(team.size * job.n)
+    with nogil:
+        team.run(score_point, &job, job.n)
+    return result[:2]
+
+
+def by_bands(Source source, clusters, Team team):
+    """Return the two measures of points that are in the clusters' order."""
+    cdef Job job
+    result = open_job(&job, clusters)
+    job.source = <void*>source
     # The points of a stripe should stay in the cache.
-    job.stripe = min(max(<Py_ssize_t>(3000 / source.cost) // 16 * 16, 16), WIDEST)
-    stripes = (n + job.stripe - 1) // job.stripe
-    job.pieces = buffers.reals((stripes + job.k) * BAND)
-    for top in range(0, n, BAND):
-        if isinstance(source, Products):
-            (<Products>source).reach(top)
-        job.top = top
-        team.done = 1 - (1 - <double>top / n) ** 2
-        with nogil:
-            team.run(meet_stripe, &job, stripes - top // job.stripe)
-            join_pieces(&job)
+    cdef Py_ssize_t stripe = <Py_ssize_t>(3000 / source.cost) // 16 * 16
+    meet_all(&job, min(max(stripe, 16), WIDEST), team)
+    return result[:2]
+
+
+def by_products(
+    Points points, const double[::1] origin, bint squared, clusters, Team team
+):
+    """Return the two measures by position, for (`squared`) Euclidean distances.
+
+    They come multiplied by some factor. `origin` should lie among the rows.
+    """
+    cdef Job job
+    cdef Gram gram
+    cdef Buffers buffers = Buffers()
+    cdef Py_ssize_t d = points.table.d, padded = round_up(points.table.n, 16)
+    result = open_job(&job, clusters)
+    gram.table, gram.order, gram.origin = points.table, job.order, &origin[0]
+    gram.panels, gram.norms = buffers.reals(padded * d), buffers.reals(padded)
+    gram.squared, gram.tile_size = squared, BAND * STRIPE
+    gram.spare_size = round_up(gram.tile_size + 2 * d, 8)
+    gram.spare, job.gram = buffers.reals(team.size * gram.spare_size), &gram
+    with nogil:
+        team.run(pack_rows, &gram, padded // 16)
+    # A block stays short however wide the rows.
+    meet_all(&job, min(round_up(2**17 // d + 1, 16), <Py_ssize_t>STRIPE), team)
     return result[:2]

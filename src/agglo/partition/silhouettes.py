@@ -1,22 +1,21 @@
-"""How well a partition fits: silhouettes, and a comparison of several k."""
+"""How well each row sits in its cluster."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_count, as_floats, as_rows
-from agglo._base.metrics import Metric, metric_name, prepare_rows, scipy_options
+from agglo._base.checks import as_floats, in_bands
+from agglo._base.limits import require_memory
+from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, scipy_options
 from agglo._base.work import start_team
 from agglo._core.partition import widths
+from agglo._core.partition.points import Points as Table
 from agglo._core.team import Team
 from agglo.partition.backend import refuse_dask
-from agglo.partition.flat import kmeans
-from agglo.partition.options import as_seed
-from agglo.partition.products import open_in_bands
+
+_PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 
 
 class _Clusters:
@@ -48,10 +47,29 @@ class _Clusters:
         self.starts = np.append(0, np.cumsum(self.sizes))
 
 
+def _directions(rows: np.ndarray) -> np.ndarray:
+    """Return rows whose squared distances are twice the cosine distances."""
+    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))[:, None]
+
+
+def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
+    """Return, by position, the total distance within, and the least mean to another."""
+    rows, metric = points.rows, points.metric
+    require_memory(16 * rows.size, "The silhouette of these rows", "Use a sample.")
+    if metric not in _PRODUCT_METRICS or rows.shape[1] < _PRODUCT_COLUMNS:
+        in_order = points._replace(rows=rows[clusters.order])
+        return widths.by_bands(distances.open_points(in_order, team), clusters, team)
+    if metric == "cosine":
+        rows = in_bands(_directions, rows)
+    origin = rows[:: len(rows) // 64 + 1].mean(axis=0, dtype=float)
+    table, squared = Table(rows, None, 1), metric != "euclidean"
+    return widths.by_products(table, origin, squared, clusters, team)
+
+
 def _by_scipy(
     rows: np.ndarray, clusters: _Clusters, metric: Metric, options: Any, team: Team
 ) -> np.ndarray:
-    """Do as `own_and_other` does, for a metric that only SciPy has."""
+    """Do as `_by_kernels` does, for a metric that only SciPy has."""
     from scipy.spatial.distance import cdist
 
     options, (n, d) = scipy_options(rows, metric, options), rows.shape
@@ -128,9 +146,7 @@ def silhouette(
                 )
             source = distances.open_stored(values, team)
             clusters = _Clusters(labels, source.n)
-            own, other = widths.own_and_other(
-                source, clusters.starts, clusters.codes, clusters.order, team
-            )
+            own, other = widths.by_rows(source, clusters, team)
         else:
             columns = getattr(y, "columns", None)
             points = prepare_rows(values, metric, metric_options, team, columns=columns)
@@ -138,11 +154,7 @@ def silhouette(
             if points is None:
                 own, other = _by_scipy(values, clusters, metric, metric_options, team)
             else:
-                points = points._replace(rows=points.rows[clusters.order])
-                with open_in_bands(points, team) as source:
-                    own, other = widths.own_and_other(
-                        source, clusters.starts, clusters.codes, None, team
-                    )
+                own, other = _by_kernels(points, clusters, team)
     fellows = clusters.sizes[clusters.codes] - 1
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)
@@ -150,108 +162,3 @@ def silhouette(
     np.divide(other - own, larger, out=result, where=(fellows > 0) & (larger > 0))
     result[clusters.order] = result.copy()
     return result
-
-
-@dataclass(frozen=True, eq=False)
-class Elbow:
-    """How well k-means does for each of several k.
-
-    Attributes
-    ----------
-    ks : ndarray
-    inertia : ndarray
-        The sum of squares within clusters. Look for the k past which it levels off.
-    calinski_harabasz : ndarray
-        The variance between clusters over that within; higher is better.
-    silhouette : ndarray
-        The mean width; higher is better. Like the last, it is NaN for one cluster.
-    n, sample_size : int
-        The rows in the table, and how many of them the silhouettes are from.
-    """
-
-    ks: np.ndarray
-    inertia: np.ndarray
-    calinski_harabasz: np.ndarray
-    silhouette: np.ndarray
-    n: int
-    sample_size: int
-
-    def __repr__(self) -> str:
-        lines = [f"{'k':>4}{'inertia':>14}{'Calinski-Harabasz':>20}{'silhouette':>13}"]
-        columns = self.ks, self.inertia, self.calinski_harabasz, self.silhouette
-        for k, inertia, ratio, width in zip(*columns, strict=True):
-            lines.append(f"{k:>4}{inertia:>14.6g}{ratio:>20.6g}{width:>13.3f}")
-        if self.sample_size < self.n:
-            lines.append(
-                f"Silhouettes use a random {self.sample_size:,} of {self.n:,} rows."
-            )
-        return "\n".join(lines)
-
-
-def elbow(
-    X: ArrayLike,
-    ks: Iterable[int] = range(1, 11),
-    *,
-    sample_size: int | None = 5000,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-    **kmeans_options: Any,
-) -> Elbow:
-    """Run `kmeans` for each k, and return three measures of each result.
-
-    Parameters
-    ----------
-    X : array_like, shape (n, d)
-    ks : iterable of int
-    sample_size : int or None
-        With more rows than this, silhouettes are from one random sample, the same
-        for every k. None uses every row.
-    random_state, n_jobs, progress, **kmeans_options
-        As for `kmeans`, except that there are no `weights`.
-
-    Returns
-    -------
-    Elbow
-        It prints as a table, and `agglo.plot.elbow` draws it.
-
-    Notes
-    -----
-    For each k, takes the time of `kmeans` and O(d · sample_size²). The variance
-    ratio is that of Caliński and Harabasz (1974).
-
-    Examples
-    --------
-    >>> found = elbow([[0], [1], [10], [11]], [1, 2, 3])
-    >>> found.inertia.tolist(), int(found.ks[np.nanargmax(found.silhouette)])
-    ([101.0, 1.0, 0.5], 2)
-    """
-    refuse_dask(X, "elbow")
-    if kmeans_options.get("weights") is not None:
-        raise ValueError("elbow takes no weights: two of its measures count rows.")
-    rows = as_rows(X)
-    n, seed = len(rows), as_seed(random_state)
-    counts = (
-        [as_count(k, "Each k", 1, n) for k in ks] if isinstance(ks, Iterable) else []
-    )
-    if not counts:
-        raise ValueError(
-            f"ks must list the k to try, such as range(1, 11), not {ks!r}."
-        )
-    size = n if sample_size is None else min(as_count(sample_size, "sample_size", 2), n)
-    sample = np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
-    quiet: dict[str, Any] = {"n_jobs": n_jobs, "progress": False}
-    inertia, between, width = np.full((3, len(counts)), np.nan)
-    with start_team("elbow", 1, progress) as team:
-        for i, k in enumerate(counts):
-            result = kmeans(rows, k, random_state=seed, **quiet, **kmeans_options)
-            inertia[i], between[i] = result.inertia, result.betweenss
-            if np.ptp(labels := result.labels[sample]):
-                width[i] = silhouette(rows[sample], labels, **quiet).mean()
-            team.report((i + 1) / len(counts))
-    all_k = np.array(counts)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.where(
-            all_k > 1, between / (all_k - 1) * (n - all_k) / inertia, np.nan
-        )
-    return Elbow(all_k, inertia, ratio, width, n, size)
