@@ -83,25 +83,28 @@ cdef inline double from_counts(
 
 
 cdef inline void finish(
-    Metric metric, double* totals, Py_ssize_t count, Py_ssize_t columns,
-    double own, const double* others,
+    Metric metric, const double* totals, double* out, Py_ssize_t count,
+    Py_ssize_t columns, double own, const double* others,
 ) noexcept nogil:
-    """Turn totals into distances, in place.
+    """Turn totals into distances.
 
     `own` and `others` are the rows' norms for cosine, and their sums if Boolean.
     """
     cdef Py_ssize_t j
     if metric == EUCLIDEAN:
         for j in range(count):
-            totals[j] = sqrt(totals[j])
+            out[j] = sqrt(totals[j])
     elif metric == HAMMING:
         for j in range(count):
-            totals[j] /= columns
+            out[j] = totals[j] / columns
     elif metric == COSINE:
         for j in range(count):
-            totals[j] = 1 - max(min(totals[j] / (own * others[j]), 1.0), -1.0)
+            out[j] = 1 - max(min(totals[j] / (own * others[j]), 1.0), -1.0)
     elif metric > COSINE:
         for j in range(count):
-            totals[j] = from_counts(
+            out[j] = from_counts(
                 metric, totals[j], own - totals[j], others[j] - totals[j], columns
             )
+    else:
+        for j in range(count):
+            out[j] = totals[j]

@@ -6,7 +6,7 @@ follows one pair through the columns in order.
 
 from cython cimport floating
 from libc.math cimport sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from agglo._core.distances cimport Source, row_offset
 from agglo._core.metrics cimport (
@@ -149,9 +149,9 @@ cdef class Panels(Source):
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop,
         const double* totals, double* out,
     ) noexcept nogil:
-        memcpy(out, totals, (stop - start) * sizeof(double))
         finish(
-            self.metric, out, stop - start, self.d, self.norm[column], self.norm + start
+            self.metric, totals, out, stop - start, self.d, self.norm[column],
+            self.norm + start,
         )
 
     cdef void fill(

@@ -20,8 +20,6 @@ ALGORITHMS = ("auto", "matrix", "tree", "lists")
 _SMALL = 2000
 # Where a route in linear memory exists, "auto" never asks for more than this.
 _MOST_MATRIX_BYTES = 3 * 2**30
-# With more columns than this, computing all distances at once beats one row at a time.
-_WIDE = 48
 # From this many points on, distances are worth a search for coordinates.
 _RECOVERABLE = 2500
 # What merging takes on the matrix route, for each pair of points.
@@ -55,7 +53,7 @@ def merge_points(
         if route != "matrix":
             return layout.merge(route)
         del layout
-    store = _should_store(n, d, method)
+    store = _is_wide(n, d, method) and has_room(matrix.bytes_needed(n, method, True))
     matrix.check_room(n, method, store)
     return matrix.merge_source(open_points(points, team, store), method, sizes, team)
 
@@ -78,9 +76,11 @@ def merge_stored(
     return matrix.merge_source(source, method, sizes, team)
 
 
-def _should_store(n: int, d: int, method: str) -> bool:
-    wide = d > _WIDE * (2 if method == "single" else 1)
-    return wide and has_room(matrix.bytes_needed(n, method, store=True))
+def _is_wide(n: int, d: int, method: str) -> bool:
+    """Say whether computing all distances at once beats one row at a time."""
+    if n <= _SMALL or method in INVERTING:  # these read a row more than once
+        return d > 24
+    return d > (96 if method == "single" else 56)
 
 
 def _is_small(n: int, d: int, method: str) -> bool:
@@ -91,7 +91,7 @@ def _is_small(n: int, d: int, method: str) -> bool:
 
 def _choose(layout: spatial.Layout) -> str:
     method, (n, d) = layout.method, layout.points.rows.shape
-    need = matrix.bytes_needed(n, method, store=d > _WIDE)
+    need = matrix.bytes_needed(n, method, store=_is_wide(n, d, method))
     if need > _MOST_MATRIX_BYTES or not has_room(need):
         return _quickest(layout, np.inf)
     if layout.faithful and _ties_abound(layout):

@@ -49,7 +49,7 @@ cdef inline double between(
         own, other = sqrt(dot(table, i, i)), sqrt(dot(table, j, j))
     else:
         total = fold(<Squares*>NULL, table, i, j, 0, table.d, 1)
-    finish(metric, &total, 1, table.d, own, &other)
+    finish(metric, &total, &total, 1, table.d, own, &other)
     return total
 
 
