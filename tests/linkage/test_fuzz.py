@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from agglo import linkage
-from agglo.builders import routes
+from agglo.builders import estimates, routes
 from agglo.builders.methods import INVERTING
 from support import METHODS
 from support.replay import assert_merges_are_closest
@@ -44,8 +44,14 @@ def check_case(seed):
     assert_same_tree(tree(given, "matrix"), expected)
     # The routes that large condensed matrices take.
     route = "lists" if seed % 5 == 0 and method not in INVERTING else "tree"
-    with patch.multiple(routes, _RECOVERABLE=2, _quickest=lambda *_: route):
+    with (
+        patch.object(routes, "_RECOVERABLE", 2),
+        patch.object(estimates, "quickest", return_value=route),
+    ):
         assert_same_tree(linkage(y, method), expected)
+        if method in INVERTING:  # and that rows take while ties must be SciPy's
+            with patch.object(routes, "_is_small", return_value=False):
+                assert_same_tree(tree(given, "auto"), expected)
     for route in ("tree", "lists"):
         Z = tree(given, route)
         if method in ("complete", "average", "weighted", "ward"):

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from agglo import linkage
 from agglo._base.distances import open_stored
 from agglo._core.team import Team
-from agglo.builders import recovery, routes
+from agglo.builders import estimates, recovery, routes
 from support import METHODS
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -17,7 +17,7 @@ from support.tables import KINDS, assert_same_tree, awkward
 @pytest.mark.parametrize("kind", KINDS)
 def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
     monkeypatch.setattr(routes, "_RECOVERABLE", 10)
-    monkeypatch.setattr(routes, "_quickest", lambda layout, time: route)
+    monkeypatch.setattr(estimates, "quickest", lambda layout, time: route)
     for seed, (n, d) in enumerate([(40, 1), (700, 2), (500, 6)]):
         y = pdist(awkward(kind, n, d, seed))
         for method in METHODS[1 : 7 if route == "tree" else 5]:
@@ -26,7 +26,7 @@ def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
 
 def test_coordinates_are_found_only_for_euclidean_distances():
     X = awkward("blobs", 300, 5)
-    found = recovery.recover(open_stored(pdist(X), Team()))
+    found = recovery.recover(open_stored(pdist(X), Team()), 32)
     assert found.rows.shape == X.shape
     assert found.is_true(Team())
     for y in (
@@ -34,19 +34,19 @@ def test_coordinates_are_found_only_for_euclidean_distances():
         pdist(X).astype("f4"),
         pdist(awkward("normal", 99, 50)),
     ):
-        assert recovery.recover(open_stored(y, Team())) is None
+        assert recovery.recover(open_stored(y, Team()), 32) is None
 
 
 @pytest.mark.parametrize("factor", [0, 1 + 1e-9])
 def test_one_changed_distance_is_noticed(factor):
     y = pdist(awkward("normal", 3000, 2))
     y[len(y) // 2 + 17] *= factor
-    assert not recovery.recover(open_stored(y, Team())).is_true(Team())
+    assert not recovery.recover(open_stored(y, Team()), 32).is_true(Team())
     np.testing.assert_array_equal(linkage(y, "ward"), hierarchy.linkage(y, "ward"))
 
 
 def test_the_last_merge_can_tie_too(monkeypatch):
     monkeypatch.setattr(routes, "_RECOVERABLE", 2)
-    monkeypatch.setattr(routes, "_quickest", lambda layout, time: "tree")
+    monkeypatch.setattr(estimates, "quickest", lambda layout, time: "tree")
     y = pdist(awkward("grid", 8, 3))
     assert_same_tree(linkage(y, "median"), hierarchy.linkage(y, "median"))

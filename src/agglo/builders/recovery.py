@@ -15,7 +15,6 @@ from agglo._core.distances import Source
 from agglo._core.merge import agreement
 from agglo._core.team import Team
 
-_MOST_COLUMNS = 32
 # Beside the largest squared distance, less than this is rounding.
 _ROUNDING = 1e-13
 
@@ -38,7 +37,7 @@ def _row(source: Source, point: int) -> np.ndarray:
     return values
 
 
-def recover(source: Source) -> Recovered | None:
+def recover(source: Source, most_columns: int) -> Recovered | None:
     """Factor the points' inner products by Cholesky's method, with pivoting."""
     lengths = _row(source, 0) ** 2
     noise = _ROUNDING * lengths.max()
@@ -47,7 +46,7 @@ def recover(source: Source) -> Recovered | None:
     axes: list[np.ndarray] = []
     unexplained = lengths.copy()
     while unexplained[pivot := int(unexplained.argmax())] > noise:
-        if len(axes) == _MOST_COLUMNS or unexplained.min() < -noise:
+        if len(axes) == most_columns or unexplained.min() < -noise:
             return None
         products = (lengths + lengths[pivot] - _row(source, pivot) ** 2) / 2
         for axis in axes:

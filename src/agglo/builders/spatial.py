@@ -23,8 +23,6 @@ from agglo.builders.methods import INVERTING, METHODS, agglomerate
 from agglo.builders.recovery import Recovered
 
 METRICS = ("euclidean", "sqeuclidean", "cosine")
-# Up to this many rows, the chain's methods settle ties as SciPy does.
-FAITHFUL_ROWS = 50_000
 # Distances this close might come in either order in SciPy's arithmetic.
 _NEAR_TIE = 1e-10
 
@@ -43,20 +41,13 @@ class Layout:
         method: str,
         sizes: np.ndarray | None,
         team: Team,
+        faithful: bool = False,
         recovered: Recovered | None = None,
     ) -> None:
         self.points, self.method, self.sizes, self.team = points, method, sizes, team
-        self.recovered = recovered
-        n, d = points.rows.shape
-        is_chain = method not in ("single", *INVERTING)
-        self.faithful = bool(recovered) or (
-            is_chain and n <= FAITHFUL_ROWS and sizes is None
-        )
-        self.is_one_sided = self.faithful and not is_chain
-        # How far SciPy's distances may be from the geometry's, however small they
-        # are. Its 1 - cos has such an error.
-        self.noise = 1e-15 * (d + 4) if points.metric == "cosine" else 0.0
-        self.noise = recovered.error if recovered else self.noise
+        self.faithful, self.recovered = faithful, recovered
+        self.is_one_sided = faithful and method in INVERTING
+        self.noise = self._noise()
         self.by_members = method == "complete" or (
             method in ("average", "weighted") and points.metric == "euclidean"
         )
@@ -68,7 +59,7 @@ class Layout:
         if self.first is not None and not self.faithful:
             self._merge_twins(self.first)
         # Whether SciPy's rounding decides so many merges that a matrix is quicker.
-        self.is_noisy = self.faithful and self.noise > 0 and self._is_noisy()
+        self.is_noisy = faithful and self.noise > 0 and self._is_noisy()
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -90,9 +81,26 @@ class Layout:
         """Return about `count` evenly spaced rows, in float64."""
         return self.rows[:: max(len(self.rows) // count, 1)].astype(np.float64)
 
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """Give some rows' squared distances to each other, each row's in order."""
+        sample = self.probe(24)
+        return np.sort([((sample - row) ** 2).sum(axis=1) for row in sample])
+
     def _middle(self) -> np.ndarray:
         sample = self.probe(31)
         return np.sort(sample, axis=0)[len(sample) // 2]
+
+    def _noise(self) -> float:
+        """Bound how far SciPy's distances are from an index's, however small."""
+        rows = self.points.rows
+        if self.recovered:
+            return self.recovered.error
+        if self.is_one_sided:  # the tree rounds its centroids
+            return (
+                2e-15 * float(np.ptp(rows.T.astype(float, "C"), axis=1).sum()) + 1e-150
+            )
+        return 1e-15 * (rows.shape[1] + 4) if self.points.metric == "cosine" else 0.0
 
     def _is_noisy(self) -> bool:
         if self.first is not None:
@@ -101,10 +109,8 @@ class Layout:
                 return True
             # In SciPy even identical rows may be a rounding error apart.
             self.first = None
-        sample = self.probe(40)
-        gaps = np.array([((sample - row) ** 2).sum(axis=1) for row in sample])
         blurred = self._blurred() ** (1 if self.points.metric == "cosine" else 2)
-        return (gaps < blurred).sum() > len(sample) + 0.05 * gaps.size
+        return bool(np.mean(self.gaps[:, 1:] < blurred) > 0.05)
 
     def _blurred(self) -> float:
         """Return the height below which the noise could pass a relative 1e-9."""

@@ -250,20 +250,21 @@ cdef class Rough(Screen):
 
     cdef int rank_all(self, Shortlist* lists) except -1 nogil:
         # Each product serves both its ends. In a turn, the squares (i, j) with the
-        # same i + j, modulo their number, touch no list twice.
-        cdef Py_ssize_t turn, column, sides = (self.width + SIDE - 1) // SIDE
+        # same i + j, modulo their number, touch no list twice. The diagonal goes
+        # first, in turn -1: in a sorted table it gives the lists tight cutoffs.
+        cdef Py_ssize_t turn, sides = (self.width + SIDE - 1) // SIDE
         self.lists, self.count = lists, sides
-        for column in range(self.width):
-            self.cutoffs[column] = lists[column].cutoff
-        for turn in range(sides):
-            self.turn, self.clusters.team.done = turn, 0.4 * turn / sides
+        for turn in range(-1, sides):
+            self.turn, self.clusters.team.done = turn, 0.4 * (turn + 1) / (sides + 1)
             self.clusters.team.run(square_block, <void*>self, sides)
         return 0
 
     cdef void rank_square(self, Py_ssize_t i, int worker) noexcept nogil:
         cdef Py_ssize_t top, j = (self.turn + self.count - i) % self.count
         cdef Py_ssize_t stop = min((i + 1) * SIDE, self.width)
-        if i > j:
+        if self.turn < 0:
+            j = i
+        elif i >= j:
             return
         for top from i * SIDE <= top < stop by BAND:
             self.rank_band(
