@@ -65,6 +65,12 @@ def test_the_thread_count_changes_nothing(method):
         np.testing.assert_array_equal(linkage(y, method, n_jobs=n_jobs), expected)
 
 
+def test_squares_that_share_a_root_tie():
+    X = np.array([[0, 0], [-1, 2.0**-26], [1, 0], [0, 5]])
+    assert (X[1] ** 2).sum() > 1 == pdist(X)[0]
+    np.testing.assert_array_equal(linkage(X), hierarchy.linkage(X))
+
+
 @pytest.mark.parametrize("metric", FAST.split())
 @pytest.mark.parametrize("d", [3, 4, 9, 75])
 @pytest.mark.parametrize("method", ["single", "average"])

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from agglo._base.distances import open_points
 from agglo._base.limits import has_room, require_memory
+from agglo._base.metrics import Points
 from agglo._core.distances import Source
 from agglo._core.merge import prim, rows, sparse, square
 from agglo._core.team import Team
@@ -31,6 +33,27 @@ def check_room(n: int, method: str, store: bool) -> None:
         require_memory(bytes_needed(n, method, store), job, _ALTERNATIVE)
 
 
+def is_wide(n: int, d: int, method: str) -> bool:
+    """Say whether computing all distances at once beats one row at a time."""
+    if n <= 2000 or method in INVERTING:  # these read a row more than once
+        return d > 24
+    return d > (96 if method == "single" else 56)
+
+
+def merge_points(
+    points: Points, method: str, weights: np.ndarray | None, team: Team
+) -> np.ndarray:
+    """Return SciPy's merges of rows under a fast metric."""
+    n, d = points.rows.shape
+    store = is_wide(n, d, method) and has_room(bytes_needed(n, method, store=True))
+    check_room(n, method, store)
+    if method == "single" and points.metric == "euclidean" and not store:
+        squares = open_points(points._replace(metric="sqeuclidean"), team)
+        prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
+        return merges
+    return merge_source(open_points(points, team, store), method, weights, team)
+
+
 def merge_source(
     source: Source, method: str, weights: np.ndarray | None, team: Team
 ) -> np.ndarray:
@@ -40,7 +63,7 @@ def merge_source(
         is_strided = source.n >= _SIFTED and source.cost_before > source.cost
         can_sift = is_strided and has_room(sparse.bytes_needed(source.n))
         if not (can_sift and sparse.grow_tree(source, merges, team)):
-            prim.grow_tree(source, merges, team)
+            prim.grow_tree(source, merges, team, False)
         return merges
     most = _CACHED_GENERIC if method in INVERTING else _CACHED
     kind = square.Square if source.n <= most else rows.LazyRows

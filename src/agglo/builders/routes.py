@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from agglo._base.distances import open_points
 from agglo._base.limits import has_room
 from agglo._base.metrics import Points
 from agglo._core.distances import Source
@@ -53,9 +52,7 @@ def merge_points(
         if route != "matrix":
             return layout.merge(route)
         del layout
-    store = _is_wide(n, d, method) and has_room(matrix.bytes_needed(n, method, True))
-    matrix.check_room(n, method, store)
-    return matrix.merge_source(open_points(points, team, store), method, sizes, team)
+    return matrix.merge_points(points, method, sizes, team)
 
 
 def merge_stored(
@@ -79,13 +76,6 @@ def merge_stored(
     return matrix.merge_source(source, method, sizes, team)
 
 
-def _is_wide(n: int, d: int, method: str) -> bool:
-    """Say whether computing all distances at once beats one row at a time."""
-    if n <= _SMALL or method in INVERTING:  # these read a row more than once
-        return d > 24
-    return d > (96 if method == "single" else 56)
-
-
 def _is_small(n: int, d: int, method: str, is_weighted: bool) -> bool:
     """Say whether the matrix is surely quickest, or alone settles ties as it must."""
     if method == "single" or (method in INVERTING and (is_weighted or d > 8)):
@@ -95,7 +85,7 @@ def _is_small(n: int, d: int, method: str, is_weighted: bool) -> bool:
 
 def _choose(layout: spatial.Layout) -> str:
     method, (n, d) = layout.method, layout.points.rows.shape
-    need = matrix.bytes_needed(n, method, store=_is_wide(n, d, method))
+    need = matrix.bytes_needed(n, method, store=matrix.is_wide(n, d, method))
     if need > _MOST_MATRIX_BYTES or not has_room(need):
         return estimates.quickest(layout, np.inf)
     if layout.faithful and estimates.ties_abound(layout):

@@ -1,6 +1,6 @@
 """Single linkage by Prim's algorithm, from point 0, the lowest index winning a tie."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, sqrt
 
 from agglo._core.distances cimport Source
 from agglo._core.merge.space cimport Merge, Neighbour, report
@@ -13,6 +13,7 @@ from agglo._core.merge.spans cimport (
     locate,
     padded,
 )
+from agglo._core.simd cimport bits_of, from_bits
 from agglo._core.team cimport Team
 
 
@@ -26,9 +27,18 @@ cdef struct Frontier:
     # Each column's distance to the tree. NaN, which loses every comparison,
     # marks the columns that have joined it.
     double* reach
+    bint squared
     Py_ssize_t width, newest
     Spans spans
     Finding[MOST_SPANS] findings
+
+
+cdef inline double last_square(double root) noexcept nogil:
+    """Return the largest number that has this square root. Up to three share one."""
+    cdef double square = from_bits(bits_of(root * root) + 2)
+    while sqrt(square) > root:
+        square = from_bits(bits_of(square) - 1)
+    return square
 
 
 cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
@@ -44,24 +54,29 @@ cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
         for c in range(count):
             reach[c] = fresh[c] if fresh[c] < reach[c] else reach[c]
         least = least_of(reach, count)
+        least = sqrt(least) if job.squared else least
         if least < best.distance:
             best = Neighbour(start, least)
     if best.distance < INFINITY:
-        best.slot = locate(job.reach, best.slot, best.distance)
+        least = last_square(best.distance) if job.squared else best.distance
+        best.slot = locate(job.reach, best.slot, least)
     job.findings[span].best = best
 
 
-def grow_tree(Source source not None, double[:, ::1] merges not None, Team team):
+def grow_tree(
+    Source source not None, double[:, ::1] merges not None, Team team, bint squared
+):
     """Fill `merges` with each point, the one before it, and its distance to the tree.
 
     Sorted by height, these join the same clusters as the tree's own edges would.
+    If the source gives `squared` distances, only the least of them are rooted.
     """
     cdef Py_ssize_t n = source.n, step, c, live
     cdef Py_ssize_t* point = source.buffers.indices(2 * n)
     cdef Py_ssize_t* kept = point + n
     cdef Frontier job
     job.source, job.reach = <void*>source, source.buffers.reals(padded(n))
-    job.width, job.newest = n, 0
+    job.width, job.newest, job.squared = n, 0, squared
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef Neighbour found = Neighbour(0, 0)
     cdef double began = team.done
