@@ -82,7 +82,7 @@ def test_equal_rows_have_no_width():
         ([[0], [np.nan], [2]], [1, 1, 0], "euclidean", "row 1, column 0"),
         ([-5, 1, 2], [0, 0, 1], "euclidean", "observations 0 and 1"),
         ([[1, 0], [0, 0], [0, 1]], [1, 1, 0], "cosine", "row 1"),
-        ([[1, 0], [0, 0], [0, 0]], [1, 1, 0], "braycurtis", "observations 2 and 1"),
+        ([[1, 0], [0, 0], [0, 0]], [1, 1, 0], "braycurtis", "rows 1 and 2"),
     ],
 )
 def test_bad_input_is_named(y, labels, metric, message):

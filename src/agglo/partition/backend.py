@@ -44,11 +44,9 @@ def check_magnitude(largest: float, name: str) -> float:
 
 
 def unscale(costs: np.ndarray, reach: float, cityblock: bool) -> np.ndarray:
-    """Bring the kernels' costs back to the table's units, in place."""
+    """Bring the kernels' costs back to the table's units."""
     scale = scale_for(reach)
-    for _ in range(1 if cityblock else 2):
-        costs /= scale
-    return costs
+    return costs / scale if cityblock else costs / scale / scale
 
 
 def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignment:

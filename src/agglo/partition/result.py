@@ -55,7 +55,7 @@ class Partition:
     @classmethod
     def of(cls, table: Backend, run: Run) -> Self:
         """Describe where a run on `table` ended."""
-        costs = unscale(run.costs.copy(), table.reach, table.cityblock)
+        costs = unscale(run.costs, table.reach, table.cityblock)
         return cls(
             run.labels,
             run.centres,

@@ -60,8 +60,8 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
         )
     groups = as_groups(labels, len(values), "labels")
     sizes = np.bincount(groups.codes)
-    ranked = values[np.lexsort((-values, groups.codes))]
-    clusters = np.split(ranked, np.cumsum(sizes)[:-1])
+    grouped = np.split(values[np.argsort(groups.codes)], np.cumsum(sizes)[:-1])
+    clusters = [np.sort(cluster)[::-1] for cluster in grouped]
 
     ax = axes_or_new(ax)
     gap = top = len(values) * min(0.02, 0.3 / len(sizes))

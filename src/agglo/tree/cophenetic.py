@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from agglo._base.distances import condensed, count_observations
 from agglo._base.limits import require_memory
 from agglo._base.work import start_team
+from agglo._core import scan
 from agglo._core.tree import ultrametric, walks
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage, check_pairs
 
 # Starting a thread takes longer than a tree with fewer leaves.
-_THREADED_LEAVES = 1000
+_THREADED_LEAVES = 500
 
 
 def correspond(Z: ArrayLike, Y: ArrayLike) -> bool:
@@ -76,6 +77,7 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
         given = condensed(Y, "precomputed", team, name="Y")
         check_pairs(tree, given, "Y")
         implied = ultrametric.join_heights(tree, starts, team)
-        scales = 1 / unit_near(tree[:, 2].max()), 1 / unit_near(given.max())
+        highest = tree[:, 2].max(), scan.survey(given, team)[1]
+        scales = [1 / unit_near(value) for value in highest]
         r = ultrametric.correlation(implied, scales[0], given, scales[1], team)
     return np.float64(r), implied

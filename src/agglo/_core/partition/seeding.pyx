@@ -34,13 +34,14 @@ cdef extern from *:
 
 cdef enum:
     TRIALS = 8
-    BLOCK = 1024
+    LONGEST_BLOCK = 1024
     BATCH = 4  # rows tried together, to hide latency
 
 
 cdef struct Search:
     Table table
     Sketch sketch
+    Py_ssize_t block_rows  # a multiple of 64
     double weight_unit
     int32_t count  # seeds so far
     double* seeds  # [k][d]
@@ -96,10 +97,10 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Search* search = <Search*>context
     cdef const Table* table = &search.table
     cdef float* rows = <float*>(search.spare + worker * search.spare_size)
-    cdef Py_ssize_t i, r, batch, part, first, start = block * BLOCK
+    cdef Py_ssize_t i, r, batch, part, first, start = block * search.block_rows
     cdef int32_t* queue = search.tried + start
     cdef Py_ssize_t count = list_within_reach(
-        search, start, min(start + BLOCK, table.n), queue
+        search, start, min(start + search.block_rows, table.n), queue
     )
     cdef floats now, there, gain, zero = spread_floats(0)
     cdef floats[2 * BATCH] costs
@@ -126,7 +127,7 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
             error = errors[r] + search.blurs[search.labels[i]]
             # (a + b)² <= 1.01 a² + 101 b², so no nearer trial is missed.
             bar = <float>search.costs[i] * <float>1.02
-            bar += error if table.cityblock else 101 * error * error
+            bar += error if table.cityblock else <float>101 * error * error
             now, tempted = spread_floats(search.costs[i]), 0
             weight = table.weights[i] * search.weight_unit if table.weights else 1
             for part in range(PARTS):
@@ -145,7 +146,7 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
 cdef inline Py_ssize_t list_tempted(
     const Search* search, Py_ssize_t block, int32_t* queue
 ) noexcept nogil:
-    cdef const unsigned char* tempted = search.tempted + block * BLOCK
+    cdef const unsigned char* tempted = search.tempted + block * search.block_rows
     cdef Py_ssize_t first, r, count = 0, tried = search.tried_count[block]
     cdef uint64_t chosen, eight
     for first in range(0, tried, 64):
@@ -159,7 +160,7 @@ cdef inline Py_ssize_t list_tempted(
             chosen &= (<uint64_t>1 << tried - first) - 1
         count = enqueue(queue, count, first, chosen)
     for r in range(count):
-        queue[r] = search.tried[block * BLOCK + queue[r]]
+        queue[r] = search.tried[block * search.block_rows + queue[r]]
     return count
 
 
@@ -169,9 +170,9 @@ cdef void adopt_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef const Table* table = &search.table
     cdef double* spare = search.spare + worker * search.spare_size
     cdef int32_t newest = search.count - 1
-    cdef Py_ssize_t i, r, start = block * BLOCK
-    cdef Py_ssize_t stop = min(start + BLOCK, table.n), count = stop - start
-    cdef int32_t[BLOCK] queue
+    cdef Py_ssize_t i, r, start = block * search.block_rows
+    cdef Py_ssize_t stop = min(start + search.block_rows, table.n), count = stop - start
+    cdef int32_t[LONGEST_BLOCK] queue
     cdef double[4] totals = [0, 0, 0, 0]
     cdef double value
     if newest == 0:
@@ -217,13 +218,13 @@ cdef Py_ssize_t draw(
 
 cdef Py_ssize_t draw_row(const Search* search, double target) noexcept nogil:
     cdef const Table* table = &search.table
-    cdef Py_ssize_t start = BLOCK * draw(
-        search.totals, NULL, count_blocks(table.n, BLOCK), &target
+    cdef Py_ssize_t start = search.block_rows * draw(
+        search.totals, NULL, count_blocks(table.n, search.block_rows), &target
     )
     return start + draw(
         search.costs + start,
         table.weights + start if table.weights else NULL,
-        min(<Py_ssize_t>BLOCK, table.n - start),
+        min(search.block_rows, table.n - start),
         &target,
     )
 
@@ -270,7 +271,7 @@ cdef void add_seed(Search* search, Py_ssize_t row) noexcept nogil:
 cdef Py_ssize_t next_seed(Search* search, uint64_t seed, Team team) except -2 nogil:
     """Run one round; return the chosen row, or -1 if every row is at a seed."""
     cdef const Table* table = &search.table
-    cdef Py_ssize_t j, trial, blocks = count_blocks(table.n, BLOCK)
+    cdef Py_ssize_t j, trial, blocks = count_blocks(table.n, search.block_rows)
     cdef double saving, best = -1, total = add_up(search.totals, blocks, 1)
     cdef Py_ssize_t[TRIALS] rows
     cdef float* x = <float*>search.spare
@@ -297,7 +298,9 @@ def plus_plus(Points points, Py_ssize_t k, uint64_t seed, Team team):
     cdef Search search
     cdef Arena arena = Arena()
     cdef const Table* table = &points.table
-    cdef Py_ssize_t row, n = table.n, d = table.d, blocks = count_blocks(n, BLOCK)
+    cdef Py_ssize_t row, n = table.n, d = table.d
+    search.block_rows = min(round_up(2**17 // d + 1, 64), <Py_ssize_t>LONGEST_BLOCK)
+    cdef Py_ssize_t blocks = count_blocks(n, search.block_rows)
     cdef double target = uniform(seed, 0)
     seeds = np.empty((k, d))
     search.table, search.seeds = points.table, <double*>address(seeds)
