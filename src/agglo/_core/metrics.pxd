@@ -7,7 +7,7 @@ Bray-Curtis divides a total of gaps by one of sums.
 
 from libc.math cimport sqrt
 
-from agglo._core.simd cimport doubles, if_less, larger, spread
+from agglo._core.simd cimport abs_doubles, doubles, if_less, larger, spread
 
 # In the order of FAST_METRICS in _base/metrics.py.
 cdef enum Metric:
@@ -48,14 +48,14 @@ cdef inline doubles advance(
     if Step is Squares:
         return total + gap * gap
     elif Step is Gaps:
-        return total + larger(gap, y - x)
+        return total + abs_doubles(gap)
     elif Step is LargestGap:
-        return larger(total, larger(gap, y - x))
+        return larger(total, abs_doubles(gap))
     elif Step is Mismatches:
-        return total + if_less(spread(0), larger(gap, y - x), spread(1), spread(0))
+        return total + if_less(spread(0), abs_doubles(gap), spread(1), spread(0))
     elif Step is RelativeGaps:
-        size = larger(x, -x) + larger(y, -y)
-        return total + larger(gap, y - x) / if_less(spread(0), size, size, spread(1))
+        size = abs_doubles(x) + abs_doubles(y)
+        return total + abs_doubles(gap) / if_less(spread(0), size, size, spread(1))
     elif Step is Sums:
         return total + (x + y)
     else:

@@ -28,7 +28,7 @@ from agglo._core.metrics cimport (
     advance,
     finish,
 )
-from agglo._core.simd cimport LANES, doubles, load, spread, store
+from agglo._core.simd cimport LANES, doubles, load, multiply_add_doubles, spread, store
 from agglo._core.team cimport Team
 
 cdef extern from *:
@@ -39,6 +39,8 @@ cdef enum:
     # Four points against one panel fill the registers; BAND points fill the cache.
     BAND = 32
     RUN = 256
+
+cdef double MINUS_ONE = -1  # a variable, or the compiler would subtract
 
 cdef struct One:
     char unused
@@ -55,13 +57,18 @@ cdef inline void fold(
 ) noexcept nogil:
     cdef int p, count = 1 if Points is One else 4
     cdef Py_ssize_t k
-    cdef doubles x, left, right
+    cdef doubles x, left, right, minus_one = spread(MINUS_ONE)
     for k in range(start, stop):
         left, right = load(panel + k * WIDE), load(panel + k * WIDE + LANES)
         for p in range(count):
             x = spread(own[k * WIDE + p])
             totals[2 * p] = advance(step, totals[2 * p], x, left)
-            totals[2 * p + 1] = advance(step, totals[2 * p + 1], x, right)
+            if Step is Squares and LANES == 4:
+                # The same difference, by the multipliers: AMD's adders are all busy.
+                x = multiply_add_doubles(right, minus_one, x)
+                totals[2 * p + 1] = advance(step, totals[2 * p + 1], x, spread(0))
+            else:
+                totals[2 * p + 1] = advance(step, totals[2 * p + 1], x, right)
 
 
 cdef void totals_by(
