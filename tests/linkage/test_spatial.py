@@ -27,6 +27,23 @@ def test_chain_methods_give_scipys_tree_ties_included(kind, method, route):
         assert_same_tree(Z, hierarchy.linkage(X, method))
 
 
+@pytest.mark.parametrize("method", ["average", "weighted"])
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("d", [1, 2])
+def test_means_on_a_line_and_in_a_plane_need_not_visit_each_pair(d, kind, method):
+    X = awkward(kind, 2500, d)
+    Z, expected = linkage(X, method, algorithm="tree"), hierarchy.linkage(X, method)
+    assert_same_tree(Z, expected)
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=2e-11)
+
+
+def test_a_speck_far_from_another_group():
+    X = awkward("normal", 400, 2) * np.repeat([1e-100, 1e90], 200)[:, None]
+    X[200:] += 1e95
+    Z = linkage(X, "average", algorithm="tree")
+    assert_same_tree(Z, hierarchy.linkage(X, "average"))
+
+
 @routes
 @pytest.mark.parametrize("method", OTHERS)
 @pytest.mark.parametrize("kind", KINDS)

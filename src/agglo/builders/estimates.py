@@ -90,4 +90,5 @@ def _tree_time(layout: Layout, effort: float) -> float:
     pairs = n * d * (0.09 if d <= 32 else 0.13)
     if layout.method == "complete":
         return effort * (290 + 1.6 * d * d) + pairs * (0.45 if d <= 32 else 1)
+    pairs = min(pairs, 900) if d == 2 else pairs  # a series sums the far ones
     return 770 + 45 * d + effort * (95 + 0.42 * d * d) + pairs

@@ -48,10 +48,10 @@ class Layout:
         self.faithful, self.recovered = faithful, recovered
         self.is_one_sided = faithful and method in INVERTING
         self.noise = self._noise()
-        self.by_members = method == "complete" or (
-            method in ("average", "weighted") and points.metric == "euclidean"
-        )
         self.rows = _embed(points)
+        # On a line, clusters do not overlap, so a mean distance is that of the means.
+        is_mean = method in ("average", "weighted") and points.metric == "euclidean"
+        self.by_members = method == "complete" or (is_mean and self.rows.shape[1] > 1)
         self.first = first_twins(self.rows, team)
         self.kept: np.ndarray | None = None
         self.zero_merges = np.empty((0, 4))

@@ -4,7 +4,8 @@ Each cluster keeps its members in one run, in which every earlier cluster is a
 contiguous part. A score is put together by splitting the newer cluster until a
 pair of parts has been scored before, or is small enough to compute. So each pair of
 points is computed about once. Complete linkage also passes over the parts whose
-bounding balls cannot hold a longer distance.
+bounding balls cannot hold a longer distance. In a plane, the other methods sum the
+distances between far parts by a series.
 """
 
 cimport cython
@@ -12,6 +13,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from agglo._core.merge.clusters cimport Clusters, Roster, are_twins
+from agglo._core.merge.distant cimport degree_for, distant_total
 from agglo._core.merge.memo cimport Memo, open_memo, recall, remember
 from agglo._core.merge.pairs cimport Block, Run, farthest_from, total_of
 from agglo._core.merge.rules cimport COMPLETE
@@ -25,6 +27,8 @@ cdef enum:
     NOTED = 64
     SPLIT = 4096
     TURN = 16384
+    # A series costs about this many distances for each point.
+    EXPANDED = 24
 
 
 cdef struct Part:
@@ -43,6 +47,14 @@ cdef struct Pair:
     Side a, b
 
 
+cdef struct Job:
+    Block block
+    # For a series: its degree, and the part that it is about, which is in run a
+    # unless `swapped`. Otherwise the degree is 0.
+    int degree, part
+    bint swapped
+
+
 # Up to this many, complete linkage's distances are also `pdist`'s, bit for bit.
 EXACT_COLUMNS = COPIED_COLUMNS
 
@@ -51,14 +63,14 @@ EXACT_COLUMNS = COPIED_COLUMNS
 cdef class Members(Clusters):
     cdef Shelves shelves
     cdef Py_ssize_t copied, made, queued, queued_work, turns
-    cdef bint longest, pruning
+    cdef bint longest, pruning, planar
     cdef int* part_in
     cdef Part* parts
     cdef double* balls  # for each part, a centre and a radius
     cdef Pair* stack
     cdef Memo memo
     cdef Run run_a, run_b
-    cdef Block[QUEUE] blocks
+    cdef Job[QUEUE] jobs
     cdef int[QUEUE + 1] turn_start
 
     def __init__(self, *arguments):
@@ -69,11 +81,13 @@ cdef class Members(Clusters):
         self.copied = self.d if self.d <= COPIED_COLUMNS else 0
         self.longest = self.method == COMPLETE
         self.pruning = self.longest and self.copied
+        self.planar = self.d == 2 and not self.longest
         self.shelves = Shelves(n, (self.copied + 2) * sizeof(double), 2 * n)
         self.part_in = self.buffers.ints(n)
         self.parts = <Part*>self.buffers.take(2 * n, sizeof(Part))
         self.stack = <Pair*>self.buffers.take(n + 2, sizeof(Pair))
-        self.balls = self.buffers.reals(2 * n * (self.d + 1) * self.pruning)
+        if self.pruning or self.planar:
+            self.balls = self.buffers.reals(2 * n * (self.d + 1))
         open_memo(&self.memo, self.buffers, min(4 * n, 1 << 21))
         for slot in range(n):
             self.part_in[slot] = slot
@@ -95,8 +109,9 @@ cdef class Members(Clusters):
         return Roster(run.count, run.rows + run.count, run.rows)
 
     cdef inline void enclose(self, Py_ssize_t slot) noexcept nogil:
-        cdef double* ball = self.balls + self.part_in[slot] * (self.d + 1)
-        if self.pruning:
+        cdef double* ball
+        if self.pruning or (self.planar and self.shelves.count[slot] > EXPANDED):
+            ball = self.balls + self.part_in[slot] * (self.d + 1)
             self.locate(slot, NULL, ball, 1)
             ball[self.d] = sqrt(farthest_from(ball, self.run_in(slot), self.d))
 
@@ -183,6 +198,7 @@ cdef class Members(Clusters):
         cdef Part* a
         cdef Part* b
         cdef Side* split
+        cdef Job job
         cdef Py_ssize_t work
         cdef double value, total = 0
         self.stack[0] = Pair(Side(newer, 0, 1), Side(older, 0, 1))
@@ -206,6 +222,10 @@ cdef class Members(Clusters):
                 value *= 1 if self.longest else pair.a.share * pair.b.share
                 total = self.fold(total, value)
                 continue
+            elif self.planar and work > series_work(a, b):
+                if self.plan_series(pair, &job):
+                    total = self.push(job, series_work(a, b), total)
+                    continue
             elif work <= SPLIT or split.part < self.n or not (
                 a.noted_within and b.noted_within
             ):
@@ -225,10 +245,21 @@ cdef class Members(Clusters):
             top += 2
         return self.flush(total)
 
+    cdef bint plan_series(self, Pair pair, Job* job) noexcept nogil:
+        """Say whether two parts are far enough apart, and expand the smaller."""
+        job.swapped = self.balls[3 * pair.a.part + 2] > self.balls[3 * pair.b.part + 2]
+        if job.swapped:
+            pair.a, pair.b = pair.b, pair.a
+        job.block = block_of(pair, self.parts + pair.a.part, self.parts + pair.b.part)
+        job.part = pair.a.part
+        job.degree = degree_for(self.balls + 3 * job.part, self.balls + 3 * pair.b.part)
+        return job.degree > 0
+
     cdef double enqueue(self, Block block, double total) except -1 nogil:
         """Queue a block, in pieces small enough to share out and to interrupt."""
         cdef Py_ssize_t work = <Py_ssize_t>block.count_a * block.count_b * self.d
         cdef Block rest = block
+        cdef Job job
         if work > 4 * TURN and max(block.count_a, block.count_b) > 32:
             if block.count_a > block.count_b:
                 block.count_a = block.count_a // 16 * 8
@@ -239,10 +270,16 @@ cdef class Members(Clusters):
                 rest.start_b += block.count_b
                 rest.count_b -= block.count_b
             return self.enqueue(rest, self.enqueue(block, total))
+        job.block, job.degree, job.part, job.swapped = block, 0, -1, False
+        return self.push(job, work, total)
+
+    cdef inline double push(
+        self, Job job, Py_ssize_t work, double total
+    ) except -1 nogil:
         if self.queued == 0 or self.queued_work >= TURN:
             self.turn_start[self.turns] = self.queued
             self.turns, self.queued_work = self.turns + 1, 0
-        self.blocks[self.queued] = block
+        self.jobs[self.queued] = job
         self.queued, self.queued_work = self.queued + 1, self.queued_work + work
         return self.flush(total) if self.queued == QUEUE else total
 
@@ -256,18 +293,31 @@ cdef class Members(Clusters):
                 self.compute(i)
             self.team.poll()
         for i in range(self.queued):
-            total = self.fold(total, self.blocks[i].value)
+            total = self.fold(total, self.jobs[i].block.value)
         self.queued = self.turns = 0
         return total
 
     cdef void compute(self, Py_ssize_t turn) noexcept nogil:
         cdef Py_ssize_t i
+        cdef Job* job
+        cdef Run a, b
         for i in range(self.turn_start[turn], self.turn_start[turn + 1]):
-            self.blocks[i].value = self.total(self.blocks[i])
+            job = &self.jobs[i]
+            if job.degree == 0:
+                job.block.value = self.total(job.block)
+                continue
+            a, b = (self.run_b, self.run_a) if job.swapped else (self.run_a, self.run_b)
+            job.block.value = distant_total(
+                job.block, a, b, self.balls + 3 * job.part, job.degree
+            )
 
 
 cdef inline Block block_of(Pair pair, Part* a, Part* b) noexcept nogil:
     return Block(pair.a.start, a.count, pair.b.start, b.count, 0)
+
+
+cdef inline Py_ssize_t series_work(Part* a, Part* b) noexcept nogil:
+    return (<Py_ssize_t>a.count + b.count) * 2 * EXPANDED
 
 
 cdef void take_turn(void* members, Py_ssize_t turn, int worker) noexcept nogil:
