@@ -7,6 +7,7 @@ and the left child wins, as in SciPy's heap.
 from libc.math cimport fabs
 
 from agglo._core.merge.space cimport Neighbour, Space
+from agglo._core.simd cimport prefetch
 
 
 cdef struct Heap:
@@ -36,6 +37,10 @@ cdef inline int sink_by(
 ) except -1 nogil:
     cdef Py_ssize_t child = 2 * at + 1
     while child < heap.size:
+        if 4 * child + 10 < heap.size:  # the level after the next
+            prefetch(heap.items + 4 * child + 3, 0, 3)
+            prefetch(heap.items + 4 * child + 7, 0, 3)
+            prefetch(heap.items + 4 * child + 10, 0, 3)
         if child + 1 < heap.size:
             child += precedes(inexact, heap.items + child + 1, heap.items + child)
         if not precedes(inexact, heap.items + child, &item):

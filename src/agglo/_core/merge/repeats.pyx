@@ -16,9 +16,9 @@ from agglo._core.merge.index cimport Index, Query
 from agglo._core.merge.space cimport Neighbour
 
 cdef enum:
-    PATIENCE = 6  # searches from one cluster before it gets a list
+    PATIENCE = 8  # searches from one cluster before it gets a list
     LISTS = 16
-    LONGEST = 64
+    LONGEST = 24
 
 # Far wider than the rounding of a score.
 cdef double MARGIN = 1e-6
