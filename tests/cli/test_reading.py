@@ -255,3 +255,15 @@ def test_a_few_words_among_figures_show_the_code_page(read, encoding, words):
     names = [*words.split(","), "Oslo"] * 4
     text = "".join(f"{name},{row * 7.25}\r\n" for row, name in enumerate(names))
     assert read(f"name,spend\r\n{text}".encode(encoding))[1]["name"].tolist() == names
+
+
+def test_a_wide_table_is_read_as_its_columns_are_alone(read):
+    rng = random.Random(0)
+    columns = [[f"{rng.gauss(0, 9):.2f}" for _ in range(30)] for _ in range(160)]
+    columns[3][7], columns[60][4], columns[70] = "", "NA", ["$5", "$7"] * 15
+    columns[120], columns[155] = ["17", "007"] * 15, ["2024-01-31", "2024-02-01"] * 15
+    names = [f"c{i}" for i in range(160)]
+    wide = read(as_csv([names, *zip(*columns, strict=True)]))[1]
+    for i in (0, 3, 60, 70, 120, 155, 159):
+        pair = [["other", names[i]], *zip(columns[1], columns[i], strict=True)]
+        pd.testing.assert_series_equal(wide[names[i]], read(as_csv(pair))[1][names[i]])

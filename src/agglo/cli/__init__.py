@@ -51,7 +51,7 @@ def _own_the_process() -> None:
     gc.disable()
     atexit.register(gc.freeze)
     # A thread that leaves a NumPy call should not wait long behind one that draws.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.00005)
 
 
 def _explain(error: Exception) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import squareform
+import scipy  # which loads `spatial` on first use
 
 from agglo._base.limits import require_memory
 from agglo.cli.inputs import choose_columns, settings_of, types_of
@@ -46,7 +46,9 @@ class Points:
         """Return Gower's condensed distances, all of which exist."""
         distances = gower(self.frame)
         if np.isnan(distances.max()):
-            pair = np.argwhere(np.isnan(squareform(distances, checks=False)))[0]
+            pair = np.argwhere(
+                np.isnan(scipy.spatial.distance.squareform(distances, checks=False))
+            )[0]
             raise ValueError(
                 f"{' and '.join(map(shown, self.frame.index[pair]))} have no filled "
                 "column in common. Pass --gaps skip or --gaps mean."
@@ -59,7 +61,9 @@ class Points:
             return self.frame
         names = self.frame.index
         require_memory(24 * len(names) ** 2, "A heatmap", "Draw a --dendrogram.")
-        return pd.DataFrame(squareform(self.gower()), names, names, copy=False)
+        return pd.DataFrame(
+            scipy.spatial.distance.squareform(self.gower()), names, names, copy=False
+        )
 
 
 def read_points(args: Namespace, table: Table) -> Points:

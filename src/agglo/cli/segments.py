@@ -2,13 +2,15 @@
 
 import sys
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from agglo._base.work import serial_blas
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.labels import write_labels
 from agglo.cli.models import dump_model, load_model
@@ -21,6 +23,7 @@ from agglo.cli.outputs import (
 )
 from agglo.cli.reading import Table, read_table, read_values
 from agglo.segmentation import segment
+from agglo.segmentation.background import in_background
 from agglo.segmentation.columns import list_names
 from agglo.segmentation.wording import count_of
 
@@ -48,6 +51,7 @@ def run_segment(args: Namespace) -> None:
             raise ValueError(f"{place}, but a weight must be above zero.")
 
     announce(args, f"Segmenting {count_of(len(table.rows), 'row')}")
+    loading = _load_report()
     active = [name for name in names if name not in described + weights]
     result = segment(
         values.frame,
@@ -67,15 +71,22 @@ def run_segment(args: Namespace) -> None:
         writing = pool.submit(
             write_labels, rows, table, values, "segment", labels, True
         )
-        # Imported here, so that matplotlib loads while the rows are being written.
-        from agglo.segmentation.report import render_report
-
-        page = render_report(result, source.name if source else None, notes)
+        page = loading.result().render_report(
+            result, source.name if source else None, notes
+        )
         report.write(page.encode())
         model.write(dump_model(result, values.habits))
         notes += writing.result()
     print(result.summary())
     print_ending(notes, targets, sys.stdout)
+
+
+def _load_report() -> Future:
+    """Import scikit-learn and matplotlib while the kernels are at work."""
+    # Two threads must not load one library at once, so what `segment` needs goes first.
+    with serial_blas:
+        import_module("scipy.special")
+    return in_background(import_module, "agglo.segmentation.report")
 
 
 def _unused(table: Table, names: list[str]) -> list[str]:

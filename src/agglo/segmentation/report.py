@@ -3,17 +3,17 @@
 import base64
 import io
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+import sklearn.tree  # noqa: F401  (two threads must not import it at once)
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from agglo.plot import cluster_color
+from agglo.segmentation.background import in_background
 from agglo.segmentation.traits import effect_grid, find_traits
 from agglo.segmentation.wording import count_of, one_line, show_share
 
@@ -50,13 +50,8 @@ def render_report(
         "shade": _shade,
     }
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    # Growing the rules' trees releases the GIL, and drawing does not. Two threads
-    # must not import at once, so scikit-learn is loaded first.
-    import_module("sklearn.tree")
-    pool = ThreadPoolExecutor(1)
-    growing = pool.submit(result.rules)
-    # Ctrl-C must not wait for the rules.
-    pool.shutdown(wait=False)
+    # Growing the rules' trees releases the GIL, and drawing does not.
+    growing = in_background(result.rules)
     pictures = {
         "map": _picture(result.plot_map),
         "tree": _picture(result.plot_tree),

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # Rules are sought among this many of the variables that separate best.
 _RULE_VARIABLES = 30
+# More rows than this only cover each other on the map.
+_MAPPED_ROWS = 15_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +174,9 @@ class Segmentation(Model):
             else:
                 spread = np.random.default_rng(0).uniform(-1, 1, len(rows))
                 shown["Random spread (there is one axis)"] = spread
-        ax = plot.scatter(pd.DataFrame(shown), self._labels, ax=ax)
+        ax = plot.scatter(
+            pd.DataFrame(shown), self._labels, max_points=_MAPPED_ROWS, ax=ax
+        )
         _title_legend(ax, "Segment")
         return ax
 

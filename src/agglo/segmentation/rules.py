@@ -91,7 +91,8 @@ class _Learner:
         inside = self.labels == segment
         weights, total = self.weights * [inside, ~inside], self.weights[inside].sum()
         candidates = list(self._branches(inside, MOST_LEVELS))
-        if any(len(column.levels) > SHORT_LIST for column in self.columns):
+        used = {name for rule in candidates for name in rule}
+        if any(x.name in used and len(x.levels) > SHORT_LIST for x in self.columns):
             # A long list of levels fits well, and hides rules that read better.
             candidates += self._branches(inside, SHORT_LIST)
         covered, length = np.zeros(len(inside), bool), cache(Condition.length)

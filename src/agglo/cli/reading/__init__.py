@@ -4,7 +4,8 @@ Three steps, each unaware of the next:
 
 1. `sources` has libraries turn a file into a `Grid` of text, exactly as typed.
 2. `layout` finds the `Table` in it: the header and the data rows.
-3. `columns` decides each column's type, with `numbers`, `dates` and `levels`.
+3. `columns` decides each column's type, by `guessing`, and reads it with `numbers`,
+   `dates` or `levels`.
 
 Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
 ValueError that names the place and the option that settles it.

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.limits import allowed_cores
-from agglo.cli.reading.dates import Dates, are_seasons, read_dates
+from agglo.cli.reading.dates import Dates, read_dates
+from agglo.cli.reading.guessing import (
+    SAMPLE,
+    are_abbreviations,
+    guess_kind,
+    sample_of,
+    why_text,
+)
 from agglo.cli.reading.levels import read_levels
-from agglo.cli.reading.numbers import GAP_WORDS, Numbers, find_code, read_numbers
+from agglo.cli.reading.numbers import (
+    Numbers,
+    read_numbers,
+    read_together,
+)
 from agglo.cli.reading.settings import Habits, Settings
-from agglo.cli.reading.table import Table
-from agglo.cli.reading.text import Text, among, fold_words, matches, option, shown
+from agglo.cli.reading.table import SHORT, Table
+from agglo.cli.reading.text import among, fold_words, matches, option, shown
 from agglo.segmentation.columns import MOST_LEVELS
 from agglo.segmentation.wording import count_of
 
-_SAMPLE, _RUN = 2000, 100
-# With more different words than this, one cell in ten is no slip of the hand.
-_STRAY_WORDS = 10
+_BATCH = 50
 
 
 @dataclass
@@ -76,8 +83,11 @@ class _Reader:
 
     def read(self, names: Sequence[str]) -> Values:
         # Arrow and NumPy release the GIL, so the columns share the cores.
-        with ThreadPoolExecutor(allowed_cores()) as pool:
-            found = dict(zip(names, pool.map(self._classify, names), strict=True))
+        cores = 1 if len(self.table.rows) < SHORT else allowed_cores()
+        with ThreadPoolExecutor(cores) as pool:
+            found: dict[str, Any] = self._read_wide(names)
+            left = [name for name in names if name not in found]
+            found |= zip(left, pool.map(self._classify, left), strict=True)
             numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
             dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
             spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
@@ -109,18 +119,39 @@ class _Reader:
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(name, []).append(note)
 
+    def _read_wide(self, names: Sequence[str]) -> dict[str, Numbers]:
+        """Read a wide table's bare numbers a batch of columns at a time."""
+        table, found = self.table, {}
+        if len(names) < _BATCH or len(table.rows) >= SHORT or self.settings.missing:
+            return {}
+        likely = [
+            name
+            for name in names
+            if name not in table.stored and self._may_be_number(name)
+        ]
+        for start in range(0, len(likely), _BATCH):
+            batch = likely[start : start + _BATCH]
+            columns = read_together([table.cells[name] for name in batch])
+            found.update(zip(batch, columns or (), strict=False))
+        return found
+
+    def _may_be_number(self, name: str) -> bool:
+        kind = self.types.get(name) or self.expected.get(name)
+        first = self.table.cells[name][0].as_py()
+        return kind == "number" if kind else first[-1:].isdigit()
+
     def _classify(self, name: str) -> Numbers | Dates | None:
         """Return the column as numbers or dates, or None for levels."""
         text, missing = self.table.cells[name], list(self.settings.missing)
         kind = self.types.get(name) or self.expected.get(name)
         is_guessed = kind is None
-        kind = kind or _guess(text, missing)
+        kind = kind or guess_kind(text, missing)
         if kind == "category":
             return None
         column = (
             self._parse_numbers(name) if kind == "number" else read_dates(text, missing)
         )
-        if is_guessed and (why := _why_text(text, column)):
+        if is_guessed and (why := why_text(text, column)):
             retype = option("--type", f"{name}={kind}")
             self._note(name, f"{why} To change that, pass {retype}.")
             return None
@@ -156,7 +187,11 @@ class _Reader:
         if (stored := self.table.stored.get(name)) is None:
             return read_numbers(text, missing)
         # A cell stored as a number is one, whatever the decimal mark of the others.
-        is_stored = ~np.isnan(stored) & ~among(text, missing)
+        is_stored = ~np.isnan(stored)
+        if missing:
+            is_stored &= ~among(text, missing)
+        if is_stored.all():
+            return Numbers(dict.fromkeys(".,", stored), ~is_stored)
         column = read_numbers(pc.if_else(is_stored, "", text), missing)
         values = {m: np.where(is_stored, stored, v) for m, v in column.values.items()}
         return replace(column, values=values)
@@ -254,13 +289,13 @@ class _Reader:
     def _as_levels(self, name: str, spelt_gaps: set[str]) -> Any:
         text = self.table.cells[name]
         is_guessed = name not in self.types and name not in self.expected
-        is_long = is_guessed and len(text) > 10 * _SAMPLE
-        if is_long and pc.count_distinct(_sample(text)).as_py() > MOST_LEVELS:
+        is_long = is_guessed and len(text) > 10 * SAMPLE
+        if is_long and pc.count_distinct(sample_of(text)).as_py() > MOST_LEVELS:
             # Names or free text, which nothing reads level by level.
             return pd.arrays.ArrowStringArray(text)
         gaps = [*self.settings.missing, *self.earlier.gaps.get(name, ()), "#n/a"]
         # NA is a gap where the file's numbers say so, unless it is one code of many.
-        if is_guessed and spelt_gaps and not _are_abbreviations(_sample(text)):
+        if is_guessed and spelt_gaps and not are_abbreviations(sample_of(text)):
             gaps += spelt_gaps - {"none", "nil"}
         known = self.levels.get(name, ())
         levels = read_levels(text, gaps, self.settings.keep_case, known)
@@ -280,61 +315,11 @@ class _Reader:
         return levels.values
 
 
-def _sample(text: pa.ChunkedArray) -> Text:
-    """Return cells from the top and from evenly spaced places below it."""
-    if len(text) <= _SAMPLE:
-        return text
-    starts = np.linspace(0, len(text) - _RUN, _SAMPLE // _RUN).astype(int).tolist()
-    runs = [text[start : start + _RUN] for start in starts]
-    return pa.concat_arrays([chunk for run in runs for chunk in run.chunks])
-
-
-def _guess(text: Text, missing: list[str]) -> str:
-    """Name the type that most of a column's filled cells have."""
-    sample = _sample(text)
-    with suppress(pa.ArrowInvalid):  # the usual case, which wide tables need quickly
-        if np.isfinite(pc.cast(sample, pa.float64())).all():
-            return "number"
-    if len(sample) < len(text) and not matches(sample, r"\d").any():
-        is_blank = among(sample, GAP_WORDS)
-        if is_blank.mean() > 0.9:  # the few values may all lie between the samples
-            sample = _sample(text.filter(pc.not_equal(text, "")))
-    if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
-        return "category"
-    for kind, read in (("number", read_numbers), ("date", read_dates)):
-        column = read(sample, missing)
-        values = next(iter(column.values.values()))
-        if np.count_nonzero(~pd.isna(values)) > column.words.sum():
-            return kind
-    return "category"
-
-
-def _why_text(text: Text, column: Numbers | Dates) -> str | None:
-    """Return the reason, if any, why what looked like numbers or dates is not."""
-    values = next(iter(column.values.values()))
-    if isinstance(column, Numbers):
-        # Among fractions, a rare padded cell is a slip and no code.
-        rows = slice(_SAMPLE if column.marks else None)
-        if (code := find_code(text[rows], values[rows])) is not None:
-            return f"codes such as {shown(text[code].as_py())} are levels, not numbers."
-    words = np.count_nonzero(column.words)
-    is_wordy = words and 9 * words > np.count_nonzero(~pd.isna(values))
-    if is_wordy and pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
-        return "read as text, since it mixes figures with many different words."
-    return None
-
-
 def _may_be_grouped(column: Numbers) -> bool:
     """Say whether 1.250 is in doubt, as it is in a price, or beside a bare 950."""
     point, comma = column.values["."], column.values[","]
     is_price = bool(column.units.keys() - {"", "%"})
     return is_price or bool((abs(point[point == comma]) >= 100).any())
-
-
-def _are_abbreviations(text: Text) -> bool:
-    """Say whether a column holds codes such as FR, NA and EMEA."""
-    cells = pc.unique(text.filter(matches(text, r"\S")))
-    return len(cells) > 1 and bool(matches(cells, r"^\s*[A-Z]{2,5}\s*$").all())
 
 
 def _agreed(evidence: Iterable[Iterable[str]]) -> str | None:

@@ -22,7 +22,7 @@ from agglo.cli.reading.text import any_byte, as_text
 Content = bytes | mmap.mmap
 
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
-_SNIFFED_LINES, _SNIFFED_LETTERS = 30, 20_000
+_SNIFFED_LINES, _SNIFFED_LETTERS = 30, 6000
 # A few words can fit a rare code page a little better than a common one: Tromsø is
 # also the Baltic Tromsų. These are added to chardet's confidence.
 _HEAD_START: dict[str | None, float] = {"Windows-1252": 0.02, "CP932": 0.016}

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from agglo.cli.reading.header import TOP_ROWS, find_header
 from agglo.cli.reading.numbers import read_numbers
 from agglo.cli.reading.settings import Settings
-from agglo.cli.reading.table import Grid, Table
+from agglo.cli.reading.table import SHORT, Grid, Table
 from agglo.cli.reading.text import (
     Text,
     among,
@@ -88,8 +88,9 @@ def _rows_like(cells: pa.Table, words: list[str]) -> np.ndarray:
     """Return the rows that hold these words; each column narrows the search."""
     rows = np.flatnonzero(_is_like(cells.column(0), words[0]))
     for column, word in zip(cells.columns[1:], words[1:], strict=True):
-        if len(rows):
-            rows = rows[_is_like(pick(column, rows), word)]
+        if not len(rows):
+            break
+        rows = rows[_is_like(pick(column, rows), word)]
     return rows
 
 
@@ -198,6 +199,8 @@ class _Layout:
         else:  # slices copy nothing
             spans = runs.reshape(-1, 2).tolist()
             cells = pa.concat_tables(self.grid.cells[a:b] for a, b in spans)
+        if len(rows) < SHORT:
+            cells = cells.combine_chunks()
         names = tidy(as_text(header)).to_pylist()
         used = [
             position

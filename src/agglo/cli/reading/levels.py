@@ -33,7 +33,8 @@ def read_levels(
     """
     cells, codes = distinct(text)
     counts = np.bincount(codes, minlength=len(cells))
-    is_gap = among(fold(cells), ["", *missing])
+    folded = fold(cells)
+    is_gap = among(folded, ["", *missing])
     spellings = tidy(cells)
     keys, key_of = distinct(_key(cells, keep_case))
 
@@ -46,11 +47,13 @@ def read_levels(
 
     names = spellings.take(commonest[order]).to_pylist()
     names = [unicodedata.normalize("NFC", name) for name in names]
-    exact = set(known)
-    theirs = dict(zip(_key(as_text(known), keep_case).to_pylist(), known, strict=True))
-    for position, key in enumerate(keys.take(order).to_pylist() if known else ()):
-        if names[position] not in exact:
-            names[position] = theirs.get(key, names[position])
+    if known:
+        exact, their_keys = set(known), _key(as_text(known), keep_case).to_pylist()
+        theirs = dict(zip(their_keys, known, strict=True))
+        names = [
+            name if name in exact else theirs.get(key, name)
+            for name, key in zip(names, keys.take(order).to_pylist(), strict=True)
+        ]
 
     standard = spellings.take(commonest[key_of])
     variants = np.flatnonzero(~is_gap & ~pc.equal(spellings, standard).to_numpy(False))
@@ -62,7 +65,7 @@ def read_levels(
             for i in variants[:3]
         ],
         len(variants),
-        sorted(set(fold(cells.filter(spelt_gaps)).to_pylist())),
+        sorted(set(folded.filter(spelt_gaps).to_pylist())),
         int(counts[spelt_gaps].sum()),
     )
 
@@ -70,4 +73,4 @@ def read_levels(
 def _key(cells: Text, keep_case: bool) -> Text:
     # A spreadsheet or a gap elsewhere in the column turns the level 4 into 4.0.
     key = pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
-    return pc.replace_substring_regex(key, r"(\pL)\.$", r"\1")
+    return pc.replace_substring_regex(key, r"([A-Za-z]|[^[:ascii:]])\.$", r"\1")

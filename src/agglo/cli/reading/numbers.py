@@ -91,6 +91,21 @@ def read_numbers(text: Text, missing: list[str]) -> Numbers:
     return column
 
 
+def read_together(columns: list[pa.ChunkedArray]) -> list[Numbers] | None:
+    """Read many short columns in one go, if all hold only bare numbers and blanks."""
+    text = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+    whole = _read_plain(text)
+    if whole is None or whole.gaps or "," in whole.marks:
+        return None
+    if find_code(text, whole.values["."]) is not None:
+        return None
+    words = np.zeros(len(columns[0]), bool)
+    return [
+        Numbers(dict.fromkeys(".,", values), words, whole.marks)
+        for values in whole.values["."].reshape(len(columns), -1)
+    ]
+
+
 def _count(cells: Text) -> dict[str, int]:
     found = pc.value_counts(cells).to_pylist()
     return {each["values"]: each["counts"] for each in found if each["values"]}
@@ -98,7 +113,7 @@ def _count(cells: Text) -> dict[str, int]:
 
 def _read_plain(text: Text) -> Numbers | None:
     """Read bare numbers, with one decimal mark, by Arrow's cast."""
-    top = text[:_SAMPLE]
+    top = text[:_SAMPLE] if len(text) > _LONG else text
     mark = "," if _holds(top, ",") else "."
     # A cast that fails is slow, so the top goes first.
     cast = _cast(top, mark)
@@ -107,7 +122,7 @@ def _read_plain(text: Text) -> Numbers | None:
     if cast is None:
         return None
     has_mark = _holds(text, mark)
-    if has_mark and not any(_proves(cells, mark) for cells in (top, text)):
+    if has_mark and not any(_proves(cells, mark) for cells in (text[:_SAMPLE], text)):
         return None
     values, gaps = cast
     marks = {mark} if has_mark else set()

@@ -15,6 +15,8 @@ MOST_BYTES = 16 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30
 MOST_COLUMNS = 50_000
 MOST_CELLS = 2 * 10**9
+# In a column of fewer rows, each call costs more than the work that it does.
+SHORT = 10_000
 # A cell's text, its offset and its number.
 _BYTES_PER_CELL = 20
 

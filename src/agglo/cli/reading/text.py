@@ -22,7 +22,8 @@ def as_text(words: Iterable[str | None]) -> pa.Array:
 def flags(mask: Text) -> np.ndarray:
     """Return an Arrow mask as a NumPy one, with False for null."""
     mask = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
-    return pc.fill_null(mask, False).to_numpy(zero_copy_only=False)
+    mask = mask.fill_null(False) if mask.null_count else mask
+    return mask.to_numpy(zero_copy_only=False)
 
 
 def matches(text: Text, pattern: str) -> np.ndarray:
@@ -86,8 +87,16 @@ def pack(letters: np.ndarray, starts: np.ndarray) -> pa.Array:
     return pa.StringArray.from_buffers(len(starts) - 1, *buffers)
 
 
+def _may_be_untidy(letters: np.ndarray) -> bool:
+    return (
+        letters.min() < ord(" ") or letters.max() > ord("~") or b"  " in bytes(letters)
+    )
+
+
 def tidy(text: Text) -> Text:
     """Remove stray spaces and invisible characters."""
+    if not any_byte(text, _may_be_untidy):  # compiling the patterns takes longer
+        return pc.ascii_trim(text, " ")
     visible = pc.replace_substring_regex(text, _INVISIBLE, "")
     return pc.utf8_trim(pc.replace_substring_regex(visible, _SPACES, " "), " ")
 

@@ -6,6 +6,7 @@ import math
 import re
 import zipfile
 import zlib
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,9 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
     digits = _padded_columns(data, sheet.name) if pads_codes else {}
     cells, stored = {}, {}
     for position, column in enumerate(zip(*rows, strict=True)):
-        width = digits.get(position, 0)
-        cells[str(position)] = as_text([_spell(cell, width) for cell in column])
+        once = partial(_spell, digits=digits.get(position, 0))
+        spell = lru_cache(maxsize=None, typed=True)(once)
+        cells[str(position)] = as_text(list(map(spell, column)))
         numbers = [cell if type(cell) is float else math.nan for cell in column]
         stored[position] = np.array(numbers)
     notes = []
