@@ -267,3 +267,8 @@ def test_a_wide_table_is_read_as_its_columns_are_alone(read):
     for i in (0, 3, 60, 70, 120, 155, 159):
         pair = [["other", names[i]], *zip(columns[1], columns[i], strict=True)]
         pd.testing.assert_series_equal(wide[names[i]], read(as_csv(pair))[1][names[i]])
+
+
+def test_a_workbook_s_error_cells_are_gaps(read):
+    rows = [["a", "b"], [1, 2.5], [2, "#DIV/0!"], [3, 2.5]]
+    assert read(as_xlsx(data=rows))[1]["b"].isna().tolist() == [False, True, False]

@@ -133,4 +133,4 @@ main()
         [sys.executable, "-c", code, *words], capture_output=True, timeout=600
     )
     assert (run.returncode, run.stderr) == (130, b"agglo: error: Interrupted.\n")
-    assert not os.listdir("out")
+    assert not os.path.exists("out")

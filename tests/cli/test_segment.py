@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import json
 import os
 import subprocess
 import sys
@@ -120,6 +121,18 @@ def test_a_failure_leaves_all_earlier_results_as_they_were(shell, monkeypatch, e
     monkeypatch.setattr("agglo.segmentation.report._picture", fail)
     shell.refusal("segment", "table.csv", "-k", 3, "-o", "out", "--force")
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+    shell.refusal("segment", "table.csv", "-o", "new/folder")
+    assert not Path("new").exists()
+
+
+@pytest.mark.parametrize(
+    "reading", [[], {"missing": 5}, {"decimal": "x"}, {"gaps": {"city": 1}}, {"x": 1}]
+)
+def test_a_damaged_record_of_the_reading_is_refused(shell, reading):
+    shell.run("segment", shell.save(CLEAN), "-k", 2, "-o", "out")
+    path = Path("out/model.agglo")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"reading": reading}))
+    assert "is damaged" in shell.refusal("predict", "out", "table.csv")
 
 
 def test_predict_reproduces_the_labels_from_another_spelling(shell):

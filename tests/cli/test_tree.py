@@ -68,6 +68,23 @@ def test_a_table_of_distances_is_recognised(shell, content):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.rename(columns=lambda name: f"to {name}"),
+        lambda table: table[table.columns[::-1]],
+        lambda table: table.assign(remarks="by road"),
+        lambda table: table.drop(columns="place"),
+        lambda table: table.replace("b", "B-town"),
+    ],
+)
+def test_distances_are_recognised_whatever_surrounds_them(shell, change):
+    rows = [["a", 0, 1, 4, 9], ["b", 1, 0, 3, 8], ["c", 4, 3, 0, 5], ["d", 9, 8, 5, 0]]
+    table = change(pd.DataFrame(rows, columns=["place", *"abcd"]))
+    Z = tree_of(shell, shell.save(table.to_csv(index=False)))
+    np.testing.assert_allclose(Z, hierarchy.average([1, 4, 9, 3, 8, 5]))
+
+
+@pytest.mark.parametrize(
     ("cell", "words"), [(7, "distance back is 1"), (-1, "negative"), ("far", "number")]
 )
 def test_a_wrong_distance_is_named(shell, cell, words):

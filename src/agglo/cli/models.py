@@ -1,8 +1,10 @@
 """The library's model file, with a record of how its table was read."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from agglo.cli.reading import Habits
 from agglo.segmentation.model import Model, dump, load
@@ -19,7 +21,24 @@ def load_model(path: str) -> tuple[Model, Habits]:
     """Read a model. One that was saved from Python has no habits."""
     model = load(path)
     saved = json.loads(Path(path).read_bytes()).get(_KEY, {})
-    try:
-        return model, Habits(**saved)
-    except TypeError:
-        raise ValueError(f"{path} is damaged: {_KEY!r} is invalid.") from None
+    if not _is_valid(saved):
+        raise ValueError(f"{path} is damaged: {_KEY!r} is invalid.")
+    return model, Habits(**saved)
+
+
+def _are_words(value: Any) -> bool:
+    return type(value) is list and all(type(word) is str for word in value)
+
+
+def _is_valid(saved: Any) -> bool:
+    checks: dict[str, Callable[[Any], bool]] = {
+        "decimal": lambda value: value in (None, ".", ","),
+        "dates": lambda value: value in (None, "dmy", "mdy"),
+        "separator": lambda value: value is None or type(value) is str,
+        "keep_case": lambda value: type(value) is bool,
+        "gaps": lambda x: type(x) is dict and all(map(_are_words, x.values())),
+        **dict.fromkeys(("missing", "percentages", "lenient"), _are_words),
+    }
+    return type(saved) is dict and all(
+        key in checks and checks[key](value) for key, value in saved.items()
+    )

@@ -5,7 +5,7 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -49,10 +49,17 @@ def open_target(target: str) -> Iterator[BinaryIO]:
     """Yield standard output for "-", else a file that appears once it is complete."""
     if target == "-":
         yield sys.stdout.buffer
-    else:
+        return
+    folders = [each for each in Path(target).parents if not each.exists()]
+    try:
         Path(target).parent.mkdir(parents=True, exist_ok=True)
         with open_atomically(target) as file:
             yield file
+    except BaseException:
+        for folder in folders:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
 
 
 def announce(args: Namespace, step: str) -> None:

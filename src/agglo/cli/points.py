@@ -10,7 +10,8 @@ import scipy  # which loads `spatial` on first use
 from agglo._base.limits import require_memory
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.reading import Table, Values, read_values
-from agglo.cli.reading.text import fold, fold_words, list_rows, shown, tidy
+from agglo.cli.reading.text import list_rows, shown, tidy
+from agglo.cli.squares import find_square, read_distances
 from agglo.segmentation import gower
 from agglo.segmentation.columns import list_names, read_column
 from agglo.segmentation.prepare import prepare
@@ -19,8 +20,6 @@ from agglo.segmentation.wording import count_of
 # The metrics in which a column of large numbers would drown the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
 _SCALES = {"standard": "standardised", "range": "scaled to 0-1", "none": "unscaled"}
-# Distances that were typed or rounded twice may differ by this share.
-_ROUNDING = 1e-9
 
 
 @dataclass
@@ -67,65 +66,14 @@ class Points:
 
 
 def read_points(args: Namespace, table: Table) -> Points:
-    """Read distances if the metric says so, or if rows and columns share names."""
+    """Read distances if the metric says so, or if the table is plainly square."""
     if len(table.rows) < 2:
         raise ValueError("A tree needs two rows, but the file has one.")
-    columns = _columns_of_rows(table)
-    if args.metric == "precomputed" or (args.metric is None and columns):
-        return _read_distances(args, table, columns)
-    return _read_rows(args, table)
-
-
-def _columns_of_rows(table: Table) -> list[str] | None:
-    """Return the column that each row's first cell names, if the table is square."""
-    first, *rest = table.names
-    if len(rest) != len(table.rows):
-        return None
-    names = tidy(table.cells[first]).to_pylist()
-    if set(names) != set(rest):
-        by_key = dict(zip(fold_words(rest), rest, strict=True))
-        names = [by_key.get(key) for key in fold(table.cells[first]).to_pylist()]
-    return names if set(names) == set(rest) else None
-
-
-def _read_distances(args: Namespace, table: Table, names: list[str] | None) -> Points:
-    n = len(table.rows)
-    if names is None and len(table.names) != n:
-        raise ValueError(
-            "A table of distances has the same names along its top and down its first "
-            f"column, but this has {n:,} rows and {len(table.names):,} columns, "
-            f"starting with {list_names(table.names, 3)}."
-        )
-    for option in ("scale", "gaps", "names", "columns", "ignore"):
-        if getattr(args, option) and getattr(args, option) != "none":
-            raise ValueError(
-                f"--{option} is for rows of values, but this is a table of distances. "
-                "To read it as rows, name a --metric."
-            )
-    names = names or table.names
-    numbers = dict.fromkeys(names, "number")
-    values = read_values(table, names, settings_of(args), expected=numbers)
-    given = values.frame.to_numpy()
-    # One triangle is enough, and the diagonal may be blank.
-    square = np.where(np.isnan(given), given.T, given)
-    np.fill_diagonal(square, np.nan_to_num(square.diagonal()))
-    slack = _ROUNDING * np.abs(np.nan_to_num(square)).max()
-    for wrong, why in (
-        (np.isnan(square), "but a distance is needed there"),
-        (np.diag(abs(square.diagonal()) > slack), "but a distance to itself is 0"),
-        (given < -slack, "but a distance cannot be negative"),
-        (abs(square - square.T) > slack, "but the distance back is {back:g}"),
-    ):
-        if wrong.any():
-            row, column = map(int, np.unravel_index(wrong.argmax(), wrong.shape))
-            raise ValueError(
-                f"{table.place(names[column], row)} ({shown(names[row])}), "
-                f"{why.format(back=square[column, row])}. If these are not "
-                "distances, name a --metric, such as --metric euclidean."
-            )
-    square = np.triu(square.clip(0), 1)
-    frame = pd.DataFrame(square + square.T, names, names, copy=False)
-    return Points(frame, "precomputed", "none", np.ones(n, bool), values)
+    square = find_square(table) if args.metric in (None, "precomputed") else None
+    if square is None and args.metric != "precomputed":
+        return _read_rows(args, table)
+    frame, values = read_distances(args, table, square)
+    return Points(frame, "precomputed", "none", np.ones(len(frame), bool), values)
 
 
 def _read_rows(args: Namespace, table: Table) -> Points:

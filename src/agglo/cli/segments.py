@@ -112,6 +112,8 @@ def run_predict(args: Namespace) -> None:
     forced = {name: kind for name, kind in kinds.items() if name in types}
     values = read_values(table, list(kinds), settings, forced, kinds, levels, habits)
     notes = [*table.notes, *values.notes]
+    if empty := values.frame.columns[values.frame.isna().all()].tolist():
+        notes.append(f"No row has a value for {list_names(empty)}.")
     for name, known in levels.items():
         notes += _unseen(name, values.frame[name], known) if known else []
 

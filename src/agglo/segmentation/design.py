@@ -7,6 +7,7 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.table import table_sums
+from agglo.segmentation.background import in_background
 from agglo.segmentation.columns import Column
 from agglo.segmentation.variables import Category, Number, Variable
 
@@ -146,7 +147,8 @@ class Design:
             raise ValueError(
                 "The values are too large or small to square. Use scale=True."
             )
-        values, axes = np.linalg.eigh(product)
+        # LAPACK takes seconds on a wide table, and only a waiting thread sees Ctrl-C.
+        values, axes = in_background(np.linalg.eigh, product).result()
         real = np.flatnonzero(values > values[-1] * size * 1e-15)[::-1]
         values, axes = values[real], axes[:, real]
         if whole is not None:

@@ -7,6 +7,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from agglo.segmentation.columns import KINDS
 from agglo.segmentation.record import Record
 from agglo.segmentation.traits import find_traits
 from agglo.segmentation.wording import count_of, one_line, show_share
@@ -19,7 +20,7 @@ def write_overview(record: Record) -> list[str]:
     """Return a sentence for each step that was taken."""
     factors, k = record.factors, len(record.sizes)
     kinds = Counter(variable.kind for variable in factors.variables)
-    columns = ", ".join(count_of(count, kind) for kind, count in kinds.items())
+    columns = ", ".join(count_of(kinds[kind], kind) for kind in KINDS if kinds[kind])
     axes = count_of(len(factors.variances), "axis")
     kept = show_share(factors.variances.sum() / factors.eigenvalues.sum())
     tree = "exact Ward on all rows"

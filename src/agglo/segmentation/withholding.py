@@ -53,7 +53,7 @@ def withhold(
         centers[: len(drift)] += np.nan_to_num(drift)
         if np.array_equal(nearest(moved, centers), predicted):
             break
-    for segment in np.flatnonzero(exposed):
+    for segment in np.flatnonzero(exposed).tolist():
         centers = _blur_centre(centers, segment, sizes[segment], moved, rng)
     return replace(
         record,

@@ -121,7 +121,7 @@ class _Reader:
 
     def _read_wide(self, names: Sequence[str]) -> dict[str, Numbers]:
         """Read a wide table's bare numbers a batch of columns at a time."""
-        table, found = self.table, {}
+        table = self.table
         if len(names) < _BATCH or len(table.rows) >= SHORT or self.settings.missing:
             return {}
         likely = [
@@ -129,6 +129,7 @@ class _Reader:
             for name in names
             if name not in table.stored and self._may_be_number(name)
         ]
+        found: dict[str, Numbers] = {}
         for start in range(0, len(likely), _BATCH):
             batch = likely[start : start + _BATCH]
             columns = read_together([table.cells[name] for name in batch])

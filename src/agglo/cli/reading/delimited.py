@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import filterfalse, islice, pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -97,9 +97,9 @@ def _guess_encoding(data: bytes) -> str:
     import chardet
 
     if b"\0" not in data[:1000]:  # UTF-16 has no such words
-        lines = islice(filterfalse(bytes.isascii, data.splitlines()), _TOP_ROWS)
+        lines = islice((x for x in data.splitlines() if not x.isascii()), _TOP_ROWS)
         words = re.split(rb'[,;"\t\n]', b"\n".join(lines))
-        data = b" ".join(dict.fromkeys(filterfalse(bytes.isascii, words)))
+        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect_all(
         data, ignore_threshold=True, encoding_era=era, prefer_superset=True

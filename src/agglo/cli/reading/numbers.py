@@ -101,7 +101,7 @@ def read_together(columns: list[pa.ChunkedArray]) -> list[Numbers] | None:
         return None
     words = np.zeros(len(columns[0]), bool)
     return [
-        Numbers(dict.fromkeys(".,", values), words, whole.marks)
+        Numbers({".": values, ",": values}, words, whole.marks)
         for values in whole.values["."].reshape(len(columns), -1)
     ]
 

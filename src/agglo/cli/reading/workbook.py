@@ -6,7 +6,6 @@ import math
 import re
 import zipfile
 import zlib
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -40,9 +39,7 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
     digits = _padded_columns(data, sheet.name) if pads_codes else {}
     cells, stored = {}, {}
     for position, column in enumerate(zip(*rows, strict=True)):
-        once = partial(_spell, digits=digits.get(position, 0))
-        spell = lru_cache(maxsize=None, typed=True)(once)
-        cells[str(position)] = as_text(list(map(spell, column)))
+        cells[str(position)] = _spell_column(column, digits.get(position, 0))
         numbers = [cell if type(cell) is float else math.nan for cell in column]
         stored[position] = np.array(numbers)
     notes = []
@@ -103,6 +100,12 @@ def _padded_columns(data: bytes, sheet: str) -> dict[int, int]:
         for cell in row
         if cell.value is not None and re.fullmatch("00+", cell.number_format)
     }
+
+
+def _spell_column(column: tuple, digits: int) -> pa.Array:
+    # Spelling a number is slow, and most columns repeat theirs.
+    numbers = {x: _spell(x, digits) for x in {x for x in column if type(x) is float}}
+    return as_text([numbers[x] if type(x) is float else _spell(x, 0) for x in column])
 
 
 def _spell(cell: Any, digits: int) -> str:
