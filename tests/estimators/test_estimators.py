@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
@@ -106,3 +107,40 @@ def test_an_option_that_is_lacking_is_refused(model, name):
 def test_too_few_distinct_rows_warn_as_in_scikit_learn(repeats):
     with pytest.warns(UserWarning, match="only 3 distinct rows"):
         assert KMeans(5).fit(X[:3].repeat(repeats, axis=0)).inertia_ == 0
+
+
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cityblock", "correlation", "seuclidean", "chebyshev"]
+)
+@pytest.mark.parametrize("n", [60, 3300])
+def test_a_new_row_takes_the_cluster_of_the_nearest_fitted_row(metric, n):
+    old, new = np.split(np.random.default_rng(0).normal(size=(n + 500, 3)), [n])
+    model = AgglomerativeClustering(20, metric=metric, linkage="single").fit(old)
+    scales = {"V": old.var(axis=0)} if metric == "seuclidean" else {}
+    closest = cdist(new, old, metric, **scales).argmin(axis=1)
+    np.testing.assert_array_equal(model.predict(new), model.labels_[closest])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("kind", "power"), [(KMeans, 2), (KMedians, 1)])
+def test_transform_and_score_measure_the_distances(kind, power, dtype):
+    rows = np.random.default_rng(0).normal(size=(2003, 70)).astype(dtype) + 1000
+    model, weights = kind(19, max_iter=2, random_state=0).fit(rows), np.arange(2003)
+    expected = cdist(rows, model.cluster_centers_, "minkowski", p=power)
+    np.testing.assert_allclose(model.transform(rows), expected.astype(dtype))
+    total = expected.min(axis=1) ** power @ weights
+    assert model.score(rows, sample_weight=weights) == pytest.approx(-total)
+
+
+@pytest.mark.parametrize("estimator", ALL)
+def test_a_frame_is_checked_by_name_and_its_gaps_are_placed(estimator):
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = estimator(3).fit(frame)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[["b", "a"]])
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(X)
+    frame.loc[7, "b"] = np.nan
+    for method in {"fit", "predict", "transform", "score"} & {*dir(model)}:
+        with pytest.raises(ValueError, match="row 7, column 1"):
+            getattr(model, method)(frame)

@@ -277,3 +277,12 @@ def test_starting_centres_are_matched_to_columns_by_name():
     X = pd.DataFrame({"a": [0, 1, 10, 11], "b": [10, 11, 0, 1]})
     result = agglo.kmeans(X, 2, init=X.iloc[[0, 2], ::-1])
     assert result.labels.tolist() == [0, 0, 1, 1]
+
+
+def test_medians_of_large_clusters_are_exact_even_if_a_sample_misleads():
+    rng, n = np.random.default_rng(0), 12_000
+    misleading = np.where(np.arange(n) % 20, rng.random(n), 9)
+    X = np.c_[rng.normal(size=n), rng.integers(3, size=n), np.arange(n) % 2, misleading]
+    for weights in (np.ones(n, int), rng.integers(1, 4, n), 1 + 9000 * (X[:, 0] > 3.5)):
+        centre = agglo.kmedians(X, 1, init=X[:1], weights=weights).centers[0]
+        np.testing.assert_array_equal(centre, np.median(X.repeat(weights, 0), axis=0))

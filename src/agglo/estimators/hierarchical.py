@@ -5,9 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import gen_batches
 
 from agglo._base.checks import check_finite
 from agglo.builders import linkage
@@ -17,7 +15,7 @@ from agglo.estimators.arguments import (
     read_weights,
     refuse_unless,
 )
-from agglo.partition import nearest
+from agglo.estimators.neighbours import nearest_rows
 from agglo.tree import cut
 
 _METRIC_ALIASES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
@@ -136,25 +134,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         return rows
 
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
-        fitted, metric = self._rows, self._metric
-        if fitted is None:
+        if self._rows is None:
             return self._labels[rows[:, self._kept].argmin(axis=1)]
-        if metric in ("euclidean", "cityblock"):
-            return self._labels[nearest(rows, fitted, metric)]
-        # Left to itself, SciPy would estimate these from the new rows too.
-        scales = {}
-        if metric == "seuclidean":
-            scales["V"] = fitted.var(axis=0, ddof=1)
-        elif metric == "mahalanobis":
-            scales["VI"] = np.linalg.inv(np.atleast_2d(np.cov(fitted.T)))
-        labels = np.empty(len(rows), self._labels.dtype)
-        for batch in gen_batches(len(rows), 2**22 // len(fitted) + 1):
-            distances = cdist(rows[batch], fitted, metric, **scales)
-            if (undefined := np.isnan(distances).any(axis=1)).any():
-                row = batch.start + undefined.argmax()
-                raise ValueError(f"The {metric} distance of row {row} is undefined.")
-            labels[batch] = self._labels[distances.argmin(axis=1)]
-        return labels
+        return self._labels[nearest_rows(rows, self._rows, self._metric)]
 
 
 def _number_by_position(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:

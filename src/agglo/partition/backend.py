@@ -57,7 +57,7 @@ def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignm
         points.rows.nbytes, _SMALL_BOUNDS_BYTES
     )
     require_memory(
-        8 * n + each_centre * (bounds_bytes + 2 * n * d) + 16 * k * d * (threads + 2),
+        8 * n + each_centre * (bounds_bytes + 2 * n * d) + 24 * k * d * (threads + 2),
         f"Clustering {n:,} rows around {k:,} centres",
         "Pass a Dask array with smaller chunks, or ask for fewer centres.",
     )

@@ -47,9 +47,13 @@ class _Clusters:
         self.starts = np.append(0, np.cumsum(self.sizes))
 
 
-def _directions(rows: np.ndarray) -> np.ndarray:
-    """Return rows whose squared distances are twice the cosine distances."""
-    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=float))[:, None]
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Return rows of length 1, whose squared distances are twice the cosine ones."""
+
+    def shorten(band: np.ndarray) -> np.ndarray:
+        return band / np.sqrt(np.einsum("ij,ij->i", band, band, dtype=float))[:, None]
+
+    return in_bands(shorten, rows)
 
 
 def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
@@ -60,7 +64,7 @@ def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
         in_order = points._replace(rows=rows[clusters.order])
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)
     if metric == "cosine":
-        rows = in_bands(_directions, rows)
+        rows = unit_rows(rows)
     origin = rows[:: len(rows) // 64 + 1].mean(axis=0, dtype=float)
     table, squared = Table(rows, None, 1), metric != "euclidean"
     return widths.by_products(table, origin, squared, clusters, team)

@@ -82,7 +82,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     if present.dtype.kind == "O":
         numeric = all(isinstance(value, Real) for value in present)
         present = np.array([value if numeric else str(value) for value in present])
-    levels, found = np.unique(present, return_inverse=True)
+    levels = np.unique(present)
     if levels.dtype.kind in "iuf" and all(map(float.is_integer, map(float, levels))):
         names = [str(int(level)) for level in levels]
         colors = [cluster_color(level) for level in levels]
@@ -95,7 +95,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
         names = [str(level) for level in levels]
         colors = [cluster_color(first_color + index) for index in range(len(names))]
     codes = np.full(n, len(levels))
-    codes[~missing] = found
+    codes[~missing] = np.searchsorted(levels, present)
     if missing.any():
         names, colors = [*names, "missing"], [*colors, NEUTRAL]
     return Groups(codes, names, colors)

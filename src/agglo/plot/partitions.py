@@ -60,7 +60,9 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
         )
     groups = as_groups(labels, len(values), "labels")
     sizes = np.bincount(groups.codes)
-    grouped = np.split(values[np.argsort(groups.codes)], np.cumsum(sizes)[:-1])
+    # NumPy sorts short integers in linear time.
+    codes = groups.codes.astype(np.min_scalar_type(len(sizes)))
+    grouped = np.split(values[np.argsort(codes, kind="stable")], np.cumsum(sizes)[:-1])
     clusters = [np.sort(cluster)[::-1] for cluster in grouped]
 
     ax = axes_or_new(ax)

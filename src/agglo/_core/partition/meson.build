@@ -1,4 +1,3 @@
-plain += ['partition/points', 'partition/hartigan', 'partition/medians']
-plain += ['partition/diana']
+plain += ['partition/points', 'partition/hartigan', 'partition/diana']
 tuned += ['partition/assignment', 'partition/costs', 'partition/seeding']
-tuned += ['partition/widths', 'partition/bisection']
+tuned += ['partition/medians', 'partition/widths', 'partition/bisection']

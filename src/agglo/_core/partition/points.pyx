@@ -4,7 +4,9 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.math cimport frexp, ldexp
 from libc.string cimport memset
 
-cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384
+import numpy as np
+
+cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384, LARGE = 2**20
 
 
 cdef void* address(array) except NULL:
@@ -46,6 +48,9 @@ cdef class Arena(Buffers):
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """Return `size` zero bytes, on cache lines of their own."""
         size = round_up(max(size, 1), CACHE_LINE)
+        if size >= LARGE:  # the system supplies its pages only as they are used
+            self.arrays.append(array := np.zeros(size + CACHE_LINE, np.uint8))
+            return <void*>round_up(<Py_ssize_t>address(array), CACHE_LINE)
         if size > self.room:
             self.room = max(size, PAGE)
             self.free = <char*>self.take(self.room, 1)

@@ -5,17 +5,19 @@ import numpy as np
 from libc.math cimport INFINITY, sqrt
 
 from agglo._core.team cimport Team
-from agglo._core.tree.zrow cimport Merge, left_of, merges_of, right_of, size_of
+from agglo._core.tree.zrow cimport Merge, left_of, merges_of, pace, right_of, size_of
 
 
 def find_fault(const double[:, ::1] Z):
     """Return (row, column, the right count) for the first wrong cell, or None."""
     cdef Py_ssize_t row, column, node, count, n = Z.shape[0] + 1
+    cdef Team team = Team()
     cdef double cell
     # A node's size, until it is used.
     cdef int[::1] sizes = np.empty(2 * n - 1, np.intc)
     sizes[:n] = 1
     for row in range(n - 1):
+        pace(team, row)
         count = 0
         for column in range(2):
             cell = Z[row, column]
@@ -49,8 +51,10 @@ def find_bad_statistic(const double[:, ::1] R):
 def fill_counts(double[:, ::1] Z):
     """Write the last column, passing over children that `find_fault` will refuse."""
     cdef Py_ssize_t row, column, n = Z.shape[0] + 1
+    cdef Team team = Team()
     cdef double cell
     for row in range(n - 1):
+        pace(team, row)
         Z[row, 3] = 0
         for column in range(2):
             cell = Z[row, column]
@@ -61,12 +65,14 @@ def subtree_maxima(const double[:, ::1] Z, const double[:] values):
     """Return, for each row, the largest of `values` over it and the rows below it."""
     cdef const Merge* merges = merges_of(Z)
     cdef Py_ssize_t row, n = Z.shape[0] + 1
+    cdef Team team = Team()
     result = np.empty(n)
     # Leaves share slot 0, which spares a branch that could not be predicted.
     cdef double[::1] largest = result
     cdef double left, right
     largest[0] = -INFINITY
     for row in range(n - 1):
+        pace(team, row)
         left = largest[max(left_of(merges, row) - n + 1, 0)]
         right = largest[max(right_of(merges, row) - n + 1, 0)]
         largest[row + 1] = max(values[row], max(left, right))
@@ -77,10 +83,12 @@ def leaf_starts(const double[:, ::1] Z):
     """Return, for each node, the place of its first leaf in the drawing."""
     cdef const Merge* merges = merges_of(Z)
     cdef Py_ssize_t row, left, n = Z.shape[0] + 1
+    cdef Team team = Team()
     result = np.empty(2 * n - 1, np.intp)
     cdef Py_ssize_t[::1] start = result
     start[2 * n - 2] = 0
     for row in range(n - 2, -1, -1):
+        pace(team, row)
         left = left_of(merges, row)
         start[left] = start[n + row]
         start[right_of(merges, row)] = start[n + row] + size_of(merges, n, left)
@@ -91,10 +99,12 @@ def breadth_first(const double[:, ::1] Z):
     """Return the rows level by level from the root, right child first."""
     cdef const Merge* merges = merges_of(Z)
     cdef Py_ssize_t head, row, tail = 1, n = Z.shape[0] + 1
+    cdef Team team = Team()
     result = np.empty(n, np.intp)
     cdef Py_ssize_t[::1] queue = result
     queue[0] = n - 2
     for head in range(n - 1):
+        pace(team, head)
         row = queue[head]
         # A leaf is written too, and then overwritten.
         queue[tail] = right_of(merges, row) - n

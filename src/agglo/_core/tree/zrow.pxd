@@ -5,6 +5,9 @@ parent, so a loop over the rows goes up the tree, and a reversed loop goes down.
 Only `walks.find_fault` may be given a matrix that has not been checked.
 """
 
+from agglo._core.team cimport Team
+
+
 cdef struct Merge:
     double left, right, height, count
 
@@ -25,3 +28,8 @@ cdef inline Py_ssize_t size_of(
     const Merge* merges, Py_ssize_t n, Py_ssize_t node
 ) noexcept nogil:
     return 1 if node < n else <Py_ssize_t>merges[node - n].count
+
+
+cdef inline int pace(Team team, Py_ssize_t step) except -1 nogil:
+    """Look for Ctrl-C now and then: a pass over ten million rows is not short."""
+    return team.poll() if step % 4096 == 4095 else 0

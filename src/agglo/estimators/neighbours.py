@@ -1,0 +1,48 @@
+"""Find the fitted row that is nearest to each new one, by any metric."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from sklearn.utils import gen_batches
+
+from agglo._base.limits import allowed_cores
+from agglo._base.metrics import Metric, metric_name, prepare_rows, scipy_options
+from agglo._core.team import Team
+from agglo.partition import nearest
+from agglo.partition.silhouettes import unit_rows
+
+# A k-d tree beats a scan from this many fitted rows, doubled for each column, once
+# there are this many new rows to pay for building it.
+_ROWS_FOR_TREE = 400
+_QUERIES = 2048
+
+
+def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Metric) -> np.ndarray:
+    """Return a position in `fitted` for each of `rows`."""
+    new, old = (prepare_rows(x, metric, {}, Team(), "X") for x in (rows, fitted))
+    if new and old:
+        if new.metric == "cosine":
+            return _closest(unit_rows(new.rows), unit_rows(old.rows), 2, True)
+        if power := {"cityblock": 1, "euclidean": 2, "sqeuclidean": 2}.get(new.metric):
+            return _closest(rows, fitted, power, not (new.exponent or old.exponent))
+    # Left to itself, SciPy would estimate a metric's scales from the new rows too.
+    options, found = scipy_options(fitted, metric, {}), np.empty(len(rows), np.intp)
+    for batch in gen_batches(len(rows), 2**22 // fitted.size + 1):
+        distances = cdist(rows[batch], fitted, metric, **options)
+        if (undefined := np.isnan(distances).any(axis=1)).any():
+            row, name = batch.start + undefined.argmax(), metric_name(metric)
+            raise ValueError(f"The {name} distance of row {row} is undefined.")
+        found[batch] = distances.argmin(axis=1)
+    return found
+
+
+def _closest(
+    rows: np.ndarray, fitted: np.ndarray, power: int, squares_fit: bool
+) -> np.ndarray:
+    """Search by the cityblock or Euclidean distance, whose `power` is 1 or 2."""
+    n, d = fitted.shape
+    if not squares_fit or min(n >> d, len(rows)) < _ROWS_FOR_TREE:
+        return nearest(rows, fitted, "cityblock" if power == 1 else "euclidean")
+    tree, cores = KDTree(fitted, 32, balanced_tree=False), allowed_cores()
+    batches = gen_batches(len(rows), _QUERIES)
+    return np.hstack([tree.query(rows[b], p=power, workers=cores)[1] for b in batches])
