@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -39,6 +40,7 @@ def test_a_pipeline_labels_new_rows(estimator):
         {"n_clusters": 5},
         {"n_clusters": 4, "linkage": "average", "metric": "manhattan"},
         {"n_clusters": 4, "linkage": "complete", "metric": "cosine"},
+        {"n_clusters": 6, "linkage": "average", "metric": manhattan_distances},
         {"n_clusters": None, "linkage": "single", "distance_threshold": 0.7},
     ],
 )
@@ -104,9 +106,10 @@ def test_an_option_that_is_lacking_is_refused(model, name):
 
 
 @pytest.mark.parametrize("repeats", [5, 500])
-def test_too_few_distinct_rows_warn_as_in_scikit_learn(repeats):
+@pytest.mark.parametrize("init", ["random", X[:5]])
+def test_too_few_distinct_rows_warn_as_in_scikit_learn(repeats, init):
     with pytest.warns(UserWarning, match="only 3 distinct rows"):
-        assert KMeans(5).fit(X[:3].repeat(repeats, axis=0)).inertia_ == 0
+        assert KMeans(5, init=init).fit(X[:3].repeat(repeats, axis=0)).inertia_ == 0
 
 
 @pytest.mark.parametrize(
@@ -144,3 +147,21 @@ def test_a_frame_is_checked_by_name_and_its_gaps_are_placed(estimator):
     for method in {"fit", "predict", "transform", "score"} & {*dir(model)}:
         with pytest.raises(ValueError, match="row 7, column 1"):
             getattr(model, method)(frame)
+
+
+def test_starting_centres_are_matched_by_name():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    starts = frame[:3], frame[["b", "a"]][:3]
+    fits = [KMeans(3, init=start, max_iter=1).fit(frame) for start in starts]
+    np.testing.assert_array_equal(*(fit.cluster_centers_ for fit in fits))
+
+
+def test_tiny_distances_do_not_vanish():
+    model = KMeans(2, init=[[0], [1e-200]]).fit([[0], [1e-200]])
+    np.testing.assert_allclose(model.transform([[3e-200]]), [[3e-200, 2e-200]])
+
+
+def test_dask_rows_are_not_gathered_unasked():
+    array = pytest.importorskip("dask.array")
+    with pytest.raises(ValueError, match="cannot run on Dask"):
+        KMeans().fit(array.from_array(X))

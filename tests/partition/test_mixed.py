@@ -117,3 +117,11 @@ def test_bad_arguments_are_named():
         agglo.mixed(X, n_centers=60)
     with pytest.raises(TypeError, match="tol"):
         agglo.mixed(X, tol=0)
+
+
+def test_recut_refuses_rows_that_were_scaled_in_place():
+    rows = np.random.default_rng(0).normal(size=(500, 2))
+    result = agglo.mixed(rows, 3)
+    rows[:, 1] *= 100
+    with pytest.raises(ValueError, match="changed since the fit"):
+        result.recut(4)

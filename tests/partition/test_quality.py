@@ -117,3 +117,22 @@ def test_silhouette_plot_ranks_each_cluster():
     drawn = [patch.get_data().values.tolist() for patch in ax.patches]
     assert drawn == [[0.7, 0.1], [0.4, -0.2]]
     assert ax.lines[0].get_xdata()[0] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("gap", [np.float64("nan"), None, np.datetime64("NaT", "D")])
+def test_every_kind_of_missing_label_is_refused(gap):
+    with pytest.raises(ValueError, match="missing value at row 2"):
+        agglo.silhouette([[0], [1], [2]], np.array([1, 2, gap], object))
+
+
+def test_a_square_matrix_read_as_rows_is_pointed_out():
+    square = [[0, 1, 4], [1, 0, 3], [4, 3, 0]]
+    with pytest.warns(UserWarning, match='metric="precomputed"'):
+        agglo.silhouette(square, [0, 0, 1])
+    with pytest.warns(UserWarning, match='metric="precomputed"'):
+        agglo.divisive(square)
+
+
+def test_the_default_elbow_stops_at_the_distinct_rows():
+    assert agglo.elbow([[0.0], [-0.0], [1], [5]] * 9).ks.tolist() == [1, 2, 3]
+    assert agglo.elbow(np.arange(30)[:, None]).ks.tolist() == [*range(1, 11)]

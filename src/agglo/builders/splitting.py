@@ -14,6 +14,7 @@ from agglo._core.merge.assemble import assemble
 from agglo._core.partition import bisection, diana
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
+from agglo.tree.ordering import warn_if_square_distances
 
 
 def divisive(
@@ -64,9 +65,13 @@ def divisive(
            [4., 5., 7., 4.]])
     """
     check_choice(method, "method", ("diana", "bisect"))
+    values, columns = as_floats(y, "y"), getattr(y, "columns", None)
+    if not distances.holds_distances(values, metric):
+        check_finite(values, "y", columns)
+        warn_if_square_distances(values, stacklevel=3)
     with start_team(f"divisive ({method})", n_jobs, progress) as team:
         split = _by_splinters if method == "diana" else _by_two_means
-        Z, exponent = split(y, metric, metric_options, team)
+        Z, exponent = split(values, metric, metric_options, team)
         assemble(Z, True, team)
     distances.unscale(Z[:, 2], exponent)
     return Z
@@ -78,7 +83,7 @@ def _check_count(n: int) -> None:
 
 
 def _by_splinters(
-    y: ArrayLike, metric: Metric, options: dict[str, Any], team: Team
+    y: np.ndarray, metric: Metric, options: dict[str, Any], team: Team
 ) -> tuple[np.ndarray, int]:
     source = distances.as_source(y, metric, team, **options)
     _check_count(source.n)
@@ -89,9 +94,8 @@ def _by_splinters(
 
 
 def _by_two_means(
-    y: ArrayLike, metric: Metric, options: dict[str, Any], team: Team
+    rows: np.ndarray, metric: Metric, options: dict[str, Any], team: Team
 ) -> tuple[np.ndarray, int]:
-    rows = as_floats(y, "y")
     if rows.ndim == 1 or metric_name(metric) != "euclidean" or options:
         raise ValueError(
             'method="bisect" takes means, so it needs rows of observations and the '
@@ -99,7 +103,7 @@ def _by_two_means(
         )
     check_table(rows, "y")
     _check_count(len(rows))
-    largest, exponent = check_finite(rows, "y", getattr(y, "columns", None)), 0
+    largest, exponent = check_finite(rows, "y"), 0
     if largest > 2.0**900:  # sums could overflow
         exponent = -124
         rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent

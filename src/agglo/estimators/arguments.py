@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
+from agglo.partition.backend import refuse_dask
 
 
 def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
@@ -19,10 +20,11 @@ def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
     """
     if not fitting and not hasattr(estimator, "labels_"):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet.")
+    refuse_dask(X, f"The estimator {type(estimator).__name__}")
     rows = X.to_numpy() if hasattr(X, "iloc") else X
     # check_array takes longer than most calls, so it is kept for what may be wrong.
     if not (
-        type(rows) is np.ndarray
+        type(rows) in (np.ndarray, np.ma.MaskedArray)
         and rows.ndim == 2
         and rows.size
         and rows.dtype.kind in "biuf"

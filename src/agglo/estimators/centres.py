@@ -16,7 +16,7 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from agglo._base.checks import check_finite
+from agglo._base.checks import as_count, check_choice, check_finite
 from agglo._base.work import start_team
 from agglo.estimators.arguments import (
     count_clusters,
@@ -29,9 +29,11 @@ from agglo.partition.centres import (
     all_distances,
     as_centres,
     check_width,
+    in_order_of,
     label_rows,
     least_costs,
 )
+from agglo.partition.driver import too_few_rows
 
 # Up to this many rows, it costs little to merge repeats and sort.
 _MOST_SORTED_ROWS = 1000
@@ -66,12 +68,30 @@ class _CentreClustering(
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters. A weight of 2 counts a row twice."""
-        if callable(self.init):
+    def _options(self, X: ArrayLike) -> dict[str, Any]:
+        """Return the parameters in agglo's own terms."""
+        init, state = self.init, self.random_state
+        if callable(init):
             raise ValueError(
                 "agglo does not support a callable init. Pass its centres."
             )
+        if isinstance(init, str):
+            check_choice(init, "init", ("k-means++", "random"))
+            init = "forgy" if init == "random" else init
+        else:
+            init = in_order_of(init, X)
+        return {
+            "init": init,
+            "n_init": self.n_init,
+            "max_iter": self.max_iter,
+            # Elkan's method takes Lloyd's steps, and skips distances as ours does.
+            "algorithm": "lloyd" if self.algorithm == "elkan" else self.algorithm,
+            "random_state": check_random_state(None) if state is None else state,
+            "progress": bool(self.verbose),
+        }
+
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters. A weight of 2 counts a row twice."""
         rows = read_rows(self, X, fitting=True)
         check_finite(rows, "X", getattr(X, "columns", None))
         kept, weights = read_weights(sample_weight, len(rows))
@@ -81,22 +101,13 @@ class _CentreClustering(
         if len(used) <= _MOST_SORTED_ROWS:
             # scikit-learn expects repeats and weights to give the very same fit.
             (used, weights), relabel = _merge_repeats(used, weights), True
-        state = self.random_state
-        options: dict[str, Any] = dict(
-            init="forgy"
-            if isinstance(self.init, str) and self.init == "random"
-            else self.init,
-            n_init=self.n_init,
-            max_iter=self.max_iter,
-            # Elkan's method takes Lloyd's steps, and skips distances as ours does.
-            algorithm="lloyd" if self.algorithm == "elkan" else self.algorithm,
-            weights=weights,
-            random_state=check_random_state(None) if state is None else state,
-            progress=bool(self.verbose),
-        )
+        options = self._options(X) | {"weights": weights}
         try:
-            result = self._partition(used, k and min(k, len(used)), **options)
+            if k and k > len(used):
+                raise too_few_rows(k, len(used))
+            result = self._partition(used, k, **options)
         except TooFewRows as error:
+            options["init"] = "k-means++"  # each distinct row will be a centre
             result = self._partition(used, error.found, **options)
         if k and result.k < k:
             # scikit-learn's checks require a fit here, where `kmeans` refuses.
@@ -158,6 +169,7 @@ class _FlatClustering(_CentreClustering):
 
     def _partition(self, rows: np.ndarray, k: Any, **options: Any) -> Partition:
         refuse_unless(self, "tol", 0)
+        k = as_count(k, "n_clusters")
         method = kmedians if self._cityblock else kmeans
         return method(rows, k, **options)
 
@@ -183,7 +195,7 @@ class KMeans(_FlatClustering):
     Attributes
     ----------
     cluster_centers_, labels_, inertia_, n_iter_
-        As in scikit-learn.
+        As in scikit-learn, but the centres are float64 for float32 rows too.
 
     Notes
     -----

@@ -29,7 +29,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     n_clusters : int or None
         None if `distance_threshold` is given.
     metric : str or callable
-        Any metric of `agglo.linkage`, "l1", "l2", "manhattan" or "precomputed".
+        Any metric of `agglo.linkage`, "l1", "l2", "manhattan" or "precomputed". As
+        in scikit-learn, a function takes the whole table and returns the square matrix
+        of its distances. `predict` gives it the new rows and the fitted ones.
     linkage : str
         Any method of `agglo.linkage`.
     distance_threshold : float, optional
@@ -108,7 +110,12 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         self._metric = _METRIC_ALIASES.get(self.metric, self.metric)
         precomputed = self._metric == "precomputed"
         used = rows[self._kept][:, self._kept] if precomputed else rows[self._kept]
-        Z = linkage(used, self.linkage, self._metric, weights=weights)
+        if callable(self._metric):
+            Z = linkage(
+                self._metric(used), self.linkage, "precomputed", weights=weights
+            )
+        else:
+            Z = linkage(used, self.linkage, self._metric, weights=weights)
         if threshold is None:
             labels = cut(Z, count_clusters(self.n_clusters, len(used)))
         else:

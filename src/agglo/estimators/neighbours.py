@@ -1,12 +1,15 @@
 """Find the fitted row that is nearest to each new one, by any metric."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from agglo._base.limits import allowed_cores
-from agglo._base.metrics import Metric, metric_name, prepare_rows, scipy_options
+from agglo._base.metrics import prepare_rows, scipy_options
 from agglo._core.team import Team
 from agglo.partition import nearest
 from agglo.partition.silhouettes import unit_rows
@@ -17,8 +20,13 @@ _ROWS_FOR_TREE = 400
 _QUERIES = 2048
 
 
-def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Metric) -> np.ndarray:
-    """Return a position in `fitted` for each of `rows`."""
+def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Any) -> np.ndarray:
+    """Return a position in `fitted` for each of `rows`.
+
+    `metric` is a name, or a function of two tables that returns their distances.
+    """
+    if callable(metric):
+        return _scan(rows, fitted, metric)
     new, old = (prepare_rows(x, metric, {}, Team(), "X") for x in (rows, fitted))
     if new and old:
         if new.metric == "cosine":
@@ -26,12 +34,17 @@ def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Metric) -> np.nda
         if power := {"cityblock": 1, "euclidean": 2, "sqeuclidean": 2}.get(new.metric):
             return _closest(rows, fitted, power, not (new.exponent or old.exponent))
     # Left to itself, SciPy would estimate a metric's scales from the new rows too.
-    options, found = scipy_options(fitted, metric, {}), np.empty(len(rows), np.intp)
+    options = scipy_options(fitted, metric, {})
+    return _scan(rows, fitted, partial(cdist, metric=metric, **options))
+
+
+def _scan(rows: np.ndarray, fitted: np.ndarray, measure: Any) -> np.ndarray:
+    found = np.empty(len(rows), np.intp)
     for batch in gen_batches(len(rows), 2**22 // fitted.size + 1):
-        distances = cdist(rows[batch], fitted, metric, **options)
+        distances = np.asarray(measure(rows[batch], fitted))
         if (undefined := np.isnan(distances).any(axis=1)).any():
-            row, name = batch.start + undefined.argmax(), metric_name(metric)
-            raise ValueError(f"The {name} distance of row {row} is undefined.")
+            row = batch.start + undefined.argmax()
+            raise ValueError(f"The metric gives no distance for row {row} of X.")
         found[batch] = distances.argmin(axis=1)
     return found
 

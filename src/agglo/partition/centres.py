@@ -12,12 +12,21 @@ from agglo._core.partition.points import Points
 from agglo._core.team import Team
 from agglo.partition.backend import check_magnitude, unscale
 
+# The squares of smaller values could vanish, unless they are first raised.
+_TINY, _RAISE = 2.0**-400, 2.0**700
+
 
 def as_centres(centres: ArrayLike, name: str) -> tuple[np.ndarray, float]:
     """Return a checked float64 copy of `centres`, and its largest magnitude."""
     table = as_floats(centres, name).astype(np.float64)
     check_table(table, name)
     return table, check_magnitude(check_finite(table, name), name)
+
+
+def in_order_of(centres: Any, X: Any) -> Any:
+    """If both are frames with the same columns, put those of `centres` in X's order."""
+    names, wanted = (list(getattr(table, "columns", ())) for table in (centres, X))
+    return centres[wanted] if names != wanted and {*names} == {*wanted} else centres
 
 
 def check_width(d: int, centres: np.ndarray, name: str) -> None:
@@ -77,6 +86,9 @@ def all_distances(
         f"A table of {len(rows):,} x {len(centres):,} distances",
         "Pass fewer rows at a time.",
     )
+    if 0 < np.abs(centres).max() < _TINY and _largest(rows, columns) < _TINY:
+        raised = rows.astype(np.float64) * _RAISE, centres * _RAISE
+        return all_distances(*raised, cityblock, team, columns) / _RAISE
     found = costs.distances(Points(rows, None, 1, cityblock), centres, team)
     if not np.isfinite(found[:, 0]).all():
         _largest(rows, columns)

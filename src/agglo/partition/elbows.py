@@ -14,6 +14,8 @@ from agglo.partition.flat import kmeans
 from agglo.partition.options import as_seed
 from agglo.partition.silhouettes import silhouette
 
+_MOST_TRIED = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Elbow:
@@ -51,9 +53,19 @@ class Elbow:
         return "\n".join(lines)
 
 
+def _count_distinct(rows: np.ndarray, most: int) -> int:
+    """Count the distinct rows, up to `most`. The first few usually settle it."""
+    seen: set[bytes] = set()
+    for row in rows:
+        seen.add((row + 0.0).tobytes())  # -0.0 becomes 0.0
+        if len(seen) == most:
+            break
+    return len(seen)
+
+
 def elbow(
     X: ArrayLike,
-    ks: Iterable[int] = range(1, 11),
+    ks: Iterable[int] | None = None,
     *,
     sample_size: int | None = 5000,
     random_state: Any = 0,
@@ -66,7 +78,8 @@ def elbow(
     Parameters
     ----------
     X : array_like, shape (n, d)
-    ks : iterable of int
+    ks : iterable of int, optional
+        By default 1 to 10, or to the number of distinct rows if that is less.
     sample_size : int or None
         With more rows than this, silhouettes are from one random sample, the same
         for every k. None uses every row.
@@ -94,6 +107,8 @@ def elbow(
         raise ValueError("elbow takes no weights: two of its measures count rows.")
     rows = as_rows(X)
     n, seed = len(rows), as_seed(random_state)
+    if ks is None:
+        ks = range(1, _count_distinct(rows, _MOST_TRIED) + 1)
     counts = (
         [as_count(k, "Each k", 1, n) for k in ks] if isinstance(ks, Iterable) else []
     )

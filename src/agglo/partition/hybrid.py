@@ -97,6 +97,14 @@ class _FirstStage:
     leaves: Partition  # about their means, and without labels
     Z: np.ndarray
     suggestion: Suggestion | None
+    glimpse: Any
+
+
+def _glimpse(table: Backend) -> Any:
+    """Return what shows that an array has been scaled or sorted in place."""
+    if not isinstance(rows := table.source, np.ndarray):
+        return None
+    return hash(rows[:: rows.size // 2**16 + 1].tobytes())
 
 
 @dataclass(eq=False, repr=False)
@@ -142,6 +150,8 @@ class MixedPartition(Partition):
         """
         if self._stage is None:
             raise ValueError("recut needs the fitted rows, which a pickle leaves out.")
+        if _glimpse(self._stage.table) != self._stage.glimpse:
+            raise ValueError("X has been changed since the fit. Call mixed again.")
         again = self.consolidated if consolidate is None else consolidate
         return _second_stage(self._stage, k, again)
 
@@ -289,5 +299,7 @@ def mixed(
         raise too_few_rows(least, leaves.k)
     if k is None and suggestion is not None:
         k = suggestion.k
-    stage = _FirstStage(table, options, n_jobs, progress, sites, leaves, Z, suggestion)
+    stage = _FirstStage(
+        table, options, n_jobs, progress, sites, leaves, Z, suggestion, _glimpse(table)
+    )
     return _second_stage(stage, k or least, consolidate)

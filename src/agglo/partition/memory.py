@@ -52,7 +52,8 @@ class InMemory(Backend):
         self.state = track(self.points, k, self.new_sums(k, threads), threads)
 
     def assign(self, centres: np.ndarray) -> assignment.Sums:
-        self.state.assign(self.points, centres, self.team)
+        if not self.state.assign(self.points, centres, self.team):
+            raise ValueError("X has been changed since its values were checked.")
         return self.state.sums
 
     def transfer(self) -> bool:

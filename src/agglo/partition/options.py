@@ -3,12 +3,13 @@
 import secrets
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
 from agglo._core.team import Team
 from agglo.partition.backend import Backend, is_dask, refuse_dask
-from agglo.partition.centres import as_centres, check_width
+from agglo.partition.centres import as_centres, check_width, in_order_of
 from agglo.partition.memory import InMemory, InMemoryMedians
 
 
@@ -42,13 +43,10 @@ class Options:
         self.n_init = 0 if is_auto(n_init) else as_count(n_init, "n_init")
         self.max_iter = as_count(max_iter, "max_iter")
         self.seed = as_seed(random_state)
-        self.init, self.centres, self.reach = "", None, 0.0
-        self.columns = list(getattr(init, "columns", ()))
+        self.init: Any = init
+        self.centres: np.ndarray | None = None  # those of `init`, once a table is open
         if isinstance(init, str):
             check_choice(init, "init", ("k-means++", "forgy"))
-            self.init = init
-        else:
-            self.centres, self.reach = as_centres(init, "init")
 
     def seed_for(self, start: int) -> int:
         """Return a seed whose stream is far from those of other starts and seeds."""
@@ -59,22 +57,22 @@ class Options:
     ) -> Backend:
         """Check the table, and return the backend that suits it."""
         table: Backend
+        reach = 0.0
+        if not isinstance(self.init, str):
+            self.centres, reach = as_centres(in_order_of(self.init, X), "init")
         if cityblock:
             refuse_dask(X, "kmedians")
-            table = InMemoryMedians(X, weights, team, self.reach)
+            table = InMemoryMedians(X, weights, team, reach)
         elif is_dask(X):
             from agglo.partition.workers import OnDask
 
             if self.algorithm == "hartigan":
                 refuse_dask(X, 'algorithm="hartigan", which moves one row at a time,')
-            table = OnDask(X, weights, team, self.reach)
+            table = OnDask(X, weights, team, reach)
         else:
-            table = InMemory(X, weights, team, self.reach)
+            table = InMemory(X, weights, team, reach)
         if self.centres is not None:
             check_width(table.d, self.centres, "init")
-            names = list(getattr(X, "columns", ()))
-            if names != self.columns and set(names) == set(self.columns):
-                self.centres = self.centres.take([*map(self.columns.index, names)], 1)
         return table
 
     def count_centres(self, k: Any, name: str, table: Backend) -> int:

@@ -14,6 +14,8 @@ from agglo._core.partition import widths
 from agglo._core.partition.points import Points as Table
 from agglo._core.team import Team
 from agglo.partition.backend import refuse_dask
+from agglo.tree.labellings import as_codes, find_missing
+from agglo.tree.ordering import warn_if_square_distances
 
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 
@@ -28,15 +30,10 @@ class _Clusters:
                 f"labels must have one value for each of the {n} observations, "
                 f"but has shape {values.shape}."
             )
-        if values.dtype.kind in "fO":
-            for row, text in enumerate(map(repr, values.tolist())):
-                if text in ("nan", "None", "<NA>", "NaT"):
-                    raise ValueError(f"labels has a missing value at row {row}.")
-        if values.dtype.kind == "O":
-            seen: dict[Any, int] = {}
-            values = np.array([seen.setdefault(value, len(seen)) for value in values])
+        if (missing := find_missing(values)).any():
+            raise ValueError(f"labels has a missing value at row {missing.argmax()}.")
         _, codes, self.sizes = np.unique(
-            values, return_inverse=True, return_counts=True
+            as_codes(values, "labels"), return_inverse=True, return_counts=True
         )
         if len(self.sizes) < 2:
             raise ValueError(
@@ -131,7 +128,7 @@ def silhouette(
 
     Notes
     -----
-    Takes O(n²d) time and linear memory. The measure is Rousseeuw's (1987). From 64
+    Takes O(n²d) time and O(nd) memory. The measure is Rousseeuw's (1987). From 64
     columns, Euclidean and cosine distances come from matrix products, and any that
     lose four digits to cancellation are computed again directly.
 
@@ -154,6 +151,7 @@ def silhouette(
         else:
             columns = getattr(y, "columns", None)
             points = prepare_rows(values, metric, metric_options, team, columns=columns)
+            warn_if_square_distances(values, stacklevel=3)
             clusters = _Clusters(labels, len(values))
             if points is None:
                 own, other = _by_scipy(values, clusters, metric, metric_options, team)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agglo.tree.labellings import find_missing
+
 # Six of Okabe and Ito's colours for colour-blind readers, then four of Paul Tol's.
 PALETTE = (
     "#0072b2",
@@ -24,8 +26,6 @@ NEUTRAL = "#777777"
 # Later rounds of the palette are mixed with white, then with black.
 _ROUNDS = ((0, 0.0), (255, 0.5), (0, 0.45))
 _COLORS = len(PALETTE) * len(_ROUNDS)
-# How missing values print. A string that is spelt so is a label like any other.
-_MISSING = ("None", "nan", "<NA>", "NaT")
 
 
 def cluster_color(label: int) -> str:
@@ -77,7 +77,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
             f"{name} must have {n} values, one for each row or column it describes, "
             f"but has shape {values.shape}."
         )
-    missing = values != values if values.dtype.kind != "O" else _find_missing(values)
+    missing = find_missing(values)
     present = values[~missing]
     if present.dtype.kind == "O":
         numeric = all(isinstance(value, Real) for value in present)
@@ -99,7 +99,3 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     if missing.any():
         names, colors = [*names, "missing"], [*colors, NEUTRAL]
     return Groups(codes, names, colors)
-
-
-def _find_missing(values: np.ndarray) -> np.ndarray:
-    return np.array([not isinstance(v, str) and str(v) in _MISSING for v in values])

@@ -1,4 +1,4 @@
-"""Compare a flat labelling with a tree, or with another labelling."""
+"""Read flat labellings, and compare them with a tree or with each other."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,13 +6,26 @@ from numpy.typing import ArrayLike
 from agglo._core.tree import cuts
 from agglo.tree.validate import as_linkage
 
+# How missing values print. A string that is spelt so is a label like any other.
+_MISSING = ("None", "nan", "<NA>", "NaT")
 
-def _as_codes(labels: np.ndarray, name: str) -> np.ndarray:
-    """Return small whole numbers that are equal where `labels` are."""
+
+def find_missing(labels: np.ndarray) -> np.ndarray:
+    """Mark the labels that are None, NaN, or pandas' or NumPy's other gaps."""
+    if labels.dtype.kind != "O":
+        return labels != labels
+    return np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])
+
+
+def as_codes(labels: np.ndarray, name: str) -> np.ndarray:
+    """Return whole numbers from 0 to at most n that are equal where `labels` are."""
     if labels.ndim != 1:
         raise ValueError(
             f"{name} must be one-dimensional, but has shape {labels.shape}."
         )
+    if labels.dtype.kind == "O":  # which may have no order
+        seen: dict[object, int] = {}
+        return np.array([seen.setdefault(v, len(seen)) for v in labels], np.int64)
     if labels.dtype.kind in "iu":
         codes = labels.astype(np.int64)
         # Read without a sign, a negative label is a large one.
@@ -33,7 +46,7 @@ def is_isomorphic(T1: ArrayLike, T2: ArrayLike) -> bool:
     >>> is_isomorphic([1, 2, 3, 4], [1, 2, 1, 2])
     False
     """
-    first, second = _as_codes(np.asarray(T1), "T1"), _as_codes(np.asarray(T2), "T2")
+    first, second = as_codes(np.asarray(T1), "T1"), as_codes(np.asarray(T2), "T2")
     if len(first) != len(second):
         raise ValueError(f"T1 has {len(first)} labels, but T2 has {len(second)}.")
     return cuts.determines(first, second) and cuts.determines(second, first)

@@ -67,7 +67,7 @@ def optimal_leaf_ordering(
 def warn_if_square_distances(rows: np.ndarray, stacklevel: int) -> None:
     """Warn, as SciPy does, if observations look like a square distance matrix."""
     if (
-        0 < len(rows) == rows.shape[1]
+        1 < len(rows) == rows.shape[1]
         and np.allclose(rows.diagonal(), 0)
         and rows.min() >= 0
         and all(map(np.allclose, rows, rows.T))
