@@ -38,7 +38,10 @@ cdef extern from *:
 cdef enum:
     # Four points against one panel fill the registers; BAND points fill the cache.
     BAND = 32
+    ROWS = 8 * BAND
     RUN = 256
+
+BAND_ROWS = ROWS
 
 cdef double MINUS_ONE = -1  # a variable, or the compiler would subtract
 
@@ -129,15 +132,18 @@ cdef inline void totals_of(
 
 
 cdef class Panels(Source):
-    """A copy of finite `rows`, whose distances under `metric` are made on demand."""
+    """A copy of finite `rows`, whose distances under `metric` are made on demand.
+
+    `order` is None, or lists the rows to take.
+    """
 
     cdef Metric metric
     cdef Py_ssize_t d
     cdef double* data
     cdef double* norm
 
-    def __init__(self, rows, int metric, Team team not None):
-        self.n, self.d = rows.shape
+    def __init__(self, rows, int metric, Team team not None, order=None):
+        self.n, self.d = len(rows if order is None else order), rows.shape[1]
         self.metric = <Metric>metric
         self.cost = self.cost_before = 0.6 + 0.12 * self.d
         cdef Py_ssize_t padded = (self.n + WIDE - 1) // WIDE * WIDE
@@ -145,9 +151,9 @@ cdef class Panels(Source):
         self.norm = self.buffers.reals(padded)
         memset(self.place(padded - WIDE), 0, WIDE * self.d * sizeof(double))
         if rows.itemsize == 4:
-            pack[float](self, rows, team)
+            pack[float](self, rows, order, team)
         else:
-            pack[double](self, rows, team)
+            pack[double](self, rows, order, team)
 
     cdef inline double* place(self, Py_ssize_t column) noexcept nogil:
         return self.data + column // WIDE * WIDE * self.d + column % WIDE
@@ -187,63 +193,89 @@ cdef class Panels(Source):
         """Write the condensed matrix, which is `share` of the whole call's work."""
         if out.shape[0] != self.n * (self.n - 1) // 2 or self.n < 2:
             raise ValueError("out must have room for each pair")
-        # Blocks stay short, and a run of panels stays in the cache, however wide.
-        cdef Py_ssize_t run = max(min(16384 // self.d, RUN) // WIDE, 1) * WIDE
-        cdef Condensing job = Condensing(<void*>self, &out[0], 0, 0, run, 32 * run)
+        cdef Py_ssize_t top
         cdef double left
         with nogil:
-            while job.top < self.n:
-                job.across = (self.n - job.top + job.span - 1) // job.span
-                team.run(condense_tile, &job, 8 * job.across)
-                job.top += 8 * BAND
-                left = 1 - min(job.top / <double>self.n, 1.0)
+            for top from 0 <= top < self.n by ROWS:
+                self.write_rows(top, top, &out[0], 0, team)
+                left = 1 - min((top + ROWS) / <double>self.n, 1.0)
                 team.done = share * (1 - left * left)
+
+    def band(
+        self, Py_ssize_t top, Py_ssize_t start, double[:, ::1] out not None,
+        Team team not None,
+    ):
+        """Write BAND_ROWS rows from a multiple of it: columns from `start`, and later."""
+        if not (
+            0 <= top <= start < self.n == out.shape[1] and top % ROWS == 0
+            and out.shape[0] >= min(self.n - top, ROWS)
+        ):
+            raise ValueError("out must have room for a band of whole rows")
+        with nogil:
+            self.write_rows(top, start - start % BAND, &out[0, 0], self.n, team)
+
+    cdef int write_rows(
+        self, Py_ssize_t top, Py_ssize_t left, double* out, Py_ssize_t stride, Team team
+    ) except -1 nogil:
+        # Blocks stay short, and a run of panels stays in the cache, however wide.
+        cdef Py_ssize_t run = max(min(16384 // self.d, RUN) // WIDE, 1) * WIDE
+        cdef Py_ssize_t span = 32 * run, across = (self.n - left + span - 1) // span
+        cdef Condensing job = Condensing(
+            <void*>self, out, stride, top, left, across, run, span
+        )
+        return team.run(condense_tile, &job, ROWS // BAND * across)
 
 
 cdef struct Condensing:
     void* panels
     double* out
-    Py_ssize_t top, across, run, span
+    Py_ssize_t stride  # of the rows from `top`, or 0 for a whole condensed matrix
+    Py_ssize_t top, left, across, run, span
 
 
 cdef void condense_tile(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Condensing* job = <Condensing*>context
     cdef Py_ssize_t top = job.top + block // job.across * BAND
-    condense_band(<Panels>job.panels, job, top, top + block % job.across * job.span)
+    cdef Py_ssize_t left = max(top, job.left) + block % job.across * job.span
+    condense_band(<Panels>job.panels, job, top, left)
 
 
 cdef void condense_band(
     Panels self, Condensing* job, Py_ssize_t top, Py_ssize_t left
 ) noexcept nogil:
     cdef double[4 * RUN] totals
-    cdef Py_ssize_t n = self.n, first = left, stop, four, i, start
+    cdef Py_ssize_t n = self.n, first = left, stop, four, i, start, row
     while first < min(left + job.span, n):
         stop = min(first + job.run, n)
         for four in range(top, min(top + BAND, stop), 4):
             totals_of(self, <Four*>NULL, four, first, stop - first, totals)
             for i in range(four, min(four + 4, stop - 1)):
                 start = max(first, i + 1)
+                row = (i - job.top) * job.stride if job.stride else row_offset(n, i)
                 self.deliver(
                     i, start, stop, &totals[(i - four) * RUN + start - first],
-                    job.out + row_offset(n, i) + start,
+                    job.out + row + start,
                 )
         first = stop
 
 
-cdef int pack(Panels self, const floating[:, ::1] rows, Team team) except -1:
+cdef int pack(
+    Panels self, const floating[:, ::1] rows, const int[::1] order, Team team
+) except -1:
+    cdef const floating* row
     cdef Py_ssize_t i, k, d = self.d, half = d // 2
     cdef bint dotted = self.metric >= COSINE
     cdef double* place
     cdef double[RUN] squares
     with nogil:
         for i in range(self.n):
-            place = self.place(i)
+            place, row = self.place(i), &rows[i if order is None else order[i], 0]
             if dotted:  # even columns, odd columns, then the last of an odd number
                 for k in range(half):
-                    place[k * WIDE] = rows[i, 2 * k]
-                    place[(half + k) * WIDE] = rows[i, 2 * k + 1]
+                    place[k * WIDE] = row[2 * k]
+                    place[(half + k) * WIDE] = row[2 * k + 1]
             for k in range(2 * half if dotted else 0, d):
-                place[k * WIDE] = rows[i, k]
+                place[k * WIDE] = row[k]
             if i % 256 == 255:
                 team.poll()
         for i in range(self.n if dotted else 0):

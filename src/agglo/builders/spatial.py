@@ -14,6 +14,7 @@ from agglo._core.merge.clusters import Clusters
 from agglo._core.merge.geometry import Geometry
 from agglo._core.merge.history import History
 from agglo._core.merge.index import Index
+from agglo._core.merge.ledger import Ledger
 from agglo._core.merge.lists import Lists
 from agglo._core.merge.onesided import OneSided
 from agglo._core.merge.repeats import Repeats
@@ -165,13 +166,17 @@ class Layout:
         length = min(
             10 + self.rows.shape[1] // 12, 16 if self.method == "single" else 64
         )
-        self._require_index(8, 32 * length)
+        n, d = self.shape
+        # A ledger of the last clusters may take 256 MB, or twice as much as the rows.
+        last = min(math.isqrt(max(2**26, 4 * n * d)), n // 2) if self.by_members else 0
+        self._require_index(8, 32 * length + (last and 7 * last**2 // n + 2100 + 8 * d))
         # Scale by the bulk of the rows: a wild value must not push them out of range.
         origin = self._middle()
         spreads = np.abs(self.probe(31) - origin).max(axis=1)
         spread = np.sort(spreads)[len(spreads) * 3 // 4] or spreads.max()
         factor = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
-        return Lists(rough.Rough(self._clusters(), origin, factor), length)
+        lists = Lists(rough.Rough(self._clusters(), origin, factor), length)
+        return Ledger(lists, last) if last else lists
 
     def merge(self, route: str) -> np.ndarray:
         """Return the merges, found through a "tree" or "lists"."""

@@ -1,5 +1,6 @@
 from agglo._core.buffers cimport Buffers
 from agglo._core.merge.rules cimport Method
+from agglo._core.merge.space cimport Space
 from agglo._core.merge.table cimport Table
 from agglo._core.team cimport Team
 
@@ -28,6 +29,9 @@ cdef class Clusters:
     cdef int rows_made, rows_free
     cdef int* twin
     cdef int* next_twin
+    # Once `ledger.pyx` has taken over: its space, and each cluster's slot there.
+    cdef Space ledger
+    cdef int* line_of
 
     cdef double gap(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef void locate(

@@ -149,11 +149,14 @@ cdef class Members(Clusters):
         self.enclose(b)
 
     cdef double score(self, Py_ssize_t a, Py_ssize_t b, double limit) except -1 nogil:
+        cdef double value
+        if self.ledger is not None:
+            value = self.ledger.distance(self.line_of[a], self.line_of[b])
+            return value if self.longest else value * value
         if self.part_in[a] < self.part_in[b]:
             a, b = b, a
         cdef int newer = self.part_in[a], older = self.part_in[b]
         cdef Py_ssize_t pairs = <Py_ssize_t>self.parts[newer].count
-        cdef double value
         pairs *= self.parts[older].count
         if pairs == 1 and not self.pruning:
             return self.gap(a, b)

@@ -328,6 +328,19 @@ cdef class LazyRows(Space):
             found.slot = self.slot_at[locate(row.values, start, least)]
         return 0
 
+    cdef Py_ssize_t within(
+        self, Py_ssize_t slot, double limit, Neighbour* found
+    ) except -1 nogil:
+        cdef double* values = self.row[self.column_of[slot]]
+        cdef Py_ssize_t c, first, count = 0
+        for first from 0 <= first < self.width by BLOCK:
+            if self.minima_of(values)[first // BLOCK] <= limit:
+                for c in range(first, min(first + BLOCK, self.width)):
+                    if values[c] <= limit:
+                        found[count] = Neighbour(self.slot_at[c], values[c])
+                        count += 1
+        return count
+
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t c, column = self.column_of[slot], block = (column + 1) // BLOCK
         cdef Row row = Row(self.scratch, column, EMPTY)

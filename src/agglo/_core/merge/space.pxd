@@ -26,6 +26,9 @@ cdef class Space:
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil
+    cdef Py_ssize_t within(
+        self, Py_ssize_t slot, double limit, Neighbour* found
+    ) except -1 nogil
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil

@@ -13,6 +13,12 @@ cdef class Space:
         """Find the nearest cluster. `previous` (or -1) wins a tie, else the lowest."""
         raise NotImplementedError
 
+    cdef Py_ssize_t within(
+        self, Py_ssize_t slot, double limit, Neighbour* found
+    ) except -1 nogil:
+        """List and count the clusters within a finite limit, just after `nearest`."""
+        raise NotImplementedError
+
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
         """Join the cluster in slot a to that in the higher slot b."""
         raise NotImplementedError
