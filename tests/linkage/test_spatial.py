@@ -37,6 +37,19 @@ def test_means_on_a_line_and_in_a_plane_need_not_visit_each_pair(d, kind, method
     np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=2e-11)
 
 
+@routes
+@pytest.mark.parametrize("method", ["complete", "average", "weighted"])
+@pytest.mark.parametrize("kind", ["ratings", "repeated", "blobs"])
+def test_the_last_clusters_of_wide_rows_keep_their_ties_and_weights(
+    kind, method, route
+):
+    X = awkward(kind, 1300, 20)
+    assert_same_tree(linkage(X, method, algorithm=route), hierarchy.linkage(X, method))
+    X, weights = awkward("blobs", 600, 40), np.arange(600) % 7 + 0.5
+    expected = linkage(X, method, weights=weights, algorithm="matrix")
+    assert_same_tree(linkage(X, method, weights=weights, algorithm=route), expected)
+
+
 def test_a_speck_far_from_another_group():
     X = awkward("normal", 400, 2) * np.repeat([1e-100, 1e90], 200)[:, None]
     X[200:] += 1e95

@@ -64,7 +64,7 @@ def _lists_time(layout: Layout) -> float:
     if layout.method == "single":
         return 1700 + 5 * d + n * (0.45 + 0.0095 * d)
     if layout.by_members:
-        return (1.6 if layout.method == "complete" else 1) * (5000 + n * (4 + 0.3 * d))
+        return 3000 + n * (4.5 + 0.05 * d)
     # A centroid or median union has no list to inherit.
     rescreening = 1.4 if layout.method in INVERTING else 1
     return 3200 + n * 0.35 + rescreening * min(d, 50 + 0.6 * d) * (20 + 0.023 * n)
@@ -87,8 +87,10 @@ def _tree_time(layout: Layout, effort: float) -> float:
     if not layout.by_members:
         slowing = 1.4 + d / 14 if layout.is_one_sided else 1
         return slowing * (600 + effort * (48 + 5 * d))
-    pairs = n * d * (0.09 if d <= 32 else 0.13)
+    if layout.wants_ledger(effort):
+        return effort * 13 * d + n * (0.8 + 0.027 * d)
+    pairs = 0.09 * n * d
     if layout.method == "complete":
-        return effort * (290 + 1.6 * d * d) + pairs * (0.45 if d <= 32 else 1)
+        return effort * (290 + 1.6 * d * d) + 0.45 * pairs
     pairs = min(pairs, 900) if d == 2 else pairs  # a series sums the far ones
     return 770 + 45 * d + effort * (95 + 0.42 * d * d) + pairs

@@ -153,36 +153,49 @@ class Layout:
             self.tree = kdtree.KdTree(clusters, self._middle())
         return self.tree
 
-    def _index(self, route: str) -> Index:
-        if route == "tree":
-            tree = self.plant_tree()
-            if not self.faithful:
-                # With near points in near slots, the work stays in the cache.
-                self._select(tree.order())
-                tree.adopt(self._clusters())
-            return Repeats(tree) if self.method == "ward" else tree
+    def wants_ledger(self, effort: float) -> bool:
+        """Say whether a tree whose searches take `effort` bounds members too loosely."""
+        d = self.shape[1]
+        return d > members.EXACT_COLUMNS or (d >= 16 and effort > 15)
+
+    def _tree_index(self) -> Index:
+        tree = self.plant_tree()
+        if not self.faithful:
+            # With near points in near slots, the work stays in the cache.
+            self._select(tree.order())
+            tree.adopt(self._clusters())
+        if self.method == "ward":
+            return Repeats(tree)
+        if self.by_members and self.wants_ledger(tree.effort(24)):
+            return Ledger(tree, self._ledger_lines(8))
+        return tree
+
+    def _lists_index(self) -> Index:
         self.tree = None
         # The dearer a screen is, the longer the lists that put it off.
-        length = min(
-            10 + self.rows.shape[1] // 12, 16 if self.method == "single" else 64
-        )
-        n, d = self.shape
-        # A ledger of the last clusters may take 256 MB, or twice as much as the rows.
-        last = min(math.isqrt(max(2**26, 4 * n * d)), n // 2) if self.by_members else 0
-        self._require_index(8, 32 * length + (last and 7 * last**2 // n + 2100 + 8 * d))
+        length = min(10 + self.shape[1] // 12, 16 if self.method == "single" else 64)
+        self._require_index(8, 32 * length)
         # Scale by the bulk of the rows: a wild value must not push them out of range.
         origin = self._middle()
         spreads = np.abs(self.probe(31) - origin).max(axis=1)
         spread = np.sort(spreads)[len(spreads) * 3 // 4] or spreads.max()
         factor = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
+        lines = self._ledger_lines(2) if self.by_members else 0
         lists = Lists(rough.Rough(self._clusters(), origin, factor), length)
-        return Ledger(lists, last) if last else lists
+        return Ledger(lists, lines) if lines else lists
+
+    def _ledger_lines(self, shrinking: int) -> int:
+        """Count the clusters that fit in 256 MB, or in twice the size of the rows."""
+        n, d = self.shape
+        lines = min(math.isqrt(max(2**26, 4 * n * d)), n // shrinking)
+        self._require_index(8, 2100 + 7 * lines**2 // n)
+        return lines
 
     def merge(self, route: str) -> np.ndarray:
         """Return the merges, found through a "tree" or "lists"."""
         if len(self.rows) == 1:
             return self.zero_merges
-        index = self._index(route)
+        index = self._tree_index() if route == "tree" else self._lists_index()
         if self.method == "single":
             merges = np.empty((len(self.rows) - 1, 4))
             boruvka.span(index, merges)
