@@ -117,3 +117,16 @@ def test_a_generator_can_be_the_random_state():
         segment(table, random_state=np.random.default_rng(1)).rules() for _ in range(2)
     )
     assert first.equals(second)
+
+
+def test_postcodes_beside_their_towns_do_not_make_a_segment_of_each_town():
+    table, group = shoppers(2000)
+    postcode = np.random.default_rng(1).integers(45, size=2000)
+    table["town"], table["postcode"] = (
+        pd.Categorical(x) for x in (postcode // 3, postcode)
+    )
+    result = segment(table)
+    assert adjusted_rand_score(result.labels, group) > 0.95
+    assert "postcode" not in result.columns
+    assert "postcode" in set(result.profile["variable"])
+    assert "postcode" in segment(table, columns=list(table)).columns

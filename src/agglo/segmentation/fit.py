@@ -13,8 +13,8 @@ from agglo.partition.options import as_seed
 from agglo.segmentation.columns import as_table
 from agglo.segmentation.factors import Factors, fit_factors
 from agglo.segmentation.grouping import MOST_EXACT_ROWS, Hierarchy, build_hierarchy
-from agglo.segmentation.islands import find_islands
-from agglo.segmentation.prepare import prepare
+from agglo.segmentation.islands import Islands, find_islands
+from agglo.segmentation.prepare import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
 
 # From pandas 3, an edit to the caller's table cannot reach a shallow copy.
@@ -51,6 +51,7 @@ def segment(
     n_components : "auto", int or None
         How many leading axes to cluster on; None keeps all. ``"auto"`` keeps 95% of
         the variance, having left out what categories hold that goes with nothing else.
+        It also rescales the numbers if noise would hide groups that they plainly show.
     scale : bool
         Whether to standardise numbers. If False they are only centred.
     outliers : float or None
@@ -107,8 +108,24 @@ def segment(
         _as_switch(scale, "scale"),
         _as_deviations(outliers),
     )
+    factors, tree, islands = _reduce_and_link(
+        prepared, n_components, k, seed, are_chosen=columns is not None
+    )
+    fit = Fit(table, prepared, factors, tree, islands, consolidate, seed)
+    return Segmentation(fit, k)
+
+
+def _reduce_and_link(
+    prepared: Preparation,
+    n_components: int | str | None,
+    k: int | None,
+    seed: int,
+    are_chosen: bool,
+) -> tuple[Factors, Hierarchy, Islands | None]:
+    """Find the axes and the tree. What "auto" adds is noted in `prepared`."""
     # Standardised coordinates lose nothing that matters in half the memory.
-    dtype = "float32" if len(table) > MOST_EXACT_ROWS and scale else "float64"
+    is_large = len(prepared.outliers) > MOST_EXACT_ROWS
+    dtype = "float32" if is_large and prepared.scale else "float64"
 
     def build() -> tuple[Factors, Hierarchy]:
         columns, weights = prepared.clustered, prepared.weights
@@ -118,22 +135,24 @@ def segment(
             rows, weights, prepared.outliers, prepared.fewest, k, seed
         )
 
+    if n_components != "auto":
+        return *build(), None
+    if not are_chosen:
+        prepared.drop_nested()
     factors, tree = build()
-    islands = find_islands(prepared) if n_components == "auto" and scale else None
+    islands = find_islands(prepared) if prepared.scale else None
     if islands and not islands.match(tree.clusters_of(islands.rows, islands.count)):
         prepared.variables = list(map(islands.rescale, prepared.variables))
         why = f"by its deviation within the {islands.count} groups that stand apart"
         prepared.choices += [(name, "scaled", why) for name in islands.narrow()]
-        del tree
+        del tree  # and its coordinates, before the next are made
         factors, tree = build()
-    if n_components == "auto":
-        why = "it goes with little else, so the kept axes hardly use it"
-        prepared.choices += [(name, "muted", why) for name in factors.muted()]
-        if factors.method == "MCA" and len(factors.variances) == 1:
-            # k groups of levels span k - 1 axes. Further lumps are counts of matches.
-            tree = replace(tree, suggestion=replace(tree.suggestion, k=2))
-    fit = Fit(table, prepared, factors, tree, islands, consolidate, seed)
-    return Segmentation(fit, k)
+    why = "it goes with little else, so the kept axes hardly use it"
+    prepared.choices += [(name, "muted", why) for name in factors.muted()]
+    if factors.method == "MCA" and len(factors.variances) == 1:
+        # k groups of levels span k - 1 axes. Further lumps are counts of matches.
+        tree = replace(tree, suggestion=replace(tree.suggestion, k=2))
+    return factors, tree, islands
 
 
 def _as_switch(value: Any, name: str) -> bool:

@@ -27,6 +27,7 @@ from agglo.segmentation.extremes import (
     find_limits,
     smallest_group,
 )
+from agglo.segmentation.nesting import find_nested
 from agglo.segmentation.variables import POOL, Category, Number, Variable, match_levels
 from agglo.segmentation.wording import count_of, show_value
 
@@ -91,6 +92,19 @@ class Preparation:
         elif gaps:
             filler = "the levels' shares" if column.kind == "category" else "the mean"
             self._record(column, "filled", f"{count_of(gaps, 'gap')}, with {filler}")
+
+    def drop_nested(self) -> None:
+        """Only describe a category that repeats another in finer levels."""
+        nested = find_nested(self.clustered)
+        self.variables = [x for x in self.variables if x.name not in nested]
+        self.choices = [
+            x for x in self.choices if x[0] not in nested or x[1] != "filled"
+        ]
+        for name, other in nested.items():
+            why = (
+                f"described, but not clustered: its levels lie within those of {other}"
+            )
+            self.choices.append((name, "supplementary", why))
 
     def _record(self, column: Column, action: str, detail: str) -> None:
         self.choices.append((column.name, action, detail))

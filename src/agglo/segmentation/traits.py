@@ -36,7 +36,10 @@ def effect_grid(profile: pd.DataFrame, n: int) -> pd.DataFrame:
     levels = lines["variable"] + " = " + lines["level"].astype(str)
     lines["trait"] = lines["variable"].where(~is_level, levels)
     named = lines[~is_level | (lines["effect"] >= 0)]
-    named = named.sort_values("rank", ascending=False, kind="stable")
+    least = min(_LEAST_EFFECT, named["effect"].abs().max()) / 2
+    named = named[~(named["effect"].abs() < least)].sort_values(
+        "rank", ascending=False, kind="stable"
+    )
     turns = named.groupby("segment").cumcount().sort_values(kind="stable")
     traits = named.loc[turns.index, "trait"].drop_duplicates().head(n)
     grid = lines.groupby(["trait", "segment"])["effect"].first().unstack().loc[traits]

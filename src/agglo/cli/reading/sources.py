@@ -60,6 +60,7 @@ def _read_parquet(data: Content) -> Grid:
         unpacked = sum(group.total_byte_size for group in groups)
         check_bytes(unpacked, MOST_BYTES, "Unpacked, the file")
         table = file.read()
+        table.validate(full=True)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from None
     cells = pa.table(list(map(_spell, table.columns)), table.column_names)

@@ -1,0 +1,40 @@
+"""Find categories that repeat another in finer levels, as postcodes do towns.
+
+Each shared level would count twice, and so stand above the noise on an axis of its own.
+"""
+
+from itertools import permutations
+
+import numpy as np
+
+from agglo._core.table import table_sums
+from agglo.segmentation.columns import Column
+from agglo.segmentation.variables import POOL
+
+# Categories of fewer levels may agree because they mark the same groups.
+_MANY_LEVELS = 12
+# Knowing the finer level leaves at most this share of the errors in guessing the other.
+_DOUBT = 0.05
+_SAMPLE = 20_000
+
+
+def find_nested(columns: list[Column]) -> dict[str, str]:
+    """Return the coarser category that each such category repeats, by their names."""
+    categories = [column for column in reversed(columns) if len(column.levels) > 2]
+    nested: dict[str, str] = {}
+    for fine, coarse in permutations(categories, 2):
+        is_open = fine.name not in nested and coarse.name not in nested
+        if is_open and len(fine.levels) > _MANY_LEVELS and _tells(fine, coarse):
+            nested[fine.name] = coarse.name
+    return nested
+
+
+def _tells(fine: Column, coarse: Column) -> bool:
+    """Say whether one category's level tells another's, by Goodman and Kruskal's λ."""
+    rows = slice(None, None, len(fine.data) // _SAMPLE + 1)
+    k, codes = len(fine.levels) + 1, np.ascontiguousarray(coarse.data[rows])
+    groups = fine.data[rows].astype(np.int32) + 1
+    cells = table_sums.cross_table(codes, len(coarse.levels), None, groups, k)[1:]
+    cells = cells[[level != POOL for level in fine.levels]]
+    errors = cells.sum() - cells.max(axis=1).sum()
+    return bool(errors < _DOUBT * (cells.sum() - cells.sum(axis=0).max()))
