@@ -1,8 +1,9 @@
-"""The command line: its start, its reader against pandas, and a whole run."""
+"""The command line: its start, its reader against pandas, and whole runs."""
 
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.csv
 
 from agglo.cli.reading import Settings, read_table, read_values
 from benchmarks.harness import Bench
-from benchmarks.suites.segment import customers
+from benchmarks.suites.segment import agreement, customers, shaped
 
 _SCRIPT = """
 import sys, agglo, numpy
@@ -28,10 +29,41 @@ from agglo.cli.reading import Settings, read_table, read_values
 cells = read_table(sys.argv[1], Settings())
 table = read_values(cells, cells.names, Settings()).frame""",
 }
+# What an analyst would write in place of each command. Each labels its rows.
+_LABELLER = """
+import pickle, sys, pandas
+table, model = pandas.read_csv(sys.argv[1]), sys.argv[1] + ".pickle"
+{}
+table.assign(segment=labels).to_csv(sys.argv[2], index=False)
+"""
+_BY_HAND = {
+    "segment": """
+from matplotlib.figure import Figure
+from scipy.cluster.hierarchy import dendrogram, linkage
+from sklearn.tree import DecisionTreeClassifier
+from benchmarks.suites.segment import group_by, kmeans_pipeline
+labels = (pipeline := kmeans_pipeline(4)).fit_predict(table)
+pickle.dump(pipeline, open(model, "wb"))
+Z = linkage(rows := pipeline[:-1].transform(table), "ward")
+group_by(table, labels)
+DecisionTreeClassifier(max_depth=4).fit(pandas.get_dummies(table), labels)
+axes = (figure := Figure((15, 4), 180)).subplots(1, 3)
+axes[0].scatter(rows[:, 0], rows[:, 1], c=labels)
+dendrogram(Z, 30, "lastp", ax=axes[1])
+axes[2].bar(range(2, 9), Z[:-8:-1, 2])
+figure.savefig(model + ".png")""",
+    "predict": """
+labels = pickle.load(open(model, "rb")).predict(table)""",
+    "tree": """
+from scipy.cluster.hierarchy import fcluster, linkage
+rows = table.select_dtypes("number")
+labels = fcluster(linkage((rows - rows.mean()) / rows.std(), "ward"), 4, "maxclust")""",
+}
 
 
 def python(*words: object) -> str:
-    return subprocess.check_output([sys.executable, *map(str, words)], text=True)
+    command = [sys.executable, *map(str, words)]
+    return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
 
 
 def read(path: Path) -> pd.DataFrame:
@@ -93,6 +125,45 @@ def whole_command(bench: Bench, clean: Path, rows: str) -> None:
     bench.compare(f"agglo segment, {rows}", lambda: python(*command), peers, check)
 
 
+def other_files(bench: Bench, folder: Path) -> None:
+    for kind, shape, n, theirs in (
+        ("csv", "wide", bench.size(2000, 200), pd.read_csv),
+        ("xlsx", "usual", bench.size(10_000, 1000), pd.read_excel),
+        ("parquet", "usual", bench.size(200_000, 10_000), pd.read_parquet),
+    ):
+        if bench.wants(work := f"read {kind}, {shape}, {n:,} rows"):
+            table, path = shaped(shape, n)[0].round(4), folder / f"{shape}.{kind}"
+            getattr(table, f"to_{kind.replace('xlsx', 'excel')}")(path, index=False)
+            options = {"engine": "calamine"} if kind == "xlsx" else {}
+            peers = {f"pandas.{theirs.__name__}": partial(theirs, path, **options)}
+            bench.compare(work, partial(read, path), peers, same_values)
+
+
+def against_scripts(bench: Bench, folder: Path, n: int) -> None:
+    source, by_hand = folder / "usual.csv", folder / "by hand.csv"
+    shaped("usual", n)[0].round(4).to_csv(source, index=False)
+    labels = folder / "usual" / "labels.csv"
+
+    def check(name: str, ours: str, theirs: str) -> None:
+        found = (pd.read_csv(path).iloc[:, -1] for path in (labels, by_hand))
+        assert agreement(*found) > 0.95
+
+    if not bench.wants(work := f"commands on {n:,} rows"):
+        return
+    for command, words in {
+        "segment": (source, "--out", labels.parent),
+        "predict": (labels.parent, source, "--out", labels),
+        "tree": (source, "-k", 4, "--labels", labels),
+    }.items():
+        script = _LABELLER.format(_BY_HAND[command])
+        bench.compare(
+            f"{work}: agglo {command}",
+            partial(python, "-m", "agglo", command, *words, "--force"),
+            {"a script": partial(python, "-c", script, source, by_hand)},
+            check,
+        )
+
+
 def run(bench: Bench) -> None:
     starting(bench)
     n = bench.size(1_000_000, 30_000)
@@ -101,3 +172,6 @@ def run(bench: Bench) -> None:
         rows = f"{n:,} rows x 21 ({clean.stat().st_size / 1e6:,.0f} MB)"
         reading(bench, clean, rows)
         whole_command(bench, clean, rows)
+        other_files(bench, Path(folder))
+        for n in (200, 15_000)[: bench.size(2, 1)]:
+            against_scripts(bench, Path(folder), n)

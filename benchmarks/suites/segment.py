@@ -1,9 +1,10 @@
-"""`segment` against the usual pipeline and at scale, and `gower` against R."""
+"""`segment` and its steps against the usual tools, and `gower` against R."""
 
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -96,6 +97,84 @@ def against_the_pipeline(bench: Bench) -> None:
     )
 
 
+def shaped(name: str, n: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Four groups in a usual, wide or many-level table, and each row's group."""
+    rng = np.random.default_rng(0)
+    group, width = rng.integers(4, size=n), 1000 if name == "wide" else 10
+    numbers = rng.normal(0, 3, (4, width))[group] + rng.normal(size=(n, width))
+    table = pd.DataFrame(numbers).add_prefix("number ")
+    for j in range(5):
+        levels = 100 if name == "many levels" else 4
+        codes = np.where(rng.random(n) < 0.5, group, rng.integers(levels, size=n))
+        table[f"category {j}"] = np.char.add("level ", codes.astype(str))
+    return table, group
+
+
+def kmeans_pipeline(k: int) -> Any:
+    """What is used where Ward is too slow, and what can label new rows."""
+    from sklearn.cluster import KMeans
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.decomposition import PCA
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    encode = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(sparse_output=False),
+    )
+    return make_pipeline(encode, PCA(10), KMeans(k, n_init=3, random_state=0))
+
+
+def group_by(table: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
+    """Return the means by group, having found the other figures of a profile."""
+    numbers = table.select_dtypes("number")
+    for name in table.columns.difference(numbers.columns):
+        table[name].groupby(labels).value_counts()
+    numbers.mean(), numbers.std(), (groups := numbers.groupby(labels)).std()
+    return groups.mean()
+
+
+def each_step(bench: Bench, name: str, n: int) -> None:
+    table, group = shaped(name, n)
+    size = f"{name}, {n:,} x {table.shape[1]:,}"
+    result, pipeline = agglo.segment(table), kmeans_pipeline(4).fit(table)
+
+    def same_groups(peer: str, ours: pd.Series, theirs: np.ndarray) -> None:
+        assert min(agreement(ours, group), agreement(theirs, group)) > 0.95
+
+    def same_means(peer: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+        means = ours[ours["kind"] == "number"].pivot_table(
+            "in_segment", "segment", "variable"
+        )
+        np.testing.assert_allclose(means[theirs.columns], theirs)
+
+    bench.compare(
+        f"steps: segment, {size}",
+        lambda: agglo.segment(table).labels,
+        {"k-means pipeline": lambda: kmeans_pipeline(4).fit_predict(table)},
+        same_groups,
+    )
+    bench.compare(
+        f"steps: predict, {size}",
+        lambda: result.predict(table),
+        {"k-means pipeline": lambda: pipeline.predict(table)},
+        same_groups,
+    )
+    bench.compare(
+        f"steps: describe, {size}",
+        lambda: agglo.describe(table, group),
+        {"pandas groupby": lambda: group_by(table, group)},
+        same_means,
+    )
+
+
+def steps(bench: Bench) -> None:
+    each_step(bench, "tiny", 200)
+    each_step(bench, "usual", bench.size(200_000, 5000))
+    each_step(bench, "wide", bench.size(2000, 200))
+    each_step(bench, "many levels", bench.size(100_000, 5000))
+
+
 def _note_cost(bench: Bench, work: str, run: Measurement, table: pd.DataFrame) -> None:
     memory = run.extra_bytes / table.memory_usage(deep=True).sum()
     bench.note(
@@ -151,6 +230,7 @@ def against_daisy(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     for name, rows in {
         "segment": against_the_pipeline,
+        "steps": steps,
         "scale": at_scale,
         "gower": against_daisy,
     }.items():

@@ -23,8 +23,8 @@ from agglo.cli.outputs import (
 )
 from agglo.cli.reading import Table, read_table, read_values
 from agglo.segmentation import segment
-from agglo.segmentation.background import in_background
 from agglo.segmentation.columns import list_names
+from agglo.segmentation.threads import in_background
 from agglo.segmentation.wording import count_of
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"

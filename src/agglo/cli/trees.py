@@ -102,9 +102,8 @@ def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray
     if k is not None:
         return cut(Z, k), f"It is cut at k = {k}, as asked."
     k = suggest_k(Z).k if len(Z) > 1 else 2
-    return cut(
-        Z, k
-    ), f"It is cut at k = {k}, across its longest branches; -k changes that."
+    how = f"It is cut at k = {k}, across its longest branches; -k changes that."
+    return cut(Z, k), how
 
 
 def _list_clusters(clusters: np.ndarray, points: Points) -> list[str]:

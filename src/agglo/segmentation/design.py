@@ -7,8 +7,8 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.table import table_sums
-from agglo.segmentation.background import in_background
 from agglo.segmentation.columns import Column
+from agglo.segmentation.threads import interruptibly
 from agglo.segmentation.variables import Category, Number, Variable
 
 # The index is 1/3 for a normal column, 5/9 for a uniform one, and 1 for two points.
@@ -147,8 +147,7 @@ class Design:
             raise ValueError(
                 "The values are too large or small to square. Use scale=True."
             )
-        # LAPACK takes seconds on a wide table, and only a waiting thread sees Ctrl-C.
-        values, axes = in_background(np.linalg.eigh, product).result()
+        values, axes = interruptibly(np.linalg.eigh, product)
         real = np.flatnonzero(values > values[-1] * size * 1e-15)[::-1]
         values, axes = values[real], axes[:, real]
         if whole is not None:

@@ -13,6 +13,7 @@ from agglo._base.work import serial_blas
 from agglo._core.table import table_geometry
 from agglo.segmentation.columns import Column
 from agglo.segmentation.design import Design, by_type, noise_edge, row_blocks
+from agglo.segmentation.threads import interruptibly
 from agglo.segmentation.variables import Category, Variable
 
 # The most axes kept unasked is the count of variables, within these bounds.
@@ -106,8 +107,11 @@ def _choose_axes(
             span = design.spans[j]
             if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _REAL_PART:
                 lines += range(span.start, span.stop)
-        basis, cosines, _ = np.linalg.svd(axes[lines, signal:].T, full_matrices=False)
-        basis = basis[:, cosines > 0.5]
+        # The directions of the other axes that lie mostly in those lines.
+        parts = axes[lines, signal:]
+        squared_cosines, basis = np.linalg.eigh(parts @ parts.T)
+        near = squared_cosines > 0.25
+        basis = parts.T @ basis[:, near] / np.sqrt(squared_cosines[near])
         rest, turn = np.linalg.eigh(basis.T * values[signal:] @ basis)
         values = np.concatenate([values[:signal], rest[::-1]])
         axes = np.hstack([axes[:, :signal], axes[:, signal:] @ basis @ turn[:, ::-1]])
@@ -127,7 +131,7 @@ def fit_factors(
     with serial_blas:
         eigenvalues, axes = design.decompose()
         if n_components == "auto":
-            variances, axes = _choose_axes(design, eigenvalues, axes)
+            variances, axes = interruptibly(_choose_axes, design, eigenvalues, axes)
         elif n_components is None:
             variances = eigenvalues
         else:

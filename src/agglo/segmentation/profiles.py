@@ -19,6 +19,7 @@ from agglo.segmentation.columns import (
     read_informative,
     read_weights,
 )
+from agglo.segmentation.threads import map_columns
 
 PROFILE_TEXT = ("variable", "level", "kind")
 PROFILE_FIGURES = (
@@ -40,7 +41,11 @@ Figures = dict[str, Any]
 def _describe_numbers(
     columns: list[Column], groups: np.ndarray, k: int, weights: np.ndarray | None
 ) -> tuple[Figures, Figures]:
-    moments = [table_sums.moments(x.numbers(), weights, groups, k) for x in columns]
+    moments = map_columns(
+        lambda x: table_sums.moments(x.numbers(), weights, groups, k),
+        columns,
+        len(groups),
+    )
     stacked = np.stack(moments, axis=2)
     (sizes, means, sds), (n, mean, sd) = stacked[:, :k], stacked[:, k]
     seen = sizes > 0
@@ -133,6 +138,14 @@ def profile_groups(
     return profile, _frame(rankings, RANKING_TEXT, RANKING_FIGURES, "strength")
 
 
+def _read_or_skip(named: tuple[str, pd.Series]) -> Column | tuple[str, str]:
+    """Return a column, or its name and why it cannot be described."""
+    try:
+        return read_informative(*named)
+    except Unusable as reason:
+        return named[0], str(reason)
+
+
 def _profile_labels(
     table: Any, labels: Any, weights: Any
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -154,13 +167,10 @@ def _profile_labels(
         weights = as_weights(weights, len(table))[rows]
     if not isinstance(rows, slice):
         named = by_name(table := table.iloc[rows])
-    columns, skipped = [], {}
-    for name, series in named.items():
-        try:
-            if name not in own:
-                columns.append(read_informative(name, series))
-        except Unusable as reason:
-            skipped[name] = str(reason)
+    wanted = [item for item in named.items() if item[0] not in own]
+    read = map_columns(_read_or_skip, wanted, len(table))
+    columns = [each for each in read if isinstance(each, Column)]
+    skipped = dict(each for each in read if not isinstance(each, Column))
     if not columns:
         raise ValueError(f"table has no column to describe. Skipped: {skipped}.")
     weights = read_weights(weights, table)
@@ -202,7 +212,7 @@ def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
     at random (Lebart, Morineau and Piron, *Statistique exploratoire
     multidimensionnelle*). Levels use the hypergeometric mid-p, as FactoMineR's
     ``catdes`` does, but only observed values are counted. Time is linear in the
-    table, and memory in one column.
+    table, and memory in one column for each core.
 
     Examples
     --------

@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from agglo.plot import cluster_color
-from agglo.segmentation.background import in_background
+from agglo.segmentation.threads import in_background
 from agglo.segmentation.traits import effect_grid, find_traits
 from agglo.segmentation.wording import count_of, one_line, show_share
 

@@ -1,7 +1,6 @@
 """Decide each column's type, and settle what one column cannot tell alone."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from agglo._base.limits import allowed_cores
 from agglo.cli.reading.dates import Dates, read_dates
 from agglo.cli.reading.guessing import (
     SAMPLE,
@@ -28,6 +26,7 @@ from agglo.cli.reading.settings import Habits, Settings
 from agglo.cli.reading.table import SHORT, Table
 from agglo.cli.reading.text import among, fold_words, matches, option, shown
 from agglo.segmentation.columns import MOST_LEVELS
+from agglo.segmentation.threads import map_columns
 from agglo.segmentation.wording import count_of
 
 _BATCH = 50
@@ -82,18 +81,16 @@ class _Reader:
     gaps: dict[str, list[str]] = field(default_factory=dict)
 
     def read(self, names: Sequence[str]) -> Values:
-        # Arrow and NumPy release the GIL, so the columns share the cores.
-        cores = 1 if len(self.table.rows) < SHORT else allowed_cores()
-        with ThreadPoolExecutor(cores) as pool:
-            found: dict[str, Any] = self._read_wide(names)
-            left = [name for name in names if name not in found]
-            found |= zip(left, pool.map(self._classify, left), strict=True)
-            numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
-            dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
-            spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
-            rest = [name for name, column in found.items() if column is None]
-            categories = pool.map(lambda name: self._as_levels(name, spelt), rest)
-            values = dict(zip(rest, categories, strict=True))
+        rows = len(self.table.rows)
+        found: dict[str, Any] = self._read_wide(names)
+        left = [name for name in names if name not in found]
+        found |= zip(left, map_columns(self._classify, left, rows), strict=True)
+        numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
+        dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
+        spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
+        rest = [name for name, column in found.items() if column is None]
+        categories = map_columns(lambda name: self._as_levels(name, spelt), rest, rows)
+        values = dict(zip(rest, categories, strict=True))
         decimal = self.settings.decimal or _agreed(c.marks for c in numbers.values())
         order = self.settings.dates or _agreed(c.orders for c in dates.values())
         values |= {n: self._as_numbers(n, c, decimal) for n, c in numbers.items()}
@@ -201,9 +198,8 @@ class _Reader:
         mark = self.settings.decimal or _agreed([column.marks]) or usual
         if mark is None and len(doubtful := column.doubtful()):
             mark = self._assume_decimal(name, column, int(doubtful[0]))
-        if (
-            "," in column.marks and self.table.separator == ","
-        ):  # 1,2 could also be a list
+        # 1,2 could also be a list.
+        if "," in column.marks and self.table.separator == ",":
             self._note(name, "commas are read as decimal marks.")
         values = column.values[mark or "."]
         if (infinite := np.isinf(values)).any():
