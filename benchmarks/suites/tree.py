@@ -1,16 +1,15 @@
-"""Everything that reads a tree, against SciPy and seaborn."""
+"""Everything that reads a tree, against SciPy."""
 
-import io
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.cluster import hierarchy as scipy
 from scipy.spatial.distance import pdist, squareform
 
 import agglo
-from agglo import hierarchy, plot
+from agglo import hierarchy
 from benchmarks import datasets
 from benchmarks.harness import Bench
 
@@ -110,80 +109,24 @@ def _read_trees(bench: Bench, n: int) -> None:
     bench.summarise(f"all but `dendrogram` and `cut_tree`, {n:,} leaves", ratios)
 
 
-def _save(figure: Any) -> None:
-    from matplotlib import pyplot
-
-    figure.savefig(io.BytesIO(), format="png")
-    pyplot.close(figure)
-
-
-def _draw_dendrogram(bench: Bench) -> None:
-    from matplotlib import pyplot
-
-    Z = agglo.linkage(datasets.letter(150), "ward")
-
-    def draw(module: Any) -> dict[str, Any]:
-        figure = pyplot.figure()
-        result = module.dendrogram(Z)
-        _save(figure)
-        return result
-
-    peers = {"SciPy": partial(draw, scipy)}
-    work = "dendrogram, 150 leaves, saved as PNG"
-    bench.compare(work, partial(draw, hierarchy), peers, _same)
-
-
-def _draw_heatmap(bench: Bench) -> None:
-    n = bench.size(5000, 500)
-    if not bench.wants(work := f"heatmap, {n:,} x 100 fashion pixels, saved as PNG"):
+def _cut(bench: Bench, n: int) -> None:
+    if not bench.wants(work := f"cut against fcluster, {n:,} flights"):
         return
-    import fastcluster  # noqa: F401  (seaborn uses it if it is installed)
-    import seaborn
+    Z = agglo.linkage(datasets.flights(n)[:, 2:6], "ward")
 
-    # A little noise breaks ties, which fastcluster would settle in its own way.
-    X = datasets.fashion(n)[:, 350:450] + np.random.default_rng(0).random((n, 100))
+    def check(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+        assert len(np.unique(ours)) == len(np.unique(ours * 9 + theirs)) == 8
 
-    def ours() -> np.ndarray:
-        _save((drawn := plot.heatmap(X)).figure)
-        return drawn.row_order
-
-    def theirs() -> list[int]:
-        _save((grid := seaborn.clustermap(X)).figure)
-        return grid.dendrogram_row.reordered_ind
-
-    bench.compare(work, ours, {"seaborn with fastcluster": theirs}, _same)
-
-
-def _show_a_large_tree(bench: Bench) -> None:
-    n = bench.size(1_000_000, 20_000)
-    if not bench.wants(work := f"cut and plot.tree, {n:,} leaves, saved as PNG"):
-        return
-    X = np.random.default_rng(0).random((n, 2))
-    Z = agglo.linkage(X, "ward")
-
-    def show() -> np.ndarray:
-        _save(plot.tree(Z, 8).figure)
-        return agglo.cut(Z, 8)
-
-    def check(peer: str, labels: np.ndarray, tree: np.ndarray) -> None:
-        pairs = np.unique(labels * 9 + scipy.fcluster(tree, 8, "maxclust"))
-        assert_array_equal(pairs // 9, range(8))
-
-    peers = {"building that tree": partial(agglo.linkage, X, "ward")}
-    bench.compare(work, show, peers, check)
+    peers = {"SciPy": partial(scipy.fcluster, Z, 8, "maxclust")}
+    bench.compare(work, partial(agglo.cut, Z, 8), peers, check)
 
 
 def run(bench: Bench) -> None:
-    import matplotlib
-
-    matplotlib.use("Agg")
     # SciPy's time depends on the tree's shape far more than ours does.
-    _order_leaves(bench, "normal", "average")
-    _order_leaves(bench, "fashion", "average")
-    _order_leaves(bench, "normal", "single")
-    _order_leaves(bench, "fashion", "single")
+    for data in "normal", "fashion":
+        _order_leaves(bench, data, "average")
+    for data in "normal", "fashion", "flights", "digits":
+        _order_leaves(bench, data, "single")
     for n in (150, bench.size(20_000, 2000)):
         _read_trees(bench, n)
-    _draw_dendrogram(bench)
-    _draw_heatmap(bench)
-    _show_a_large_tree(bench)
+    _cut(bench, bench.size(300_000, 3000))
