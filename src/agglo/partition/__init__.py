@@ -1,10 +1,11 @@
 """Flat partitions: k-means, k-medians, the mixed method, and how good they are."""
 
+from agglo.partition.choosing import choose_k
 from agglo.partition.driver import TooFewRows
 from agglo.partition.elbows import Elbow, elbow
 from agglo.partition.flat import kmeans, kmedians
 from agglo.partition.groups import group_means, nearest
-from agglo.partition.hybrid import MixedPartition, choose_k, mixed
+from agglo.partition.hybrid import MixedPartition, mixed
 from agglo.partition.result import Partition
 from agglo.partition.silhouettes import silhouette
 

@@ -17,6 +17,9 @@ from agglo.partition.backend import Backend
 from agglo.partition.centres import label_once
 from agglo.partition.memory import InMemory, InMemoryMedians
 
+# More centres than this cost time, and make the sample hardly better.
+_MOST_GUIDES = 50
+
 
 class Picks(NamedTuple):
     """Rows in the table's order. `odds` is a priority before its random factor."""
@@ -120,7 +123,7 @@ def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
     if size >= table.n:
         return pilot
-    centres = seeding.plus_plus(pilot.points, k, seed, table.team)
+    centres = seeding.plus_plus(pilot.points, min(k, _MOST_GUIDES), seed, table.team)
     labels, costs = _nearest(pilot.points, centres, table.team)
     totals = np.bincount(labels, pilot.points.weights, len(centres))
     # With no spread in the first sample, any row off a centre is sure to be drawn.
