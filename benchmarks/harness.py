@@ -41,7 +41,7 @@ def _extra_peak(call: Callable[[], Any]) -> tuple[float, Any]:
     return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 - before, 0), result
 
 
-def measure(call: Callable[[], Any]) -> Measurement:
+def measure(call: Callable[[], Any], budget: float = BUDGET_SECONDS) -> Measurement:
     """Return the best time of `call`, and the memory and result of its first run."""
     times: list[float] = []
 
@@ -54,7 +54,7 @@ def measure(call: Callable[[], Any]) -> Measurement:
     gc.collect()
     time.sleep(SETTLE_SECONDS)
     extra, result = _extra_peak(timed)
-    deadline = time.perf_counter() + BUDGET_SECONDS - times[0]
+    deadline = time.perf_counter() + budget - times[0]
     while time.perf_counter() < deadline or (len(times) < 2 and times[0] < 2):
         timed()
     return Measurement(min(times), extra, result)

@@ -92,12 +92,25 @@ def test_metrics_of_counts_and_flags_round_as_pdist_does(metric, d):
         np.testing.assert_array_equal(linkage(X, method, metric), expected)
 
 
-@pytest.mark.parametrize("metric", ["canberra", "braycurtis"])
-@pytest.mark.parametrize("power", [-1000, 1021])
-def test_ratios_do_not_depend_on_the_scale(metric, power):
-    X = np.random.default_rng(0).integers(1, 8, size=(30, 6))
-    expected = hierarchy.linkage(X, "average", metric)
-    np.testing.assert_array_equal(linkage(X * 2.0**power, "average", metric), expected)
+@pytest.mark.parametrize("exponent", [-700, 700])
+@pytest.mark.parametrize(
+    ("metric", "options", "power"),
+    [
+        ("canberra", {}, 0),
+        ("braycurtis", {}, 0),
+        ("seuclidean", {}, 0),
+        ("mahalanobis", {}, 0),
+        ("cosine", {"w": [1, 2, 3]}, 0),
+        ("euclidean", {"w": [1, 2, 3]}, 1),
+        ("minkowski", {"p": 3}, 1),
+    ],
+)
+def test_extreme_scales_change_only_the_heights(metric, options, power, exponent):
+    X = np.random.default_rng(0).random((30, 3))
+    expected = hierarchy.linkage(pdist(X, metric, **options), "average")
+    Z = linkage(np.ldexp(X, exponent), "average", metric, **options)
+    Z[:, 2] = np.ldexp(Z[:, 2], -power * exponent)
+    assert_same_tree(Z, expected)
 
 
 @pytest.mark.parametrize("metric", [*SLOW.split(), "jensenshannon", "Cheb", "co"])

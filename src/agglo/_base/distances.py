@@ -14,6 +14,7 @@ from agglo._base.metrics import (
     metric_name,
     prepare_rows,
     safe_exponent,
+    scale_for_scipy,
     scipy_condense,
 )
 from agglo._core import panels, scan, stored
@@ -149,8 +150,11 @@ def open_by_scipy(
 ) -> Source:
     """Compute and check every distance of a metric that is not a fast one."""
     values = _new_condensed(len(rows))
+    rows, exponent = scale_for_scipy(rows, metric, options)
     scipy_condense(rows, metric, options, values, team, _SHARE)
-    return open_stored(values, team, f"metric {metric_name(metric)!r}", squared)
+    source = open_stored(values, team, f"metric {metric_name(metric)!r}", squared)
+    source.exponent += exponent
+    return source
 
 
 def as_source(
@@ -169,7 +173,7 @@ def as_source(
 def condensed(y: ArrayLike, metric: Metric, team: Team, **options: Any) -> np.ndarray:
     """Return the checked float64 condensed distances of rows or distances."""
     source = as_source(y, metric, team, **options)
-    if isinstance(source, stored.Stored) and source.is_plain:
+    if isinstance(source, stored.Stored) and source.is_plain and not source.exponent:
         return source.values
     values = _new_condensed(n := source.n)
     if isinstance(source, panels.Panels):

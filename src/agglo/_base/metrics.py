@@ -26,7 +26,11 @@ FAST_METRICS = (
     *("canberra", "braycurtis", "cosine", *BOOLEAN_METRICS),
 )
 # Scaling the rows by s scales these distances by s to this power, and others by s.
-_POWERS = {"sqeuclidean": 2, "canberra": 0, "braycurtis": 0}
+_POWERS = {
+    "sqeuclidean": 2,
+    **dict.fromkeys(["canberra", "braycurtis", "cosine", "correlation"], 0),
+    **dict.fromkeys(["jensenshannon", "seuclidean", "mahalanobis"], 0),
+}
 _ALIASES = {
     "chebyshev": "chebychev cheby cheb ch",
     "cityblock": "cblock cb c",
@@ -139,6 +143,23 @@ def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.nda
 def _centre(rows: np.ndarray) -> np.ndarray:
     rows = rows.astype(np.float64, copy=False)
     return rows - rows.mean(axis=1, keepdims=True)
+
+
+def scale_for_scipy(
+    rows: np.ndarray, metric: Metric, options: dict[str, Any]
+) -> tuple[np.ndarray, int]:
+    """Bring rows whose powers would leave float64 near 1; give `Points.exponent`."""
+    kind = metric_name(metric)
+    order = float(options.get("p", 2)) if kind == "minkowski" else 2
+    exponent = -math.frexp(max(-float(rows.min()), float(rows.max())))[1]
+    has_own_scale = (
+        callable(metric)
+        or kind in (*BOOLEAN_METRICS, "hamming")
+        or any(options.get(name) is not None for name in ("V", "VI"))
+    )
+    if has_own_scale or order == math.inf or abs(exponent) * order <= SAFE:
+        return rows, 0
+    return np.ldexp(rows, exponent, dtype=np.float64), _POWERS.get(kind, 1) * exponent
 
 
 def scipy_options(

@@ -205,7 +205,7 @@ cdef class Panels(Source):
         self, Py_ssize_t top, Py_ssize_t start, double[:, ::1] out not None,
         Team team not None,
     ):
-        """Write BAND_ROWS rows from a multiple of it: columns from `start`, and later."""
+        """Write BAND_ROWS rows of the upper triangle, from column `start` on."""
         if not (
             0 <= top <= start < self.n == out.shape[1] and top % ROWS == 0
             and out.shape[0] >= min(self.n - top, ROWS)

@@ -75,7 +75,7 @@ def linkage(
 
     The matrix route takes O(n²) time, and at most two thirds of a float64
     condensed matrix in memory. On few columns the tree route takes about
-    O(n log n) time, or O(n²) for "average" and "weighted".
+    O(n log n) time, or O(n²) for "average" and "weighted" above two columns.
 
     References
     ----------

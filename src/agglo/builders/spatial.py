@@ -154,7 +154,7 @@ class Layout:
         return self.tree
 
     def wants_ledger(self, effort: float) -> bool:
-        """Say whether a tree whose searches take `effort` bounds members too loosely."""
+        """Say whether a tree that takes `effort` to search bounds members loosely."""
         d = self.shape[1]
         return d > members.EXACT_COLUMNS or (d >= 16 and effort > 15)
 

@@ -66,7 +66,7 @@ cdef inline void expand(
     cdef double[HIGHEST + 1] b
     cdef double factor
     cdef Py_ssize_t first
-    cdef int i, m, k, v, vectors = 8 // LANES
+    cdef int _, i, m, k, v, vectors = 8 // LANES
     for i in range(2 * vectors * ((degree + 2) * (degree + 2) // 4)):
         moments[i] = spread(0)
     for first in range(start, start + count, 8):
@@ -78,7 +78,7 @@ cdef inline void expand(
             for v in range(vectors):
                 term_re[v], term_im[v] = re[v], im[v]
                 re[v], im[v] = re[v] * x[v] - im[v] * y[v], re[v] * y[v] + im[v] * x[v]
-            for k in range((degree - m) // 2 + 1):
+            for _ in range((degree - m) // 2 + 1):
                 for v in range(vectors):
                     moment[v] = moment[v] + term_re[v]
                     moment[vectors + v] = moment[vectors + v] + term_im[v]
@@ -103,7 +103,7 @@ cdef inline double distant_total(
     cdef const Complex* term
     cdef doubles[4] x, y, share, inverse, re, im, part_re, part_im, totals
     cdef Py_ssize_t first, stop = block.start_b + block.count_b
-    cdef int m, k, v, vectors = 8 // LANES
+    cdef int _, m, v, vectors = 8 // LANES
     expand(a, block.start_a, block.count_a, ball, degree, series)
     for v in range(vectors):
         totals[v] = spread(0)
@@ -119,7 +119,7 @@ cdef inline double distant_total(
         for m in range(degree, -1, -1):
             for v in range(vectors):
                 part_re[v], part_im[v] = spread(term.re), spread(term.im)
-            for k in range((degree - m) // 2):
+            for _ in range((degree - m) // 2):
                 term -= 1
                 for v in range(vectors):
                     part_re[v] = part_re[v] * inverse[v] + spread(term.re)

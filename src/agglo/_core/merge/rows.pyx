@@ -5,16 +5,23 @@ never written. Instead a log lists the columns that merges have changed, and a r
 catches up, from the rows of those columns, just before it is used. A dead column
 points at a row of infinities, so catching up also masks it. When enough are dead,
 all rows are compacted in order, which keeps the lowest slot first.
-
-Each row ends with the minima of its blocks, so that after a few merges its nearest
-cluster is found without another scan.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.string cimport memmove
 
 from agglo._core.distances cimport Source
+from agglo._core.merge.arena cimport Arena, give_back, place_of, take_row, touch_ahead
+from agglo._core.merge.minima cimport (
+    find_minima,
+    first_least,
+    first_least_from,
+    mend,
+    minima_of,
+    pad,
+    stride_for,
+)
+from agglo._core.merge.ordered cimport Ordered, count_below, discard, insert
 from agglo._core.merge.rules cimport WARD, Method, Union, update_row, weigh_row
 from agglo._core.merge.space cimport Neighbour, Space
 from agglo._core.merge.spans cimport (
@@ -47,7 +54,6 @@ cdef enum:
     POINT_ROWS = 32
     AHEAD = 32
     CACHED = 1024  # rows narrower than this all stay in the cache
-    PAGE = 1 << 18  # distances in a huge page
     # A row that is no further behind the log than this is mended in place.
     RECENT = 24
     # A point that has no row, or a scratch row that must be filled.
@@ -58,15 +64,6 @@ cdef struct Row:
     double* values
     Py_ssize_t column
     Py_ssize_t seen  # how much of the log it has caught up with, or EMPTY
-
-
-cdef inline Py_ssize_t blocks_in(Py_ssize_t width) noexcept nogil:
-    return (width + BLOCK - 1) // BLOCK
-
-
-cdef inline Py_ssize_t stride_for(Py_ssize_t width) noexcept nogil:
-    # An odd number of cache lines spreads a column over all the cache's sets.
-    return padded(width) + padded(blocks_in(width)) + 8
 
 
 def room_needed(n):
@@ -84,7 +81,7 @@ cdef class LazyRows(Space):
     cdef Source source
     cdef Method method
     cdef bint weigh_ward
-    cdef Py_ssize_t width, live, stride, logged, rows_made, rows_free, points_loaded
+    cdef Py_ssize_t width, live, logged, points_loaded
     cdef Py_ssize_t* column_of  # by slot
     # By column. `born` is a union's place in the log, and -1 for a point.
     cdef Py_ssize_t* slot_at
@@ -97,13 +94,10 @@ cdef class LazyRows(Space):
     cdef double* undercut
     cdef double* mask  # infinite for a dead column, else 0
     cdef int* log
-    cdef int* unions  # the columns of the live ones, in order
-    cdef Py_ssize_t union_count
+    cdef Ordered unions  # the columns of the live ones
     cdef double* blank
     cdef double* scratch
-    cdef double* arena
-    cdef Py_ssize_t touched, room
-    cdef double** free
+    cdef Arena arena
     cdef Py_ssize_t[POINT_ROWS] recent_points
     # The job in hand.
     cdef Row first, second
@@ -120,20 +114,19 @@ cdef class LazyRows(Space):
         self.source, self.team, self.method = source, team, <Method>method
         self.n = self.width = self.live = n
         self.one_sided = self.quadratic = True
-        self.stride = stride_for(n)
+        self.arena.stride, self.arena.room = stride_for(n), room_needed(n)
+        self.arena.start = self.buffers.reals(self.arena.room)
         self.column_of = self.buffers.indices(8 * n + 2)
         self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
         self.born, self.holder = self.column_of + 3 * n, self.column_of + 4 * n
         self.kept = self.column_of + 5 * n
-        self.log, self.unions = self.buffers.ints(2 * n), self.buffers.ints(n)
+        self.log, self.unions.items = self.buffers.ints(2 * n), self.buffers.ints(n)
         self.row = <double**>self.buffers.take(2 * n, sizeof(double*))
-        self.free = self.row + n
-        self.size = self.buffers.reals(5 * room + self.stride)
+        self.arena.spares = self.row + n
+        self.size = self.buffers.reals(5 * room + stride_for(n))
         self.key, self.blank = self.size + room, self.size + 2 * room
         self.undercut, self.mask = self.size + 3 * room, self.size + 4 * room
         self.scratch = self.size + 5 * room
-        self.room = room_needed(n)
-        self.arena = self.buffers.reals(self.room)
         for c in range(n):
             self.column_of[c] = self.slot_at[c] = c
             self.row[c], self.born[c] = NULL, -1
@@ -145,16 +138,6 @@ cdef class LazyRows(Space):
             self.weigh_ward = method == WARD
             for c in range(n):
                 self.size[c] = sizes[c]
-
-    cdef int touch_ahead(self) except -1 nogil:
-        """Have each thread fault in pages of its own, rather than all the same one."""
-        cdef Py_ssize_t pages = 2 * self.team.size
-        if self.n > 4000 and self.touched < (self.rows_made + 2) * self.stride:
-            self.touched = max(self.touched, self.rows_made * self.stride)
-            if self.touched + pages * PAGE <= self.room:
-                self.team.run(touch_block, <void*>self, pages)
-                self.touched += pages * PAGE
-        return 0
 
     cdef Row open_row(self, Py_ssize_t column) noexcept nogil:
         """Give a column a row if it has none. The caller must bring it up to date."""
@@ -169,37 +152,13 @@ cdef class LazyRows(Space):
                 self.release(oldest, NULL)
         self.recent_points[turn] = self.slot_at[column]
         self.points_loaded += 1
-        if self.rows_free:
-            self.rows_free -= 1
-            self.row[column] = self.free[self.rows_free]
-        else:
-            self.row[column] = self.arena + self.rows_made * self.stride
-            self.rows_made += 1
-        self.pad(self.row[column])
+        self.row[column] = take_row(&self.arena)
+        pad(self.row[column], self.width)
         return Row(self.row[column], column, EMPTY)
-
-    cdef inline double* minima_of(self, double* values) noexcept nogil:
-        return values + padded(self.width)
-
-    cdef inline void pad(self, double* values) noexcept nogil:
-        cdef Py_ssize_t c, blocks = blocks_in(self.width)
-        for c in range(self.width, padded(self.width)):
-            values[c] = INFINITY
-        for c in range(blocks, padded(blocks)):
-            self.minima_of(values)[c] = INFINITY
-
-    cdef inline void find_minima(
-        self, double* values, Py_ssize_t start, Py_ssize_t stop
-    ) noexcept nogil:
-        cdef double* minima = self.minima_of(values)
-        cdef Py_ssize_t first
-        for first from start <= first < stop by BLOCK:
-            minima[first // BLOCK] = least_of(values + first, min(stop - first, BLOCK))
 
     cdef inline void release(self, Py_ssize_t column, double* instead) noexcept nogil:
         if self.row[column] != NULL:
-            self.free[self.rows_free] = self.row[column]
-            self.rows_free += 1
+            give_back(&self.arena, self.row[column])
         self.row[column] = instead
 
     cdef inline int plan(self, Row row, Py_ssize_t start, double each) except -1 nogil:
@@ -216,23 +175,6 @@ cdef class LazyRows(Space):
             &self.spans, self.team, start, max(row.column, start), self.width,
             before, after,
         )
-
-    cdef inline Py_ssize_t unions_below(self, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t half, low = 0, count = self.union_count
-        while count > 1:
-            half = count // 2
-            low += half * (self.unions[low + half - 1] < column)
-            count -= half
-        return low + (count > 0 and self.unions[low] < column)
-
-    cdef inline void list_union(self, Py_ssize_t column, int change) noexcept nogil:
-        """Add a column to the list of unions (1), or take it out (-1)."""
-        cdef int* place = self.unions + self.unions_below(column)
-        cdef int* rest = place + (change < 0)
-        memmove(rest + change, rest, (self.unions + self.union_count - rest) * 4)
-        if change > 0:
-            place[0] = column
-        self.union_count += change
 
     cdef inline void fetch(
         self, Row row, const int* columns, Py_ssize_t count
@@ -252,7 +194,7 @@ cdef class LazyRows(Space):
         self, Row row, Py_ssize_t start, Py_ssize_t stop
     ) noexcept nogil:
         cdef const double* mask = self.mask
-        cdef Py_ssize_t c, low = 0, high = self.union_count
+        cdef Py_ssize_t c, low = 0, high = self.unions.count
         self.source.fill(row.column, start, stop, row.values + start)
         if self.weigh_ward:
             weigh_row(self.size[row.column], row.values, self.size, start, stop)
@@ -261,10 +203,10 @@ cdef class LazyRows(Space):
         if start <= row.column < stop:
             row.values[row.column] = INFINITY
         if start:
-            low = self.unions_below(start)
+            low = count_below(self.unions, start)
         if stop < self.width:
-            high = self.unions_below(stop)
-        self.fetch(row, self.unions + low, high - low)
+            high = count_below(self.unions, stop)
+        self.fetch(row, self.unions.items + low, high - low)
 
     cdef void catch_up(self, Row row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Bring a span of a row up to date."""
@@ -289,43 +231,33 @@ cdef class LazyRows(Space):
 
     cdef int refresh(self, Row row, Py_ssize_t start) except -1 nogil:
         """Bring a row and its minima up to date, from column `start` on."""
-        cdef Py_ssize_t entry, c, first
-        cdef double old
-        cdef double* minima = self.minima_of(row.values)
+        cdef Py_ssize_t entry, c
         if row.seen == EMPTY or not self.is_recent(row.seen):
             self.first = row
             self.plan(row, start, 0.25)
             return self.team.run(refresh_block, <void*>self, self.spans.count)
         for entry in range(row.seen, self.logged):
             c = self.log[entry]
-            old, row.values[c] = row.values[c], self.row[c][row.column]
-            if row.values[c] <= minima[c // BLOCK]:
-                minima[c // BLOCK] = row.values[c]
-            elif old == minima[c // BLOCK]:
-                first = c - c % BLOCK
-                self.find_minima(row.values, first, min(first + BLOCK, self.width))
+            mend(row.values, self.width, c, self.row[c][row.column])
         return 0
 
     cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
         cdef Py_ssize_t start = self.spans.edges[span]
         cdef Py_ssize_t stop = self.spans.edges[span + 1]
         self.catch_up(self.first, start, stop)
-        self.find_minima(self.first.values, start, stop)
+        find_minima(self.first.values, self.width, start, stop)
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        self.touch_ahead()
+        touch_ahead(&self.arena, self.team)
         self.first.column = -1
         cdef Row row = self.open_row(self.column_of[slot])
         self.refresh(row, 0)
-        cdef double* minima = self.minima_of(row.values)
-        cdef double least = least_of(minima, blocks_in(self.width))
-        cdef Py_ssize_t start
-        found[0] = Neighbour(previous, least)
-        if previous < 0 or row.values[self.column_of[previous]] != least:
-            start = locate(minima, 0, least) * BLOCK
-            found.slot = self.slot_at[locate(row.values, start, least)]
+        cdef Py_ssize_t best = first_least(row.values, self.width)
+        found[0] = Neighbour(self.slot_at[best], row.values[best])
+        if previous >= 0 and row.values[self.column_of[previous]] == found.distance:
+            found.slot = previous
         return 0
 
     cdef Py_ssize_t within(
@@ -334,7 +266,7 @@ cdef class LazyRows(Space):
         cdef double* values = self.row[self.column_of[slot]]
         cdef Py_ssize_t c, first, count = 0
         for first from 0 <= first < self.width by BLOCK:
-            if self.minima_of(values)[first // BLOCK] <= limit:
+            if minima_of(values, self.width)[first // BLOCK] <= limit:
                 for c in range(first, min(first + BLOCK, self.width)):
                     if values[c] <= limit:
                         found[count] = Neighbour(self.slot_at[c], values[c])
@@ -342,23 +274,17 @@ cdef class LazyRows(Space):
         return count
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t c, column = self.column_of[slot], block = (column + 1) // BLOCK
+        cdef Py_ssize_t column = self.column_of[slot]
         cdef Row row = Row(self.scratch, column, EMPTY)
         if self.born[column] < 0:
-            self.pad(self.scratch)
+            pad(self.scratch, self.width)
             self.refresh(row, column + 1)
         else:
             row = self.open_row(column)
             self.refresh(row, 0)
-        cdef const double* minima = self.minima_of(row.values)
-        cdef double near = INFINITY, far = INFINITY
-        for c in range(column + 1, min((block + 1) * BLOCK, self.width)):
-            near = min(row.values[c], near)
-        for c in range(block + 1, blocks_in(self.width)):
-            far = min(minima[c], far)
-        c = column + 1 if near <= far else locate(minima, block + 1, far) * BLOCK
-        self.key[column] = found.distance = min(near, far)
-        found.slot = self.slot_at[locate(row.values, c, found.distance)]
+        cdef Py_ssize_t best = first_least_from(row.values, self.width, column + 1)
+        found[0] = Neighbour(self.slot_at[best], row.values[best])
+        self.key[column] = found.distance
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
@@ -415,7 +341,7 @@ cdef class LazyRows(Space):
         if 4 * (self.width - self.live) > self.width + 32:
             self.compact()
         cdef Py_ssize_t gone = self.column_of[a], stays = self.column_of[b]
-        self.touch_ahead()
+        touch_ahead(&self.arena, self.team)
         self.first.column = stays
         self.first = self.open_row(gone)
         self.second = self.open_row(stays)
@@ -433,9 +359,9 @@ cdef class LazyRows(Space):
         self.release(gone, self.blank)
         self.column_of[a], self.mask[gone] = -1, INFINITY
         if self.born[gone] >= 0:
-            self.list_union(gone, -1)
+            discard(&self.unions, gone)
         if self.born[stays] < 0:
-            self.list_union(stays, 1)
+            insert(&self.unions, stays)
         self.source.retire(gone)
         self.source.retire(stays)
         # A column is logged again, not moved, so each row's place stays right.
@@ -451,7 +377,7 @@ cdef class LazyRows(Space):
         cdef Py_ssize_t first, count
         cdef Py_ssize_t start = self.spans.edges[span], end = self.spans.edges[span + 1]
         cdef double* values = self.second.values
-        cdef double* minima = self.minima_of(values)
+        cdef double* minima = minima_of(values, self.width)
         self.catch_up(self.first, start, end)
         self.catch_up(self.second, start, end)
         # In blocks this short, the scans run while the square roots are waited for.
@@ -477,40 +403,40 @@ cdef class LazyRows(Space):
             count += self.row[old] != self.blank and self.born[old] == entry
         new_place[self.logged] = count
         self.logged, count = count, 0
-        for c in range(self.rows_made):
+        for c in range(self.arena.made):
             self.holder[c] = -1
         for old in range(self.width):
             self.kept[count] = old
             count += self.row[old] != self.blank
-        self.union_count = 0
+        self.unions.count = 0
         for c in range(count):
             old = self.kept[c]
-            self.mask[c], self.unions[self.union_count] = 0, c
-            self.union_count += self.born[old] >= 0
+            self.mask[c], self.unions.items[self.unions.count] = 0, c
+            self.unions.count += self.born[old] >= 0
             self.slot_at[c], self.row[c] = self.slot_at[old], self.row[old]
             self.size[c], self.key[c] = self.size[old], self.key[old]
             self.born[c] = new_place[self.born[old]] if self.born[old] >= 0 else -1
             self.column_of[self.slot_at[c]] = c
             if self.row[c] != NULL:
                 self.seen[c] = new_place[self.seen[old]]
-                self.holder[(self.row[c] - self.arena) // self.stride] = c
+                self.holder[place_of(&self.arena, self.row[c])] = c
         for entry in range(self.logged):
             self.log[entry] = self.column_of[self.log[entry]]
-        for c in range(self.rows_made):
+        for c in range(self.arena.made):
             self.holder[rows] = self.holder[c]
             rows += self.holder[c] >= 0
         self.source.keep(self.kept, count)
-        self.width, self.stride = count, stride_for(count)
-        self.rows_made, self.rows_free = rows, 0
+        self.width, self.arena.stride = count, stride_for(count)
+        self.arena.made, self.arena.spare = rows, 0
         return self.move_rows()
 
     cdef int move_rows(self) except -1 nogil:
         """Pack the rows at the new stride, in waves that overwrite no unread row."""
         cdef Py_ssize_t wave
         self.moved = 0
-        while self.moved < self.rows_made:
-            wave = (self.row[self.holder[self.moved]] - self.arena) // self.stride
-            wave = min(wave, self.rows_made) - self.moved
+        while self.moved < self.arena.made:
+            wave = place_of(&self.arena, self.row[self.holder[self.moved]])
+            wave = min(wave, self.arena.made) - self.moved
             if wave < 2 or self.width < 4 * RUN:
                 wave = 1
             self.team.run(move_row_block, <void*>self, wave)
@@ -521,12 +447,12 @@ cdef class LazyRows(Space):
         cdef Py_ssize_t c, column = self.holder[place]
         cdef const Py_ssize_t* kept = self.kept
         cdef const double* old = self.row[column]
-        cdef double* new = self.arena + place * self.stride
+        cdef double* new = self.arena.start + place * self.arena.stride
         for c in range(self.width):
             new[c] = old[kept[c]]
-        self.pad(new)
+        pad(new, self.width)
         if self.is_recent(self.seen[column]):
-            self.find_minima(new, 0, self.width)
+            find_minima(new, self.width, 0, self.width)
         self.row[column] = new
 
 
@@ -538,13 +464,6 @@ cdef inline double least_margin(
     for c from 0 <= c < count by LANES:
         least = smaller(load(values + c) - load(keys + c), least)
     return least_lane(least)
-
-
-cdef void touch_block(void* rows, Py_ssize_t page, int worker) noexcept nogil:
-    cdef double* start = (<LazyRows>rows).arena + (<LazyRows>rows).touched + page * PAGE
-    cdef Py_ssize_t i
-    for i in range(PAGE - 1, 0, -512):
-        start[i] = 0
 
 
 cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
