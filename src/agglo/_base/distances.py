@@ -104,7 +104,7 @@ def _check_square(square: np.ndarray, highest: float, team: Team, name: str) -> 
     rounding = _allowance(square, 1, highest)
     i = int(np.argmax(square.diagonal()))
     # Distances from |x|² + |y|² - 2xy leave the root of a rounding error here.
-    if square[i, i] > max(rounding, 1e-6 * np.median(square[i])):
+    if square[i, i] > rounding and square[i, i] > 1e-6 * np.median(square[i]):
         raise ValueError(
             f"The diagonal of a distance matrix must be 0, but {name}[{i}, {i}] is "
             f"{square[i, i]}. If it holds similarities, convert them to distances."

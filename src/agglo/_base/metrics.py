@@ -201,17 +201,18 @@ def scipy_condense(
     """Write what `pdist` gives into `out`, a few rows at a time so Ctrl-C works."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from scipy.spatial.distance import cdist
+    from scipy.spatial.distance import cdist, pdist
 
     rows = rows.astype(np.float64, copy=False).view()
     rows.flags.writeable = False
     options = scipy_options(rows, metric, options)
     n, d = rows.shape
-    band = 1 if callable(metric) else min(max(2**22 // (n * d), 1), 32)
+    row_work = n * (d * d if metric_name(metric) == "mahalanobis" else d)
+    band = 1 if callable(metric) else max(2**22 // row_work, 1)
 
-    def write_band(top: int) -> int:
+    def ask(function: Callable[..., np.ndarray], *tables: np.ndarray) -> np.ndarray:
         try:
-            block = cdist(rows[top : top + band], rows[top + 1 :], metric, **options)
+            return function(*tables, metric, **options)
         except TypeError as error:
             if callable(metric) or not options:
                 raise
@@ -219,11 +220,17 @@ def scipy_condense(
                 f"metric {metric!r} does not take the options {sorted(options)} "
                 "as given."
             ) from error
+
+    def write_band(top: int) -> int:
         end = top * (2 * n - top - 1) // 2
-        for i, row in enumerate(block):
+        for i, row in enumerate(ask(cdist, rows[top : top + band], rows[top + 1 :])):
             out[end : (end := end + len(row) - i)] = row[i:]
         return end
 
+    if band >= n:
+        out[:] = ask(pdist, rows)
+        return
+    band = min(band, 32)  # each band also computes a triangle that is not needed
     # SciPy's own metrics release the GIL. A user's function may not be safe to share.
     is_shared = team.size > 1 and not callable(metric)
     pool = ThreadPoolExecutor(team.size)

@@ -11,6 +11,7 @@ from agglo._core.simd cimport (
     lane,
     larger,
     least_lane,
+    prefetch,
     smaller,
     spread,
     widened,
@@ -19,7 +20,8 @@ from agglo._core.team cimport Team
 
 cdef enum:
     BLOCK = 1 << 19
-    TILE = 64
+    TILE = 16
+    AHEAD = 8
 
 
 cdef struct Range:
@@ -104,17 +106,51 @@ def survey(values, Team team not None):
     return survey_as[double](values, team)
 
 
+cdef struct Mirror:
+    const void* square
+    Py_ssize_t n
+    double* gaps  # the largest in each row, from its band's diagonal on
+
+
+cdef inline void mirror_band(
+    Mirror* job, const floating* square, Py_ssize_t band
+) noexcept nogil:
+    cdef Py_ssize_t i, j, n = job.n, top = band * TILE, rows = min(n - top, TILE)
+    cdef const floating* below
+    cdef double[TILE] gaps
+    for i in range(rows):
+        gaps[i] = 0
+    for j in range(top, n):
+        below = square + j * n + top
+        for i from 0 <= i < (rows if j + AHEAD < n else 0) by 8:
+            prefetch(below + AHEAD * n + i, 0, 3)
+        for i in range(rows):
+            gaps[i] = max(fabs(<double>square[(top + i) * n + j] - below[i]), gaps[i])
+    for i in range(rows):
+        job.gaps[top + i] = gaps[i]
+
+
+cdef void mirror_doubles(void* job, Py_ssize_t band, int worker) noexcept nogil:
+    mirror_band(<Mirror*>job, <const double*>(<Mirror*>job).square, band)
+
+
+cdef void mirror_floats(void* job, Py_ssize_t band, int worker) noexcept nogil:
+    mirror_band(<Mirror*>job, <const float*>(<Mirror*>job).square, band)
+
+
 def asymmetry(const floating[:, ::1] square, Team team not None):
     """Return the largest |square[i, j] - square[j, i]|, with its i and j."""
-    cdef Py_ssize_t n = square.shape[0], top, left, i, j, worst_i = 0, worst_j = 0
-    cdef double gap, worst = 0
+    cdef Py_ssize_t i, j, row = 0, column = 0, n = square.shape[0]
+    cdef Buffers buffers = Buffers()
+    cdef Mirror job = Mirror(&square[0, 0], n, buffers.reals(n))
     with nogil:
-        for top from 0 <= top < n by TILE:
-            team.poll()
-            for left from top <= left < n by TILE:
-                for i in range(top, min(top + TILE, n)):
-                    for j in range(left, min(left + TILE, n)):
-                        gap = fabs(<double>square[i, j] - square[j, i])
-                        if gap > worst:
-                            worst, worst_i, worst_j = gap, i, j
-    return worst, worst_i, worst_j
+        team.run(
+            mirror_floats if floating is float else mirror_doubles, &job,
+            (n + TILE - 1) // TILE,
+        )
+    for i in range(n):
+        row = i if job.gaps[i] > job.gaps[row] else row
+    for j in range(n - 1, -1, -1):
+        if fabs(<double>square[row, j] - square[j, row]) == job.gaps[row]:
+            column = j
+    return job.gaps[row], row, column
