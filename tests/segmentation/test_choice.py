@@ -34,6 +34,13 @@ def test_planted_groups_are_found_in_a_large_table_with_gaps():
     assert adjusted_rand_score(result.labels, group) > 0.9
 
 
+def test_groups_in_one_column_are_found_among_five_of_noise():
+    rng = np.random.default_rng(0)
+    group, rows = rng.integers(7, size=1000), rng.normal(size=(1000, 6))
+    rows[:, 0] += 10 * group
+    assert same_partition(segment(rows).labels, group)
+
+
 def test_numbers_are_rescaled_only_where_noise_would_hide_their_groups():
     rng = np.random.default_rng(0)
     group = rng.integers(6, size=900)

@@ -22,6 +22,8 @@ _SAMPLE, _FEWEST_ROWS = 1000, 40
 # Among more numbers than this, groups either show in the tree or not at all.
 _MOST_NUMBERS = 60
 _PIECES, _ROWS_A_PIECE, _ROUNDS = 24, 6, 3
+# A step between sorted values is a gap past so many deviations, plus so many over n.
+_WIDE_STEP, _CHANCE_STEPS = 0.04, 25
 # The distance between two pieces, over the sum of their deviations along it. The
 # halves of one normal group are at 1.3, and those of a uniform one at 1.7.
 _APART = 2.2
@@ -138,9 +140,19 @@ def _spreads(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return _residuals(points, labels).std(axis=0).clip(1e-3, 1)
 
 
+def _spread_between_gaps(values: np.ndarray) -> float:
+    """Return a first guess at a column's spread within groups, from it alone."""
+    values = np.sort(values)
+    is_gap = np.diff(values, prepend=values[0]) > _WIDE_STEP + _CHANCE_STEPS / len(
+        values
+    )
+    return float(_spreads(values[:, None], is_gap.cumsum())[0])
+
+
 def _search(points: np.ndarray) -> np.ndarray:
     """Cut the points into many pieces, and join the pieces that touch."""
-    count, scaled = min(_PIECES, len(points) // _ROWS_A_PIECE), points
+    count = min(_PIECES, len(points) // _ROWS_A_PIECE)
+    scaled = points / [_spread_between_gaps(values) for values in points.T]
     for _ in range(_ROUNDS):
         pieces = cut(linkage(scaled, "ward"), count)
         scaled = points / _spreads(points, pieces)

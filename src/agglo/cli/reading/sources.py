@@ -12,6 +12,7 @@ from agglo.cli.reading.settings import Settings
 from agglo.cli.reading.table import MOST_BYTES, Grid, check_bytes, check_shape
 from agglo.cli.reading.text import as_text
 from agglo.cli.reading.workbook import read_workbook
+from agglo.segmentation.threads import map_columns
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # gzip, bzip2, xz and Zstandard.
@@ -63,7 +64,7 @@ def _read_parquet(data: Content) -> Grid:
         table.validate(full=True)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from None
-    cells = pa.table(list(map(_spell, table.columns)), table.column_names)
+    cells = pa.table(map_columns(_spell, table.columns, len(table)), table.column_names)
     stored = {}
     for position, column in enumerate(table.columns):
         if pa.types.is_integer(column.type) or pa.types.is_float64(column.type):
