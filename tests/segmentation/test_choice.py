@@ -137,3 +137,11 @@ def test_postcodes_beside_their_towns_do_not_make_a_segment_of_each_town():
     assert "postcode" not in result.columns
     assert "postcode" in set(result.profile["variable"])
     assert "postcode" in segment(table, columns=list(table)).columns
+
+
+def test_document_numbers_issued_by_the_year_are_no_groups():
+    table, group = shoppers(300)
+    table["docno"] = np.arange(300) % 6 * 1000 + np.arange(300) + 78_000
+    result = segment(table)
+    assert "docno" not in result.columns
+    assert adjusted_rand_score(result.labels, group) > 0.95

@@ -40,13 +40,14 @@ _ENTITY = (
     "|subject|ticket|user)"
 )
 _SERIAL = "(no|nr|num|number|#)"
+_PAPER = "(account|acct|case|doc|invoice|order|rec|ref|seq|serial)"
 # Names of whole numbers that always label, and of those that label if distinct.
 _CODE_NAME = re.compile(
     r"^id\b|\b(id|uid|key|code|zip|zipcode|postcode|phone|ssn|sku)$"
     rf"|^{_ENTITY}(id| {_SERIAL})?$"
 )
 _TIME_NAME = re.compile(r"\b(age|year|month|week|day|hour|time)s?\b")
-_SERIAL_NAME = re.compile(rf"(^| )({_SERIAL}|index|idx|row|rownames|unnamed)$")
+_SERIAL_NAME = re.compile(rf"(^| )({_PAPER}?{_SERIAL}|index|idx|row|rownames|unnamed)$")
 
 
 @dataclass
