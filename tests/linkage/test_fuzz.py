@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from agglo import linkage
-from agglo.builders import estimates, routes
+from agglo.builders import estimates, recovery, routes
 from agglo.builders.methods import INVERTING
 from support import METHODS
 from support.replay import assert_merges_are_closest
@@ -46,6 +46,7 @@ def check_case(seed):
     route = "lists" if seed % 5 == 0 and method not in INVERTING else "tree"
     with (
         patch.object(routes, "_RECOVERABLE", 2),
+        patch.object(recovery, "has_few_ties"),
         patch.object(estimates, "quickest", return_value=route),
     ):
         assert_same_tree(linkage(y, method), expected)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.datasets import load_digits, load_iris
 
 from agglo import linkage
+from agglo._base import scipy_metrics
 from agglo._base.distances import open_stored
 from agglo._core.merge import sparse
 from agglo._core.merge.assemble import assemble
@@ -113,6 +114,17 @@ def test_extreme_scales_change_only_the_heights(metric, options, power, exponent
     assert_same_tree(Z, expected)
 
 
+@pytest.mark.parametrize("work", [50, 3000])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_scipys_metrics_are_computed_in_pieces(monkeypatch, work, n_jobs):
+    monkeypatch.setattr(scipy_metrics, "_WORK", work)
+    X = awkward("decimals", 101, 3)
+    Z = linkage(X, "average", "seuclidean", n_jobs=n_jobs)
+    np.testing.assert_array_equal(Z, hierarchy.linkage(X, "average", "seuclidean"))
+    with pytest.raises(TypeError, match="does not take"):
+        linkage(X, "average", "seuclidean", n_jobs=n_jobs, p=3)
+
+
 @pytest.mark.parametrize("metric", [*SLOW.split(), "jensenshannon", "Cheb", "co"])
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_other_metrics_match(metric, n_jobs):
@@ -127,6 +139,9 @@ def test_other_metrics_match(metric, n_jobs):
     [
         ("minkowski", {"p": 3}),
         ("minkowski", {"p": 1}),
+        ("minkowski", {"p": 100}),
+        ("euclidean", {"w": None}),
+        ("cosine", {"w": [1, 2, 3]}),
         ("minkowski", {"p": np.inf}),
         ("euclidean", {"w": [1, 2, 3]}),
         ("seuclidean", {"V": [1.0, 2, 3]}),

@@ -17,6 +17,7 @@ from support.tables import KINDS, assert_same_tree, awkward
 @pytest.mark.parametrize("kind", KINDS)
 def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
     monkeypatch.setattr(routes, "_RECOVERABLE", 10)
+    monkeypatch.setattr(recovery, "has_few_ties", lambda source, share: True)
     monkeypatch.setattr(estimates, "quickest", lambda layout, time: route)
     for seed, (n, d) in enumerate([(40, 1), (700, 2), (500, 6)]):
         y = pdist(awkward(kind, n, d, seed))
@@ -47,6 +48,7 @@ def test_one_changed_distance_is_noticed(factor):
 
 def test_the_last_merge_can_tie_too(monkeypatch):
     monkeypatch.setattr(routes, "_RECOVERABLE", 2)
+    monkeypatch.setattr(recovery, "has_few_ties", lambda source, share: True)
     monkeypatch.setattr(estimates, "quickest", lambda layout, time: "tree")
     y = pdist(awkward("grid", 8, 3))
     assert_same_tree(linkage(y, "median"), hierarchy.linkage(y, "median"))

@@ -8,15 +8,8 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
 from agglo._base.limits import require_memory
-from agglo._base.metrics import (
-    Metric,
-    Points,
-    metric_name,
-    prepare_rows,
-    safe_exponent,
-    scale_for_scipy,
-    scipy_condense,
-)
+from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, safe_exponent
+from agglo._base.scipy_metrics import scale_for_scipy, scipy_condense
 from agglo._core import panels, scan, stored
 from agglo._core.distances import Source
 from agglo._core.team import Team
@@ -50,7 +43,9 @@ def holds_distances(values: np.ndarray, metric: Metric, name: str = "y") -> bool
             f"{name} must be a condensed matrix (1-D) or a table (2-D), "
             f"but has shape {values.shape}."
         )
-    return values.ndim == 1 or (isinstance(metric, str) and metric == "precomputed")
+    return values.ndim == 1 or (
+        not callable(metric) and metric_name(metric) == "precomputed"
+    )
 
 
 def _describe(values: np.ndarray, n: int, index: int, name: str) -> str:

@@ -1,12 +1,13 @@
-"""Metrics on rows of observations: the fast ones, and the rest through SciPy."""
+"""The names of metrics, and rows made ready for those that agglo computes."""
 
 import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglo._base.checks import check_finite, check_table, in_bands
+from agglo._base.checks import check_finite, check_table, describe_place, in_bands
 from agglo._core import scan
 from agglo._core.team import Team
 
@@ -25,12 +26,10 @@ FAST_METRICS = (
     *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming"),
     *("canberra", "braycurtis", "cosine", *BOOLEAN_METRICS),
 )
-# Scaling the rows by s scales these distances by s to this power, and others by s.
-_POWERS = {
-    "sqeuclidean": 2,
-    **dict.fromkeys(["canberra", "braycurtis", "cosine", "correlation"], 0),
-    **dict.fromkeys(["jensenshannon", "seuclidean", "mahalanobis"], 0),
-}
+_SCALE_FREE = (
+    *("canberra", "braycurtis", "cosine", "correlation"),
+    *("jensenshannon", "seuclidean", "mahalanobis"),
+)
 _ALIASES = {
     "chebyshev": "chebychev cheby cheb ch",
     "cityblock": "cblock cb c",
@@ -71,10 +70,22 @@ def metric_name(metric: Metric) -> str:
     return _NAMES.get(name := metric.lower(), name)
 
 
-def safe_exponent(largest: float, tiniest: float, safe: int = SAFE) -> int:
-    """Return the power of two to scale by, so that squares neither overflow nor vanish.
+def scaling_power(kind: str) -> int:
+    """Return the power of s by which a distance grows when the rows grow by s."""
+    return 0 if kind in _SCALE_FREE else 2 if kind == "sqeuclidean" else 1
 
-    Such scaling is exact, so it changes no tie.
+
+def minkowski_order(options: dict[str, Any]) -> float:
+    """Return the option `p`."""
+    if not isinstance(p := options.get("p", 2), Real) or not float(p) > 0:
+        raise ValueError(f"p must be a positive number, not {p!r}.")
+    return float(p)
+
+
+def safe_exponent(largest: float, tiniest: float, safe: int = SAFE) -> int:
+    """Return the power of two to scale by, so that squares do not overflow.
+
+    It leaves small values as much room as it can. It is exact, and changes no tie.
     """
     if largest <= 2.0**safe and tiniest >= 2.0**-safe:
         return 0
@@ -95,8 +106,10 @@ def prepare_rows(
     if bad >= 0:
         check_finite(rows, name, columns)
     kind = metric_name(metric)
+    if not callable(metric) and options.get("w", 0) is None:
+        options = {key: value for key, value in options.items() if key != "w"}
     if kind == "minkowski" and options.keys() <= {"p"}:
-        kind, options = _MINKOWSKI.get(float(options.get("p", 2)), kind), {}
+        kind, options = _MINKOWSKI.get(minkowski_order(options), kind), {}
     if options or callable(metric) or kind not in (*FAST_METRICS, "correlation"):
         return None
     if kind in ("braycurtis", "dice", "sokalsneath"):
@@ -108,10 +121,18 @@ def prepare_rows(
         return Points(rows, kind, 0)
     if kind == "braycurtis" and lowest < 0:  # then any pair's sums might cancel
         return None
-    power = _POWERS.get(kind, 1)
+    power = scaling_power(kind)
     exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // max(power, 1))
     if kind in ("cosine", "correlation"):
         return Points(_directions(rows, kind, bool(exponent), name), "cosine", 0)
+    least = 2.0**-450 if kind in ("euclidean", "sqeuclidean") else 2.0**-970
+    if exponent < 0 and math.ldexp(tiniest, exponent) < least:
+        place = divmod(int(np.abs(rows).argmax()), rows.shape[1])
+        raise ValueError(
+            f"{name} has {rows[place]} at {describe_place(place, columns)}, and values "
+            f"as small as {tiniest}: too wide a range to compute with. If the large "
+            "one marks a missing value, drop or fill it."
+        )
     return Points(
         np.ldexp(rows, exponent) if exponent else rows, kind, power * exponent
     )
@@ -143,99 +164,3 @@ def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.nda
 def _centre(rows: np.ndarray) -> np.ndarray:
     rows = rows.astype(np.float64, copy=False)
     return rows - rows.mean(axis=1, keepdims=True)
-
-
-def scale_for_scipy(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any]
-) -> tuple[np.ndarray, int]:
-    """Bring rows whose powers would leave float64 near 1; give `Points.exponent`."""
-    kind = metric_name(metric)
-    order = float(options.get("p", 2)) if kind == "minkowski" else 2
-    exponent = -math.frexp(max(-float(rows.min()), float(rows.max())))[1]
-    has_own_scale = (
-        callable(metric)
-        or kind in (*BOOLEAN_METRICS, "hamming")
-        or any(options.get(name) is not None for name in ("V", "VI"))
-    )
-    if has_own_scale or order == math.inf or abs(exponent) * order <= SAFE:
-        return rows, 0
-    return np.ldexp(rows, exponent, dtype=np.float64), _POWERS.get(kind, 1) * exponent
-
-
-def scipy_options(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any]
-) -> dict[str, Any]:
-    """Add the options that `pdist` would estimate from all the rows."""
-    kind = metric_name(metric)
-    if kind == "seuclidean" and options.get("V") is None:
-        variances = np.var(rows, axis=0, ddof=1, dtype=np.float64)
-        if not variances.all():
-            raise ValueError(
-                f"The seuclidean distance is undefined: column {np.argmin(variances)} "
-                "is constant. Drop that column."
-            )
-        return options | {"V": variances}
-    if kind == "mahalanobis" and options.get("VI") is None:
-        try:
-            if len(rows) <= rows.shape[1]:
-                raise np.linalg.LinAlgError
-            inverse = np.linalg.inv(np.atleast_2d(np.cov(rows.T)))
-        except np.linalg.LinAlgError:
-            raise ValueError(
-                "The mahalanobis distance is undefined: the covariance matrix is "
-                "singular. Drop columns that are constant or follow from the others, "
-                "use more rows than columns, or pass VI."
-            ) from None
-        return options | {"VI": inverse.T.copy()}
-    return options
-
-
-def scipy_condense(
-    rows: np.ndarray,
-    metric: Metric,
-    options: dict[str, Any],
-    out: np.ndarray,
-    team: Team,
-    share: float,
-) -> None:
-    """Write what `pdist` gives into `out`, a few rows at a time so Ctrl-C works."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from scipy.spatial.distance import cdist, pdist
-
-    rows = rows.astype(np.float64, copy=False).view()
-    rows.flags.writeable = False
-    options = scipy_options(rows, metric, options)
-    n, d = rows.shape
-    row_work = n * (d * d if metric_name(metric) == "mahalanobis" else d)
-    band = 1 if callable(metric) else max(2**22 // row_work, 1)
-
-    def ask(function: Callable[..., np.ndarray], *tables: np.ndarray) -> np.ndarray:
-        try:
-            return function(*tables, metric, **options)
-        except TypeError as error:
-            if callable(metric) or not options:
-                raise
-            raise TypeError(
-                f"metric {metric!r} does not take the options {sorted(options)} "
-                "as given."
-            ) from error
-
-    def write_band(top: int) -> int:
-        end = top * (2 * n - top - 1) // 2
-        for i, row in enumerate(ask(cdist, rows[top : top + band], rows[top + 1 :])):
-            out[end : (end := end + len(row) - i)] = row[i:]
-        return end
-
-    if band >= n:
-        out[:] = ask(pdist, rows)
-        return
-    band = min(band, 32)  # each band also computes a triangle that is not needed
-    # SciPy's own metrics release the GIL. A user's function may not be safe to share.
-    is_shared = team.size > 1 and not callable(metric)
-    pool = ThreadPoolExecutor(team.size)
-    try:
-        for end in (pool.map if is_shared else map)(write_band, range(0, n - 1, band)):
-            team.report(share * end / len(out))
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -3,13 +3,13 @@
 Taking one costs a fraction of what a memoryview does, which shows on small inputs.
 """
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_FromStringAndSize
 
 import numpy as np
 
 cdef object empty = np.empty, BYTE = np.dtype(np.uint8)
-# From this size NumPy asks for huge pages. Below it a bytearray is quicker to make.
+# From this size NumPy asks for huge pages. Below it, new bytes are quicker to make.
 cdef Py_ssize_t LARGE = 1 << 22
 
 
@@ -24,11 +24,11 @@ cdef class Buffers:
         cdef Py_buffer view
         size = count * size + 63
         if size < LARGE:
-            array = PyByteArray_FromStringAndSize(NULL, size)
+            array = PyBytes_FromStringAndSize(NULL, size)
         else:
             array = empty(size, BYTE)
         self.arrays.append(array)
-        PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+        PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
         cdef size_t address = <size_t>view.buf
         PyBuffer_Release(&view)
         return <void*>((address + 63) // 64 * 64)

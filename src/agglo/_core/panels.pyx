@@ -67,7 +67,8 @@ cdef inline void fold(
             x = spread(own[k * WIDE + p])
             totals[2 * p] = advance(step, totals[2 * p], x, left)
             if Step is Squares and LANES == 4:
-                # The same difference, by the multipliers: AMD's adders are all busy.
+                # The same difference, exactly, by the multipliers
+                # since AMD's adders are all busy.
                 x = multiply_add_doubles(right, minus_one, x)
                 totals[2 * p + 1] = advance(step, totals[2 * p + 1], x, spread(0))
             else:
@@ -219,7 +220,8 @@ cdef class Panels(Source):
     ) except -1 nogil:
         # Blocks stay short, and a run of panels stays in the cache, however wide.
         cdef Py_ssize_t run = max(min(16384 // self.d, RUN) // WIDE, 1) * WIDE
-        cdef Py_ssize_t span = 32 * run, across = (self.n - left + span - 1) // span
+        cdef Py_ssize_t span = max(min(2**20 // (run * self.d), 32), 1) * run
+        cdef Py_ssize_t across = (self.n - left + span - 1) // span
         cdef Condensing job = Condensing(
             <void*>self, out, stride, top, left, across, run, span
         )
@@ -276,13 +278,13 @@ cdef int pack(
                     place[(half + k) * WIDE] = row[2 * k + 1]
             for k in range(2 * half if dotted else 0, d):
                 place[k * WIDE] = row[k]
-            if i % 256 == 255:
+            if i % 256 == 255 or d > 1000:
                 team.poll()
         for i in range(self.n if dotted else 0):
             totals_of(self, <One*>NULL, i, i - i % WIDE, 1, squares)
             self.norm[i] = squares[i % WIDE]
             if self.metric == COSINE:
                 self.norm[i] = sqrt(self.norm[i])
-            if i % 256 == 255:
+            if i % 256 == 255 or d > 1000:
                 team.poll()
     return 0

@@ -111,6 +111,16 @@ cdef void await_helper(void* address, Py_ssize_t block, int worker) noexcept nog
             break
 
 
+cdef void call_python(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    with gil:
+        function, errors = <tuple>context
+        try:
+            if not errors:
+                function(block)
+        except BaseException as error:
+            errors.append(error)
+
+
 cdef class Team:
     """Up to `size` threads, the caller included. Use it in a `with` statement.
 
@@ -138,6 +148,18 @@ cdef class Team:
         """Record progress from Python."""
         self.done = done
         self.poll()
+
+    def each(self, function, Py_ssize_t count):
+        """Share out the calls function(0) to function(count - 1).
+
+        That pays only if they release the GIL. The first error stops the rest.
+        """
+        errors = []
+        cdef tuple job = (function, errors)
+        with nogil:
+            self.run(call_python, <void*>job, count)
+        if errors:
+            raise errors[0]
 
     cdef void hire(self) noexcept nogil:
         cdef int _

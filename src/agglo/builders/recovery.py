@@ -37,6 +37,13 @@ def _row(source: Source, point: int) -> np.ndarray:
     return values
 
 
+def has_few_ties(source: Source, share: float) -> bool:
+    """Say whether that share of a point's distances differ. Ties are slow to settle."""
+    return np.count_nonzero(np.diff(np.sort(_row(source, source.n // 2)))) > (
+        share * source.n
+    )
+
+
 def recover(source: Source, most_columns: int) -> Recovered | None:
     """Factor the points' inner products by Cholesky's method, with pivoting."""
     lengths = _row(source, 0) ** 2

@@ -7,7 +7,7 @@ from agglo._base.metrics import Points
 from agglo._core.distances import Source
 from agglo._core.team import Team
 from agglo.builders import estimates, matrix, recovery, spatial
-from agglo.builders.methods import INVERTING
+from agglo.builders.methods import GEOMETRIC, INVERTING
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists")
 # Up to this many rows, every method settles ties as SciPy does.
@@ -65,6 +65,7 @@ def merge_stored(
     if (
         is_wanted
         and source.n >= _RECOVERABLE
+        and recovery.has_few_ties(source, 0.1 if method in GEOMETRIC else 0.6)
         and (found := recovery.recover(source, columns))
     ):
         points = Points(found.rows, "euclidean", 0)

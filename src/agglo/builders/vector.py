@@ -50,8 +50,9 @@ def linkage_vector(
         options[_EXTRA_ARGUMENTS[metric_name(metric)]] = extraarg
     if len(rows) == 1:
         return np.empty((0, 4))
-    if metric in ("matching", "sokalmichener"):
+    name = metric.lower() if isinstance(metric, str) else ""
+    if name in ("matching", "sokalmichener"):
         rows, metric = rows != 0, "hamming"
-    elif metric in BOOLEAN_METRICS:
+    elif name in BOOLEAN_METRICS:
         rows = rows != 0
     return linkage(rows, method, metric, **options)

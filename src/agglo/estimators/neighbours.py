@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from agglo._base.limits import allowed_cores
-from agglo._base.metrics import prepare_rows, scipy_options
+from agglo._base.metrics import prepare_rows
+from agglo._base.scipy_metrics import scipy_options
 from agglo._core.team import Team
 from agglo.partition import nearest
 from agglo.partition.silhouettes import unit_rows

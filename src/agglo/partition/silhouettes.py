@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from agglo._base import distances
 from agglo._base.checks import as_floats, in_bands
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, scipy_options
+from agglo._base.metrics import Metric, Points, metric_name, prepare_rows
+from agglo._base.scipy_metrics import scipy_options
 from agglo._base.work import start_team
 from agglo._core.partition import widths
 from agglo._core.partition.points import Points as Table

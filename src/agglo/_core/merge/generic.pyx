@@ -53,6 +53,7 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
             heir[a] = b
             for i in range(space.overtaken(b, found)):
                 partner[found[i].slot] = b
+                space.accept(found[i], b)
                 set_key(&heap, found[i].slot, found[i].distance)
             if b < ranked:
                 renew(space, &heap, partner, b)

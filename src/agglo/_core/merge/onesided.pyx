@@ -65,6 +65,9 @@ cdef class OneSided(Geometry):
         self.set_key(slot, self.key_between(slot, found.slot, found.distance))
         return 0
 
+    cdef void accept(self, Neighbour found, Py_ssize_t slot) noexcept nogil:
+        self.set_key(found.slot, self.key_between(found.slot, slot, found.distance))
+
     cdef int confirms(self, Py_ssize_t a, Py_ssize_t b, double key) except -1 nogil:
         if self.keys[a].other == self.history.node_in[b]:
             return True
@@ -87,7 +90,6 @@ cdef class OneSided(Geometry):
             key = self.key_between(other, slot, self.close[i].distance)
             self.make_comparable(&key, self.keys + other)
             if key.distance < self.keys[other].distance:
-                self.set_key(other, key)
                 at, count = count, count + 1
                 while at and found[at - 1].slot > other:
                     found[at] = found[at - 1]

@@ -34,6 +34,7 @@ cdef class Space:
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
     cdef int first_candidates(self, Neighbour* found) except -1 nogil
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
+    cdef void accept(self, Neighbour found, Py_ssize_t slot) noexcept nogil
     cdef int confirms(self, Py_ssize_t a, Py_ssize_t b, double key) except -1 nogil
     cdef double exact_key(self, Py_ssize_t slot) except -1 nogil
 
