@@ -39,9 +39,7 @@ def _row(source: Source, point: int) -> np.ndarray:
 
 def has_few_ties(source: Source, share: float) -> bool:
     """Say whether that share of a point's distances differ. Ties are slow to settle."""
-    return np.count_nonzero(np.diff(np.sort(_row(source, source.n // 2)))) > (
-        share * source.n
-    )
+    return len(np.unique(_row(source, source.n // 2))) > share * source.n
 
 
 def recover(source: Source, most_columns: int) -> Recovered | None:
