@@ -122,10 +122,10 @@ def _read(
 
 
 def _project(cloud: _Cloud) -> None:
-    """Replace the columns with the first two principal components."""
+    """Replace the shown rows' columns with their first two principal components."""
     mean = cloud.rows.mean(axis=0, dtype=np.float64)
-    sample = cloud.rows[cloud.shown] - mean
-    sample /= np.abs(sample).max() or 1
+    centred = cloud.rows[cloud.shown] - mean
+    sample = centred / (np.abs(centred).max() or 1)
     if len(sample) > sample.shape[1]:
         sample = np.linalg.qr(sample, mode="r")
     # Two rows of zeros make sure that there are two axes.
@@ -133,10 +133,9 @@ def _project(cloud: _Cloud) -> None:
     _, spreads, axes = np.linalg.svd(padded, full_matrices=False)
     axes = axes[:2].T * np.where(axes[:2].sum(axis=1) < 0, -1, 1)
     shares = spreads[:2] ** 2 / (np.sum(spreads**2) or 1)
-    cloud.rows, cloud.centers = (
-        (cloud.rows - mean) @ axes,
-        (cloud.centers - mean) @ axes,
-    )
+    cloud.rows = np.zeros((len(cloud.rows), 2))
+    cloud.rows[cloud.shown] = centred @ axes
+    cloud.centers = (cloud.centers - mean) @ axes
     cloud.names = [f"Principal component {i + 1} ({shares[i]:.0%})" for i in range(2)]
 
 

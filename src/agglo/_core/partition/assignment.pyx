@@ -60,7 +60,7 @@ cdef class Sums:
             ledger.touched = <char*>arena.zeros(grid.k)
             ledger.values = <double*>arena.zeros(8 * grid.width)
 
-    cdef void gather(self) noexcept nogil:
+    cdef int gather(self, Team team) except -1 nogil:
         """Empty the helpers' ledgers into the first."""
         cdef Py_ssize_t c, j, limb, at, k = self.grid.k, width = self.grid.width
         cdef Ledger* total = self.ledgers
@@ -77,6 +77,9 @@ cdef class Sums:
                     memset(part.limbs + at, 0, 8 * width)
                 total.counts[c] += part.counts[c]
                 total.touched[c], part.touched[c], part.counts[c] = True, False, 0
+                if c % 64 == 63:
+                    team.poll()
+        return 0
 
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t c
@@ -233,7 +236,7 @@ cdef class Assignment:
         cdef Py_ssize_t outlying = 0
         state.table = points.table
         with nogil:
-            move_centres(state, new)
+            move_centres(state, new, team)
             for worker in range(team.size):
                 state.desks[worker].finite, state.desks[worker].outlying = True, 0
             team.run(label_block, state, count_blocks(state.table.n, state.block_rows))
@@ -244,7 +247,7 @@ cdef class Assignment:
             state.near.limits = NULL  # the rows spread in too many dimensions
         state.fresh = False
         if self.sums is not None:
-            self.sums.gather()
+            self.sums.gather(team)
         return finite
 
     def transfer(self, Points points, moves):
@@ -260,7 +263,7 @@ cdef class Assignment:
             relabel(state, 0, i, label)
 
 
-cdef void move_centres(State* state, const double* new) noexcept nogil:
+cdef int move_centres(State* state, const double* new, Team team) except -1 nogil:
     """Take the new centres, and work out what their moves do to the bounds."""
     cdef Centres* centres = &state.centres
     cdef const Table* table = &state.table
@@ -279,9 +282,12 @@ cdef void move_centres(State* state, const double* new) noexcept nogil:
         state.moves[c] = move
         runner_up = max(runner_up, min(farthest, move))
         farthest = max(farthest, move)
+        if c % 64 == 63:
+            team.poll()
     if state.near.limits:
         update_neighbours(&state.near, centres, table, state.moves, state.closing)
     for c in range(centres.k):
         if not state.near.limits:
             state.closing[c] = runner_up if state.moves[c] == farthest else farthest
         state.closing[c] = grown(state.closing[c] + state.moves[c])
+    return 0
