@@ -177,8 +177,11 @@ def run(bench: Bench) -> None:
                 _seeding(bench, work, X, k)
             elif job == "predict":
                 _predict(bench, work, X, start)
-            elif X.size * k < 1e9:  # the peer takes minutes beyond that
+            elif name != "fashion":
                 _defaults(bench, work, X, k)
+            elif k == 10:  # on all the rows, the peer's 20 fits take over a minute
+                n = bench.size(10_000, 1000)
+                _defaults(bench, f"{work}, {n:,} rows", datasets.fashion(n), k)
         if job == "Lloyd":
             bench.summarise("Lloyd, against each fastest peer", filter(None, ratios))
     _iris(bench)

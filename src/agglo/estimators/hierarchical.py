@@ -52,7 +52,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     Notes
     -----
     `fit` costs what `agglo.linkage` does. `predict` gives a row the cluster of the
-    nearest fitted row, so the estimator keeps a copy of those.
+    nearest fitted row, so the estimator keeps a copy of those. It scans them all,
+    unless they are many and have few columns, when it builds a k-d tree.
 
     Examples
     --------

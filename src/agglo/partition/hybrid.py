@@ -206,8 +206,8 @@ def mixed(
         As for `kmeans`.
     **kmeans_options
         `init`, `n_init` and `random_state` for the first k-means; `algorithm` and
-        `max_iter` for both. With ``n_init="auto"``, a large table's centres are
-        fitted to a weighted sample, then take one step over all the rows.
+        `max_iter` for both. ``n_init="auto"`` makes one start. It fits a large
+        table's centres to a weighted sample, then takes one step over all the rows.
 
     Returns
     -------
