@@ -66,6 +66,14 @@ def test_the_thread_count_changes_nothing(method):
         np.testing.assert_array_equal(linkage(y, method, n_jobs=n_jobs), expected)
 
 
+@pytest.mark.parametrize("options", [{}, {"w": [1, 2, 3]}])
+def test_scikit_learns_names_of_metrics_work_too(options):
+    X = awkward("decimals", 30, 3)
+    for alias, name in [("manhattan", "cityblock"), ("l1", "cb"), ("l2", "euclidean")]:
+        expected = hierarchy.linkage(pdist(X, name, **options))
+        assert_same_tree(linkage(X, metric=alias, **options), expected)
+
+
 def test_squares_that_share_a_root_tie():
     X = np.array([[0, 0], [-1, 2.0**-26], [1, 0], [0, 5]])
     assert (X[1] ** 2).sum() > 1 == pdist(X)[0]

@@ -32,10 +32,10 @@ _SCALE_FREE = (
 )
 _ALIASES = {
     "chebyshev": "chebychev cheby cheb ch",
-    "cityblock": "cblock cb c",
+    "cityblock": "cblock cb c manhattan l1",
     "correlation": "co",
     "cosine": "cos",
-    "euclidean": "euclid eu e",
+    "euclidean": "euclid eu e l2",
     "hamming": "matching hamm ha h",
     "jaccard": "jacc ja j",
     "mahalanobis": "mahal mah",

@@ -94,7 +94,7 @@ def scipy_condense(
 
     def ask(function: Callable[..., np.ndarray], *tables: np.ndarray) -> np.ndarray:
         try:
-            return function(*tables, metric, **options)
+            return function(*tables, metric if callable(metric) else kind, **options)
         except TypeError as error:
             if callable(metric) or not options:
                 raise
