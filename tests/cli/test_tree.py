@@ -167,3 +167,31 @@ def test_a_heatmap_takes_its_format_from_its_name(shell, name, start):
 def test_a_wrong_request_writes_nothing(shell, options, words):
     assert words in shell.refusal("tree", shell.save(TABLE), *options.split())
     assert os.listdir() == ["table.csv"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "0.0e+00,1.0e+00,4.0e+00 1.0e+00,0.0e+00,3.0e+00 4.0e+00,3.0e+00,0.0e+00",
+        "0,1.0,4.00 1,0,3 4,3,0",
+        "0.0,1.0000000000000002,4.0 1.0,0.0,3.0 4.0,3.0,0.0",
+    ],
+)
+def test_unnamed_distances_are_recognised_however_they_are_spelt(shell, lines):
+    Z = tree_of(shell, shell.save("\n".join(["a,b,c", *lines.split()])))
+    np.testing.assert_allclose(Z, hierarchy.average([1, 4, 3]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "index", "columns"),
+    [
+        ([[3, 0, 0, 0], [5, 0, 0, 2], [1, 0, 2, 0]], [*"xyz"], [*"abcd"]),
+        ([[1, 0, 1, 1], [0, 1, 0, 1], [1, 1, 1, 0]], [*"xyz"], [*"abcd"]),
+        (X.T[:, :6], None, None),
+    ],
+    ids=["counts", "flags", "numbered"],
+)
+def test_a_nearly_square_table_of_values_is_read_as_rows(shell, rows, index, columns):
+    file = shell.save(pd.DataFrame(rows, index, columns).to_csv())
+    as_rows = tree_of(shell, file, "--metric", "euclidean")
+    np.testing.assert_array_equal(tree_of(shell, file), as_rows)

@@ -1,6 +1,6 @@
 """Recognise and check a square table of distances."""
 
-import re
+import math
 from argparse import Namespace
 
 import numpy as np
@@ -15,7 +15,6 @@ from agglo.segmentation.columns import list_names
 _ROUNDING = 1e-9
 # Beside the distances there may be a few columns of names and remarks.
 _MOST_OTHERS = 5
-_ZERO = re.compile(r"0+([.,]0*)?|-?")
 
 
 def find_square(table: Table) -> list[str] | None:
@@ -25,7 +24,10 @@ def find_square(table: Table) -> list[str] | None:
         return None
     for name in table.names[: others + 1] + table.names[n:]:
         if others and (named := _columns_named_in(table, name)):
-            return named
+            # Rows and columns that are merely numbered share their names too.
+            is_numbered = others > 1 and all(map(str.isdecimal, named))
+            if not is_numbered or _look_like_distances(table, named):
+                return named
     # The names may be missing, or spelt differently along the top.
     runs = (table.names[start : start + n] for start in range(others, -1, -1))
     return next(
@@ -42,15 +44,36 @@ def _columns_named_in(table: Table, name: str) -> list[str] | None:
     return cells if len(rest.intersection(cells)) == len(cells) else None
 
 
+def _roughly_read(cell: str) -> float | str:
+    """Return a bare number's value, and any other cell as text."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return cell.strip()
+
+
+def _mirror(one: float | str, other: float | str) -> bool:
+    """Say whether two cells give one distance. Either may be blank."""
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=_ROUNDING)
+    return len({one, other} - {""}) == 1
+
+
 def _look_like_distances(table: Table, names: list[str]) -> bool:
     """Say whether the diagonal is 0, and the first row mirrors the first column."""
 
-    def cell(row: int, column: int) -> str:
-        return table.cells[names[column]][row].as_py().strip()
+    def cell(row: int, name: str) -> float | str:
+        return _roughly_read(table.cells[name][row].as_py())
 
-    places = range(len(names))
-    return all(_ZERO.fullmatch(cell(i, i)) for i in places) and all(
-        len({cell(0, i), cell(i, 0)} - {""}) == 1 for i in places[1:]
+    if not all(cell(row, name) in (0, "", "-") for row, name in enumerate(names)):
+        return False
+    pairs = [(cell(0, names[i]), cell(i, names[0])) for i in range(1, len(names))]
+    # Counts and flags do both by chance, but have zeros everywhere else too.
+    beside = set(table.names[1:]) - set(names)
+    return (
+        all(_mirror(*pair) for pair in pairs)
+        and 2 * sum(0 in pair for pair in pairs) <= len(pairs)
+        and all(cell(row, name) != 0 for name in beside for row in range(len(names)))
     )
 
 
