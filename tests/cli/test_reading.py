@@ -272,3 +272,13 @@ def test_a_wide_table_is_read_as_its_columns_are_alone(read):
 def test_a_workbook_s_error_cells_are_gaps(read):
     rows = [["a", "b"], [1, 2.5], [2, "#DIV/0!"], [3, 2.5]]
     assert read(as_xlsx(data=rows))[1]["b"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("width", [2, 70])
+def test_one_column_s_point_does_not_decide_for_its_neighbours(read, width):
+    columns = [["1.2", "2.5"], *[["1.234", "12.500"]] * width, ["0,5", "1,25"]]
+    names = [f"c{i}" for i in range(len(columns))]
+    content = as_csv([names, *zip(*columns, strict=True)], ";")
+    assert read(content, decimal=",")[1]["c1"].tolist() == [1234, 12500]
+    with pytest.raises(ValueError, match="--decimal"):
+        read(content)

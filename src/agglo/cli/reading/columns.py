@@ -82,9 +82,15 @@ class _Reader:
 
     def read(self, names: Sequence[str]) -> Values:
         rows = len(self.table.rows)
-        found: dict[str, Any] = self._read_wide(names)
-        left = [name for name in names if name not in found]
-        found |= zip(left, map_columns(self._classify, left, rows), strict=True)
+        batched = self._read_wide(names)
+        left = [name for name in names if name not in batched]
+        found = dict(zip(left, map_columns(self._classify, left, rows), strict=True))
+        marks = [c.marks for c in found.values() if isinstance(c, Numbers)]
+        # A batch takes every point for a decimal mark, which a comma puts in doubt.
+        if self.settings.decimal == "," or any("," in each for each in marks):
+            found |= {name: self._classify(name) for name in batched}
+        else:
+            found |= batched
         numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
         dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
         spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
