@@ -165,3 +165,20 @@ def test_dask_rows_are_not_gathered_unasked():
     array = pytest.importorskip("dask.array")
     with pytest.raises(ValueError, match="cannot run on Dask"):
         KMeans().fit(array.from_array(X))
+
+
+def test_too_few_rows_for_the_first_stage_do_not_change_n_clusters():
+    with pytest.raises(ValueError, match="only 20 distinct rows"):
+        MixedClustering(3, init=X[:30]).fit(X[:20].repeat(100, axis=0))
+
+
+def test_a_negative_zero_repeats_zero():
+    with pytest.warns(UserWarning, match="only 2 distinct rows"):
+        assert KMeans(4).fit(np.round([[0.1], [-0.1], [1], [1]])).inertia_ == 0
+
+
+def test_a_tied_row_s_cluster_does_not_depend_on_the_rows_beside_it():
+    rng = np.random.default_rng(0)
+    model = AgglomerativeClustering(30).fit(2 * rng.integers(60, size=(2000, 2)))
+    new = rng.integers(120, size=(1000, 2))
+    np.testing.assert_array_equal(model.predict(new[:300]), model.predict(new)[:300])

@@ -41,6 +41,7 @@ _MOST_SORTED_ROWS = 1000
 
 def _merge_repeats(rows: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct rows, in the order of their bytes, and their weights."""
+    rows = rows + 0.0  # -0.0 has other bytes than 0.0
     keys = rows.view(f"V{rows[0].nbytes}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return rows[first], np.bincount(inverse, weights)
@@ -107,6 +108,8 @@ class _CentreClustering(
                 raise too_few_rows(k, len(used))
             result = self._partition(used, k, **options)
         except TooFewRows as error:
+            if k is None or k <= error.found:  # too few only for a first stage
+                raise
             options["init"] = "k-means++"  # each distinct row will be a centre
             result = self._partition(used, error.found, **options)
         if k and result.k < k:

@@ -15,8 +15,8 @@ from agglo._core.team import Team
 from agglo.partition import nearest
 from agglo.partition.silhouettes import unit_rows
 
-# A k-d tree beats a scan from this many fitted rows, doubled for each column, once
-# there are this many new rows to pay for building it.
+# A k-d tree beats a scan from this many fitted rows, doubled for each column.
+# The two break ties differently, so the number of new rows must not choose.
 _ROWS_FOR_TREE = 400
 _QUERIES = 2048
 
@@ -55,7 +55,7 @@ def _closest(
 ) -> np.ndarray:
     """Search by the cityblock or Euclidean distance, whose `power` is 1 or 2."""
     n, d = fitted.shape
-    if not squares_fit or min(n >> d, len(rows)) < _ROWS_FOR_TREE:
+    if not squares_fit or n >> d < _ROWS_FOR_TREE:
         return nearest(rows, fitted, "cityblock" if power == 1 else "euclidean")
     tree, cores = KDTree(fitted, 32, balanced_tree=False), allowed_cores()
     batches = gen_batches(len(rows), _QUERIES)
