@@ -250,7 +250,7 @@ def test_predict_checks_its_rows():
         ({"X": [[0], [np.nan]]}, "row 1, column 0"),
         ({"X": PAIRS * 1e200}, "overflow"),
         ({"X": [[1], [1], [1]]}, "only 1 distinct row"),
-        ({"k": 5}, "only 4 rows"),
+        ({"k": 5}, "no more than 4"),
         ({"k": 0}, "k must be at least 1"),
         ({"k": 2.5}, "whole number"),
         ({"init": "random"}, "init must be one of"),

@@ -1,6 +1,7 @@
 """Check distances in any form, and open them as a source for the kernels."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,24 @@ def holds_distances(values: np.ndarray, metric: Metric, name: str = "y") -> bool
     return values.ndim == 1 or (
         not callable(metric) and metric_name(metric) == "precomputed"
     )
+
+
+def warn_if_square_distances(rows: np.ndarray, stacklevel: int) -> None:
+    """Warn, as SciPy does, if observations look like a square distance matrix."""
+    if (
+        1 < len(rows) == rows.shape[1]
+        and np.allclose(rows.diagonal(), 0)
+        and rows.min() >= 0
+        and all(map(np.allclose, rows, rows.T))
+    ):
+        from scipy.cluster.hierarchy import ClusterWarning
+
+        warnings.warn(
+            "y looks suspiciously like an uncondensed distance matrix, but is read as "
+            'rows of observations. If it holds distances, pass metric="precomputed".',
+            ClusterWarning,
+            stacklevel=stacklevel,
+        )
 
 
 def _describe(values: np.ndarray, n: int, index: int, name: str) -> str:

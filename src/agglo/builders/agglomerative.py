@@ -184,6 +184,4 @@ def _check_row_call(rows: np.ndarray, method: str, metric: Metric) -> None:
             f"not {metric_name(metric)!r}."
         )
     if n == d:
-        from agglo.tree.ordering import warn_if_square_distances
-
-        warn_if_square_distances(rows, stacklevel=4)
+        distances.warn_if_square_distances(rows, stacklevel=4)

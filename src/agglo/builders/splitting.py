@@ -14,7 +14,6 @@ from agglo._core.merge.assemble import assemble
 from agglo._core.partition import bisection, diana
 from agglo._core.partition.points import Points
 from agglo._core.team import Team
-from agglo.tree.ordering import warn_if_square_distances
 
 
 def divisive(
@@ -68,7 +67,7 @@ def divisive(
     values, columns = as_floats(y, "y"), getattr(y, "columns", None)
     if not distances.holds_distances(values, metric):
         check_finite(values, "y", columns)
-        warn_if_square_distances(values, stacklevel=3)
+        distances.warn_if_square_distances(values, stacklevel=3)
     with start_team(f"divisive ({method})", n_jobs, progress) as team:
         split = _by_splinters if method == "diana" else _by_two_means
         Z, exponent = split(values, metric, metric_options, team)

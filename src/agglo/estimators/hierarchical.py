@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from agglo._base.checks import check_finite
+from agglo._base.metrics import metric_name
 from agglo.builders import linkage
 from agglo.estimators.arguments import (
     count_clusters,
@@ -17,8 +18,6 @@ from agglo.estimators.arguments import (
 )
 from agglo.estimators.neighbours import nearest_rows
 from agglo.tree import cut
-
-_METRIC_ALIASES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):
@@ -108,7 +107,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         if len(rows) < 2:
             raise ValueError("A tree needs two rows or more, but n_samples=1.")
         self._kept, weights = read_weights(sample_weight, len(rows))
-        self._metric = _METRIC_ALIASES.get(self.metric, self.metric)
+        self._metric = (
+            self.metric if callable(self.metric) else metric_name(self.metric)
+        )
         precomputed = self._metric == "precomputed"
         used = rows[self._kept][:, self._kept] if precomputed else rows[self._kept]
         if callable(self._metric):

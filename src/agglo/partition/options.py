@@ -80,8 +80,8 @@ class Options:
         k = as_count(k, name)
         if k > table.n:
             raise ValueError(
-                f"{name} is {k}, but X has only {table.n} row{'s' * (table.n > 1)}: "
-                "each cluster needs a distinct row."
+                f"{name} is {k}, but each cluster needs a distinct row, and X has no "
+                f"more than {table.n}."
             )
         if self.centres is not None and len(self.centres) != k:
             raise ValueError(

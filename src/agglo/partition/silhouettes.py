@@ -16,7 +16,6 @@ from agglo._core.partition.points import Points as Table
 from agglo._core.team import Team
 from agglo.partition.backend import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing
-from agglo.tree.ordering import warn_if_square_distances
 
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 
@@ -152,7 +151,7 @@ def silhouette(
         else:
             columns = getattr(y, "columns", None)
             points = prepare_rows(values, metric, metric_options, team, columns=columns)
-            warn_if_square_distances(values, stacklevel=3)
+            distances.warn_if_square_distances(values, stacklevel=3)
             clusters = _Clusters(labels, len(values))
             if points is None:
                 own, other = _by_scipy(values, clusters, metric, metric_options, team)

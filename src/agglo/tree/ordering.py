@@ -1,13 +1,12 @@
 """Optimal leaf ordering."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
-from agglo._base.distances import condensed, holds_distances
+from agglo._base.distances import condensed, holds_distances, warn_if_square_distances
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.work import start_team
@@ -62,24 +61,6 @@ def optimal_leaf_ordering(
     with start_team("leaf ordering", n_jobs, progress) as team:
         distances = condensed(values, metric, team, **metric_options)
         return reorder_leaves(tree, distances, team)
-
-
-def warn_if_square_distances(rows: np.ndarray, stacklevel: int) -> None:
-    """Warn, as SciPy does, if observations look like a square distance matrix."""
-    if (
-        1 < len(rows) == rows.shape[1]
-        and np.allclose(rows.diagonal(), 0)
-        and rows.min() >= 0
-        and all(map(np.allclose, rows, rows.T))
-    ):
-        from scipy.cluster.hierarchy import ClusterWarning
-
-        warnings.warn(
-            "y looks suspiciously like an uncondensed distance matrix, but is read as "
-            'rows of observations. If it holds distances, pass metric="precomputed".',
-            ClusterWarning,
-            stacklevel=stacklevel,
-        )
 
 
 def check_room(n: int) -> None:

@@ -63,7 +63,7 @@ cdef inline Py_ssize_t first_least(double* row, Py_ssize_t width) noexcept nogil
 cdef inline Py_ssize_t first_least_from(
     double* row, Py_ssize_t width, Py_ssize_t start
 ) noexcept nogil:
-    """Do the same for the columns from `start` on."""
+    """Do the same for the columns from `start` on. May read PADDING past the row."""
     cdef const double* minima = minima_of(row, width)
     cdef Py_ssize_t c, block = start // BLOCK + 1
     cdef double near = INFINITY, far = INFINITY

@@ -115,7 +115,7 @@ cdef class LazyRows(Space):
         self.n = self.width = self.live = n
         self.one_sided = self.quadratic = True
         self.arena.stride, self.arena.room = stride_for(n), room_needed(n)
-        self.arena.start = self.buffers.reals(self.arena.room)
+        self.arena.start = self.buffers.reals(self.arena.room + PADDING)
         self.column_of = self.buffers.indices(8 * n + 2)
         self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
         self.born, self.holder = self.column_of + 3 * n, self.column_of + 4 * n
@@ -123,7 +123,7 @@ cdef class LazyRows(Space):
         self.log, self.unions.items = self.buffers.ints(2 * n), self.buffers.ints(n)
         self.row = <double**>self.buffers.take(2 * n, sizeof(double*))
         self.arena.spares = self.row + n
-        self.size = self.buffers.reals(5 * room + stride_for(n))
+        self.size = self.buffers.reals(5 * room + stride_for(n) + PADDING)
         self.key, self.blank = self.size + room, self.size + 2 * room
         self.undercut, self.mask = self.size + 3 * room, self.size + 4 * room
         self.scratch = self.size + 5 * room
