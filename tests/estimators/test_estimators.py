@@ -137,7 +137,7 @@ def test_transform_and_score_measure_the_distances(kind, power, dtype):
 
 @pytest.mark.parametrize("estimator", ALL)
 def test_a_frame_is_checked_by_name_and_its_gaps_are_placed(estimator):
-    frame = pd.DataFrame(X, columns=["a", "b"])
+    frame = pd.DataFrame(X, columns=["a", "b"], copy=True)
     model = estimator(3).fit(frame)
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[["b", "a"]])

@@ -104,7 +104,8 @@ def _label_chunk(
     """`first_row` is NaN if the sizes of the chunks before this one are unknown."""
     try:
         rows, columns = as_floats(chunk, "X"), getattr(chunk, "columns", None)
-        labels = label_rows(rows, centres, cityblock, Team(), columns)
+        # A copy is aligned, wherever the message that brought the centres lies.
+        labels = label_rows(rows, centres.copy(), cityblock, Team(), columns)
     except ValueError as error:
         if np.isnan(first_row):
             raise ValueError(f"In chunk {number}, {error}") from None

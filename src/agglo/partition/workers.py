@@ -2,11 +2,13 @@
 
 A pass sends the centres to one task for each chunk, and adds up the results in a
 tree. Each task is a pure function of its chunk, so Dask may repeat it anywhere.
+Arrays that have travelled may lie at any address, so the kernels are given copies.
 """
 
 import uuid
 import weakref
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -76,7 +78,7 @@ def _as_points(chunk: Any, weights: Any, reach: float) -> Points:
 def _fold_chunk(
     task: Any, reach: float, chunk: Any, weights: Any, first_row: int
 ) -> Any:
-    return task(_as_points(chunk, weights, reach), first_row, Team())
+    return deepcopy(task)(_as_points(chunk, weights, reach), first_row, Team())
 
 
 def _assign(
@@ -86,7 +88,7 @@ def _assign(
     _, name, state = _progress.pop(key, (None, None, None))
     if state is None or name != run.name:
         state = track(points, len(centres), assignment.Sums(*run.sums), 1)
-    state.assign(points, centres, Team())
+    state.assign(points, centres.copy(), Team())
     return state
 
 
@@ -111,13 +113,13 @@ def _finish_chunk(
 ) -> np.ndarray:
     points = _as_points(chunk, weights, run.reach)
     labels = _assign(run, centres, (id(chunk), first_row), points).labels
-    return costs.total_costs(points, labels, centres, middle, Team())
+    return costs.total_costs(points, labels, centres.copy(), middle.copy(), Team())
 
 
 def _load(run: _Run, parts: list[Any]) -> assignment.Sums:
     sums = assignment.Sums(*run.sums)
-    for part in parts:
-        sums.load(*part)
+    for counts, limbs in parts:
+        sums.load(counts.copy(), limbs.copy())
     return sums
 
 
