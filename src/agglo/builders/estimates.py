@@ -23,7 +23,8 @@ def quickest(layout: Layout, matrix_time: float) -> str:
     # Planting takes long on many columns. Unless it is cheap, try a sample first.
     is_cheap = d <= 8 or 100 + 15 * d < 0.2 * best
     if is_hopeful and (is_cheap or _tree_time(layout, _least_effort(layout)) < best):
-        times["tree"] = _tree_time(layout, layout.plant_tree().effort(24))
+        searches = min(max(layout.shape[0] // 150, 24), 400)  # a few take far longer
+        times["tree"] = _tree_time(layout, layout.plant_tree().effort(searches))
     return min(times, key=times.__getitem__)
 
 
@@ -67,7 +68,8 @@ def _lists_time(layout: Layout) -> float:
         return 3000 + n * (4.5 + 0.05 * d)
     # A centroid or median union has no list to inherit.
     rescreening = 1.4 if layout.method in INVERTING else 1
-    return 3200 + n * 0.35 + rescreening * min(d, 50 + 0.6 * d) * (20 + 0.023 * n)
+    columns = rescreening * min(d, 50 + 0.6 * d)
+    return 3200 + min(0.35 * n, 2000 + 0.06 * n) + columns * (30 + 0.021 * n)
 
 
 def _has_remote_groups(layout: Layout) -> bool:
@@ -85,10 +87,11 @@ def _tree_time(layout: Layout, effort: float) -> float:
     if d >= 10 and len(np.unique(layout.gaps)) < 20:
         effort *= 2.5  # so many distances tie that little is pruned
     if not layout.by_members:
-        slowing = 1.4 + d / 14 if layout.is_one_sided else 1
+        slowing = 1.35 if layout.method == "ward" else 1
+        slowing *= 1.4 + d / 14 if layout.is_one_sided else 1
         return slowing * (600 + effort * (48 + 5 * d))
     if layout.wants_ledger(effort):
-        return effort * 13 * d + n * (0.8 + 0.027 * d)
+        return effort * 17 * d + n * (0.8 + 0.027 * d)
     pairs = 0.09 * n * d
     if layout.method == "complete":
         return effort * (290 + 1.6 * d * d) + 0.45 * pairs
