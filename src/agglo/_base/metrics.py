@@ -161,6 +161,19 @@ def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.nda
     return in_bands(_centre, rows) if centred else rows
 
 
+def unit_rows(rows: np.ndarray, shrinking: float = 1) -> np.ndarray:
+    """Return rows of length 1, whose squared distances are twice the cosine ones.
+
+    Squared lengths and distances are then divided by `shrinking`.
+    """
+
+    def shorten(band: np.ndarray) -> np.ndarray:
+        squares = np.einsum("ij,ij->i", band, band, dtype=float)
+        return band / np.sqrt(shrinking * squares)[:, None]
+
+    return in_bands(shorten, rows)
+
+
 def _centre(rows: np.ndarray) -> np.ndarray:
     rows = rows.astype(np.float64, copy=False)
     return rows - rows.mean(axis=1, keepdims=True)

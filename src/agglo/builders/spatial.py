@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from agglo._base.checks import in_bands
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Points
+from agglo._base.metrics import Points, unit_rows
 from agglo._core.merge import boruvka, kdtree, members, rough
 from agglo._core.merge.assemble import rename
 from agglo._core.merge.clusters import Clusters
@@ -245,17 +244,11 @@ class Layout:
         return merges
 
 
-def _normalise(rows: np.ndarray) -> np.ndarray:
-    """Scale rows so that their squared distances are their cosine distances."""
-    lengths = np.sqrt(2 * np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-    return rows / lengths[:, None]
-
-
 def _embed(points: Points) -> np.ndarray:
     """Return rows whose Euclidean distances, squared unless the metric is, are its."""
     rows = points.rows
     if points.metric == "cosine":
-        return in_bands(_normalise, rows)
+        return unit_rows(rows, shrinking=2)
     if rows.shape[1] <= kdtree.WIDEST:  # constant columns would only slow a tree
         constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)
         for k in np.flatnonzero(constant):

@@ -9,11 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from agglo._base.limits import allowed_cores
-from agglo._base.metrics import prepare_rows
+from agglo._base.metrics import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import scipy_options
 from agglo._core.team import Team
 from agglo.partition import nearest
-from agglo.partition.silhouettes import unit_rows
 
 # A k-d tree beats a scan from this many fitted rows, doubled for each column.
 # The two break ties differently, so the number of new rows must not choose.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_floats, in_bands
+from agglo._base.checks import as_floats
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Metric, Points, metric_name, prepare_rows
+from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, unit_rows
 from agglo._base.scipy_metrics import scipy_options
 from agglo._base.work import start_team
 from agglo._core.partition import widths
@@ -42,15 +42,6 @@ class _Clusters:
         self.order = np.argsort(codes, kind="stable")
         self.codes = codes[self.order]
         self.starts = np.append(0, np.cumsum(self.sizes))
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Return rows of length 1, whose squared distances are twice the cosine ones."""
-
-    def shorten(band: np.ndarray) -> np.ndarray:
-        return band / np.sqrt(np.einsum("ij,ij->i", band, band, dtype=float))[:, None]
-
-    return in_bands(shorten, rows)
 
 
 def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
