@@ -32,8 +32,10 @@ def scale_for_scipy(
         or kind in (*BOOLEAN_METRICS, "hamming")
         or any(options.get(name) is not None for name in ("V", "VI"))
     )
+    if has_own_scale or order == math.inf:
+        return rows, 0
     size = math.frexp(max(-float(rows.min()), float(rows.max())))[1]
-    if has_own_scale or order == math.inf or -SAFE <= size * order <= 960 - order:
+    if -SAFE <= size * order <= 960 - order:
         return rows, 0
     # As large as is safe, which leaves the most room for small differences.
     exponent = math.floor(960 / order) - 1 - size

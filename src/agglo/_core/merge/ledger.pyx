@@ -99,9 +99,10 @@ cdef class Ledger(Index):
                     self.team.done = 1 - (1 - began) * (1 - i / <double>n) ** 2
                 for j in range(end, n):
                     totals[j] = self.fold(totals[j], band[i - top, j], share[i])
-                for j in range(end, n if i + 1 == end else 0):
-                    entry = &ledger[row_offset(m, line[i]) + line[j]]
-                    entry[0] = self.fold(entry[0], totals[j], share[j])
+                if i + 1 == end:  # the line's last point
+                    for j in range(end, n):
+                        entry = &ledger[row_offset(m, line[i]) + line[j]]
+                        entry[0] = self.fold(entry[0], totals[j], share[j])
                 self.team.poll()
         return values
 
