@@ -1,6 +1,6 @@
 project(
   'agglo', 'c', 'cython',
-  version: '1.0.0',
+  version: '1.1.0',
   meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
