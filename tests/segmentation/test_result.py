@@ -135,7 +135,7 @@ def test_rules_mean_what_they_say(k, columns):
 
 def test_precision_is_measured_on_rows_that_the_tree_never_saw():
     from agglo.segmentation.columns import Column
-    from agglo.segmentation.rules import find_rules
+    from agglo.segmentation.explain.rules import find_rules
 
     rng = np.random.default_rng(0)
     noise = [Column(f"x{j}", "number", rng.normal(size=400)) for j in range(30)]

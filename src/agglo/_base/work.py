@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
@@ -12,6 +13,8 @@ from agglo._base.limits import allowed_cores
 from agglo._core.team import Team
 
 _QUIET_SECONDS = 2.0
+# On shorter columns, threads mostly wait for the GIL.
+_FEWEST_SHARED_ROWS = 30_000
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -59,6 +62,27 @@ def start_team(label: str, n_jobs: int | None, progress: bool | None) -> Team:
     """
     wanted = progress is None or progress
     return Team(count_threads(n_jobs), _Bar(label, bool(progress)) if wanted else None)
+
+
+def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -> list:
+    """Apply a function to each column, on every core if they have many `rows`."""
+    if rows < _FEWEST_SHARED_ROWS:
+        return list(map(call, columns))
+    results = list(columns)
+    errors: dict[int, Exception] = {}
+
+    def apply(j: int) -> None:
+        try:
+            results[j] = call(results[j])
+        except Exception as error:
+            errors[j] = error
+
+    with Team(allowed_cores()) as team:
+        team.each(apply, len(results))
+    if errors:
+        # The leftmost column's, whichever thread met an error first.
+        raise errors[min(errors)]
+    return results
 
 
 @cache

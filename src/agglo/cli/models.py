@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agglo.cli.reading import Habits
-from agglo.segmentation.model import Model, dump, load
+from agglo.segmentation.model.model import Model, dump, load
 
 # Beside "model" in the file's outer object, where `load` passes over it.
 _KEY = "reading"

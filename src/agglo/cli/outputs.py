@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from agglo.segmentation.files import open_atomically
-from agglo.segmentation.wording import one_line
+from agglo._base.files import open_atomically
+from agglo._base.wording import one_line
 
 _WIDTH = 88
 

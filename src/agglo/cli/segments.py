@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from agglo._base.wording import count_of
 from agglo._base.work import serial_blas
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.labels import write_labels
@@ -25,7 +26,6 @@ from agglo.cli.reading import Table, read_table, read_values
 from agglo.segmentation import segment
 from agglo.segmentation.columns import list_names
 from agglo.segmentation.threads import in_background
-from agglo.segmentation.wording import count_of
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"
 

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from agglo import plot
+from agglo._base.wording import count_of
 from agglo.builders import linkage
 from agglo.cli.inputs import settings_of
 from agglo.cli.labels import write_labels
@@ -22,7 +23,6 @@ from agglo.cli.outputs import (
 )
 from agglo.cli.points import Points, read_points
 from agglo.cli.reading import read_table
-from agglo.segmentation.wording import count_of
 from agglo.tree import cut, suggest_k, to_newick
 
 _OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")

@@ -1,9 +1,9 @@
 """From a raw table to explained, reusable segments."""
 
 from agglo.segmentation.distances import gower
+from agglo.segmentation.explain.profiles import describe, rank_variables
 from agglo.segmentation.fit import segment
-from agglo.segmentation.model import Model, load
-from agglo.segmentation.profiles import describe, rank_variables
+from agglo.segmentation.model.model import Model, load
 from agglo.segmentation.result import Segmentation
 
 __all__ = [

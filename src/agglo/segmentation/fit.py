@@ -11,10 +11,14 @@ import pandas as pd
 from agglo._base.checks import as_count
 from agglo.partition.options import as_seed
 from agglo.segmentation.columns import as_table
-from agglo.segmentation.factors import Factors, fit_factors
-from agglo.segmentation.grouping import MOST_EXACT_ROWS, Hierarchy, build_hierarchy
-from agglo.segmentation.islands import Islands, find_islands
-from agglo.segmentation.prepare import Preparation, prepare
+from agglo.segmentation.famd.factors import Factors, fit_factors
+from agglo.segmentation.hcpc.hierarchy import (
+    MOST_EXACT_ROWS,
+    Hierarchy,
+    build_hierarchy,
+)
+from agglo.segmentation.hcpc.separation import Islands, find_islands
+from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
 
 # From pandas 3, an edit to the caller's table cannot reach a shallow copy.

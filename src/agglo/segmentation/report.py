@@ -12,10 +12,10 @@ import sklearn.tree  # noqa: F401  (two threads must not import it at once)
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from agglo._base.wording import count_of, one_line, show_share
 from agglo.plot import cluster_color
+from agglo.segmentation.explain.traits import effect_grid, find_traits
 from agglo.segmentation.threads import in_background
-from agglo.segmentation.traits import effect_grid, find_traits
-from agglo.segmentation.wording import count_of, one_line, show_share
 
 if TYPE_CHECKING:
     from agglo.segmentation.result import Segmentation

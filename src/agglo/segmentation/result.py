@@ -9,20 +9,20 @@ import pandas as pd
 
 from agglo import plot
 from agglo._base.checks import as_count
+from agglo._base.files import PathLike, write_atomically
+from agglo._base.wording import one_line, show_share
 from agglo._core.table import table_sums
-from agglo.segmentation.choosing import count_segments
-from agglo.segmentation.factors import Factors
-from agglo.segmentation.files import PathLike, write_atomically
-from agglo.segmentation.grouping import Hierarchy
-from agglo.segmentation.islands import Islands
-from agglo.segmentation.model import Model, on_axes
-from agglo.segmentation.prepare import Preparation
-from agglo.segmentation.profiles import profile_groups
-from agglo.segmentation.record import CHOICE_TEXT, Record, by_segment
-from agglo.segmentation.rules import find_rules
-from agglo.segmentation.traits import effect_grid
-from agglo.segmentation.withholding import FEWEST_SHOWN, withhold
-from agglo.segmentation.wording import one_line, show_share
+from agglo.segmentation.explain.profiles import profile_groups
+from agglo.segmentation.explain.rules import find_rules
+from agglo.segmentation.explain.traits import effect_grid
+from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.hcpc.choice import count_segments
+from agglo.segmentation.hcpc.hierarchy import Hierarchy
+from agglo.segmentation.hcpc.separation import Islands
+from agglo.segmentation.model.disclosure import FEWEST_SHOWN, withhold
+from agglo.segmentation.model.model import Model, on_axes
+from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment
+from agglo.segmentation.prepare.preparation import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

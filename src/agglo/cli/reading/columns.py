@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from agglo._base.wording import count_of
+from agglo._base.work import map_columns
 from agglo.cli.reading.dates import Dates, read_dates
 from agglo.cli.reading.guessing import (
     SAMPLE,
@@ -26,8 +28,6 @@ from agglo.cli.reading.settings import Habits, Settings
 from agglo.cli.reading.table import SHORT, Table
 from agglo.cli.reading.text import among, fold_words, matches, option, shown
 from agglo.segmentation.columns import MOST_LEVELS
-from agglo.segmentation.threads import map_columns
-from agglo.segmentation.wording import count_of
 
 _BATCH = 50
 

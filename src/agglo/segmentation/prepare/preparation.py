@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from agglo._base.wording import count_of, show_value
 from agglo._core.table import table_sums
 from agglo.segmentation.columns import (
     Column,
@@ -21,15 +22,20 @@ from agglo.segmentation.columns import (
     read_weights,
     refuse_identifiers,
 )
-from agglo.segmentation.extremes import (
+from agglo.segmentation.prepare.nesting import find_nested
+from agglo.segmentation.prepare.outliers import (
     FEWEST_ALIKE,
     Limits,
     find_limits,
     smallest_group,
 )
-from agglo.segmentation.nesting import find_nested
-from agglo.segmentation.variables import POOL, Category, Number, Variable, match_levels
-from agglo.segmentation.wording import count_of, show_value
+from agglo.segmentation.prepare.variables import (
+    POOL,
+    Category,
+    Number,
+    Variable,
+    match_levels,
+)
 
 _RARE_SHARE = 0.005
 # New rows are held within this many deviations, so that nothing overflows.

@@ -7,10 +7,10 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from agglo._base.wording import count_of, one_line, show_share
 from agglo.segmentation.columns import KINDS
-from agglo.segmentation.record import Record
-from agglo.segmentation.traits import find_traits
-from agglo.segmentation.wording import count_of, one_line, show_share
+from agglo.segmentation.explain.traits import find_traits
+from agglo.segmentation.model.record import Record
 
 _WIDTH = 88
 _MOST_NAMES = 8

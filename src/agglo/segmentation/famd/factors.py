@@ -12,9 +12,9 @@ from agglo._base.checks import as_count
 from agglo._base.work import serial_blas
 from agglo._core.table import table_geometry
 from agglo.segmentation.columns import Column
-from agglo.segmentation.design import Design, by_type, noise_edge, row_blocks
+from agglo.segmentation.famd.design import Design, by_type, noise_edge, row_blocks
+from agglo.segmentation.prepare.variables import Category, Variable
 from agglo.segmentation.threads import interruptibly
-from agglo.segmentation.variables import Category, Variable
 
 # The most axes kept unasked is the count of variables, within these bounds.
 _MOST_AXES = (20, 50)

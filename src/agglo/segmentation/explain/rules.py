@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from agglo.segmentation.columns import MOST_LEVELS, Column
-from agglo.segmentation.conditions import (
+from agglo.segmentation.explain.conditions import (
     SHORT_LIST,
     Among,
     Between,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.factors import Factors
+from agglo.segmentation.famd.factors import Factors
 
 CHOICE_TEXT = ("column", "action", "detail")
 EVIDENCE_FIGURES = ("within", "explained", "ratio")

@@ -9,7 +9,7 @@ import numpy as np
 
 from agglo._core.table import table_sums
 from agglo.segmentation.columns import Column
-from agglo.segmentation.variables import POOL
+from agglo.segmentation.prepare.variables import POOL
 
 # Categories of fewer levels may agree because they mark the same groups.
 _MANY_LEVELS = 12

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.variables import POOL
-from agglo.segmentation.wording import show_share, show_value
+from agglo._base.wording import show_share, show_value
+from agglo.segmentation.prepare.variables import POOL
 
 # A trait is significant, and differs from the whole by a fifth of a deviation, or
 # by half as much as the strongest does.

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy  # which loads `special` on first use
 
 from agglo._base.checks import as_weights
+from agglo._base.work import map_columns
 from agglo._core.table import table_sums
 from agglo.segmentation.columns import (
     Column,
@@ -19,7 +20,6 @@ from agglo.segmentation.columns import (
     read_informative,
     read_weights,
 )
-from agglo.segmentation.threads import map_columns
 
 PROFILE_TEXT = ("variable", "level", "kind")
 PROFILE_FIGURES = (

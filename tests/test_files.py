@@ -1,6 +1,6 @@
 import pytest
 
-from agglo.segmentation.files import open_atomically, write_atomically
+from agglo._base.files import open_atomically, write_atomically
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -8,13 +8,13 @@ import pandas as pd
 from pandas.api.types import is_scalar
 
 from agglo._base.checks import as_count
+from agglo._base.files import PathLike, write_atomically
 from agglo.partition import nearest
-from agglo.segmentation import storage, summary
 from agglo.segmentation.columns import Unusable, as_table, by_name, list_names
-from agglo.segmentation.files import PathLike, write_atomically
-from agglo.segmentation.record import Record
-from agglo.segmentation.rules import Rules
-from agglo.segmentation.traits import Trait, find_traits
+from agglo.segmentation.explain.rules import Rules
+from agglo.segmentation.explain.traits import Trait, find_traits
+from agglo.segmentation.model import storage, summary
+from agglo.segmentation.model.record import Record
 
 
 class Model(Record):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from agglo.partition import group_means
-from agglo.segmentation.grouping import Hierarchy
-from agglo.segmentation.islands import Islands
+from agglo.segmentation.hcpc.hierarchy import Hierarchy
+from agglo.segmentation.hcpc.separation import Islands
 from agglo.tree import cut
 
 # Two clusters stand apart if a stretch of the way between their centres holds less

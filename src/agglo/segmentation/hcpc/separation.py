@@ -12,10 +12,10 @@ import numpy as np
 from agglo._base.work import serial_blas
 from agglo.builders import linkage
 from agglo.partition import group_means
-from agglo.segmentation.design import Design, noise_edge
-from agglo.segmentation.extremes import smallest_group
-from agglo.segmentation.prepare import Preparation
-from agglo.segmentation.variables import Number, Variable
+from agglo.segmentation.famd.design import Design, noise_edge
+from agglo.segmentation.prepare.outliers import smallest_group
+from agglo.segmentation.prepare.preparation import Preparation
+from agglo.segmentation.prepare.variables import Number, Variable
 from agglo.tree import cut
 
 _SAMPLE, _FEWEST_ROWS = 1000, 40

@@ -10,18 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from agglo._base.files import PathLike
 from agglo.segmentation.columns import KINDS
-from agglo.segmentation.factors import Factors
-from agglo.segmentation.files import PathLike
-from agglo.segmentation.profiles import (
+from agglo.segmentation.explain.profiles import (
     PROFILE_FIGURES,
     PROFILE_TEXT,
     RANKING_FIGURES,
     RANKING_TEXT,
 )
-from agglo.segmentation.record import CHOICE_TEXT, EVIDENCE_FIGURES, Record, by_segment
-from agglo.segmentation.rules import RULE_FIGURES
-from agglo.segmentation.variables import Category, Number, Variable
+from agglo.segmentation.explain.rules import RULE_FIGURES
+from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.model.record import (
+    CHOICE_TEXT,
+    EVIDENCE_FIGURES,
+    Record,
+    by_segment,
+)
+from agglo.segmentation.prepare.variables import Category, Number, Variable
 
 FORMAT = "agglo-model"
 VERSION = 1

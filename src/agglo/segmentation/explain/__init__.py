@@ -1,0 +1,1 @@
+"""Explain segments: their profiles, their traits and rules that match them."""

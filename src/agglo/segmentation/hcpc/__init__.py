@@ -1,0 +1,1 @@
+"""Hierarchical clustering on principal components: the tree, k and the cut."""

@@ -1,0 +1,1 @@
+"""Segments without their rows: the model, its summary and its file."""

@@ -1,0 +1,1 @@
+"""From raw columns to variables: what is set aside, pooled, capped and scaled."""
