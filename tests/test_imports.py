@@ -16,7 +16,7 @@ SOURCE = ROOT / "src"
 # From the top down. A module may import from its own layer and those below.
 LAYERS = [
     "__main__", "cli", "estimators", "segmentation", "hierarchy", "plot", "partition",
-    "builders", "tree", "_base", "_core",
+    "builders", "tree", "tables", "_base", "tables.frames", "_core",
 ]  # fmt: skip
 HEAVY = {
     "chardet", "clevercsv", "dask", "jinja2", "matplotlib", "openpyxl", "pandas",
@@ -58,14 +58,19 @@ def links(*suffixes):
     return found
 
 
+def depth(module):
+    """Return a module's place in LAYERS; the package's own namespace is above all."""
+    names = [name for name in (".".join(module[1:3]), *module[1:2]) if name in LAYERS]
+    return LAYERS.index(names[0]) if names else -1
+
+
 @pytest.mark.parametrize("suffix", [".py", ".pyi", ".pyx", ".pxd"])
 def test_imports_point_down_the_layers(suffix):
     upward = [
         (importer, imported)
         for importer, imported in links(suffix)
         if imported[0] == "agglo" and importer != ("agglo", "__init__")
-        # The package's own namespace, with its public names, is above every layer.
-        if len(imported) == 1 or imported[1] not in LAYERS[LAYERS.index(importer[1]) :]
+        if not 0 <= depth(importer) <= depth(imported)
     ]
     assert upward == []
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from agglo.cli.reading import Settings, read_table, read_values
+from agglo.tables.io import Settings, read_table, read_values
 from benchmarks.harness import Bench
 from benchmarks.suites.segment import agreement, customers, shaped
 
@@ -25,7 +25,7 @@ _READERS = {
 import pandas
 table = pandas.read_csv(sys.argv[1])""",
     "our reader and segment": """
-from agglo.cli.reading import Settings, read_table, read_values
+from agglo.tables.io import Settings, read_table, read_values
 cells = read_table(sys.argv[1], Settings())
 table = read_values(cells, cells.names, Settings()).frame""",
 }

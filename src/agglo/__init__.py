@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from agglo.partition import *  # noqa: F403
     from agglo.plot import dendrogram as dendrogram
     from agglo.segmentation import *  # noqa: F403
+    from agglo.tables.gower import gower as gower
     from agglo.tree import *  # noqa: F403
 
 # Each name is imported on first use, so `import agglo` loads nothing heavy.
@@ -19,7 +20,8 @@ _HOMES = {
     "tree": ["cut", "fcluster", "suggest_k", "to_hclust", "to_newick"],
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "mixed", "silhouette"],
-    "segmentation": ["describe", "gower", "load", "rank_variables", "segment"],
+    "segmentation": ["describe", "load", "rank_variables", "segment"],
+    "tables.gower": ["gower"],
     "estimators": ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

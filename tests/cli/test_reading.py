@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from agglo.cli.reading import Settings, read_table, read_values
+from agglo.tables.io import Settings, read_table, read_values
 from support.spreadsheets import HEADER, as_csv, as_xlsx, customers
 
 
@@ -151,7 +151,7 @@ def test_a_column_of_dates_may_mix_spellings(read):
 def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, monkeypatch, end):
     # Small blocks send a small file the way of a large one: mapped, and on threads.
     for module in ("sources", "delimited"):
-        monkeypatch.setattr(f"agglo.cli.reading.{module}._BLOCK_BYTES", 4096)
+        monkeypatch.setattr(f"agglo.tables.io.{module}._BLOCK_BYTES", 4096)
     rows = [[f"é{i}", i, i % 7] for i in range(3000)]
     rows[1500], rows[1700] = [], ["two\nlines", 1]
     lines = [["Title"], ["a", "b", "c"], *rows, ["Source: us"]]

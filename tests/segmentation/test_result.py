@@ -134,8 +134,8 @@ def test_rules_mean_what_they_say(k, columns):
 
 
 def test_precision_is_measured_on_rows_that_the_tree_never_saw():
-    from agglo.segmentation.columns import Column
     from agglo.segmentation.explain.rules import find_rules
+    from agglo.tables.columns import Column
 
     rng = np.random.default_rng(0)
     noise = [Column(f"x{j}", "number", rng.normal(size=400)) for j in range(30)]

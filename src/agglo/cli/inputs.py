@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import fields
 
-from agglo.cli.reading import Settings, Table
+from agglo.tables.io import Settings, Table
 
 
 def settings_of(args: Namespace) -> Settings:

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from agglo.cli.reading import Table, Values
-from agglo.cli.reading.numbers import read_numbers
-from agglo.cli.reading.text import Text, as_text, matches, may_start_with
+from agglo.tables.io import Table, Values
+from agglo.tables.io.numbers import read_numbers
+from agglo.tables.io.text import Text, as_text, matches, may_start_with
 
 _BATCH_CELLS = 10**6
 # A spreadsheet runs a cell that starts with one of these.

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agglo.cli.reading import Habits
 from agglo.segmentation.model.model import Model, dump, load
+from agglo.tables.io import Habits
 
 # Beside "model" in the file's outer object, where `load` passes over it.
 _KEY = "reading"

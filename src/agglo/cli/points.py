@@ -10,12 +10,12 @@ import scipy  # which loads `spatial` on first use
 from agglo._base.limits import require_memory
 from agglo._base.wording import count_of
 from agglo.cli.inputs import choose_columns, settings_of, types_of
-from agglo.cli.reading import Table, Values, read_values
-from agglo.cli.reading.text import list_rows, shown, tidy
 from agglo.cli.squares import find_square, read_distances
-from agglo.segmentation import gower
-from agglo.segmentation.columns import list_names, read_column
 from agglo.segmentation.prepare.preparation import prepare
+from agglo.tables.columns import list_names, read_column
+from agglo.tables.gower import gower
+from agglo.tables.io import Table, Values, read_values
+from agglo.tables.io.text import list_rows, shown, tidy
 
 # The metrics in which a column of large numbers would drown the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")

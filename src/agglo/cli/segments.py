@@ -22,10 +22,10 @@ from agglo.cli.outputs import (
     print_ending,
     summary_stream,
 )
-from agglo.cli.reading import Table, read_table, read_values
 from agglo.segmentation import segment
-from agglo.segmentation.columns import list_names
 from agglo.segmentation.threads import in_background
+from agglo.tables.columns import list_names
+from agglo.tables.io import Table, read_table, read_values
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"
 

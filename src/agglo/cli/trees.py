@@ -22,7 +22,7 @@ from agglo.cli.outputs import (
     summary_stream,
 )
 from agglo.cli.points import Points, read_points
-from agglo.cli.reading import read_table
+from agglo.tables.io import read_table
 from agglo.tree import cut, suggest_k, to_newick
 
 _OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")

@@ -1,6 +1,5 @@
 """From a raw table to explained, reusable segments."""
 
-from agglo.segmentation.distances import gower
 from agglo.segmentation.explain.profiles import describe, rank_variables
 from agglo.segmentation.fit import segment
 from agglo.segmentation.model.model import Model, load
@@ -10,7 +9,6 @@ __all__ = [
     "Model",
     "Segmentation",
     "describe",
-    "gower",
     "load",
     "rank_variables",
     "segment",

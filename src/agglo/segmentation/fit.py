@@ -10,7 +10,6 @@ import pandas as pd
 
 from agglo._base.checks import as_count
 from agglo.partition.options import as_seed
-from agglo.segmentation.columns import as_table
 from agglo.segmentation.famd.factors import Factors, fit_factors
 from agglo.segmentation.hcpc.hierarchy import (
     MOST_EXACT_ROWS,
@@ -20,6 +19,7 @@ from agglo.segmentation.hcpc.hierarchy import (
 from agglo.segmentation.hcpc.separation import Islands, find_islands
 from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
+from agglo.tables.columns import as_table
 
 # From pandas 3, an edit to the caller's table cannot reach a shallow copy.
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from agglo._base.wording import show_date
-from agglo.segmentation.columns import Column
 from agglo.segmentation.prepare.variables import POOL
+from agglo.tables.columns import Column
 
 # The most levels that a test can list and still be read at a glance.
 SHORT_LIST = 5

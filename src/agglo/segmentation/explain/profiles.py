@@ -11,7 +11,7 @@ import scipy  # which loads `special` on first use
 from agglo._base.checks import as_weights
 from agglo._base.work import map_columns
 from agglo._core.table import table_sums
-from agglo.segmentation.columns import (
+from agglo.tables.columns import (
     Column,
     Unusable,
     as_table,

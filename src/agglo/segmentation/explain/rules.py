@@ -6,7 +6,6 @@ from functools import cache, reduce
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.columns import MOST_LEVELS, Column
 from agglo.segmentation.explain.conditions import (
     SHORT_LIST,
     Among,
@@ -15,6 +14,7 @@ from agglo.segmentation.explain.conditions import (
     Test,
     round_threshold,
 )
+from agglo.tables.columns import MOST_LEVELS, Column
 
 RULE_FIGURES = ("coverage", "precision")
 _DEPTH = 4

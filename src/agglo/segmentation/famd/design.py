@@ -7,9 +7,9 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.table import table_sums
-from agglo.segmentation.columns import Column
 from agglo.segmentation.prepare.variables import Category, Number, Variable
 from agglo.segmentation.threads import interruptibly
+from agglo.tables.columns import Column
 
 # The index is 1/3 for a normal column, 5/9 for a uniform one, and 1 for two points.
 _LUMPY = 0.62

@@ -11,10 +11,10 @@ import numpy as np
 from agglo._base.checks import as_count
 from agglo._base.work import serial_blas
 from agglo._core.table import table_geometry
-from agglo.segmentation.columns import Column
 from agglo.segmentation.famd.design import Design, by_type, noise_edge, row_blocks
 from agglo.segmentation.prepare.variables import Category, Variable
 from agglo.segmentation.threads import interruptibly
+from agglo.tables.columns import Column
 
 # The most axes kept unasked is the count of variables, within these bounds.
 _MOST_AXES = (20, 50)

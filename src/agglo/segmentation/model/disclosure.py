@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from agglo.partition import group_means, nearest
-from agglo.segmentation.columns import Column
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.famd.factors import Factors
 from agglo.segmentation.model.record import Record
 from agglo.segmentation.prepare.preparation import Preparation
 from agglo.segmentation.prepare.variables import Category, Number
+from agglo.tables.columns import Column
 
 FEWEST_SHOWN = 3
 # Totals are blurred as if a row had moved this many deviations, or by this share.

@@ -10,11 +10,11 @@ from pandas.api.types import is_scalar
 from agglo._base.checks import as_count
 from agglo._base.files import PathLike, write_atomically
 from agglo.partition import nearest
-from agglo.segmentation.columns import Unusable, as_table, by_name, list_names
 from agglo.segmentation.explain.rules import Rules
 from agglo.segmentation.explain.traits import Trait, find_traits
 from agglo.segmentation.model import storage, summary
 from agglo.segmentation.model.record import Record
+from agglo.tables.columns import Unusable, as_table, by_name, list_names
 
 
 class Model(Record):

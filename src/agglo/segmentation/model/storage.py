@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from agglo._base.files import PathLike
-from agglo.segmentation.columns import KINDS
 from agglo.segmentation.explain.profiles import (
     PROFILE_FIGURES,
     PROFILE_TEXT,
@@ -27,6 +26,7 @@ from agglo.segmentation.model.record import (
     by_segment,
 )
 from agglo.segmentation.prepare.variables import Category, Number, Variable
+from agglo.tables.columns import KINDS
 
 FORMAT = "agglo-model"
 VERSION = 1

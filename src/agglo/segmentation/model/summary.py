@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from agglo._base.wording import count_of, one_line, show_share
-from agglo.segmentation.columns import KINDS
 from agglo.segmentation.explain.traits import find_traits
 from agglo.segmentation.model.record import Record
+from agglo.tables.columns import KINDS
 
 _WIDTH = 88
 _MOST_NAMES = 8

@@ -8,8 +8,8 @@ from itertools import permutations
 import numpy as np
 
 from agglo._core.table import table_sums
-from agglo.segmentation.columns import Column
 from agglo.segmentation.prepare.variables import POOL
+from agglo.tables.columns import Column
 
 # Categories of fewer levels may agree because they mark the same groups.
 _MANY_LEVELS = 12

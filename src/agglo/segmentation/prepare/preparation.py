@@ -12,16 +12,6 @@ import pandas as pd
 
 from agglo._base.wording import count_of, show_value
 from agglo._core.table import table_sums
-from agglo.segmentation.columns import (
-    Column,
-    Unusable,
-    by_name,
-    check_names,
-    read_informative,
-    read_levels,
-    read_weights,
-    refuse_identifiers,
-)
 from agglo.segmentation.prepare.nesting import find_nested
 from agglo.segmentation.prepare.outliers import (
     FEWEST_ALIKE,
@@ -35,6 +25,16 @@ from agglo.segmentation.prepare.variables import (
     Number,
     Variable,
     match_levels,
+)
+from agglo.tables.columns import (
+    Column,
+    Unusable,
+    by_name,
+    check_names,
+    read_informative,
+    read_levels,
+    read_weights,
+    refuse_identifiers,
 )
 
 _RARE_SHARE = 0.005

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.columns import Column, read_as
+from agglo.tables.columns import Column, read_as
 
 POOL = "(rare levels)"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.cli.reading.text import (
+from agglo.tables.io.text import (
     Text,
     among,
     any_byte,

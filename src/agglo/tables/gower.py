@@ -10,7 +10,7 @@ from agglo._base.checks import as_floats, check_choice
 from agglo._base.limits import require_memory
 from agglo._base.work import start_team
 from agglo._core.table import table_geometry
-from agglo.segmentation.columns import (
+from agglo.tables.columns import (
     Unusable,
     as_table,
     by_name,

@@ -11,11 +11,11 @@ Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
 ValueError that names the place and the option that settles it.
 """
 
-from agglo.cli.reading.columns import Values, read_values
-from agglo.cli.reading.layout import find_table
-from agglo.cli.reading.settings import Habits, Settings
-from agglo.cli.reading.sources import read_grid
-from agglo.cli.reading.table import Table
+from agglo.tables.io.columns import Values, read_values
+from agglo.tables.io.layout import find_table
+from agglo.tables.io.settings import Habits, Settings
+from agglo.tables.io.sources import read_grid
+from agglo.tables.io.table import Table
 
 __all__ = ["Habits", "Settings", "Table", "Values", "read_table", "read_values"]
 

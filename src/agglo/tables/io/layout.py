@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.cli.reading.header import TOP_ROWS, find_header
-from agglo.cli.reading.numbers import read_numbers
-from agglo.cli.reading.settings import Settings
-from agglo.cli.reading.table import SHORT, Grid, Table
-from agglo.cli.reading.text import (
+from agglo.tables.io.header import TOP_ROWS, find_header
+from agglo.tables.io.numbers import read_numbers
+from agglo.tables.io.settings import Settings
+from agglo.tables.io.table import SHORT, Grid, Table
+from agglo.tables.io.text import (
     Text,
     among,
     as_text,

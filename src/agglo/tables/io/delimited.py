@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from agglo.cli.reading.table import Grid, check_shape
-from agglo.cli.reading.text import any_byte, as_text
+from agglo.tables.io.table import Grid, check_shape
+from agglo.tables.io.text import any_byte, as_text
 
 Content = bytes | mmap.mmap
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from agglo._base.limits import require_memory
-from agglo.cli.reading.text import fold_words, shown
-from agglo.segmentation.columns import list_names
+from agglo.tables.columns import list_names
+from agglo.tables.io.text import fold_words, shown
 
 MOST_BYTES = 16 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30

@@ -10,24 +10,24 @@ import pyarrow.compute as pc
 
 from agglo._base.wording import count_of
 from agglo._base.work import map_columns
-from agglo.cli.reading.dates import Dates, read_dates
-from agglo.cli.reading.guessing import (
+from agglo.tables.columns import MOST_LEVELS
+from agglo.tables.io.dates import Dates, read_dates
+from agglo.tables.io.guessing import (
     SAMPLE,
     are_abbreviations,
     guess_kind,
     sample_of,
     why_text,
 )
-from agglo.cli.reading.levels import read_levels
-from agglo.cli.reading.numbers import (
+from agglo.tables.io.levels import read_levels
+from agglo.tables.io.numbers import (
     Numbers,
     read_numbers,
     read_together,
 )
-from agglo.cli.reading.settings import Habits, Settings
-from agglo.cli.reading.table import SHORT, Table
-from agglo.cli.reading.text import among, fold_words, matches, option, shown
-from agglo.segmentation.columns import MOST_LEVELS
+from agglo.tables.io.settings import Habits, Settings
+from agglo.tables.io.table import SHORT, Table
+from agglo.tables.io.text import among, fold_words, matches, option, shown
 
 _BATCH = 50
 

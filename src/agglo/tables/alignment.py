@@ -1,0 +1,61 @@
+"""Match a Series or a frame with the table beside it, by their indexes."""
+
+from typing import Any
+
+import numpy as np
+
+from agglo.tables.frames import row_index, take_rows
+
+
+def align_rows(values: Any, table: Any, name: str) -> Any:
+    """Return `values` in the order of the rows of `table`; see `align`."""
+    return values if values is None else align(values, row_index(table), name)
+
+
+def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
+    """Return the argument `name` in the order of `labels`, a table's index or names.
+
+    Indexes that hold the same labels are matched by label. Position decides if
+    either side has no labels, if they are identical, or if one side has the default
+    0 to n - 1 beside other labels. Anything else is refused.
+    """
+    if labels is None or (own := row_index(values)) is None:
+        return values
+    import pandas as pd  # loaded already, since `own` is its Index
+
+    labels = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+    if own.equals(labels):
+        return values
+    if len(own) == len(labels):
+        if own.is_unique and labels.is_unique and own.nlevels == labels.nlevels:
+            positions = own.get_indexer(labels)
+            if positions.min() >= 0:
+                return take_rows(values, positions)
+        if _is_default(own) or _is_default(labels):
+            return values
+    raise ValueError(
+        f"{name} cannot be matched with the table's {noun}s by its index: "
+        f"{_mismatch(own, labels, name, noun)}. Give both the same labels, or pass "
+        f"{name}.to_numpy() to match by position."
+    )
+
+
+def _is_default(index: Any) -> bool:
+    is_whole = index.dtype.kind in "iu" and not index.hasnans
+    return is_whole and np.array_equal(index, np.arange(len(index)))
+
+
+def _mismatch(own: Any, labels: Any, name: str, noun: str) -> str:
+    """Name one label that stands in the way."""
+    for index, owner in ((labels, "the table"), (own, name)):
+        if not index.is_unique:
+            return f"{owner} repeats {index[index.duplicated()].tolist()[0]!r}"
+    ours, theirs = own.tolist(), labels.tolist()
+    for wanted, held, lack in (
+        (theirs, set(ours), f"{name} has nothing for the {noun}"),
+        (ours, set(theirs), f"the table has no {noun}"),
+    ):
+        if absent := [label for label in wanted if label not in held]:
+            others = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
+            return f"{lack} {absent[0]!r}{others}"
+    return f"its labels are {own.dtype}, and the table's are {labels.dtype}"
