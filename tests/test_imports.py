@@ -18,6 +18,10 @@ LAYERS = [
     "__main__", "cli", "estimators", "segmentation", "hierarchy", "plot", "partition",
     "builders", "tree", "tables", "_base", "tables.frames", "_core",
 ]  # fmt: skip
+KERNELS = [
+    "table", "tree", "scores", "divisive", "kmeans", "linkage", "structures",
+    "distance", "runtime",
+]  # fmt: skip
 HEAVY = {
     "chardet", "clevercsv", "dask", "jinja2", "matplotlib", "openpyxl", "pandas",
     "pyarrow", "python_calamine", "scipy", "sklearn", "tqdm",
@@ -75,16 +79,14 @@ def test_imports_point_down_the_layers(suffix):
     assert upward == []
 
 
-def test_kernels_import_only_their_own_package_and_the_shared_modules():
-    core = SOURCE / "agglo" / "_core"
-    packages = {path.parent.name for path in core.glob("*/__init__.py")}
-    sideways = [
+def test_kernels_import_only_from_their_own_package_and_those_below():
+    upward = [
         (importer, imported)
         for importer, imported in links(".pyx", ".pxd")
         if imported[:2] == ("agglo", "_core")
-        and imported[2] in packages - {importer[2]}
+        and imported[2] not in KERNELS[KERNELS.index(importer[2]) :]
     ]
-    assert sideways == []
+    assert upward == []
 
 
 def test_the_declared_dependencies_are_those_that_the_code_imports():

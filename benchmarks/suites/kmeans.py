@@ -15,7 +15,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 import agglo
 from agglo._base.work import start_team
-from agglo._core.partition import seeding
+from agglo._core.kmeans import kmeans_plus_plus
 from agglo.partition.memory import InMemory
 from benchmarks import datasets
 from benchmarks.harness import Bench, measure
@@ -97,7 +97,9 @@ def _lloyd(bench: Bench, work: str, X: np.ndarray, start: np.ndarray) -> float |
 def _seeding(bench: Bench, work: str, X: np.ndarray, k: int) -> None:
     def ours() -> np.ndarray:
         with start_team("seeding", None, False) as team:
-            return seeding.plus_plus(InMemory(X, None, team).points, k, 0, team)
+            return kmeans_plus_plus.plus_plus(
+                InMemory(X, None, team).points, k, 0, team
+            )
 
     def check(peer: str, centres: np.ndarray, theirs: Any) -> None:
         assert _total(X, centres) < 1.15 * _total(X, theirs[0])

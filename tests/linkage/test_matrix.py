@@ -9,9 +9,9 @@ from sklearn.datasets import load_digits, load_iris
 from agglo import linkage
 from agglo._base import scipy_metrics
 from agglo._base.distances import open_stored
-from agglo._core.merge import sparse
-from agglo._core.merge.assemble import assemble
-from agglo._core.team import Team
+from agglo._core.linkage.assemble import assemble
+from agglo._core.linkage.mst import filtered_prim
+from agglo._core.runtime.threads import Team
 from support import METHODS, ROOT
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -167,7 +167,7 @@ def test_sifted_edges_give_scipys_single_linkage(kind):
     for n, d in (2, 1), (70, 2), (290, 3), (530, 8):
         y, Z = pdist(awkward(kind, n, d), "cityblock"), np.empty((n - 1, 4))
         with Team(3) as team:
-            assert sparse.grow_tree(open_stored(y, team), Z, team)
+            assert filtered_prim.grow_tree(open_stored(y, team), Z, team)
             assemble(Z, True, team)
         np.testing.assert_array_equal(Z, hierarchy.linkage(y))
 

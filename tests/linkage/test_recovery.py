@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 from agglo import linkage
 from agglo._base.distances import open_stored
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.builders import estimates, recovery, routes
 from support import METHODS
 from support.tables import KINDS, assert_same_tree, awkward

@@ -100,7 +100,7 @@ def test_the_bar_shows_only_when_wanted(
 
 EVERY_ROUTE = """
 import hashlib, numpy as np, agglo
-from agglo._core.merge import rows
+from agglo._core.linkage.matrix import lazy_rows
 digest = hashlib.sha256()
 for d in (3, 40):
     X = np.random.default_rng(0).normal(size=(700, d)).round(1)
@@ -108,14 +108,18 @@ for d in (3, 40):
         for route in ("matrix", "tree", "lists"):
             Z = agglo.linkage(X, method, algorithm=route)
             digest.update(Z[:, [0, 1, 3]].tobytes())
-print(rows.__name__, digest.hexdigest())
+print(lazy_rows.__name__, digest.hexdigest())
 """
 
 
 def test_every_instruction_set_gives_the_same_trees():
     from importlib.util import find_spec
 
-    built = [x for x in _core.USABLE_LEVELS if find_spec(f"agglo._core.merge.rows_{x}")]
+    built = [
+        x
+        for x in _core.USABLE_LEVELS
+        if find_spec(f"agglo._core.linkage.matrix.lazy_rows_{x}")
+    ]
     if len(built) < 2:
         pytest.skip("only one instruction set can run")
     digests = set()

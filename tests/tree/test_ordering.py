@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy.cluster import hierarchy as scipy
 from scipy.spatial.distance import pdist, squareform
 
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.tree.ordering import reorder_leaves
 from support import METHODS
 from support.trees import chain, random_tree

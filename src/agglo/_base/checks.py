@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.limits import require_memory
-from agglo._core import scan
-from agglo._core.team import Team
+from agglo._core.distance import scan
+from agglo._core.runtime.threads import Team
 
 _BAND = 2**21
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))

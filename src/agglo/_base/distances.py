@@ -11,9 +11,9 @@ from agglo._base.checks import as_floats
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, safe_exponent
 from agglo._base.scipy_metrics import scale_for_scipy, scipy_condense
-from agglo._core import panels, scan, stored
-from agglo._core.distances import Source
-from agglo._core.team import Team
+from agglo._core.distance import from_rows, precomputed, scan
+from agglo._core.distance.source import Source
+from agglo._core.runtime.threads import Team
 
 # By item size: the rounding that a negative distance, and an asymmetry, may be put
 # down to, beside the largest distance. One huge distance must not excuse everything.
@@ -106,7 +106,7 @@ def open_stored(
             "compute with. Round the smallest to 0."
         )
     symmetric = values.ndim == 2 and _check_square(values, highest, team, name)
-    return stored.Stored(flat, n, exponent, lowest < 0, symmetric)
+    return precomputed.Precomputed(flat, n, exponent, lowest < 0, symmetric)
 
 
 def _allowance(values: np.ndarray, kind: int, highest: float) -> float:
@@ -146,11 +146,11 @@ def _new_condensed(n: int) -> np.ndarray:
 def open_points(points: Points, team: Team, store: bool = False) -> Source:
     """Compute distances on demand, or all at once if asked to `store` them."""
     source: Source
-    source = packed = panels.Panels(points.rows, points.code, team)
+    source = packed = from_rows.FromRows(points.rows, points.code, team)
     if store:
         values = _new_condensed(packed.n)
         packed.condense(values, team, _SHARE)
-        source = stored.Stored(values, packed.n)
+        source = precomputed.Precomputed(values, packed.n)
     source.exponent = points.exponent
     return source
 
@@ -187,10 +187,14 @@ def as_source(
 def condensed(y: ArrayLike, metric: Metric, team: Team, **options: Any) -> np.ndarray:
     """Return the checked float64 condensed distances of rows or distances."""
     source = as_source(y, metric, team, **options)
-    if isinstance(source, stored.Stored) and source.is_plain and not source.exponent:
+    if (
+        isinstance(source, precomputed.Precomputed)
+        and source.is_plain
+        and not source.exponent
+    ):
         return source.values
     values = _new_condensed(n := source.n)
-    if isinstance(source, panels.Panels):
+    if isinstance(source, from_rows.FromRows):
         source.condense(values, team, 0)
     else:
         end = 0

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglo._base.checks import check_finite, check_table, describe_place, in_bands
-from agglo._core import scan
-from agglo._core.team import Team
+from agglo._core.distance import scan
+from agglo._core.runtime.threads import Team
 
 Metric = str | Callable[..., float]
 

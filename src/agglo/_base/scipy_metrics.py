@@ -14,7 +14,7 @@ from agglo._base.metrics import (
     minkowski_order,
     scaling_power,
 )
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of SciPy, which Ctrl-C cannot interrupt.
 _WORK = 2**22

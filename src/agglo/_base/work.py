@@ -10,7 +10,7 @@ from typing import Any
 
 from agglo._base.checks import as_count
 from agglo._base.limits import allowed_cores
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 
 _QUIET_SECONDS = 2.0
 # On shorter columns, threads mostly wait for the GIL.

@@ -1,6 +1,6 @@
 """The Cython kernels, and the choice of the build that suits this CPU.
 
-`from agglo._core.merge import rows` gives `rows_v4`, `rows_v3` or `rows_baseline`.
+`from agglo._core.distance import scan` gives `scan_v4`, `scan_v3` or `scan_baseline`.
 The environment variable AGGLO_CPU names the highest level to use.
 """
 
@@ -11,7 +11,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
-from agglo._core.cpu import supported_levels
+from agglo._core.runtime.cpu import supported_levels
 
 LEVELS = ("baseline", "v3", "v4")
 
@@ -38,6 +38,3 @@ def tuned_importer(package: str) -> Callable[[str], ModuleType]:
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return import_best
-
-
-__getattr__ = tuned_importer(__name__)

@@ -4,15 +4,51 @@ if cc.get_argument_syntax() != 'gcc'
   error('agglo needs GCC or Clang, for vector types and atomics. See docs/install.md.')
 endif
 
-# Each package lists its Cython modules: `plain` ones are compiled once, `tuned`
-# ones once for each instruction set. Each has a stub, and a name of its own.
-plain = ['cpu', 'team', 'buffers', 'distances']
-tuned = ['scan', 'stored', 'panels']
-py.install_sources('__init__.py', subdir: 'agglo/_core')
-foreach package : ['merge', 'partition', 'table', 'tree']
-  subdir(package)
-  py.install_sources(package / '__init__.py', subdir: 'agglo/_core' / package)
+# `plain` modules are compiled once, and `tuned` ones once for each instruction set.
+# Each has a stub, and a name of its own.
+plain = [
+  'distance/source',
+  'divisive/diana',
+  'kmeans/hartigan', 'kmeans/points',
+  'linkage/assemble', 'linkage/generic', 'linkage/nn_chain', 'linkage/space',
+  'linkage/mst/boruvka',
+  'linkage/vector/centroids', 'linkage/vector/duplicates', 'linkage/vector/index',
+  'linkage/vector/ledger', 'linkage/vector/onesided', 'linkage/vector/repeats',
+  'linkage/vector/tie_replay', 'linkage/vector/vector_space',
+  'linkage/vector/knn/candidate_lists', 'linkage/vector/knn/screen',
+  'runtime/buffers', 'runtime/cpu', 'runtime/threads',
+  'structures/ragged',
+  'table/table_sums',
+  'tree/cuts', 'tree/outline', 'tree/ultrametric', 'tree/walks',
+]
+tuned = [
+  'distance/from_rows', 'distance/precomputed', 'distance/scan',
+  'divisive/bisecting',
+  'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
+  'linkage/matrix/agreement', 'linkage/matrix/lazy_rows', 'linkage/matrix/square',
+  'linkage/mst/filtered_prim', 'linkage/mst/prim',
+  'linkage/vector/members',
+  'linkage/vector/kdtree/kd_tree',
+  'linkage/vector/knn/float32_bounds',
+  'scores/silhouette',
+  'table/table_geometry',
+  'tree/leafpath',
+]
+
+packages = []
+foreach module : plain + tuned
+  folder = 'agglo/_core'
+  foreach part : fs.parent(module).split('/')
+    folder = folder / part
+    if folder not in packages
+      packages += folder
+      py.install_sources(
+        meson.project_source_root() / 'src' / folder / '__init__.py', subdir: folder,
+      )
+    endif
+  endforeach
 endforeach
+py.install_sources('__init__.py', subdir: 'agglo/_core')
 
 levels = {'baseline': []}
 # GCC 11 and Clang 12 introduced these names. On Windows, GCC does not align the

@@ -10,8 +10,8 @@ from agglo._base import distances
 from agglo._base.checks import as_floats, as_weights, check_choice
 from agglo._base.metrics import Metric, metric_name, prepare_rows
 from agglo._base.work import start_team
-from agglo._core.merge.assemble import assemble
-from agglo._core.team import Team
+from agglo._core.linkage.assemble import assemble
+from agglo._core.runtime.threads import Team
 from agglo.builders import matrix, routes
 from agglo.builders.methods import GEOMETRIC, INVERTING, METHODS, WEIGHABLE
 

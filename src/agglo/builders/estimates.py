@@ -6,7 +6,7 @@ on the data and never on a clock, because routes may settle ties differently.
 
 import numpy as np
 
-from agglo._core.merge import kdtree
+from agglo._core.linkage.vector.kdtree import kd_tree
 from agglo.builders.methods import INVERTING, METHODS
 from agglo.builders.spatial import Layout
 
@@ -19,7 +19,7 @@ def quickest(layout: Layout, matrix_time: float) -> str:
     d = layout.shape[1]
     times = {"lists": _lists_time(layout), "matrix": matrix_time}
     best = min(times.values())
-    is_hopeful = d <= kdtree.WIDEST and _tree_time(layout, effort=4) < best
+    is_hopeful = d <= kd_tree.WIDEST and _tree_time(layout, effort=4) < best
     # Planting takes long on many columns. Unless it is cheap, try a sample first.
     is_cheap = d <= 8 or 100 + 15 * d < 0.2 * best
     if is_hopeful and (is_cheap or _tree_time(layout, _least_effort(layout)) < best):

@@ -5,9 +5,10 @@ import numpy as np
 from agglo._base.distances import open_points
 from agglo._base.limits import has_room, require_memory
 from agglo._base.metrics import Points
-from agglo._core.distances import Source
-from agglo._core.merge import prim, rows, sparse, square
-from agglo._core.team import Team
+from agglo._core.distance.source import Source
+from agglo._core.linkage.matrix import lazy_rows, square
+from agglo._core.linkage.mst import filtered_prim, prim
+from agglo._core.runtime.threads import Team
 from agglo.builders.methods import INVERTING, METHODS, agglomerate
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
@@ -23,7 +24,9 @@ _ALTERNATIVE = (
 
 def bytes_needed(n: int, method: str, store: bool) -> int:
     """Return the most that n points can take, with or without a stored matrix."""
-    return store * 4 * n * n + (0 if method == "single" else 8 * rows.room_needed(n))
+    return store * 4 * n * n + (
+        0 if method == "single" else 8 * lazy_rows.room_needed(n)
+    )
 
 
 def check_room(n: int, method: str, store: bool) -> None:
@@ -61,10 +64,10 @@ def merge_source(
     if method == "single":
         merges = np.empty((source.n - 1, 4))
         is_strided = source.n >= _SIFTED and source.cost_before > source.cost
-        can_sift = is_strided and has_room(sparse.bytes_needed(source.n))
-        if not (can_sift and sparse.grow_tree(source, merges, team)):
+        can_sift = is_strided and has_room(filtered_prim.bytes_needed(source.n))
+        if not (can_sift and filtered_prim.grow_tree(source, merges, team)):
             prim.grow_tree(source, merges, team, False)
         return merges
     most = _CACHED_GENERIC if method in INVERTING else _CACHED
-    kind = square.Square if source.n <= most else rows.LazyRows
+    kind = square.Square if source.n <= most else lazy_rows.LazyRows
     return agglomerate(kind(source, METHODS.index(method), weights, team), method)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agglo._core.merge import chain, generic
-from agglo._core.merge.space import Space
+from agglo._core.linkage import generic, nn_chain
+from agglo._core.linkage.space import Space
 
 # In the order of the enum in _core/merge/rules.pxd.
 METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
@@ -23,5 +23,5 @@ def agglomerate(space: Space, method: str, faithful: bool = True) -> np.ndarray:
     if method in INVERTING:
         generic.merge_closest(space, merges)
     else:
-        chain.follow_chain(space, merges, not faithful)
+        nn_chain.follow_chain(space, merges, not faithful)
     return merges

@@ -11,9 +11,9 @@ import numpy as np
 
 from agglo._base.distances import open_points
 from agglo._base.metrics import Points
-from agglo._core.distances import Source
-from agglo._core.merge import agreement
-from agglo._core.team import Team
+from agglo._core.distance.source import Source
+from agglo._core.linkage.matrix import agreement
+from agglo._core.runtime.threads import Team
 
 # Beside the largest squared distance, less than this is rounding.
 _ROUNDING = 1e-13

@@ -4,8 +4,8 @@ import numpy as np
 
 from agglo._base.limits import has_room
 from agglo._base.metrics import Points
-from agglo._core.distances import Source
-from agglo._core.team import Team
+from agglo._core.distance.source import Source
+from agglo._core.runtime.threads import Team
 from agglo.builders import estimates, matrix, recovery, spatial
 from agglo.builders.methods import GEOMETRIC, INVERTING
 

@@ -7,18 +7,21 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Points, unit_rows
-from agglo._core.merge import boruvka, kdtree, members, rough
-from agglo._core.merge.assemble import rename
-from agglo._core.merge.clusters import Clusters
-from agglo._core.merge.geometry import Geometry
-from agglo._core.merge.history import History
-from agglo._core.merge.index import Index
-from agglo._core.merge.ledger import Ledger
-from agglo._core.merge.lists import Lists
-from agglo._core.merge.onesided import OneSided
-from agglo._core.merge.repeats import Repeats
-from agglo._core.merge.twins import first_twins
-from agglo._core.team import Team
+from agglo._core.linkage.assemble import rename
+from agglo._core.linkage.mst import boruvka
+from agglo._core.linkage.vector import members
+from agglo._core.linkage.vector.centroids import Clusters
+from agglo._core.linkage.vector.duplicates import first_twins
+from agglo._core.linkage.vector.index import Index
+from agglo._core.linkage.vector.kdtree import kd_tree
+from agglo._core.linkage.vector.knn import float32_bounds
+from agglo._core.linkage.vector.knn.candidate_lists import Lists
+from agglo._core.linkage.vector.ledger import Ledger
+from agglo._core.linkage.vector.onesided import OneSided
+from agglo._core.linkage.vector.repeats import Repeats
+from agglo._core.linkage.vector.tie_replay import TieReplay
+from agglo._core.linkage.vector.vector_space import VectorSpace
+from agglo._core.runtime.threads import Team
 from agglo.builders.methods import INVERTING, METHODS, agglomerate
 from agglo.builders.recovery import Recovered
 
@@ -55,7 +58,7 @@ class Layout:
         self.first = first_twins(self.rows, team)
         self.kept: np.ndarray | None = None
         self.zero_merges = np.empty((0, 4))
-        self.tree: kdtree.KdTree | None = None
+        self.tree: kd_tree.KdTree | None = None
         if self.first is not None and not self.faithful:
             self._merge_twins(self.first)
         # Whether SciPy's rounding decides so many merges that a matrix is quicker.
@@ -144,12 +147,12 @@ class Layout:
         points = Points(self.probe(size), "euclidean", 0)
         return Layout(points, "single", None, self.team)
 
-    def plant_tree(self) -> kdtree.KdTree:
+    def plant_tree(self) -> kd_tree.KdTree:
         """Return the k-d tree, which is built only once."""
         if self.tree is None:
             self._require_index(42)
             clusters = self._clusters(for_good=self.faithful)
-            self.tree = kdtree.KdTree(clusters, self._middle())
+            self.tree = kd_tree.KdTree(clusters, self._middle())
         return self.tree
 
     def wants_ledger(self, effort: float) -> bool:
@@ -180,7 +183,9 @@ class Layout:
         spread = np.sort(spreads)[len(spreads) * 3 // 4] or spreads.max()
         factor = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
         lines = self._ledger_lines(2) if self.by_members else 0
-        lists = Lists(rough.Rough(self._clusters(), origin, factor), length)
+        lists = Lists(
+            float32_bounds.Float32Bounds(self._clusters(), origin, factor), length
+        )
         return Ledger(lists, lines) if lines else lists
 
     def _ledger_lines(self, shrinking: int) -> int:
@@ -201,7 +206,7 @@ class Layout:
         elif self.faithful:
             merges = self._follow_scipy(index)
         else:
-            merges = agglomerate(Geometry(index, None, 0, 0), self.method, False)
+            merges = agglomerate(VectorSpace(index, None, 0, 0), self.method, False)
         del index
         self.tree = None
         if self.kept is not None:
@@ -212,8 +217,8 @@ class Layout:
             self._history().correct_edges(merges, self._blurred())
         return merges
 
-    def _history(self) -> History:
-        return History(
+    def _history(self) -> TieReplay:
+        return TieReplay(
             self.points.rows,
             METHODS.index(self.method),
             self.points.code,
@@ -225,12 +230,12 @@ class Layout:
     def _follow_scipy(self, index: Index) -> np.ndarray:
         is_narrow = self.rows.shape[1] <= members.EXACT_COLUMNS
         if self.method == "complete" and is_narrow and not self.noise:
-            return agglomerate(Geometry(index, None, _NEAR_TIE, 0), self.method)
+            return agglomerate(VectorSpace(index, None, _NEAR_TIE, 0), self.method)
         history = self._history()
         if self.is_one_sided:  # these formulas magnify an error the most
-            space: Geometry = OneSided(index, history, _NEAR_TIE, 64 * self.noise)
+            space: VectorSpace = OneSided(index, history, _NEAR_TIE, 64 * self.noise)
         else:
-            space = Geometry(index, history, _NEAR_TIE, 2 * self.noise)
+            space = VectorSpace(index, history, _NEAR_TIE, 2 * self.noise)
         merges = agglomerate(space, self.method)
 
         # Heights that nearly tie must be SciPy's too, for the sort and for cuts.
@@ -249,7 +254,7 @@ def _embed(points: Points) -> np.ndarray:
     rows = points.rows
     if points.metric == "cosine":
         return unit_rows(rows, shrinking=2)
-    if rows.shape[1] <= kdtree.WIDEST:  # constant columns would only slow a tree
+    if rows.shape[1] <= kd_tree.WIDEST:  # constant columns would only slow a tree
         constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)
         for k in np.flatnonzero(constant):
             constant[k] = (rows[:, k] == rows[0, k]).all()

@@ -10,10 +10,10 @@ from agglo._base.checks import as_floats, check_choice, check_finite, check_tabl
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, metric_name
 from agglo._base.work import start_team
-from agglo._core.merge.assemble import assemble
-from agglo._core.partition import bisection, diana
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
+from agglo._core.divisive import bisecting, diana
+from agglo._core.kmeans.points import Points
+from agglo._core.linkage.assemble import assemble
+from agglo._core.runtime.threads import Team
 
 
 def divisive(
@@ -106,4 +106,4 @@ def _by_two_means(
     if largest > 2.0**900:  # sums could overflow
         exponent = -124
         rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent
-    return bisection.split_all(Points(rows, None, largest), team), exponent
+    return bisecting.split_all(Points(rows, None, largest), team), exponent

@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from agglo._base.limits import allowed_cores
 from agglo._base.metrics import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import scipy_options
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.partition import nearest
 
 # A k-d tree beats a scan from this many fitted rows, doubled for each column.

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from agglo._base.limits import require_memory
-from agglo._core.partition import assignment
-from agglo._core.partition.points import Points, scale_for
-from agglo._core.team import Team
+from agglo._core.kmeans import lloyd
+from agglo._core.kmeans.points import Points, scale_for
+from agglo._core.runtime.threads import Team
 
 T = TypeVar("T")
 
@@ -49,7 +49,7 @@ def unscale(costs: np.ndarray, reach: float, cityblock: bool) -> np.ndarray:
     return costs / scale if cityblock else costs / scale / scale
 
 
-def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignment:
+def track(points: Points, k: int, sums: Any, threads: int) -> lloyd.Assignment:
     """Return an assignment with the bounds that suit these rows."""
     n, d = points.rows.shape
     bounds_bytes = 4 * n * k
@@ -61,7 +61,7 @@ def track(points: Points, k: int, sums: Any, threads: int) -> assignment.Assignm
         f"Clustering {n:,} rows around {k:,} centres",
         "Pass a Dask array with smaller chunks, or ask for fewer centres.",
     )
-    return assignment.Assignment(points, k, 2 if each_centre else 1, sums, threads)
+    return lloyd.Assignment(points, k, 2 if each_centre else 1, sums, threads)
 
 
 class Backend(ABC):
@@ -80,9 +80,9 @@ class Backend(ABC):
     cityblock = False
     team: Team
 
-    def new_sums(self, k: int, threads: int = 1) -> assignment.Sums:
+    def new_sums(self, k: int, threads: int = 1) -> lloyd.Sums:
         """Return empty sums for k clusters of this table."""
-        return assignment.Sums(k, self.n, self.d, self.largest, self.heaviest, threads)
+        return lloyd.Sums(k, self.n, self.d, self.largest, self.heaviest, threads)
 
     @abstractmethod
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
@@ -93,10 +93,10 @@ class Backend(ABC):
         """Begin a run with k clusters."""
 
     @abstractmethod
-    def assign(self, centres: np.ndarray) -> assignment.Sums:
+    def assign(self, centres: np.ndarray) -> lloyd.Sums:
         """Give each row its nearest centre; return the sums of the clusters."""
 
-    def update(self, sums: assignment.Sums, centres: np.ndarray) -> np.ndarray:
+    def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
         """Return the best centres for the current labels."""
         return sums.means()
 
@@ -104,7 +104,7 @@ class Backend(ABC):
         """Make Hartigan's moves, and say whether there were any."""
         raise NotImplementedError
 
-    def middle(self, sums: assignment.Sums) -> np.ndarray:
+    def middle(self, sums: lloyd.Sums) -> np.ndarray:
         """Return the best single centre for the whole table."""
         return sums.overall_mean()
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_finite, check_table
 from agglo._base.limits import require_memory
-from agglo._core.partition import assignment, costs
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
+from agglo._core.kmeans import costs, lloyd
+from agglo._core.kmeans.points import Points
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import check_magnitude, unscale
 
 # The squares of smaller values could vanish, unless they are first raised.
@@ -37,7 +37,7 @@ def check_width(d: int, centres: np.ndarray, name: str) -> None:
 
 def label_once(points: Points, centres: np.ndarray, team: Team) -> np.ndarray | None:
     """Return each row's nearest centre, or None if a distance is not finite."""
-    state = assignment.Assignment(points, len(centres), 0, None, team.size)
+    state = lloyd.Assignment(points, len(centres), 0, None, team.size)
     return state.labels if state.assign(points, centres, team) else None
 
 

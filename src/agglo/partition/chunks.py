@@ -14,7 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, List, Task, TaskRef
 
 from agglo._base.checks import as_floats, check_table
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.partition.centres import check_width, label_rows
 
 _FAN_IN = 24

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agglo._core.partition import assignment, seeding
+from agglo._core.kmeans import kmeans_plus_plus, lloyd
 from agglo.partition.backend import Backend
 from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
     centres: np.ndarray
     labels: Any
-    sums: assignment.Sums
+    sums: lloyd.Sums
     costs: np.ndarray
     n_iter: int
     converged: bool
@@ -111,7 +111,7 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
     if init == "forgy":
         centres = draw_sample(source, k, seed)[0].astype(np.float64)
     else:
-        centres = seeding.plus_plus(source.points, k, seed, source.team)
+        centres = kmeans_plus_plus.plus_plus(source.points, k, seed, source.team)
     # Repeats stay empty, so the repair finds other rows or proves there are none.
     return centres if len(centres) == k else np.resize(centres, (k, source.d))
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_choice, check_table
 from agglo._base.work import start_team
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import is_dask
 from agglo.partition.centres import as_centres, check_width, label_rows
 from agglo.partition.memory import InMemory

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
-from agglo._core import scan
-from agglo._core.partition import assignment, costs, hartigan, medians
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
+from agglo._core.distance import scan
+from agglo._core.kmeans import costs, hartigan, lloyd, medians
+from agglo._core.kmeans.points import Points
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
 
 # Rows in a piece of a fold, which bounds the size of its temporary arrays.
@@ -51,7 +51,7 @@ class InMemory(Backend):
         threads = self.team.size
         self.state = track(self.points, k, self.new_sums(k, threads), threads)
 
-    def assign(self, centres: np.ndarray) -> assignment.Sums:
+    def assign(self, centres: np.ndarray) -> lloyd.Sums:
         if not self.state.assign(self.points, centres, self.team):
             raise ValueError("X has been changed since its values were checked.")
         return self.state.sums
@@ -78,7 +78,7 @@ class InMemoryMedians(InMemory):
         super().start(k)
         self.previous_labels = np.full(self.n, -1, np.int32)
 
-    def update(self, sums: assignment.Sums, centres: np.ndarray) -> np.ndarray:
+    def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
         labels, previous = self.state.labels, self.previous_labels
         moved = np.flatnonzero(labels != previous)
         touched = np.zeros(len(centres) + 1, bool)
@@ -88,7 +88,7 @@ class InMemoryMedians(InMemory):
             self.points, labels, np.flatnonzero(touched[:-1]), centres, self.team
         )
 
-    def middle(self, sums: assignment.Sums) -> np.ndarray:
+    def middle(self, sums: lloyd.Sums) -> np.ndarray:
         together = np.zeros(self.n, np.int32)
         guess = super().middle(sums)[np.newaxis]
         return medians.update_medians(self.points, together, [0], guess, self.team)[0]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, is_dask, refuse_dask
 from agglo.partition.centres import as_centres, check_width, in_order_of
 from agglo.partition.memory import InMemory, InMemoryMedians

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglo._core.partition import costs as measures
-from agglo._core.partition import seeding
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
+from agglo._core.kmeans import costs as measures
+from agglo._core.kmeans import kmeans_plus_plus
+from agglo._core.kmeans.points import Points
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend
 from agglo.partition.centres import label_once
 from agglo.partition.memory import InMemory, InMemoryMedians
@@ -94,7 +94,7 @@ def _pick_at_random(
     if guide is not None:
         labels, costs = _nearest(points, guide.centres, team)
         odds = (costs / guide.usual_cost + guide.rarities[labels]) * weights
-    priorities = odds / seeding.uniforms(seed, first_row, n)
+    priorities = odds / kmeans_plus_plus.uniforms(seed, first_row, n)
     kept = _highest(count, priorities)
     return Picks(priorities[kept], odds[kept], weights[kept], points.rows[kept])
 
@@ -123,7 +123,9 @@ def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
     if size >= table.n:
         return pilot
-    centres = seeding.plus_plus(pilot.points, min(k, _MOST_GUIDES), seed, table.team)
+    centres = kmeans_plus_plus.plus_plus(
+        pilot.points, min(k, _MOST_GUIDES), seed, table.team
+    )
     labels, costs = _nearest(pilot.points, centres, table.team)
     totals = np.bincount(labels, pilot.points.weights, len(centres))
     # With no spread in the first sample, any row off a centre is sure to be drawn.

@@ -11,9 +11,9 @@ from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, unit_rows
 from agglo._base.scipy_metrics import scipy_options
 from agglo._base.work import start_team
-from agglo._core.partition import widths
-from agglo._core.partition.points import Points as Table
-from agglo._core.team import Team
+from agglo._core.kmeans.points import Points as Table
+from agglo._core.runtime.threads import Team
+from agglo._core.scores import silhouette as widths
 from agglo.partition.backend import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing
 

@@ -17,9 +17,9 @@ import numpy as np
 from dask.delayed import Delayed
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
-from agglo._core.partition import assignment, costs
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
+from agglo._core.kmeans import costs, lloyd
+from agglo._core.kmeans.points import Points
+from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
 from agglo.partition.chunks import (
     in_whole_table,
@@ -30,7 +30,7 @@ from agglo.partition.chunks import (
 
 # In a worker: the labels and bounds of a chunk's last step, by its id and first row,
 # for as long as it lives. They only save work: without them the sums are the same.
-_progress: dict[tuple[int, int], tuple[weakref.ref, str, assignment.Assignment]] = {}
+_progress: dict[tuple[int, int], tuple[weakref.ref, str, lloyd.Assignment]] = {}
 
 
 class _Run(NamedTuple):
@@ -83,11 +83,11 @@ def _fold_chunk(
 
 def _assign(
     run: _Run, centres: np.ndarray, key: tuple[int, int], points: Points
-) -> assignment.Assignment:
+) -> lloyd.Assignment:
     """Label a chunk, from its last step if that is at hand, which is then forgotten."""
     _, name, state = _progress.pop(key, (None, None, None))
     if state is None or name != run.name:
-        state = track(points, len(centres), assignment.Sums(*run.sums), 1)
+        state = track(points, len(centres), lloyd.Sums(*run.sums), 1)
     state.assign(points, centres.copy(), Team())
     return state
 
@@ -116,8 +116,8 @@ def _finish_chunk(
     return costs.total_costs(points, labels, centres.copy(), middle.copy(), Team())
 
 
-def _load(run: _Run, parts: list[Any]) -> assignment.Sums:
-    sums = assignment.Sums(*run.sums)
+def _load(run: _Run, parts: list[Any]) -> lloyd.Sums:
+    sums = lloyd.Sums(*run.sums)
     for counts, limbs in parts:
         sums.load(counts.copy(), limbs.copy())
     return sums
@@ -170,7 +170,7 @@ class OnDask(Backend):
         arguments = k, self.n, self.d, self.largest, self.heaviest
         self.run = _Run(uuid.uuid4().hex, self.reach, arguments)
 
-    def assign(self, centres: np.ndarray) -> assignment.Sums:
+    def assign(self, centres: np.ndarray) -> lloyd.Sums:
         step = partial(_step_chunk, self.run, centres)
         return _load(self.run, [self._reduce(step, partial(_add_sums, self.run))])
 

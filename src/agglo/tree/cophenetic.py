@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from agglo._base.distances import condensed, count_observations
 from agglo._base.limits import require_memory
 from agglo._base.work import start_team
-from agglo._core import scan
+from agglo._core.distance import scan
 from agglo._core.tree import ultrametric, walks
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage, check_pairs

@@ -10,7 +10,7 @@ from agglo._base.distances import condensed, holds_distances, warn_if_square_dis
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.work import start_team
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 from agglo._core.tree import leafpath
 from agglo.tree.layout import leaf_order, swap_children
 from agglo.tree.validate import as_linkage, check_pairs

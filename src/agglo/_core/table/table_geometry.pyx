@@ -4,8 +4,8 @@ from cython cimport floating
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from agglo._core.simd cimport LANES, doubles, lane, load, spread
-from agglo._core.team cimport Team
+from agglo._core.runtime.simd cimport LANES, doubles, lane, load, spread
+from agglo._core.runtime.threads cimport Team
 
 cdef enum:
     # Pairs whose sums stay in the first-level cache.

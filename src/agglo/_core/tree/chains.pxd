@@ -11,9 +11,15 @@ for its gates as `table.columns`.
 
 from libc.math cimport INFINITY
 
-from agglo._core.simd cimport LANES, at_most, load, lowest_bit, spread
+from agglo._core.runtime.simd cimport LANES, at_most, load, lowest_bit, spread
 from agglo._core.tree.pathtable cimport (
-    Span, Table, cell, distance, length, sides_of, span_of
+    Span,
+    Table,
+    cell,
+    distance,
+    length,
+    sides_of,
+    span_of,
 )
 
 cdef enum:

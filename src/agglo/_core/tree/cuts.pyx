@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from agglo._core.team cimport Team
+from agglo._core.runtime.threads cimport Team
 from agglo._core.tree.zrow cimport Merge, left_of, merges_of, pace, right_of
 
 

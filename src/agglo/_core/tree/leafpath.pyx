@@ -10,7 +10,7 @@ import numpy as np
 
 from libc.math cimport INFINITY
 
-from agglo._core.team cimport Task, Team
+from agglo._core.runtime.threads cimport Task, Team
 from agglo._core.tree.chains cimport BAND, approach_gate, is_chained, pass_gate
 from agglo._core.tree.minplus cimport TILE, Product, count_tiles, multiply_tile, relax
 from agglo._core.tree.pathtable cimport (

@@ -7,7 +7,15 @@ same m are dropped for any CPU and thread count.
 
 from libc.math cimport INFINITY
 
-from agglo._core.simd cimport LANES, doubles, least_lane, load, smaller, spread, store
+from agglo._core.runtime.simd cimport (
+    LANES,
+    doubles,
+    least_lane,
+    load,
+    smaller,
+    spread,
+    store,
+)
 
 cdef enum:
     TILE = 64

@@ -1,6 +1,6 @@
 import numpy as np
 
-from agglo._core.team import Team
+from agglo._core.runtime.threads import Team
 
 def join_heights(Z: np.ndarray, starts: np.ndarray, team: Team) -> np.ndarray: ...
 def correlation(

@@ -5,8 +5,8 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from agglo._core.buffers cimport Buffers
-from agglo._core.team cimport Team
+from agglo._core.runtime.buffers cimport Buffers
+from agglo._core.runtime.threads cimport Team
 from agglo._core.tree.zrow cimport Merge, left_of, merges_of, right_of, size_of
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, sqrt
 
-from agglo._core.team cimport Team
+from agglo._core.runtime.threads cimport Team
 from agglo._core.tree.zrow cimport Merge, left_of, merges_of, pace, right_of, size_of
 
 

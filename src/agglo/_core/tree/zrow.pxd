@@ -5,7 +5,7 @@ parent, so a loop over the rows goes up the tree, and a reversed loop goes down.
 Only `walks.find_fault` may be given a matrix that has not been checked.
 """
 
-from agglo._core.team cimport Team
+from agglo._core.runtime.threads cimport Team
 
 
 cdef struct Merge:

@@ -1,0 +1,13 @@
+import numpy as np
+
+from agglo._core.distance.source import Source
+from agglo._core.runtime.threads import Team
+
+BAND_ROWS: int
+
+class FromRows(Source):
+    def __init__(
+        self, rows: np.ndarray, metric: int, team: Team, order: np.ndarray | None = None
+    ) -> None: ...
+    def band(self, top: int, start: int, out: np.ndarray, team: Team) -> None: ...
+    def condense(self, out: np.ndarray, team: Team, share: float) -> None: ...

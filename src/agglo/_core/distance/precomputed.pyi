@@ -1,0 +1,15 @@
+import numpy as np
+
+from agglo._core.distance.source import Source
+
+class Precomputed(Source):
+    values: np.ndarray
+    is_plain: bool
+    def __init__(
+        self,
+        values: np.ndarray,
+        n: int,
+        exponent: int = 0,
+        clamp: bool = False,
+        symmetric: bool = False,
+    ) -> None: ...

@@ -1,0 +1,111 @@
+"""Distances read in place from a condensed or square matrix."""
+
+from cython cimport floating
+from libc.math cimport ldexp
+
+from agglo._core.distance.source cimport Source, row_offset
+from agglo._core.runtime.simd cimport prefetch
+
+cdef enum:
+    # Reading down a column misses the cache at each step, so ask this far ahead.
+    AHEAD = 32
+    CACHED_BYTES = 1 << 20
+
+
+cdef class Precomputed(Source):
+    """A checked, contiguous float32 or float64 matrix of the distances of n points.
+
+    Of a square one only the upper triangle is read, unless it is exactly
+    `symmetric`. With `clamp`, values below 0 are read as 0.
+    """
+
+    cdef readonly object values
+    # Whether `values` is a float64 condensed matrix that needs no correction.
+    cdef readonly bint is_plain
+    cdef int shift
+    cdef const double[::1] wide
+    cdef const float[::1] narrow
+    cdef bint is_narrow, is_square, symmetric, clamp, cached
+    cdef Py_ssize_t* point
+    cdef Py_ssize_t* offset
+
+    def __init__(
+        self, values, Py_ssize_t n, int exponent=0, bint clamp=False,
+        bint symmetric=False,
+    ):
+        cdef Py_ssize_t i
+        self.values, self.n = values, n
+        self.exponent = self.shift = exponent
+        self.clamp, self.symmetric = clamp, symmetric
+        self.is_narrow = values.itemsize == 4
+        self.is_square = len(values) == n * n
+        self.is_plain = not (self.is_narrow or self.is_square or clamp or exponent)
+        if self.is_narrow:
+            self.narrow = values
+        else:
+            self.wide = values
+        self.cached = values.nbytes < CACHED_BYTES
+        self.cost = 0.5 if self.cached else 0.9
+        self.cost_before = self.cost if symmetric or n < 1500 else 6
+        self.point = self.buffers.indices(2 * n)
+        self.offset = self.point + n
+        for i in range(n):
+            self.point[i], self.offset[i] = i, self.offset_of(i)
+
+    cdef inline Py_ssize_t offset_of(self, Py_ssize_t i) noexcept nogil:
+        return i * self.n if self.is_square else row_offset(self.n, i)
+
+    cdef void fill(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
+    ) noexcept nogil:
+        cdef Py_ssize_t c
+        if self.is_narrow:
+            read(self, &self.narrow[0], column, start, stop, out - start)
+        else:
+            read(self, &self.wide[0], column, start, stop, out - start)
+        if start <= column < stop:
+            out[column - start] = 0
+        if self.shift:
+            for c in range(stop - start):
+                out[c] = ldexp(out[c], self.shift)
+        if self.clamp:
+            for c in range(stop - start):
+                out[c] = max(out[c], 0.0)
+
+    cdef void retire(self, Py_ssize_t column) noexcept nogil:
+        # All retired columns share one address, which stays in the cache.
+        self.offset[column] = self.offset_of(0)
+
+    cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(count):
+            self.point[c] = self.point[columns[c]]
+            self.offset[c] = self.offset[columns[c]]
+
+
+cdef inline void read(
+    Precomputed self, const floating* values, Py_ssize_t column, Py_ssize_t start,
+    Py_ssize_t stop, double* out,
+) noexcept nogil:
+    cdef const Py_ssize_t* point = self.point
+    cdef const Py_ssize_t* offset = self.offset
+    cdef Py_ssize_t c, i = point[column], own = self.offset_of(i)
+    cdef Py_ssize_t above = min(stop, column)
+    if not self.symmetric:
+        if not self.cached:
+            for c in range(start, min(start + AHEAD, above)):
+                prefetch(&values[offset[c] + i], 0, 2)
+            while start + AHEAD < above:
+                prefetch(&values[offset[start + AHEAD] + i], 0, 2)
+                out[start] = values[offset[start] + i]
+                start += 1
+        for c in range(start, above):
+            out[c] = values[offset[c] + i]
+        start = max(start, column + 1)
+    if start < stop and point[stop - 1] - point[start] == stop - 1 - start:
+        own += point[start] - start  # no column was dropped, so this is a plain copy
+        for c in range(start, stop):
+            out[c] = values[own + c]
+    else:
+        for c in range(start, stop):
+            out[c] = values[own + point[c]]

@@ -1,0 +1,6 @@
+import numpy as np
+
+from agglo._core.runtime.threads import Team
+
+def survey(values: np.ndarray, team: Team) -> tuple[float, float, float, int]: ...
+def asymmetry(square: np.ndarray, team: Team) -> tuple[float, int, int]: ...

@@ -1,0 +1,5 @@
+"""Trees built from the top down."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

@@ -1,0 +1,5 @@
+"""k-means and k-medians."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

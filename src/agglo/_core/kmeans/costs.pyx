@@ -1,0 +1,166 @@
+"""Measure rows against centres: their own, or all of them."""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from agglo._core.distance.metrics cimport Gaps, Squares, Step, advance
+from agglo._core.kmeans.points cimport (
+    Arena,
+    Points,
+    Table,
+    address,
+    cost,
+    count_blocks,
+    round_up,
+    row_of,
+    weight_of,
+)
+from agglo._core.runtime.simd cimport LANES, doubles, load, root, spread, store
+from agglo._core.runtime.threads cimport Team
+
+import numpy as np
+
+cdef enum:
+    ROWS = 4  # that meet two vectors of centres at a time
+
+
+cdef struct Scoring:
+    Table table
+    const int32_t* labels
+    const double* centres
+    const double* middle
+    Py_ssize_t k, block_rows
+    double* spare  # [threads][d, padded]
+    double* out
+
+
+cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    cdef const Table* table = &job.table
+    cdef Py_ssize_t i, start = block * job.block_rows
+    cdef double* within = job.out + block * round_up(job.k + 1, 8)
+    cdef double* spare = job.spare + worker * round_up(table.d, 8)
+    cdef const double* x
+    cdef double weight, total = 0
+    for i in range(start, min(start + job.block_rows, table.n)):
+        x, weight = row_of(table, i, spare), weight_of(table, i)
+        within[job.labels[i]] += weight * cost(
+            table, x, job.centres + job.labels[i] * table.d
+        )
+        total += weight * cost(table, x, job.middle)
+    within[job.k] = total
+
+
+cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    cdef const Table* table = &job.table
+    cdef Py_ssize_t i, start = block * job.block_rows
+    cdef double* spare = job.spare + worker * round_up(table.d, 8)
+    for i in range(start, min(start + job.block_rows, table.n)):
+        job.out[i] = cost(
+            table, row_of(table, i, spare), job.centres + job.labels[i] * table.d
+        )
+
+
+cdef Scoring scoring(Points points, labels, centres, Arena arena, Team team):
+    cdef Scoring job
+    job.table, job.k = points.table, len(centres)
+    job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
+    job.block_rows = max(2**16 // job.table.d, 16 * job.k)
+    job.spare = <double*>arena.zeros(8 * team.size * round_up(job.table.d, 8))
+    return job
+
+
+def total_costs(Points points, labels, centres, middle, Team team):
+    """Return k + 1 weighted, scaled sums of costs.
+
+    They are each cluster's about its centre, then all rows' about `middle`.
+    """
+    cdef Arena arena = Arena()
+    cdef Scoring job = scoring(points, labels, centres, arena, team)
+    cdef Py_ssize_t c, block, blocks = count_blocks(job.table.n, job.block_rows)
+    cdef Py_ssize_t width = round_up(job.k + 1, 8)
+    job.middle = <double*>address(middle)
+    job.out = <double*>arena.zeros(8 * max(blocks, 1) * width)
+    with nogil:
+        team.run(total_block, &job, blocks)
+        for block in range(1, blocks):
+            for c in range(job.k + 1):
+                job.out[c] += job.out[block * width + c]
+    totals = np.empty(job.k + 1)
+    memcpy(address(totals), job.out, 8 * (job.k + 1))
+    return totals
+
+
+def row_costs(Points points, labels, centres, Team team):
+    """Return each row's unweighted, scaled cost at its own centre."""
+    cdef Arena arena = Arena()
+    cdef Scoring job = scoring(points, labels, centres, arena, team)
+    costs = np.empty(job.table.n)
+    job.out = <double*>address(costs)
+    with nogil:
+        team.run(cost_block, &job, count_blocks(job.table.n, job.block_rows))
+    return costs
+
+
+cdef inline void measure_panel(
+    Step* step, const double** rows, const double* panel, Py_ssize_t d, double* out
+) noexcept nogil:
+    """Write [ROWS][2 * LANES] distances to a panel of centres."""
+    cdef doubles[2 * ROWS] totals
+    cdef Py_ssize_t j, v
+    for v in range(2 * ROWS):
+        totals[v] = spread(0)
+    for j in range(d):
+        for v in range(2 * ROWS):
+            totals[v] = advance(
+                step,
+                totals[v],
+                spread(rows[v // 2][j]),
+                load(panel + (2 * j + v % 2) * LANES),
+            )
+    for v in range(2 * ROWS):
+        store(out + v * LANES, root(totals[v]) if Step is Squares else totals[v])
+
+
+cdef void distance_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    cdef const Table* table = &job.table
+    cdef Py_ssize_t top, first, r, c, at, d = table.d, k = job.k, width = 2 * LANES
+    cdef Py_ssize_t stop = min((block + 1) * job.block_rows, table.n)
+    cdef double* spare = job.spare + worker * round_up(ROWS * d, 8)
+    cdef const double* rows[ROWS]
+    cdef double[ROWS * 16] found
+    for top from block * job.block_rows <= top < stop by ROWS:
+        for r in range(ROWS):
+            rows[r] = row_of(table, min(top + r, stop - 1), spare + r * d)
+        for first from 0 <= first < k by width:
+            if table.cityblock:
+                measure_panel(<Gaps*>NULL, rows, job.centres + first * d, d, found)
+            else:
+                measure_panel(<Squares*>NULL, rows, job.centres + first * d, d, found)
+            for r in range(min(<Py_ssize_t>ROWS, stop - top)):
+                at = (top + r) * k + first
+                for c in range(min(width, k - first)):
+                    if table.single:
+                        (<float*>job.out)[at + c] = found[r * width + c]
+                    else:
+                        job.out[at + c] = found[r * width + c]
+
+
+def distances(Points points, centres, Team team):
+    """Return each row's distance to each centre, unscaled and in the rows' type."""
+    cdef Arena arena = Arena()
+    cdef Scoring job
+    cdef Py_ssize_t width = 2 * LANES, n = points.table.n, d = points.table.d
+    job.table, job.k = points.table, len(centres)
+    padded = np.zeros((round_up(job.k, width), d))
+    padded[:job.k] = centres
+    panels = padded.reshape(-1, width, d).transpose(0, 2, 1).copy()
+    result = np.empty((n, job.k), points.rows.dtype)
+    job.centres, job.out = <double*>address(panels), <double*>address(result)
+    job.block_rows = round_up(2**20 // padded.size + 1, ROWS)
+    job.spare = <double*>arena.zeros(8 * team.size * round_up(ROWS * d, 8))
+    with nogil:
+        team.run(distance_block, &job, count_blocks(n, job.block_rows))
+    return result

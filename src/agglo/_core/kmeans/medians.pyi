@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._core.kmeans.points import Points
+from agglo._core.runtime.threads import Team
+
+def update_medians(
+    points: Points,
+    labels: np.ndarray,
+    clusters: ArrayLike,
+    centres: np.ndarray,
+    team: Team,
+) -> np.ndarray: ...

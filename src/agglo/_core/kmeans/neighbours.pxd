@@ -1,0 +1,182 @@
+"""Each centre's nearest fellows, and the horizon beyond which all the others lie.
+
+A row within half the horizon of its centre can only be lost to one of those
+neighbours. So only their moves use up its slack, and only they need measuring when
+it runs out (after Ryšavý and Hamerly 2016). This pays with many centres in few
+dimensions, where the cost of a row no longer grows with k.
+"""
+
+from libc.math cimport INFINITY, sqrtf
+from libc.stdint cimport INT32_MAX, int32_t
+
+from agglo._core.kmeans.points cimport Arena, Table, round_up
+from agglo._core.kmeans.quantized cimport add_gap, blur
+from agglo._core.kmeans.screen cimport MAX_TILE, TILE, Centres
+from agglo._core.runtime.simd cimport (
+    FLOAT_LANES,
+    as_ints,
+    first_lane,
+    float_lane,
+    floats,
+    ints,
+    least_float,
+    load_floats,
+    lowest_bit,
+    not_above,
+    smaller_ints,
+    spread_floats,
+    store_floats,
+)
+
+cdef enum:
+    NEAR = 16  # a centre and its neighbours
+    LAST = NEAR - 1
+
+
+cdef struct Neighbours:
+    Py_ssize_t span  # k, padded
+    int32_t* members  # [k][NEAR]; the last is the one at the horizon
+    float* points  # [k][d][NEAR]: rough coordinates of it, then its members
+    float* limits  # half of each horizon
+    float* columns  # [d][span]: every centre's rough coordinates
+    float* gaps  # [span]
+
+
+cdef inline int start_neighbours(
+    Neighbours* near, Py_ssize_t k, Py_ssize_t d, Arena arena
+) except -1:
+    cdef Py_ssize_t c, slot
+    near.span = round_up(k, FLOAT_LANES)
+    near.members = <int32_t*>arena.zeros(4 * k * NEAR)
+    near.points = <float*>arena.zeros(4 * k * d * NEAR)
+    near.limits = <float*>arena.zeros(4 * k)
+    near.columns = <float*>arena.zeros(4 * d * near.span)
+    near.gaps = <float*>arena.zeros(4 * near.span)
+    for c in range(k):
+        for slot in range(NEAR):
+            near.members[c * NEAR + slot] = (c + 1 + slot) % k
+    return 0
+
+
+cdef inline int farthest_slot(const float* gaps) noexcept nogil:
+    cdef int slot, worst = LAST
+    cdef float most = gaps[LAST]
+    for slot in range(LAST):
+        if gaps[slot] > most:
+            worst, most = slot, gaps[slot]
+    return worst
+
+
+cdef inline float choose_members(
+    Neighbours* near, const Centres* centres, const Table* table, Py_ssize_t c
+) noexcept nogil:
+    """Bring centre c's list up to date, and return the cost at its horizon."""
+    cdef int32_t* members = near.members + c * NEAR
+    cdef const float* centre = centres.rough + c * centres.stride
+    cdef float* gaps = near.gaps
+    cdef float[NEAR] kept
+    cdef Py_ssize_t part, j, other
+    cdef unsigned int closer
+    cdef floats total
+    cdef int slot, worst
+    for part in range(near.span // FLOAT_LANES):
+        total = spread_floats(0)
+        for j in range(table.d):
+            total = add_gap(
+                total,
+                load_floats(near.columns + j * near.span + part * FLOAT_LANES)
+                - spread_floats(centre[j]),
+                table.cityblock,
+            )
+        store_floats(gaps + part * FLOAT_LANES, total)
+    for slot in range(NEAR):
+        kept[slot], gaps[members[slot]] = gaps[members[slot]], INFINITY
+    gaps[c] = INFINITY
+    worst = farthest_slot(kept)
+    for part in range(near.span // FLOAT_LANES):
+        closer = not_above(
+            load_floats(gaps + part * FLOAT_LANES), spread_floats(kept[worst])
+        )
+        while closer:
+            other = part * FLOAT_LANES + lowest_bit(closer)
+            closer &= closer - 1
+            if other < centres.k and gaps[other] < kept[worst]:
+                members[worst], kept[worst] = other, gaps[other]
+                worst = farthest_slot(kept)
+    members[worst], members[LAST] = members[LAST], members[worst]
+    return kept[worst]
+
+
+cdef inline void update_neighbours(
+    Neighbours* near,
+    const Centres* centres,
+    const Table* table,
+    const float* moves,
+    float* threats,
+) noexcept nogil:
+    """Follow the centres' moves. Write how much nearer each one's rivals have come."""
+    cdef Py_ssize_t c, j, slot, other, d = table.d
+    cdef float limit, threat
+    for c in range(centres.k):
+        for j in range(d):
+            near.columns[j * near.span + c] = centres.rough[c * centres.stride + j]
+    for c in range(centres.k):
+        limit = choose_members(near, centres, table, c)
+        limit = limit if table.cityblock else sqrtf(limit)
+        limit = (limit * (1 - centres.g) - blur(centres.lengths[c])) / 2
+        threat, near.limits[c] = near.limits[c] - limit, limit
+        for slot in range(NEAR):
+            other = near.members[c * NEAR + slot - 1] if slot else c
+            threat = max(threat, moves[other] if slot else 0)
+            for j in range(d):
+                near.points[(c * d + j) * NEAR + slot] = near.columns[
+                    j * near.span + other
+                ]
+        threats[c] = threat
+
+
+cdef inline void slack_among_neighbours(
+    const Neighbours* near,
+    const Centres* centres,
+    const float* columns,
+    const int32_t* labels,
+    Py_ssize_t d,
+    bint cityblock,
+    float* slack,
+) noexcept nogil:
+    """Write the slack of a tile of rough rows; it is positive only for a sure label."""
+    cdef Py_ssize_t r, pair, j, part
+    cdef const float* points[2]
+    cdef floats[2][4] totals
+    cdef floats value
+    cdef float error
+    cdef ints nearest, own_lane = first_lane(INT32_MAX)
+    cdef float[MAX_TILE] own, rival, limits, lengths
+    for pair in range(TILE // 2):
+        for r in range(2):
+            points[r] = near.points + labels[2 * pair + r] * d * NEAR
+            for part in range(NEAR // FLOAT_LANES):
+                totals[r][part] = spread_floats(0)
+        for j in range(d):
+            for r in range(2):
+                value = spread_floats(columns[j * TILE + 2 * pair + r])
+                for part in range(NEAR // FLOAT_LANES):
+                    totals[r][part] = add_gap(
+                        totals[r][part],
+                        value - load_floats(points[r] + j * NEAR + part * FLOAT_LANES),
+                        cityblock,
+                    )
+        for r in range(2):
+            nearest = as_ints(totals[r][0]) | own_lane
+            for part in range(1, NEAR // FLOAT_LANES):
+                nearest = smaller_ints(nearest, as_ints(totals[r][part]))
+            own[2 * pair + r] = float_lane(totals[r][0], 0)
+            rival[2 * pair + r] = least_float(nearest)
+            limits[2 * pair + r] = near.limits[labels[2 * pair + r]]
+            lengths[2 * pair + r] = centres.lengths[labels[2 * pair + r]]
+    for r in range(TILE):
+        if not cityblock:
+            own[r], rival[r] = sqrtf(own[r]), sqrtf(rival[r])
+        rival[r] = min(rival[r], limits[r])
+        error = (rival[r] + own[r]) * centres.g + 2 * blur(lengths[r])
+        slack[r] = rival[r] - own[r] - error

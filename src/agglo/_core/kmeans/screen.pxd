@@ -1,0 +1,297 @@
+"""Find nearest centres in float32, with proof, and settle close calls exactly.
+
+A tile holds one row in each lane. Its scores are |x|² + |c|² - 2xc about an origin
+among the centres, padded to stay positive. With u = 2 ** -24 and g = (3d + 9)u,
+rounding moves a score by at most g(|x|² + |c|²) <= 3g|x|² + 2g·cost, and the same
+bound holds for cityblock scores with |x| in place of |x|². A label stands only
+if its bounds beat every rival's, so it is always the one that `cost` gives.
+"""
+
+from cython cimport floating
+from libc.math cimport INFINITY, fabs, ldexp, sqrtf
+from libc.stdint cimport INT32_MAX, int32_t
+from libc.string cimport memcpy
+
+from agglo._core.kmeans.points cimport Table, as_distance, cost, prefetch_row, row_of
+from agglo._core.kmeans.quantized cimport roughen
+from agglo._core.runtime.simd cimport (
+    FLOAT_LANES,
+    abs_floats,
+    as_floats,
+    as_ints,
+    floats,
+    ints,
+    larger_ints,
+    load_floats,
+    multiply_add,
+    smaller_ints,
+    spread_floats,
+    spread_ints,
+    store_floats,
+    store_ints,
+)
+
+cdef extern from *:
+    enum:
+        TILE "(AGGLO_BYTES / 2)"  # two vectors of rows
+
+cdef enum:
+    MAX_TILE = 32
+    GROUP = 4  # centres scored together
+
+
+cdef struct Centres:
+    Py_ssize_t k, stride
+    double* exact  # [k][d]
+    double* origin
+    float* rough  # [k, padded to GROUP][stride]: scaled, less the origin
+    float* norms  # what each centre adds to a score
+    float* lengths  # distances from the origin
+    # The low bits of a score give way to the number of its centre.
+    int32_t label_bits
+    float g, slop
+
+
+cdef struct Tile:
+    float* columns  # [d][TILE]
+    float* scores  # [k, padded to GROUP][TILE]
+    double* spare  # one row
+    int32_t[MAX_TILE] labels
+    # Bounds on the distance to the nearest centre, and to any other.
+    float[MAX_TILE] upper, lower
+    # How much of a score may be padding or rounding, besides the share `slop`.
+    float[MAX_TILE] blur
+
+
+cdef struct Verdict:
+    int32_t label
+    double best, second
+    float least_skipped
+
+
+cdef inline void set_precision(Centres* centres, Py_ssize_t d) noexcept nogil:
+    centres.label_bits = 1
+    while centres.label_bits < centres.k - 1:
+        centres.label_bits = 2 * centres.label_bits + 1
+    centres.g = ldexp(3 * d + 9, -24)
+    centres.slop = 3 * centres.g + ldexp(centres.label_bits + 5, -22)
+    if centres.slop > 0.25:
+        centres.g = INFINITY  # float32 proves nothing: settle every row
+
+
+cdef inline void choose_origin(Centres* centres, const Table* table) noexcept nogil:
+    """Take the centre nearest to the mean of all, which an outlier cannot drag."""
+    cdef Py_ssize_t c, j, middle = 0, d = table.d
+    cdef double gap, best = INFINITY, share = 1.0 / centres.k
+    for j in range(d):
+        centres.origin[j] = 0
+    for c in range(centres.k):
+        for j in range(d):
+            centres.origin[j] += centres.exact[c * d + j] * share
+    for c in range(centres.k):
+        gap = cost(table, centres.exact + c * d, centres.origin)
+        if gap < best:
+            middle, best = c, gap
+    memcpy(centres.origin, centres.exact + middle * d, d * sizeof(double))
+
+
+cdef inline void prepare_centre(
+    Centres* centres, const Table* table, Py_ssize_t c
+) noexcept nogil:
+    cdef const double* centre = centres.exact + c * table.d
+    cdef double norm = cost(table, centre, centres.origin)
+    roughen(table, centres.origin, centre, centres.rough + c * centres.stride)
+    centres.norms[c] = 0 if table.cityblock else norm
+    centres.lengths[c] = as_distance(table, norm)
+
+
+cdef inline void transpose(
+    const Centres* centres,
+    const floating* data,
+    Py_ssize_t d,
+    const int32_t* rows,
+    double factor,
+    float* columns,
+) noexcept nogil:
+    """Transpose TILE rows, four at a time so that each store is a vector."""
+    cdef Py_ssize_t r, j
+    cdef double origin
+    cdef const floating* x[4]
+    cdef float[4] four
+    cdef int lane
+    for r in range(TILE // 4):
+        for lane in range(4):
+            x[lane] = data + rows[4 * r + lane] * d
+        for j in range(d):
+            origin = centres.origin[j]
+            for lane in range(4):
+                four[lane] = <float>((x[lane][j] - origin) * factor)
+            memcpy(columns + j * TILE + 4 * r, four, sizeof(four))
+
+
+cdef inline void fill_tile(
+    const Centres* centres,
+    const Table* table,
+    Py_ssize_t start,
+    const int32_t* rows,
+    double factor,
+    float* columns,
+) noexcept nogil:
+    """Write rough rows start + rows[:TILE] times `factor`; ask for the next TILE."""
+    cdef const char* data = table.data + start * table.row_bytes
+    cdef int r
+    for r in range(TILE):
+        prefetch_row(table, start + rows[TILE + r])
+    factor *= table.scale
+    if table.single:
+        transpose(centres, <const float*>data, table.d, rows, factor, columns)
+    else:
+        transpose(centres, <const double*>data, table.d, rows, factor, columns)
+
+
+cdef inline floats add_term(
+    floats score, floats x, floats centre, bint cityblock
+) noexcept nogil:
+    if cityblock:
+        return score + abs_floats(x - centre)
+    return multiply_add(x, centre, score)
+
+
+cdef inline void score_tile(
+    const Centres* centres, Tile* tile, Py_ssize_t d, bint cityblock
+) noexcept nogil:
+    """Score every centre; leave the best two scores in `upper` and `lower`."""
+    cdef Py_ssize_t group, first, c, j, half, stride = centres.stride
+    cdef const float* columns = tile.columns
+    cdef const float* rough
+    cdef float* scores = tile.scores
+    cdef floats centre
+    cdef floats[2] x, base
+    cdef floats[GROUP][2] score
+    cdef ints key, keep = spread_ints(~centres.label_bits)
+    cdef ints[2] best, second
+    for half in range(2):
+        base[half] = spread_floats(0)
+        best[half] = second[half] = spread_ints(INT32_MAX)
+    for j in range(d):
+        for half in range(2):
+            x[half] = load_floats(columns + j * TILE + half * FLOAT_LANES)
+            centre = spread_floats(0) if cityblock else x[half] * spread_floats(0.25)
+            base[half] = add_term(base[half], x[half], centre, cityblock)
+    for half in range(2):
+        # The constant covers underflow.
+        x[half] = base[half] * spread_floats(3 * centres.g) + spread_floats(1e-30)
+        store_floats(tile.blur + half * FLOAT_LANES, x[half] + x[half])
+        base[half] = x[half] if cityblock else base[half] + x[half]
+
+    for group in range((centres.k + GROUP - 1) // GROUP):
+        first = group * GROUP
+        rough = centres.rough + first * stride
+        for c in range(GROUP):
+            for half in range(2):
+                score[c][half] = base[half] + spread_floats(centres.norms[first + c])
+        for j in range(d):
+            for half in range(2):
+                x[half] = load_floats(columns + j * TILE + half * FLOAT_LANES)
+            for c in range(GROUP):
+                centre = spread_floats(rough[c * stride + j])
+                for half in range(2):
+                    score[c][half] = add_term(
+                        score[c][half], x[half], centre, cityblock
+                    )
+        for c in range(GROUP):
+            for half in range(2):
+                store_floats(
+                    scores + (first + c) * TILE + half * FLOAT_LANES, score[c][half]
+                )
+                key = as_ints(score[c][half]) & keep | spread_ints(first + c)
+                second[half] = smaller_ints(second[half], larger_ints(best[half], key))
+                best[half] = smaller_ints(best[half], key)
+    for half in range(2):
+        store_ints(tile.labels + half * FLOAT_LANES, best[half] & ~keep)
+        store_floats(tile.upper + half * FLOAT_LANES, as_floats(best[half]))
+        store_floats(tile.lower + half * FLOAT_LANES, as_floats(second[half]))
+
+
+cdef inline float lower_bound(
+    const Centres* centres, float score, float blur, bint cityblock
+) noexcept nogil:
+    """The least distance that a score allows."""
+    cdef float bound = score * (<float>1 - centres.slop) - blur
+    bound = bound if bound > 0 else <float>0
+    return bound if cityblock else sqrtf(bound)
+
+
+cdef inline Verdict settle(
+    const Centres* centres,
+    const Table* table,
+    const double* x,
+    const float* scores,
+    Py_ssize_t step,
+    float limit,
+) noexcept nogil:
+    """Compare exactly the centres whose score is not above `limit`.
+
+    The lowest number wins a tie. `best` is infinite if the row is not finite.
+    """
+    cdef Verdict verdict = Verdict(0, INFINITY, INFINITY, INFINITY)
+    cdef Py_ssize_t c
+    cdef double value
+    for c in range(centres.k):
+        if scores[c * step] > limit:
+            verdict.least_skipped = min(verdict.least_skipped, scores[c * step])
+            continue
+        value = cost(table, x, centres.exact + c * table.d)
+        if value < verdict.best:
+            verdict.label, verdict.best, verdict.second = c, value, verdict.best
+        elif value < verdict.second:
+            verdict.second = value
+    return verdict
+
+
+cdef inline bint label_tile(
+    const Centres* centres,
+    const Table* table,
+    Py_ssize_t start,
+    const int32_t* rows,
+    Py_ssize_t count,
+    Tile* tile,
+) noexcept nogil:
+    """Label rows start + rows[:count], and bound their distances.
+
+    `rows` must hold 2 * TILE valid entries. Return False if a distance is not finite.
+    """
+    cdef bint finite = True, cityblock = table.cityblock
+    cdef float widen = 1 + centres.slop
+    cdef float[MAX_TILE] reach
+    cdef int r, doubts = 0
+    cdef Verdict verdict
+    fill_tile(centres, table, start, rows, 1 if cityblock else -2, tile.columns)
+    if cityblock:
+        score_tile(centres, tile, table.d, True)
+    else:
+        score_tile(centres, tile, table.d, False)
+    for r in range(TILE):
+        reach[r] = tile.upper[r] * widen
+        tile.upper[r] = reach[r] if cityblock else sqrtf(reach[r])
+        tile.lower[r] = lower_bound(centres, tile.lower[r], tile.blur[r], cityblock)
+        doubts += not tile.lower[r] > tile.upper[r]
+    for r in range(count if doubts else 0):
+        if tile.lower[r] > tile.upper[r]:
+            continue
+        verdict = settle(
+            centres,
+            table,
+            row_of(table, start + rows[r], tile.spare),
+            tile.scores + r,
+            TILE,
+            (fabs(reach[r]) + tile.blur[r]) * widen * widen,
+        )
+        finite &= verdict.best < INFINITY
+        tile.labels[r] = verdict.label
+        tile.upper[r] = as_distance(table, verdict.best) * (1 + 1e-6) + 1e-30
+        tile.lower[r] = min(
+            as_distance(table, verdict.second) * (1 - 1e-6),
+            lower_bound(centres, verdict.least_skipped, tile.blur[r], cityblock),
+        )
+    return finite

@@ -1,0 +1,1 @@
+"""Agglomerative clustering: the algorithms, and the spaces that they work on."""

@@ -1,0 +1,6 @@
+import numpy as np
+
+from agglo._core.runtime.threads import Team
+
+def assemble(merges: np.ndarray, sort: bool, team: Team) -> None: ...
+def rename(merges: np.ndarray, names: np.ndarray, team: Team) -> None: ...

@@ -1,0 +1,127 @@
+"""Turn (a, b, height) merges, where a and b are any point of each side, into Z."""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from agglo._core.linkage.space cimport Merge
+from agglo._core.runtime.buffers cimport Buffers
+from agglo._core.runtime.simd cimport bits_of, from_bits, prefetch
+from agglo._core.runtime.threads cimport Team
+from agglo._core.structures.union_find cimport find_root
+
+cdef enum:
+    MOST_BUCKETS = 2048
+    FEW = 24
+    AHEAD = 16
+    POLL_EVERY = 1 << 16
+
+
+cdef struct Edge:
+    int64_t height  # its bits
+    int a, b
+
+
+cdef struct Cluster:
+    int label, count
+
+
+cdef int sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team team) except -1 nogil:
+    """Sort stably by the leading bits in which heights differ, then each bucket.
+
+    NumPy's stable sort takes five times as long, and cannot be interrupted.
+    """
+    cdef Py_ssize_t i, j, start = 0, buckets = min(n, MOST_BUCKETS)
+    cdef int64_t low = edges[0].height, high = low
+    cdef int[MOST_BUCKETS + 1] ends
+    cdef int shift = 0
+    cdef Edge edge
+    if n > FEW:
+        for i in range(n):
+            low, high = min(low, edges[i].height), max(high, edges[i].height)
+        if low == high:
+            return 0
+        while (high - low) >> shift >= buckets:
+            shift += 1
+        memset(ends, 0, (buckets + 1) * sizeof(int))
+        for i in range(n):
+            ends[((edges[i].height - low) >> shift) + 1] += 1
+        for j in range(buckets):
+            ends[j + 1] += ends[j]
+        for i in range(n):
+            j = (edges[i].height - low) >> shift
+            spare[ends[j]] = edges[i]
+            ends[j] += 1
+            if i % POLL_EVERY == MOST_BUCKETS:
+                team.poll()
+        memcpy(edges, spare, n * sizeof(Edge))
+        for j in range(buckets):
+            if ends[j] - start > FEW:
+                sort_edges(edges + start, spare, ends[j] - start, team)
+            start = ends[j]
+    for i in range(1, n):
+        edge, j = edges[i], i
+        while j and edges[j - 1].height > edge.height:
+            edges[j] = edges[j - 1]
+            j -= 1
+        edges[j] = edge
+    return 0
+
+
+def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
+    """Rewrite the n - 1 rows (a, b, height, anything) of a tree as Z, in place.
+
+    Heights must not be negative. With `sort`, rows are first put in order of
+    height, and equal heights keep their order.
+    """
+    cdef Py_ssize_t i, rows = merges.shape[0], n = rows + 1
+    if rows == 0:
+        return
+    cdef Buffers buffers = Buffers()
+    cdef Merge* Z = <Merge*>&merges[0, 0]
+    cdef Edge* edges = <Edge*>buffers.take(rows, sizeof(Edge))
+    cdef int* parent = buffers.ints(3 * n)
+    cdef Cluster* cluster = <Cluster*>(parent + n)
+    cdef Cluster left, right
+    cdef int a, b
+    with nogil:
+        for i in range(rows):
+            # Adding 0 turns -0.0, whose bits sort first, into 0.0.
+            edges[i] = Edge(bits_of(Z[i].height + 0.0), <int>Z[i].a, <int>Z[i].b)
+            if i % POLL_EVERY == MOST_BUCKETS:
+                team.poll()
+        if sort:
+            sort_edges(edges, <Edge*>Z, rows, team)
+        for i in range(n):
+            parent[i], cluster[i] = i, Cluster(i, 1)
+        for i in range(rows):
+            if i + 2 * AHEAD < rows:
+                prefetch(parent + edges[i + 2 * AHEAD].a, 0, 3)
+                prefetch(parent + edges[i + 2 * AHEAD].b, 0, 3)
+                a, b = parent[edges[i + AHEAD].a], parent[edges[i + AHEAD].b]
+                prefetch(parent + a, 0, 3)
+                prefetch(parent + b, 0, 3)
+                prefetch(cluster + a, 0, 3)
+                prefetch(cluster + b, 0, 3)
+            a, b = find_root(parent, edges[i].a), find_root(parent, edges[i].b)
+            left, right = cluster[a], cluster[b]
+            Z[i] = Merge(
+                min(left.label, right.label), max(left.label, right.label),
+                from_bits(edges[i].height), left.count + right.count,
+            )
+            if left.count > 8 * <Py_ssize_t>right.count:
+                a, b = b, a
+            parent[a] = b
+            cluster[b] = Cluster(n + i, left.count + right.count)
+            if i % POLL_EVERY == MOST_BUCKETS:
+                team.poll()
+
+
+def rename(double[:, ::1] merges not None, const int[::1] names, Team team not None):
+    """Replace each point in `merges` by its name, in place."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(merges.shape[0]):
+            merges[i, 0] = names[<Py_ssize_t>merges[i, 0]]
+            merges[i, 1] = names[<Py_ssize_t>merges[i, 1]]
+            if i % POLL_EVERY == MOST_BUCKETS:
+                team.poll()

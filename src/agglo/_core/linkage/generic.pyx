@@ -1,0 +1,71 @@
+"""Müllner's generic algorithm (arXiv 1109.2378), for centroid and median linkage.
+
+A union can be nearer to a third cluster than either part, so each merge must join
+the closest pair of all. A heap holds a lower bound on each cluster's distance to
+its candidate, which is brought up to date only when it reaches the top.
+"""
+
+from agglo._core.linkage.heap cimport Heap, put, remove, set_key, sink
+from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
+
+
+def merge_closest(Space space not None, double[:, ::1] merges not None):
+    """Fill `merges` with the closest pair at each step. Heights may fall."""
+    cdef Py_ssize_t n = space.n, step, i, a, b, ranked = n - space.one_sided
+    cdef Py_ssize_t searches = 0
+    cdef Neighbour* found = <Neighbour*>space.buffers.take(2 * n, sizeof(Neighbour))
+    cdef Py_ssize_t* partner = space.buffers.indices(3 * n)
+    cdef Py_ssize_t* heir = partner + n  # the slot that absorbed each, or itself
+    cdef Heap heap = Heap(found + n, heir + n, ranked, NULL)
+    cdef Merge* out = <Merge*>&merges[0, 0]
+    cdef double height, began = space.team.done
+    if space.relative:
+        heap.inexact = <void*>space
+    with nogil:
+        space.first_candidates(found)
+        for i in range(n):
+            heir[i] = i
+        for i in range(ranked):
+            partner[i] = found[i].slot
+            put(&heap, i, Neighbour(i, found[i].distance))
+        for i in range(ranked // 2 - 1, -1, -1):
+            sink(&heap, i, heap.items[i])
+
+        for step in range(n - 1):
+            while True:
+                a, height = heap.items[0].slot, heap.items[0].distance
+                b = partner[a]
+                while heir[b] != b:
+                    heir[b] = heir[heir[b]]
+                    b = heir[b]
+                if b != a and space.confirms(a, b, height):
+                    break
+                renew(space, &heap, partner, a)
+                searches += 1
+                if searches % 16 == 0:
+                    space.team.poll()
+            a, b = min(a, b), max(a, b)
+            out[step] = Merge(a, b, height, 0)
+            space.merge(a, b, height)
+            if step == n - 2:
+                break
+            remove(&heap, a)
+            heir[a] = b
+            for i in range(space.overtaken(b, found)):
+                partner[found[i].slot] = b
+                space.accept(found[i], b)
+                set_key(&heap, found[i].slot, found[i].distance)
+            if b < ranked:
+                renew(space, &heap, partner, b)
+            if step % 16 == 15:
+                report(space.team, began, step, n, space.quadratic)
+
+
+cdef inline int renew(
+    Space space, Heap* heap, Py_ssize_t* partner, Py_ssize_t slot
+) except -1 nogil:
+    cdef Neighbour found
+    space.candidate(slot, &found)
+    partner[slot] = found.slot
+    set_key(heap, slot, found.distance)
+    return 0

@@ -1,0 +1,5 @@
+"""Spaces that work from distances alone."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

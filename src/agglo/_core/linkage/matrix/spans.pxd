@@ -1,0 +1,93 @@
+"""Share a row of distances among threads, and find its first minimum.
+
+Each thread gets one contiguous span. With interleaved spans, each core's prefetcher
+would keep stealing the lines that the others write.
+"""
+
+from libc.math cimport INFINITY
+
+from agglo._core.runtime.simd cimport (
+    LANES,
+    at_most,
+    doubles,
+    least_lane,
+    load,
+    lowest_bit,
+    smaller,
+    spread,
+)
+from agglo._core.runtime.threads cimport Team
+
+cdef enum:
+    RUN = 512  # columns that are worked on while they are in the first cache
+    BLOCK = 64  # spans are whole blocks
+    MOST_SPANS = 15
+    # Rows are padded to a multiple of this with values that never win.
+    PADDING = 32
+
+
+cdef struct Spans:
+    int count
+    int[MOST_SPANS + 1] edges
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t width) noexcept nogil:
+    return (width + PADDING - 1) // PADDING * PADDING
+
+
+cdef inline int divide(
+    Spans* spans, Team team, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
+    double before, double after,
+) except -1 nogil:
+    """Cut start..stop into spans of equal work, each worth handing over.
+
+    A column takes `before` nanoseconds if it is below `middle`, else `after`.
+    """
+    cdef double left = (middle - start) * before, total = left + (stop - middle) * after
+    cdef double work, edge
+    cdef int i, count = min(team.worth(total), <int>MOST_SPANS)
+    spans.count, spans.edges[0], spans.edges[count] = count, start - start % BLOCK, stop
+    for i in range(1, count):
+        work = total * i / count
+        edge = start + work / before if work < left else middle + (work - left) / after
+        spans.edges[i] = <Py_ssize_t>edge // BLOCK * BLOCK
+    return 0
+
+
+cdef inline double least_of(const double* values, Py_ssize_t count) noexcept nogil:
+    """Return the minimum of a padded run, passing over NaN."""
+    cdef doubles a = spread(INFINITY), b = a, c = a, d = a
+    cdef const double* end = values + count
+    while values < end:
+        a, b = smaller(load(values), a), smaller(load(values + LANES), b)
+        c = smaller(load(values + 2 * LANES), c)
+        d = smaller(load(values + 3 * LANES), d)
+        values += 4 * LANES
+    return least_lane(smaller(smaller(a, b), smaller(c, d)))
+
+
+cdef inline Py_ssize_t locate(
+    const double* row, Py_ssize_t start, double value
+) noexcept nogil:
+    """Return the first column from `start` that holds a padded row's minimum."""
+    cdef int k
+    cdef unsigned int hits
+    cdef doubles wanted = spread(value)
+    while True:
+        hits = 0
+        for k in range(PADDING // LANES):
+            hits |= at_most(load(row + start + k * LANES), wanted) << k * LANES
+        if hits:
+            return start + lowest_bit(hits)
+        start += PADDING
+
+
+cdef inline unsigned int under(
+    const double* values, const double* limits, Py_ssize_t count
+) noexcept nogil:
+    """Flag the values, of the first PADDING or `count`, that are under their limits."""
+    cdef unsigned int hits = 0
+    cdef int k
+    for k in range(PADDING // LANES):
+        hits |= at_most(load(limits + k * LANES), load(values + k * LANES)) << k * LANES
+    return ~hits & 0xFFFFFFFFU >> max(PADDING - count, 0)

@@ -1,0 +1,10 @@
+import numpy as np
+
+from agglo._core.distance.source import Source
+from agglo._core.linkage.space import Space
+from agglo._core.runtime.threads import Team
+
+class Square(Space):
+    def __init__(
+        self, source: Source, method: int, weights: np.ndarray | None, team: Team
+    ) -> None: ...

@@ -1,0 +1,8 @@
+import numpy as np
+
+from agglo._core.distance.source import Source
+from agglo._core.runtime.threads import Team
+
+def grow_tree(
+    source: Source, merges: np.ndarray, team: Team, squared: bool
+) -> None: ...

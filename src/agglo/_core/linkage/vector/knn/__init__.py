@@ -1,0 +1,5 @@
+"""Lists of nearest neighbours, for many columns."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

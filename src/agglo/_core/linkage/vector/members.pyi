@@ -1,0 +1,5 @@
+from agglo._core.linkage.vector.centroids import Clusters
+
+EXACT_COLUMNS: int
+
+class Members(Clusters): ...

@@ -1,0 +1,3 @@
+from agglo._core.linkage.vector.vector_space import VectorSpace
+
+class OneSided(VectorSpace): ...

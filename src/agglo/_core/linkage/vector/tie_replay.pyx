@@ -1,0 +1,179 @@
+"""Recompute a distance between clusters exactly as SciPy would have rounded it.
+
+Routes without a matrix get distances from the geometry, a few last digits away
+from SciPy's. Where that could decide a tie, the newer cluster is split into its
+two parts and the update formula is applied, down to distances between points.
+"""
+
+cimport cython
+from libc.math cimport sqrt
+
+from agglo._core.distance.metrics cimport (
+    COSINE,
+    Products,
+    Squares,
+    Step,
+    advance,
+    finish,
+)
+from agglo._core.distance.rows cimport cell, open_rows
+from agglo._core.linkage.lance_williams cimport WARD, Union, merged
+from agglo._core.runtime.simd cimport doubles, lane, spread
+from agglo._core.structures.pair_cache cimport open_memo, recall, remember
+
+cdef enum:
+    # Less work than this, in pairs times columns, is quicker to redo than to look up.
+    WORTH_NOTING = 200
+
+
+cdef inline double fold(
+    Step* step, const Rows* table, int i, int j, Py_ssize_t k, Py_ssize_t stop, int by
+) noexcept nogil:
+    cdef doubles total = spread(0)
+    while k < stop:
+        total = advance(
+            step, total, spread(cell(table, i, k)), spread(cell(table, j, k))
+        )
+        k += by
+    return lane(total, 0)
+
+
+cdef inline double dot(const Rows* table, int i, int j) noexcept nogil:
+    cdef Py_ssize_t even = table.d - table.d % 2
+    cdef Products* step = NULL
+    return (
+        fold(step, table, i, j, 0, even, 2) + fold(step, table, i, j, 1, even, 2)
+        + fold(step, table, i, j, even, table.d, 1)
+    )
+
+
+cdef inline double between(
+    const Rows* table, Metric metric, int i, int j
+) noexcept nogil:
+    cdef double total, own = 0, other = 0
+    if metric == COSINE:
+        total = dot(table, i, j)
+        own, other = sqrt(dot(table, i, i)), sqrt(dot(table, j, j))
+    else:
+        total = fold(<Squares*>NULL, table, i, j, 0, table.d, 1)
+    finish(metric, &total, &total, 1, table.d, own, &other)
+    return total
+
+
+@cython.final
+cdef class TieReplay:
+    """The merges so far, of `rows` under `metric`, or of `stored` distances if given.
+
+    `first` is None, or gives each row's first identical row.
+    """
+
+    def __init__(
+        self, rows, int method, int metric, const int[::1] first, Source stored,
+        Team team not None,
+    ):
+        cdef int i
+        self.rows, self.team, self.buffers = rows, team, Buffers()
+        self.method, self.metric, self.stored = <Method>method, <Metric>metric, stored
+        open_rows(&self.table, rows)
+        self.made = self.table.n
+        self.nodes = <Node*>self.buffers.take(2 * self.made, sizeof(Node))
+        self.node_in = self.buffers.ints(self.made)
+        self.stack = <Frame*>self.buffers.take(2 * self.made, sizeof(Frame))
+        for i in range(self.made):
+            # Identical rows share a node, and so share what is remembered of it.
+            self.node_in[i] = i if first is None else first[i]
+            self.nodes[i] = Node(-1, -1, 1, i, 0)
+
+    cdef void record(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef int left = self.node_in[a], right = self.node_in[b]
+        cdef int twin = self.nodes[left].twin
+        self.nodes[self.made] = Node(
+            left, right, self.nodes[left].count + self.nodes[right].count,
+            twin if twin == self.nodes[right].twin else -1, -1,
+        )
+        self.node_in[b] = self.made
+        self.made += 1
+
+    cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        """Return SciPy's distance between the clusters in two slots."""
+        return self.replay(self.node_in[a], self.node_in[b])
+
+    cdef bint is_noted(self, int u, int v) noexcept nogil:
+        cdef Py_ssize_t pairs = <Py_ssize_t>self.nodes[u].count * self.nodes[v].count
+        return pairs > 1 and pairs * (self.table.d + 6) >= WORTH_NOTING
+
+    cdef double replay(self, int u, int v) except -1 nogil:
+        cdef Frame* frame = self.stack
+        cdef Node* nodes = self.nodes
+        cdef Node* node
+        cdef double value = 0
+        cdef bint noted
+        cdef unsigned int steps = 0
+        while True:
+            # Descend the left parts of (u, v) until a value is known.
+            if u < v:
+                u, v = v, u
+            noted = self.is_noted(u, v)
+            if noted and self.memo.notes == NULL:
+                with gil:
+                    open_memo(&self.memo, self.buffers, 8 * self.table.n)
+            if nodes[u].twin == nodes[v].twin >= 0:
+                value = 0
+            elif u < self.table.n and self.stored is not None:
+                self.stored.fill(v, u, u + 1, &value)
+            elif u < self.table.n:
+                value = between(&self.table, self.metric, u, v)
+            elif not (noted and recall(&self.memo, u, v, &value)):
+                frame[0] = Frame(u, v, 0, 0, 0)
+                frame += 1
+                u = nodes[u].left
+                continue
+            steps += 1
+            if steps % 1024 == 0:
+                self.team.poll()
+            # Hand the value up, until a frame needs another.
+            while True:
+                if frame == self.stack:
+                    return value
+                frame -= 1
+                node, v = nodes + frame.newer, frame.older
+                frame.stage += 1
+                if frame.stage == 1:
+                    frame.to_left, u = value, node.right
+                    break
+                if frame.stage == 3:
+                    node.height = value
+                else:
+                    frame.to_right = value
+                    if self.method >= WARD and node.height < 0:
+                        u, v = node.left, node.right
+                        break
+                value = merged(
+                    self.method,
+                    Union(nodes[node.left].count, nodes[node.right].count, node.height),
+                    frame.to_left, frame.to_right, nodes[v].count,
+                )
+                if self.is_noted(frame.newer, v):
+                    remember(&self.memo, frame.newer, v, value)
+            frame += 1
+
+    def correct_edges(self, double[:, ::1] edges, double below):
+        """Give the edges between points that are lower than `below` SciPy's lengths."""
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(edges.shape[0]):
+                if edges[i, 2] < below:
+                    edges[i, 2] = self.replay(<int>edges[i, 0], <int>edges[i, 1])
+                    self.team.poll()
+
+    def correct(self, double[:, ::1] merges, const Py_ssize_t[::1] steps):
+        """Give these merges, in ascending order, exactly SciPy's heights."""
+        cdef Py_ssize_t i
+        cdef Node* node
+        with nogil:
+            for i in range(steps.shape[0]):
+                node = self.nodes + self.table.n + steps[i]
+                if node.height < 0:
+                    node.height = self.replay(node.left, node.right)
+                merges[steps[i], 2] = node.height
+                self.team.poll()

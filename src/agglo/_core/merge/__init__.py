@@ -1,5 +1,0 @@
-"""Kernels that build trees by merging."""
-
-from agglo._core import tuned_importer
-
-__getattr__ = tuned_importer(__name__)

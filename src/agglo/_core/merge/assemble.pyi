@@ -1,6 +1,0 @@
-import numpy as np
-
-from agglo._core.team import Team
-
-def assemble(merges: np.ndarray, sort: bool, team: Team) -> None: ...
-def rename(merges: np.ndarray, names: np.ndarray, team: Team) -> None: ...

@@ -1,5 +1,0 @@
-import numpy as np
-
-from agglo._core.merge.space import Space
-
-def follow_chain(space: Space, merges: np.ndarray, in_sweeps: bool) -> None: ...

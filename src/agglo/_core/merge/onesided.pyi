@@ -1,3 +1,0 @@
-from agglo._core.merge.geometry import Geometry
-
-class OneSided(Geometry): ...

@@ -1,7 +1,0 @@
-import numpy as np
-
-from agglo._core.partition.points import Points
-from agglo._core.team import Team
-
-def plus_plus(points: Points, k: int, seed: int, team: Team) -> np.ndarray: ...
-def uniforms(seed: int, first: int, count: int) -> np.ndarray: ...

@@ -1,0 +1,1 @@
+"""What every kernel uses: threads, memory, vector types and atomics."""

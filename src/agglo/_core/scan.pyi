@@ -1,6 +1,0 @@
-import numpy as np
-
-from agglo._core.team import Team
-
-def survey(values: np.ndarray, team: Team) -> tuple[float, float, float, int]: ...
-def asymmetry(square: np.ndarray, team: Team) -> tuple[float, int, int]: ...

@@ -1,0 +1,5 @@
+"""Measures of a partition's quality."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

@@ -1,0 +1,17 @@
+from agglo._core.runtime.buffers cimport Buffers
+
+
+cdef class Ragged:
+    cdef Buffers buffers
+    cdef Py_ssize_t slots, item, capacity, used
+    cdef char* current
+    cdef char* spare
+    cdef Py_ssize_t* start
+    cdef int* count
+
+    cdef void* reserve(self, Py_ssize_t count) noexcept nogil
+    cdef void assign(self, Py_ssize_t slot, Py_ssize_t count) noexcept nogil
+
+
+cdef inline void* run_of(Ragged shelves, Py_ssize_t slot) noexcept nogil:
+    return shelves.current + shelves.start[slot] * shelves.item

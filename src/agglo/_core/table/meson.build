@@ -1,2 +1,0 @@
-plain += ['table/table_sums']
-tuned += ['table/table_geometry']

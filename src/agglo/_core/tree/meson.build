@@ -1,2 +1,0 @@
-plain += ['tree/walks', 'tree/cuts', 'tree/outline', 'tree/ultrametric']
-tuned += ['tree/leafpath']
