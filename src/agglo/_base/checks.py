@@ -1,7 +1,9 @@
 """Turn users' arguments into arrays that kernels can trust, or say what is wrong."""
 
 import operator
+import reprlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,12 @@ from numpy.typing import ArrayLike
 from agglo._base.limits import require_memory
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
+from agglo.tables.frames import column_names, library_of, to_numpy
 
 _BAND = 2**21
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 60
 
 
 def as_floats(values: ArrayLike, name: str) -> np.ndarray:
@@ -26,16 +31,22 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
         values = np.ma.filled(values.astype(np.float64), np.nan)
     elif hasattr(values, "toarray"):
         raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    array = _as_array(values, name)
     if array.dtype.kind in "OUS":
-        return _parse_numbers(array, name, getattr(values, "columns", None))
+        return _parse_numbers(array, name, column_names(values))
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
     dtype = np.float32 if array.dtype == np.float32 else np.float64
     return array if _is_ready(array) else in_bands(lambda band: band, array, dtype)
+
+
+def _as_array(values: Any, name: str) -> np.ndarray:
+    if library_of(values) is not None:
+        return to_numpy(values, name)
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
 
 
 def _is_ready(array: np.ndarray) -> bool:
@@ -60,18 +71,34 @@ def in_bands(
 
 
 def _parse_numbers(array: np.ndarray, name: str, columns: Any) -> np.ndarray:
-    try:
+    """Convert text and Python objects, or name the first that is no number."""
+    with suppress(TypeError, ValueError, OverflowError):
         return array.astype(np.float64, order="C")
-    except (TypeError, ValueError, OverflowError):
-        for index, value in np.ndenumerate(array):
-            try:
-                float(np.nan if value is None else value)
-            except (TypeError, ValueError, OverflowError):
-                raise ValueError(
-                    f"{name} has {value!r} at {describe_place(index, columns)}, "
-                    "which is not a number."
-                ) from None
-        raise
+    if array.ndim == 0:
+        raise ValueError(
+            f"{name} must be an array of numbers, but its type is "
+            f"{type(array.item()).__name__}."
+        )
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        if isinstance(value, np.ndarray | list | tuple):
+            whole = name if array.ndim == 1 else "that column"
+            raise ValueError(
+                f"{name} has a vector at {describe_place(index, columns)}, where a "
+                f"number is needed. To make each vector a row, call numpy.stack on "
+                f"{whole}."
+            )
+        try:
+            # pandas' NA is known by name, so that pandas need not be imported.
+            is_missing = value is None or type(value).__name__ == "NAType"
+            numbers[index] = np.nan if is_missing else float(value)
+        except (TypeError, ValueError, OverflowError):
+            shown = _BRIEF.repr(value.item() if array.dtype.kind in "US" else value)
+            raise ValueError(
+                f"{name} has {shown} at {describe_place(index, columns)}, "
+                "which is not a number."
+            ) from None
+    return numbers
 
 
 def describe_place(index: tuple[int, ...], columns: Any = None) -> str:
@@ -104,7 +131,7 @@ def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
     """Return a finite, non-empty table of observations, as `as_floats` does."""
     rows = as_floats(X, name)
     check_table(rows, name)
-    check_finite(rows, name, getattr(X, "columns", None))
+    check_finite(rows, name, column_names(X))
     return rows
 
 

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from agglo.tables.io import Table, Values
-from agglo.tables.io.numbers import read_numbers
-from agglo.tables.io.text import Text, as_text, matches, may_start_with
+from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.parsing.text import Text, as_text, matches, may_start_with
 
 _BATCH_CELLS = 10**6
 # A spreadsheet runs a cell that starts with one of these.

@@ -15,7 +15,7 @@ from agglo.segmentation.prepare.preparation import prepare
 from agglo.tables.columns import list_names, read_column
 from agglo.tables.gower import gower
 from agglo.tables.io import Table, Values, read_values
-from agglo.tables.io.text import list_rows, shown, tidy
+from agglo.tables.parsing.text import list_rows, shown, tidy
 
 # The metrics in which a column of large numbers would drown the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")

@@ -9,7 +9,7 @@ import pandas as pd
 from agglo.cli.inputs import settings_of
 from agglo.tables.columns import list_names
 from agglo.tables.io import Table, Values, read_values
-from agglo.tables.io.text import fold_words, shown, tidy
+from agglo.tables.parsing.text import fold_words, shown, tidy
 
 # Distances that were typed or rounded twice may differ by this share.
 _ROUNDING = 1e-9

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
-from agglo.partition.backend import refuse_dask
+from agglo.tables.frames import refuse_dask
 
 
 def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:

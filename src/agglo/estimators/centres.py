@@ -29,11 +29,11 @@ from agglo.partition.centres import (
     all_distances,
     as_centres,
     check_width,
-    in_order_of,
     label_rows,
     least_costs,
 )
 from agglo.partition.driver import too_few_rows
+from agglo.tables.alignment import align_columns
 
 # Up to this many rows, it costs little to merge repeats and sort.
 _MOST_SORTED_ROWS = 1000
@@ -80,7 +80,7 @@ class _CentreClustering(
             check_choice(init, "init", ("k-means++", "random"))
             init = "forgy" if init == "random" else init
         else:
-            init = in_order_of(init, X)
+            init = align_columns(init, X)
         return {
             "init": init,
             "n_init": self.n_init,

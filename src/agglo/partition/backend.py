@@ -20,19 +20,6 @@ _MANY_COLUMNS = 64
 _SMALL_BOUNDS_BYTES = 2**26
 
 
-def is_dask(X: Any) -> bool:
-    """Recognise a Dask collection without importing Dask."""
-    return type(X).__module__.startswith("dask")
-
-
-def refuse_dask(X: Any, what: str) -> None:
-    """Refuse a Dask collection, which would otherwise be gathered unasked."""
-    if is_dask(X):
-        raise ValueError(
-            f"{what} cannot run on Dask. Call .compute() on the data or a sample of it."
-        )
-
-
 def check_magnitude(largest: float, name: str) -> float:
     """Return `largest`, unless it is too large to square."""
     if largest > LARGEST_VALUE:

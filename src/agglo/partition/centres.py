@@ -23,12 +23,6 @@ def as_centres(centres: ArrayLike, name: str) -> tuple[np.ndarray, float]:
     return table, check_magnitude(check_finite(table, name), name)
 
 
-def in_order_of(centres: Any, X: Any) -> Any:
-    """If both are frames with the same columns, put those of `centres` in X's order."""
-    names, wanted = (list(getattr(table, "columns", ())) for table in (centres, X))
-    return centres[wanted] if names != wanted and {*names} == {*wanted} else centres
-
-
 def check_width(d: int, centres: np.ndarray, name: str) -> None:
     """Refuse centres that do not have the rows' d columns."""
     if centres.shape[1] != d:

@@ -16,6 +16,7 @@ from dask.task_spec import Alias, List, Task, TaskRef
 from agglo._base.checks import as_floats, check_table
 from agglo._core.runtime.threads import Team
 from agglo.partition.centres import check_width, label_rows
+from agglo.tables.frames import column_names
 
 _FAN_IN = 24
 
@@ -103,7 +104,7 @@ def _label_chunk(
 ) -> np.ndarray:
     """`first_row` is NaN if the sizes of the chunks before this one are unknown."""
     try:
-        rows, columns = as_floats(chunk, "X"), getattr(chunk, "columns", None)
+        rows, columns = as_floats(chunk, "X"), column_names(chunk)
         # A copy is aligned, wherever the message that brought the centres lies.
         labels = label_rows(rows, centres.copy(), cityblock, Team(), columns)
     except ValueError as error:

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_rows
 from agglo._base.work import start_team
-from agglo.partition.backend import refuse_dask
 from agglo.partition.flat import kmeans
 from agglo.partition.options import as_seed
 from agglo.partition.silhouettes import silhouette
+from agglo.tables.frames import refuse_dask
 
 _MOST_TRIED = 10
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_floats, check_choice, check_table
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
-from agglo.partition.backend import is_dask
 from agglo.partition.centres import as_centres, check_width, label_rows
 from agglo.partition.memory import InMemory
+from agglo.tables.frames import column_names, is_dask
 
 
 def nearest(
@@ -61,7 +61,7 @@ def predict(
     check_table(rows, "X")
     check_width(rows.shape[1], centres, "each centre")
     with start_team("predict", n_jobs, False) as team:
-        labels = label_rows(rows, centres, cityblock, team, getattr(X, "columns", None))
+        labels = label_rows(rows, centres, cityblock, team, column_names(X))
     return labels if groups is None else groups[labels]
 
 

@@ -12,6 +12,8 @@ from agglo._core.kmeans import costs, hartigan, lloyd, medians
 from agglo._core.kmeans.points import Points
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
+from agglo.tables.alignment import align_rows
+from agglo.tables.frames import column_names
 
 # Rows in a piece of a fold, which bounds the size of its temporary arrays.
 _PIECE = 2**17
@@ -25,7 +27,7 @@ class InMemory(Backend):
     ) -> None:
         rows = as_floats(X, "X")
         check_table(rows, "X")
-        self.team, self.columns = team, getattr(X, "columns", None)
+        self.team, self.columns = team, column_names(X)
         self.source, (self.n, self.d) = rows, rows.shape
         lowest, highest, _, bad = scan.survey(rows.reshape(-1), team)
         if bad >= 0:
@@ -33,7 +35,7 @@ class InMemory(Backend):
         self.largest = check_magnitude(max(-lowest, highest), "X")
         self.reach, self.heaviest = max(self.largest, reach), 0
         if weights is not None:
-            weights = as_weights(weights, self.n)
+            weights = as_weights(align_rows(weights, X, "weights"), self.n)
             self.heaviest = check_magnitude(weights.max(), "weights")
         self.points = Points(rows, weights, self.reach, self.cityblock)
 

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
 from agglo._core.runtime.threads import Team
-from agglo.partition.backend import Backend, is_dask, refuse_dask
-from agglo.partition.centres import as_centres, check_width, in_order_of
+from agglo.partition.backend import Backend
+from agglo.partition.centres import as_centres, check_width
 from agglo.partition.memory import InMemory, InMemoryMedians
+from agglo.tables.alignment import align_columns
+from agglo.tables.frames import is_dask, refuse_dask
 
 
 def as_seed(random_state: Any) -> int:
@@ -59,7 +61,7 @@ class Options:
         table: Backend
         reach = 0.0
         if not isinstance(self.init, str):
-            self.centres, reach = as_centres(in_order_of(self.init, X), "init")
+            self.centres, reach = as_centres(align_columns(self.init, X), "init")
         if cityblock:
             refuse_dask(X, "kmedians")
             table = InMemoryMedians(X, weights, team, reach)

@@ -9,6 +9,7 @@ import numpy as np
 from agglo.partition.backend import Backend, unscale
 from agglo.partition.driver import Run
 from agglo.partition.groups import nearest
+from agglo.tables.frames import column_names, select_columns
 
 _SHOWN_CLUSTERS, _SHOWN_COLUMNS = 20, 10
 
@@ -92,12 +93,12 @@ class Partition:
         return nearest(self._match(X), self.centers, self.metric, n_jobs=n_jobs)
 
     def _match(self, X: Any) -> Any:
-        names = getattr(X, "columns", None)
-        if self.columns is None or names is None or list(names) == self.columns:
+        names = column_names(X)
+        if self.columns is None or names is None or names == self.columns:
             return X
         if missing := [name for name in self.columns if name not in names]:
             raise ValueError(f"X lacks columns that the fit used: {missing}.")
-        return X[self.columns]
+        return select_columns(X, self.columns)
 
     def _title(self) -> str:
         return "k-medians" if self.metric == "cityblock" else "k-means"

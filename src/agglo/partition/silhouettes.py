@@ -14,7 +14,7 @@ from agglo._base.work import start_team
 from agglo._core.kmeans.points import Points as Table
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
-from agglo.partition.backend import refuse_dask
+from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing
 
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64

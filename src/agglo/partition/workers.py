@@ -20,13 +20,14 @@ from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core.kmeans import costs, lloyd
 from agglo._core.kmeans.points import Points
 from agglo._core.runtime.threads import Team
-from agglo.partition.backend import Backend, T, check_magnitude, is_dask, track
+from agglo.partition.backend import Backend, T, check_magnitude, track
 from agglo.partition.chunks import (
     in_whole_table,
     label_lazily,
     reduce_chunks,
     whole_rows,
 )
+from agglo.tables.frames import column_names, is_dask
 
 # In a worker: the labels and bounds of a chunk's last step, by its id and first row,
 # for as long as it lives. They only save work: without them the sums are the same.
@@ -49,7 +50,7 @@ def _survey_chunk(check: Any, chunk: Any) -> list[tuple[int, float | ValueError]
 
 
 def _check_rows(chunk: Any) -> float:
-    return check_finite(as_floats(chunk, "X"), "X", getattr(chunk, "columns", None))
+    return check_finite(as_floats(chunk, "X"), "X", column_names(chunk))
 
 
 def _check_weights(chunk: Any) -> float:
@@ -132,7 +133,7 @@ class OnDask(Backend):
 
     def __init__(self, X: Any, weights: Any, team: Team, reach: float = 0) -> None:
         self.source, self.d = whole_rows(X)
-        self.team, self.columns = team, getattr(X, "columns", None)
+        self.team, self.columns = team, column_names(X)
         chunks = self.source.to_delayed()
         chunks = list(chunks[:, 0]) if isinstance(X, da.Array) else chunks
         lengths, self.largest = _survey(_check_rows, chunks, "X")

@@ -18,6 +18,7 @@ from agglo.plot.style import (
     page_of,
     text_inches,
 )
+from agglo.tables.frames import column_names, row_index
 
 # In inches: the colour bar with its labels, and the gaps around the panels.
 _BAR, _GAPS = 0.9, 0.3
@@ -92,8 +93,8 @@ def heatmap(
     row_linkage, column_linkage : bool or array_like
         True to build the tree, False to keep the table's order, or a tree to use.
     row_groups, column_groups : array_like, dict or DataFrame, optional
-        A label for each row or column, by position, shown as a strip of colour.
-        A dict or DataFrame gives several strips.
+        A label for each row or column, shown as a strip of colour. A dict or
+        DataFrame gives several strips. A Series or DataFrame is matched by its index.
     cmap : str or Colormap, optional
         The default is blue to red around 0 for a scaled table, else viridis.
     vmin, vmax : float, optional
@@ -120,9 +121,8 @@ def heatmap(
     if scale is not None:
         check_choice(scale, "scale", ("columns", "rows"))
         table = _standardise(table, 0 if scale == "columns" else 1)
-    framed = hasattr(X, "columns")
-    rows = Margin("row", len(table), getattr(X, "index", None) if framed else None)
-    columns = Margin("column", table.shape[1], getattr(X, "columns", None))
+    rows = Margin("row", len(table), row_index(X))
+    columns = Margin("column", table.shape[1], column_names(X))
     options = {"method": method, "metric": metric, "optimal_ordering": optimal_ordering}
     rows.arrange(row_linkage, table, options)
     columns.arrange(column_linkage, table.T, options)

@@ -11,6 +11,8 @@ from agglo._base.checks import as_count
 from agglo.plot.branches import TreeAxes, legible_step
 from agglo.plot.palette import NEUTRAL, Groups, as_groups, cluster_color
 from agglo.plot.style import POINTS_PER_INCH, text_inches, write_ticks
+from agglo.tables.alignment import align
+from agglo.tables.frames import column_names, is_dask, row_index, to_pandas
 from agglo.tree.flat import cut
 from agglo.tree.layout import lay_out, leaf_order, link_clusters
 from agglo.tree.validate import as_linkage
@@ -32,6 +34,7 @@ class Margin:
 
     def __init__(self, kind: str, count: int, names: Any) -> None:
         self.kind, self.count = kind, count
+        self.index = names
         self.names = None if names is None else list(names)
         self.root = "left" if kind == "row" else "top"
         self.order = self.starts = np.arange(count)
@@ -66,12 +69,15 @@ class Margin:
         """Add a strip for each labelling; return the next unused colour."""
         if groups is None:
             return first_color
-        if not (isinstance(groups, Mapping) or hasattr(groups, "columns")):
-            groups = {getattr(groups, "name", None) or "Group": groups}
-        for title in groups:
-            strip = as_groups(
-                groups[title], self.count, f"{self.kind}_groups", first_color
-            )
+        argument = f"{self.kind}_groups"
+        if column_names(groups) is not None:
+            groups = _columns_of(groups, argument)
+        elif not isinstance(groups, Mapping):
+            title = getattr(groups, "name", None)
+            groups = {"Group" if title in (None, "") else title: groups}
+        for title, labels in groups.items():
+            labels = align(labels, self.index, argument, self.kind)
+            strip = as_groups(labels, self.count, argument, first_color)
             self.strips.append((str(title), strip))
             first_color += len(strip.names)
         return first_color
@@ -137,6 +143,14 @@ class Margin:
         names = range(self.count) if self.names is None else self.names
         texts = [str(names[self.order[place]]) for place in places]
         _name_ticks(ax, self.kind == "column", places, texts)
+
+
+def _columns_of(groups: Any, argument: str) -> dict[Any, Any]:
+    """Return a table's columns, with its index only if it has one of its own."""
+    columns = to_pandas(groups, argument).items()
+    if row_index(groups) is None and not is_dask(groups):
+        return {title: series.to_numpy() for title, series in columns}
+    return dict(columns)
 
 
 def _name_ticks(ax: Axes, below: bool, places: range, texts: list[str]) -> None:

@@ -17,6 +17,7 @@ from agglo.plot.style import (
     keep_inside,
     open_frame,
 )
+from agglo.tables.alignment import align_rows
 
 if TYPE_CHECKING:
     from agglo.partition import Elbow
@@ -33,7 +34,8 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
     widths : array_like, shape (n,)
         The result of `agglo.silhouette`.
     labels : array_like, shape (n,)
-        The labels that it was given.
+        The labels that it was given, in the order of the table's rows. A Series is
+        matched by its index only if `widths` is one too.
     ax : matplotlib.axes.Axes, optional
         By default a new figure is made.
 
@@ -58,7 +60,7 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
             "widths must be one number from -1 to 1 for each row: "
             "pass agglo.silhouette(X, labels)."
         )
-    groups = as_groups(labels, len(values), "labels")
+    groups = as_groups(align_rows(labels, widths, "labels"), len(values), "labels")
     sizes = np.bincount(groups.codes)
     # NumPy sorts short integers in linear time.
     codes = groups.codes.astype(np.min_scalar_type(len(sizes)))

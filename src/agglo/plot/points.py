@@ -23,6 +23,8 @@ from agglo.plot.style import (
     plain_text,
     text_inches,
 )
+from agglo.tables.alignment import align_columns, align_rows
+from agglo.tables.frames import column_names, to_pandas
 
 _MARKERS = "os^Dv<>p*h"
 _MOST_PAIRED_COLUMNS = 12
@@ -91,18 +93,18 @@ def _positions(columns: Sequence[Any], names: list[Any]) -> list[int]:
 def _read(
     X: Any, labels: Any, columns: Any, centers: Any, classes: Any, max_points: Any
 ) -> _Cloud:
-    framed = hasattr(X, "iloc") and hasattr(X, "columns")
-    table: Any = X if framed else as_rows(X)
-    names = list(getattr(X, "columns", range(table.shape[1])))
+    given = column_names(X)
+    table: Any = as_rows(X) if given is None else to_pandas(X, "X")
+    names = list(range(table.shape[1])) if given is None else given
     picked = range(len(names)) if columns is None else _positions(columns, names)
-    rows = as_rows(table.iloc[:, picked]) if framed else table[:, picked]
+    rows = table[:, picked] if given is None else as_rows(table.iloc[:, picked])
     n = len(rows)
-    clusters = as_groups(labels, n, "labels")
+    clusters = as_groups(align_rows(labels, X, "labels"), n, "labels")
     if centers is None:
         sums = [np.bincount(clusters.codes, column) for column in rows.T]
         middles = (sums / np.bincount(clusters.codes)).T
     else:
-        middles = as_rows(centers, "centers")
+        middles = as_rows(align_columns(centers, X), "centers")
         if middles.shape != (len(clusters.names), len(names)):
             raise ValueError(
                 f"centers must have a row for each of the {len(clusters.names)} "
@@ -111,11 +113,12 @@ def _read(
         middles = middles[:, picked]
     known = None
     if classes is not None:
+        classes = align_rows(classes, X, "classes")
         known = as_groups(classes, n, "classes", first_color=len(clusters.names))
     shown = np.arange(n)
     if max_points is not None and as_count(max_points, "max_points") < n:
         shown = np.random.default_rng(0).choice(n, max_points, replace=False)
-    titles = [str(names[i]) if hasattr(X, "columns") else f"Column {i}" for i in picked]
+    titles = [f"Column {i}" if given is None else str(names[i]) for i in picked]
     if len(titles) < 2:
         raise ValueError(f"At least two columns are needed, but got {len(titles)}.")
     return _Cloud(rows, titles, middles, clusters, known, shown)
@@ -156,7 +159,7 @@ def scatter(
     X : array_like or DataFrame, shape (n, d)
         The observations.
     labels : array_like, shape (n,)
-        Their clusters.
+        Their clusters. A Series is matched with a DataFrame by its index.
     columns : sequence, optional
         The columns to show, by name or position; by default all. More than two
         are shown by their first two principal components.

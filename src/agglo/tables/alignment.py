@@ -4,12 +4,34 @@ from typing import Any
 
 import numpy as np
 
-from agglo.tables.frames import row_index, take_rows
+from agglo.tables.frames import (
+    column_names,
+    is_dask,
+    library_of,
+    row_index,
+    select_columns,
+    take_rows,
+)
 
 
 def align_rows(values: Any, table: Any, name: str) -> Any:
     """Return `values` in the order of the rows of `table`; see `align`."""
-    return values if values is None else align(values, row_index(table), name)
+    if library_of(values) is None:
+        return values
+    if is_dask(table) and (is_dask(values) or row_index(values) is not None):
+        # After a shuffle, each computation can put the rows in another order.
+        raise ValueError(
+            f"{name} cannot be matched with the rows of a Dask table here. Call "
+            ".compute() on one table that holds both."
+        )
+    return align(values, row_index(table), name)
+
+
+def align_columns(frame: Any, table: Any) -> Any:
+    """If both have the same column names, put those of `frame` in the table's order."""
+    names, wanted = column_names(frame) or [], column_names(table) or []
+    is_shuffled = names != wanted and {*names} == {*wanted}
+    return select_columns(frame, wanted) if is_shuffled else frame
 
 
 def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
@@ -19,11 +41,13 @@ def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
     either side has no labels, if they are identical, or if one side has the default
     0 to n - 1 beside other labels. Anything else is refused.
     """
+    if is_dask(values):
+        values = values.compute()
     if labels is None or (own := row_index(values)) is None:
         return values
     import pandas as pd  # loaded already, since `own` is its Index
 
-    labels = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+    labels = labels if isinstance(labels, pd.Index) else pd.Index(list(labels))
     if own.equals(labels):
         return values
     if len(own) == len(labels):
@@ -36,7 +60,7 @@ def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
     raise ValueError(
         f"{name} cannot be matched with the table's {noun}s by its index: "
         f"{_mismatch(own, labels, name, noun)}. Give both the same labels, or pass "
-        f"{name}.to_numpy() to match by position."
+        "a NumPy array to match by position."
     )
 
 

@@ -1,11 +1,14 @@
 """The names, index and values of pandas, polars, Arrow, xarray and Dask tables.
 
-A library is recognised by the module of an object's class, and so is never imported.
+A library is recognised by the module of an object's class. So a plain array imports
+nothing, and costs one cached look-up.
 """
 
 from enum import Enum
 from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 
 class Library(Enum):
@@ -29,7 +32,7 @@ def _library_of_class(cls: type) -> Library | None:
 
 def library_of(X: Any) -> Library | None:
     """Return the library of the class of `X`, or of a base class; else None."""
-    return _library_of_class(type(X))
+    return _library_of_class(X.__class__)
 
 
 def is_dask(X: Any) -> bool:
@@ -53,28 +56,41 @@ def column_names(X: Any) -> list[Any] | None:
         if _is_dataset(X):
             return list(X.data_vars)
         names = X.indexes.get(X.dims[1]) if X.ndim == 2 else None
-    elif library is Library.ARROW:
-        names = getattr(X, "column_names", None)
-    else:
-        # A pandas Series would offer its value under the label "columns".
-        names = X.columns if hasattr(type(X), "columns") else None
-    return None if names is None else list(names)
+        return None if names is None else names.tolist()
+    if library is Library.ARROW:
+        if not hasattr(X, "column_names"):
+            return None
+        index = stored_index(X.schema)
+        return [name for name in X.column_names if name not in index]
+    # A pandas Series would offer its value under the label "columns".
+    return list(X.columns) if hasattr(type(X), "columns") else None
+
+
+def stored_index(schema: Any) -> list[str]:
+    """Return the fields of an Arrow schema that hold the index of a pandas frame."""
+    fields = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [name for name in fields if name in schema.names]
 
 
 def row_index(X: Any) -> Any:
     """Return the labels of a table's or a vector's rows as a pandas Index, or None."""
-    if (library := library_of(X)) is Library.PANDAS:
+    if (library := library_of(X)) is None:
+        return None
+    if library is Library.PANDAS:
         return getattr(X, "index", None)
     if library is Library.XARRAY and X.dims:
         return X.indexes.get(next(iter(X.dims)))
+    if library is Library.ARROW and hasattr(X, "column_names"):
+        index = stored_index(X.schema)
+        return X.select(index).to_pandas().index if index else None
     return None
 
 
-def take_rows(X: Any, positions: Any) -> Any:
+def take_rows(X: Any, positions: np.ndarray) -> Any:
     """Return some rows of a table or vector that has a `row_index`."""
     if library_of(X) is Library.XARRAY:
         return X.isel({next(iter(X.dims)): positions})
-    return X.iloc[positions]
+    return X.take(positions)
 
 
 def select_columns(X: Any, names: list[Any]) -> Any:
@@ -86,5 +102,102 @@ def select_columns(X: Any, names: list[Any]) -> Any:
     return X.loc[:, names] if library is Library.PANDAS else X[names]
 
 
+def to_pandas(X: Any, name: str) -> Any:
+    """Return a library's table or vector as pandas would hold it in NumPy's types.
+
+    Anything else is returned as it is. A Dask frame is gathered.
+    """
+    if (library := library_of(X)) is None:
+        return X
+    if library is Library.POLARS:
+        _refuse_lazy(X, name)
+        return to_pandas(X.to_arrow(), name)
+    if library is Library.DASK:
+        return to_pandas(X.compute(), name)
+    if library is Library.XARRAY:
+        if len(X.dims) > (1 if _is_dataset(X) else 2):
+            raise ValueError(
+                f"{name} has the dimensions {list(X.dims)}, and so is not a table. "
+                "Select or stack some of them."
+            )
+        X = X.to_pandas()[list(X.data_vars)] if _is_dataset(X) else X.to_pandas()
+    elif library is Library.ARROW:
+        X = _from_arrow(X)
+    return _without_arrow(X)
+
+
+def to_numpy(X: Any, name: str) -> np.ndarray:
+    """Return the values of a library's table or vector; a missing number is NaN."""
+    if (library := library_of(X)) is Library.POLARS:
+        _refuse_lazy(X, name)
+        dtypes = X.dtypes if hasattr(X, "dtypes") else []
+        if all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
+            return X.to_numpy()  # with no need of pandas
+    elif library is Library.XARRAY and not _is_dataset(X):
+        return np.asarray(X)
+    X = to_pandas(X, name)
+    if not hasattr(X, "iloc"):
+        return np.asarray(X)
+    dtypes = set(X.dtypes) if X.ndim == 2 else {X.dtype}
+    # pandas would make objects of booleans beside numbers, and of nullable types.
+    if not dtypes or any(dtype.kind not in "biuf" for dtype in dtypes):
+        return np.asarray(X)
+    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
+        return X.to_numpy()
+    dtype = np.result_type(np.float32, *(each.type for each in dtypes))
+    return X.to_numpy(dtype, na_value=np.nan)
+
+
+def plain_arrow(column: Any) -> Any:
+    """Return an Arrow column in a type that Arrow's functions and NumPy both know."""
+    import pyarrow as pa
+
+    dtype = column.type
+    if pa.types.is_decimal(dtype):
+        # Arrow's direct cast can miss the nearest float, as with 1.10.
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_string_view(dtype):
+        return column.cast(pa.large_string())
+    if pa.types.is_dictionary(dtype):
+        is_view = pa.types.is_string_view(dtype.value_type)
+        values = pa.large_string() if is_view else dtype.value_type
+        return column.cast(pa.dictionary(pa.int32(), values, dtype.ordered))
+    return column
+
+
 def _is_dataset(X: Any) -> bool:
     return hasattr(type(X), "data_vars")
+
+
+def _refuse_lazy(X: Any, name: str) -> None:
+    if hasattr(X, "collect"):
+        raise ValueError(f"{name} is a lazy frame. Pass {name}.collect().")
+
+
+def _from_arrow(X: Any) -> Any:
+    import pyarrow as pa
+
+    if hasattr(X, "column_names"):
+        columns = list(map(plain_arrow, X.columns))
+        X = pa.table(columns, X.column_names, metadata=X.schema.metadata)
+    else:
+        X = plain_arrow(X)
+    return X.to_pandas(date_as_object=False)
+
+
+def _without_arrow(X: Any) -> Any:
+    """Convert the Arrow-backed columns of a pandas frame or Series."""
+    import pandas as pd
+
+    if isinstance(X, pd.Series) and isinstance(X.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        return _from_arrow(pa.array(X)).set_axis(X.index).rename(X.name)
+    if not isinstance(X, pd.DataFrame):
+        return X
+    backed = [i for i, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.ArrowDtype)]
+    if backed:
+        X = X.copy(deep=False)
+        for position in backed:
+            X.isetitem(position, _without_arrow(X.iloc[:, position]).array)
+    return X

@@ -4,8 +4,7 @@ Three steps, each unaware of the next:
 
 1. `sources` has libraries turn a file into a `Grid` of text, exactly as typed.
 2. `layout` finds the `Table` in it: the header and the data rows.
-3. `columns` decides each column's type, by `guessing`, and reads it with `numbers`,
-   `dates` or `levels`.
+3. `columns` decides each column's type, and reads it with `tables.parsing`.
 
 Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
 ValueError that names the place and the option that settles it.

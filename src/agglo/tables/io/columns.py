@@ -11,23 +11,23 @@ import pyarrow.compute as pc
 from agglo._base.wording import count_of
 from agglo._base.work import map_columns
 from agglo.tables.columns import MOST_LEVELS
-from agglo.tables.io.dates import Dates, read_dates
-from agglo.tables.io.guessing import (
+from agglo.tables.io.levels import read_levels
+from agglo.tables.io.settings import Habits, Settings
+from agglo.tables.io.table import SHORT, Table
+from agglo.tables.parsing.dates import Dates, read_dates
+from agglo.tables.parsing.guessing import (
     SAMPLE,
     are_abbreviations,
     guess_kind,
     sample_of,
     why_text,
 )
-from agglo.tables.io.levels import read_levels
-from agglo.tables.io.numbers import (
+from agglo.tables.parsing.numbers import (
     Numbers,
     read_numbers,
     read_together,
 )
-from agglo.tables.io.settings import Habits, Settings
-from agglo.tables.io.table import SHORT, Table
-from agglo.tables.io.text import among, fold_words, matches, option, shown
+from agglo.tables.parsing.text import among, fold_words, matches, option, shown
 
 _BATCH = 50
 

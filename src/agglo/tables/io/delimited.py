@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from agglo.tables.io.table import Grid, check_shape
-from agglo.tables.io.text import any_byte, as_text
+from agglo.tables.parsing.text import any_byte, as_text
 
 Content = bytes | mmap.mmap
 

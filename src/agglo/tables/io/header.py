@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from agglo.tables.io.numbers import read_numbers
-from agglo.tables.io.text import as_text, matches, tidy
+from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.parsing.text import as_text, matches, tidy
 
 TOP_ROWS = 100
 # Enough columns to judge by.

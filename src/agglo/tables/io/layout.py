@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo.tables.io.header import TOP_ROWS, find_header
-from agglo.tables.io.numbers import read_numbers
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import SHORT, Grid, Table
-from agglo.tables.io.text import (
+from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.parsing.text import (
     Text,
     among,
     as_text,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from agglo.tables.io.text import Text, among, as_text, distinct, fold, shown, tidy
+from agglo.tables.parsing.text import Text, among, as_text, distinct, fold, shown, tidy
 
 
 @dataclass

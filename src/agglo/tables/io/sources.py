@@ -11,8 +11,8 @@ from agglo._base.work import map_columns
 from agglo.tables.io.delimited import Content, read_delimited
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import MOST_BYTES, Grid, check_bytes, check_shape
-from agglo.tables.io.text import as_text
 from agglo.tables.io.workbook import read_workbook
+from agglo.tables.parsing.text import as_text
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # gzip, bzip2, xz and Zstandard.

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from agglo._base.limits import require_memory
 from agglo.tables.columns import list_names
-from agglo.tables.io.text import fold_words, shown
+from agglo.tables.parsing.text import fold_words, shown
 
 MOST_BYTES = 16 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30

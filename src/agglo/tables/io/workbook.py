@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from agglo.tables.columns import list_names
 from agglo.tables.io.table import MOST_WORKBOOK_BYTES, Grid, check_bytes, check_shape
-from agglo.tables.io.text import as_text, fold_words, shown
+from agglo.tables.parsing.text import as_text, fold_words, shown
 
 _PADDING_FORMAT = re.compile(rb'formatCode="00+"')
 _STYLED_ROWS = 200

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.tables.io.text import (
+from agglo.tables.parsing.text import (
     Text,
     among,
     any_byte,

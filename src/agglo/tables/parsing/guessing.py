@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.tables.io.dates import Dates, are_seasons, read_dates
-from agglo.tables.io.numbers import GAP_WORDS, Numbers, find_code, read_numbers
-from agglo.tables.io.text import Text, among, matches, shown
+from agglo.tables.parsing.dates import Dates, are_seasons, read_dates
+from agglo.tables.parsing.numbers import GAP_WORDS, Numbers, find_code, read_numbers
+from agglo.tables.parsing.text import Text, among, matches, shown
 
 SAMPLE, _RUN = 2000, 100
 # With more different words than this, one cell in ten is no slip of the hand.

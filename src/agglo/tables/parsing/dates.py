@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.tables.io.numbers import GAP_WORDS
-from agglo.tables.io.text import Text, among, distinct, flags, fold, matches
+from agglo.tables.parsing.numbers import GAP_WORDS
+from agglo.tables.parsing.text import Text, among, distinct, flags, fold, matches
 
 _MOMENT = (
     r"^(?P<day>.*?)(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
