@@ -26,6 +26,8 @@ _HOMES = {
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 _MODULES = ("hierarchy", "plot")
+if not TYPE_CHECKING:
+    __all__ = [*_HOME_OF, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

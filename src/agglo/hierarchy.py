@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
-from agglo.builders import linkage
+from agglo._base.metrics import Metric
+from agglo.builders.agglomerative import link_as_scipy
 from agglo.plot.dendrograms import dendrogram, set_link_color_palette
 from agglo.tree.cophenetic import cophenet, correspond
 from agglo.tree.export import from_mlab_linkage, to_mlab_linkage
@@ -40,6 +41,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "distance":  # not a public name of SciPy's module, but much used
+        return import_module("scipy.spatial.distance")
     if name not in ("ClusterWarning", "DisjointSet"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("scipy.cluster.hierarchy"), name)
@@ -47,6 +50,27 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def linkage(
+    y: ArrayLike,
+    method: str = "single",
+    metric: Metric = "euclidean",
+    optimal_ordering: bool = False,
+    **options: Any,
+) -> np.ndarray:
+    """Build a hierarchical clustering, with SciPy's arguments and result.
+
+    It has the arguments and the cost of `agglo.linkage`. But as in SciPy, a square
+    matrix of distances is read as rows, with a `ClusterWarning`, unless
+    ``metric="precomputed"``.
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [5]], "average")[:, 2]
+    array([1. , 4.5])
+    """
+    return link_as_scipy(y, "y", method, metric, optimal_ordering, **options)
 
 
 def single(y: ArrayLike) -> np.ndarray:
@@ -172,4 +196,4 @@ def fclusterdata(
     """
     if (rows := as_floats(X, "X")).ndim != 2:
         raise TypeError(f"X must be a 2-D table, but has shape {rows.shape}.")
-    return fcluster(linkage(rows, method, metric), t, criterion, depth, R)
+    return fcluster(link_as_scipy(rows, "X", method, metric), t, criterion, depth, R)

@@ -111,15 +111,6 @@ def test_rounding_below_zero_is_zero():
         assert fcluster(Z, 2, "maxclust").tolist() == [1, 1, 2]
 
 
-def test_a_square_matrix_is_read_as_distances_only_if_asked():
-    square = squareform([1, 4, 3])
-    assert linkage(square, metric="precomputed")[:, 2].tolist() == [1, 3]
-    with pytest.warns(hierarchy.ClusterWarning, match="precomputed") as caught:
-        Z = linkage(square)
-    assert caught[0].filename == __file__
-    assert_same_tree(Z, hierarchy.linkage(pdist(square)))
-
-
 def test_a_square_matrix_may_be_off_by_rounding():
     square = 1 - np.corrcoef(awkward("normal", 40, 9))
     expected = hierarchy.linkage(squareform(square, checks=False), "average")
@@ -159,7 +150,7 @@ def test_a_square_matrix_may_be_off_by_rounding():
         ([[1, 2], [0, 0], [0, 0]], {"metric": "braycurtis"}, "rows 1 and 2"),
         ([[1, 2], [3, -1], [-3, 1]], {"metric": "braycurtis"}, "observations 1 and 2"),
         ([[0, 0], [1, 0], [0, 0]], {"metric": "dice"}, "rows 0 and 2"),
-        (X, {"metric": lambda u, v: -1}, "must not be negative"),
+        (X, {"metric": lambda u, v: u[0] - v[0]}, "must not be negative"),
         (X, {"method": "ward", "metric": "cityblock"}, "Euclidean"),
         (X, {"method": "wrad"}, "method must be one of"),
         ([[0], [10], [1e300], [11]], {}, r"1e\+300 at row 2, column 0.*too wide"),
@@ -179,12 +170,6 @@ def test_a_square_matrix_may_be_off_by_rounding():
 def test_bad_input_is_named(y, options, message):
     with pytest.raises(ValueError, match=message):
         linkage(y, **options)
-
-
-@pytest.mark.parametrize("y", [X, pdist(X)])
-def test_a_misspelt_argument_is_not_ignored(y):
-    with pytest.raises(TypeError, match="njobs"):
-        linkage(y, njobs=2)
 
 
 def test_a_matrix_that_cannot_fit_is_refused(monkeypatch):

@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits, load_iris
 from agglo import linkage
 from agglo._base import scipy_metrics
 from agglo._base.distances import open_stored
+from agglo._base.observations import read_observations
 from agglo._core.linkage.assemble import assemble
 from agglo._core.linkage.mst import filtered_prim
 from agglo._core.runtime.threads import Team
@@ -167,7 +168,7 @@ def test_sifted_edges_give_scipys_single_linkage(kind):
     for n, d in (2, 1), (70, 2), (290, 3), (530, 8):
         y, Z = pdist(awkward(kind, n, d), "cityblock"), np.empty((n - 1, 4))
         with Team(3) as team:
-            assert filtered_prim.grow_tree(open_stored(y, team), Z, team)
+            assert filtered_prim.grow_tree(open_stored(read_observations(y, None, {}), team), Z, team)
             assemble(Z, True, team)
         np.testing.assert_array_equal(Z, hierarchy.linkage(y))
 

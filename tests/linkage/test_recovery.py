@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 
 from agglo import linkage
 from agglo._base.distances import open_stored
+from agglo._base.observations import read_observations
 from agglo._core.runtime.threads import Team
 from agglo.builders import estimates, recovery, routes
 from support import METHODS
@@ -27,7 +28,7 @@ def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
 
 def test_coordinates_are_found_only_for_euclidean_distances():
     X = awkward("blobs", 300, 5)
-    found = recovery.recover(open_stored(pdist(X), Team()), 32)
+    found = recovery.recover(open_stored(read_observations(pdist(X), None, {}), Team()), 32)
     assert found.rows.shape == X.shape
     assert found.is_true(Team())
     for y in (
@@ -35,14 +36,14 @@ def test_coordinates_are_found_only_for_euclidean_distances():
         pdist(X).astype("f4"),
         pdist(awkward("normal", 99, 50)),
     ):
-        assert recovery.recover(open_stored(y, Team()), 32) is None
+        assert recovery.recover(open_stored(read_observations(y, None, {}), Team()), 32) is None
 
 
 @pytest.mark.parametrize("factor", [0, 1 + 1e-9])
 def test_one_changed_distance_is_noticed(factor):
     y = pdist(awkward("normal", 3000, 2))
     y[len(y) // 2 + 17] *= factor
-    assert not recovery.recover(open_stored(y, Team()), 32).is_true(Team())
+    assert not recovery.recover(open_stored(read_observations(y, None, {}), Team()), 32).is_true(Team())
     np.testing.assert_array_equal(linkage(y, "ward"), hierarchy.linkage(y, "ward"))
 
 

@@ -26,24 +26,44 @@ FAST_METRICS = (
     *("euclidean", "sqeuclidean", "cityblock", "chebyshev", "hamming"),
     *("canberra", "braycurtis", "cosine", *BOOLEAN_METRICS),
 )
-_SCALE_FREE = (
-    *("canberra", "braycurtis", "cosine", "correlation"),
-    *("jensenshannon", "seuclidean", "mahalanobis"),
-)
-_ALIASES = {
-    "chebyshev": "chebychev cheby cheb ch",
-    "cityblock": "cblock cb c manhattan l1",
-    "correlation": "co",
-    "cosine": "cos",
-    "euclidean": "euclid eu e l2",
-    "hamming": "matching hamm ha h",
-    "jaccard": "jacc ja j",
-    "mahalanobis": "mahal mah",
-    "minkowski": "mi m pnorm",
-    "seuclidean": "se s",
-    "sqeuclidean": "sqe sqeuclid",
+
+
+class _Facts(NamedTuple):
+    """What is known of one of SciPy's metrics."""
+
+    aliases: str = ""
+    # A distance grows by s ** power when the rows grow by s. None if rows that are
+    # scaled would give another distance altogether.
+    power: int | None = None
+    options: tuple[str, ...] = ("w",)
+
+
+_METRICS = {
+    "braycurtis": _Facts("", 0),
+    "canberra": _Facts("", 0),
+    "chebyshev": _Facts("chebychev cheby cheb ch", 1),
+    "cityblock": _Facts("cblock cb c manhattan l1", 1),
+    "correlation": _Facts("co", 0, ("w", "centered")),
+    "cosine": _Facts("cos", 0),
+    "dice": _Facts(),
+    "euclidean": _Facts("euclid eu e l2", 1),
+    "hamming": _Facts("matching hamm ha h"),
+    "jaccard": _Facts("jacc ja j"),
+    "jensenshannon": _Facts("js", 0, ()),
+    "mahalanobis": _Facts("mahal mah", 0, ("VI",)),
+    "minkowski": _Facts("mi m pnorm", 1, ("p", "w")),
+    "rogerstanimoto": _Facts(),
+    "russellrao": _Facts(),
+    "seuclidean": _Facts("se s", 0, ("V",)),
+    "sokalsneath": _Facts(),
+    "sqeuclidean": _Facts("sqe sqeuclid", 2),
+    "yule": _Facts(),
 }
-_NAMES = {alias: name for name, short in _ALIASES.items() for alias in short.split()}
+_NAMES = {
+    alias: name
+    for name, facts in _METRICS.items()
+    for alias in (name, *facts.aliases.split())
+}
 _MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 # Magnitudes from 2 ** -SAFE to 2 ** SAFE can be squared, weighted and summed.
 SAFE = 400
@@ -70,9 +90,21 @@ def metric_name(metric: Metric) -> str:
     return _NAMES.get(name := metric.lower(), name)
 
 
-def scaling_power(kind: str) -> int:
+def scaling_power(kind: str) -> int | None:
     """Return the power of s by which a distance grows when the rows grow by s."""
-    return 0 if kind in _SCALE_FREE else 2 if kind == "sqeuclidean" else 1
+    return _METRICS.get(kind, _Facts()).power
+
+
+def check_options(kind: str, options: dict[str, Any]) -> None:
+    """Refuse what a named metric does not take, such as a misspelt argument."""
+    if kind not in _METRICS:  # SciPy's other versions have a few more
+        return
+    taken = _METRICS[kind].options
+    if unknown := sorted(options.keys() - set(taken)):
+        raise TypeError(
+            f"Got the unexpected arguments {unknown}. The metric {kind!r} takes "
+            f"{' and '.join(taken) or 'no options'}."
+        )
 
 
 def minkowski_order(options: dict[str, Any]) -> float:
@@ -102,15 +134,17 @@ def prepare_rows(
 ) -> Points | None:
     """Check rows from `as_floats`, and make them ready if the metric is a fast one."""
     check_table(rows, name)
+    if callable(metric):  # it may handle missing values: its distances are checked
+        return None
     lowest, highest, tiniest, bad = scan.survey(rows.reshape(-1), team)
     if bad >= 0:
         check_finite(rows, name, columns)
     kind = metric_name(metric)
-    if not callable(metric) and options.get("w", 0) is None:
+    if options.get("w", 0) is None:
         options = {key: value for key, value in options.items() if key != "w"}
     if kind == "minkowski" and options.keys() <= {"p"}:
         kind, options = _MINKOWSKI.get(minkowski_order(options), kind), {}
-    if options or callable(metric) or kind not in (*FAST_METRICS, "correlation"):
+    if options or kind not in (*FAST_METRICS, "correlation"):
         return None
     if kind in ("braycurtis", "dice", "sokalsneath"):
         _check_one_zero_row(rows, kind, name)
@@ -121,7 +155,7 @@ def prepare_rows(
         return Points(rows, kind, 0)
     if kind == "braycurtis" and lowest < 0:  # then any pair's sums might cancel
         return None
-    power = scaling_power(kind)
+    power = scaling_power(kind) or 0
     exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // max(power, 1))
     if kind in ("cosine", "correlation"):
         return Points(_directions(rows, kind, bool(exponent), name), "cosine", 0)

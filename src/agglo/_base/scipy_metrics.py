@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from agglo._base.metrics import (
-    BOOLEAN_METRICS,
     SAFE,
     Metric,
     metric_name,
@@ -18,37 +17,126 @@ from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of SciPy, which Ctrl-C cannot interrupt.
 _WORK = 2**22
+# A band of a condensed matrix also computes a triangle that is not needed.
+_TALLEST_BAND = 32
 
 
-def scale_for_scipy(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any]
-) -> tuple[np.ndarray, int]:
-    """Scale rows whose powers would leave float64; give `Points.exponent` too."""
-    kind = metric_name(metric)
-    order = max(minkowski_order(options), 2) if kind == "minkowski" else 2
-    order *= 2 if kind in ("cosine", "correlation") else 1  # a product of squares
-    has_own_scale = (
-        callable(metric)
-        or kind in (*BOOLEAN_METRICS, "hamming")
-        or any(options.get(name) is not None for name in ("V", "VI"))
-    )
-    if has_own_scale or order == math.inf:
-        return rows, 0
-    size = math.frexp(max(-float(rows.min()), float(rows.max())))[1]
+class ScipyMetric:
+    """Distances to checked `rows`, computed a band at a time so that Ctrl-C works.
+
+    They come out 2 ** exponent too large. The scale also suits any `queries`, but
+    options such as seuclidean's variances are estimated from the rows alone.
+    """
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        metric: Metric,
+        options: dict[str, Any],
+        queries: np.ndarray | None = None,
+    ) -> None:
+        kind, d = metric_name(metric), rows.shape[1]
+        self.metric = metric if callable(metric) else kind
+        shift, self.exponent = _choose_scale(
+            [rows] if queries is None else [rows, queries], self.metric, options
+        )
+        self.rows = _scaled(rows, shift)
+        self.queries = self.rows if queries is None else _scaled(queries, shift)
+        self.options = _estimate_options(self.rows, kind, options)
+        # SciPy loops over these in Python, and a function may not be safe to share.
+        self.is_serial = callable(metric) or (
+            kind in ("cosine", "correlation") and "w" in options
+        )
+        self.pairs = max(_WORK // (d * d if kind == "mahalanobis" else d), 1)
+        self.band = 1 if self.is_serial else max(self.pairs // len(rows), 1)
+
+    def block(self, queries: Any, rows: Any) -> np.ndarray:
+        """Return the distances from some queries to some rows, given as indexes."""
+        from scipy.spatial.distance import cdist
+
+        tables = self.queries[queries], self.rows[rows]
+        return cdist(*tables, self.metric, **self.options)
+
+    def each_band(self, use: Callable[[int, np.ndarray], None], team: Team) -> None:
+        """Call `use` with each band's first query and its distances to all rows."""
+        n, count = len(self.rows), len(self.queries)
+
+        def visit(piece: int) -> None:
+            band = slice(top := piece * self.band, top + self.band)
+            parts = [
+                self.block(band, slice(left, left + self.pairs))
+                for left in range(0, n, self.pairs)
+            ]
+            use(top, parts[0] if len(parts) == 1 else np.hstack(parts))
+            team.done = top / count
+
+        self._run(visit, math.ceil(count / self.band), team)
+
+    def condense(self, out: np.ndarray, team: Team, share: float) -> None:
+        """Write what `pdist` gives into `out`, in that `share` of the call's time."""
+        from scipy.spatial.distance import pdist
+
+        n, band = len(self.rows), min(self.band, _TALLEST_BAND)
+        across = math.ceil(n / self.pairs)
+
+        def write(piece: int) -> None:
+            top = piece // across * band
+            if (left := top + 1 + piece % across * self.pairs) >= n:
+                return
+            block = self.block(slice(top, top + band), slice(left, left + self.pairs))
+            for i, row in enumerate(block, top):
+                skipped = max(i + 1 - left, 0)
+                place = i * (2 * n - i - 3) // 2 - 1 + left
+                out[place + skipped : place + len(row)] = row[skipped:]
+            team.done = share * (1 - (1 - top / n) ** 2)
+
+        if n * n <= self.pairs and not self.is_serial:
+            out[:] = pdist(self.rows, self.metric, **self.options)
+        else:
+            self._run(write, math.ceil(n / band) * across, team)
+
+    def _run(self, work: Callable[[int], None], count: int, team: Team) -> None:
+        if not self.is_serial:
+            team.each(work, count)
+            return
+        for piece in range(count):
+            work(piece)
+            team.report(team.done)
+
+
+def _choose_scale(
+    tables: list[np.ndarray], metric: Metric, options: dict[str, Any]
+) -> tuple[int, int]:
+    """Return the power of two that keeps rows within float64, and its distances'."""
+    if callable(metric) or (power := scaling_power(metric)) is None:
+        return 0, 0
+    order = max(minkowski_order(options), 2) if metric == "minkowski" else 2
+    order *= 2 if metric in ("cosine", "correlation") else 1  # a product of squares
+    if order == math.inf or any(options.get(name) is not None for name in ("V", "VI")):
+        return 0, 0
+    size = math.frexp(max(max(-float(t.min()), float(t.max())) for t in tables))[1]
+    # 2 ** 960 leaves room for a sum over the columns.
     if -SAFE <= size * order <= 960 - order:
-        return rows, 0
+        return 0, 0
     # As large as is safe, which leaves the most room for small differences.
-    exponent = math.floor(960 / order) - 1 - size
-    return np.ldexp(rows, exponent, dtype=np.float64), scaling_power(kind) * exponent
+    shift = math.floor(960 / order) - 1 - size
+    return shift, power * shift
 
 
-def scipy_options(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any]
+def _scaled(rows: np.ndarray, shift: int) -> np.ndarray:
+    """Return float64 rows that a user's function cannot change."""
+    rows = rows.astype(np.float64, copy=False)
+    rows = np.ldexp(rows, shift) if shift else rows.view()
+    rows.flags.writeable = False
+    return rows
+
+
+def _estimate_options(
+    rows: np.ndarray, kind: str, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Add the options that `pdist` would estimate from all the rows."""
-    kind = metric_name(metric)
     if kind == "seuclidean" and options.get("V") is None:
-        variances = np.var(rows, axis=0, ddof=1, dtype=np.float64)
+        variances = np.var(rows, axis=0, ddof=1)
         if not variances.all():
             raise ValueError(
                 f"The seuclidean distance is undefined: column {np.argmin(variances)} "
@@ -73,57 +161,3 @@ def scipy_options(
             f"but has shape {np.shape(options['VI'])}."
         )
     return options
-
-
-def scipy_condense(
-    rows: np.ndarray,
-    metric: Metric,
-    options: dict[str, Any],
-    out: np.ndarray,
-    team: Team,
-    share: float,
-) -> None:
-    """Write what `pdist` gives into `out`, a piece at a time so that Ctrl-C works."""
-    from scipy.spatial.distance import cdist, pdist
-
-    rows = rows.astype(np.float64, copy=False).view()
-    rows.flags.writeable = False
-    options = scipy_options(rows, metric, options)
-    kind, (n, d) = metric_name(metric), rows.shape
-    pairs = max(_WORK // (d * d if kind == "mahalanobis" else d), 1)
-    # A band of rows also computes a triangle that is not needed, so it stays short.
-    band = min(max(pairs // n, 1), 32)
-
-    def ask(function: Callable[..., np.ndarray], *tables: np.ndarray) -> np.ndarray:
-        try:
-            return function(*tables, metric if callable(metric) else kind, **options)
-        except TypeError as error:
-            if callable(metric) or not options:
-                raise
-            raise TypeError(
-                f"metric {metric!r} does not take the options {sorted(options)} "
-                "as given."
-            ) from error
-
-    def write(top: int, height: int, left: int, width: int) -> None:
-        block = ask(cdist, rows[top : top + height], rows[left : left + width])
-        for i, row in enumerate(block, top):
-            skipped, place = max(i + 1 - left, 0), i * (2 * n - i - 3) // 2 - 1 + left
-            out[place + skipped : place + len(row)] = row[skipped:]
-        team.done = share * (1 - (1 - top / n) ** 2)
-
-    def write_piece(piece: int) -> None:
-        top, left = piece // across * band, piece % across * pairs
-        if top + 1 + left < n:
-            write(top, band, top + 1 + left, pairs)
-
-    # SciPy loops over these in Python, and a user's function may not be safe to share.
-    if callable(metric) or (kind in ("cosine", "correlation") and "w" in options):
-        for top in range(n - 1):
-            write(top, 1, top + 1, n)
-            team.report(team.done)
-    elif n * n <= pairs:
-        out[:] = ask(pdist, rows)
-    else:
-        across = math.ceil(n / pairs)
-        team.each(write_piece, math.ceil(n / band) * across)

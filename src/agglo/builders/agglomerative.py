@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_floats, as_weights, check_choice
-from agglo._base.metrics import Metric, metric_name, prepare_rows
+from agglo._base.checks import as_weights, check_choice
+from agglo._base.metrics import Metric, metric_name
+from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
@@ -19,7 +20,7 @@ from agglo.builders.methods import GEOMETRIC, INVERTING, METHODS, WEIGHABLE
 def linkage(
     y: ArrayLike,
     method: str = "single",
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
@@ -38,9 +39,10 @@ def linkage(
     method : str
         "single", "complete", "average", "weighted", "ward", "centroid" or
         "median". The last three need Euclidean distances.
-    metric : str or callable
+    metric : str or callable, optional
         Any metric of `scipy.spatial.distance.pdist`, or "precomputed". It is
-        ignored for a condensed matrix.
+        ignored for a condensed matrix. The default is "euclidean", but a table that
+        is plainly a square matrix of distances is refused unless a metric is named.
     optimal_ordering : bool
         Flip branches so that neighbouring leaves are as close as they can be.
     weights : array_like, optional
@@ -88,12 +90,48 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
+    metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
+    given = read_observations(y, metric, metric_options)
+    return build_tree(
+        given, method, optimal_ordering, weights, algorithm, n_jobs, progress
+    )
+
+
+def link_as_scipy(
+    y: ArrayLike,
+    name: str,
+    /,
+    method: str,
+    metric: Metric,
+    optimal_ordering: bool = False,
+    *,
+    weights: ArrayLike | None = None,
+    algorithm: str = "auto",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    preserve_input: bool = True,
+    **metric_options: Any,
+) -> np.ndarray:
+    """Do as `linkage` does, but read any table as rows, as the other libraries do."""
+    given = read_observations(y, metric, metric_options, name, True)
+    return build_tree(
+        given, method, optimal_ordering, weights, algorithm, n_jobs, progress
+    )
+
+
+def build_tree(
+    given: Observations,
+    method: str,
+    optimal_ordering: bool = False,
+    weights: ArrayLike | None = None,
+    algorithm: str = "auto",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> np.ndarray:
+    """Do the work of `linkage`, for every entry to it. `weights` go by position."""
     check_choice(method, "method", METHODS)
     check_choice(algorithm, "algorithm", routes.ALGORITHMS)
-    metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
-    values = as_floats(y, "y")
-    given = distances.holds_distances(values, metric)
-    n = distances.count_observations(values) if values.ndim == 1 else len(values)
+    n, squared = given.n, method in GEOMETRIC
     sizes, weight_exponent = _prepare_weights(weights, n, method)
 
     if optimal_ordering:
@@ -101,48 +139,50 @@ def linkage(
 
         ordering.check_room(n)
     # Counting the cores would take a good part of a small call.
-    is_tiny = n < 300 and values.size < 50_000 and not callable(metric)
+    is_tiny = n < 300 and given.values.size < 50_000 and not callable(given.metric)
     is_plain = is_tiny and n_jobs is None and not progress
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
-        if given:
-            _check_distance_call(algorithm, metric_options)
+        if given.are_distances:
+            routes.check_route(algorithm, "precomputed")
             matrix.check_room(n, method, store=False)
-            source = distances.open_stored(values, team, squared=method in GEOMETRIC)
+            source = distances.open_stored(given, team, squared, not squared)
             Z = routes.merge_stored(source, method, sizes, algorithm, team)
             exponent = source.exponent
         else:
-            _check_row_call(values, method, metric)
-            columns = getattr(y, "columns", None)
-            Z, exponent = _merge_rows(
-                values, columns, method, metric, metric_options, sizes, algorithm, team
-            )
+            Z, exponent = _merge_rows(given, method, sizes, algorithm, team)
         assemble(Z, method not in INVERTING, team)
         if exponent or weight_exponent:
             distances.unscale(Z[:, 2], exponent + weight_exponent)
         if optimal_ordering:
-            pairs = distances.condensed(values, metric, team, **metric_options)
-            return ordering.reorder_leaves(Z, pairs, team)
+            return ordering.reorder_leaves(Z, distances.condensed(given, team), team)
     return Z
 
 
 def _merge_rows(
-    rows: np.ndarray,
-    columns: Any,
+    given: Observations,
     method: str,
-    metric: Metric,
-    options: dict[str, Any],
     sizes: np.ndarray | None,
     algorithm: str,
     team: Team,
 ) -> tuple[np.ndarray, int]:
     """Return the merges, and the power of two by which their heights are scaled."""
-    if points := prepare_rows(rows, metric, options, team, columns=columns):
+    n, squared = given.n, method in GEOMETRIC
+    if n < 2:
+        raise ValueError(
+            f"At least two observations are needed, but {given.name} has {n}."
+        )
+    if squared and metric_name(given.metric) != "euclidean":
+        raise ValueError(
+            f"method={method!r} requires the distance metric to be Euclidean, "
+            f"not {metric_name(given.metric)!r}."
+        )
+    if points := distances.as_points(given, team):
         merges = routes.merge_points(points, method, sizes, algorithm, team)
         return merges, points.exponent
-    routes.check_route(algorithm, metric_name(metric))
-    matrix.check_room(len(rows), method, store=True)
-    source = distances.open_by_scipy(rows, metric, options, team, method in GEOMETRIC)
+    routes.check_route(algorithm, metric_name(given.metric))
+    matrix.check_room(n, method, store=True)
+    source = distances.open_by_scipy(given, team, squared, not squared)
     return matrix.merge_source(source, method, sizes, team), source.exponent
 
 
@@ -163,25 +203,3 @@ def _prepare_weights(
         )
     half = -(math.frexp(most)[1] // 2)
     return np.ldexp(sizes, 2 * half), half if method == "ward" else 0
-
-
-def _check_distance_call(algorithm: str, options: dict[str, Any]) -> None:
-    if options:
-        raise TypeError(
-            f"linkage got the unexpected arguments {sorted(options)}. Options of a "
-            "metric apply only to rows of observations."
-        )
-    routes.check_route(algorithm, "precomputed")
-
-
-def _check_row_call(rows: np.ndarray, method: str, metric: Metric) -> None:
-    n, d = rows.shape
-    if n < 2:
-        raise ValueError(f"At least two observations are needed, but y has {n}.")
-    if method in GEOMETRIC and metric_name(metric) != "euclidean":
-        raise ValueError(
-            f"method={method!r} requires the distance metric to be Euclidean, "
-            f"not {metric_name(metric)!r}."
-        )
-    if n == d:
-        distances.warn_if_square_distances(rows, stacklevel=4)

@@ -44,7 +44,9 @@ def has_few_ties(source: Source, share: float) -> bool:
 
 def recover(source: Source, most_columns: int) -> Recovered | None:
     """Factor the points' inner products by Cholesky's method, with pivoting."""
-    lengths = _row(source, 0) ** 2
+    if (first := _row(source, 0)).min() < 0:  # negated similarities
+        return None
+    lengths = first**2
     noise = _ROUNDING * lengths.max()
     if not 1e-100 < noise < 1e100:
         return None

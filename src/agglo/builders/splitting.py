@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_floats, check_choice, check_finite, check_table
+from agglo._base.checks import check_choice, check_finite, check_table
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Metric, metric_name
+from agglo._base.metrics import Metric
+from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.divisive import bisecting, diana
 from agglo._core.kmeans.points import Points
@@ -19,7 +20,7 @@ from agglo._core.runtime.threads import Team
 def divisive(
     y: ArrayLike,
     method: str = "diana",
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     *,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -38,7 +39,7 @@ def divisive(
         split's height is the cluster's diameter. "bisect" splits by 2-means, and
         needs Euclidean rows. Its height is the root of twice the cluster's sum of
         squares, which for two rows is their distance.
-    metric : str or callable
+    metric : str or callable, optional
         As for `linkage`, with any `metric_options`.
     n_jobs : int, optional
         Threads; every allowed core by default. The tree does not depend on it.
@@ -64,45 +65,33 @@ def divisive(
            [4., 5., 7., 4.]])
     """
     check_choice(method, "method", ("diana", "bisect"))
-    values, columns = as_floats(y, "y"), getattr(y, "columns", None)
-    if not distances.holds_distances(values, metric):
-        check_finite(values, "y", columns)
-        distances.warn_if_square_distances(values, stacklevel=3)
+    given = read_observations(y, metric, metric_options)
+    if given.n < 2:
+        raise ValueError(f"At least two observations are needed, but y has {given.n}.")
     with start_team(f"divisive ({method})", n_jobs, progress) as team:
         split = _by_splinters if method == "diana" else _by_two_means
-        Z, exponent = split(values, metric, metric_options, team)
+        Z, exponent = split(given, team)
         assemble(Z, True, team)
     distances.unscale(Z[:, 2], exponent)
     return Z
 
 
-def _check_count(n: int) -> None:
-    if n < 2:
-        raise ValueError(f"At least two observations are needed, but y has {n}.")
-
-
-def _by_splinters(
-    y: np.ndarray, metric: Metric, options: dict[str, Any], team: Team
-) -> tuple[np.ndarray, int]:
-    source = distances.as_source(y, metric, team, **options)
-    _check_count(source.n)
+def _by_splinters(given: Observations, team: Team) -> tuple[np.ndarray, int]:
+    source = distances.as_source(given, team)
     require_memory(
         8 * source.n**2, f"DIANA on {source.n:,} observations", 'Use method="bisect".'
     )
     return diana.split_all(source, team), source.exponent
 
 
-def _by_two_means(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any], team: Team
-) -> tuple[np.ndarray, int]:
-    if rows.ndim == 1 or metric_name(metric) != "euclidean" or options:
+def _by_two_means(given: Observations, team: Team) -> tuple[np.ndarray, int]:
+    if given.metric != "euclidean" or given.options:
         raise ValueError(
             'method="bisect" takes means, so it needs rows of observations and the '
             'plain Euclidean metric. For other distances, use method="diana".'
         )
-    check_table(rows, "y")
-    _check_count(len(rows))
-    largest, exponent = check_finite(rows, "y"), 0
+    check_table(rows := given.values, "y")
+    largest, exponent = check_finite(rows, "y", given.columns), 0
     if largest > 2.0**900:  # sums could overflow
         exponent = -124
         rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent

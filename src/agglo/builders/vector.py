@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_rows, check_choice
+from agglo._base.checks import as_floats, check_choice, check_finite, check_table
 from agglo._base.metrics import BOOLEAN_METRICS, Metric, metric_name
-from agglo.builders.agglomerative import linkage
+from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
 
 _EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
@@ -43,16 +43,19 @@ def linkage_vector(
     array([[0., 1., 7., 2.]])
     """
     check_choice(method, "method", METHODS)
-    rows = as_rows(X)
+    check_table(rows := as_floats(X, "X"), "X")
+    if not callable(metric):
+        check_finite(rows, "X", getattr(X, "columns", None))
     if extraarg is not None:
         if metric_name(metric) not in _EXTRA_ARGUMENTS:
             raise ValueError(f"metric {metric!r} takes no extraarg.")
-        options[_EXTRA_ARGUMENTS[metric_name(metric)]] = extraarg
+        if (option := _EXTRA_ARGUMENTS[metric_name(metric)]) in options:
+            raise TypeError(f"Pass extraarg or {option}, but not both.")
+        options[option] = extraarg
     if len(rows) == 1:
         return np.empty((0, 4))
-    name = metric.lower() if isinstance(metric, str) else ""
-    if name in ("matching", "sokalmichener"):
+    if isinstance(metric, str) and metric.lower() in ("matching", "sokalmichener"):
         rows, metric = rows != 0, "hamming"
-    elif name in BOOLEAN_METRICS:
+    elif not callable(metric) and metric_name(metric) in BOOLEAN_METRICS:
         rows = rows != 0
-    return linkage(rows, method, metric, **options)
+    return link_as_scipy(rows, "X", method, metric, **options)

@@ -4,13 +4,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
 from agglo.tables.frames import refuse_dask
+
+
+class WeightedClusterMixin(ClusterMixin):
+    """A `fit_predict` that also takes the weights by position, as `fit` does."""
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the cluster of each row."""
+        return self.fit(X, y, sample_weight).labels_
 
 
 def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
@@ -29,7 +37,12 @@ def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
         and rows.size
         and rows.dtype.kind in "biuf"
     ):
-        rows = check_array(X, dtype=[np.float64, np.float32], estimator=estimator)
+        rows = check_array(
+            X,
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            estimator=estimator,
+        )
     if X is not rows or not _is_plain(estimator, rows, fitting):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
     return as_floats(rows, "X")

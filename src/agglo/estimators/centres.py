@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
@@ -19,6 +18,7 @@ from sklearn.utils import check_random_state
 from agglo._base.checks import as_count, check_choice, check_finite
 from agglo._base.work import start_team
 from agglo.estimators.arguments import (
+    WeightedClusterMixin,
     count_clusters,
     read_rows,
     read_weights,
@@ -48,7 +48,7 @@ def _merge_repeats(rows: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarr
 
 
 class _CentreClustering(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, WeightedClusterMixin, BaseEstimator
 ):
     """What the estimators share whose clusters have centres."""
 
@@ -136,6 +136,12 @@ class _CentreClustering(
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return each row's distance to each centre."""
         return self._against_centres(all_distances, X)
+
+    def fit_transform(
+        self, X: ArrayLike, y: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        """Fit, and return each row's distance to each centre."""
+        return self.fit(X, y, sample_weight).transform(X)
 
     def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return the negative of the inertia of these rows."""

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator
 
 from agglo._base.checks import check_finite
 from agglo._base.metrics import metric_name
-from agglo.builders import linkage
+from agglo.builders.agglomerative import link_as_scipy
 from agglo.estimators.arguments import (
+    WeightedClusterMixin,
     count_clusters,
     read_rows,
     read_weights,
@@ -20,7 +21,7 @@ from agglo.estimators.neighbours import nearest_rows
 from agglo.tree import cut
 
 
-class AgglomerativeClustering(ClusterMixin, BaseEstimator):
+class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
     """Cut the tree of `agglo.linkage`, with scikit-learn's parameters.
 
     Parameters
@@ -34,7 +35,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     linkage : str
         Any method of `agglo.linkage`.
     distance_threshold : float, optional
-        Clusters at this distance or more are not merged.
+        Clusters at this distance or more are not merged. It can be negative only for
+        negated similarities.
     compute_distances : bool
         `distances_` costs nothing, so it is set in either case.
     memory, connectivity, compute_full_tree
@@ -85,6 +87,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = callable(self.metric)
         return tags
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
@@ -97,12 +100,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 "Give either n_clusters or distance_threshold, and None for the other."
             )
-        if threshold is not None and not (
-            isinstance(threshold, Real) and threshold >= 0
-        ):
-            raise ValueError(
-                f"distance_threshold must be 0 or more, not {threshold!r}."
-            )
+        if threshold is not None and not isinstance(threshold, Real):
+            raise ValueError(f"distance_threshold must be a number, not {threshold!r}.")
         rows = self._read(X, fitting=True)
         if len(rows) < 2:
             raise ValueError("A tree needs two rows or more, but n_samples=1.")
@@ -113,15 +112,18 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
         precomputed = self._metric == "precomputed"
         used = rows[self._kept][:, self._kept] if precomputed else rows[self._kept]
         if callable(self._metric):
-            Z = linkage(
-                self._metric(used), self.linkage, "precomputed", weights=weights
-            )
+            given = self._metric(used), "metric(X)", self.linkage, "precomputed"
         else:
-            Z = linkage(used, self.linkage, self._metric, weights=weights)
+            given = used, "X", self.linkage, self._metric
+        Z = link_as_scipy(*given, weights=weights)
         if threshold is None:
             labels = cut(Z, count_clusters(self.n_clusters, len(used)))
-        else:
+        elif threshold >= 0 or (threshold < 0 and Z[0, 2] < 0):
             labels = cut(Z, height=np.nextafter(threshold, -np.inf))
+        else:
+            raise ValueError(
+                f"distance_threshold must be 0 or more, not {threshold!r}."
+            )
         self._rows = None if precomputed else used.copy()
         self._labels = labels if precomputed else _number_by_position(labels, used)
         self.labels_ = self._labels if len(used) == len(rows) else self._nearest(rows)
@@ -139,7 +141,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):
 
     def _read(self, X: ArrayLike, *, fitting: bool) -> np.ndarray:
         rows = read_rows(self, X, fitting=fitting)
-        check_finite(rows, "X", getattr(X, "columns", None))
+        if not callable(self.metric):  # a function may handle missing values
+            check_finite(rows, "X", getattr(X, "columns", None))
         return rows
 
     def _nearest(self, rows: np.ndarray) -> np.ndarray:
@@ -152,5 +155,5 @@ def _number_by_position(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Number clusters by their lowest values, which no order of rows can change."""
     leading = rows[:, :3]
     lowest = np.full((labels.max() + 1, leading.shape[1]), np.inf, rows.dtype)
-    np.minimum.at(lowest, labels, leading)
+    np.fmin.at(lowest, labels, leading)
     return np.argsort(np.lexsort(lowest.T[::-1]))[labels]

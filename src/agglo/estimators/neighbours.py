@@ -1,16 +1,15 @@
 """Find the fitted row that is nearest to each new one, by any metric."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
 
 from agglo._base.limits import allowed_cores
 from agglo._base.metrics import prepare_rows, unit_rows
-from agglo._base.scipy_metrics import scipy_options
+from agglo._base.scipy_metrics import ScipyMetric
+from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition import nearest
 
@@ -18,6 +17,8 @@ from agglo.partition import nearest
 # The two break ties differently, so the number of new rows must not choose.
 _ROWS_FOR_TREE = 400
 _QUERIES = 2048
+# Pairs times columns in one call of a user's function.
+_CELLS = 2**22
 
 
 def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Any) -> np.ndarray:
@@ -25,28 +26,37 @@ def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Any) -> np.ndarra
 
     `metric` is a name, or a function of two tables that returns their distances.
     """
+    found = np.empty(len(rows), np.intp)
+
+    def choose(top: int, distances: np.ndarray) -> None:
+        is_undefined = np.isnan(distances).any(axis=1)
+        best = np.where(is_undefined, -1, distances.argmin(axis=1))
+        found[top : top + len(distances)] = best
+
     if callable(metric):
-        return _scan(rows, fitted, metric)
+        for batch in gen_batches(len(rows), _CELLS // fitted.size + 1):
+            choose(batch.start, np.asarray(metric(rows[batch], fitted)))
+    elif (closest := _search_by_norm(rows, fitted, metric)) is not None:
+        return closest
+    else:
+        with start_team("predict", None, False) as team:
+            ScipyMetric(fitted, metric, {}, rows).each_band(choose, team)
+    if found.min() < 0:
+        raise ValueError(f"The metric gives no distance for row {found.argmin()} of X.")
+    return found
+
+
+def _search_by_norm(
+    rows: np.ndarray, fitted: np.ndarray, metric: str
+) -> np.ndarray | None:
+    """Search without SciPy, if the metric ranks rows as a norm does."""
     new, old = (prepare_rows(x, metric, {}, Team(), "X") for x in (rows, fitted))
     if new and old:
         if new.metric == "cosine":
             return _closest(unit_rows(new.rows), unit_rows(old.rows), 2, True)
         if power := {"cityblock": 1, "euclidean": 2, "sqeuclidean": 2}.get(new.metric):
             return _closest(rows, fitted, power, not (new.exponent or old.exponent))
-    # Left to itself, SciPy would estimate a metric's scales from the new rows too.
-    options = scipy_options(fitted, metric, {})
-    return _scan(rows, fitted, partial(cdist, metric=metric, **options))
-
-
-def _scan(rows: np.ndarray, fitted: np.ndarray, measure: Any) -> np.ndarray:
-    found = np.empty(len(rows), np.intp)
-    for batch in gen_batches(len(rows), 2**22 // fitted.size + 1):
-        distances = np.asarray(measure(rows[batch], fitted))
-        if (undefined := np.isnan(distances).any(axis=1)).any():
-            row = batch.start + undefined.argmax()
-            raise ValueError(f"The metric gives no distance for row {row} of X.")
-        found[batch] = distances.argmin(axis=1)
-    return found
+    return None
 
 
 def _closest(

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_floats
+from agglo._base.forms import is_rounding
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Metric, Points, metric_name, prepare_rows, unit_rows
-from agglo._base.scipy_metrics import scipy_options
+from agglo._base.metrics import Metric, Points, metric_name, unit_rows
+from agglo._base.observations import Observations, read_observations
+from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import start_team
 from agglo._core.kmeans.points import Points as Table
 from agglo._core.runtime.threads import Team
@@ -58,37 +59,38 @@ def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
     return widths.by_products(table, origin, squared, clusters, team)
 
 
-def _by_scipy(
-    rows: np.ndarray, clusters: _Clusters, metric: Metric, options: Any, team: Team
-) -> np.ndarray:
+def _by_scipy(given: Observations, clusters: _Clusters, team: Team) -> np.ndarray:
     """Do as `_by_kernels` does, for a metric that only SciPy has."""
-    from scipy.spatial.distance import cdist
+    metric = ScipyMetric(given.values[clusters.order], given.metric, given.options)
+    result = np.empty((2, given.n))
 
-    options, (n, d) = scipy_options(rows, metric, options), rows.shape
-    rows, result = rows[clusters.order].astype(np.float64), np.empty((2, n))
-    band = 1 if callable(metric) else max(2**19 // (n * d), 1)
-    for top in range(0, n, band):
-        block = cdist(rows[top : top + band], rows, metric, **options)
+    def add_up(top: int, block: np.ndarray) -> None:
         np.fill_diagonal(block[:, top:], 0)
-        if not (valid := (block > -1e-9) & (block < np.inf)).all():
-            i, j = np.argwhere(~valid)[0]
+        lowest, highest = block.min(), block.max()
+        if not (highest < np.inf and is_rounding(-lowest, block.ravel(), highest)):
+            worst = block.argmin() if highest < np.inf else block.argmax()
+            i, j = divmod(int(worst), given.n)
             raise ValueError(
                 f"Distances must be finite and not negative, but metric "
-                f"{metric_name(metric)!r} gives {block[i, j]} for observations "
+                f"{metric_name(given.metric)!r} gives {block[i, j]} for observations "
                 f"{clusters.order[top + i]} and {clusters.order[j]}."
             )
-        totals = np.add.reduceat(block, clusters.starts[:-1], axis=1)
-        own = np.arange(len(block)), clusters.codes[top : top + band]
-        result[0, top : top + band], totals[own] = totals[own], np.inf
-        result[1, top : top + band] = (totals / clusters.sizes).min(axis=1)
-        team.report(top / n)
+        totals = np.add.reduceat(
+            block.clip(0) if lowest < 0 else block, clusters.starts[:-1], axis=1
+        )
+        band = slice(top, top + len(block))
+        own = np.arange(len(block)), clusters.codes[band]
+        result[0, band], totals[own] = totals[own], np.inf
+        result[1, band] = (totals / clusters.sizes).min(axis=1)
+
+    metric.each_band(add_up, team)
     return result
 
 
 def silhouette(
     y: ArrayLike,
     labels: ArrayLike,
-    metric: Metric = "euclidean",
+    metric: Metric | None = None,
     *,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -107,7 +109,7 @@ def silhouette(
         ``metric="precomputed"``.
     labels : array_like, shape (n,)
         Each row's cluster, by position: numbers or text, with at least two values.
-    metric : str or callable
+    metric : str or callable, optional
         As for `linkage`, with any `metric_options`.
     n_jobs, progress
         As for `kmeans`.
@@ -129,25 +131,16 @@ def silhouette(
     [0.8, 0.75, 0.0]
     """
     refuse_dask(y, "silhouette")
-    values = as_floats(y, "y")
+    given = read_observations(y, metric, metric_options)
+    clusters = _Clusters(labels, given.n)
     with start_team("silhouette", n_jobs, progress) as team:
-        if distances.holds_distances(values, metric):
-            if metric_options:
-                raise TypeError(
-                    f"Distances take no options, such as {[*metric_options]}."
-                )
-            source = distances.open_stored(values, team)
-            clusters = _Clusters(labels, source.n)
+        if given.are_distances:
+            source = distances.open_stored(given, team)
             own, other = widths.by_rows(source, clusters, team)
+        elif points := distances.as_points(given, team):
+            own, other = _by_kernels(points, clusters, team)
         else:
-            columns = getattr(y, "columns", None)
-            points = prepare_rows(values, metric, metric_options, team, columns=columns)
-            distances.warn_if_square_distances(values, stacklevel=3)
-            clusters = _Clusters(labels, len(values))
-            if points is None:
-                own, other = _by_scipy(values, clusters, metric, metric_options, team)
-            else:
-                own, other = _by_kernels(points, clusters, team)
+            own, other = _by_scipy(given, clusters, team)
     fellows = clusters.sizes[clusters.codes] - 1
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from agglo.plot.branches import TreeAxes
 
 ORIENTATIONS = ("top", "bottom", "left", "right")
+_ORDERS = (True, "ascending", "descending")
 _DEFAULT_LINK_COLORS = tuple(f"C{index}" for index in range(1, 10))
 _link_colors = _DEFAULT_LINK_COLORS
 # SciPy's defaults, by the most leaves that each suits.
@@ -200,8 +201,14 @@ def name_tips(
 
 
 def _sort_children(tree: np.ndarray, by_count: Any, by_height: Any) -> np.ndarray:
+    for name, order in (("count_sort", by_count), ("distance_sort", by_height)):
+        if np.ndim(order) or order not in (None, False, *_ORDERS):
+            raise ValueError(
+                f'{name} must be False, True, "ascending" or "descending", '
+                f"not {order!r}."
+            )
     for order, measure in ((by_count, node_sizes), (by_height, node_heights)):
-        if order in (True, "ascending", "descending"):
+        if order in _ORDERS:
             left, right = measure(tree, tree[:, :2].astype(np.intp)).T
             return swap_children(tree, (left > right) != (order == "descending"))
     return tree

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.distances import condensed, count_observations
+from agglo._base.distances import condensed
 from agglo._base.limits import require_memory
+from agglo._base.observations import count_observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.distance import scan
 from agglo._core.tree import ultrametric, walks
@@ -74,7 +75,7 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
         starts = walks.leaf_starts(tree)
         if Y is None:
             return ultrametric.join_heights(tree, starts, team)
-        given = condensed(Y, "precomputed", team, name="Y")
+        given = condensed(read_observations(Y, "precomputed", {}, "Y"), team)
         check_pairs(tree, given, "Y")
         implied = ultrametric.join_heights(tree, starts, team)
         highest = tree[:, 2].max(), scan.survey(given, team)[1]

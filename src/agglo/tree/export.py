@@ -95,7 +95,7 @@ def to_hclust(Z: ArrayLike, labels: Any = None) -> dict[str, Any]:
     >>> fields["merge"].tolist(), fields["order"].tolist()
     ([[-1, -2], [-3, 1]], [3, 1, 2])
     """
-    tree = as_linkage(Z)
+    tree = as_linkage(Z, negated=True)
     n, children = len(tree) + 1, tree[:, :2].astype(np.int32)
     fields: dict[str, Any] = {
         "merge": np.where(children < n, -1 - children, children - n + 1),

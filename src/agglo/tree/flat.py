@@ -86,7 +86,7 @@ def cut(
     array([[0, 0, 1, 1],
            [0, 1, 2, 3]])
     """
-    tree = as_linkage(Z)
+    tree = as_linkage(Z, negated=True)
     if k is not None and height is None:
         asked = np.array(k, dtype=object, ndmin=1)
         labels = undo_merges(tree, [as_count(c, "k", 1, len(tree) + 1) for c in asked])

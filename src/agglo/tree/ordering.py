@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats
-from agglo._base.distances import condensed, holds_distances, warn_if_square_distances
+from agglo._base.distances import condensed
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
+from agglo._base.observations import read_observations
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.tree import leafpath
@@ -54,13 +54,11 @@ def optimal_leaf_ordering(
     >>> optimal_leaf_ordering(Z, [[0], [1], [3]])[:, :2].tolist()
     [[1.0, 0.0], [2.0, 3.0]]
     """
-    tree, values = as_linkage(Z), as_floats(y, "y")
+    tree = as_linkage(Z)
     check_room(len(tree) + 1)
-    if not holds_distances(values, metric):
-        warn_if_square_distances(values, stacklevel=3)
+    given = read_observations(y, metric, metric_options, as_scipy=True)
     with start_team("leaf ordering", n_jobs, progress) as team:
-        distances = condensed(values, metric, team, **metric_options)
-        return reorder_leaves(tree, distances, team)
+        return reorder_leaves(tree, condensed(given, team), team)
 
 
 def check_room(n: int) -> None:

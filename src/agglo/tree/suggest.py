@@ -92,7 +92,7 @@ def suggest_k(
     >>> suggestion.k, suggestion.evidence["gap"]
     (2, array([7., 1.]))
     """
-    tree = as_linkage(Z)
+    tree = as_linkage(Z, negated=rule == "gap")
     n = len(tree) + 1
     check_choice(rule, "rule", ("gap", "inertia"))
     weight = n if total_weight is None else total_weight
@@ -109,7 +109,7 @@ def suggest_k(
     counts = np.arange(least, max(most, least) + 1)
 
     # Entry i is the height at which n - i clusters are left.
-    heights = np.concatenate([[0.0], tree[:, 2]])
+    heights = np.concatenate([[min(tree[0, 2], 0.0)], tree[:, 2]])
     made = n - counts
     evidence = {"k": counts, "height": heights[made + 1]}
     if rule == "gap":

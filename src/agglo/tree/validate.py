@@ -26,16 +26,39 @@ def _as_four_columns(values: ArrayLike, name: str) -> np.ndarray:
     return matrix
 
 
-def as_linkage(Z: ArrayLike, name: str = "Z") -> np.ndarray:
+def _refuse_result(Z: Any, name: str) -> None:
+    """Say where the tree is, if `Z` is an estimator or a result that holds one."""
+    if hasattr(Z, "fit"):
+        is_ours = type(Z).__module__.startswith("agglo.")
+        advice = (
+            "Pass the linkage_matrix_ of a fitted "
+            f"{'' if is_ours else 'agglo.'}AgglomerativeClustering or MixedClustering"
+        )
+    elif hasattr(Z, "Z") and not hasattr(Z, "__array__"):
+        advice = "Pass its attribute Z"
+    else:
+        return
+    raise ValueError(
+        f"{name} must be a linkage matrix, not this {type(Z).__name__}. {advice}."
+    )
+
+
+def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarray:
     """Return `Z` as a float64 matrix that kernels can trust, or raise ValueError.
 
-    The result may be the caller's own array: never write to it.
+    With `negated`, the heights may instead all be 0 or less, as those of negated
+    similarities are. The result may be the caller's own array: never write to it.
     """
+    if type(Z) is not np.ndarray:
+        _refuse_result(Z, name)
     tree = _as_four_columns(Z, name)
     if len(tree) == 1 and tree[0, 3] != 2:
         # SciPy's own tests pass one-row trees with any count.
         tree = np.array([[*tree[0, :3], 2.0]])
-    if fault := walks.find_fault(tree):
+    fault = walks.find_fault(tree)
+    if fault and negated and tree[:, 2].max() <= 0:
+        fault = walks.find_fault(tree * [1, 1, -1, 1])
+    if fault:
         row, column, count = fault
         raise ValueError(
             f"{name} is not a linkage matrix: row {row}, column {column} has "
@@ -46,6 +69,12 @@ def as_linkage(Z: ArrayLike, name: str = "Z") -> np.ndarray:
 
 def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
     value, n = float(tree[row, column]), len(tree) + 1
+    if column == 2 and np.isfinite(tree[:, 2]).all() and tree[:, 2].max() <= 0:
+        return (
+            "but here a height must be finite and not negative. A tree of negated "
+            "similarities can be cut by agglo.cut. For other uses, first add the "
+            "highest possible similarity to its heights, as in Z + [0, 0, 1, 0]"
+        )
     if column == 2:
         return "but a height must be finite and not negative"
     if column == 3:
@@ -136,7 +165,12 @@ def is_valid_linkage(
     >>> is_valid_linkage([[0, 1e9, 1.0, 2]])
     False
     """
-    return _passes(as_linkage, Z, name or "Z", warning, throw)
+
+    def check(tree: ArrayLike, name: str) -> np.ndarray:
+        # SciPy does not look at the height of a lone merge.
+        return as_linkage(tree, name, negated=np.shape(tree) == (1, 4))
+
+    return _passes(check, Z, name or "Z", warning, throw)
 
 
 def is_valid_im(

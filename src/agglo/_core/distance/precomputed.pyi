@@ -10,6 +10,6 @@ class Precomputed(Source):
         values: np.ndarray,
         n: int,
         exponent: int = 0,
-        clamp: bool = False,
+        clamp: int = 0,
         symmetric: bool = False,
     ) -> None: ...

@@ -16,21 +16,21 @@ cdef class Precomputed(Source):
     """A checked, contiguous float32 or float64 matrix of the distances of n points.
 
     Of a square one only the upper triangle is read, unless it is exactly
-    `symmetric`. With `clamp`, values below 0 are read as 0.
+    `symmetric`. A `clamp` of 1 reads values below 0 as 0, and -1 those above 0.
     """
 
     cdef readonly object values
     # Whether `values` is a float64 condensed matrix that needs no correction.
     cdef readonly bint is_plain
-    cdef int shift
+    cdef int shift, clamp
     cdef const double[::1] wide
     cdef const float[::1] narrow
-    cdef bint is_narrow, is_square, symmetric, clamp, cached
+    cdef bint is_narrow, is_square, symmetric, cached
     cdef Py_ssize_t* point
     cdef Py_ssize_t* offset
 
     def __init__(
-        self, values, Py_ssize_t n, int exponent=0, bint clamp=False,
+        self, values, Py_ssize_t n, int exponent=0, int clamp=0,
         bint symmetric=False,
     ):
         cdef Py_ssize_t i
@@ -70,7 +70,7 @@ cdef class Precomputed(Source):
                 out[c] = ldexp(out[c], self.shift)
         if self.clamp:
             for c in range(stop - start):
-                out[c] = max(out[c], 0.0)
+                out[c] = out[c] if self.clamp * out[c] > 0 else 0
 
     cdef void retire(self, Py_ssize_t column) noexcept nogil:
         # All retired columns share one address, which stays in the cache.

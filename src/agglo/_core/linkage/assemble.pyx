@@ -17,12 +17,21 @@ cdef enum:
 
 
 cdef struct Edge:
-    int64_t height  # its bits
+    int64_t height  # from `sort_key`
     int a, b
 
 
 cdef struct Cluster:
     int label, count
+
+
+cdef inline int64_t sort_key(double height) noexcept nogil:
+    """Return a whole number that sorts as the height does. -0.0 counts as 0.0."""
+    return -bits_of(-height) if height < 0 else bits_of(height + 0.0)
+
+
+cdef inline double height_of(int64_t key) noexcept nogil:
+    return -from_bits(-key) if key < 0 else from_bits(key)
 
 
 cdef int sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team team) except -1 nogil:
@@ -70,7 +79,7 @@ cdef int sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team team) except -1
 def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
     """Rewrite the n - 1 rows (a, b, height, anything) of a tree as Z, in place.
 
-    Heights must not be negative. With `sort`, rows are first put in order of
+    Heights must not have both signs. With `sort`, rows are first put in order of
     height, and equal heights keep their order.
     """
     cdef Py_ssize_t i, rows = merges.shape[0], n = rows + 1
@@ -85,8 +94,7 @@ def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
     cdef int a, b
     with nogil:
         for i in range(rows):
-            # Adding 0 turns -0.0, whose bits sort first, into 0.0.
-            edges[i] = Edge(bits_of(Z[i].height + 0.0), <int>Z[i].a, <int>Z[i].b)
+            edges[i] = Edge(sort_key(Z[i].height), <int>Z[i].a, <int>Z[i].b)
             if i % POLL_EVERY == MOST_BUCKETS:
                 team.poll()
         if sort:
@@ -106,7 +114,7 @@ def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
             left, right = cluster[a], cluster[b]
             Z[i] = Merge(
                 min(left.label, right.label), max(left.label, right.label),
-                from_bits(edges[i].height), left.count + right.count,
+                height_of(edges[i].height), left.count + right.count,
             )
             if left.count > 8 * <Py_ssize_t>right.count:
                 a, b = b, a

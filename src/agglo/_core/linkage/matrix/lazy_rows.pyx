@@ -104,7 +104,7 @@ cdef class LazyRows(Space):
     cdef double* key  # the distance to each column's candidate, if it has one
     # By block: how far the last union came under the keys, if it did.
     cdef double* undercut
-    cdef double* mask  # infinite for a dead column, else 0
+    cdef double* mask  # infinite for a dead column, else minus infinity
     cdef int* log
     cdef SortedSet unions  # the columns of the live ones
     cdef double* blank
@@ -143,7 +143,7 @@ cdef class LazyRows(Space):
             self.column_of[c] = self.slot_at[c] = c
             self.row[c], self.born[c] = NULL, -1
         for c in range(room):
-            self.size[c], self.key[c], self.mask[c] = 1, 0, 0
+            self.size[c], self.key[c], self.mask[c] = 1, 0, -INFINITY
             self.blank[c] = INFINITY
         if weights is not None:
             sizes = weights
@@ -423,7 +423,7 @@ cdef class LazyRows(Space):
         self.unions.count = 0
         for c in range(count):
             old = self.kept[c]
-            self.mask[c], self.unions.items[self.unions.count] = 0, c
+            self.mask[c], self.unions.items[self.unions.count] = -INFINITY, c
             self.unions.count += self.born[old] >= 0
             self.slot_at[c], self.row[c] = self.slot_at[old], self.row[old]
             self.size[c], self.key[c] = self.size[old], self.key[old]

@@ -49,7 +49,7 @@ cdef class Square(Space):
     cdef Py_ssize_t* slot_at
     cdef Py_ssize_t* place  # among the living
     cdef double* size
-    cdef double* mask  # infinite for a dead column and past the end, else 0
+    cdef double* mask  # infinite if dead or past the end, else minus infinity
     cdef double* masked
     cdef double* key  # the distance to its candidate, or 0 if it has none
 
@@ -67,7 +67,8 @@ cdef class Square(Space):
         self.slot_at, self.living = self.column_of + n, self.column_of + 2 * n
         self.place = self.column_of + 3 * n
         for i in range(room):
-            self.size[i], self.key[i], self.mask[i] = 1, 0, 0 if i < n else INFINITY
+            self.size[i], self.key[i] = 1, 0
+            self.mask[i] = -INFINITY if i < n else INFINITY
             self.masked[i] = self.matrix[n * self.stride + i] = INFINITY
         for i in range(n):
             self.column_of[i] = self.slot_at[i] = self.living[i] = self.place[i] = i
@@ -127,7 +128,7 @@ cdef class Square(Space):
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
         found[0] = Neighbour(previous, self.least_from(self.column_of[slot], 0))
-        if previous < 0 or self.distance(slot, previous) != found.distance:
+        if previous < 0 or self.masked[self.column_of[previous]] != found.distance:
             found.slot = self.slot_at[locate(self.masked, 0, found.distance)]
         return 0
 
@@ -190,7 +191,7 @@ cdef class Square(Space):
         cdef double* new
         for c in range(self.width):
             kept[count] = c
-            count += self.mask[c] == 0
+            count += self.mask[c] < 0
         for i in range(count):
             old, new = self.matrix + kept[i] * self.stride, self.matrix + i * stride
             for c in range(count):
@@ -198,7 +199,8 @@ cdef class Square(Space):
             self.size[i], self.key[i] = self.size[kept[i]], self.key[kept[i]]
             self.slot_at[i] = self.slot_at[kept[i]]
         for c in range(self.width):
-            self.mask[c], self.masked[c] = 0 if c < count else INFINITY, INFINITY
+            self.mask[c] = -INFINITY if c < count else INFINITY
+            self.masked[c] = INFINITY
         for c in range(count):
             self.column_of[self.slot_at[c]] = self.living[c] = self.place[c] = c
         self.width, self.stride = count, stride

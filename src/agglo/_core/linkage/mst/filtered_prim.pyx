@@ -90,6 +90,7 @@ cdef class Sieve:
             order[step], order[newest] = order[newest], order[step]
             p, newest = order[step], step + 1
             row = self.detour + p * count
+            row[p] = -INFINITY  # no step at all: distances may be negative
             for i in range(step):
                 q = order[i]
                 row[q] = max(reach[p], self.detour[parent[p] * count + q])

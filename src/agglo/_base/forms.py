@@ -1,0 +1,216 @@
+"""Tell rows from distances and similarities, and check distances within rounding."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from agglo._core.distance import scan
+from agglo._core.runtime.threads import Team
+
+# By item size: the rounding of a matrix's own type, beside its largest value.
+_OWN_ROUNDING = {8: 1e-9, 4: 1e-5}
+# One huge distance must not excuse everything.
+_MOST_ROUNDING = 1e-4
+# What a float32 dot product of unit vectors can be off by: 32 units in the last place.
+_FLOAT32_ROUNDING = 32 * 2.0**-23
+# An error is small beside the typical distance if it is at most this share of it.
+_SMALL_SHARE = 0.05
+# The two directions of a distance may also differ by this share of it.
+_MIRROR_SHARE = 1e-5
+# The typical distance comes from about this many.
+_SAMPLE = 4096
+# Counts and flags can have a zero diagonal by chance, but then have zeros all over.
+_MOST_ZERO_PAIRS = 0.1
+
+# From `scan.survey`: the lowest value, the highest, the least magnitude above 0, and
+# the index of the first value that is not finite, or -1.
+Range = tuple[float, float, float, int]
+
+
+class Form(Enum):
+    """What a table of numbers looks like."""
+
+    ROWS = auto()
+    # Symmetric and not negative, with a zero diagonal.
+    DISTANCES = auto()
+    # The same, but the two directions differ, or one triangle is all zero.
+    ASYMMETRIC = auto()
+    # Symmetric, and each row's largest value is on the diagonal.
+    SIMILARITIES = auto()
+
+
+class Fault(Enum):
+    """Why a matrix does not hold distances."""
+
+    NOT_FINITE = auto()
+    NEGATIVE = auto()
+    DIAGONAL = auto()
+    ASYMMETRY = auto()
+
+
+class NotDistances(ValueError):
+    """A matrix has a `fault` at the `pair` of observations."""
+
+    def __init__(
+        self, message: str, fault: Fault | None = None, pair: tuple[int, int] = (0, 0)
+    ) -> None:
+        super().__init__(message)
+        self.fault, self.pair = fault, pair
+
+
+def _off_diagonal(values: np.ndarray) -> np.ndarray:
+    """Return a 2-D view of a square matrix less its diagonal, or of a vector."""
+    if values.ndim == 1:
+        return values[None]
+    n = len(values)
+    return values.reshape(-1)[1:].reshape(n - 1, n + 1)[:, :-1]
+
+
+def _typical(values: np.ndarray) -> float:
+    """Return the upper quartile of the magnitudes, which duplicates do not lower."""
+    pairs = _off_diagonal(values)
+    picks = np.linspace(0, pairs.size - 1, min(pairs.size, _SAMPLE)).astype(np.intp)
+    sample = np.sort(np.abs(pairs[np.divmod(picks, pairs.shape[1])]))
+    sample = sample[sample > 0]
+    return float(sample[3 * (len(sample) - 1) // 4]) if len(sample) else 0.0
+
+
+def is_rounding(error: float, values: np.ndarray, largest: float) -> bool:
+    """Say whether a condensed or square matrix can be off by this much from rounding.
+
+    Distances such as 1 - cosine carry the rounding of values near 1, and often that
+    of float32, whatever type they have now.
+    """
+    if error <= min(_OWN_ROUNDING[values.itemsize] * largest, _MOST_ROUNDING):
+        return True
+    return error <= _FLOAT32_ROUNDING and error <= _SMALL_SHARE * _typical(values)
+
+
+def _is_hollow(square: np.ndarray, largest: float) -> bool:
+    """Say whether the diagonal is 0, within rounding or its root.
+
+    A root is what |x|² + |y|² - 2xy and the arc cosine leave there.
+    """
+    if is_rounding(error := float(np.abs(square.diagonal()).max()), square, largest):
+        return True
+    root, typical = _FLOAT32_ROUNDING**0.5, _typical(square)
+    return error <= max(root * typical, min(root, _SMALL_SHARE * typical))
+
+
+def _find_asymmetry(
+    square: np.ndarray, largest: float, team: Team
+) -> tuple[float, tuple[int, int] | None]:
+    """Return the largest asymmetry, and its pair unless it is only rounding."""
+    error, i, j = scan.asymmetry(square, team)
+    is_small = error <= _MIRROR_SHARE * abs(float(square[i, j]))
+    return error, None if is_small or is_rounding(error, square, largest) else (i, j)
+
+
+def form_of(table: np.ndarray) -> Form:
+    """Say what a table from `as_floats` looks like. Only a square one is read."""
+    n, d = table.shape
+    if n != d or n < 2:
+        return Form.ROWS
+    lowest, highest, _, bad = scan.survey(table.reshape(-1), team := Team())
+    largest = max(-lowest, highest)
+    if bad >= 0 or largest == 0:
+        return Form.ROWS
+    if _is_hollow(table, largest):
+        least = float(_off_diagonal(table).min())
+        if not is_rounding(-least, table, largest):
+            return Form.ROWS
+        if _find_asymmetry(table, largest, team)[1] is None:
+            return Form.DISTANCES
+        zero_pairs = np.count_nonzero((table == 0) & (table.T == 0)) - n
+        is_full = zero_pairs <= _MOST_ZERO_PAIRS * n * (n - 1)
+        return Form.ASYMMETRIC if is_full else Form.ROWS
+    pairs = _off_diagonal(table)
+    if (
+        is_rounding(float((table.max(axis=1) - table.diagonal()).max()), table, largest)
+        and pairs.min() < pairs.max()  # an identity matrix is one-hot rows
+        and _find_asymmetry(table, largest, team)[1] is None
+    ):
+        return Form.SIMILARITIES
+    return Form.ROWS
+
+
+def check_distances(
+    values: np.ndarray, n: int, found: Range, team: Team, name: str, negated: bool
+) -> tuple[int, bool]:
+    """Raise `NotDistances` unless a condensed or square matrix holds distances.
+
+    `found` is the range of its values. With `negated`, they may instead all be 0 or
+    less. Returns `clamp` and `symmetric`, as `Precomputed` takes them.
+    """
+    lowest, highest, _, bad = found
+    if bad >= 0:
+        raise _refusal(Fault.NOT_FINITE, values, n, _pair_at(values, n, bad), name)
+    if lowest >= 0 and values.ndim == 1:
+        return 0, False
+    largest, clamp, is_negated = max(-lowest, highest), 0, False
+    if lowest < 0:
+        if values.ndim == 2 and not is_rounding(-lowest, values, largest):
+            lowest = float(_off_diagonal(values).min())
+        if is_rounding(-lowest, values, largest):
+            clamp = 1
+        elif negated and is_rounding(highest, values, largest):
+            clamp, is_negated = -int(highest > 0), True
+        else:
+            raise _refusal(Fault.NEGATIVE, values, n, _lowest_pair(values, n), name)
+    if values.ndim == 1:
+        return clamp, False
+    # A similarity to oneself is not 0, and is never read.
+    if not is_negated and not _is_hollow(values, largest):
+        i = int(np.abs(values.diagonal()).argmax())
+        raise _refusal(Fault.DIAGONAL, values, n, (i, i), name)
+    error, pair = _find_asymmetry(values, largest, team)
+    if pair:
+        raise _refusal(Fault.ASYMMETRY, values, n, pair, name)
+    return clamp, error == 0
+
+
+def _pair_at(values: np.ndarray, n: int, index: int) -> tuple[int, int]:
+    if values.ndim == 2:
+        return divmod(index, n)
+    ends = np.cumsum(np.arange(n - 1, 0, -1))
+    i = int(np.searchsorted(ends, index, side="right"))
+    return i, n - int(ends[i] - index)
+
+
+def _lowest_pair(values: np.ndarray, n: int) -> tuple[int, int]:
+    pairs = _off_diagonal(values)
+    row = int(pairs.min(axis=1).argmin())
+    # Row r of that view starts just after the diagonal's cell r.
+    start = row * (n + 1) + 1 if values.ndim == 2 else 0
+    return _pair_at(values, n, start + int(pairs[row].argmin()))
+
+
+def _refusal(
+    fault: Fault, values: np.ndarray, n: int, pair: tuple[int, int], name: str
+) -> NotDistances:
+    i, j = pair
+    if values.ndim == 2:
+        value = values[i, j]
+    else:
+        value = values[i * (2 * n - i - 3) // 2 - 1 + j]
+    found = f"{name} gives {value} for observations {i} and {j}"
+    if fault is Fault.NOT_FINITE:
+        message = f"Distances must be finite, but {found}."
+    elif fault is Fault.NEGATIVE:
+        message = (
+            f"Distances must not be negative, but {found}. Convert similarities, as "
+            "in 1 - s. Negated ones are taken if none is above 0, but only by single, "
+            "complete, average and weighted linkage."
+        )
+    elif fault is Fault.DIAGONAL:
+        message = (
+            f"The diagonal of a distance matrix must be 0, but {name}[{i}, {i}] is "
+            f"{value}. If it holds similarities, convert them to distances."
+        )
+    else:
+        message = (
+            f"A distance matrix must be symmetric, but {name}[{i}, {j}] is {value} and "
+            f"{name}[{j}, {i}] is {values[j, i]}. To average the two directions, pass "
+            "(D + D.T) / 2."
+        )
+    return NotDistances(message, fault, pair)

@@ -1,0 +1,138 @@
+"""The one way in for an argument that is either rows or distances."""
+
+import math
+import sys
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_floats
+from agglo._base.forms import Form, form_of
+from agglo._base.metrics import Metric, check_options, metric_name
+
+_ROWS_OR_DISTANCES = (
+    'If it holds distances, pass metric="precomputed". If it holds rows of '
+    'observations, pass metric="euclidean".'
+)
+_DOUBTS = {
+    Form.DISTANCES: (
+        "looks suspiciously like an uncondensed distance matrix, but is read as rows "
+        'of observations. If it holds distances, pass metric="precomputed".'
+    ),
+    Form.ASYMMETRIC: (
+        "looks like distances that differ by direction or fill one triangle, but is "
+        f"read as rows. Distances must be symmetric. {_ROWS_OR_DISTANCES}"
+    ),
+    Form.SIMILARITIES: (
+        "looks like a matrix of similarities, but is read as rows. Convert it to "
+        f"distances, as in 1 - s. {_ROWS_OR_DISTANCES}"
+    ),
+}
+
+
+class Observations(NamedTuple):
+    """`n` observations, whose values are checked only when they are opened."""
+
+    # From `as_floats`: rows, or a condensed or square matrix of distances.
+    values: np.ndarray
+    n: int
+    # A function, or a metric's main name. It is "precomputed" for any distances.
+    metric: Metric
+    options: dict[str, Any]
+    # What messages call the argument, and its columns if it names them.
+    name: str = "y"
+    columns: Any = None
+
+    @property
+    def are_distances(self) -> bool:
+        return self.metric == "precomputed"
+
+
+def read_observations(
+    y: ArrayLike,
+    metric: Metric | None,
+    options: dict[str, Any],
+    name: str = "y",
+    as_scipy: bool = False,
+) -> Observations:
+    """Decide whether `y` is rows or distances, and check its shape and the options.
+
+    A `metric` of None is the Euclidean one, unless `y` is plainly a square matrix of
+    distances, which is refused. With `as_scipy` that only draws a warning.
+    """
+    values = as_floats(y, name)
+    if metric is None:
+        kind: Metric = "euclidean"
+    else:
+        kind = metric if callable(metric) else metric_name(metric)
+    if values.ndim == 1:
+        n, kind = count_observations(values, name), "precomputed"
+    elif values.ndim != 2:
+        raise ValueError(
+            f"{name} must be a condensed matrix (1-D) or a table (2-D), "
+            f"but has shape {values.shape}."
+        )
+    else:
+        n, d = values.shape
+        if kind == "precomputed" and (n != d or n < 2):
+            raise ValueError(
+                f'With metric="precomputed", {name} must be a square matrix of at '
+                f"least two observations, but has shape {values.shape}."
+            )
+        if n == d and kind != "precomputed":
+            if metric is None and not as_scipy:
+                _doubt_square(values, name)
+            elif as_scipy or kind != "euclidean":
+                warn_if_distances(values, name)
+    if options and kind == "precomputed":
+        raise TypeError(
+            f"Got the unexpected arguments {sorted(options)}. Options of a metric "
+            "apply only to rows of observations."
+        )
+    if options and not callable(kind):
+        check_options(kind, options)
+    return Observations(values, n, kind, options, name, getattr(y, "columns", None))
+
+
+def count_observations(condensed: np.ndarray, name: str = "y") -> int:
+    """Return the n for which `condensed` holds all n(n-1)/2 pairs."""
+    n = (1 + math.isqrt(1 + 8 * condensed.size)) // 2
+    if n < 2:
+        raise ValueError(f"{name} is empty: at least two observations are needed.")
+    if n * (n - 1) // 2 != condensed.size:
+        raise ValueError(
+            f"{name} has {condensed.size} distances, but {n} observations have "
+            f"{n * (n - 1) // 2} and {n + 1} have {n * (n + 1) // 2}. "
+            "Pass the output of pdist, or a 2-D array of observations."
+        )
+    return n
+
+
+def warn_if_distances(rows: np.ndarray, name: str) -> None:
+    """Warn, as SciPy does, if rows from `as_floats` are a square distance matrix."""
+    if form_of(rows) is Form.DISTANCES:
+        _warn(f"{name} {_DOUBTS[Form.DISTANCES]}")
+
+
+def _doubt_square(rows: np.ndarray, name: str) -> None:
+    # Two rows, such as (0, 1) and (1, 0), have any of the forms too easily.
+    form, is_sure = form_of(rows), len(rows) > 2
+    if form is Form.DISTANCES and is_sure:
+        raise ValueError(
+            f"{name} is square and symmetric with a zero diagonal, like a matrix of "
+            f"distances. {_ROWS_OR_DISTANCES}"
+        )
+    if form is Form.DISTANCES or (form is not Form.ROWS and is_sure):
+        _warn(f"{name} {_DOUBTS[form]}")
+
+
+def _warn(message: str) -> None:
+    """Give a `ClusterWarning` that points at the line which called agglo."""
+    from scipy.cluster.hierarchy import ClusterWarning
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("agglo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ClusterWarning, stacklevel=level)
