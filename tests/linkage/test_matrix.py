@@ -168,7 +168,9 @@ def test_sifted_edges_give_scipys_single_linkage(kind):
     for n, d in (2, 1), (70, 2), (290, 3), (530, 8):
         y, Z = pdist(awkward(kind, n, d), "cityblock"), np.empty((n - 1, 4))
         with Team(3) as team:
-            assert filtered_prim.grow_tree(open_stored(read_observations(y, None, {}), team), Z, team)
+            assert filtered_prim.grow_tree(
+                open_stored(read_observations(y, None, {}), team), Z, team
+            )
             assemble(Z, True, team)
         np.testing.assert_array_equal(Z, hierarchy.linkage(y))
 

@@ -28,7 +28,9 @@ def test_recovered_coordinates_give_scipys_tree(monkeypatch, kind, route):
 
 def test_coordinates_are_found_only_for_euclidean_distances():
     X = awkward("blobs", 300, 5)
-    found = recovery.recover(open_stored(read_observations(pdist(X), None, {}), Team()), 32)
+    found = recovery.recover(
+        open_stored(read_observations(pdist(X), None, {}), Team()), 32
+    )
     assert found.rows.shape == X.shape
     assert found.is_true(Team())
     for y in (
@@ -36,14 +38,19 @@ def test_coordinates_are_found_only_for_euclidean_distances():
         pdist(X).astype("f4"),
         pdist(awkward("normal", 99, 50)),
     ):
-        assert recovery.recover(open_stored(read_observations(y, None, {}), Team()), 32) is None
+        assert (
+            recovery.recover(open_stored(read_observations(y, None, {}), Team()), 32)
+            is None
+        )
 
 
 @pytest.mark.parametrize("factor", [0, 1 + 1e-9])
 def test_one_changed_distance_is_noticed(factor):
     y = pdist(awkward("normal", 3000, 2))
     y[len(y) // 2 + 17] *= factor
-    assert not recovery.recover(open_stored(read_observations(y, None, {}), Team()), 32).is_true(Team())
+    assert not recovery.recover(
+        open_stored(read_observations(y, None, {}), Team()), 32
+    ).is_true(Team())
     np.testing.assert_array_equal(linkage(y, "ward"), hierarchy.linkage(y, "ward"))
 
 

@@ -48,7 +48,10 @@ def _merge_repeats(rows: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarr
 
 
 class _CentreClustering(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, WeightedClusterMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    WeightedClusterMixin,
+    BaseEstimator,
 ):
     """What the estimators share whose clusters have centres."""
 

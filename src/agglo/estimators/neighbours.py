@@ -1,11 +1,13 @@
 """Find the fitted row that is nearest to each new one, by any metric."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.utils import gen_batches
 
+from agglo._base.checks import check_finite
 from agglo._base.limits import allowed_cores
 from agglo._base.metrics import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
@@ -17,6 +19,8 @@ from agglo.partition import nearest
 # The two break ties differently, so the number of new rows must not choose.
 _ROWS_FOR_TREE = 400
 _QUERIES = 2048
+# `nearest` takes values up to 1e100, which is a little over 2 ** 332.
+_LARGEST_EXPONENT = 332
 # Pairs times columns in one call of a user's function.
 _CELLS = 2**22
 
@@ -64,6 +68,10 @@ def _closest(
 ) -> np.ndarray:
     """Search by the cityblock or Euclidean distance, whose `power` is 1 or 2."""
     n, d = fitted.shape
+    largest = max(check_finite(rows, "X"), check_finite(fitted, "X"))
+    if (shift := _LARGEST_EXPONENT - math.frexp(largest)[1]) < 0:
+        rows, fitted = (np.ldexp(x, shift, dtype=float) for x in (rows, fitted))
+        squares_fit = False  # those of the smallest values may now vanish
     if not squares_fit or n >> d < _ROWS_FOR_TREE:
         return nearest(rows, fitted, "cityblock" if power == 1 else "euclidean")
     tree, cores = KDTree(fitted, 32, balanced_tree=False), allowed_cores()

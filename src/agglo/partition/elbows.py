@@ -125,7 +125,7 @@ def elbow(
             result = kmeans(rows, k, random_state=seed, **quiet, **kmeans_options)
             inertia[i], between[i] = result.inertia, result.betweenss
             if np.ptp(labels := result.labels[sample]):
-                width[i] = silhouette(rows[sample], labels, **quiet).mean()
+                width[i] = silhouette(rows[sample], labels, "euclidean", **quiet).mean()
             team.report((i + 1) / len(counts))
     all_k = np.array(counts)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -131,7 +131,7 @@ def _first_stage(
     leaves = replace(leaves, centers=means, withinss=withinss)
     if leaves.k == 1:
         return run.centres, leaves, np.empty((0, 4)), None
-    Z = linkage(means, "ward", weights=leaves.weights)
+    Z = linkage(means, "ward", "euclidean", weights=leaves.weights)
     # Weights in units of the average row, since the rule counts observations.
     unit = leaves.weights.sum() / table.n
     in_rows = Z / [1, 1, math.sqrt(unit), 1]

@@ -120,7 +120,7 @@ def build_hierarchy(
     """Build exact Ward while that is quick, and the mixed method's tree beyond."""
     if len(rows) <= MOST_EXACT_ROWS:
         method, leaves, points = "ward", np.arange(len(rows), dtype=np.int32), rows
-        Z, leaf_inertia = linkage(rows, "ward", weights=weights), 0.0
+        Z, leaf_inertia = linkage(rows, "ward", "euclidean", weights=weights), 0.0
     else:
         # The leaves need only be small, so a few steps are enough.
         build = partial(

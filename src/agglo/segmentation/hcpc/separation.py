@@ -154,7 +154,7 @@ def _search(points: np.ndarray) -> np.ndarray:
     count = min(_PIECES, len(points) // _ROWS_A_PIECE)
     scaled = points / [_spread_between_gaps(values) for values in points.T]
     for _ in range(_ROUNDS):
-        pieces = cut(linkage(scaled, "ward"), count)
+        pieces = cut(linkage(scaled, "ward", "euclidean"), count)
         scaled = points / _spreads(points, pieces)
     # Small pieces can stand apart by chance, but not from all that surrounds them.
     while 1 < (joined := _join(scaled, pieces)).max() + 1 < count:
