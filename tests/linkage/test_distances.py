@@ -256,7 +256,14 @@ def test_no_alias_or_scale_changes_a_result(alias):
     name = ALIASES[alias].canonical_name if ALIASES[alias] else "cityblock"
     rows, new = np.abs(X), np.abs(awkward("normal", 50, 4)[30:]) + 0.1
     powers = [0, -233, -900, 900]
-    if name in ["dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"]:
+    if name in [
+        "dice",
+        "jaccard",
+        "rogerstanimoto",
+        "russellrao",
+        "sokalsneath",
+        "yule",
+    ]:
         rows, new, powers = rows >= np.median(rows, 1)[:, None], rows[:0], [0]
     elif name in ("sqeuclidean", "hamming"):
         powers = [0, -500, 500]

@@ -127,7 +127,7 @@ def test_every_kind_of_missing_label_is_refused(gap):
 
 def test_a_square_matrix_read_as_rows_is_pointed_out():
     square = [[0, 1, 4], [1, 0, 3], [4, 3, 0]]
-    with pytest.warns(UserWarning, match='metric="precomputed"'):
+    with pytest.raises(ValueError, match='metric="precomputed"'):
         agglo.silhouette(square, [0, 0, 1])
     with pytest.warns(UserWarning, match='metric="precomputed"'):
         agglo.divisive(square)

@@ -69,8 +69,9 @@ def open_points(points: Points, team: Team, store: bool = False) -> Source:
 
 def as_points(given: Observations, team: Team) -> Points | None:
     """Check rows, and make them ready if their metric is a fast one."""
-    rows, _, metric, options, name, columns = given
-    return prepare_rows(rows, metric, options, team, name, columns)
+    return prepare_rows(
+        given.values, given.metric, given.options, team, given.name, given.columns
+    )
 
 
 def open_by_scipy(

@@ -93,6 +93,8 @@ def _is_hollow(square: np.ndarray, largest: float) -> bool:
     """
     if is_rounding(error := float(np.abs(square.diagonal()).max()), square, largest):
         return True
+    if error > _SMALL_SHARE * largest:
+        return False
     root, typical = _FLOAT32_ROUNDING**0.5, _typical(square)
     return error <= max(root * typical, min(root, _SMALL_SHARE * typical))
 
@@ -126,7 +128,8 @@ def form_of(table: np.ndarray) -> Form:
         return Form.ASYMMETRIC if is_full else Form.ROWS
     pairs = _off_diagonal(table)
     if (
-        is_rounding(float((table.max(axis=1) - table.diagonal()).max()), table, largest)
+        table[0, 0] > 0
+        and is_rounding(float((table.max(axis=1) - table.diagonal()).max()), table, largest)
         and pairs.min() < pairs.max()  # an identity matrix is one-hot rows
         and _find_asymmetry(table, largest, team)[1] is None
     ):

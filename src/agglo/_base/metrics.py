@@ -83,16 +83,16 @@ class Points(NamedTuple):
 
 def metric_name(metric: Metric) -> str:
     """Return SciPy's full name for a metric, or the name of a function."""
-    if callable(metric):
-        return getattr(metric, "__name__", "a function")
-    if not isinstance(metric, str):
+    if isinstance(metric, str):
+        return _NAMES.get(metric) or _NAMES.get(name := metric.lower(), name)
+    if not callable(metric):
         raise ValueError(f"metric must be a name or a function, not {metric!r}.")
-    return _NAMES.get(name := metric.lower(), name)
+    return getattr(metric, "__name__", "a function")
 
 
 def scaling_power(kind: str) -> int | None:
     """Return the power of s by which a distance grows when the rows grow by s."""
-    return _METRICS.get(kind, _Facts()).power
+    return _METRICS[kind].power if kind in _METRICS else None
 
 
 def check_options(kind: str, options: dict[str, Any]) -> None:
@@ -102,8 +102,8 @@ def check_options(kind: str, options: dict[str, Any]) -> None:
     taken = _METRICS[kind].options
     if unknown := sorted(options.keys() - set(taken)):
         raise TypeError(
-            f"Got the unexpected arguments {unknown}. The metric {kind!r} takes "
-            f"{' and '.join(taken) or 'no options'}."
+            f"Got the unexpected arguments {unknown}, which metric {kind!r} does not "
+            f"take. It takes {' and '.join(taken) or 'no options'}."
         )
 
 
@@ -144,7 +144,7 @@ def prepare_rows(
         options = {key: value for key, value in options.items() if key != "w"}
     if kind == "minkowski" and options.keys() <= {"p"}:
         kind, options = _MINKOWSKI.get(minkowski_order(options), kind), {}
-    if options or kind not in (*FAST_METRICS, "correlation"):
+    if options or (kind not in FAST_METRICS and kind != "correlation"):
         return None
     if kind in ("braycurtis", "dice", "sokalsneath"):
         _check_one_zero_row(rows, kind, name)

@@ -3,7 +3,8 @@
 import math
 import sys
 import warnings
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +33,8 @@ _DOUBTS = {
 }
 
 
-class Observations(NamedTuple):
+@dataclass(slots=True)
+class Observations:
     """`n` observations, whose values are checked only when they are opened."""
 
     # From `as_floats`: rows, or a condensed or square matrix of distances.

@@ -130,7 +130,8 @@ def build_tree(
 ) -> np.ndarray:
     """Do the work of `linkage`, for every entry to it. `weights` go by position."""
     check_choice(method, "method", METHODS)
-    check_choice(algorithm, "algorithm", routes.ALGORITHMS)
+    if algorithm != "auto":
+        check_choice(algorithm, "algorithm", routes.ALGORITHMS)
     n, squared = given.n, method in GEOMETRIC
     sizes, weight_exponent = _prepare_weights(weights, n, method)
 
