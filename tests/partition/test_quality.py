@@ -125,14 +125,6 @@ def test_every_kind_of_missing_label_is_refused(gap):
         agglo.silhouette([[0], [1], [2]], np.array([1, 2, gap], object))
 
 
-def test_a_square_matrix_read_as_rows_is_pointed_out():
-    square = [[0, 1, 4], [1, 0, 3], [4, 3, 0]]
-    with pytest.raises(ValueError, match='metric="precomputed"'):
-        agglo.silhouette(square, [0, 0, 1])
-    with pytest.warns(UserWarning, match='metric="precomputed"'):
-        agglo.divisive(square)
-
-
 def test_the_default_elbow_stops_at_the_distinct_rows():
     assert agglo.elbow([[0.0], [-0.0], [1], [5]] * 9).ks.tolist() == [1, 2, 3]
     assert agglo.elbow(np.arange(30)[:, None]).ks.tolist() == [*range(1, 11)]

@@ -129,7 +129,9 @@ def form_of(table: np.ndarray) -> Form:
     pairs = _off_diagonal(table)
     if (
         table[0, 0] > 0
-        and is_rounding(float((table.max(axis=1) - table.diagonal()).max()), table, largest)
+        and is_rounding(
+            float((table.max(axis=1) - table.diagonal()).max()), table, largest
+        )
         and pairs.min() < pairs.max()  # an identity matrix is one-hot rows
         and _find_asymmetry(table, largest, team)[1] is None
     ):
