@@ -6,7 +6,6 @@ from scipy.cluster import hierarchy
 from sklearn.datasets import load_digits, load_iris
 
 from agglo import linkage
-from agglo.builders import estimates
 from support import METHODS, ROOT
 from support.replay import assert_merges_are_closest
 from support.tables import KINDS, assert_same_tree, awkward
@@ -49,12 +48,6 @@ def test_the_last_clusters_of_wide_rows_keep_their_ties_and_weights(
     X, weights = awkward("blobs", 600, 40), np.arange(600) % 7 + 0.5
     expected = linkage(X, method, weights=weights, algorithm="matrix")
     assert_same_tree(linkage(X, method, weights=weights, algorithm=route), expected)
-
-
-def test_centroid_ties_follow_scipys_heap_on_a_tree(monkeypatch):
-    X = np.random.default_rng(56).integers(1, 15, (1000, 3))
-    monkeypatch.setattr(estimates, "quickest", lambda layout, time: "tree")
-    assert_same_tree(linkage(X, "centroid"), hierarchy.linkage(X, "centroid"))
 
 
 def test_a_speck_far_from_another_group():

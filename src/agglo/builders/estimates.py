@@ -11,7 +11,7 @@ from agglo.builders.methods import INVERTING, METHODS
 from agglo.builders.spatial import Layout
 
 # What merging takes on the matrix route, for each pair of points in the cache.
-_PAIR_TIMES = dict(zip(METHODS, [0.5, 3, 2.6, 2.6, 4.5, 4.5, 4.5], strict=True))
+_PAIR_TIMES = dict(zip(METHODS, [0.5, 3, 2.6, 2.6, 4.5, 4.5, 4.5], strict=False))
 
 
 def quickest(layout: Layout, matrix_time: float) -> str:

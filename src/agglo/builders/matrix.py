@@ -70,4 +70,4 @@ def merge_source(
         return merges
     most = _CACHED_GENERIC if method in INVERTING else _CACHED
     kind = square.Square if source.n <= most else lazy_rows.LazyRows
-    return agglomerate(kind(source, METHODS.index(method), weights, team), method)
+    return agglomerate(kind(source, METHODS[method], weights, team), method)

@@ -1,24 +1,103 @@
-"""The linkage methods, and which algorithm runs each on a space."""
+"""The linkage methods. Each is a record, which other code asks for what it needs."""
 
-import numpy as np
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple
 
-from agglo._core.linkage import generic, nn_chain
-from agglo._core.linkage.space import Space
+from agglo._base.checks import check_choice
+from agglo._core.linkage import lance_williams
 
-# In the order of the enum in _core/merge/rules.pxd.
-METHODS = ("single", "complete", "average", "weighted", "ward", "centroid", "median")
-# These square the distances, and mean something only if those are Euclidean.
+
+class Parameter(NamedTuple):
+    """A number in a method's formula: at least `low`, and less than `high`."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Method:
+    """A way to measure the distance between two clusters."""
+
+    name: str
+    # The update formula, in _core/linkage/lance_williams.pxd.
+    formula: int
+    # A union is never nearer to a third cluster than the nearer of its parts is
+    # (Bruynooghe 1977). Merges can then be found in any order, and sorted by height.
+    reducible: bool = False
+    # The tree is a minimum spanning tree of the observations.
+    spanning: bool = False
+    # The formula squares the distances, and has a meaning only if they are Euclidean.
+    euclidean: bool = False
+    # The formula weighs the two parts by their sizes, so row weights matter.
+    uses_sizes: bool = False
+    # The distance is a mean over the pairs of members.
+    averages: bool = False
+    # The distance follows from the members' coordinates, without a distance matrix.
+    from_coordinates: bool = True
+    parameter: Parameter | None = None
+
+    @property
+    def parameter_value(self) -> float:
+        return 0.0 if self.parameter is None else self.parameter.value
+
+
+_RECORDS = (
+    Method("single", lance_williams.SINGLE, reducible=True, spanning=True),
+    Method("complete", lance_williams.COMPLETE, reducible=True),
+    Method(
+        "average",
+        lance_williams.AVERAGE,
+        reducible=True,
+        averages=True,
+        uses_sizes=True,
+    ),
+    Method("weighted", lance_williams.WEIGHTED, reducible=True, averages=True),
+    Method(
+        "ward", lance_williams.WARD, reducible=True, euclidean=True, uses_sizes=True
+    ),
+    Method("centroid", lance_williams.CENTROID, euclidean=True, uses_sizes=True),
+    Method("median", lance_williams.MEDIAN, euclidean=True),
+    # Its distances depend on the order of the merges, so each must join a closest pair.
+    Method(
+        "flexible",
+        lance_williams.FLEXIBLE,
+        from_coordinates=False,
+        parameter=Parameter("beta", -0.25, low=-1, high=1),
+    ),
+)
+METHODS = {method.name: method for method in _RECORDS}
+_NAMES = tuple(METHODS)
+
+
+def find_method(name: Any, options: dict[str, Any]) -> Method:
+    """Return the named method. Its parameter, if any, is taken out of `options`."""
+    check_choice(name, "method", _NAMES)
+    method = METHODS[name]
+    parameter = method.parameter
+    if parameter is None or parameter.name not in options:
+        return method
+    value = options.pop(parameter.name)
+    if not (isinstance(value, Real) and parameter.low <= float(value) < parameter.high):
+        raise ValueError(
+            f"{parameter.name} must be at least {parameter.low} and less than "
+            f"{parameter.high}, not {value!r}."
+        )
+    return replace(method, parameter=parameter._replace(value=float(value)))
+
+
 GEOMETRIC = ("ward", "centroid", "median")
-# A union can be nearer than its parts, so these trees are not sorted by height.
-INVERTING = ("centroid", "median")
+INVERTING = ("centroid", "median", "flexible")
 WEIGHABLE = ("average", "ward", "centroid")
 
 
-def agglomerate(space: Space, method: str, faithful: bool = True) -> np.ndarray:
-    """Merge a space down to one cluster, and return the merges for `assemble`.
+def agglomerate(space: Any, method: str, faithful: bool = True) -> Any:
+    import numpy as np
 
-    Unless the work must be `faithful` to SciPy's order, it takes a quicker one.
-    """
+    from agglo._core.linkage import generic, nn_chain
+
     merges = np.empty((space.n - 1, 4))
     if method in INVERTING:
         generic.merge_closest(space, merges)

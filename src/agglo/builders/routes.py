@@ -59,7 +59,9 @@ def merge_stored(
     source: Source, method: str, sizes: np.ndarray | None, algorithm: str, team: Team
 ) -> np.ndarray:
     """Return the merges of given distances."""
-    is_wanted = algorithm == "auto" and method != "single" and sizes is None
+    is_wanted = (
+        algorithm == "auto" and method not in ("single", *INVERTING) and sizes is None
+    )
     # The more points there are, the more columns a spatial route can win on.
     columns = min(max(source.n // 250, 8), 32)
     if (
@@ -79,7 +81,7 @@ def merge_stored(
 
 def _is_small(n: int, d: int, method: str, is_weighted: bool) -> bool:
     """Say whether the matrix is surely quickest, or alone settles ties as it must."""
-    if method == "single" or (method in INVERTING and (is_weighted or d > 8)):
+    if method in ("single", *INVERTING):
         return n <= _SMALL
     return n <= (500 if method == "ward" else 900)
 

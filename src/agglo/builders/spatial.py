@@ -17,7 +17,6 @@ from agglo._core.linkage.vector.kdtree import kd_tree
 from agglo._core.linkage.vector.knn import float32_bounds
 from agglo._core.linkage.vector.knn.candidate_lists import Lists
 from agglo._core.linkage.vector.ledger import Ledger
-from agglo._core.linkage.vector.onesided import OneSided
 from agglo._core.linkage.vector.repeats import Repeats
 from agglo._core.linkage.vector.tie_replay import TieReplay
 from agglo._core.linkage.vector.vector_space import VectorSpace
@@ -136,7 +135,7 @@ class Layout:
     def _clusters(self, for_good: bool = True) -> Clusters:
         squared = self.points.metric != "euclidean"
         kind = members.Members if self.by_members and for_good else Clusters
-        code = METHODS.index(self.method)
+        code = METHODS[self.method].formula
         clusters = kind(self.rows, code, squared, self.sizes, self.first, self.team)
         if self.is_one_sided:
             clusters.give_reach()
@@ -169,7 +168,7 @@ class Layout:
         if self.method == "ward":
             return Repeats(tree)
         if self.by_members and self.wants_ledger(tree.effort(24)):
-            return Ledger(tree, self._ledger_lines(8))
+            return Ledger(tree, self._ledger_lines(8), METHODS[self.method])
         return tree
 
     def _lists_index(self) -> Index:
@@ -186,7 +185,7 @@ class Layout:
         lists = Lists(
             float32_bounds.Float32Bounds(self._clusters(), origin, factor), length
         )
-        return Ledger(lists, lines) if lines else lists
+        return Ledger(lists, lines, METHODS[self.method]) if lines else lists
 
     def _ledger_lines(self, shrinking: int) -> int:
         """Count the clusters that fit in 256 MB, or in twice the size of the rows."""
@@ -220,7 +219,7 @@ class Layout:
     def _history(self) -> TieReplay:
         return TieReplay(
             self.points.rows,
-            METHODS.index(self.method),
+            METHODS[self.method].formula,
             self.points.code,
             self.first,
             self.recovered.source if self.recovered else None,
@@ -232,10 +231,7 @@ class Layout:
         if self.method == "complete" and is_narrow and not self.noise:
             return agglomerate(VectorSpace(index, None, _NEAR_TIE, 0), self.method)
         history = self._history()
-        if self.is_one_sided:  # these formulas magnify an error the most
-            space: VectorSpace = OneSided(index, history, _NEAR_TIE, 64 * self.noise)
-        else:
-            space = VectorSpace(index, history, _NEAR_TIE, 2 * self.noise)
+        space = VectorSpace(index, history, _NEAR_TIE, 2 * self.noise)
         merges = agglomerate(space, self.method)
 
         # Heights that nearly tie must be SciPy's too, for the sort and for cuts.

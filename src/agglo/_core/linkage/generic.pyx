@@ -1,4 +1,4 @@
-"""Müllner's generic algorithm (arXiv 1109.2378), for centroid and median linkage.
+"""Müllner's generic algorithm (arXiv 1109.2378), for methods that are not reducible.
 
 A union can be nearer to a third cluster than either part, so each merge must join
 the closest pair of all. A heap holds a lower bound on each cluster's distance to
@@ -15,16 +15,14 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
     cdef Py_ssize_t searches = 0
     cdef Neighbour* found = <Neighbour*>space.buffers.take(2 * n, sizeof(Neighbour))
     cdef Py_ssize_t* partner = space.buffers.indices(3 * n)
-    cdef Py_ssize_t* heir = partner + n  # the slot that absorbed each, or itself
-    cdef Heap heap = Heap(found + n, heir + n, ranked, NULL)
+    cdef Py_ssize_t* parent = partner + n  # the slot that absorbed each, or itself
+    cdef Heap heap = Heap(found + n, parent + n, ranked)
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef double height, began = space.team.done
-    if space.relative:
-        heap.inexact = <void*>space
     with nogil:
         space.first_candidates(found)
         for i in range(n):
-            heir[i] = i
+            parent[i] = i
         for i in range(ranked):
             partner[i] = found[i].slot
             put(&heap, i, Neighbour(i, found[i].distance))
@@ -35,10 +33,10 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
             while True:
                 a, height = heap.items[0].slot, heap.items[0].distance
                 b = partner[a]
-                while heir[b] != b:
-                    heir[b] = heir[heir[b]]
-                    b = heir[b]
-                if b != a and space.confirms(a, b, height):
+                while parent[b] != b:
+                    parent[b] = parent[parent[b]]
+                    b = parent[b]
+                if b != a and space.distance(a, b) == height:
                     break
                 renew(space, &heap, partner, a)
                 searches += 1
@@ -50,10 +48,9 @@ def merge_closest(Space space not None, double[:, ::1] merges not None):
             if step == n - 2:
                 break
             remove(&heap, a)
-            heir[a] = b
+            parent[a] = b
             for i in range(space.overtaken(b, found)):
                 partner[found[i].slot] = b
-                space.accept(found[i], b)
                 set_key(&heap, found[i].slot, found[i].distance)
             if b < ranked:
                 renew(space, &heap, partner, b)

@@ -1,19 +1,37 @@
 """The Lance-Williams formulas: the distance from the union of a and b to cluster k.
 
-Rounding decides ties, so each keeps SciPy's order of operations.
+They are from Lance and Williams, Computer Journal 9 (1967). Rounding decides ties,
+so each keeps SciPy's order of operations.
 """
 
 from libc.math cimport sqrt
 
 from agglo._core.runtime.simd cimport bits_of
 
-# In the order of METHODS in builders/methods.py.
-cdef enum Method:
-    SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN
+
+cpdef enum:
+    SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN, FLEXIBLE
+
+ctypedef int Formula
+
+
+cdef struct Method:
+    # What the kernels need of a record in builders/methods.py, which explains these.
+    Formula formula
+    double parameter
+    bint reducible, euclidean, uses_sizes
 
 
 cdef struct Union:
     double size_a, size_b, d_ab
+    double parameter  # the method's
+
+
+cdef inline Method read_method(record) except *:
+    return Method(
+        record.formula, record.parameter_value, record.reducible, record.euclidean,
+        record.uses_sizes,
+    )
 
 
 cdef inline double over(double value, double size) noexcept nogil:
@@ -24,24 +42,24 @@ cdef inline double over(double value, double size) noexcept nogil:
 
 
 cdef inline double merged(
-    Method method, Union u, double d_ak, double d_bk, double size_k
+    Formula formula, Union u, double d_ak, double d_bk, double size_k
 ) noexcept nogil:
     """Apply a formula."""
     cdef double share, size = u.size_a + u.size_b
-    if method == COMPLETE:
+    if formula == COMPLETE:
         return max(d_ak, d_bk)
-    if method == AVERAGE:
+    if formula == AVERAGE:
         return over(u.size_a * d_ak + u.size_b * d_bk, size)
-    if method == WEIGHTED:
+    if formula == WEIGHTED:
         return 0.5 * (d_ak + d_bk)
-    if method == WARD:
+    if formula == WARD:
         share = 1.0 / (size + size_k)
         return sqrt(
             (size_k + u.size_a) * share * d_ak * d_ak
             + (size_k + u.size_b) * share * d_bk * d_bk
             - size_k * share * u.d_ab * u.d_ab
         )
-    if method == CENTROID:
+    if formula == CENTROID:
         return sqrt(
             over(
                 u.size_a * d_ak * d_ak + u.size_b * d_bk * d_bk
@@ -49,38 +67,45 @@ cdef inline double merged(
                 size,
             )
         )
-    if method == MEDIAN:
+    if formula == MEDIAN:
         return sqrt(0.5 * (d_ak * d_ak + d_bk * d_bk) - 0.25 * u.d_ab * u.d_ab)
+    if formula == FLEXIBLE:
+        # The result is at least d_ab. Rounding must not make an inversion of a tie.
+        return max(
+            (1 - u.parameter) / 2 * (d_ak + d_bk) + u.parameter * u.d_ab, u.d_ab
+        )
     return min(d_ak, d_bk)
 
 
 cdef inline void update_by(
-    Method method, Union u, const double* a, double* b, const double* size,
+    Formula formula, Union u, const double* a, double* b, const double* size,
     Py_ssize_t count,
 ) noexcept nogil:
     cdef Py_ssize_t c
     for c in range(count):
-        b[c] = merged(method, u, a[c], b[c], size[c])
+        b[c] = merged(formula, u, a[c], b[c], size[c])
 
 
 cdef inline void update_row(
-    Method method, Union u, const double* a, double* b, const double* size,
+    Formula formula, Union u, const double* a, double* b, const double* size,
     Py_ssize_t count,
 ) noexcept nogil:
     """Overwrite row b with the union's."""
-    # A constant method gives each formula its own vectorised loop.
-    if method == COMPLETE:
+    # A constant gives each formula its own vectorised loop.
+    if formula == COMPLETE:
         update_by(COMPLETE, u, a, b, size, count)
-    elif method == AVERAGE:
+    elif formula == AVERAGE:
         update_by(AVERAGE, u, a, b, size, count)
-    elif method == WEIGHTED:
+    elif formula == WEIGHTED:
         update_by(WEIGHTED, u, a, b, size, count)
-    elif method == WARD:
+    elif formula == WARD:
         update_by(WARD, u, a, b, size, count)
-    elif method == CENTROID:
+    elif formula == CENTROID:
         update_by(CENTROID, u, a, b, size, count)
-    else:
+    elif formula == MEDIAN:
         update_by(MEDIAN, u, a, b, size, count)
+    else:
+        update_by(FLEXIBLE, u, a, b, size, count)
 
 
 cdef inline void weigh_row(

@@ -18,8 +18,6 @@ cdef class Space:
     cdef bint one_sided
     # Whether the work left goes with the square of the clusters left.
     cdef bint quadratic
-    # How far distances may be from SciPy's.
-    cdef double relative, absolute
     cdef Team team
     cdef Buffers buffers
 
@@ -34,9 +32,6 @@ cdef class Space:
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
     cdef int first_candidates(self, Neighbour* found) except -1 nogil
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil
-    cdef void accept(self, Neighbour found, Py_ssize_t slot) noexcept nogil
-    cdef int confirms(self, Py_ssize_t a, Py_ssize_t b, double key) except -1 nogil
-    cdef double exact_key(self, Py_ssize_t slot) except -1 nogil
 
 
 cdef inline int report(

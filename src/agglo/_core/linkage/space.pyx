@@ -41,17 +41,6 @@ cdef class Space:
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         """List, in order, the slots to which a new union is nearer than their key.
 
-        A slot's key is the distance that it was last given, by `accept` or `candidate`.
+        A slot's key is the distance that it was last given, here or by `candidate`.
         """
         return 0
-
-    cdef void accept(self, Neighbour found, Py_ssize_t slot) noexcept nogil:
-        """Note that the heap is about to take a key that `overtaken` listed."""
-
-    cdef int confirms(self, Py_ssize_t a, Py_ssize_t b, double key) except -1 nogil:
-        """Say whether b is still as near to a as a's key."""
-        return self.distance(a, b) == key
-
-    cdef double exact_key(self, Py_ssize_t slot) except -1 nogil:
-        """Return a slot's key in SciPy's arithmetic."""
-        raise NotImplementedError

@@ -15,6 +15,7 @@ from agglo._core.linkage.lance_williams cimport (
     WARD,
     Method,
     Union,
+    read_method,
     update_row,
     weigh_row,
 )
@@ -120,10 +121,10 @@ cdef class LazyRows(Space):
     cdef Py_ssize_t* kept
     cdef Py_ssize_t* holder
 
-    def __init__(self, Source source, int method, weights, Team team not None):
+    def __init__(self, Source source, method, weights, Team team not None):
         cdef Py_ssize_t c, n = source.n, room = padded(n)
         cdef const double[::1] sizes
-        self.source, self.team, self.method = source, team, <Method>method
+        self.source, self.team, self.method = source, team, read_method(method)
         self.n = self.width = self.live = n
         self.one_sided = self.quadratic = True
         self.arena.stride, self.arena.room = stride_for(n), room_needed(n)
@@ -147,7 +148,7 @@ cdef class LazyRows(Space):
             self.blank[c] = INFINITY
         if weights is not None:
             sizes = weights
-            self.weigh_ward = method == WARD
+            self.weigh_ward = self.method.formula == WARD
             for c in range(n):
                 self.size[c] = sizes[c]
 
@@ -357,14 +358,16 @@ cdef class LazyRows(Space):
         self.first.column = stays
         self.first = self.open_row(gone)
         self.second = self.open_row(stays)
-        self.joining = Union(self.size[gone], self.size[stays], height)
+        self.joining = Union(
+            self.size[gone], self.size[stays], height, self.method.parameter
+        )
         # A long way behind, each row needs the threads shared out in its own way.
         if self.width > 2000 and (
             self.first.seen == EMPTY or self.first.seen < self.logged - 8 * RECENT
         ):
             self.refresh(self.first, 0)
             self.first.seen = self.logged
-        self.plan(self.second, 0, 1.2 if self.method >= WARD else 0.5)
+        self.plan(self.second, 0, 1.2 if self.method.euclidean else 0.5)
         self.team.run(merge_block, <void*>self, self.spans.count)
 
         self.size[stays] += self.size[gone]
@@ -396,8 +399,8 @@ cdef class LazyRows(Space):
         for first from start <= first < end by BLOCK:
             count = min(end - first, BLOCK)
             update_row(
-                self.method, self.joining, self.first.values + first, values + first,
-                self.size + first, (count + 7) // 8 * 8,
+                self.method.formula, self.joining, self.first.values + first,
+                values + first, self.size + first, (count + 7) // 8 * 8,
             )
             minima[first // BLOCK] = least_of(values + first, count)
             if self.firsts != NULL and first < self.second.column:

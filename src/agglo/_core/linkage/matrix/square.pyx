@@ -12,6 +12,7 @@ from agglo._core.linkage.lance_williams cimport (
     WARD,
     Method,
     Union,
+    read_method,
     update_row,
     weigh_row,
 )
@@ -53,11 +54,11 @@ cdef class Square(Space):
     cdef double* masked
     cdef double* key  # the distance to its candidate, or 0 if it has none
 
-    def __init__(self, Source source, int method, weights, Team team not None):
+    def __init__(self, Source source, method, weights, Team team not None):
         cdef Py_ssize_t i, j, n = source.n, room = padded(n) + PADDING
         cdef const double[::1] sizes
         cdef double* row
-        self.team, self.method, self.one_sided = team, <Method>method, True
+        self.team, self.method, self.one_sided = team, read_method(method), True
         self.n = self.width = self.live = n
         self.stride = stride_for(n)
         self.size = self.buffers.reals(5 * room + n * self.stride)
@@ -80,7 +81,7 @@ cdef class Square(Space):
             for i in range(n):
                 row = self.matrix + i * self.stride
                 source.fill(i, i + 1, n, row + i + 1)
-                if method == WARD and weights is not None:
+                if self.method.formula == WARD and weights is not None:
                     weigh_row(self.size[i], row, self.size, i + 1, n)
                 for j in range(i - i % 8, i):
                     row[j] = self.matrix[j * self.stride + i]
@@ -172,7 +173,8 @@ cdef class Square(Space):
         cdef Py_ssize_t* living = self.living
         # Dead columns hold rubbish, even NaN, which the mask then overrides.
         update_row(
-            self.method, Union(self.size[a], self.size[b], height),
+            self.method.formula,
+            Union(self.size[a], self.size[b], height, self.method.parameter),
             self.matrix + a * stride, row, self.size, (self.width + 7) // 8 * 8,
         )
         self.size[b] += self.size[a]

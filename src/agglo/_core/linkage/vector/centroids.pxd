@@ -1,5 +1,5 @@
 from agglo._core.distance.rows cimport Rows
-from agglo._core.linkage.lance_williams cimport Method
+from agglo._core.linkage.lance_williams cimport Formula
 from agglo._core.linkage.space cimport Space
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
@@ -16,7 +16,7 @@ cdef class Clusters:
     cdef object rows
     cdef Rows table
     cdef readonly Py_ssize_t n, d
-    cdef Method method
+    cdef Formula method
     cdef bint squared, spreading, by_members
     cdef Team team
     cdef Buffers buffers

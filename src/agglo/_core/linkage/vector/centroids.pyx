@@ -55,7 +55,7 @@ cdef class Clusters:
         self.rows, self.team, self.buffers = rows, team, Buffers()
         open_rows(&self.table, rows)
         self.n, self.d = n, self.table.d
-        self.method, self.squared = <Method>method, squared
+        self.method, self.squared = <Formula>method, squared
         # The mean squared distance between members bounds the largest from below.
         self.spreading = method == COMPLETE or (squared and method > COMPLETE)
         self.size, self.offset_row = self.buffers.reals(n), self.buffers.ints(n)

@@ -28,14 +28,16 @@ cdef class Ledger(Index):
     """The `inner` index of clusters scored by members, until `most` are left."""
 
     cdef Index inner
+    cdef object record
     cdef Py_ssize_t live, most
     cdef bint longest
     cdef int* slot_of  # each line
     cdef Neighbour* near
 
-    def __init__(self, Index inner not None, Py_ssize_t most):
+    def __init__(self, Index inner not None, Py_ssize_t most, record):
         cdef Py_ssize_t slot
         self.inner, self.clusters, self.team = inner, inner.clusters, inner.team
+        self.record = record
         self.most, self.quadratic = most, True
         self.longest = self.clusters.method == COMPLETE
         for slot in range(self.clusters.n):
@@ -72,7 +74,7 @@ cdef class Ledger(Index):
             from_rows.FromRows(clusters.rows, metric, self.team, points[:count]), line, share
         )
         clusters.ledger = lazy_rows.LazyRows(
-            precomputed.Precomputed(values, m), clusters.method, sizes, self.team
+            precomputed.Precomputed(values, m), self.record, sizes, self.team
         )
         return 0
 

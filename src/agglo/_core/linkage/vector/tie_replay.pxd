@@ -1,7 +1,7 @@
 from agglo._core.distance.metrics cimport Metric
 from agglo._core.distance.rows cimport Rows
 from agglo._core.distance.source cimport Source
-from agglo._core.linkage.lance_williams cimport Method
+from agglo._core.linkage.lance_williams cimport Formula
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
 from agglo._core.structures.pair_cache cimport PairCache
@@ -23,7 +23,7 @@ cdef class TieReplay:
     cdef object rows
     cdef Source stored
     cdef Rows table
-    cdef Method method
+    cdef Formula method
     cdef Metric metric
     cdef Team team
     cdef Buffers buffers

@@ -73,7 +73,7 @@ cdef class TieReplay:
     ):
         cdef int i
         self.rows, self.team, self.buffers = rows, team, Buffers()
-        self.method, self.metric, self.stored = <Method>method, <Metric>metric, stored
+        self.method, self.metric, self.stored = <Formula>method, <Metric>metric, stored
         open_rows(&self.table, rows)
         self.made = self.table.n
         self.nodes = <Node*>self.buffers.take(2 * self.made, sizeof(Node))
@@ -150,7 +150,7 @@ cdef class TieReplay:
                         break
                 value = merged(
                     self.method,
-                    Union(nodes[node.left].count, nodes[node.right].count, node.height),
+                    Union(nodes[node.left].count, nodes[node.right].count, node.height, 0),
                     frame.to_left, frame.to_right, nodes[v].count,
                 )
                 if self.is_noted(frame.newer, v):

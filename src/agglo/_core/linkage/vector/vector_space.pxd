@@ -10,5 +10,5 @@ cdef class VectorSpace(Space):
     cdef TieReplay history
     # The search in hand: its best score, and all that were close when offered.
     cdef Py_ssize_t previous, count
-    cdef double best, to_previous, margin
+    cdef double relative, absolute, best, to_previous, margin
     cdef Neighbour* close

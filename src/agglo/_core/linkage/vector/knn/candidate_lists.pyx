@@ -236,7 +236,7 @@ cdef class Lists(Index):
         cdef bint twins = are_twins(self.clusters, a, b)
         cdef Union pair = Union(
             self.clusters.size[a], self.clusters.size[b],
-            min(score * self.screen.scale, 0.1 * FAR),
+            min(score * self.screen.scale, 0.1 * FAR), 0,
         )
         self.clusters.merge(a, b)
         self.screen.merged(a, b, twins)

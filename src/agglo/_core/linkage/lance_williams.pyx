@@ -1,0 +1,1 @@
+"""Gives Python the names of the formulas in `lance_williams.pxd`."""

@@ -1,3 +1,0 @@
-from agglo._core.linkage.vector.vector_space import VectorSpace
-
-class OneSided(VectorSpace): ...
