@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import lzma
 import shlex
 import zipfile
 from pathlib import Path
@@ -55,6 +56,7 @@ AMBIGUOUS = {
     "short row": ("x,y\n\n1,2\n3\n4,5\n8,1\n", ["Row 4", "1 field"], "--ragged fill"),
     "long row": ("x,y\n1,2\n3,4,5\n4,5\n8,1\n", ["Row 3", "3 fields"], "--ragged skip"),
     "spaces": ("x y\n1 2\n3 5\n9 1\n", ["evenly"], "--sep ' '"),
+    "R's spaces": ('"x" "y"\n"a" 1 2\n"b" 3 5\n"c" 9 1\n', ["evenly"], "--sep ' '"),
     "no header": ("5.1,3.5\n4.9,3.0\n4.7,3.2\n", ["Row 1"], "--header 0"),
     "two separators": ("a, kg;b, m\n1,5;2,5\n3,5;4,5\n7,5;1,5\n", ["';'"], "--sep ';'"),
 }
@@ -84,7 +86,8 @@ BROKEN = {
     "only separators": (b",,\n,,\n", "is empty"),
     "only a header": (b"x,y\n", "no data rows"),
     "open quote": (b'x,y\n1,a\n2,"b\n3,c\n4,d\n', "Line 3 opens a quote"),
-    "compressed": (gzip.compress(b"x,y\n1,2\n" * 99, mtime=0), "unpack it"),
+    "xz": (lzma.compress(b"x,y\n1,2\n" * 99), "unpack it"),
+    "cut gzip": (gzip.compress(b"x,y\n1,2\n" * 99, mtime=0)[:-12], "is damaged"),
     "cut workbook": (as_xlsx(data=[[1, 2]])[:900], "as a workbook"),
     "cut parquet": (b"PAR1\x15\x00\x15", "Parquet file is damaged"),
     "too wide": (b"1," * 60_000 + b"\n", "50,000 columns"),

@@ -6,7 +6,7 @@ import io
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice, pairwise, zip_longest
 from typing import Any
@@ -21,6 +21,9 @@ from agglo.tables.parsing.text import any_byte, as_text
 
 Content = bytes | mmap.mmap
 
+# Turns UTF-8 text of some other layout into tab-separated text, or returns None.
+Rewrite = Callable[[Content], bytes | None]
+
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
 _SNIFFED_LINES, _SNIFFED_LETTERS = 30, 6000
 # A few words can fit a rare code page a little better than a common one: Tromsø is
@@ -30,9 +33,16 @@ _HEAD_START: dict[str | None, float] = {"Windows-1252": 0.02, "CP932": 0.016}
 _BLOCK_BYTES = 2**22
 
 
-def read_delimited(data: Content, encoding: str | None, separator: str | None) -> Grid:
+def read_delimited(
+    data: Content,
+    encoding: str | None,
+    separator: str | None,
+    rewrite: Rewrite | None = None,
+) -> Grid:
     """Return the cells of a text file. Rows may differ in length."""
     data, notes = _as_utf8(data, encoding)
+    if rewrite and separator in (None, " ") and (rewritten := rewrite(data)):
+        data, separator = rewritten, "\t"
     csv.field_size_limit(2**31 - 1)
     separator = separator or _find_separator(data)
     reader = _records(_lines(data), separator)
@@ -135,8 +145,9 @@ def _find_separator(data: Content) -> str:
     found = (dialect.delimiter or "") if dialect else ""
     # Decimal commas, under headings such as "Price, EUR", can look like separators.
     for rival in {",": ";\t", "": " "}.get(found, ""):
-        widths = {len(record) for record in _records(lines, rival)}
-        if len(widths) == 1 and widths != {1}:
+        first, *rest = [len(record) for record in _records(lines, rival)] or [0]
+        # R writes no heading over its row names.
+        if first > 1 and any(set(rest) <= {first + more} for more in (0, rival == " ")):
             raise ValueError(
                 f"The separator may be {rival!r}, which splits the first rows evenly, "
                 f"or ','. Pass --sep {rival!r} or --sep ','."

@@ -47,7 +47,8 @@ def find_header(top: pa.Table, rows: np.ndarray) -> int:
     row = full[0]
     if is_numeric.any() and not (words[row] & is_numeric).any():
         numbers = values[row, is_number[row]]
-        if len(numbers) and not _are_names(numbers, len(numbers) < len(columns)):
+        below = values[row + 1 :, is_number[row]]
+        if len(numbers) and not _are_names(numbers, len(numbers) < len(columns), below):
             raise ValueError(
                 f"Row {rows[row] + 1} holds numbers where column names are expected. "
                 f"Pass --header {rows[row] + 1} if it is the header, "
@@ -64,11 +65,15 @@ def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:
     return most | (filled[:, 1:].all(1) & (count > 0))
 
 
-def _are_names(numbers: np.ndarray, has_corner: bool) -> bool:
-    """Say whether a row's numbers are years, or count the columns."""
+def _are_names(numbers: np.ndarray, has_corner: bool, below: np.ndarray) -> bool:
+    """Say whether a row's numbers are years, count the columns or number samples."""
     steps = np.diff(numbers)
     if len(numbers) < 2 or (numbers % 1).any():
         return False
+    # Distinct whole numbers are no row of a table that otherwise holds fractions.
+    is_distinct = len(np.unique(numbers)) == len(numbers)
+    if is_distinct and min(below.shape) >= 3 and (below % 1 > 0).mean() >= 0.9:
+        return True
     are_years = ((numbers > 1800) & (numbers < 2200)).all()
     if are_years and ((steps > 0).all() or (steps < 0).all()):
         return True

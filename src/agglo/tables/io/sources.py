@@ -3,26 +3,28 @@
 import mmap
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.work import map_columns
-from agglo.tables.io.delimited import Content, read_delimited
+from agglo.tables.io.delimited import Content, Rewrite, read_delimited
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import MOST_BYTES, Grid, check_bytes, check_shape
 from agglo.tables.io.workbook import read_workbook
 from agglo.tables.parsing.text import as_text
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# gzip, bzip2, xz and Zstandard.
-_PACKED = (b"\x1f\x8b", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+# By their first bytes: the compressions that Arrow unpacks, and xz, which it does not.
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh91": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+_PACKED = (*_CODECS, b"\xfd7zXZ")
 _BLOCK_BYTES = 2**24
 
 
-def read_grid(path: str, settings: Settings) -> Grid:
+def read_grid(path: str, settings: Settings, rewrite: Rewrite | None = None) -> Grid:
     """Read a text file, a workbook or a Parquet file; "-" is standard input."""
-    data = _read_bytes(path)
+    data = _unpack(_read_bytes(path))
     start = data[:1000]
     if start.startswith(_WORKBOOKS):
         return read_workbook(bytes(data), settings.sheet)
@@ -32,7 +34,7 @@ def read_grid(path: str, settings: Settings) -> Grid:
         raise ValueError("--sheet is for workbooks, and this file is not one.")
     if start.startswith(b"PAR1") and b"\0" in start:
         return _read_parquet(data)
-    return read_delimited(data, settings.encoding, settings.sep)
+    return read_delimited(data, settings.encoding, settings.sep, rewrite)
 
 
 def _read_bytes(path: str) -> Content:
@@ -41,13 +43,27 @@ def _read_bytes(path: str) -> Content:
     if size > _BLOCK_BYTES:  # mapping saves a copy
         with open(path, "rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    # A pipe does not know its size.
-    blocks = []
     with sys.stdin.buffer if path == "-" else open(path, "rb") as stream:
-        while block := stream.read(_BLOCK_BYTES):
-            blocks.append(block)
-            check_bytes(sum(map(len, blocks)), MOST_BYTES, "The input so far")
+        return _read_stream(stream)
+
+
+def _read_stream(stream: BinaryIO) -> bytes:
+    """Read what does not know its size, such as a pipe."""
+    blocks = []
+    while block := stream.read(_BLOCK_BYTES):
+        blocks.append(block)
+        check_bytes(sum(map(len, blocks)), MOST_BYTES, "The input so far")
     return b"".join(blocks)
+
+
+def _unpack(data: Content) -> Content:
+    for start, codec in _CODECS.items():
+        if data[: len(start)] == start:
+            try:
+                return _read_stream(pa.input_stream(pa.py_buffer(data), codec))
+            except OSError as error:
+                raise ValueError(f"The {codec} file is damaged: {error}") from None
+    return data
 
 
 def _read_parquet(data: Content) -> Grid:
