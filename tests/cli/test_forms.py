@@ -140,7 +140,7 @@ FORMS = {
 def test_each_form_gives_the_segments_of_the_values_themselves(shell, form):
     shell.run("segment", shell.save(FORMS[form]()), "-k", 3, "--out", "out")
 
-    rows = reopen(Path("out/labels.csv"))[1:]
+    rows = reopen(Path("out/labels.csv"), "latin-1")[1:]
     assert [int(row[-1]) for row in rows] == expected().labels.tolist()
     assert [row[1].strip() for row in rows] == [row[1] for row in ROWS]
     # Labels would survive a column misread by a constant factor; means would not.
@@ -163,16 +163,27 @@ def test_standard_input_is_read_like_a_file(shell, monkeypatch):
 @pytest.mark.parametrize(
     ("encoding", "cities"),
     [
-        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp1250", ["Poznań", "Gdańsk", "Toruń"]),
+        ("cp1252", ["Bodø", "Tromsø", "Malmö"]),
         ("cp1251", ["Москва", "Казань", "Пермь"]),
+        ("cp1257", ["Šiauliai", "Klaipėda", "Panevėžys"]),
         ("cp932", ["東京", "大阪", "札幌"]),
+        ("cp950", ["台北", "高雄", "台南"]),
     ],
 )
-def test_windows_code_pages_keep_their_letters(shell, encoding, cities):
+def test_rows_go_out_in_the_code_page_that_they_came_in(shell, encoding, cities):
     city = dict(zip(["Zürich", "Genève", "São Paulo"], cities, strict=True))
-    shell.run("segment", shell.save(spelt(city=city.get).encode(encoding)), "-o", "out")
+    content = spelt(city=city.get).encode(encoding)
+    shell.run("segment", shell.save(content), "-k", 3, "-o", "out")
+    shell.run("predict", "out", "table.csv", "-o", "again.csv")
+    shell.run("tree", "table.csv", "--gaps", "mean", "--labels", "tree.csv")
 
-    assert {row[2] for row in reopen(Path("out/labels.csv"))[1:]} == set(cities)
+    for name in ("out/labels.csv", "again.csv", "tree.csv"):
+        lines = Path(name).read_bytes().splitlines()
+        assert [line.rpartition(b",")[0] for line in lines] == content.splitlines()
+    # One row alone might suggest another code page than the model's file did.
+    one = shell.save(b"\n".join(content.splitlines()[:2]), "one.csv")
+    assert not shell.run("predict", "out", one, "-o", "scored.csv").says("no level")
 
 
 def test_what_is_left_out_or_reinterpreted_is_said(shell):

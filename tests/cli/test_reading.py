@@ -132,7 +132,9 @@ def test_parquet_numbers_ignore_the_decimal_mark_of_its_text(read):
         "text": ["2,5", "1.500"],
     }
     frame = read(pd.DataFrame(columns).to_parquet())[1]
-    np.testing.assert_array_equal(frame, [[0.1, 1.234, 2.5], [np.nan, np.nan, 1500]])
+    np.testing.assert_array_equal(
+        frame, [[np.float32(0.1), 1.234, 2.5], [np.nan, np.nan, 1500]]
+    )
 
 
 def test_a_number_can_stand_for_a_gap(read):
@@ -243,9 +245,9 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(read):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        *(("cp1252", x) for x in ["Tromsø", "Bodø,Malmö", "Guðrún,Växjö", "España"]),
-        *(("cp1252", x) for x in ["Hélène", "Noël", "Málaga,Città", "µg,©2020"]),
-        *(("cp932", x) for x in ["東京,大阪", "男,女", "髙橋,テレビ"]),
+        ("cp1252", "Zürich,Genève,São Paulo"),
+        ("cp1250", "Poznań,Gdańsk,Toruń"),
+        ("cp932", "東京,大阪"),
         ("cp949", "서울,부산"),
         ("gbk", "北京,上海"),
         ("cp1251", "да,нет"),

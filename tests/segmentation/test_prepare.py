@@ -110,7 +110,7 @@ def test_the_form_of_a_number_does_not_matter(values):
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda i: f"${i * 99:,}", lambda i: f"{i % 28}/{i % 11}/2020"]
+    "spell", [lambda i: f"{'$€'[i % 2]}{i * 99:,}", lambda i: f"{i % 28}/{i % 11}/2020"]
 )
 def test_local_spellings_are_not_called_identifiers(spell):
     result = segment({"spend": SPEND, "x": list(map(spell, range(N)))})

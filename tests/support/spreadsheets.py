@@ -62,8 +62,8 @@ def as_xlsx(**sheets):
     return content.getvalue()
 
 
-def reopen(path):
+def reopen(path, encoding="utf-8-sig"):
     """Return the rows of a labels file, header first."""
-    text = path.read_bytes().decode("utf-8-sig")
+    text = path.read_bytes().decode(encoding)
     sep = max(",;", key=text.partition("\n")[0].count)
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=sep))

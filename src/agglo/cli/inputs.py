@@ -4,15 +4,17 @@ from argparse import Namespace
 from dataclasses import fields
 
 from agglo.tables.io import Settings, Table
+from agglo.tables.kinds import Kind
 
 
 def settings_of(args: Namespace) -> Settings:
-    return Settings(**{f.name: getattr(args, f.name) for f in fields(Settings)})
+    names = vars(args).keys() & {field.name for field in fields(Settings)}
+    return Settings(**{name: getattr(args, name) for name in names})
 
 
-def types_of(args: Namespace, table: Table) -> dict[str, str]:
+def types_of(args: Namespace, table: Table) -> dict[str, Kind]:
     return {
-        name: kind
+        name: Kind(kind)
         for names, kind in args.type
         for name in table.find_all([names], "--type")
     }

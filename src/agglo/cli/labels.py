@@ -1,23 +1,28 @@
-"""Write a table back as typed, with one more column, for a spreadsheet to open."""
+"""Write a table back with one more column, in the format that the file's name says."""
 
-import codecs
-import csv
-import io
 import itertools
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from agglo.tables.io import Table, Values
-from agglo.tables.parsing.numbers import read_numbers
-from agglo.tables.parsing.text import Text, as_text, matches, may_start_with
+from agglo.tables.io import Table, Values, writing
 
-_BATCH_CELLS = 10**6
-# A spreadsheet runs a cell that starts with one of these.
-_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+# A file of such a name must not turn out to hold CSV.
+_UNWRITTEN = (
+    *(".xls", ".xlsb", ".xlsm", ".ods", ".feather", ".arrow", ".json", ".pdf"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+)
+
+
+def check_format(target: str) -> None:
+    """Refuse, before any work, a name that promises a format which is not written."""
+    if (suffix := Path(target).suffix.lower()) in _UNWRITTEN:
+        raise ValueError(
+            f"Rows cannot be written as {suffix}. "
+            "Name a .csv, .tsv, .xlsx or .parquet file."
+        )
 
 
 def free_name(table: Table, name: str) -> str:
@@ -32,66 +37,38 @@ def write_labels(
     values: Values,
     name: str,
     labels: np.ndarray,
-    marked: bool,
+    target: str,
 ) -> list[str]:
-    """Write the rows and their labels, of which -1 is none; return notes on it.
-
-    `marked` adds the byte-order mark by which Excel knows UTF-8.
-    """
-    # A spreadsheet that writes decimal commas expects semicolons between fields.
-    separator = ";" if table.separator == ";" or values.habits.decimal == "," else ","
-    heading = free_name(table, name)
-    header, defused = _defuse(as_text([*table.header, heading]))
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator).writerow(header.to_pylist())
-    file.write(codecs.BOM_UTF8 * marked + line.getvalue()[:-2].encode() + b"\n")
-
-    columns = [*table.cells.values(), pa.array(labels, mask=labels < 0)]
-    whole = pa.table(columns, [*table.names, heading])
-    unchecked = [i for i, each in enumerate(table.names) if each not in values.numeric]
-    step = max(_BATCH_CELLS // len(columns), 1000)
-    for start in range(0, len(whole), step):
-        cells = whole.slice(start, step).columns
-        for position in unchecked:
-            cells[position], count = _defuse(cells[position])
-            defused += count
-        file.write(_as_csv(pa.table(cells, whole.column_names), separator))
-
+    """Write the rows and their labels, of which -1 is none; return notes on it."""
+    heading, suffix = free_name(table, name), Path(target).suffix.lower()
+    header, last = [*table.header, heading], pa.array(labels, mask=labels < 0)
     notes = []
     if heading != name:
         notes.append(f"The file has a {name} column, so the new one is {heading}.")
+    decimal = values.habits.decimal
+    if suffix in (".xlsx", ".parquet"):
+        columns = [writing.typed_column(table, each, decimal) for each in table.names]
+        if suffix == ".xlsx":
+            writing.write_workbook(file, header, [*columns, last])
+        else:
+            writing.write_parquet(file, [*table.names, heading], [*columns, last])
+        return notes
+
+    # A spreadsheet that writes decimal commas expects semicolons between fields.
+    separator = ";" if table.separator == ";" or decimal == "," else ","
+    # Excel knows UTF-8 only by its byte-order mark.
+    encoding = table.code_page or ("utf-8" if target == "-" else "utf-8-sig")
+    defused = writing.write_text(
+        file,
+        header,
+        [*table.cells.values(), last],
+        {i for i, each in enumerate(table.names) if each in values.numeric},
+        "\t" if suffix == ".tsv" else separator,
+        encoding,
+    )
     if defused:
         notes.append(
             "Cells that a spreadsheet would run as formulas are written after an "
             f"apostrophe ({defused:,} of them)."
         )
     return notes
-
-
-def _defuse(text: Text) -> tuple[Text, int]:
-    """Put an apostrophe before each cell that would be run; count those cells."""
-    risky = may_start_with(text, "-+=@ \t\r\n")
-    if not risky.any():
-        return text, 0
-    suspects = text.filter(risky)
-    if not (words := read_numbers(suspects, []).words).any():
-        return text, 0
-    risky[risky] = words & matches(suspects, _FORMULA)
-    quoted = pc.binary_join_element_wise("'", text, "")
-    return pc.if_else(risky, quoted, text), int(risky.sum())
-
-
-def _as_csv(rows: pa.Table, separator: str) -> pa.Buffer:
-    def write(quoting: str) -> pa.Buffer:
-        sink = pa.BufferOutputStream()
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=separator, quoting_style=quoting
-        )
-        pyarrow.csv.write_csv(rows, sink, options)
-        return sink.getvalue()
-
-    # Arrow quotes all text or none of it.
-    try:
-        return write("none")
-    except pa.ArrowInvalid:
-        return write("needed")

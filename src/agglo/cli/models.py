@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from agglo.segmentation.model.model import Model, dump, load
+from agglo.segmentation.prepare.variables import Number
 from agglo.tables.io import Habits
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.conventions import agreed
 
 # Beside "model" in the file's outer object, where `load` passes over it.
 _KEY = "reading"
@@ -18,12 +21,16 @@ def dump_model(model: Model, habits: Habits) -> bytes:
 
 
 def load_model(path: str) -> tuple[Model, Habits]:
-    """Read a model. One that was saved from Python has no habits."""
+    """Read a model. One that was saved from Python knows only its order of dates."""
     model = load(path)
     saved = json.loads(Path(path).read_bytes()).get(_KEY, {})
     if not _is_valid(saved):
         raise ValueError(f"{path} is damaged: {_KEY!r} is invalid.")
-    return model, Habits(**saved)
+    dated = [x for x in model.factors.variables if x.kind == Kind.DATE]
+    order = agreed(
+        [x.convention] for x in dated if isinstance(x, Number) and x.convention
+    )
+    return model, Habits(**{"dates": order} | saved)
 
 
 def _are_words(value: Any) -> bool:
@@ -35,6 +42,7 @@ def _is_valid(saved: Any) -> bool:
         "decimal": lambda value: value in (None, ".", ","),
         "dates": lambda value: value in (None, "dmy", "mdy"),
         "separator": lambda value: value is None or type(value) is str,
+        "code_page": lambda value: value is None or type(value) is str,
         "keep_case": lambda value: type(value) is bool,
         "gaps": lambda x: type(x) is dict and all(map(_are_words, x.values())),
         **dict.fromkeys(("missing", "percentages", "lenient"), _are_words),

@@ -119,7 +119,13 @@ def _predict(command: argparse.ArgumentParser) -> None:
         "model", metavar="MODEL", help="a model.agglo file, or the folder that holds it"
     )
     add("file", metavar="FILE", help=_FILE)
-    add("-o", "--out", default="-", metavar="CSV", help="default: standard output")
+    add(
+        "-o",
+        "--out",
+        default="-",
+        metavar="FILE",
+        help="a .csv, .tsv, .xlsx or .parquet file (default: standard output)",
+    )
 
 
 def _tree(command: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from agglo.segmentation.prepare.preparation import prepare
 from agglo.tables.columns import list_names, read_column
 from agglo.tables.gower import gower
 from agglo.tables.io import Table, Values, read_values
+from agglo.tables.kinds import Reason
 from agglo.tables.parsing.text import list_rows, shown, tidy
 
 # The metrics in which a column of large numbers would drown the others.
@@ -126,13 +127,15 @@ def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]
     aside = dict.fromkeys(frame.columns[frame.isna().all()], "empty")
     if not chosen:
         # A constant column stays: it counts in a correlation or a cosine.
-        choices = prepare(frame, None, None, None, True, None).choices
+        prepared = prepare(frame, None, None, None, True, None)
         aside |= {
             name: why
-            for name, action, why in choices
-            if action == "set aside" and why != "constant"
+            for name, _, why in prepared.choices
+            if prepared.set_aside.get(name, Reason.CONSTANT) is not Reason.CONSTANT
         }
-        aside |= {name: "codes" for name, _, how in choices if how.startswith("codes")}
+        aside |= {
+            name: "codes" for name in prepared.codes if name not in prepared.set_aside
+        }
     text = frame.select_dtypes(exclude=["number", "datetime"]).columns
     if metric == "gower":
         return {name: why for name, why in aside.items() if why != "codes"}

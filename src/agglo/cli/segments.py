@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pandas as pd
 from agglo._base.wording import count_of
 from agglo._base.work import serial_blas
 from agglo.cli.inputs import choose_columns, settings_of, types_of
-from agglo.cli.labels import write_labels
+from agglo.cli.labels import check_format, write_labels
 from agglo.cli.models import dump_model, load_model
 from agglo.cli.outputs import (
     announce,
@@ -23,9 +24,12 @@ from agglo.cli.outputs import (
     summary_stream,
 )
 from agglo.segmentation import segment
+from agglo.segmentation.prepare.variables import Category
 from agglo.segmentation.threads import in_background
-from agglo.tables.columns import list_names
+from agglo.tables.columns import list_names, read_levels
 from agglo.tables.io import Table, read_table, read_values
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.levels import find_levels
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"
 
@@ -42,9 +46,14 @@ def run_segment(args: Namespace) -> None:
     described = table.find_all(args.describe, "--describe")
     weights = [table.find(args.weights, "--weights")] if args.weights else []
     names = choose_columns(args, table, [*described, *weights])
-    expected = dict.fromkeys(weights, "number")
+    # pandas would not cluster on its index either.
+    index = (
+        [] if args.columns else [n for n in table.index if n not in described + weights]
+    )
+    names = [name for name in names if name not in index]
+    expected = dict.fromkeys(weights, Kind.NUMBER)
     values = read_values(table, names, settings, types_of(args, table), expected)
-    notes = [*table.notes, *_unused(table, names), *values.notes]
+    notes = [*table.notes, *_unused(table, names, index), *values.notes]
     for name in weights:
         if not (valid := values.frame[name].to_numpy() > 0).all():
             place = table.place(name, int(valid.argmin()))
@@ -69,7 +78,7 @@ def run_segment(args: Namespace) -> None:
     with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
         writing = pool.submit(
-            write_labels, rows, table, values, "segment", labels, True
+            write_labels, rows, table, values, "segment", labels, targets[0]
         )
         page = loading.result().render_report(
             result, source.name if source else None, notes
@@ -89,49 +98,52 @@ def _load_report() -> Future:
     return in_background(import_module, "agglo.segmentation.report")
 
 
-def _unused(table: Table, names: list[str]) -> list[str]:
-    unused = sorted(set(table.names) - set(names), key=table.names.index)
-    return [f"Not used, as asked: {list_names(unused)}."] if unused else []
+def _unused(table: Table, names: list[str], index: list[str]) -> list[str]:
+    used = {*names, *index}
+    unused = [name for name in table.names if name not in used]
+    reasons = ("as asked", unused), ("as the index of a pandas frame", index)
+    return [f"Not used, {why}: {list_names(which)}." for why, which in reasons if which]
 
 
 def run_predict(args: Namespace) -> None:
     path = str(Path(args.model, _MODEL)) if Path(args.model).is_dir() else args.model
+    check_format(args.out)
     check_targets([args.out], [path, args.file], args.force)
     model, habits = load_model(path)
 
     announce(args, "Reading")
-    settings = settings_of(args)
+    settings = replace(settings_of(args), code_page=habits.code_page)
     table = read_table(args.file, settings)
     table = table.renamed(
         {table.find(name, "The model"): name for name in model.columns}
     )
     types = {*habits.lenient, *types_of(args, table)}
-    # Durations come only from Python, and the library reads their text.
-    kinds = {n: k.replace("duration", "category") for n, k in model.columns.items()}
-    levels = {v.name: getattr(v, "levels", ()) for v in model.factors.variables}
+    kinds = {name: Kind(kind) for name, kind in model.columns.items()}
     forced = {name: kind for name, kind in kinds.items() if name in types}
-    values = read_values(table, list(kinds), settings, forced, kinds, levels, habits)
+    values = read_values(table, list(kinds), settings, forced, kinds, habits)
     notes = [*table.notes, *values.notes]
     if empty := values.frame.columns[values.frame.isna().all()].tolist():
         notes.append(f"No row has a value for {list_names(empty)}.")
-    for name, known in levels.items():
-        notes += _unseen(name, values.frame[name], known) if known else []
+    for variable in model.factors.variables:
+        if isinstance(variable, Category):
+            notes += _unseen(variable, values.frame[variable.name])
 
     announce(args, f"Labelling {count_of(len(table.rows), 'row')}")
     labels = model.predict(values.frame).to_numpy()
     with open_target(args.out) as file:
-        marked = args.out != "-"
-        notes += write_labels(file, table, values, "segment", labels, marked)
+        notes += write_labels(file, table, values, "segment", labels, args.out)
     stream = summary_stream([args.out])
-    if marked:
+    if args.out != "-":
         for number, size in enumerate(np.bincount(labels, minlength=model.k)):
             print(f"Segment {number}: {count_of(size, 'row')}")
     print_ending(notes, [args.out], stream)
 
 
-def _unseen(name: str, column: pd.Series, known: tuple[str, ...]) -> list[str]:
-    new = column.cat.categories.difference(known).tolist()
-    if not new:
+def _unseen(variable: Category, series: pd.Series) -> list[str]:
+    column = read_levels(variable.name, series)
+    counts = column.counts() * (find_levels(column.levels, variable.levels) < 0)
+    if not counts.any():
         return []
-    rows = count_of(int(column.isin(new).sum()), "row")
-    return [f"{name}: the model has no level {list_names(new, 5)} ({rows})."]
+    new = list_names([column.levels[code] for code in np.flatnonzero(counts)], 5)
+    rows = count_of(int(counts.sum()), "row")
+    return [f"{variable.name}: the model has no level {new} ({rows})."]

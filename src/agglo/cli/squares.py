@@ -9,6 +9,7 @@ import pandas as pd
 from agglo.cli.inputs import settings_of
 from agglo.tables.columns import list_names
 from agglo.tables.io import Table, Values, read_values
+from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import fold_words, shown, tidy
 
 # Distances that were typed or rounded twice may differ by this share.
@@ -95,7 +96,7 @@ def read_distances(
                 "To read it as rows, name a --metric."
             )
     names = names or table.names
-    numbers = dict.fromkeys(names, "number")
+    numbers = dict.fromkeys(names, Kind.NUMBER)
     values = read_values(table, names, settings_of(args), expected=numbers)
     given = values.frame.to_numpy()
     # One triangle is enough, and the diagonal may be blank.

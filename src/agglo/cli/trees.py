@@ -12,7 +12,7 @@ from agglo import plot
 from agglo._base.wording import count_of
 from agglo.builders import linkage
 from agglo.cli.inputs import settings_of
-from agglo.cli.labels import write_labels
+from agglo.cli.labels import check_format, write_labels
 from agglo.cli.outputs import (
     announce,
     check_targets,
@@ -37,6 +37,7 @@ def run_tree(args: Namespace) -> None:
     for kind in outputs.keys() & {"dendrogram", "heatmap"}:
         if Path(outputs[kind]).suffix.lower() not in _IMAGES:
             raise ValueError(f"--{kind} needs a name that ends in .png, .svg or .pdf.")
+    check_format(args.labels or "-")
     check_targets(targets, [args.file], args.force)
 
     announce(args, "Reading")
@@ -58,7 +59,7 @@ def run_tree(args: Namespace) -> None:
                 labels = np.full(len(table.rows), -1)
                 labels[points.kept] = clusters
                 rows = table, points.values, "cluster", labels
-                notes += write_labels(file, *rows, marked=target != "-")
+                notes += write_labels(file, *rows, target)
             elif kind == "newick":
                 file.write(f"{to_newick(Z, points.frame.index)}\n".encode())
             elif kind == "linkage":

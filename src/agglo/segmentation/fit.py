@@ -64,7 +64,8 @@ def segment(
     consolidate : bool
         Whether to improve the tree's cut with k-means.
     weights : array_like or str, optional
-        Positive row weights, taken by position, or the name of their column.
+        Positive row weights, or the name of their column. A Series is matched with
+        the table by its index.
     random_state : int, numpy.random.Generator or None
         Seeds the mixed method, and the rows that are held out to test the rules.
 

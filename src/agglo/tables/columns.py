@@ -1,8 +1,12 @@
 """Read a table's columns as numbers or as coded levels, whatever their dtypes."""
 
-import re
+import datetime
 from collections import Counter
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,21 +15,20 @@ from pandas.api import types
 
 from agglo._base.checks import as_weights
 from agglo._core.table import table_sums
+from agglo.tables.alignment import align_rows
+from agglo.tables.frames import column_names, refuse_dask, to_pandas
+from agglo.tables.kinds import Kind, Reason, Unusable
+from agglo.tables.parsing import inference
+from agglo.tables.parsing.conventions import Doubt, agreed
+from agglo.tables.parsing.dates import Dates
+from agglo.tables.parsing.inference import Usual
+from agglo.tables.parsing.levels import level_text
+from agglo.tables.parsing.numbers import Numbers
+from agglo.tables.parsing.text import as_valid_text, shown
 
-KINDS = ("number", "date", "duration", "category")
+KINDS = tuple(kind.value for kind in Kind)
 MOST_LEVELS = 1000
 _SAMPLE = 5000
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_CODE = re.compile(r"\d{5,}")
-# Dates such as 31/12/2020, and amounts such as $1,200 or 4,5%.
-_SPELT_LOCALLY = re.compile(
-    r"\d\d?[/.-]\w{1,3}[/.-]\d{2,4}[ \d:]*|(?=.*[$€£¥%,])[-$€£¥%\d., ]+"
-)
-_PADDED = re.compile(r"0\d")
-
-
-class Unusable(ValueError):
-    """A column that says nothing about groups of rows; the message tells why."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +41,16 @@ class Column:
     """
 
     name: str
-    kind: str
+    kind: Kind
     data: np.ndarray
     levels: tuple[str, ...] = ()
     from_text: bool = False
     # How many words or infinities were read as gaps.
     unreadable: int = 0
+    # The decimal mark, or the order of day and month, with which text was read.
+    convention: str | None = None
+    # Why text that looks like figures was left as levels.
+    doubt: str | None = None
 
     def numbers(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Return values that the caller must not write to."""
@@ -55,12 +62,12 @@ class Column:
 
     def gaps(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         values = self.data[rows]
-        return values < 0 if self.kind == "category" else np.isnan(values)
+        return values < 0 if self.kind == Kind.CATEGORY else np.isnan(values)
 
     def is_flag(self) -> bool:
         """Say whether this is a number that is only ever 0 or 1."""
         values = self.data
-        if self.kind != "number" or np.fmax.reduce(values) != 1:
+        if self.kind != Kind.NUMBER or np.fmax.reduce(values) != 1:
             return False
         return not ((values < 1) & (values != 0)).any()
 
@@ -72,8 +79,6 @@ class Column:
 
 def as_table(table: Any) -> pd.DataFrame:
     """Return `table` as a DataFrame, without copying one."""
-    if isinstance(table, pd.DataFrame):
-        return table
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise ValueError(
             "table must be a DataFrame, not a file name. Read the file first, "
@@ -81,8 +86,15 @@ def as_table(table: Any) -> pd.DataFrame:
         )
     if hasattr(table, "toarray"):
         raise ValueError("table is a sparse matrix. Pass table.toarray().")
+    if column_names(table) is not None:
+        refuse_dask(table, "This function")
+    if isinstance(table := to_pandas(table, "table"), pd.DataFrame):
+        return table
     try:
-        return pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table)
+        return to_pandas(
+            pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table),
+            "table",
+        )
     except (TypeError, ValueError) as error:
         raise ValueError(f"table does not convert to a DataFrame: {error}") from None
 
@@ -96,9 +108,17 @@ def by_name(table: pd.DataFrame) -> dict[str, pd.Series]:
     return named
 
 
+def is_name(value: Any, known: Mapping[str, Any]) -> bool:
+    """Say whether an argument names a column, and is not a value for each row."""
+    if isinstance(value, tuple):
+        return isinstance(value, Hashable) and str(value) in known
+    return value is not None and types.is_scalar(value)
+
+
 def check_names(names: Any, argument: str, known: dict[str, Any]) -> list[str]:
     """Return the text of one name or of several, all of which must be `known`."""
-    wanted = [str(name) for name in (names if types.is_list_like(names) else [names])]
+    is_one = not types.is_list_like(names) or is_name(names, known)
+    wanted = [str(name) for name in ([names] if is_one else names)]
     if absent := [name for name in wanted if name not in known]:
         raise ValueError(
             f"{argument} names {list_names(absent)}, which the table lacks. "
@@ -117,21 +137,43 @@ def read_weights(weights: Any, table: pd.DataFrame) -> np.ndarray | None:
     """Return row weights, given as values or as a column's name, with a mean of 1."""
     if weights is None:
         return None
-    if isinstance(weights, str):
-        named = by_name(table)
+    if is_name(weights, named := by_name(table)):
         weights = named[check_names(weights, "weights", named)[0]]
-    values = as_weights(weights, len(table))
+    values = as_weights(align_rows(weights, table, "weights"), len(table))
     if values.min() == values.max():
         return None
     values = values / values.max()
     return values / values.mean()
 
 
-def read_column(name: str, series: pd.Series) -> Column:
+def usual_in(named: Mapping[str, pd.Series]) -> Usual:
+    """Return a function that finds the conventions of a table's text, on demand."""
+
+    @cache
+    def parsed() -> list[Numbers | Dates | None]:
+        found = []
+        for series in named.values():
+            with suppress(Unusable, Doubt):
+                if types.is_string_dtype(series.dtype):
+                    text = _Text(*_factorize(_sample(series)))
+                    found.append(
+                        inference.find_figures(text.cells, text.filled_codes())
+                    )
+        return found
+
+    def usual(kind: Kind) -> str | None:
+        if kind is Kind.DATE:
+            return agreed(x.orders for x in parsed() if isinstance(x, Dates))
+        return agreed(x.marks for x in parsed() if isinstance(x, Numbers))
+
+    return usual
+
+
+def read_column(name: str, series: pd.Series, usual: Usual = lambda _: None) -> Column:
     """Read a column as the kind that its dtype or its values show.
 
-    Text that holds numbers or ISO dates is read as those. A column of dtype
-    `category` is always a category.
+    Text that holds numbers or dates is read as those. A column of dtype `category`
+    is always a category.
     """
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype) or types.is_bool_dtype(dtype):
@@ -141,52 +183,67 @@ def read_column(name: str, series: pd.Series) -> Column:
     codes, values = _factorize(series)
     if types.is_object_dtype(dtype) and (column := _read_objects(name, values)):
         return replace(column, data=np.append(column.data, np.nan)[codes])
-    text = _name_levels(name, codes, values)
-    return _read_text(text) or text
+    text = _Text(codes, values)
+    why = None
+    try:
+        if figures := inference.find_figures(text.cells, text.filled_codes()):
+            return text.read(name, figures, usual)
+    except Doubt as doubt:
+        why = f"{shown(text.texts[doubt.row])} {doubt.cause.value}"
+    return replace(_name_levels(name, codes, text.texts), doubt=why)
 
 
-def read_informative(name: str, series: pd.Series) -> Column:
+def read_informative(name: str, series: pd.Series, usual: Usual) -> Column:
     """Read a column, or raise Unusable for identifiers and free text."""
     if len(series) > 4 * _SAMPLE and types.is_string_dtype(series.dtype):
         # A sample shows too many levels, and saves coding a million strings.
-        sample = read_column(name, series.iloc[:: len(series) // _SAMPLE])
-        if len(sample.levels) > MOST_LEVELS:
+        sample = read_column(name, _sample(series), usual)
+        if len(sample.levels) > MOST_LEVELS and not sample.doubt:
             refuse_identifiers(sample)
-    column = read_column(name, series)
+    column = read_column(name, series, usual)
     refuse_identifiers(column)
     return column
 
 
 def refuse_identifiers(column: Column) -> None:
     """Raise Unusable if a category's levels are too many to describe groups."""
-    if column.kind != "category":
+    if column.kind != Kind.CATEGORY:
         return
     counts = column.counts()
     distinct, observed = np.count_nonzero(counts), counts.sum()
-    if distinct > observed / 2 and distinct >= max(min(observed, 10), 3):
-        if all(map(_SPELT_LOCALLY.fullmatch, column.levels[:_SAMPLE])):
-            raise Unusable(
-                "text that looks like dates or amounts: convert it to use it"
-            )
-        words = np.mean([len(level.split()) for level in column.levels[:_SAMPLE]])
-        kind = "an identifier" if distinct > 0.9 * observed else "too many levels"
-        kind = "free text" if words > 4 else kind
-        raise Unusable(f"{kind}: most of its values are distinct")
+    are_distinct = distinct > observed / 2 and distinct >= max(min(observed, 10), 3)
+    if column.doubt and (are_distinct or distinct > MOST_LEVELS):
+        raise Unusable(Reason.AMBIGUOUS, column.doubt)
+    if are_distinct:
+        if np.mean([len(level.split()) for level in column.levels[:_SAMPLE]]) > 4:
+            raise Unusable(Reason.FREE_TEXT)
+        is_unique = distinct > 0.9 * observed
+        raise Unusable(Reason.IDENTIFIER if is_unique else Reason.MOSTLY_DISTINCT)
     if distinct > MOST_LEVELS:
-        raise Unusable(f"too many levels: over {MOST_LEVELS:,}")
+        raise Unusable(Reason.TOO_MANY_LEVELS, MOST_LEVELS)
 
 
 def read_levels(name: str, series: pd.Series) -> Column:
     """Read any column as a category."""
     if not isinstance(series.dtype, pd.CategoricalDtype):
-        return _name_levels(name, *_factorize(series))
+        codes, values = _factorize(series)
+        return _name_levels(name, codes, _spell(values))
     codes = series.cat.codes.to_numpy()
-    return _name_levels(name, codes, series.cat.categories, sort=False)
+    return _name_levels(name, codes, _spell(series.cat.categories), sort=False)
 
 
-def read_as(name: str, series: pd.Series, kind: str, lenient: bool = False) -> Column:
-    """Read a column as the given kind; what does not fit is an error or a gap."""
-    if kind == "category":
+def read_as(
+    name: str,
+    series: pd.Series,
+    kind: Kind,
+    lenient: bool = False,
+    convention: str | None = None,
+) -> Column:
+    """Read a column as the given kind; what does not fit is an error or a gap.
+
+    `convention` settles text whose own cells show none.
+    """
+    if kind == Kind.CATEGORY:
         return read_levels(name, series)
     column = _read_typed(name, series)
     if column is not None and column.kind == kind:
@@ -194,44 +251,84 @@ def read_as(name: str, series: pd.Series, kind: str, lenient: bool = False) -> C
     codes, values = _factorize(series)
     column = _read_objects(name, values)
     if column is not None and column.kind == kind:
-        numbers = column.data
+        return replace(column, data=np.append(column.data, np.nan)[codes])
+    text = _Text(codes, values)
+
+    def refusal(position: int, why: str) -> ValueError:
+        row = series.index[int(np.argmax(codes == position))]
+        cell = text.texts[position]
+        return ValueError(f"Column {name!r} has {cell!r} in row {row}, which {why}.")
+
+    if kind == Kind.DURATION:
+        days = _days(pd.Series(inference.parse_durations(text.texts)))
+        column = Column(name, kind, np.append(days, np.nan)[codes])
+        words = np.isnan(days) & text.is_filled
     else:
-        texts = [level_text(value) for value in values]
-        numbers = _parse(texts, kind)
-        wrong = np.isnan(numbers) & np.array([bool(text) for text in texts], bool)
-        if wrong.any() and not lenient:
-            first = int(np.argmax(wrong))
-            row = series.index[int(np.argmax(codes == first))]
-            raise ValueError(
-                f"Column {name!r} has {texts[first]!r} in row {row}, "
-                f"which is not a {kind}."
-            )
-    return _without_infinities(Column(name, kind, np.append(numbers, np.nan)[codes]))
+        figures = inference.parse(text.cells, kind)
+        words = figures.words
+        try:
+            column = text.read(name, figures, lambda _: convention)
+        except Doubt as doubt:
+            raise refusal(doubt.row, f"{doubt.cause.value}. Convert it") from None
+    if words.any() and not lenient:
+        raise refusal(int(words.argmax()), f"is not a {kind}")
+    return column
 
 
-def level_text(value: Any) -> str:
-    """Spell a level. Gaps turn whole numbers into floats, so 3.0 is spelt 3."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value).strip()
+class _Text:
+    """A column's distinct values as text, and each row's position among them."""
+
+    def __init__(self, codes: np.ndarray, values: pd.Index) -> None:
+        self.codes, self.values, self.texts = codes, values, _spell(values)
+        self.cells = as_valid_text(self.texts)
+        self.is_filled = np.array(list(map(bool, self.texts)), bool)
+
+    def filled_codes(self) -> np.ndarray:
+        is_filled = np.append(self.is_filled, False)
+        if self.is_filled.all() and self.codes.min(initial=0) == 0:
+            return self.codes
+        return self.codes[is_filled[self.codes]]
+
+    def read(self, name: str, parsed: Numbers | Dates, usual: Usual) -> Column:
+        """Return the rows as figures, or raise Doubt."""
+        if isinstance(parsed, Numbers) and self.values.dtype == object:
+            # A number among the text is that number, whatever the text's decimal mark.
+            is_real = np.array([isinstance(x, Real) for x in self.values], bool)
+            is_real &= ~parsed.words
+            as_comma = np.where(is_real, parsed.values["."], parsed.values[","])
+            parsed = replace(parsed, values=parsed.values | {",": as_comma})
+        values, convention = inference.settle(self.cells, parsed, usual)
+        kind = Kind.NUMBER if isinstance(parsed, Numbers) else Kind.DATE
+        values = values if kind is Kind.NUMBER else _days(pd.Series(values))
+        is_read = np.isfinite(values)
+        data = np.append(np.where(is_read, values, np.nan), np.nan)[self.codes]
+        unread = np.append(self.is_filled & ~is_read, False)[self.codes]
+        return Column(name, kind, data, (), True, int(unread.sum()), convention)
+
+
+def _sample(series: pd.Series) -> pd.Series:
+    return series.iloc[:: max(len(series) // _SAMPLE, 1)]
+
+
+def _spell(values: pd.Index) -> list[str]:
+    return [level_text(value) for value in values.tolist()]
 
 
 def _factorize(series: pd.Series) -> tuple[np.ndarray, pd.Index]:
     try:
         return series.factorize()
     except (TypeError, NotImplementedError):
-        raise Unusable("its cells hold lists or other collections") from None
+        raise Unusable(Reason.COLLECTIONS) from None
 
 
 def _name_levels(
-    name: str, codes: np.ndarray, values: pd.Index, sort: bool = True
+    name: str, codes: np.ndarray, texts: list[str], sort: bool = True
 ) -> Column:
-    texts = [level_text(value) for value in values.tolist()]
     distinct = dict.fromkeys(filter(None, texts))
     levels = tuple(sorted(distinct) if sort else distinct)
     position = {level: code for code, level in enumerate(levels)}
     new_codes = np.array([position.get(text, -1) for text in texts], np.intp)
-    return Column(name, "category", codes).recode(new_codes, levels)
+    return Column(name, Kind.CATEGORY, codes).recode(new_codes, levels)
 
 
 def _read_typed(name: str, series: pd.Series) -> Column | None:
@@ -239,16 +336,16 @@ def _read_typed(name: str, series: pd.Series) -> Column | None:
     if isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
     if (letter := series.dtype.kind) in "Mm":
-        kind = "date" if letter == "M" else "duration"
+        kind = Kind.DATE if letter == "M" else Kind.DURATION
         return Column(name, kind, _days(series))
     if letter == "c":
-        raise Unusable("it holds complex numbers")
+        raise Unusable(Reason.COMPLEX)
     if letter not in "biuf":
         return None
     if isinstance(series.dtype, np.dtype):
-        return _without_infinities(Column(name, "number", series.to_numpy()))
+        return _without_infinities(Column(name, Kind.NUMBER, series.to_numpy()))
     numbers = series.to_numpy(np.float64, na_value=np.nan)
-    return _without_infinities(Column(name, "number", numbers))
+    return _without_infinities(Column(name, Kind.NUMBER, numbers))
 
 
 def _read_objects(name: str, values: pd.Index) -> Column | None:
@@ -258,13 +355,24 @@ def _read_objects(name: str, values: pd.Index) -> Column | None:
         try:
             return _read_typed(name, pd.Series(values.astype(np.float64)))
         except OverflowError:
-            raise Unusable("it holds a number too large for a float") from None
+            raise Unusable(Reason.TOO_LARGE) from None
     if found in ("date", "datetime", "datetime64"):
         dates = pd.to_datetime(values, utc=True, errors="coerce")
         return _read_typed(name, pd.Series(dates))
-    if found in ("timedelta", "timedelta64"):
-        return _read_typed(name, pd.Series(pd.to_timedelta(values)))
+    if found == "period":
+        return _read_typed(name, pd.Series([period.start_time for period in values]))
+    lengths = datetime.timedelta | np.timedelta64 | datetime.time
+    if len(values) and all(isinstance(value, lengths) for value in values):
+        return _read_typed(name, pd.Series(pd.to_timedelta(values.map(as_duration))))
     return None
+
+
+def as_duration(value: Any) -> Any:
+    """Count a time of day from midnight: spreadsheets store short durations so."""
+    if not isinstance(value, datetime.time):
+        return value
+    midnight = datetime.datetime.min
+    return datetime.datetime.combine(midnight, value, tzinfo=None) - midnight
 
 
 def _days(times: pd.Series) -> np.ndarray:
@@ -273,9 +381,12 @@ def _days(times: pd.Series) -> np.ndarray:
     else:
         dates = pd.DatetimeIndex(times)
         ticks = (dates if dates.tz is None else dates.tz_convert(None)).to_numpy()
-    # Microseconds first, so that a value does not depend on its column's unit.
-    ticks = ticks.astype(f"{ticks.dtype.kind}8[us]").view("m8[us]")
-    return ticks / np.timedelta64(1, "D")
+    # Whole microseconds first, so that a value does not depend on its column's unit.
+    whole = ticks.astype(f"{ticks.dtype.kind}8[us]")
+    days = whole.view("m8[us]") / np.timedelta64(1, "D")
+    if np.datetime_data(ticks.dtype)[0] == "ns":
+        days += (ticks - whole) / np.timedelta64(1, "D")
+    return days
 
 
 def _without_infinities(column: Column) -> Column:
@@ -283,40 +394,3 @@ def _without_infinities(column: Column) -> Column:
         return column
     data = np.where(infinite, np.nan, column.data)
     return replace(column, data=data, unreadable=int(infinite.sum()))
-
-
-def _parse(texts: list[str], kind: str) -> np.ndarray:
-    """Return NaN for each text that is not of this kind."""
-    series = pd.Series(texts, dtype=object)
-    if kind == "number":
-        return pd.to_numeric(series, errors="coerce").to_numpy(np.float64)
-    if kind == "duration":
-        # pandas would take a bare number for nanoseconds.
-        series = series.where(np.isnan(_parse(texts, "number")))
-        return _days(pd.to_timedelta(series, errors="coerce"))
-    series = series.where([bool(_ISO_DATE.match(text)) for text in texts])
-    return _days(pd.to_datetime(series, format="ISO8601", utc=True, errors="coerce"))
-
-
-def _read_text(text: Column) -> Column | None:
-    """Read levels as numbers or dates, if nine rows in ten are such."""
-    levels, counts = list(text.levels), text.counts()
-    kind = "date" if any(map(_ISO_DATE.match, levels[:10])) else "number"
-    if kind == "number" and _are_codes(levels, int(counts.sum())):
-        return None
-    numbers = _parse(levels, kind)
-    words = int(counts[~np.isfinite(numbers)].sum())
-    if words > counts.sum() / 10:
-        return None
-    data = np.append(np.where(np.isfinite(numbers), numbers, np.nan), np.nan)
-    return Column(text.name, kind, data[text.data], from_text=True, unreadable=words)
-
-
-def _are_codes(levels: list[str], rows: int) -> bool:
-    """Say whether digits kept as text are labels, such as grades or postcodes."""
-    return (
-        not levels
-        or len(levels) <= min(10, rows / 2)
-        or any(map(_PADDED.match, levels))
-        or (all(map(_CODE.fullmatch, levels)) and len(set(map(len, levels))) == 1)
-    )

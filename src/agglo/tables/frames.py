@@ -156,6 +156,9 @@ def plain_arrow(column: Any) -> Any:
     if pa.types.is_decimal(dtype):
         # Arrow's direct cast can miss the nearest float, as with 1.10.
         return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_time(dtype):  # which is a duration since midnight
+        nanoseconds = column.cast(pa.time64("ns")).cast(pa.int64())
+        return nanoseconds.cast(pa.duration("ns"))
     if pa.types.is_string_view(dtype):
         return column.cast(pa.large_string())
     if pa.types.is_dictionary(dtype):

@@ -10,15 +10,19 @@ from agglo._base.checks import as_floats, check_choice
 from agglo._base.limits import require_memory
 from agglo._base.work import start_team
 from agglo._core.table import table_geometry
+from agglo.tables.alignment import align
 from agglo.tables.columns import (
-    Unusable,
     as_table,
     by_name,
     check_names,
     read_as,
     read_column,
     read_levels,
+    usual_in,
 )
+from agglo.tables.frames import row_index, to_pandas
+from agglo.tables.kinds import Kind, Unusable
+from agglo.tables.parsing.inference import Usual
 
 _TYPES = ("numeric", "ordinal", "nominal", "symmetric", "asymmetric")
 
@@ -38,7 +42,8 @@ def gower(
     table : DataFrame, or anything that converts to one
         Every column is used, so drop identifiers first.
     weights : sequence or mapping, optional
-        A weight of 0 or more for each column, in order or by name. The default is 1.
+        A weight of 0 or more for each column, in order or by name. A Series is
+        matched with the columns by its index. The default is 1.
     types : mapping, optional
         The type of any column, by name. ``"numeric"`` and ``"ordinal"`` count the
         difference over the column's range, and are the default for numbers, dates
@@ -76,15 +81,16 @@ def gower(
     if types is not None and not isinstance(types, Mapping):
         raise ValueError(f"types must map column names to types, not {types!r}.")
     type_of = _by_column(types or {}, "types", named)
-    weight_of = _column_weights(weights, named)
+    weight_of = _column_weights(weights, table.columns, named)
     pairs = n * (n - 1) // 2
     require_memory(
         8 * pairs,
         f"gower on {n:,} rows",
         "Take a sample, or use segment, which needs no distance matrix.",
     )
+    usual = usual_in(named)
     lines = np.array(
-        [_scale(name, named[name], type_of.get(name)) for name in weight_of]
+        [_scale(name, named[name], type_of.get(name), usual) for name in weight_of]
     )
     floors = np.array(
         [0.0 if type_of.get(x) == "asymmetric" else -1.0 for x in weight_of]
@@ -104,15 +110,17 @@ def _by_column(given: Any, argument: str, named: dict[str, Any]) -> dict[str, An
     return {name: value for name, (_, value) in zip(names, given.items(), strict=True)}
 
 
-def _column_weights(weights: Any, named: dict[str, Any]) -> dict[str, float]:
+def _column_weights(
+    weights: Any, names: pd.Index, named: dict[str, Any]
+) -> dict[str, float]:
     """Return the weights above zero, the largest being 1."""
-    if isinstance(weights, pd.Series) and weights.index.equals(
-        pd.RangeIndex(len(named))
-    ):
-        weights = weights.to_numpy()
-    if weights is None or isinstance(weights, Mapping | pd.Series):
+    index = row_index(weights)
+    if index is not None and len(index) < len(names) and index.is_unique:
+        weights = dict(to_pandas(weights, "weights").items())  # the rest weigh 1
+    if weights is None or isinstance(weights, Mapping):
         given = {} if weights is None else _by_column(weights, "weights", named)
         weights = [given.get(name, 1) for name in named]
+    weights = align(weights, names, "weights", "column")
     values = as_floats(weights, "weights")
     if values.shape != (len(named),):
         raise ValueError(
@@ -130,18 +138,20 @@ def _column_weights(weights: Any, named: dict[str, Any]) -> dict[str, float]:
     return {name: weight / largest for name, weight in weight_of.items() if weight}
 
 
-def _scale(name: str, series: pd.Series, given: str | None) -> np.ndarray:
+def _scale(name: str, series: pd.Series, given: str | None, usual: Usual) -> np.ndarray:
     """Return a column as numbers from 0 to 1, or as whole codes; NaN for gaps."""
     if given is not None:
         check_choice(given, f"types[{name!r}]", _TYPES)
     try:
         as_levels = given in ("nominal", "symmetric")
-        column = (read_levels if as_levels else read_column)(name, series)
+        column = (
+            read_levels(name, series) if as_levels else read_column(name, series, usual)
+        )
     except Unusable as reason:
         raise ValueError(f"Column {name!r} has no distance: {reason}.") from None
     if given is None and column.from_text and series.nunique() <= 10:
         column = read_levels(name, series)
-    if column.kind == "category":
+    if column.kind is Kind.CATEGORY:
         has_order = isinstance(series.dtype, pd.CategoricalDtype) and (
             given == "ordinal" or (given is None and series.dtype.ordered)
         )
@@ -152,7 +162,7 @@ def _scale(name: str, series: pd.Series, given: str | None) -> np.ndarray:
             raise ValueError(
                 f"Column {name!r} has no order. Make it an ordered pandas Categorical."
             )
-        column = read_as(name, series, "number")
+        column = read_as(name, series, Kind.NUMBER)
     if column.unreadable:
         what = f"values that are not {column.kind}s" if column.from_text else "infinity"
         row = series.index[np.argmax(np.isnan(column.data) & series.notna().to_numpy())]

@@ -1,6 +1,7 @@
 """Describe groups of rows by how each variable differs in them from the whole."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -11,15 +12,20 @@ import scipy  # which loads `special` on first use
 from agglo._base.checks import as_weights
 from agglo._base.work import map_columns
 from agglo._core.table import table_sums
+from agglo.tables.alignment import align_rows
 from agglo.tables.columns import (
     Column,
-    Unusable,
     as_table,
     by_name,
     check_names,
+    is_name,
     read_informative,
     read_weights,
+    usual_in,
 )
+from agglo.tables.frames import to_pandas
+from agglo.tables.kinds import Unusable
+from agglo.tables.parsing.inference import Usual
 
 PROFILE_TEXT = ("variable", "level", "kind")
 PROFILE_FIGURES = (
@@ -138,10 +144,12 @@ def profile_groups(
     return profile, _frame(rankings, RANKING_TEXT, RANKING_FIGURES, "strength")
 
 
-def _read_or_skip(named: tuple[str, pd.Series]) -> Column | tuple[str, str]:
+def _read_or_skip(
+    usual: Usual, named: tuple[str, pd.Series]
+) -> Column | tuple[str, str]:
     """Return a column, or its name and why it cannot be described."""
     try:
-        return read_informative(*named)
+        return read_informative(*named, usual)
     except Unusable as reason:
         return named[0], str(reason)
 
@@ -151,9 +159,10 @@ def _profile_labels(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = as_table(table)
     named = by_name(table)
-    own = [given for given in (labels, weights) if isinstance(given, str)]
-    if isinstance(labels, str):
+    own = [str(given) for given in (labels, weights) if is_name(given, named)]
+    if is_name(labels, named):
         labels = named[check_names(labels, "labels", named)[0]]
+    labels = to_pandas(align_rows(labels, table, "labels"), "labels")
     if np.shape(labels) != (len(table),):
         raise ValueError(
             f"labels must have one value for each of the {len(table)} rows, "
@@ -163,12 +172,12 @@ def _profile_labels(
     if not len(names):
         raise ValueError("labels is empty, or all its values are missing.")
     rows = groups >= 0 if groups.min() < 0 else slice(None)
-    if weights is not None and not isinstance(weights, str):
-        weights = as_weights(weights, len(table))[rows]
+    if weights is not None and not is_name(weights, named):
+        weights = as_weights(align_rows(weights, table, "weights"), len(table))[rows]
     if not isinstance(rows, slice):
         named = by_name(table := table.iloc[rows])
     wanted = [item for item in named.items() if item[0] not in own]
-    read = map_columns(_read_or_skip, wanted, len(table))
+    read = map_columns(partial(_read_or_skip, usual_in(named)), wanted, len(table))
     columns = [each for each in read if isinstance(each, Column)]
     skipped = dict(each for each in read if not isinstance(each, Column))
     if not columns:
@@ -188,7 +197,7 @@ def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
     table : DataFrame, or anything that converts to one
         Identifiers and free text are skipped, and listed in ``attrs["skipped"]``.
     labels : array_like or str
-        Each row's group, taken by position, or the name of the column that holds
+        Each row's group, or the name of the column that holds
         it. A row with a missing label is left out.
     weights : array_like or str, optional
         Positive row weights, or their column. They are scaled to a mean of 1.

@@ -14,7 +14,8 @@ from agglo.segmentation.explain.rules import Rules
 from agglo.segmentation.explain.traits import Trait, find_traits
 from agglo.segmentation.model import storage, summary
 from agglo.segmentation.model.record import Record
-from agglo.tables.columns import Unusable, as_table, by_name, list_names
+from agglo.tables.columns import as_table, by_name, list_names
+from agglo.tables.kinds import Unusable
 
 
 class Model(Record):
@@ -100,7 +101,8 @@ class Model(Record):
 
     def transform(self, new_rows: Any) -> pd.DataFrame:
         """Return the coordinates of rows on the kept axes; see `predict`."""
-        if isinstance(new_rows, pd.Series) and str(new_rows.name) not in self.columns:
+        # A row's name is its label, which may well be the name of a column too.
+        if isinstance(new_rows, pd.Series) and [str(new_rows.name)] != [*self.columns]:
             new_rows = new_rows.to_frame().T
         elif isinstance(new_rows, Mapping) and all(map(is_scalar, new_rows.values())):
             new_rows = [new_rows]

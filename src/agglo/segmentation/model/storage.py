@@ -62,7 +62,8 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
     model |= {
         "outlier_limit": record.outlier_limit,
         "variables": [
-            asdict(variable) | {"loadings": loadings.tolist()}
+            {key: value for key, value in asdict(variable).items() if value is not None}
+            | {"loadings": loadings.tolist()}
             for variable, loadings in zip(
                 factors.variables, factors.loadings, strict=True
             )
@@ -173,7 +174,10 @@ def _variable(source: Any) -> Variable:
         _field(source, x, float) for x in ("mean", "scale", "low", "high")
     )
     _require(scale > 0 and low <= mean <= high, "scale")
-    return Number(name, kind, mean, scale, low, high, _field(source, "lenient", bool))
+    lenient, convention = _field(source, "lenient", bool), source.get("convention")
+    known = ("dmy", "mdy") if kind == "date" else (".", ",")
+    _require(convention is None or convention in known, "convention")
+    return Number(name, kind, mean, scale, low, high, lenient, convention)
 
 
 def _factors(model: dict) -> Factors:

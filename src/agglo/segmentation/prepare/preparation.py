@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from agglo._base.wording import count_of, show_value
 from agglo._core.table import table_sums
@@ -28,14 +29,20 @@ from agglo.segmentation.prepare.variables import (
 )
 from agglo.tables.columns import (
     Column,
-    Unusable,
     by_name,
     check_names,
+    is_name,
     read_informative,
     read_levels,
     read_weights,
     refuse_identifiers,
+    usual_in,
 )
+from agglo.tables.kinds import Kind, Reason, Unusable
+from agglo.tables.parsing.conventions import CONVENTIONS
+from agglo.tables.parsing.inference import Usual
+from agglo.tables.parsing.levels import join_spellings
+from agglo.tables.parsing.text import as_valid_text
 
 _RARE_SHARE = 0.005
 # New rows are held within this many deviations, so that nothing overflows.
@@ -69,35 +76,45 @@ class Preparation:
     variables: list[Variable] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
     choices: list[tuple[str, str, str]] = field(default_factory=list)
+    set_aside: dict[str, Reason] = field(default_factory=dict)
+    # The columns of whole numbers that were read as levels.
+    codes: list[str] = field(default_factory=list)
 
     @property
     def clustered(self) -> list[Column]:
         return [self.columns[variable.name] for variable in self.variables]
 
-    def add(self, name: str, series: pd.Series, active: bool, chosen: bool) -> None:
+    def add(
+        self, name: str, series: pd.Series, usual: Usual, active: bool, chosen: bool
+    ) -> None:
         """Take one column in, or set it aside. `chosen` columns were asked for."""
         recorded = len(self.choices)
         try:
-            column = read_informative(name, series)
-            if column.kind == "number" and not chosen:
+            column = read_informative(name, series, usual)
+            if column.kind is Kind.CATEGORY and is_string_dtype(series.dtype):
+                column = self._join_spellings(column)
+            if column.kind is Kind.NUMBER and not chosen:
                 column = self._screen_codes(column, series)
             if (gaps := int(np.count_nonzero(column.gaps()))) == len(series):
-                raise Unusable("empty")
+                raise Unusable(Reason.EMPTY)
             self._record_reading(column)
-            if column.kind == "category":
+            if column.kind is Kind.CATEGORY:
                 column = self._pool(column)
             if active:
-                is_category = column.kind == "category"
+                is_category = column.kind is Kind.CATEGORY
                 learn = self._learn_category if is_category else self._learn_number
                 self.variables.append(learn(column))
-        except Unusable as reason:
-            self.choices[recorded:] = [(name, "set aside", str(reason))]
+        except Unusable as unusable:
+            self.set_aside[name] = unusable.reason
+            self.choices[recorded:] = [(name, "set aside", str(unusable))]
             return
         self.columns[name] = column
         if not active:
             self.choices.append((name, "supplementary", "described, but not clustered"))
         elif gaps:
-            filler = "the levels' shares" if column.kind == "category" else "the mean"
+            filler = (
+                "the levels' shares" if column.kind is Kind.CATEGORY else "the mean"
+            )
             self._record(column, "filled", f"{count_of(gaps, 'gap')}, with {filler}")
 
     def drop_nested(self) -> None:
@@ -117,20 +134,38 @@ class Preparation:
         self.choices.append((column.name, action, detail))
 
     def _record_reading(self, column: Column) -> None:
-        if column.kind in ("date", "duration"):
+        if column.kind in (Kind.DATE, Kind.DURATION):
             self._record(column, "converted", f"{column.kind}s counted in days")
         elif column.from_text:
             self._record(column, "converted", "text read as numbers")
+        if column.convention and column.convention != ".":
+            self._record(
+                column, "converted", f"read with {CONVENTIONS[column.convention]}"
+            )
+        if column.doubt:
+            self._record(column, "converted", f"text read as levels: {column.doubt}")
         if column.unreadable:
             what = f"not {column.kind}s" if column.from_text else "infinite"
             values = count_of(column.unreadable, "value")
             self._record(column, "converted", f"{values} read as gaps: {what}")
 
+    def _join_spellings(self, column: Column) -> Column:
+        """Make one level of Pro and PRO, as the reader of files does."""
+        if self.deviations is None:
+            return column
+        joined = join_spellings(as_valid_text(column.levels), column.counts())
+        if joined.summary:
+            self._record(column, "converted", f"read {joined.summary}")
+        levels = tuple(column.levels[position] for position in joined.commonest)
+        if levels == column.levels:
+            return column
+        return column.recode(joined.level_of, levels)
+
     def _screen_codes(self, column: Column, series: pd.Series) -> Column:
         """Catch whole numbers that label rows or groups, and measure nothing."""
         words = " ".join(_WORD.findall(column.name)).lower()
         if _counts_rows(column.data) and not _TIME_NAME.search(words):
-            raise Unusable("an identifier: it counts the rows")
+            raise Unusable(Reason.ROW_COUNT)
         is_code = _CODE_NAME.search(words)
         if not is_code and not _SERIAL_NAME.search(words):
             return column
@@ -139,11 +174,12 @@ class Preparation:
         if not len(values) or (values != np.floor(values)).any():
             return column
         if len(pd.unique(values)) > 0.95 * len(values):
-            raise Unusable("an identifier, by its name and its distinct whole numbers")
+            raise Unusable(Reason.SERIAL_NUMBER)
         if not is_code:
             return column
         column = read_levels(column.name, series)
         refuse_identifiers(column)
+        self.codes.append(column.name)
         self._record(column, "converted", "codes read as levels, going by the name")
         return column
 
@@ -152,7 +188,7 @@ class Preparation:
         counts = column.counts(self.weights)
         rare = (counts > 0) & (counts < self._fewest_rows(counts))
         if counts[rare].sum() > counts.sum() / 2:
-            raise Unusable(f"most of its {np.count_nonzero(counts):,} levels are rare")
+            raise Unusable(Reason.MOSTLY_RARE, np.count_nonzero(counts))
         kept = (counts > 0) & ~rare
         if kept.all():
             return column
@@ -215,17 +251,18 @@ class Preparation:
             self._record(column, "capped", detail)
         return Number(
             column.name,
-            column.kind,
+            column.kind.value,
             mean,
             sd if self.scale else 1.0,
             max(low, mean - _FARTHEST * sd, -sys.float_info.max),
             min(high, mean + _FARTHEST * sd, sys.float_info.max),
             column.from_text and column.unreadable > 0,
+            column.convention,
         )
 
 
-def _constant(nearly: bool) -> str:
-    return "constant but for a few rows" if nearly else "constant"
+def _constant(nearly: bool) -> Reason:
+    return Reason.NEARLY_CONSTANT if nearly else Reason.CONSTANT
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -255,11 +292,12 @@ def prepare(
     flags = np.zeros(len(table), bool)
     fewest = smallest_group(len(table))
     found = Preparation(read_weights(weights, table), scale, deviations, flags, fewest)
+    weighing, usual = str(weights) if is_name(weights, named) else None, usual_in(named)
     for name, series in named.items():
-        if isinstance(weights, str) and name == weights and name not in chosen:
+        if name == weighing and name not in chosen:
             found.choices.append((name, "set aside", "it holds the row weights"))
         elif columns is None or name in chosen or name in described:
-            found.add(name, series, name not in described, name in chosen)
+            found.add(name, series, usual, name not in described, name in chosen)
     if not found.variables:
         reasons = [
             f"{name!r} is {action} ({why})" for name, action, why in found.choices

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from agglo.tables.columns import Column, read_as
+from agglo.tables.columns import Column, read_as, read_levels
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.levels import find_levels
 
 POOL = "(rare levels)"
 
@@ -22,9 +24,13 @@ class Number:
     high: float
     # The fitted column had words among its numbers, so new words are gaps too.
     lenient: bool
+    # The decimal mark or the order of day and month, if that column was text.
+    convention: str | None = None
 
     def read(self, series: pd.Series) -> Column:
-        return read_as(self.name, series, self.kind, self.lenient)
+        return read_as(
+            self.name, series, Kind(self.kind), self.lenient, self.convention
+        )
 
     def reach(self) -> float:
         """Return the largest size that a scaled value can have."""
@@ -49,7 +55,7 @@ class Category:
     kind: str = "category"
 
     def read(self, series: pd.Series) -> Column:
-        return match_levels(read_as(self.name, series, self.kind), self.levels)
+        return match_levels(read_levels(self.name, series), self.levels)
 
     def indicators(self) -> np.ndarray:
         """Return (z - f) / sqrt(f) for each level, and a last row of 0 for gaps."""
@@ -65,15 +71,7 @@ Variable = Number | Category
 
 def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
     """Recode to `levels`: by spelling, else loosely, else as a rare level."""
-    exact = {level: code for code, level in enumerate(levels)}
-    loose = {_loosely(level): code for level, code in reversed(exact.items())}
-    other = exact.get(POOL, -1)
-    codes = [exact.get(x, loose.get(_loosely(x), other)) for x in column.levels]
-    return column.recode(np.array(codes, np.intp), levels)
-
-
-def _loosely(level: str) -> str:
-    """Drop what a trip through a file changes: case, leading zeros, True into 1."""
-    level = level.casefold()
-    level = {"true": "1", "false": "0"}.get(level, level)
-    return level.lstrip("0") if level.isdecimal() else level
+    codes = find_levels(column.levels, levels)
+    if POOL in levels:
+        codes[codes < 0] = levels.index(POOL)
+    return column.recode(codes, levels)

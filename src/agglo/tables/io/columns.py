@@ -1,33 +1,47 @@
 """Decide each column's type, and settle what one column cannot tell alone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.wording import count_of
 from agglo._base.work import map_columns
 from agglo.tables.columns import MOST_LEVELS
-from agglo.tables.io.levels import read_levels
+from agglo.tables.io.categories import read_category
 from agglo.tables.io.settings import Habits, Settings
 from agglo.tables.io.table import SHORT, Table
+from agglo.tables.io.typed import distinct_text, spell, to_values
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.conventions import (
+    CONVENTIONS,
+    Cause,
+    Doubt,
+    agreed,
+    assume_point,
+    check_units,
+    choose_order,
+)
 from agglo.tables.parsing.dates import Dates, read_dates
 from agglo.tables.parsing.guessing import (
     SAMPLE,
     are_abbreviations,
+    are_labels,
+    first_code,
     guess_kind,
+    is_wordy,
     sample_of,
-    why_text,
 )
 from agglo.tables.parsing.numbers import (
     Numbers,
     read_numbers,
     read_together,
 )
-from agglo.tables.parsing.text import among, fold_words, matches, option, shown
+from agglo.tables.parsing.text import among, distinct, fold, fold_words, option, shown
 
 _BATCH = 50
 
@@ -47,25 +61,22 @@ def read_values(
     table: Table,
     names: Sequence[str],
     settings: Settings,
-    types: Mapping[str, str] | None = None,
-    expected: Mapping[str, str] | None = None,
-    levels: Mapping[str, Sequence[str]] | None = None,
+    types: Mapping[str, Kind] | None = None,
+    expected: Mapping[str, Kind] | None = None,
     earlier: Habits | None = None,
 ) -> Values:
-    """Read the named columns as numbers, dates or categories.
+    """Read the named columns as numbers, dates, durations or categories.
 
     `types` are the user's orders: a cell that does not fit becomes a gap. The
     rest describe an earlier file. A cell that does not fit an `expected` type is
-    refused, `levels` are the spellings to use, and `earlier` settles what this
-    file leaves open.
+    refused, and `earlier` settles what this file leaves open. Levels that are
+    `expected` keep their spellings, for a model to match.
     """
     earlier = earlier or Habits()
     missing = fold_words([*settings.missing, *earlier.missing])
     keep_case = settings.keep_case or earlier.keep_case
     settings = replace(settings, missing=missing, keep_case=keep_case)
-    reader = _Reader(
-        table, settings, types or {}, expected or {}, levels or {}, earlier
-    )
+    reader = _Reader(table, settings, types or {}, expected or {}, earlier)
     return reader.read(names)
 
 
@@ -73,9 +84,8 @@ def read_values(
 class _Reader:
     table: Table
     settings: Settings
-    types: Mapping[str, str]
-    expected: Mapping[str, str]
-    levels: Mapping[str, Sequence[str]]
+    types: Mapping[str, Kind]
+    expected: Mapping[str, Kind]
     earlier: Habits
     notes: dict[str, list[str]] = field(default_factory=dict)
     gaps: dict[str, list[str]] = field(default_factory=dict)
@@ -94,11 +104,11 @@ class _Reader:
         numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
         dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
         spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
-        rest = [name for name, column in found.items() if column is None]
-        categories = map_columns(lambda name: self._as_levels(name, spelt), rest, rows)
-        values = dict(zip(rest, categories, strict=True))
-        decimal = self.settings.decimal or _agreed(c.marks for c in numbers.values())
-        order = self.settings.dates or _agreed(c.orders for c in dates.values())
+        rest = [name for name in found if name not in numbers and name not in dates]
+        others = map_columns(lambda name: self._as_other(name, spelt), rest, rows)
+        values = dict(zip(rest, others, strict=True))
+        decimal = self.settings.decimal or agreed(c.marks for c in numbers.values())
+        order = self.settings.dates or agreed(c.orders for c in dates.values())
         values |= {n: self._as_numbers(n, c, decimal) for n, c in numbers.items()}
         values |= {n: self._as_dates(n, c, order) for n, c in dates.items()}
         index = pd.Index(self.table.rows, name="row")
@@ -115,6 +125,7 @@ class _Reader:
             percentages,
             [name for name in self.types if name in numbers or name in dates],
             self.table.separator,
+            self.table.code_page,
         )
         numeric = {n for n, c in numbers.items() if not (c.gaps or c.words.any())}
         return Values(frame, notes, habits, numeric)
@@ -130,7 +141,9 @@ class _Reader:
         likely = [
             name
             for name in names
-            if name not in table.stored and self._may_be_number(name)
+            if name not in table.stored
+            and name not in table.typed
+            and self._may_be_number(name)
         ]
         found: dict[str, Numbers] = {}
         for start in range(0, len(likely), _BATCH):
@@ -140,22 +153,54 @@ class _Reader:
         return found
 
     def _may_be_number(self, name: str) -> bool:
-        kind = self.types.get(name) or self.expected.get(name)
+        kind = self._wanted(name)
         first = self.table.cells[name][0].as_py()
-        return kind == "number" if kind else first[-1:].isdigit()
+        return kind == Kind.NUMBER if kind else first[-1:].isdigit()
+
+    def _wanted(self, name: str) -> Kind | None:
+        return self.types.get(name) or self.expected.get(name)
+
+    def _stated(self, name: str) -> Kind | None:
+        """Return the kind in which the file stores a column, if that is to be kept."""
+        kind = self.table.kinds.get(name)
+        return kind if self._wanted(name) in (None, kind) else None
+
+    def _typed_values(self, name: str) -> Any:
+        column, missing = self.table.typed[name], self.settings.missing
+        if missing and (is_gap := among(fold(self.table.cells[name]), missing)).any():
+            self._note_gaps(
+                name,
+                pc.unique(self.table.cells[name].filter(is_gap)).to_pylist(),
+                int(is_gap.sum()),
+            )
+            column = column.take(pa.array(np.arange(len(column)), mask=is_gap))
+        return to_values(column)
+
+    def _note_gaps(self, name: str, words: list[str], count: int) -> None:
+        listed = ", ".join(map(shown, words[:5]))
+        self._note(name, f"{listed} read as a gap, in {count_of(count, 'cell')}.")
 
     def _classify(self, name: str) -> Numbers | Dates | None:
-        """Return the column as numbers or dates, or None for levels."""
-        text, missing = self.table.cells[name], list(self.settings.missing)
-        kind = self.types.get(name) or self.expected.get(name)
-        is_guessed = kind is None
-        kind = kind or guess_kind(text, missing)
-        if kind == "category":
+        """Return the column as numbers or dates, or None for anything else."""
+        table, missing = self.table, list(self.settings.missing)
+        if stated := self._stated(name):
+            if stated not in (Kind.NUMBER, Kind.DATE):
+                return None
+            values, words = self._typed_values(name), np.zeros(len(table.rows), bool)
+            if stated is Kind.NUMBER:
+                return Numbers(dict.fromkeys(".,", values), words)
+            return Dates(dict.fromkeys(("dmy", "mdy"), values), words)
+        is_guessed = self._wanted(name) is None
+        kind = self._wanted(name) or self._guess(name)
+        if kind not in (Kind.NUMBER, Kind.DATE):
             return None
+        text = table.cells[name]
         column = (
-            self._parse_numbers(name) if kind == "number" else read_dates(text, missing)
+            self._parse_numbers(name)
+            if kind == Kind.NUMBER
+            else read_dates(text, missing)
         )
-        if is_guessed and (why := why_text(text, column)):
+        if is_guessed and (why := self._why_text(name, column)):
             retype = option("--type", f"{name}={kind}")
             self._note(name, f"{why} To change that, pass {retype}.")
             return None
@@ -163,8 +208,33 @@ class _Reader:
             self._settle_words(name, kind, column.words, is_guessed)
         return column
 
+    def _sample(self, name: str) -> Any:
+        """Return some of a column's text, without spelling out all of it."""
+        if name in self.table.typed:
+            return spell(sample_of(self.table.typed[name]))
+        return sample_of(self.table.cells[name])
+
+    def _guess(self, name: str) -> Kind:
+        missing, typed = list(self.settings.missing), self.table.typed.get(name)
+        if typed is None:
+            return guess_kind(self.table.cells[name], missing)
+        return guess_kind(spell(sample_of(typed.drop_null())), missing)
+
+    def _why_text(self, name: str, column: Numbers | Dates) -> str | None:
+        """Return the reason, if any, why what looked like numbers or dates is not."""
+        text = self.table.cells[name]
+        if isinstance(column, Numbers):
+            if (code := first_code(text, column)) is not None:
+                example = shown(text[code].as_py())
+                return f"codes such as {example} are levels, not numbers."
+            if name in self.table.typed and are_labels(text, column, len(text)):
+                return "figures that the file stores as text are levels."
+        if is_wordy(text, column):
+            return "read as text, since it mixes figures with many different words."
+        return None
+
     def _settle_words(
-        self, name: str, kind: str, words: np.ndarray, is_guessed: bool
+        self, name: str, kind: Kind, words: np.ndarray, is_guessed: bool
     ) -> None:
         """Refuse words among numbers or dates, unless the user has set the type."""
         first, cells = int(words.argmax()), count_of(int(words.sum()), "cell")
@@ -201,9 +271,9 @@ class _Reader:
         return replace(column, values=values)
 
     def _as_numbers(self, name: str, column: Numbers, usual: str | None) -> np.ndarray:
-        mark = self.settings.decimal or _agreed([column.marks]) or usual
-        if mark is None and len(doubtful := column.doubtful()):
-            mark = self._assume_decimal(name, column, int(doubtful[0]))
+        mark = self.settings.decimal or agreed([column.marks]) or usual
+        if mark is None and len(column.doubtful()):
+            mark = self._assume_decimal(name, column)
         # 1,2 could also be a list.
         if "," in column.marks and self.table.separator == ",":
             self._note(name, "commas are read as decimal marks.")
@@ -221,42 +291,41 @@ class _Reader:
             self._note(name, f"{cells} read as gaps.")
         self._check_units(name, column, values)
         if column.gaps:
-            cells = count_of(sum(column.gaps.values()), "cell")
-            words = ", ".join(map(shown, list(column.gaps)[:5]))
-            self._note(name, f"{words} read as a gap, in {cells}.")
+            self._note_gaps(name, list(column.gaps), sum(column.gaps.values()))
         return values
 
-    def _assume_decimal(self, name: str, column: Numbers, row: int) -> str:
+    def _assume_decimal(self, name: str, column: Numbers) -> str:
         """Choose the decimal mark of a file in which no cell proves one."""
-        has_comma = "," in self.table.cells[name][row].as_py()
-        if self.earlier.decimal and self.earlier.separator == self.table.separator:
+        text, separator = self.table.cells[name], self.table.separator
+        if self.earlier.decimal and self.earlier.separator == separator:
             return self.earlier.decimal
-        # Where decimals take a comma, the fields of a CSV file take a semicolon.
-        if self.table.separator == "," and has_comma:
-            self._note(name, "commas separate thousands. If not, pass --decimal comma.")
-        elif has_comma or self.table.separator == ";" or _may_be_grouped(column):
+        try:
+            assume_point(text, column, separator)
+        except Doubt as doubt:
             raise ValueError(
-                f"{self.table.place(name, row)}, where the mark may start the decimals "
-                "or separate thousands. Pass --decimal comma or --decimal point."
-            )
+                f"{self.table.place(name, doubt.row)}, where the mark may start the "
+                "decimals or separate thousands. Pass --decimal comma or --decimal "
+                "point."
+            ) from None
+        if "," in text[int(column.doubtful()[0])].as_py():
+            self._note(name, "commas separate thousands. If not, pass --decimal comma.")
         return "."
 
     def _check_units(self, name: str, column: Numbers, values: np.ndarray) -> None:
-        units = column.units
-        # A currency sign is often left out, but 5 and 5% are a hundredfold apart.
-        rivals = list(units if "%" in units else filter(None, units))
-        retype = option("--type", f"{name}=number")
-        if len(rivals) > 1 and name not in self.types:
-            one, other = sorted(units[unit] for unit in rivals[:2])
-            cell = shown(self.table.cells[name][other].as_py())
-            raise ValueError(
-                f"{self.table.place(name, one)} but {cell} in row "
-                f"{self.table.rows[other]}, and their units differ. "
-                f"Convert them, or pass {retype} to take them as they are."
-            )
+        units, retype = column.units, option("--type", f"{name}=number")
+        try:
+            check_units(column)
+        except Doubt as doubt:
+            if name not in self.types:
+                cell = shown(self.table.cells[name][doubt.other].as_py())
+                raise ValueError(
+                    f"{self.table.place(name, doubt.row)} but {cell} in row "
+                    f"{self.table.rows[doubt.other]}, and their units differ. "
+                    f"Convert them, or pass {retype} to take them as they are."
+                ) from None
         if "%" in units:
             self._note(name, "percentages are read as fractions: 25% is 0.25.")
-        elif rivals:
+        elif column.is_price:
             self._note(name, "read as numbers, without the currency sign.")
         was_percent = name in self.earlier.percentages and name not in self.types
         if was_percent and "%" not in units and (large := abs(values) > 1).any():
@@ -266,66 +335,54 @@ class _Reader:
             )
 
     def _as_dates(self, name: str, column: Dates, usual: str | None) -> np.ndarray:
-        order = self.settings.dates or _agreed([column.orders]) or usual
-        if clash := [row for each, row in column.orders.items() if each != order]:
-            first = "day" if clash[0] == column.orders.get("dmy") else "month"
+        if not column.orders and not len(column.doubtful()):
+            return column.values["dmy"]
+        order = self.settings.dates or agreed([column.orders]) or usual
+        if not column.orders:
+            order = order or self.earlier.dates
+        try:
+            order = choose_order(self.table.cells[name], column, order) or "dmy"
+        except Doubt as doubt:
+            place = self.table.place(name, doubt.row)
+            if doubt.cause is Cause.ORDER:
+                raise ValueError(
+                    f"{place}, and no date shows if the day or the month comes first. "
+                    "Pass --dates dmy or --dates mdy."
+                ) from None
+            own = CONVENTIONS["dmy" if doubt.row == column.orders.get("dmy") else "mdy"]
             rival = f"--dates {order}" if self.settings.dates else "other rows"
             raise ValueError(
-                f"{self.table.place(name, clash[0])}, with the {first} first, unlike "
-                f"{rival}. Correct the file, or pass {option('--ignore', name)}."
-            )
-        if len(doubtful := column.doubtful()):
-            # Nobody who puts the month first writes 01.02.2024.
-            has_dots = matches(
-                self.table.cells[name].take(doubtful), r"^\s*\d+\."
-            ).all()
-            order = order or self.earlier.dates or ("dmy" if has_dots else None)
-            if order is None:
-                raise ValueError(
-                    f"{self.table.place(name, int(doubtful[0]))}, and no date shows if "
-                    "the day or the month comes first. Pass --dates dmy or --dates mdy."
-                )
-            first = "day" if order == "dmy" else "month"
-            self._note(name, f"dates are read with the {first} first.")
-        return column.values[order or "dmy"]
+                f"{place}, with {own}, unlike {rival}. Correct the file, or pass "
+                f"{option('--ignore', name)}."
+            ) from None
+        if len(column.doubtful()):
+            self._note(name, f"dates are read with {CONVENTIONS[order]}.")
+        return column.values[order]
 
-    def _as_levels(self, name: str, spelt_gaps: set[str]) -> Any:
-        text = self.table.cells[name]
-        is_guessed = name not in self.types and name not in self.expected
-        is_long = is_guessed and len(text) > 10 * SAMPLE
-        if is_long and pc.count_distinct(sample_of(text)).as_py() > MOST_LEVELS:
+    def _as_other(self, name: str, spelt_gaps: set[str]) -> Any:
+        """Return a column of durations or of levels."""
+        if self._stated(name):
+            return self._typed_values(name)
+        table, is_guessed = self.table, self._wanted(name) is None
+        is_long = is_guessed and len(table.rows) > 10 * SAMPLE
+        if is_long and pc.count_distinct(self._sample(name)).as_py() > MOST_LEVELS:
             # Names or free text, which nothing reads level by level.
-            return pd.arrays.ArrowStringArray(text)
+            return pd.arrays.ArrowStringArray(table.cells[name])
         gaps = [*self.settings.missing, *self.earlier.gaps.get(name, ()), "#n/a"]
         # NA is a gap where the file's numbers say so, unless it is one code of many.
-        if is_guessed and spelt_gaps and not are_abbreviations(sample_of(text)):
+        if is_guessed and spelt_gaps and not are_abbreviations(self._sample(name)):
             gaps += spelt_gaps - {"none", "nil"}
-        known = self.levels.get(name, ())
-        levels = read_levels(text, gaps, self.settings.keep_case, known)
+        cells, codes = (
+            distinct_text(table.typed[name])
+            if name in table.typed
+            else distinct(table.cells[name])
+        )
+        join = name not in self.expected
+        levels = read_category(cells, codes, gaps, self.settings.keep_case, join)
         if levels.gaps:
             self.gaps[name] = levels.gaps
-            words = ", ".join(shown(word.upper()) for word in levels.gaps)
-            cells = count_of(levels.gap_count, "cell")
-            self._note(name, f"{words} read as a gap, in {cells}.")
+            self._note_gaps(name, [w.upper() for w in levels.gaps], levels.gap_count)
         if levels.joined:
-            more = levels.joined_count - len(levels.joined)
-            rest = f" and {more:,} more alike" if more else ""
-            self._note(
-                name,
-                f"read {', '.join(levels.joined)}{rest}. "
-                "If letter case matters, pass --keep-case.",
-            )
+            advice = "If letter case matters, pass --keep-case."
+            self._note(name, f"read {levels.joined}. {advice}")
         return levels.values
-
-
-def _may_be_grouped(column: Numbers) -> bool:
-    """Say whether 1.250 is in doubt, as it is in a price, or beside a bare 950."""
-    point, comma = column.values["."], column.values[","]
-    is_price = bool(column.units.keys() - {"", "%"})
-    return is_price or bool((abs(point[point == comma]) >= 100).any())
-
-
-def _agreed(evidence: Iterable[Iterable[str]]) -> str | None:
-    """Return the one convention that the evidence shows, if there is just one."""
-    shown = {each for found in evidence for each in found}
-    return shown.pop() if len(shown) == 1 else None

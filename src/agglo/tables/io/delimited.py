@@ -1,10 +1,8 @@
-"""Split a text file into cells: chardet, CleverCSV and Arrow do the work."""
+"""Split a text file into cells: CleverCSV and Arrow do the work."""
 
 import codecs
 import csv
 import io
-import mmap
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -16,31 +14,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from agglo.tables.io.table import Grid, check_shape
+from agglo.tables.io.decoding import as_utf8
+from agglo.tables.io.settings import Settings
+from agglo.tables.io.table import Content, Grid, check_shape
 from agglo.tables.parsing.text import any_byte, as_text
-
-Content = bytes | mmap.mmap
 
 # Turns UTF-8 text of some other layout into tab-separated text, or returns None.
 Rewrite = Callable[[Content], bytes | None]
 
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
 _SNIFFED_LINES, _SNIFFED_LETTERS = 30, 6000
-# A few words can fit a rare code page a little better than a common one: Tromsø is
-# also the Baltic Tromsų. These are added to chardet's confidence.
-_HEAD_START: dict[str | None, float] = {"Windows-1252": 0.02, "CP932": 0.016}
 # No row may be longer than one of Arrow's blocks.
 _BLOCK_BYTES = 2**22
 
 
 def read_delimited(
-    data: Content,
-    encoding: str | None,
-    separator: str | None,
-    rewrite: Rewrite | None = None,
+    data: Content, settings: Settings, rewrite: Rewrite | None = None
 ) -> Grid:
     """Return the cells of a text file. Rows may differ in length."""
-    data, notes = _as_utf8(data, encoding)
+    data, code_page = as_utf8(data, settings.encoding, settings.code_page)
+    notes = []
+    if code_page and not settings.encoding:
+        notes = [f"The text is read as {code_page}. To change that, pass --encoding."]
+    _refuse_long_line(data)
+    separator = settings.sep
     if rewrite and separator in (None, " ") and (rewritten := rewrite(data)):
         data, separator = rewritten, "\t"
     csv.field_size_limit(2**31 - 1)
@@ -64,65 +61,24 @@ def read_delimited(
     cells = _stack([cells for cells, _ in parts])
     if data.find(b'"', 0) >= 0:
         cells = _check_quotes(cells, data, separator)
-    is_even = (lengths == width).all()
-    return Grid(cells, notes, separator=separator, lengths=None if is_even else lengths)
+    uneven = None if (lengths == width).all() else lengths
+    return Grid(cells, notes, separator=separator, lengths=uneven, code_page=code_page)
 
 
-def _is_utf8(data: Content) -> bool:
-    ends = pa.py_buffer(np.array([0, len(data)], np.int64))
-    try:
-        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data)).validate(
-            full=True
-        )
-    except pa.ArrowInvalid:
-        return False
-    return b"\0" not in data[:100]  # UTF-16 can pass for UTF-8
-
-
-def _as_utf8(data: Content, encoding: str | None) -> tuple[Content, list[str]]:
-    if encoding is None and _is_utf8(data):
-        return data, []
-    data = bytes(data)
-    notes = []
-    if encoding is None:
-        encoding = _guess_encoding(data)
-        if not encoding.lower().startswith("utf"):
-            notes = [
-                f"The text is read as {encoding}. To change that, pass --encoding."
-            ]
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a text encoding.") from None
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise ValueError(
-            f"Line {line} is not {encoding} text. Name the right --encoding."
-        ) from None
-    return text.encode(), notes
-
-
-def _guess_encoding(data: bytes) -> str:
-    """Ask chardet about the words that are not ASCII, which figures would drown."""
-    import chardet
-
-    if b"\0" not in data[:1000]:  # UTF-16 has no such words
-        lines = islice((x for x in data.splitlines() if not x.isascii()), _TOP_ROWS)
-        words = re.split(rb'[,;"\t\n]', b"\n".join(lines))
-        data = b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect_all(
-        data, ignore_threshold=True, encoding_era=era, prefer_superset=True
+def _too_long(line: int) -> ValueError:
+    return ValueError(
+        f"The row at line {line} is longer than the limit of {_BLOCK_BYTES >> 20} MiB."
     )
-    encoding = max(
-        found, key=lambda x: x["confidence"] + _HEAD_START.get(x["encoding"], 0)
-    )["encoding"]
-    if encoding is None:
-        raise ValueError(
-            "The file is not a CSV, workbook or Parquet file. "
-            "If it is text, name its --encoding."
-        )
-    return encoding
+
+
+def _refuse_long_line(data: Content) -> None:
+    """Hold to the limit on a row, which Arrow would apply only at some offsets."""
+    start = 0
+    while (stop := start + _BLOCK_BYTES) < len(data):
+        end = data.rfind(b"\n", start, stop + 1)
+        if (end := max(end, data.rfind(b"\r", max(start, end), stop + 1))) < 0:
+            raise _too_long(len(data[:start].splitlines()) + 1)
+        start = end + 1
 
 
 def _lines(data: Content) -> Iterable[str]:
@@ -230,13 +186,18 @@ def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
 
 
 def _refuse_open_quote(data: Content, separator: str) -> None:
-    """Refuse a quote that is never closed, and so swallows the rows after it."""
+    """Refuse a quote that is never closed, or that holds too many lines."""
     reader = _records(_lines(data), separator, strict=True)
     while True:
         line = reader.line_num + 1
         try:
-            if next(reader, None) is None:
+            if (row := next(reader, None)) is None:
                 return
+            if (
+                reader.line_num > line
+                and len(separator.join(row).encode()) > _BLOCK_BYTES
+            ):
+                raise _too_long(line)
         except csv.Error:
             if reader.line_num > line:
                 raise ValueError(

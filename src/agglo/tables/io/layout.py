@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,16 @@ import pyarrow.compute as pc
 from agglo.tables.io.header import TOP_ROWS, find_header
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import SHORT, Grid, Table
-from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.io.totals import is_total, summary_word
+from agglo.tables.io.typed import Spelt
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.numbers import GAP_WORDS
 from agglo.tables.parsing.text import (
     Text,
     among,
     as_text,
     flags,
+    fold,
     list_rows,
     may_start_with,
     pick,
@@ -28,11 +33,6 @@ from agglo.tables.parsing.text import (
 # Rules of dashes under a header hold no more than empty rows do.
 _BLANK = " \t\r\n\x00\x1a\xa0-\u2013\u2014"
 _BOTTOM_ROWS, _MOST_SLICES = 12, 50
-_SUMMARY = re.compile(
-    r"((grand |sub)?totals?|sum|average|mean|gesamt|summe|totale|totaal|итого|всего"
-    r"|合計|合计)\W*",
-    re.IGNORECASE,
-)
 _REMARK = re.compile(r"# |[*`©]|[^\d:]{1,30}:( |$)")
 
 
@@ -43,11 +43,11 @@ def find_table(grid: Grid, settings: Settings) -> Table:
     for rows in settings.skip_rows:
         skipped[rows.start - 1 : rows.stop - 1] = True
     layout.leave_out(np.flatnonzero(skipped), "as asked")
-    empty = _rows_like(grid.cells, [""] * grid.cells.num_columns)
-    layout.leave_out(empty, "empty")
     if grid.names is not None:
         return layout.finish(grid.names, settings.number_repeats)
 
+    empty = _rows_like(grid.cells, [""] * grid.cells.num_columns)
+    layout.leave_out(empty, "empty")
     if not layout.kept.any():
         raise ValueError("The file is empty.")
     row = _header_row(layout, settings.header)
@@ -123,33 +123,18 @@ class _Layout:
             is_apart = full and not self.kept[full[-1] : row].all()
             if len(filled) == 1 < width and (is_apart or _REMARK.match(filled[0])):
                 found["below the table"].insert(0, row)
-            elif self._is_summary(row, cells, len(filled) < width):
+            elif is_total(self.grid.cells, self.kept[:row], cells, len(filled) < width):
                 found["totals"].insert(0, row)
             else:
+                if word := summary_word(cells):
+                    self.notes.append(
+                        f"Kept row {row + 1}, with the text {shown(word)}: its numbers "
+                        f"do not sum up the rows. To leave it out, pass --skip-rows "
+                        f"{row + 1}."
+                    )
                 break
         for why, numbers in found.items():
             self.leave_out(np.array(numbers, np.intp), why, quote=True)
-
-    def _is_summary(self, row: int, cells: list[str], has_gaps: bool) -> bool:
-        """Say whether a row sums up those above. Total is also a company's name."""
-        is_named = any(map(_SUMMARY.fullmatch, cells))
-        own = read_numbers(as_text(cells), [])
-        if is_named and has_gaps and own.words.sum() == 1:
-            return True
-        if not is_named and (not has_gaps or own.words.any() or row < 10):
-            return False
-        above = self.kept & (np.arange(len(self.kept)) < row)
-        agree = []
-        for position in np.flatnonzero(~np.isnan(own.values["."]))[:3].tolist():
-            column = read_numbers(self.grid.cells.column(position).filter(above), [])
-            agree.append(
-                any(
-                    np.count_nonzero(np.nan_to_num(values)) > 2
-                    and np.isclose(np.nansum(values), own.values[mark][position], 1e-3)
-                    for mark, values in column.values.items()
-                )
-            )
-        return any(agree) if is_named else len(agree) > 1 and all(agree)
 
     def even_out(self, header: list[str], usual: int, ragged: str | None) -> list[str]:
         """Settle rows with more or fewer fields than `usual`; return the header."""
@@ -202,26 +187,38 @@ class _Layout:
         if len(rows) < SHORT:
             cells = cells.combine_chunks()
         names = tidy(as_text(header)).to_pylist()
+        is_typed = self.grid.names is not None
         used = [
             position
             for position, name in enumerate(names)
-            if name or not _is_like(cells.column(position), "").all()
+            if name or is_typed or not _is_like(cells.column(position), "").all()
         ]
         if unused := len(names) - len(used):
             self.notes.append(f"Left out {unused:,} empty column{'s' * (unused > 1)}.")
         by_position = _name_columns(names, used, number_repeats)
+        columns = {name: cells.column(place) for place, name in by_position.items()}
+
+        def named(given: dict[int, Any]) -> dict[str, Any]:
+            return {by_position[i]: x for i, x in given.items() if i in by_position}
+
+        typed, kinds = columns if is_typed else {}, named(self.grid.kinds)
+        for name, lengths in named(self.grid.durations).items():
+            lengths = pa.chunked_array([lengths.take(rows)])
+            others = columns[name].filter(lengths.is_null())
+            if len(others) < len(rows) and among(fold(others), GAP_WORDS).all():
+                typed[name], kinds[name] = lengths, Kind.DURATION
         return Table(
             [header[position] for position in used],
-            list(by_position.values()),
-            {name: cells.column(position) for position, name in by_position.items()},
-            {
-                name: self.grid.stored[position][rows]
-                for position, name in by_position.items()
-                if position in self.grid.stored
-            },
+            list(columns),
+            Spelt(columns) if is_typed else columns,
+            {name: numbers[rows] for name, numbers in named(self.grid.stored).items()},
             rows + 1,
             self.grid.separator,
             self.notes,
+            self.grid.code_page,
+            typed,
+            kinds,
+            [by_position[position] for position in self.grid.index],
         )
 
 

@@ -19,6 +19,8 @@ class Settings:
     dates: str | None = None
     missing: Sequence[str] = ()
     keep_case: bool = False
+    # That of an earlier file, which holds for any text that is not Unicode.
+    code_page: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,4 @@ class Habits:
     # Columns whose type the user set, so that any word in them is a gap.
     lenient: list[str] = field(default_factory=list)
     separator: str | None = None
+    code_page: str | None = None

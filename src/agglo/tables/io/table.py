@@ -1,15 +1,21 @@
 """A file's cells before and after its header is found, and the limits on them."""
 
-from collections.abc import Iterable
+import mmap
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from agglo._base.limits import require_memory
 from agglo.tables.columns import list_names
+from agglo.tables.io.typed import Spelt
+from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import fold_words, shown
+
+Content = bytes | mmap.mmap
 
 MOST_BYTES = 16 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30
@@ -44,17 +50,25 @@ def check_shape(rows: int, columns: int) -> None:
 
 @dataclass
 class Grid:
-    """Every cell of a file as text, never null. Row i is a spreadsheet's row i + 1."""
+    """Every cell of a file. Row i is a spreadsheet's row i + 1.
+
+    Cells are text, and never null, except that those of Parquet keep their types.
+    """
 
     cells: pa.Table
     notes: list[str] = field(default_factory=list)
-    # By column, the cells that a workbook or Parquet stores as numbers; else NaN.
+    # By column, the cells that a workbook stores as numbers, else NaN; or as durations.
     stored: dict[int, np.ndarray] = field(default_factory=dict)
-    # Only Parquet knows its own header.
+    durations: dict[int, pa.Array] = field(default_factory=dict)
+    # Only Parquet knows its own header, its kinds, and the columns of pandas' index.
     names: list[str] | None = None
+    kinds: dict[int, Kind] = field(default_factory=dict)
+    index: list[int] = field(default_factory=list)
     # Only text has these. `lengths` counts each row's fields, if they differ.
+    # `code_page` is None for any form of Unicode.
     separator: str | None = None
     lengths: np.ndarray | None = None
+    code_page: str | None = None
 
 
 @dataclass
@@ -64,12 +78,18 @@ class Table:
     # The header as typed, and tidy, distinct names for the same columns.
     header: list[str]
     names: list[str]
-    cells: dict[str, pa.ChunkedArray]
+    cells: Mapping[str, pa.ChunkedArray]
     stored: dict[str, np.ndarray]
     # Each row's number in the file, from 1.
     rows: np.ndarray
     separator: str | None
     notes: list[str]
+    code_page: str | None = None
+    # The columns that the file stores in a type, and the kinds that it so states.
+    typed: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    # The columns that were the index of a pandas frame.
+    index: list[str] = field(default_factory=list)
 
     @cached_property
     def _by_key(self) -> dict[str, str]:
@@ -95,10 +115,20 @@ class Table:
 
     def renamed(self, new: dict[str, str]) -> "Table":
         """Return the same table, with other names for some columns."""
-        names = [new.get(name, name) for name in self.names]
-        cells = dict(zip(names, self.cells.values(), strict=True))
-        stored = {new.get(name, name): cells for name, cells in self.stored.items()}
-        return replace(self, names=names, cells=cells, stored=stored)
+
+        def rename(columns: Mapping[str, Any]) -> dict[str, Any]:
+            return {new.get(name, name): value for name, value in columns.items()}
+
+        is_spelt = isinstance(self.cells, Spelt)
+        return replace(
+            self,
+            names=[new.get(name, name) for name in self.names],
+            cells=Spelt(rename(self.typed)) if is_spelt else rename(self.cells),
+            stored=rename(self.stored),
+            typed=rename(self.typed),
+            kinds=rename(self.kinds),
+            index=[new.get(name, name) for name in self.index],
+        )
 
     def place(self, name: str, index: int) -> str:
         """Open a message about one cell."""

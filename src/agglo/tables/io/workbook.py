@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from agglo.tables.columns import list_names
+from agglo.tables.columns import as_duration, list_names
 from agglo.tables.io.table import MOST_WORKBOOK_BYTES, Grid, check_bytes, check_shape
 from agglo.tables.parsing.text import as_text, fold_words, shown
 
 _PADDING_FORMAT = re.compile(rb'formatCode="00+"')
 _STYLED_ROWS = 200
+_DURATIONS = (datetime.timedelta, datetime.time)
 
 
 def read_workbook(data: bytes, wanted: str | None) -> Grid:
@@ -37,16 +38,21 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
         raise ValueError(f"The sheet {shown(sheet.name)} is empty.")
 
     digits = _padded_columns(data, sheet.name) if pads_codes else {}
-    cells, stored = {}, {}
+    cells, stored, durations = {}, {}, {}
     for position, column in enumerate(zip(*rows, strict=True)):
         cells[str(position)] = _spell_column(column, digits.get(position, 0))
         numbers = [cell if type(cell) is float else math.nan for cell in column]
         stored[position] = np.array(numbers)
+        if not set(map(type, column)).isdisjoint(_DURATIONS):
+            lengths = [
+                as_duration(x) if type(x) in _DURATIONS else None for x in column
+            ]
+            durations[position] = pa.array(lengths, pa.duration("us"))
     notes = []
     if wanted is None and len(book.sheet_names) > 1:
         others = list_names([name for name in book.sheet_names if name != sheet.name])
         notes = [f"The sheet {shown(sheet.name)} is read. For {others}, pass --sheet."]
-    return Grid(pa.table(cells), notes, stored)
+    return Grid(pa.table(cells), notes, stored, durations)
 
 
 def _inspect_archive(data: bytes) -> bool:

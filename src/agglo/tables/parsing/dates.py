@@ -52,9 +52,10 @@ class Dates:
 
     def doubtful(self) -> np.ndarray:
         """Return the rows whose value depends on the order."""
-        return np.flatnonzero(
-            self.values["dmy"].view("i8") != self.values["mdy"].view("i8")
-        )
+        dmy, mdy = self.values["dmy"], self.values["mdy"]
+        if dmy is mdy:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(dmy.view("i8") != mdy.view("i8"))
 
 
 def read_dates(text: Text, missing: list[str]) -> Dates:

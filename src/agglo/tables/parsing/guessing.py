@@ -7,58 +7,82 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from agglo.tables.kinds import Kind
 from agglo.tables.parsing.dates import Dates, are_seasons, read_dates
 from agglo.tables.parsing.numbers import GAP_WORDS, Numbers, find_code, read_numbers
-from agglo.tables.parsing.text import Text, among, matches, shown
+from agglo.tables.parsing.text import Text, among, matches
 
 SAMPLE, _RUN = 2000, 100
 # With more different words than this, one cell in ten is no slip of the hand.
 _STRAY_WORDS = 10
+_MOST_GRADES = 10
 
 
-def sample_of(text: pa.ChunkedArray) -> Text:
-    """Return cells from the top and from evenly spaced places below it."""
+def sample_rows(n: int) -> np.ndarray:
+    """Return runs of rows from the top and from evenly spaced places below it."""
+    if n <= SAMPLE:
+        return np.arange(n)
+    starts = np.linspace(0, n - _RUN, SAMPLE // _RUN).astype(int)
+    return np.add.outer(starts, np.arange(_RUN)).ravel()
+
+
+def sample_of(text: Text) -> Text:
+    """Return the cells of `sample_rows`. Arrow's `take` would copy all the others."""
     if len(text) <= SAMPLE:
         return text
-    starts = np.linspace(0, len(text) - _RUN, SAMPLE // _RUN).astype(int).tolist()
-    runs = [text[start : start + _RUN] for start in starts]
+    whole = text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
+    runs = [whole[start : start + _RUN] for start in sample_rows(len(text))[::_RUN]]
     return pa.concat_arrays([chunk for run in runs for chunk in run.chunks])
 
 
-def guess_kind(text: Text, missing: list[str]) -> str:
+def guess_kind(text: Text, missing: list[str]) -> Kind:
     """Name the type that most of a column's filled cells have."""
     sample = sample_of(text)
     with suppress(pa.ArrowInvalid):  # the usual case, which wide tables need quickly
         pc.cast(sample[:5], pa.float64())  # a cast that fails is slow
         if np.isfinite(pc.cast(sample, pa.float64())).all():
-            return "number"
+            return Kind.NUMBER
     if len(sample) < len(text) and not matches(sample, r"\d").any():
         is_blank = among(sample, GAP_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples
             sample = sample_of(text.filter(pc.not_equal(text, "")))
     if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
-        return "category"
-    for kind, read in (("number", read_numbers), ("date", read_dates)):
+        return Kind.CATEGORY
+    for kind, read in ((Kind.NUMBER, read_numbers), (Kind.DATE, read_dates)):
         column = read(sample, missing)
         values = next(iter(column.values.values()))
         if np.count_nonzero(~pd.isna(values)) > column.words.sum():
             return kind
-    return "category"
+    return Kind.CATEGORY
 
 
-def why_text(text: Text, column: Numbers | Dates) -> str | None:
-    """Return the reason, if any, why what looked like numbers or dates is not."""
-    values = next(iter(column.values.values()))
-    if isinstance(column, Numbers):
-        # Among fractions, a rare padded cell is a slip and no code.
-        rows = slice(SAMPLE if column.marks else None)
-        if (code := find_code(text[rows], values[rows])) is not None:
-            return f"codes such as {shown(text[code].as_py())} are levels, not numbers."
-    words = np.count_nonzero(column.words)
-    is_wordy = words and 9 * words > np.count_nonzero(~pd.isna(values))
-    if is_wordy and pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS:
-        return "read as text, since it mixes figures with many different words."
-    return None
+def first_code(text: Text, column: Numbers) -> int | None:
+    """Return a cell, such as 00123, which shows that a column holds codes."""
+    # Among fractions, a rare padded cell is a slip and no code.
+    rows = slice(SAMPLE if column.marks else None)
+    return find_code(text[rows], column.values["."][rows])
+
+
+def is_wordy(text: Text, column: Numbers | Dates) -> bool:
+    """Say whether a column mixes its figures with many different words."""
+    values, words = next(iter(column.values.values())), np.count_nonzero(column.words)
+    if not words or 9 * words <= np.count_nonzero(~pd.isna(values)):
+        return False
+    return pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS
+
+
+def are_labels(cells: Text, column: Numbers, rows: int) -> bool:
+    """Say whether figures that a typed table keeps as text are grades or postcodes.
+
+    Figures with units or spelt gaps are text for that reason, and are no labels.
+    """
+    if not matches(cells.filter(~column.words), r"^\s*[-+]?(\d+(\.\d+)?)?\s*$").all():
+        return False
+    cells = pc.unique(cells.filter(matches(cells, r"\S")))
+    if len(cells) <= min(_MOST_GRADES, rows / 2):
+        return True
+    lengths = pc.count_distinct(pc.binary_length(cells)).as_py()
+    return lengths == 1 and bool(matches(cells, r"^\d{5,}$").all())
 
 
 def are_abbreviations(text: Text) -> bool:

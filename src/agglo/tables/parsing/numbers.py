@@ -63,6 +63,10 @@ class Numbers:
     # The spellings of a gap that occur, and how often.
     gaps: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def is_price(self) -> bool:
+        return bool(self.units.keys() - {"", "%"})
+
     def doubtful(self) -> np.ndarray:
         """Return the rows whose value depends on the decimal mark."""
         point, comma = self.values["."], self.values[","]

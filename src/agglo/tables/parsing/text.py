@@ -19,6 +19,12 @@ def as_text(words: Iterable[str | None]) -> pa.Array:
     return pa.array(words, pa.string())
 
 
+def as_valid_text(words: Iterable[str]) -> pa.Array:
+    """Convert a program's strings, which may hold halves of surrogate pairs."""
+    encoded = [word.encode(errors="backslashreplace") for word in words]
+    return pa.array(encoded, pa.string())
+
+
 def flags(mask: Text) -> np.ndarray:
     """Return an Arrow mask as a NumPy one, with False for null."""
     mask = mask.combine_chunks() if isinstance(mask, pa.ChunkedArray) else mask
@@ -38,7 +44,11 @@ def distinct(text: Text) -> tuple[pa.Array, np.ndarray]:
     """Return the distinct cells, and each row's position among them."""
     coded = pc.dictionary_encode(text)
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
-    return coded.dictionary, coded.indices.to_numpy()
+    cells, codes = coded.dictionary, coded.indices
+    if codes.null_count:
+        codes = codes.fill_null(len(cells))
+        cells = pa.concat_arrays([cells, pa.nulls(1, cells.type)])
+    return cells, codes.to_numpy()
 
 
 def pick(text: Text, rows: np.ndarray) -> Text:

@@ -1,0 +1,196 @@
+"""Write a table's rows as text, as a workbook or as Parquet. Text stays text."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from agglo.tables.frames import plain_arrow
+from agglo.tables.io.table import Table
+from agglo.tables.parsing.guessing import first_code
+from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.parsing.text import (
+    Text,
+    any_byte,
+    as_text,
+    matches,
+    may_start_with,
+    shown,
+)
+
+_BATCH_CELLS = 10**6
+# A spreadsheet runs a cell that starts with one of these, or with its full-width form.
+_SIGNS = "-+=@\uff0d\uff0b\uff1d\uff20"
+_FORMULA = rf"^([\s\pZ]*[{_SIGNS}]|[\t\r])"
+# agglo reads -inf and -EUR5 as numbers, but a spreadsheet sees a name and a cell.
+_NAME_AFTER_SIGN = r"^[^\d]*[a-zA-Z∞]"
+# Excel's limits on rows, columns and the letters in a cell.
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 2**20, 2**14, 2**15 - 1
+# What XML cannot hold, and what would be taken for the escape of such a letter.
+_UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def write_text(
+    file: BinaryIO,
+    header: list[str],
+    columns: list[Any],
+    numeric: Collection[int],
+    separator: str,
+    encoding: str,
+) -> int:
+    """Write delimited text; return how many cells were kept from being formulas.
+
+    `numeric` lists the columns that are known to hold nothing but numbers.
+    """
+    encoder = codecs.getincrementalencoder(encoding)()
+    titles, defused = _defuse(as_text(header))
+    line = io.StringIO()
+    csv.writer(line, delimiter=separator).writerow(titles.to_pylist())
+    file.write(encoder.encode(line.getvalue()[:-2] + "\n"))
+
+    whole = pa.table(columns, list(map(str, range(len(columns)))))
+    unchecked = [
+        position
+        for position, column in enumerate(columns)
+        if column.type == pa.string()
+        and (position not in numeric or any_byte(column, lambda b: b.max() > ord("9")))
+    ]
+    step = max(_BATCH_CELLS // len(columns), 1000)
+    for start in range(0, len(whole), step):
+        cells = whole.slice(start, step).columns
+        for position in unchecked:
+            cells[position], count = _defuse(cells[position])
+            defused += count
+        text = _as_csv(pa.table(cells, whole.column_names), separator)
+        is_utf8 = encoding.startswith("utf-8")
+        file.write(text if is_utf8 else encoder.encode(str(text, "utf-8")))
+    return defused
+
+
+def _defuse(text: Text) -> tuple[Text, int]:
+    """Put an apostrophe before each cell that would be run; count those cells."""
+    risky = may_start_with(text, f"{_SIGNS} \t\r\n\xa0\u3000")
+    if risky.any():
+        risky[risky] = matches(text.filter(risky), _FORMULA)
+    if not risky.any():
+        return text, 0
+    suspects = text.filter(risky)
+    risky[risky] = read_numbers(suspects, []).words | matches(
+        suspects, _NAME_AFTER_SIGN
+    )
+    quoted = pc.binary_join_element_wise("'", text, "")
+    return pc.if_else(risky, quoted, text), int(risky.sum())
+
+
+def _as_csv(rows: pa.Table, separator: str) -> pa.Buffer:
+    def write(quoting: str) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=separator, quoting_style=quoting
+        )
+        pyarrow.csv.write_csv(rows, sink, options)
+        return sink.getvalue()
+
+    # Arrow quotes all text or none of it.
+    try:
+        return write("none")
+    except pa.ArrowInvalid:
+        return write("needed")
+
+
+def typed_column(table: Table, name: str, decimal: str | None) -> Any:
+    """Return a column as numbers or dates if that loses nothing, and else as text."""
+    if name in table.typed:
+        column = table.typed[name]
+        is_text = pa.types.is_dictionary(column.type) and name not in table.kinds
+        return column.cast(column.type.value_type) if is_text else column
+    text = table.cells[name]
+    filled = pc.if_else(pc.equal(text, ""), None, text)
+    numbers = read_numbers(text, [])
+    is_plain = not (numbers.words.any() or numbers.gaps or any(numbers.units))
+    is_sure = decimal is not None or not len(numbers.doubtful())
+    if is_plain and is_sure and first_code(text, numbers) is None:
+        values = numbers.values[next(iter(numbers.marks), decimal or ".")]
+        if (stored := table.stored.get(name)) is not None:
+            values = np.where(np.isnan(stored), values, stored)
+        if len(numbers.marks) < 2 and not np.isinf(values).any():
+            column = pa.array(values, from_pandas=True)
+            with suppress(pa.ArrowInvalid):
+                return column.cast(pa.int64())
+            return column
+    for moment in (pa.date32(), pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            filled[:100].cast(moment)  # a cast that fails is slow
+            return filled.cast(moment)
+    return filled
+
+
+def write_parquet(file: BinaryIO, names: list[str], columns: list[Any]) -> None:
+    import pyarrow.parquet as pq
+
+    pq.write_table(pa.table(columns, names), file)
+
+
+def _check_sheet(rows: int, columns: int) -> None:
+    """Refuse a table that one sheet of a workbook cannot hold."""
+    if rows > _SHEET_ROWS or columns > _SHEET_COLUMNS:
+        raise ValueError(
+            f"A workbook holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but "
+            f"the result has {rows:,} of {columns:,}. Write a .csv or .parquet file."
+        )
+
+
+def write_workbook(file: BinaryIO, header: list[str], columns: list[Any]) -> None:
+    """Write one sheet, in which no cell is a formula."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    _check_sheet(len(columns[0]) + 1, len(columns))
+    cells = [_for_sheet(*each) for each in zip(header, columns, strict=True)]
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def as_cell(value: Any) -> Any:
+        if type(value) is not str:
+            return value
+        cell = WriteOnlyCell(sheet, _UNWRITABLE.sub(_escape, value))
+        cell.data_type = "s"  # openpyxl takes =1+1 for a formula, and #N/A for an error
+        return cell
+
+    for row in zip(*cells, strict=True):
+        sheet.append(list(map(as_cell, row)))
+    book.save(file)
+
+
+def _escape(letter: re.Match) -> str:
+    return f"_x{ord(letter[0]):04X}_"
+
+
+def _for_sheet(title: str, column: Any) -> list[Any]:
+    """Return a title and a column as values that a sheet can hold."""
+    column = plain_arrow(column)
+    if pa.types.is_timestamp(column.type):  # in UTC, since a sheet has no zones
+        column = column.cast(pa.timestamp("us"), safe=False)
+    values = [title, *map(_sheet_value, column.to_pylist())]
+    if any(type(value) is str and len(value) > _CELL_LETTERS for value in values):
+        raise ValueError(
+            f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} letters, "
+            "which a workbook cannot hold. Write a .csv or .parquet file."
+        )
+    return values
+
+
+def _sheet_value(value: Any) -> Any:
+    # A sheet's numbers are finite, and have 15 digits.
+    if type(value) is float and not np.isfinite(value):
+        return None if np.isnan(value) else str(value)
+    is_long = type(value) is int and abs(value) >= 10**15
+    return str(value) if is_long or isinstance(value, list | dict | bytes) else value

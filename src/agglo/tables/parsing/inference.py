@@ -1,0 +1,97 @@
+"""Read a data frame's text as numbers or dates, by the rules for a file's text.
+
+A file's reader stops at a doubt and names an option. A frame has no such options,
+so here a doubtful column stays text, and a few words among figures are gaps.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.conventions import (
+    Cause,
+    Doubt,
+    agreed,
+    assume_point,
+    check_units,
+    choose_order,
+)
+from agglo.tables.parsing.dates import Dates, read_dates
+from agglo.tables.parsing.guessing import (
+    are_labels,
+    first_code,
+    guess_kind,
+    sample_rows,
+)
+from agglo.tables.parsing.numbers import Numbers, read_numbers
+from agglo.tables.parsing.text import Text
+
+# With more words than this among its rows, a column holds no figures.
+_MOST_WORDS = 0.1
+
+# Returns the convention of the table's other columns of a kind, if they show one.
+Usual = Callable[[Kind], str | None]
+
+
+class Figures(NamedTuple):
+    """Distinct cells as numbers or as moments."""
+
+    values: np.ndarray
+    # The decimal mark, or the order of day and month, if either is known.
+    convention: str | None
+
+
+def parse(cells: Text, kind: Kind) -> Numbers | Dates:
+    """Read cells as numbers or as dates, under every convention."""
+    return read_numbers(cells, []) if kind == Kind.NUMBER else read_dates(cells, [])
+
+
+def find_figures(cells: Text, codes: np.ndarray) -> Numbers | Dates | None:
+    """Parse the distinct `cells`, if the rows that `codes` index hold figures.
+
+    Raises Doubt for dates among which too many are impossible.
+    """
+    if not len(codes):
+        return None
+    kind = guess_kind(cells.take(codes[sample_rows(len(codes))]), [])
+    if kind is Kind.CATEGORY:
+        return None
+    column = parse(cells, kind)
+    if column.words[codes].mean() > _MOST_WORDS:
+        if kind is Kind.DATE:
+            raise Doubt(Cause.NO_DATE, int(column.words.argmax()))
+        return None
+    if isinstance(column, Numbers) and (
+        are_labels(cells, column, len(codes)) or first_code(cells, column) is not None
+    ):
+        return None
+    return column
+
+
+def settle(cells: Text, column: Numbers | Dates, usual: Usual) -> Figures:
+    """Choose among the readings of a column, or raise Doubt."""
+    # Asking the other columns takes time, so it waits for a doubt.
+    is_doubtful = bool(len(column.doubtful()))
+    if isinstance(column, Dates):
+        order = agreed([column.orders]) or (usual(Kind.DATE) if is_doubtful else None)
+        order = choose_order(cells, column, order)
+        return Figures(column.values[order or "dmy"], order)
+    check_units(column)
+    mark = agreed([column.marks]) or (usual(Kind.NUMBER) if is_doubtful else None)
+    if mark is None and is_doubtful:
+        # A bare 1.250 is what Python says it is.
+        if column.is_price:
+            assume_point(cells, column, separator=",")
+        mark = "."
+    return Figures(column.values[mark or "."], mark)
+
+
+def parse_durations(texts: list[str]) -> np.ndarray:
+    """Read text such as "2 days 01:30:00"; anything else is NaT."""
+    series = pd.Series(texts, dtype=object)
+    # pandas would take a bare number for nanoseconds.
+    series = series.where(pd.to_numeric(series, errors="coerce").isna())
+    return pd.TimedeltaIndex(pd.to_timedelta(series, errors="coerce")).to_numpy()

@@ -1,0 +1,82 @@
+"""Decide which spellings are one level, within a column and against a model."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from agglo.tables.parsing.text import Text, as_valid_text, distinct, fold, shown, tidy
+
+_MOST_EXAMPLES = 3
+
+
+class Joined(NamedTuple):
+    """Levels in the order of their keys, which no spelling can change."""
+
+    # For each spelling, its level; and for each level, its commonest spelling.
+    level_of: np.ndarray
+    commonest: np.ndarray
+    # Which spellings were joined to another, in words; empty if none was.
+    summary: str
+
+
+def level_text(value: Any) -> str:
+    """Spell a level. Gaps turn whole numbers into floats, so 3.0 is spelt 3."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def join_spellings(cells: Text, counts: np.ndarray, keep_case: bool = False) -> Joined:
+    """Join `cells` that differ only in case, spaces, a full stop or Unicode form."""
+    keys, key_of = distinct(_key(cells, keep_case))
+    if len(keys) == 1 < len(cells):
+        # Letter case is all that such a column holds, as with AA, Aa and aa.
+        keys, key_of = distinct(_key(cells, keep_case=True))
+    by_count = np.argsort(-counts, kind="stable")
+    commonest = by_count[np.unique(key_of[by_count], return_index=True)[1]]
+    order = pc.sort_indices(keys).to_numpy()
+
+    spellings = tidy(cells)
+    standard = spellings.take(commonest[key_of])
+    variants = np.flatnonzero(pc.not_equal(spellings, standard).to_numpy(False))
+    summary = ", ".join(
+        f"{shown(spellings[i].as_py())} as {shown(standard[i].as_py())}"
+        for i in variants[:_MOST_EXAMPLES]
+    )
+    if len(variants) > _MOST_EXAMPLES:
+        summary += f" and {len(variants) - _MOST_EXAMPLES:,} more alike"
+    return Joined(np.argsort(order)[key_of], commonest[order], summary)
+
+
+def find_levels(spellings: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+    """Return the position of each spelling's nearest match in `levels`, or -1."""
+    found = _find(spellings, levels)
+    if not (found < 0).any():
+        return found
+    cells = as_valid_text([*spellings, *levels])
+    key = _key(cells, keep_case=False)
+    for keys in (_key(cells, keep_case=True), key, _as_digits(key)):
+        words = keys.to_pylist()
+        looser = _find(words[: len(spellings)], words[len(spellings) :])
+        found = np.where(found < 0, looser, found)
+    return found
+
+
+def _find(words: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    first = {word: position for position, word in reversed(list(enumerate(among)))}
+    return np.array([first.get(word, -1) for word in words], np.intp)
+
+
+def _key(cells: Text, keep_case: bool) -> Text:
+    # A spreadsheet or a gap elsewhere in the column turns the level 4 into 4.0.
+    key = pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
+    return pc.replace_substring_regex(key, r"([A-Za-z]|[^[:ascii:]])\.$", r"\1")
+
+
+def _as_digits(key: Text) -> Text:
+    """Drop what a trip through a file changes: leading zeros, and True into 1."""
+    for spelt, digits in (("^true$", "1"), ("^false$", "0"), (r"^0+(\d+)$", r"\1")):
+        key = pc.replace_substring_regex(key, spelt, digits)
+    return key
