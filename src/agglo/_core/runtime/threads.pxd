@@ -1,26 +1,14 @@
-from cpython.pythread cimport PyThread_type_lock
-
 # One block of a job. `worker` is below Team.size, and picks a scratch buffer.
 ctypedef void (*Task)(void* context, Py_ssize_t block, int worker) noexcept nogil
-
-
-cdef struct Board:
-    # What helpers watch has a cache line to itself.
-    char[64] before
-    Task task
-    void* context
-    Py_ssize_t blocks, unclaimed, finished, closing
-    char[64] after
-    Py_ssize_t hired, present, asleep, ringing
-    PyThread_type_lock alarm
 
 
 cdef class Team:
     cdef readonly int size
     # The share of the whole call that is done, from 0 to 1, for the progress bar.
     cdef public double done
-    cdef Board board
-    cdef bint started
+    # What the threads share, and the object that owns it. Only threads.pyx looks in.
+    cdef void* pool
+    cdef bytearray memory
     cdef double began, polled, timed, handover
     cdef object bar
 
@@ -28,4 +16,3 @@ cdef class Team:
     cdef int poll(self) except -1 nogil
     cdef int worth(self, double nanoseconds) except -1 nogil
     cdef int time_handover(self) except -1 nogil
-    cdef void hire(self) noexcept nogil

@@ -2,126 +2,55 @@
 
 `Team.run` shares the blocks of a job among the caller and its helpers. The caller
 takes any block that no helper has started, so a busy core slows a job but does
-not stall it. Helpers start with the first job and end with the call, which
+not stall it. Helpers start as jobs need them and end with the call, which
 leaves nothing for a fork to break.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.pythread cimport NOWAIT_LOCK, WAIT_LOCK
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from agglo._core.runtime.atomics cimport (
-    atomic_load,
-    compare_and_swap,
-    exchange,
-    fetch_add,
+from agglo._core.runtime.pool cimport (
+    Pool,
+    Worker,
+    close_job,
+    close_pool,
+    do_block,
+    is_job_done,
+    now,
+    open_job,
+    spin_until,
 )
 
-# Python.h leaves this out of the limited API.
-cdef extern from "<time.h>":
-    pass
-
-cdef extern from "<sched.h>" nogil:
-    int sched_yield()
-
-cdef extern from * nogil:
-    # None of these needs the GIL.
-    PyThread_type_lock PyThread_allocate_lock()
-    int PyThread_acquire_lock(PyThread_type_lock, int)
-    void PyThread_release_lock(PyThread_type_lock)
-    void PyThread_free_lock(PyThread_type_lock)
-    unsigned long PyThread_start_new_thread(void (*)(void*) noexcept nogil, void*)
-
 cdef double POLL_SECONDS = 0.03
-# An idle helper spins, then offers its core to others, then sleeps.
-cdef int SPINS = 40000
-cdef double AWAKE_SECONDS = 0.001
-# How often a hand-over is timed, and how long a helper is then waited for.
-cdef double TIMING_SECONDS = 0.01, PATIENT_SECONDS = 0.0002
+# How often a hand-over is timed. A helper that takes longer than BUSY_MICROSECONDS to
+# answer, a few times what waking it takes, has no core to run on.
+cdef double TIMING_SECONDS = 0.01
+cdef int BUSY_MICROSECONDS = 200
+# Sharing a step costs about this many hand-overs for each thread, since its data must
+# move between the caches too. Under the least time, no hand-over is quick enough.
+cdef double HANDOVERS_PER_THREAD = 12, LEAST_SHARED_NANOSECONDS = 2500
+# The index under which Ctrl-C is filed, so that it hides any error.
+cdef object BEFORE_ALL = -1
 
 
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + 1e-9 * time.tv_nsec
-
-
-cdef inline bint do_block(Board* board, int worker) noexcept nogil:
-    """Claim and do one block; False if none is left."""
-    cdef Py_ssize_t left = atomic_load(&board.unclaimed)
-    while left > 0:
-        if compare_and_swap(&board.unclaimed, left, left - 1):
-            # The job cannot change until this block is counted as finished.
-            board.task(board.context, board.blocks - left, worker)
-            fetch_add(&board.finished, 1)
-            return True
-        left = atomic_load(&board.unclaimed)
-    return False
-
-
-cdef inline bint is_wanted(Board* board) noexcept nogil:
-    return atomic_load(&board.unclaimed) > 0 or atomic_load(&board.closing)
-
-
-cdef inline void wake(Board* board) noexcept nogil:
-    """Ring for one sleeper, unless the alarm is ringing already."""
-    if atomic_load(&board.asleep) and compare_and_swap(&board.ringing, 0, 1):
-        PyThread_release_lock(board.alarm)
-
-
-cdef void wait_for_work(Board* board) noexcept nogil:
-    cdef int _
-    for _ in range(SPINS):
-        if is_wanted(board):
-            return
-    cdef double bedtime = now() + AWAKE_SECONDS
-    while now() < bedtime:
-        if is_wanted(board):
-            return
-        sched_yield()
-    fetch_add(&board.asleep, 1)
-    if not is_wanted(board):
-        PyThread_acquire_lock(board.alarm, WAIT_LOCK)
-        exchange(&board.ringing, 0)
-    fetch_add(&board.asleep, -1)
-    wake(board)
-
-
-cdef void help_out(void* address) noexcept nogil:
-    cdef Board* board = <Board*>address
-    cdef int worker = 1 + fetch_add(&board.hired, 1)
-    while not atomic_load(&board.closing):
-        if not do_block(board, worker):
-            wait_for_work(board)
-    fetch_add(&board.present, -1)
-
-
-cdef inline void wait_until(Py_ssize_t* counter, Py_ssize_t value) noexcept nogil:
-    cdef int spins = 0
-    while atomic_load(counter) != value:
-        if spins < SPINS:
-            spins += 1
-        else:
-            sched_yield()
-
-
-cdef void await_helper(void* address, Py_ssize_t block, int worker) noexcept nogil:
-    cdef double deadline = now() + PATIENT_SECONDS
-    while block == 0 and atomic_load(&(<Board*>address).finished) == 1:
-        if now() > deadline:
-            break
+cdef void await_helper(void* pool, Py_ssize_t block, int worker) noexcept nogil:
+    if block == 0:
+        spin_until(is_job_done, (<Pool*>pool).workers, BUSY_MICROSECONDS)
 
 
 cdef void call_python(void* context, Py_ssize_t block, int worker) noexcept nogil:
     with gil:
         function, errors = <tuple>context
         try:
-            if not errors:
+            if not errors or block < min(errors):
                 function(block)
-        except BaseException as error:
-            errors.append(error)
+        except Exception as error:
+            errors[block] = error
+        except BaseException as interrupt:
+            errors[BEFORE_ALL] = interrupt
 
 
+@cython.no_gc_clear  # `memory` must outlive the helpers
 cdef class Team:
     """Up to `size` threads, the caller included. Use it in a `with` statement.
 
@@ -129,19 +58,27 @@ cdef class Team:
     """
 
     def __cinit__(self, int size=1, bar=None):
+        cdef Pool* pool
         self.size = max(size, 1)
         self.bar = bar
         self.began = self.polled = now()
+        if size > 1:
+            self.memory = bytearray(sizeof(Pool) + size * sizeof(Worker))
+            self.pool = pool = <Pool*><char*>self.memory
+            pool.size, pool.workers = size, <Worker*>(pool + 1)
+            pool.workers.pool = pool
 
     def __dealloc__(self):
-        dismiss(&self.board)
+        if self.pool != NULL:
+            close_pool(<Pool*>self.pool)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *error):
-        with nogil:
-            dismiss(&self.board)
+        if self.pool != NULL:
+            with nogil:
+                close_pool(<Pool*>self.pool)
         if self.bar is not None:
             self.bar.close()
 
@@ -153,26 +90,15 @@ cdef class Team:
     def each(self, function, Py_ssize_t count):
         """Share out the calls function(0) to function(count - 1).
 
-        That pays only if they release the GIL. The first error stops the rest.
+        That pays only if they release the GIL. An error stops the later calls, and
+        that of the lowest index is raised, as it would be on one thread.
         """
-        errors = []
+        errors = {}
         cdef tuple job = (function, errors)
         with nogil:
             self.run(call_python, <void*>job, count)
         if errors:
-            raise errors[0]
-
-    cdef void hire(self) noexcept nogil:
-        cdef int _
-        self.started = True
-        self.board.alarm = PyThread_allocate_lock()
-        if self.board.alarm == NULL:
-            return
-        PyThread_acquire_lock(self.board.alarm, NOWAIT_LOCK)
-        for _ in range(self.size - 1):
-            # If the system has no thread to give, the others do its share.
-            if PyThread_start_new_thread(help_out, &self.board) != <unsigned long>-1:
-                fetch_add(&self.board.present, 1)
+            raise errors[min(errors)]
 
     cdef int run(self, Task task, void* context, Py_ssize_t blocks) except -1 nogil:
         """Call `task` for each block, and return when all are done.
@@ -180,31 +106,26 @@ cdef class Team:
         Ctrl-C is seen between blocks, so keep each under about 20 ms. A job of one
         block costs nothing; ask `worth` before sharing one of a few microseconds.
         """
-        cdef Board* board = &self.board
+        cdef Pool* pool = <Pool*>self.pool
         cdef Py_ssize_t block
         if blocks == 1:
             task(context, 0, 0)
             return 0
-        if self.size == 1 or blocks < 1:
+        if pool == NULL or blocks < 1 or pool.closing:
             for block in range(blocks):
                 task(context, block, 0)
                 self.poll()
             return 0
-        if not self.started:
-            self.hire()
-        board.task, board.context, board.blocks = task, context, blocks
+        pool.task, pool.context = task, context
+        open_job(pool, blocks)
         # The caller always does block 0, whose data then stays in its cache.
-        board.finished = 1
-        exchange(&board.unclaimed, blocks - 1)
-        wake(board)
         task(context, 0, 0)
         try:
             self.poll()
-            while do_block(board, 0):
+            while do_block(pool, 0):
                 self.poll()
         finally:
-            # After an interrupt, drop the blocks not begun and wait for the rest.
-            wait_until(&board.finished, blocks - exchange(&board.unclaimed, 0))
+            close_job(pool)
         return 0
 
     cdef int worth(self, double nanoseconds) except -1 nogil:
@@ -214,11 +135,13 @@ cdef class Team:
         and so does moving the job's data. So it is timed, now and then.
         """
         cdef int count = 1
-        if self.size == 1 or nanoseconds < 2500:
+        if self.size == 1 or nanoseconds < LEAST_SHARED_NANOSECONDS:
             return 1
         if now() - self.timed > TIMING_SECONDS:
             self.time_handover()
-        while count < self.size and nanoseconds > 12 * self.handover * count * count:
+        # One more thread saves about time / count², and must save more than it costs.
+        cdef double cost = HANDOVERS_PER_THREAD * self.handover
+        while count < self.size and nanoseconds > cost * count * count:
             count += 1
         return count
 
@@ -227,10 +150,10 @@ cdef class Team:
         cdef double start, least = 1
         for attempt in range(5):
             start = now()
-            self.run(await_helper, &self.board, 2)
+            self.run(await_helper, self.pool, 2)
             self.timed = now()
             least = min(self.timed - start, least)
-            if attempt and least > PATIENT_SECONDS:  # the other cores are busy
+            if attempt and least > 1e-6 * BUSY_MICROSECONDS:
                 break
         self.handover = 1e9 * least
         return 0
@@ -245,13 +168,3 @@ cdef class Team:
                     self.bar.show(self.done, time - self.began)
             self.polled = now()
         return 0
-
-
-cdef void dismiss(Board* board) noexcept nogil:
-    if board.alarm != NULL:
-        exchange(&board.closing, 1)
-        while atomic_load(&board.present):
-            wake(board)
-            sched_yield()
-        PyThread_free_lock(board.alarm)
-        board.alarm = NULL
