@@ -152,6 +152,7 @@ def test_a_column_of_dates_may_mix_spellings(read):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, monkeypatch, end):
     # Small blocks send a small file the way of a large one: mapped, and on threads.
+    monkeypatch.setattr("agglo.tables.io.delimited._BYTES_PER_COLUMN", 1)
     for module in ("sources", "delimited"):
         monkeypatch.setattr(f"agglo.tables.io.{module}._BLOCK_BYTES", 4096)
     rows = [[f"é{i}", i, i % 7] for i in range(3000)]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from agglo._core.table import table_sums
 from agglo.tables.parsing.levels import Joined, join_spellings
 from agglo.tables.parsing.text import among, fold, tidy
 
@@ -32,7 +33,7 @@ def read_category(
     join: bool,
 ) -> Levels:
     """Read the rows whose `codes` index the distinct `cells`."""
-    counts = np.bincount(codes, minlength=len(cells))
+    counts = table_sums.cross_table(codes, len(cells), None)[0].astype(np.int64)
     folded = fold(cells)
     is_gap = among(folded, ["", *missing])
     kept = np.flatnonzero(~is_gap & (counts > 0))

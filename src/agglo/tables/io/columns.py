@@ -16,6 +16,7 @@ from agglo.tables.io.categories import read_category
 from agglo.tables.io.settings import Habits, Settings
 from agglo.tables.io.table import SHORT, Table
 from agglo.tables.io.typed import distinct_text, spell, to_values
+from agglo.tables.io.wide import Block, read_block
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.conventions import (
     CONVENTIONS,
@@ -39,11 +40,11 @@ from agglo.tables.parsing.guessing import (
 from agglo.tables.parsing.numbers import (
     Numbers,
     read_numbers,
-    read_together,
 )
 from agglo.tables.parsing.text import among, distinct, fold, fold_words, option, shown
 
-_BATCH = 50
+# From this many columns, a short table is read in blocks.
+_WIDE = 50
 
 
 @dataclass
@@ -80,6 +81,23 @@ def read_values(
     return reader.read(names)
 
 
+def _as_frame(
+    names: Sequence[str], values: dict[str, Any], block: Block, index: pd.Index
+) -> pd.DataFrame:
+    others = pd.DataFrame(
+        {n: values[n] for n in names if n in values}, index, copy=False
+    )
+    if not block.names:
+        return others
+    numbers = pd.DataFrame(block.values.T, index, block.names, copy=False)
+    return pd.concat([others, numbers], axis=1).reindex(columns=names)
+
+
+def _gap_note(words: list[str], count: int) -> str:
+    listed = ", ".join(map(shown, words[:5]))
+    return f"{listed} read as a gap, in {count_of(count, 'cell')}."
+
+
 @dataclass
 class _Reader:
     table: Table
@@ -92,28 +110,35 @@ class _Reader:
 
     def read(self, names: Sequence[str]) -> Values:
         rows = len(self.table.rows)
-        batched = self._read_wide(names)
-        left = [name for name in names if name not in batched]
+        block = self._read_wide(names)
+        in_block = set(block.names)
+        left = [name for name in names if name not in in_block]
         found = dict(zip(left, map_columns(self._classify, left, rows), strict=True))
         marks = [c.marks for c in found.values() if isinstance(c, Numbers)]
-        # A batch takes every point for a decimal mark, which a comma puts in doubt.
-        if self.settings.decimal == "," or any("," in each for each in marks):
-            found |= {name: self._classify(name) for name in batched}
-        else:
-            found |= batched
+        if not self._confirms(block, marks):
+            found |= {name: self._classify(name) for name in block.names}
+            block = Block([], np.empty((0, rows)))
         numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
         dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
-        spelt = set(fold_words(gap for c in numbers.values() for gap in c.gaps))
+        gaps = [*block.gaps, *(gap for c in numbers.values() for gap in c.gaps)]
+        spelt = set(fold_words(gaps))
         rest = [name for name in found if name not in numbers and name not in dates]
         others = map_columns(lambda name: self._as_other(name, spelt), rest, rows)
         values = dict(zip(rest, others, strict=True))
-        decimal = self.settings.decimal or agreed(c.marks for c in numbers.values())
+        decimal = self.settings.decimal or agreed(
+            [block.marks, *(c.marks for c in numbers.values())]
+        )
         order = self.settings.dates or agreed(c.orders for c in dates.values())
         values |= {n: self._as_numbers(n, c, decimal) for n, c in numbers.items()}
         values |= {n: self._as_dates(n, c, order) for n, c in dates.items()}
         index = pd.Index(self.table.rows, name="row")
-        frame = pd.DataFrame({name: values[name] for name in names}, index, copy=False)
+        frame = _as_frame(names, values, block, index)
         notes = [f"{n}: {note}" for n in names for note in self.notes.get(n, ())]
+        if block.gaps:
+            note = _gap_note(list(block.gaps), block.gaps.total())
+            notes.append(
+                f"Among {count_of(len(block.names), 'column')} of numbers: {note}"
+            )
         percentages = [name for name, column in numbers.items() if "%" in column.units]
         settings = self.settings
         habits = Habits(
@@ -128,34 +153,30 @@ class _Reader:
             self.table.code_page,
         )
         numeric = {n for n, c in numbers.items() if not (c.gaps or c.words.any())}
+        numeric.update(() if block.gaps else block.names)
         return Values(frame, notes, habits, numeric)
 
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(name, []).append(note)
 
-    def _read_wide(self, names: Sequence[str]) -> dict[str, Numbers]:
-        """Read a wide table's bare numbers a batch of columns at a time."""
-        table = self.table
-        if len(names) < _BATCH or len(table.rows) >= SHORT or self.settings.missing:
-            return {}
-        likely = [
-            name
-            for name in names
-            if name not in table.stored
-            and name not in table.typed
-            and self._may_be_number(name)
-        ]
-        found: dict[str, Numbers] = {}
-        for start in range(0, len(likely), _BATCH):
-            batch = likely[start : start + _BATCH]
-            columns = read_together([table.cells[name] for name in batch])
-            found.update(zip(batch, columns or (), strict=False))
-        return found
+    def _read_wide(self, names: Sequence[str]) -> Block:
+        table, rows = self.table, len(self.table.rows)
+        is_text = not table.stored and not table.typed
+        if len(names) < _WIDE or rows >= SHORT or self.settings.missing or not is_text:
+            return Block([], np.empty((0, rows)))
+        wanted = {**self.expected, **self.types}
+        likely = [n for n in names if wanted.get(n, Kind.NUMBER) == Kind.NUMBER]
+        return read_block(table.cells, likely, rows)
 
-    def _may_be_number(self, name: str) -> bool:
-        kind = self._wanted(name)
-        first = self.table.cells[name][0].as_py()
-        return kind == Kind.NUMBER if kind else first[-1:].isdigit()
+    def _confirms(self, block: Block, others: list[set[str]]) -> bool:
+        """Say whether the block's columns would be read the same one by one."""
+        asked, separator = self.settings.decimal, self.table.separator
+        if not block.assumed:
+            return True
+        if not (marks := set(asked or "").union(block.marks, *others)):
+            return separator != ";" and self.earlier.decimal != ","
+        # Decimal commas in a comma-separated file earn each column a note.
+        return len(marks) == 1 and block.assumed == marks and separator not in marks
 
     def _wanted(self, name: str) -> Kind | None:
         return self.types.get(name) or self.expected.get(name)
@@ -177,8 +198,7 @@ class _Reader:
         return to_values(column)
 
     def _note_gaps(self, name: str, words: list[str], count: int) -> None:
-        listed = ", ".join(map(shown, words[:5]))
-        self._note(name, f"{listed} read as a gap, in {count_of(count, 'cell')}.")
+        self._note(name, _gap_note(words, count))
 
     def _classify(self, name: str) -> Numbers | Dates | None:
         """Return the column as numbers or dates, or None for anything else."""

@@ -17,15 +17,19 @@ import pyarrow.csv
 from agglo.tables.io.decoding import as_utf8
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import Content, Grid, check_shape
-from agglo.tables.parsing.text import any_byte, as_text
+from agglo.tables.parsing.text import as_text
 
 # Turns UTF-8 text of some other layout into tab-separated text, or returns None.
 Rewrite = Callable[[Content], bytes | None]
 
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
+# Of very long rows, a few show the usual length.
+_TOP_CELLS, _FEWEST_ROWS = 20_000, 5
 _SNIFFED_LINES, _SNIFFED_LETTERS = 30, 6000
-# No row may be longer than one of Arrow's blocks.
+# No row may be longer than the smallest of Arrow's blocks.
 _BLOCK_BYTES = 2**22
+# Each block costs a fixed time for each column, so wide tables get larger ones.
+_BYTES_PER_COLUMN = 4096
 
 
 def read_delimited(
@@ -42,19 +46,17 @@ def read_delimited(
         data, separator = rewritten, "\t"
     csv.field_size_limit(2**31 - 1)
     separator = separator or _find_separator(data)
-    reader = _records(_lines(data), separator)
-    if not (widths := Counter(map(len, islice(filter(None, reader), _TOP_ROWS)))):
+    top_rows = _count_fields(data, separator)
+    if not (widths := Counter(length for _, length in top_rows)):
         raise ValueError("The file is empty.")
     width = max(widths, key=lambda width: (widths[width], width))
     check_shape(widths.total(), width)
 
     # Titles and footers are parsed apart, so that the rest can be done at full speed.
-    top = sum(len(line.encode()) for line in islice(_lines(data), reader.line_num))
-    top += len(codecs.BOM_UTF8) * (data[:3] == codecs.BOM_UTF8)
-    bottom = data.find(b"\n", max(top, len(data) - _BOTTOM_BYTES)) + 1
-    if not bottom or data.find(b'"', bottom) >= 0:  # that line may end within quotes
-        bottom = len(data)
-    cuts = sorted({0, top, bottom, len(data)})
+    lines = max((line for line, length in top_rows if length != width), default=0)
+    top = sum(len(line.encode()) for line in islice(_lines(data), lines))
+    top += len(codecs.BOM_UTF8) * (top > 0 and data[:3] == codecs.BOM_UTF8)
+    cuts = sorted({0, top, _find_footer(data, top, separator, width), len(data)})
     parts = [_parse_part(data, *span, separator, width) for span in pairwise(cuts)]
     lengths = np.concatenate([lengths for _, lengths in parts])
     check_shape(len(lengths), int(lengths.max()))
@@ -63,6 +65,25 @@ def read_delimited(
         cells = _check_quotes(cells, data, separator)
     uneven = None if (lengths == width).all() else lengths
     return Grid(cells, notes, separator=separator, lengths=uneven, code_page=code_page)
+
+
+def _count_fields(data: Content, separator: str) -> list[tuple[int, int]]:
+    """Return the last line and the length of each of the first rows that has any."""
+    reader, found, cells = _records(_lines(data), separator), [], 0
+    for row in islice(filter(None, reader), _TOP_ROWS):
+        found.append((reader.line_num, len(row)))
+        if (cells := cells + len(row)) > max(_TOP_CELLS, _FEWEST_ROWS * len(row)):
+            break
+    return found
+
+
+def _find_footer(data: Content, top: int, separator: str, width: int) -> int:
+    """Return where the last few lines start if any is uneven, and else the end."""
+    start = data.find(b"\n", max(top, len(data) - _BOTTOM_BYTES)) + 1
+    if not start or data.find(b'"', start) >= 0:  # that line may end within quotes
+        return len(data)
+    counts = {line.count(separator.encode()) for line in data[start:].splitlines()}
+    return len(data) if counts <= {width - 1} else start
 
 
 def _too_long(line: int) -> ValueError:
@@ -96,6 +117,8 @@ def _find_separator(data: Content) -> str:
 
     lines = list(islice(filter(str.strip, _lines(data)), _SNIFFED_LINES))
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)[:_SNIFFED_LETTERS]
+    if "\n" not in sample:  # more of one long line shows nothing more
+        sample = sample[: _SNIFFED_LETTERS // 6]
     sample = sample.replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=list(",;\t|")) if sample else None
     found = (dialect.delimiter or "") if dialect else ""
@@ -116,6 +139,7 @@ def _parse_part(
 ) -> tuple[pa.Table, np.ndarray]:
     """Parse rows of any length, filling the short ones; return their lengths too."""
     names = list(map(str, range(width)))
+    block = max(_BLOCK_BYTES, min(_BYTES_PER_COLUMN * width, 2**30))
     uneven: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
@@ -127,9 +151,9 @@ def _parse_part(
             pa.BufferReader(pa.py_buffer(data)[start:stop]),
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                block_size=_BLOCK_BYTES,
+                block_size=block,
                 # Arrow numbers the uneven rows only when it works in order.
-                use_threads=on_uneven is None and stop - start > _BLOCK_BYTES,
+                use_threads=on_uneven is None and stop - start > block,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -165,6 +189,8 @@ def _parse_part(
 
 def _stack(tables: list[pa.Table]) -> pa.Table:
     """Join tables from top to bottom, filling out the narrow ones."""
+    if len({table.num_columns for table in tables}) == 1:
+        return pa.concat_tables(tables)
     whole = pa.concat_tables(tables, promote_options="default")
     filled = [pc.fill_null(c, "") if c.null_count else c for c in whole.columns]
     return pa.table(filled, whole.column_names)
@@ -172,10 +198,9 @@ def _stack(tables: list[pa.Table]) -> pa.Table:
 
 def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
     """Deal with the two kinds of quote that Arrow reads without complaint."""
-    if any(
-        any_byte(column, lambda b: b.min() <= ord("\r")) for column in cells.columns
-    ):
-        _refuse_open_quote(data, separator)  # some cell may hold a line break
+    # Counting lines is quicker than looking for a line break in every column.
+    if _count_lines(data) != len(cells):
+        _refuse_open_quote(data, separator)
     if f'{separator} "'.encode() not in data[:_BLOCK_BYTES]:
         return cells
     unquoted = [
@@ -183,6 +208,14 @@ def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
         for column in cells.columns
     ]
     return pa.table(unquoted, cells.column_names)
+
+
+def _count_lines(data: Content) -> int:
+    letters = np.frombuffer(data, np.uint8)
+    end = ord("\n" if data.find(b"\n", 0) >= 0 else "\r")
+    starts = range(0, len(letters), _BLOCK_BYTES)
+    ends = sum(np.count_nonzero(letters[i : i + _BLOCK_BYTES] == end) for i in starts)
+    return int(ends + (letters[-1] != end))
 
 
 def _refuse_open_quote(data: Content, separator: str) -> None:

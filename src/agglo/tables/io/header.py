@@ -4,21 +4,22 @@ import numpy as np
 import pyarrow as pa
 
 from agglo.tables.parsing.numbers import read_numbers
-from agglo.tables.parsing.text import as_text, matches, tidy
+from agglo.tables.parsing.text import matches, tidy
 
 TOP_ROWS = 100
 # Enough columns to judge by.
-_LEFT_COLUMNS = 100
+_LEFT_COLUMNS = 40
 
 
-def find_header(top: pa.Table, rows: np.ndarray) -> int:
+def find_header(cells: pa.Table, rows: np.ndarray) -> int:
     """Return the header's row, given the first rows that are not empty.
 
     A title does not span the table. Among rows that do, the header is the first
     of a run that has words where the rows below have numbers, or else the first.
     """
-    columns = top.columns[:_LEFT_COLUMNS]
-    text = tidy(as_text([cell for column in columns for cell in column.to_pylist()]))
+    left = cells.select(range(min(cells.num_columns, _LEFT_COLUMNS)))
+    columns = left[: rows[-1] + 1].take(rows).columns
+    text = tidy(pa.concat_arrays([chunk for each in columns for chunk in each.chunks]))
     parsed = read_numbers(text, [])
 
     def by_row(cells: np.ndarray) -> np.ndarray:

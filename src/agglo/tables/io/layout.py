@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from agglo.tables.io.header import TOP_ROWS, find_header
 from agglo.tables.io.settings import Settings
-from agglo.tables.io.table import SHORT, Grid, Table
+from agglo.tables.io.table import Grid, Table
 from agglo.tables.io.totals import is_total, summary_word
 from agglo.tables.io.typed import Spelt
 from agglo.tables.kinds import Kind
@@ -46,8 +47,7 @@ def find_table(grid: Grid, settings: Settings) -> Table:
     if grid.names is not None:
         return layout.finish(grid.names, settings.number_repeats)
 
-    empty = _rows_like(grid.cells, [""] * grid.cells.num_columns)
-    layout.leave_out(empty, "empty")
+    layout.leave_out(layout.rows_like([""] * grid.cells.num_columns), "empty")
     if not layout.kept.any():
         raise ValueError("The file is empty.")
     row = _header_row(layout, settings.header)
@@ -58,7 +58,7 @@ def find_table(grid: Grid, settings: Settings) -> Table:
         layout.leave_out(np.arange(row), "above the header", quote=True)
         layout.kept[row] = False
         if len(header) > 1:
-            layout.leave_out(_rows_like(grid.cells, header), "the header again")
+            layout.leave_out(layout.rows_like(header), "the header again")
     layout.leave_out_footer(header)
     if grid.lengths is not None:
         usual = np.bincount(grid.lengths).argmax() if row is None else grid.lengths[row]
@@ -69,7 +69,7 @@ def find_table(grid: Grid, settings: Settings) -> Table:
 def _header_row(layout: "_Layout", asked: int | None) -> int | None:
     if asked is None:
         rows = np.flatnonzero(layout.kept)[:TOP_ROWS]
-        return find_header(layout.grid.cells[: rows[-1] + 1].take(rows), rows)
+        return find_header(layout.grid.cells, rows)
     if asked and not layout.kept[asked - 1 : asked].any():
         raise ValueError(f"--header names row {asked}, which is empty.")
     return asked - 1 if asked else None
@@ -84,16 +84,6 @@ def _is_like(text: Text, word: str) -> np.ndarray:
     return found
 
 
-def _rows_like(cells: pa.Table, words: list[str]) -> np.ndarray:
-    """Return the rows that hold these words; each column narrows the search."""
-    rows = np.flatnonzero(_is_like(cells.column(0), words[0]))
-    for column, word in zip(cells.columns[1:], words[1:], strict=True):
-        if not len(rows):
-            break
-        rows = rows[_is_like(pick(column, rows), word)]
-    return rows
-
-
 @dataclass
 class _Layout:
     grid: Grid
@@ -101,7 +91,20 @@ class _Layout:
     notes: list[str]
 
     def row(self, row: int) -> list[str]:
-        return [column[row].as_py() for column in self.grid.cells.columns]
+        (batch,) = (
+            each for each in self.grid.cells.slice(row, 1).to_batches() if len(each)
+        )
+        return pa.concat_arrays(batch.to_struct_array().flatten()).to_pylist()
+
+    def rows_like(self, words: list[str]) -> np.ndarray:
+        """Return the kept rows that hold these words, a column at a time."""
+        cells = self.grid.cells
+        rows = np.flatnonzero(_is_like(cells.column(0), words[0]) & self.kept)
+        for position in range(1, len(words)):
+            if not len(rows):
+                break
+            rows = rows[_is_like(pick(cells.column(position), rows), words[position])]
+        return rows
 
     def leave_out(self, rows: np.ndarray, why: str, quote: bool = False) -> None:
         if len(rows := rows[self.kept[rows]]):
@@ -115,12 +118,17 @@ class _Layout:
         width = sum(bool(name.strip()) for name in header)
         bottom = np.flatnonzero(self.kept)[2:][-_BOTTOM_ROWS:]
         found: dict[str, list[int]] = {"totals": [], "below the table": []}
-        rows = {row: [cell.strip() for cell in self.row(row)] for row in bottom}
+
+        @cache
+        def cells_of(row: int) -> list[str]:
+            return list(map(str.strip, self.row(row)))
+
         # Whatever follows an empty row under the last full one stands apart.
-        full = [row for row, cells in rows.items() if sum(map(bool, cells)) > 1]
-        for row, cells in reversed(rows.items()):
+        full = next((x for x in bottom[::-1] if sum(map(bool, cells_of(x))) > 1), None)
+        for row in bottom[::-1]:
+            cells = cells_of(row)
             filled = list(filter(None, cells))
-            is_apart = full and not self.kept[full[-1] : row].all()
+            is_apart = full is not None and not self.kept[full:row].all()
             if len(filled) == 1 < width and (is_apart or _REMARK.match(filled[0])):
                 found["below the table"].insert(0, row)
             elif is_total(self.grid.cells, self.kept[:row], cells, len(filled) < width):
@@ -184,8 +192,6 @@ class _Layout:
         else:  # slices copy nothing
             spans = runs.reshape(-1, 2).tolist()
             cells = pa.concat_tables(self.grid.cells[a:b] for a, b in spans)
-        if len(rows) < SHORT:
-            cells = cells.combine_chunks()
         names = tidy(as_text(header)).to_pylist()
         is_typed = self.grid.names is not None
         used = [
@@ -196,7 +202,8 @@ class _Layout:
         if unused := len(names) - len(used):
             self.notes.append(f"Left out {unused:,} empty column{'s' * (unused > 1)}.")
         by_position = _name_columns(names, used, number_repeats)
-        columns = {name: cells.column(place) for place, name in by_position.items()}
+        every = cells.columns
+        columns = {name: every[position] for position, name in by_position.items()}
 
         def named(given: dict[int, Any]) -> dict[str, Any]:
             return {by_position[i]: x for i, x in given.items() if i in by_position}

@@ -32,8 +32,11 @@ def is_total(
 
     Its name is not enough: Total is also a company, and Average a rating.
     """
-    own, word = read_numbers(as_text(cells), []), summary_word(cells)
-    if word is None and (not has_gaps or own.words.any() or len(above) < _FEWEST_ROWS):
+    word = summary_word(cells)
+    if word is None and (not has_gaps or len(above) < _FEWEST_ROWS):
+        return False
+    own = read_numbers(as_text(cells), [])
+    if word is None and own.words.any():
         return False
     grid = grid[: len(above)]
     is_mean = word is not None and bool(re.match(_pattern(_MEANS), word))

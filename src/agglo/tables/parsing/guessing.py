@@ -16,6 +16,8 @@ SAMPLE, _RUN = 2000, 100
 # With more different words than this, one cell in ten is no slip of the hand.
 _STRAY_WORDS = 10
 _MOST_GRADES = 10
+# Every date has two figures or a year, unless its digits are not ASCII.
+_MAY_BE_DATE = r"\d\D+\d|\d{4}|[^[:ascii:]]"
 
 
 def sample_rows(n: int) -> np.ndarray:
@@ -49,6 +51,8 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
     if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
         return Kind.CATEGORY
     for kind, read in ((Kind.NUMBER, read_numbers), (Kind.DATE, read_dates)):
+        if kind is Kind.DATE and not matches(sample, _MAY_BE_DATE).any():
+            break
         column = read(sample, missing)
         values = next(iter(column.values.values()))
         if np.count_nonzero(~pd.isna(values)) > column.words.sum():

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -95,19 +96,31 @@ def read_numbers(text: Text, missing: list[str]) -> Numbers:
     return column
 
 
-def read_together(columns: list[pa.ChunkedArray]) -> list[Numbers] | None:
-    """Read many short columns in one go, if all hold only bare numbers and blanks."""
-    text = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
-    whole = _read_plain(text)
-    if whole is None or whole.gaps or "," in whole.marks:
+class Bare(NamedTuple):
+    """How bare numbers were written: `mark` is empty if all are whole."""
+
+    mark: str
+    is_proved: bool
+    gaps: dict[str, int]
+
+
+def read_bare(text: pa.Array, out: np.ndarray) -> Bare | None:
+    """Read cells into `out`, if all are gaps or finite numbers and none is a code.
+
+    A mark that no cell proves is taken for a decimal one only among small numbers,
+    which show no sign of having thousands.
+    """
+    mark = "," if _holds(text, ",") else "." * _holds(text, ".")
+    if (cast := _cast(text, mark)) is None:
         return None
-    if find_code(text, whole.values["."]) is not None:
+    out[:], gaps = cast
+    largest = max(np.fmax.reduce(out), -np.fmin.reduce(out))
+    if np.isinf(largest) or find_code(text, out) is not None:
         return None
-    words = np.zeros(len(columns[0]), bool)
-    return [
-        Numbers({".": values, ",": values}, words, whole.marks)
-        for values in whole.values["."].reshape(len(columns), -1)
-    ]
+    is_proved = bool(mark) and _proves(text[:_SAMPLE], mark)
+    if mark and not is_proved and (largest >= 100 or mark == ","):
+        return Bare(mark, True, gaps) if _proves(text, mark) else None
+    return Bare(mark, is_proved, gaps)
 
 
 def _count(cells: Text) -> dict[str, int]:
