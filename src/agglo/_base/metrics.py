@@ -180,15 +180,22 @@ def _check_one_zero_row(rows: np.ndarray, kind: str, name: str) -> None:
         )
 
 
+def undefined_rows(rows: np.ndarray, kind: str) -> np.ndarray:
+    """Return the rows that have no direction, if the metric `kind` needs one."""
+    if kind not in ("correlation", "cosine"):
+        return np.empty(0, np.intp)
+    varied = rows != rows[:, :1] if kind == "correlation" else rows
+    return np.flatnonzero(~varied.any(axis=1))
+
+
 def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.ndarray:
     """Return rows whose cosine distances are those of `kind`."""
     if rescale:
         rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
     centred = kind == "correlation"
-    defined = (rows != rows[:, :1] if centred else rows).any(axis=1)
-    if not defined.all():
+    if len(undefined := undefined_rows(rows, kind)):
         raise ValueError(
-            f"The {kind} distance is undefined for row {np.argmin(defined)} of {name}, "
+            f"The {kind} distance is undefined for row {undefined[0]} of {name}, "
             f"whose values are all {'equal' if centred else 'zero'}. "
             "Drop that row or choose another metric."
         )

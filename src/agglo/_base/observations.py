@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of
 from agglo._base.metrics import Metric, check_options, metric_name
+from agglo.tables.alignment import align_options
+from agglo.tables.frames import column_names
 
 _ROWS_OR_DISTANCES = (
     'If it holds distances, pass metric="precomputed". If it holds rows of '
@@ -95,7 +97,9 @@ def read_observations(
         )
     if options and not callable(kind):
         check_options(kind, options)
-    return Observations(values, n, kind, options, name, getattr(y, "columns", None))
+    if (columns := column_names(y)) is not None and not callable(kind):
+        options = align_options(options, y)
+    return Observations(values, n, kind, options, name, columns)
 
 
 def count_observations(condensed: np.ndarray, name: str = "y") -> int:

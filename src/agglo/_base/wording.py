@@ -1,6 +1,7 @@
 """Spell numbers, dates and shares for people."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +13,12 @@ _PLURALS = {"axis": "axes", "category": "categories"}
 def count_of(count: int, noun: str) -> str:
     """Return "1 row" or "1,200 rows"."""
     return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, noun + 's')}"
+
+
+def list_names(names: Sequence[object], most: int = 12) -> str:
+    """Quote the first few names."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
 
 
 def show_share(share: float) -> str:

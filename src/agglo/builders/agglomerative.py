@@ -15,6 +15,7 @@ from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
 from agglo.builders import matrix, routes
 from agglo.builders.methods import GEOMETRIC, INVERTING, METHODS, WEIGHABLE
+from agglo.tables.alignment import align_rows
 
 
 def linkage(
@@ -47,7 +48,8 @@ def linkage(
         Flip branches so that neighbouring leaves are as close as they can be.
     weights : array_like, optional
         A positive weight for each observation, which counts as that many copies
-        of it. Only "average", "centroid" and "ward" depend on it.
+        of it. Only "average", "centroid" and "ward" depend on it. A Series is
+        matched with a DataFrame by its index.
     algorithm : {"auto", "matrix", "tree", "lists"}
         The route. "matrix" looks at every distance. "tree" (few columns) and
         "lists" (many) need linear memory. "auto" chooses from a sample.
@@ -92,6 +94,8 @@ def linkage(
     """
     metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
     given = read_observations(y, metric, metric_options)
+    if weights is not None and given.values.ndim == 2:
+        weights = align_rows(weights, y, "weights")
     return build_tree(
         given, method, optimal_ordering, weights, algorithm, n_jobs, progress
     )

@@ -9,6 +9,8 @@ from agglo._base.checks import as_floats, check_choice, check_finite, check_tabl
 from agglo._base.metrics import BOOLEAN_METRICS, Metric, metric_name
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
+from agglo.tables.alignment import align_options
+from agglo.tables.frames import column_names
 
 _EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
 
@@ -45,13 +47,15 @@ def linkage_vector(
     check_choice(method, "method", METHODS)
     check_table(rows := as_floats(X, "X"), "X")
     if not callable(metric):
-        check_finite(rows, "X", getattr(X, "columns", None))
+        check_finite(rows, "X", column_names(X))
     if extraarg is not None:
         if metric_name(metric) not in _EXTRA_ARGUMENTS:
             raise ValueError(f"metric {metric!r} takes no extraarg.")
         if (option := _EXTRA_ARGUMENTS[metric_name(metric)]) in options:
             raise TypeError(f"Pass extraarg or {option}, but not both.")
         options[option] = extraarg
+    if not callable(metric):
+        options = align_options(options, X)
     if len(rows) == 1:
         return np.empty((0, 4))
     if isinstance(metric, str) and metric.lower() in ("matching", "sokalmichener"):

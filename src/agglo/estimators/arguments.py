@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
-from agglo.tables.frames import refuse_dask
+from agglo.tables.frames import column_names, refuse_dask, to_pandas
 
 
 class WeightedClusterMixin(ClusterMixin):
@@ -29,7 +29,9 @@ def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
     if not fitting and not hasattr(estimator, "labels_"):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet.")
     refuse_dask(X, f"The estimator {type(estimator).__name__}")
-    rows = X.to_numpy() if hasattr(X, "iloc") else X
+    rows = X
+    if column_names(X) is not None:
+        rows = (X := to_pandas(X, "X")).to_numpy()
     # check_array takes longer than most calls, so it is kept for what may be wrong.
     if not (
         type(rows) in (np.ndarray, np.ma.MaskedArray)

@@ -34,6 +34,7 @@ from agglo.partition.centres import (
 )
 from agglo.partition.driver import too_few_rows
 from agglo.tables.alignment import align_columns
+from agglo.tables.frames import column_names
 
 # Up to this many rows, it costs little to merge repeats and sort.
 _MOST_SORTED_ROWS = 1000
@@ -97,7 +98,7 @@ class _CentreClustering(
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters. A weight of 2 counts a row twice."""
         rows = read_rows(self, X, fitting=True)
-        check_finite(rows, "X", getattr(X, "columns", None))
+        check_finite(rows, "X", column_names(X))
         kept, weights = read_weights(sample_weight, len(rows))
         used = rows[kept]
         relabel, k = len(used) < len(rows), self.n_clusters
@@ -125,7 +126,7 @@ class _CentreClustering(
         return self
 
     def _against_centres(self, measure: Callable[..., np.ndarray], X: Any) -> Any:
-        rows, columns = read_rows(self, X, fitting=False), getattr(X, "columns", None)
+        rows, columns = read_rows(self, X, fitting=False), column_names(X)
         # Users may set other centres, as scikit-learn allows.
         centres = as_centres(self.cluster_centers_, "cluster_centers_")[0]
         check_width(rows.shape[1], centres, "cluster_centers_")

@@ -18,6 +18,7 @@ from agglo.estimators.arguments import (
     refuse_unless,
 )
 from agglo.estimators.neighbours import nearest_rows
+from agglo.tables.frames import column_names
 from agglo.tree import cut
 
 
@@ -142,7 +143,7 @@ class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
     def _read(self, X: ArrayLike, *, fitting: bool) -> np.ndarray:
         rows = read_rows(self, X, fitting=fitting)
         if not callable(self.metric):  # a function may handle missing values
-            check_finite(rows, "X", getattr(X, "columns", None))
+            check_finite(rows, "X", column_names(X))
         return rows
 
     def _nearest(self, rows: np.ndarray) -> np.ndarray:

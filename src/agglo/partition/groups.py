@@ -10,6 +10,7 @@ from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition.centres import as_centres, check_width, label_rows
 from agglo.partition.memory import InMemory
+from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names, is_dask
 
 
@@ -92,6 +93,7 @@ def group_means(
     >>> means.tolist(), totals.tolist()
     ([[1.0], [9.0]], [4.0, 1.0])
     """
+    labels = align_rows(labels, X, "labels")
     table = InMemory(X, weights, Team())
     groups = np.asarray(labels)
     if groups.shape != (table.n,) or groups.dtype.kind not in "iu":

@@ -15,6 +15,7 @@ from agglo._base.work import start_team
 from agglo._core.kmeans.points import Points as Table
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
+from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing
 
@@ -108,7 +109,8 @@ def silhouette(
         Rows of observations, a condensed matrix of distances, or a square one with
         ``metric="precomputed"``.
     labels : array_like, shape (n,)
-        Each row's cluster, by position: numbers or text, with at least two values.
+        Each row's cluster: numbers or text, with at least two values. A Series is
+        matched with a DataFrame by its index.
     metric : str or callable, optional
         As for `linkage`, with any `metric_options`.
     n_jobs, progress
@@ -132,6 +134,8 @@ def silhouette(
     """
     refuse_dask(y, "silhouette")
     given = read_observations(y, metric, metric_options)
+    if given.values.ndim == 2:
+        labels = align_rows(labels, y, "labels")
     clusters = _Clusters(labels, given.n)
     with start_team("silhouette", n_jobs, progress) as team:
         if given.are_distances:

@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from agglo._base.checks import as_count
+from agglo._base.metrics import metric_name, undefined_rows
+from agglo._base.wording import list_names
 from agglo.plot.branches import TreeAxes, legible_step
 from agglo.plot.palette import NEUTRAL, Groups, as_groups, cluster_color
 from agglo.plot.style import POINTS_PER_INCH, text_inches, write_ticks
@@ -49,7 +51,13 @@ class Margin:
         if given is True or given is None:
             from agglo.builders import linkage
 
-            given = linkage(table, **options)
+            self._check_directions(table, metric_name(options["metric"]))
+            try:
+                given = linkage(table, **options)
+            except ValueError as error:
+                if self.kind == "column":
+                    error.add_note("In the tree of the columns, y is X transposed.")
+                raise
         self.tree = as_linkage(given, f"{self.kind}_linkage")
         if len(self.tree) + 1 != self.count:
             raise ValueError(
@@ -57,6 +65,20 @@ class Margin:
                 f"{self.count} {self.kind}s."
             )
         self.order, self.starts = leaf_order(self.tree)
+
+    def _check_directions(self, table: np.ndarray, metric: str) -> None:
+        """Refuse by name a constant row or column, which correlates with nothing."""
+        if not len(undefined := undefined_rows(table, metric).tolist()):
+            return
+        names = undefined if self.names is None else [self.names[i] for i in undefined]
+        many = len(names) > 1
+        raise ValueError(
+            f"The {metric} distance is undefined for {self.kind}{'s' * many} "
+            f"{list_names(names, 5)} of X, whose values are all "
+            f"{'equal' if metric == 'correlation' else 'zero'}. Drop "
+            f"{'them' if many else 'it'}, choose another metric, or pass "
+            f"{self.kind}_linkage=False."
+        )
 
     def cut(self, k: int) -> None:
         """Colour the tree by `k` clusters, and add their strip."""

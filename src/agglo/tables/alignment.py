@@ -34,6 +34,16 @@ def align_columns(frame: Any, table: Any) -> Any:
     return select_columns(frame, wanted) if is_shuffled else frame
 
 
+def align_options(options: dict[str, Any], table: Any) -> dict[str, Any]:
+    """Match a metric's options, such as `w` and `VI`, with the table's columns."""
+    if not options or (names := column_names(table)) is None:
+        return options
+    return {
+        name: align_columns(align(value, names, name, "column"), table)
+        for name, value in options.items()
+    }
+
+
 def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
     """Return the argument `name` in the order of `labels`, a table's index or names.
 

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,9 +14,10 @@ import pandas as pd
 from pandas.api import types
 
 from agglo._base.checks import as_weights
+from agglo._base.wording import list_names
 from agglo._core.table import table_sums
 from agglo.tables.alignment import align_rows
-from agglo.tables.frames import column_names, refuse_dask, to_pandas
+from agglo.tables.frames import column_names, is_dask, refuse_dask, to_pandas
 from agglo.tables.kinds import Kind, Reason, Unusable
 from agglo.tables.parsing import inference
 from agglo.tables.parsing.conventions import Doubt, agreed
@@ -86,7 +87,7 @@ def as_table(table: Any) -> pd.DataFrame:
         )
     if hasattr(table, "toarray"):
         raise ValueError("table is a sparse matrix. Pass table.toarray().")
-    if column_names(table) is not None:
+    if is_dask(table) and column_names(table) is not None:
         refuse_dask(table, "This function")
     if isinstance(table := to_pandas(table, "table"), pd.DataFrame):
         return table
@@ -99,11 +100,18 @@ def as_table(table: Any) -> pd.DataFrame:
         raise ValueError(f"table does not convert to a DataFrame: {error}") from None
 
 
+def name_text(name: Any) -> str:
+    """Spell a column's name, alike for NumPy's numbers and Python's."""
+    if isinstance(name, tuple):
+        name = tuple(x.item() if isinstance(x, np.number) else x for x in name)
+    return str(name)
+
+
 def by_name(table: pd.DataFrame) -> dict[str, pd.Series]:
     """Return the columns under the text of their names."""
-    named = {str(name): series for name, series in table.items()}
+    named = {name_text(name): series for name, series in table.items()}
     if len(named) < table.shape[1]:
-        name, count = Counter(map(str, table.columns)).most_common(1)[0]
+        name, count = Counter(map(name_text, table.columns)).most_common(1)[0]
         raise ValueError(f"table has {count} columns named {name!r}. Rename them.")
     return named
 
@@ -111,26 +119,20 @@ def by_name(table: pd.DataFrame) -> dict[str, pd.Series]:
 def is_name(value: Any, known: Mapping[str, Any]) -> bool:
     """Say whether an argument names a column, and is not a value for each row."""
     if isinstance(value, tuple):
-        return isinstance(value, Hashable) and str(value) in known
+        return name_text(value) in known
     return value is not None and types.is_scalar(value)
 
 
 def check_names(names: Any, argument: str, known: dict[str, Any]) -> list[str]:
     """Return the text of one name or of several, all of which must be `known`."""
     is_one = not types.is_list_like(names) or is_name(names, known)
-    wanted = [str(name) for name in ([names] if is_one else names)]
+    wanted = [name_text(name) for name in ([names] if is_one else names)]
     if absent := [name for name in wanted if name not in known]:
         raise ValueError(
             f"{argument} names {list_names(absent)}, which the table lacks. "
             f"It has {list_names(list(known))}."
         )
     return wanted
-
-
-def list_names(names: list[str], most: int = 12) -> str:
-    """Quote the first few names."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
 
 
 def read_weights(weights: Any, table: pd.DataFrame) -> np.ndarray | None:

@@ -19,6 +19,7 @@ from agglo.tables.columns import (
     by_name,
     check_names,
     is_name,
+    name_text,
     read_informative,
     read_weights,
     usual_in,
@@ -159,7 +160,7 @@ def _profile_labels(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = as_table(table)
     named = by_name(table)
-    own = [str(given) for given in (labels, weights) if is_name(given, named)]
+    own = [name_text(given) for given in (labels, weights) if is_name(given, named)]
     if is_name(labels, named):
         labels = named[check_names(labels, "labels", named)[0]]
     labels = to_pandas(align_rows(labels, table, "labels"), "labels")
@@ -197,8 +198,8 @@ def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
     table : DataFrame, or anything that converts to one
         Identifiers and free text are skipped, and listed in ``attrs["skipped"]``.
     labels : array_like or str
-        Each row's group, or the name of the column that holds
-        it. A row with a missing label is left out.
+        Each row's group, or the name of the column that holds it. A row with a
+        missing label is left out. A Series is matched with the table by its index.
     weights : array_like or str, optional
         Positive row weights, or their column. They are scaled to a mean of 1.
 

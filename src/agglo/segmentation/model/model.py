@@ -14,7 +14,7 @@ from agglo.segmentation.explain.rules import Rules
 from agglo.segmentation.explain.traits import Trait, find_traits
 from agglo.segmentation.model import storage, summary
 from agglo.segmentation.model.record import Record
-from agglo.tables.columns import as_table, by_name, list_names
+from agglo.tables.columns import as_table, by_name, list_names, name_text
 from agglo.tables.kinds import Unusable
 
 
@@ -102,12 +102,14 @@ class Model(Record):
     def transform(self, new_rows: Any) -> pd.DataFrame:
         """Return the coordinates of rows on the kept axes; see `predict`."""
         # A row's name is its label, which may well be the name of a column too.
-        if isinstance(new_rows, pd.Series) and [str(new_rows.name)] != [*self.columns]:
+        if isinstance(new_rows, pd.Series) and [name_text(new_rows.name)] != [
+            *self.columns
+        ]:
             new_rows = new_rows.to_frame().T
         elif isinstance(new_rows, Mapping) and all(map(is_scalar, new_rows.values())):
             new_rows = [new_rows]
         table, needed = as_table(new_rows), self.columns
-        named = by_name(table.loc[:, [str(name) in needed for name in table.columns]])
+        named = by_name(table.loc[:, [name_text(x) in needed for x in table.columns]])
         if absent := [name for name in needed if name not in named]:
             raise ValueError(
                 f"The new rows lack the column{'s' * (len(absent) > 1)} "

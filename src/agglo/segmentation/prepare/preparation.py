@@ -32,6 +32,7 @@ from agglo.tables.columns import (
     by_name,
     check_names,
     is_name,
+    name_text,
     read_informative,
     read_levels,
     read_weights,
@@ -188,6 +189,8 @@ class Preparation:
         counts = column.counts(self.weights)
         rare = (counts > 0) & (counts < self._fewest_rows(counts))
         if counts[rare].sum() > counts.sum() / 2:
+            if column.doubt:
+                raise Unusable(Reason.AMBIGUOUS, column.doubt)
             raise Unusable(Reason.MOSTLY_RARE, np.count_nonzero(counts))
         kept = (counts > 0) & ~rare
         if kept.all():
@@ -292,7 +295,10 @@ def prepare(
     flags = np.zeros(len(table), bool)
     fewest = smallest_group(len(table))
     found = Preparation(read_weights(weights, table), scale, deviations, flags, fewest)
-    weighing, usual = str(weights) if is_name(weights, named) else None, usual_in(named)
+    weighing, usual = (
+        name_text(weights) if is_name(weights, named) else None,
+        usual_in(named),
+    )
     for name, series in named.items():
         if name == weighing and name not in chosen:
             found.choices.append((name, "set aside", "it holds the row weights"))
