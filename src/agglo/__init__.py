@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from agglo.plot import dendrogram as dendrogram
     from agglo.segmentation import *  # noqa: F403
     from agglo.tables.gower import gower as gower
+    from agglo.tables.pairwise import pdist as pdist
     from agglo.tree import *  # noqa: F403
 
 # Each name is imported on first use, so `import agglo` loads nothing heavy.
@@ -22,6 +23,7 @@ _HOMES = {
     "partition": ["elbow", "kmeans", "kmedians", "mixed", "silhouette"],
     "segmentation": ["describe", "load", "rank_variables", "segment"],
     "tables.gower": ["gower"],
+    "tables.pairwise": ["pdist"],
     "estimators": ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -27,11 +27,7 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
     """
     if type(values) is np.ndarray and _is_ready(values):
         return values
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    elif hasattr(values, "toarray"):
-        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
-    array = _as_array(values, name)
+    array = as_array(values, name)
     if array.dtype.kind in "OUS":
         return _parse_numbers(array, name, column_names(values))
     if array.dtype.kind not in "biuf":
@@ -40,7 +36,12 @@ def as_floats(values: ArrayLike, name: str) -> np.ndarray:
     return array if _is_ready(array) else in_bands(lambda band: band, array, dtype)
 
 
-def _as_array(values: Any, name: str) -> np.ndarray:
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Return any library's values as a NumPy array of their own type."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    if hasattr(values, "toarray"):
+        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if library_of(values) is not None:
         return to_numpy(values, name)
     try:

@@ -55,10 +55,15 @@ def _new_condensed(n: int) -> np.ndarray:
     return np.empty(n * (n - 1) // 2)
 
 
+def pack(points: Points, team: Team) -> from_rows.FromRows:
+    """Copy rows into the layout from which the kernels compute their distances."""
+    return from_rows.FromRows(points.rows, points.code, team, None, points.weights)
+
+
 def open_points(points: Points, team: Team, store: bool = False) -> Source:
     """Compute distances on demand, or all at once if asked to `store` them."""
     source: Source
-    source = packed = from_rows.FromRows(points.rows, points.code, team)
+    source = packed = pack(points, team)
     if store:
         values = _new_condensed(packed.n)
         packed.condense(values, team, _SHARE)

@@ -113,6 +113,9 @@ def form_of(table: np.ndarray) -> Form:
     n, d = table.shape
     if n != d or n < 2:
         return Form.ROWS
+    if table.dtype == bool:  # rows kept as bits, under a metric that was named
+        is_hollow = table.any() and not table.diagonal().any()
+        return Form.DISTANCES if is_hollow and (table == table.T).all() else Form.ROWS
     lowest, highest, _, bad = scan.survey(table.reshape(-1), team := Team())
     largest = max(-lowest, highest)
     if bad >= 0 or largest == 0:

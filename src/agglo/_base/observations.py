@@ -9,9 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of
-from agglo._base.metrics import Metric, check_options, metric_name
+from agglo._base.metrics import (
+    MATRIX_BIT_METRICS,
+    Metric,
+    as_floats_or_bits,
+    check_options,
+    metric_name,
+)
 from agglo.tables.alignment import align_options
 from agglo.tables.frames import column_names
 
@@ -39,7 +44,7 @@ _DOUBTS = {
 class Observations:
     """`n` observations, whose values are checked only when they are opened."""
 
-    # From `as_floats`: rows, or a condensed or square matrix of distances.
+    # From `as_floats_or_bits`: rows, or a condensed or square matrix of distances.
     values: np.ndarray
     n: int
     # A function, or a metric's main name. It is "precomputed" for any distances.
@@ -66,11 +71,12 @@ def read_observations(
     A `metric` of None is the Euclidean one, unless `y` is plainly a square matrix of
     distances, which is refused. With `as_scipy` that only draws a warning.
     """
-    values = as_floats(y, name)
     if metric is None:
         kind: Metric = "euclidean"
     else:
         kind = metric if callable(metric) else metric_name(metric)
+    wants_bits = not options and kind in MATRIX_BIT_METRICS
+    values = as_floats_or_bits(y, name, kind, wants_bits)
     if values.ndim == 1:
         n, kind = count_observations(values, name), "precomputed"
     elif values.ndim != 2:

@@ -9,6 +9,7 @@ import numpy as np
 from agglo._base.metrics import (
     SAFE,
     Metric,
+    column_variances,
     metric_name,
     minkowski_order,
     scaling_power,
@@ -25,7 +26,9 @@ class ScipyMetric:
     """Distances to checked `rows`, computed a band at a time so that Ctrl-C works.
 
     They come out 2 ** exponent too large. The scale also suits any `queries`, but
-    options such as seuclidean's variances are estimated from the rows alone.
+    options such as seuclidean's variances are estimated from the rows alone. With
+    `as_scipy` nothing is scaled, a constant column gives NaN, and a function gets the
+    rows in their own type.
     """
 
     def __init__(
@@ -34,15 +37,17 @@ class ScipyMetric:
         metric: Metric,
         options: dict[str, Any],
         queries: np.ndarray | None = None,
+        as_scipy: bool = False,
     ) -> None:
         kind, d = metric_name(metric), rows.shape[1]
         self.metric = metric if callable(metric) else kind
-        shift, self.exponent = _choose_scale(
-            [rows] if queries is None else [rows, queries], self.metric, options
+        tables = [rows] if queries is None else [rows, queries]
+        shift, self.exponent = (
+            (0, 0) if as_scipy else _choose_scale(tables, self.metric, options)
         )
-        self.rows = _scaled(rows, shift)
+        self.rows = _scaled(rows, shift, as_scipy and callable(metric))
         self.queries = self.rows if queries is None else _scaled(queries, shift)
-        self.options = _estimate_options(self.rows, kind, options)
+        self.options = _estimate_options(self.rows, kind, options, as_scipy)
         # SciPy loops over these in Python, and a function may not be safe to share.
         self.is_serial = callable(metric) or (
             kind in ("cosine", "correlation") and "w" in options
@@ -123,21 +128,21 @@ def _choose_scale(
     return shift, power * shift
 
 
-def _scaled(rows: np.ndarray, shift: int) -> np.ndarray:
+def _scaled(rows: np.ndarray, shift: int, keep_type: bool = False) -> np.ndarray:
     """Return float64 rows that a user's function cannot change."""
-    rows = rows.astype(np.float64, copy=False)
+    rows = rows if keep_type else rows.astype(np.float64, copy=False)
     rows = np.ldexp(rows, shift) if shift else rows.view()
     rows.flags.writeable = False
     return rows
 
 
 def _estimate_options(
-    rows: np.ndarray, kind: str, options: dict[str, Any]
+    rows: np.ndarray, kind: str, options: dict[str, Any], as_scipy: bool
 ) -> dict[str, Any]:
     """Add the options that `pdist` would estimate from all the rows."""
     if kind == "seuclidean" and options.get("V") is None:
-        variances = np.var(rows, axis=0, ddof=1)
-        if not variances.all():
+        variances = column_variances(rows)
+        if not (as_scipy or variances.all()):
             raise ValueError(
                 f"The seuclidean distance is undefined: column {np.argmin(variances)} "
                 "is constant. Drop that column."

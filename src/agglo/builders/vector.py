@@ -5,8 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats, check_choice, check_finite, check_table
-from agglo._base.metrics import BOOLEAN_METRICS, Metric, metric_name
+from agglo._base.checks import check_choice, check_finite, check_table
+from agglo._base.metrics import (
+    BOOLEAN_METRICS,
+    MATRIX_BIT_METRICS,
+    Metric,
+    as_floats_or_bits,
+    metric_name,
+)
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
 from agglo.tables.alignment import align_options
@@ -45,8 +51,10 @@ def linkage_vector(
     array([[0., 1., 7., 2.]])
     """
     check_choice(method, "method", METHODS)
-    check_table(rows := as_floats(X, "X"), "X")
-    if not callable(metric):
+    kind = None if callable(metric) else metric_name(metric)
+    wants_bits = kind in MATRIX_BIT_METRICS
+    check_table(rows := as_floats_or_bits(X, "X", metric, wants_bits), "X")
+    if kind is not None and rows.dtype != bool:
         check_finite(rows, "X", column_names(X))
     if extraarg is not None:
         if metric_name(metric) not in _EXTRA_ARGUMENTS:
@@ -60,6 +68,6 @@ def linkage_vector(
         return np.empty((0, 4))
     if isinstance(metric, str) and metric.lower() in ("matching", "sokalmichener"):
         rows, metric = rows != 0, "hamming"
-    elif not callable(metric) and metric_name(metric) in BOOLEAN_METRICS:
+    elif kind in BOOLEAN_METRICS:
         rows = rows != 0
     return link_as_scipy(rows, "X", method, metric, **options)

@@ -49,7 +49,8 @@ class _Clusters:
 def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
     """Return, by position, the total distance within, and the least mean to another."""
     rows, metric = points.rows, points.metric
-    require_memory(16 * rows.size, "The silhouette of these rows", "Use a sample.")
+    copies = rows.size * (2 if rows.dtype == bool else 16)
+    require_memory(copies, "The silhouette of these rows", "Use a sample.")
     if metric not in _PRODUCT_METRICS or rows.shape[1] < _PRODUCT_COLUMNS:
         in_order = points._replace(rows=rows[clusters.order])
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)

@@ -7,7 +7,12 @@ BAND_ROWS: int
 
 class FromRows(Source):
     def __init__(
-        self, rows: np.ndarray, metric: int, team: Team, order: np.ndarray | None = None
+        self,
+        rows: np.ndarray,
+        metric: int,
+        team: Team,
+        order: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None: ...
     def band(self, top: int, start: int, out: np.ndarray, team: Team) -> None: ...
     def condense(self, out: np.ndarray, team: Team, share: float) -> None: ...

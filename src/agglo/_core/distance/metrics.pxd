@@ -1,85 +1,149 @@
 """The fast metrics, with `pdist`'s arithmetic: rounding decides ties.
 
-A metric folds a step over the columns in order, then finishes the total. Dot
-products alone keep two totals, of the even and the odd columns, as SciPy does.
-Bray-Curtis divides a total of gaps by one of sums.
+A metric folds a step over the columns in order, then finishes the total. Cosine and
+seuclidean keep two totals, of the even and the odd columns, as SciPy's x86-64 wheels
+do. Bray-Curtis divides a total of differences by one of sums. NaN and infinity come
+out as SciPy's do.
 """
 
 from libc.math cimport sqrt
 
 from agglo._core.runtime.simd cimport abs_doubles, doubles, if_less, larger, spread
 
-# In the order of FAST_METRICS in _base/metrics.py.
+cdef extern from * nogil:
+    """
+    #define agglo_if_unequal(x, y, a, b) agglo_select((x) != (y), a, b)
+    """
+    # In each lane, a if x != y else b.
+    doubles if_unequal "agglo_if_unequal"(doubles x, doubles y, doubles a, doubles b)
+
+# Numbered as in FAST_METRICS of _base/metrics.py.
 cdef enum Metric:
-    EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, CANBERRA, BRAYCURTIS
-    # From here on the totals are dot products; after COSINE, of zeros and ones.
-    COSINE, JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE
+    EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, CANBERRA, BRAYCURTIS, COSINE
+    JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE
+    SEUCLIDEAN, WEIGHTED_EUCLIDEAN, WEIGHTED_SQEUCLIDEAN, WEIGHTED_CITYBLOCK
 
 # Each step is a type, so that each gets its own compiled loop.
 cdef struct Squares:
     char unused
-cdef struct Gaps:
+cdef struct AbsoluteDifferences:
     char unused
-cdef struct LargestGap:
+cdef struct LargestDifference:
     char unused
 cdef struct Mismatches:
     char unused
-cdef struct RelativeGaps:
+cdef struct RelativeDifferences:
     char unused
-cdef struct Sums:
+cdef struct AbsoluteSums:
     char unused
 cdef struct Products:
     char unused
 
 ctypedef fused Step:
     Squares
-    Gaps
-    LargestGap
+    AbsoluteDifferences
+    LargestDifference
     Mismatches
-    RelativeGaps
-    Sums
+    RelativeDifferences
+    AbsoluteSums
     Products
 
 
 cdef inline doubles advance(
     Step* step, doubles total, doubles x, doubles y
 ) noexcept nogil:
-    cdef doubles size, gap = x - y
+    cdef doubles size, difference = x - y
     if Step is Squares:
-        return total + gap * gap
-    elif Step is Gaps:
-        return total + abs_doubles(gap)
-    elif Step is LargestGap:
-        return larger(total, abs_doubles(gap))
+        return total + difference * difference
+    elif Step is AbsoluteDifferences:
+        return total + abs_doubles(difference)
+    elif Step is LargestDifference:
+        return larger(abs_doubles(difference), total)  # which passes over NaN
     elif Step is Mismatches:
-        return total + if_less(spread(0), abs_doubles(gap), spread(1), spread(0))
-    elif Step is RelativeGaps:
+        return total + if_unequal(x, y, spread(1), spread(0))
+    elif Step is RelativeDifferences:
         size = abs_doubles(x) + abs_doubles(y)
-        return total + abs_doubles(gap) / if_less(spread(0), size, size, spread(1))
-    elif Step is Sums:
-        return total + (x + y)
+        size = if_less(spread(0), size, size, spread(1))
+        return total + abs_doubles(difference) / size
+    elif Step is AbsoluteSums:
+        return total + abs_doubles(x + y)
     else:
         return total + x * y
 
 
-cdef inline double from_counts(
-    Metric metric, double both, double first, double second, double columns
+# Steps with a number for each column. SciPy's two weighted squares round differently.
+cdef struct StandardisedSquares:
+    char unused
+cdef struct SquaresTimesWeight:
+    char unused
+cdef struct WeightedTimesDifference:
+    char unused
+cdef struct WeightedDifferences:
+    char unused
+
+ctypedef fused WeightedStep:
+    StandardisedSquares
+    SquaresTimesWeight
+    WeightedTimesDifference
+    WeightedDifferences
+
+
+cdef inline doubles advance_weighted(
+    WeightedStep* step, doubles total, doubles difference, doubles weight
 ) noexcept nogil:
-    """Compare Boolean rows, by the ones in both and in only the first or second."""
-    cdef double differ = first + second
+    if WeightedStep is StandardisedSquares:  # the number is a variance
+        return total + difference * difference / weight
+    elif WeightedStep is SquaresTimesWeight:
+        return total + weight * (difference * difference)
+    elif WeightedStep is WeightedTimesDifference:
+        return total + (weight * difference) * difference
+    else:
+        return total + weight * abs_doubles(difference)
+
+
+cdef inline bint is_from_counts(Metric metric) noexcept nogil:
+    return metric in (JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE)
+
+
+cdef inline bint is_from_products(Metric metric) noexcept nogil:
+    """Say whether the totals are dot products, which need the rows' norms."""
+    return metric == COSINE or is_from_counts(metric)
+
+
+cdef inline void from_counts(
+    Metric metric, const double* both, double* out, Py_ssize_t count, double columns,
+    double own, const double* others,
+) noexcept nogil:
+    """Compare Boolean rows, by the ones that are in both and the ones in each.
+
+    Jaccard and Yule take 0 / 0 for 0. Each formula has its own loop, which vectorises.
+    """
+    cdef Py_ssize_t j
+    cdef double differ, discordant, neither
     if metric == JACCARD:
-        return differ / max(both + differ, 1.0)
-    if metric == DICE:
-        return differ / (2 * both + differ)
-    if metric == ROGERSTANIMOTO:
-        return 2 * differ / (columns + differ)
-    if metric == RUSSELLRAO:
-        return (columns - both) / columns
-    if metric == SOKALSNEATH:
-        return 2 * differ / (both + 2 * differ)
-    return 2 * first * second / max(
-        both * (columns - both - differ) + first * second, 1.0
-    )
+        for j in range(count):
+            differ = own + others[j] - 2 * both[j]
+            out[j] = differ / max(both[j] + differ, 1.0)
+    elif metric == DICE:
+        for j in range(count):
+            differ = own + others[j] - 2 * both[j]
+            out[j] = differ / (2 * both[j] + differ)
+    elif metric == ROGERSTANIMOTO:
+        for j in range(count):
+            differ = own + others[j] - 2 * both[j]
+            out[j] = 2 * differ / (columns + differ)
+    elif metric == RUSSELLRAO:
+        for j in range(count):
+            out[j] = (columns - both[j]) / columns
+    elif metric == SOKALSNEATH:
+        for j in range(count):
+            differ = own + others[j] - 2 * both[j]
+            out[j] = 2 * differ / (both[j] + 2 * differ)
+    else:
+        for j in range(count):
+            discordant = (own - both[j]) * (others[j] - both[j])
+            neither = columns - own - others[j] + both[j]
+            out[j] = 2 * discordant / max(both[j] * neither + discordant, 1.0)
 
 
 cdef inline void finish(
@@ -91,7 +155,7 @@ cdef inline void finish(
     `own` and `others` are the rows' norms for cosine, and their sums if Boolean.
     """
     cdef Py_ssize_t j
-    if metric == EUCLIDEAN:
+    if metric in (EUCLIDEAN, SEUCLIDEAN, WEIGHTED_EUCLIDEAN):
         for j in range(count):
             out[j] = sqrt(totals[j])
     elif metric == HAMMING:
@@ -100,11 +164,8 @@ cdef inline void finish(
     elif metric == COSINE:
         for j in range(count):
             out[j] = 1 - max(min(totals[j] / (own * others[j]), 1.0), -1.0)
-    elif metric > COSINE:
-        for j in range(count):
-            out[j] = from_counts(
-                metric, totals[j], own - totals[j], others[j] - totals[j], columns
-            )
+    elif is_from_counts(metric):
+        from_counts(metric, totals, out, count, columns, own, others)
     else:
         for j in range(count):
             out[j] = totals[j]

@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from agglo._core.distance.metrics cimport Gaps, Squares, Step, advance
+from agglo._core.distance.metrics cimport AbsoluteDifferences, Squares
+from agglo._core.distance.tile_product cimport add_tile
 from agglo._core.kmeans.points cimport (
     Arena,
     Points,
@@ -15,7 +16,7 @@ from agglo._core.kmeans.points cimport (
     row_of,
     weight_of,
 )
-from agglo._core.runtime.simd cimport LANES, doubles, load, root, spread, store
+from agglo._core.runtime.simd cimport LANES, doubles, root, spread, store
 from agglo._core.runtime.threads cimport Team
 
 import numpy as np
@@ -104,23 +105,21 @@ def row_costs(Points points, labels, centres, Team team):
 
 
 cdef inline void measure_panel(
-    Step* step, const double** rows, const double* panel, Py_ssize_t d, double* out
+    bint cityblock, const double* rows, const double* panel, Py_ssize_t d, double* out
 ) noexcept nogil:
     """Write [ROWS][2 * LANES] distances to a panel of centres."""
     cdef doubles[2 * ROWS] totals
-    cdef Py_ssize_t j, v
+    cdef Py_ssize_t v
     for v in range(2 * ROWS):
         totals[v] = spread(0)
-    for j in range(d):
-        for v in range(2 * ROWS):
-            totals[v] = advance(
-                step,
-                totals[v],
-                spread(rows[v // 2][j]),
-                load(panel + (2 * j + v % 2) * LANES),
-            )
+    if cityblock:
+        add_tile(
+            <AbsoluteDifferences*>NULL, &totals[0], ROWS, rows, d, 1, panel, d, NULL
+        )
+    else:
+        add_tile(<Squares*>NULL, &totals[0], ROWS, rows, d, 1, panel, d, NULL)
     for v in range(2 * ROWS):
-        store(out + v * LANES, root(totals[v]) if Step is Squares else totals[v])
+        store(out + v * LANES, totals[v] if cityblock else root(totals[v]))
 
 
 cdef void distance_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
@@ -129,16 +128,19 @@ cdef void distance_block(void* context, Py_ssize_t block, int worker) noexcept n
     cdef Py_ssize_t top, first, r, c, at, d = table.d, k = job.k, width = 2 * LANES
     cdef Py_ssize_t stop = min((block + 1) * job.block_rows, table.n)
     cdef double* spare = job.spare + worker * round_up(ROWS * d, 8)
-    cdef const double* rows[ROWS]
+    cdef const double* rows
     cdef double[ROWS * 16] found
     for top from block * job.block_rows <= top < stop by ROWS:
-        for r in range(ROWS):
-            rows[r] = row_of(table, min(top + r, stop - 1), spare + r * d)
+        if table.single or top + ROWS > stop:
+            for r in range(ROWS):
+                rows = row_of(table, min(top + r, stop - 1), spare + r * d)
+                if not table.single:
+                    memcpy(spare + r * d, rows, d * sizeof(double))
+            rows = spare
+        else:
+            rows = row_of(table, top, spare)
         for first from 0 <= first < k by width:
-            if table.cityblock:
-                measure_panel(<Gaps*>NULL, rows, job.centres + first * d, d, found)
-            else:
-                measure_panel(<Squares*>NULL, rows, job.centres + first * d, d, found)
+            measure_panel(table.cityblock, rows, job.centres + first * d, d, found)
             for r in range(min(<Py_ssize_t>ROWS, stop - top)):
                 at = (top + r) * k + first
                 for c in range(min(width, k - first)):

@@ -12,6 +12,8 @@ from libc.math cimport INFINITY, fabs, ldexp, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
+from agglo._core.distance.metrics cimport AbsoluteDifferences
+from agglo._core.distance.tile_product cimport FusedProducts, add_tile
 from agglo._core.kmeans.points cimport Table, as_distance, cost, prefetch_row, row_of
 from agglo._core.kmeans.quantized cimport roughen
 from agglo._core.runtime.simd cimport (
@@ -149,14 +151,6 @@ cdef inline void fill_tile(
         transpose(centres, <const double*>data, table.d, rows, factor, columns)
 
 
-cdef inline floats add_term(
-    floats score, floats x, floats centre, bint cityblock
-) noexcept nogil:
-    if cityblock:
-        return score + abs_floats(x - centre)
-    return multiply_add(x, centre, score)
-
-
 cdef inline void score_tile(
     const Centres* centres, Tile* tile, Py_ssize_t d, bint cityblock
 ) noexcept nogil:
@@ -165,9 +159,9 @@ cdef inline void score_tile(
     cdef const float* columns = tile.columns
     cdef const float* rough
     cdef float* scores = tile.scores
-    cdef floats centre
+    cdef floats norm
     cdef floats[2] x, base
-    cdef floats[GROUP][2] score
+    cdef floats[2 * GROUP] score
     cdef ints key, keep = spread_ints(~centres.label_bits)
     cdef ints[2] best, second
     for half in range(2):
@@ -176,8 +170,12 @@ cdef inline void score_tile(
     for j in range(d):
         for half in range(2):
             x[half] = load_floats(columns + j * TILE + half * FLOAT_LANES)
-            centre = spread_floats(0) if cityblock else x[half] * spread_floats(0.25)
-            base[half] = add_term(base[half], x[half], centre, cityblock)
+            if cityblock:
+                base[half] = base[half] + abs_floats(x[half])
+            else:
+                base[half] = multiply_add(
+                    x[half], x[half] * spread_floats(0.25), base[half]
+                )
     for half in range(2):
         # The constant covers underflow.
         x[half] = base[half] * spread_floats(3 * centres.g) + spread_floats(1e-30)
@@ -188,23 +186,25 @@ cdef inline void score_tile(
         first = group * GROUP
         rough = centres.rough + first * stride
         for c in range(GROUP):
-            for half in range(2):
-                score[c][half] = base[half] + spread_floats(centres.norms[first + c])
-        for j in range(d):
-            for half in range(2):
-                x[half] = load_floats(columns + j * TILE + half * FLOAT_LANES)
-            for c in range(GROUP):
-                centre = spread_floats(rough[c * stride + j])
-                for half in range(2):
-                    score[c][half] = add_term(
-                        score[c][half], x[half], centre, cityblock
-                    )
+            norm = spread_floats(centres.norms[first + c])
+            score[2 * c], score[2 * c + 1] = base[0] + norm, base[1] + norm
+        if cityblock:
+            add_tile(
+                <AbsoluteDifferences*>NULL, &score[0], GROUP, rough, stride, 1, columns,
+                d, NULL,
+            )
+        else:
+            add_tile(
+                <FusedProducts*>NULL, &score[0], GROUP, rough, stride, 1, columns,
+                d, NULL,
+            )
         for c in range(GROUP):
             for half in range(2):
                 store_floats(
-                    scores + (first + c) * TILE + half * FLOAT_LANES, score[c][half]
+                    scores + (first + c) * TILE + half * FLOAT_LANES,
+                    score[2 * c + half],
                 )
-                key = as_ints(score[c][half]) & keep | spread_ints(first + c)
+                key = as_ints(score[2 * c + half]) & keep | spread_ints(first + c)
                 second[half] = smaller_ints(second[half], larger_ints(best[half], key))
                 best[half] = smaller_ints(best[half], key)
     for half in range(2):

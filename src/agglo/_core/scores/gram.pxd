@@ -7,15 +7,9 @@ of products is then made by the thread that uses it, and stays in its cache.
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from agglo._core.distance.tile_product cimport FusedProducts, add_tile, place_in_panels
 from agglo._core.kmeans.points cimport Table, cost, row_of
-from agglo._core.runtime.simd cimport (
-    LANES,
-    doubles,
-    load,
-    multiply_add_doubles,
-    spread,
-    store,
-)
+from agglo._core.runtime.simd cimport LANES, doubles, load, store
 
 cdef enum:
     ROWS = 4  # that meet a panel at a time
@@ -36,8 +30,7 @@ cdef struct Gram:
 
 cdef inline double* place_of(const Gram* gram, Py_ssize_t i) noexcept nogil:
     """Return a position's first value. The next is a panel's width further on."""
-    cdef Py_ssize_t lane = i % (2 * LANES)
-    return gram.panels + (i - lane) * gram.table.d + lane
+    return place_in_panels(gram.panels, gram.table.d, i)
 
 
 cdef inline double* tile_of(const Gram* gram, int worker) noexcept nogil:
@@ -62,16 +55,12 @@ cdef inline void add_products(
     const double* rows, const double* panel, Py_ssize_t depth, double* out
 ) noexcept nogil:
     cdef doubles[2 * ROWS] sums
-    cdef Py_ssize_t _, v
+    cdef Py_ssize_t v
     for v in range(2 * ROWS):
         sums[v] = load(out + v // 2 * STRIPE + v % 2 * LANES)
-    for _ in range(depth):
-        for v in range(2 * ROWS):
-            sums[v] = multiply_add_doubles(
-                spread(rows[v // 2]), load(panel + v % 2 * LANES), sums[v]
-            )
-        rows += 2 * LANES
-        panel += 2 * LANES
+    add_tile(
+        <FusedProducts*>NULL, &sums[0], ROWS, rows, 1, 2 * LANES, panel, depth, NULL
+    )
     for v in range(2 * ROWS):
         store(out + v // 2 * STRIPE + v % 2 * LANES, sums[v])
 

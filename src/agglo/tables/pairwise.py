@@ -1,0 +1,134 @@
+"""`pdist`: the distances between all pairs of rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_array
+from agglo._base.distances import pack
+from agglo._base.limits import require_memory
+from agglo._base.metrics import (
+    BIT_METRICS,
+    Metric,
+    as_floats_or_bits,
+    check_options,
+    metric_name,
+    unchecked_points,
+)
+from agglo._base.scipy_metrics import ScipyMetric
+from agglo._base.work import start_team
+from agglo._core.runtime.threads import Team
+from agglo.tables.alignment import align_options
+
+# Under this many pairs times columns, a call takes about as long as starting a thread.
+_TINY = 100_000
+# The kernels pad rows to a panel of up to 16. Fewer rows than this, if they have more
+# columns than that, gain less from the kernels than the padding costs.
+_FEW_ROWS, _MANY_COLUMNS = 13, 256
+
+
+def pdist(
+    X: ArrayLike,
+    metric: Metric = "euclidean",
+    *,
+    out: np.ndarray | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> np.ndarray:
+    """Return the distance of each pair of rows, as `scipy.spatial.distance.pdist` does.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d)
+        A table with a row for each observation. It is not changed.
+    metric : str or callable
+        Any metric of SciPy's `pdist`, or a function of two rows.
+    out : ndarray, optional
+        A C-contiguous float64 vector of n(n - 1)/2 values, to hold the result.
+    n_jobs, progress
+        As for `linkage`.
+    **options
+        Passed to the metric, such as ``p=3`` for "minkowski", or the weights `w`.
+
+    Returns
+    -------
+    ndarray of shape (n(n - 1)/2,)
+        The condensed matrix, in float64: pairs (0, 1), (0, 2), ..., (1, 2), and so on.
+
+    Notes
+    -----
+    The result is SciPy's, bit for bit. Unlike `linkage`, this refuses no missing value
+    and no undefined distance: they give NaN or infinity where they do in SciPy.
+
+    Takes O(n²d) time, and memory for the result and one or two copies of `X`.
+
+    Examples
+    --------
+    >>> pdist([[0, 0], [3, 4], [3, 0]])
+    array([5., 3., 4.])
+    """
+    if options:  # SciPy takes None for a missing array, under any metric
+        absent = [name for name in ("w", "V", "VI") if options.get(name, 0) is None]
+        options = {name: options[name] for name in options if name not in absent}
+    kind = metric_name(metric)
+    if is_function := callable(metric):
+        rows = as_array(X, "X")  # it may compare text, or index by whole numbers
+    else:
+        check_options(kind, options)
+        options = align_options(options, X)
+        rows = as_floats_or_bits(X, "X", kind, kind in BIT_METRICS and not options)
+    if rows.ndim != 2:
+        raise ValueError(
+            "X must be a 2-D table with a row for each observation, but has shape "
+            f"{rows.shape}. For one variable, pass X.reshape(-1, 1)."
+        )
+    n, d = rows.shape
+    out = _check_or_make(out, n)
+    is_mostly_padding = n < _FEW_ROWS and d > _MANY_COLUMNS and rows.dtype != bool
+    if n < 2 or d == 0 or is_mostly_padding:
+        return _in_one_call(rows, metric if is_function else kind, options, out)
+
+    points = None if is_function else unchecked_points(rows, kind, options)
+    # Counting the cores would take a good part of a small call.
+    is_tiny = len(out) * d < _TINY and not (is_function or progress) and n_jobs is None
+    if is_tiny and not points:
+        return _in_one_call(rows, kind, options, out)
+    with Team() if is_tiny else start_team("pdist", n_jobs, progress) as team:
+        if points:
+            pack(points, team).condense(out, team, 1)
+        else:
+            ScipyMetric(rows, metric, options, as_scipy=True).condense(out, team, 1)
+    return out
+
+
+def _in_one_call(
+    rows: np.ndarray, metric: Metric, options: dict[str, Any], out: np.ndarray
+) -> np.ndarray:
+    import scipy.spatial.distance
+
+    return scipy.spatial.distance.pdist(rows, metric, out=out, **options)
+
+
+def _check_or_make(out: Any, n: int) -> np.ndarray:
+    """Return room for the distances of n rows."""
+    pairs = n * (n - 1) // 2
+    if out is None:
+        require_memory(
+            8 * pairs,
+            f"The distance matrix of {n:,} observations",
+            "Use a sample, or pass the rows themselves to linkage.",
+        )
+        return np.empty(pairs)
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}.")
+    if out.shape != (pairs,):
+        raise ValueError(
+            f"out must have shape {(pairs,)}, for {n} rows, but has shape {out.shape}."
+        )
+    if out.dtype != np.float64:
+        raise ValueError(f"out must hold float64, not {out.dtype}.")
+    if not out.flags.carray:
+        raise ValueError("out must be C-contiguous, aligned and writable.")
+    return out
