@@ -117,16 +117,15 @@ def test_in_a_browser_it_fits_the_screen_and_requests_nothing(report, tmp_path):
     assert found == [{"overflow": 0, "images": 3, "requests": 0}] * 2
 
 
-def test_ctrl_c_does_not_wait_for_the_rules(shell):
+def test_ctrl_c_while_the_report_is_drawn_leaves_no_file(shell):
     code = """
-import signal, threading
+import signal
 from agglo.cli import main
-from agglo.segmentation import Model, report
+from agglo.segmentation import report
 
-Model.rules = lambda self: threading.Event().wait()
 report._picture = lambda draw: signal.raise_signal(signal.SIGINT)
 signal.signal(signal.SIGINT, signal.default_int_handler)
-main()
+raise SystemExit(main())
 """
     words = ["segment", shell.save(as_csv([HEADER, *customers(90)])), "-o", "out"]
     run = subprocess.run(

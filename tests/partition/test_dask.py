@@ -103,6 +103,85 @@ def test_weights_follow_their_rows(wrap):
     assert_same(result, agglo.kmeans(X, 4, weights=w, **options))
 
 
+def merged():
+    """Return a lazy merge, whose weights depend on its rows, and the right mean."""
+    frame = FRAME.assign(key=np.arange(len(X)) % 50, w=np.exp(FRAME["a"] / 2))
+    other = dd.from_pandas(pd.DataFrame({"key": range(50), "z": 1.0}), 4)
+    table = dd.from_pandas(frame, 6).merge(other, on="key", broadcast=False)
+    return table, np.average(X[:, :2], axis=0, weights=frame["w"])
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "form"),
+    [
+        *[("threads", form) for form in ("frame", "sorted", "array")],
+        ("synchronous", "frame"),
+        ("cluster", "frame"),
+    ],
+)
+def test_weights_stay_with_rows_that_are_shuffled(request, scheduler, form):
+    active = request.getfixturevalue("client") if scheduler == "cluster" else scheduler
+    with dask.config.set(scheduler=active):
+        table, mean = merged()
+        table = table.sort_values("key") if form == "sorted" else table
+        rows, weights = table[["a", "b"]], 2 * table["w"]
+        if form == "array":
+            both = table[["a", "b", "w"]].to_dask_array()
+            rows, weights = both[:, :2], both[:, 2]
+        result = agglo.kmeans(rows, 1, weights=weights, init=[[0, 0]])
+        np.testing.assert_allclose(result.centers[0], mean, rtol=1e-12)
+        if form == "frame":
+            result = agglo.mixed(
+                rows, 2, weights=weights, max_iter=1, consolidate=False
+            )
+            found = np.average(result.centers, axis=0, weights=result.weights)
+            np.testing.assert_allclose(found, mean, rtol=1e-12)
+            assert agglo.kmeans(rows, 1, init=[[0, 0]]).sizes == len(X)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
+def test_weights_that_a_shuffle_parts_from_their_rows_are_refused(request, scheduler):
+    if scheduler == "cluster":
+        request.getfixturevalue("client")
+    table = merged()[0]
+    rows, weights = table[["a", "b"]], table["w"]
+    for parted in [
+        (rows, np.ones(len(X))),
+        (rows, weights.to_dask_array()),
+        (rows.to_dask_array(), weights),
+        (rows.to_dask_array(), weights.to_dask_array()),
+        (X, weights),
+    ]:
+        assert "shuffle" in message_of(agglo.kmeans, parted[0], 1, weights=parted[1])
+    for estimator in agglo.KMeans(1), agglo.KMedians(1), agglo.MixedClustering(2):
+        assert "shuffle" in message_of(estimator.fit, X, sample_weight=weights)
+
+
+def test_weights_may_come_from_parquet(tmp_path):
+    frame = FRAME.assign(w=np.exp(FRAME["a"] / 2), unused=0.5)
+    dd.from_pandas(frame, 6).to_parquet(tmp_path)
+    table, options = dd.read_parquet(tmp_path), {"init": X[:4], "max_iter": 3}
+    expected = agglo.kmeans(X, 4, weights=frame["w"], **options)
+    for rows in table[[*"abcd"]], dd.from_pandas(FRAME, 5), da.from_array(X, 5000):
+        assert_same(agglo.kmeans(rows, 4, weights=table["w"], **options), expected)
+    assert_same(
+        agglo.mixed(table[[*"abcd"]], weights=table["w"]),
+        agglo.mixed(X, weights=frame["w"]),
+    )
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.Series, lambda w: dd.from_pandas(w, 4, sort=False)]
+)
+def test_a_series_of_weights_is_matched_by_its_index(wrap):
+    w, options = np.exp(FRAME["a"] / 2), {"init": X[:4], "max_iter": 3}
+    rows, expected = dd.from_pandas(FRAME, 3), agglo.kmeans(X, 4, weights=w, **options)
+    for weights in w, w.sort_values():
+        assert_same(agglo.kmeans(rows, 4, weights=wrap(weights), **options), expected)
+    others = wrap(w.set_axis(w.index + 1))
+    assert "by its index" in message_of(agglo.kmeans, rows, 4, weights=others)
+
+
 def test_a_chunk_that_appears_twice_keeps_its_own_weights():
     half, w = da.from_array(X, -1).persist(), np.linspace(1, 9, 2 * len(X))
     options = {"init": X[:4], "max_iter": 3, "weights": w}

@@ -33,6 +33,28 @@ def test_a_saved_model_predicts_and_explains_as_the_result_does(tmp_path, n):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
 
 
+@pytest.mark.parametrize("thin", ["segment", "number"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_with_thin_figures_predicts_new_rows_alike(tmp_path, thin, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(60, 3)), columns=["a", "b", "c"])
+    table["plan"] = rng.choice(["x", "y"], 60)
+    table.loc[:28, "a"] += 9
+    table.loc[58:, "b"] += 12
+    if thin == "number":
+        table.loc[2:28, "c"] = np.nan
+    fitted = segment(table, 3, outliers=None)
+    assert fitted.sizes[2] == 2
+    new = pd.DataFrame(rng.uniform(-5, 15, (5000, 3)), columns=["a", "b", "c"])
+    new["plan"] = rng.choice(["x", "y"], 5000)
+    for result in fitted, fitted.recut(2), fitted.recut(5):
+        result.save(tmp_path / "model")
+        model = load(tmp_path / "model")
+        assert model.transform(new).equals(result.transform(new))
+        assert model.predict(new).equals(result.predict(new))
+        assert model.predict(table).equals(result.labels)
+
+
 def test_the_file_holds_no_row(tmp_path):
     table = customers(3000)[0]
     table.loc["row-7", ["region", "income"]] = ["Smallville", 987_654_321.5]

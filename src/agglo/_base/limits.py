@@ -3,32 +3,22 @@
 import math
 import os
 from functools import cache
-from pathlib import Path
 
-_CGROUP = Path("/sys/fs/cgroup")
 # Asking the system takes longer than a job that needs less than this.
 _TRIVIAL_BYTES = 64 * 2**20
 
 
-def _cgroup_numbers(*names: str) -> list[int]:
-    """Read a container's limits; empty if there is no container or no limit."""
-    try:
-        text = " ".join((_CGROUP / name).read_text() for name in names)
-        return [number for number in map(int, text.split()) if number >= 0]
-    except (OSError, ValueError):
-        return []
-
-
 @cache
 def _core_quota() -> float:
-    quota = _cgroup_numbers("cpu.max") or _cgroup_numbers(
-        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
-    )
-    return math.ceil(quota[0] / quota[1]) if len(quota) == 2 else math.inf
+    """Return the tightest CPU limit of the process's cgroup and those above it."""
+    import proclimits
+
+    quota = proclimits.get_cpu_limit()
+    return math.inf if quota is None else math.ceil(quota)
 
 
 def allowed_cores() -> int:
-    """Count the cores left by affinity, a container's quota and OMP_NUM_THREADS.
+    """Count the cores left by affinity, a cgroup's quota and OMP_NUM_THREADS.
 
     joblib and Dask set that variable in their workers, to share out the cores.
     """
@@ -40,16 +30,17 @@ def allowed_cores() -> int:
 
 def available_memory() -> int:
     """Count the bytes that can still be allocated without swapping or being killed."""
+    import proclimits
     import psutil
 
-    process = psutil.Process()
-    used = process.memory_info()
     room = [psutil.virtual_memory().available]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        room += [limit - used.rss for limit in _cgroup_numbers(name)]
+    # The least that any enclosing cgroup has left, after all its processes' use.
+    if (budget := proclimits.get_memory_budget()) is not None:
+        room.append(budget.available)
     if hasattr(psutil, "RLIMIT_AS"):
-        limit = process.rlimit(psutil.RLIMIT_AS)[0]
-        room += [limit - used.vms] if limit != psutil.RLIM_INFINITY else []
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            room.append(limit - process.memory_info().vms)
     return max(min(room), 0)
 
 

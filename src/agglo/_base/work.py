@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -50,8 +50,16 @@ class _Bar:
             self.bar.close()
 
 
+def stderr_is_terminal() -> bool:
+    """Say so of any `sys.stderr`: it may be None, closed, or only able to write."""
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):
+        return False
+
+
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return "ipykernel" in sys.modules or stderr_is_terminal()
 
 
 def start_team(label: str, n_jobs: int | None, progress: bool | None) -> Team:
@@ -87,38 +95,23 @@ def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -
 
 @cache
 def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (loads the BLAS that the kernels call)
+    import scipy.linalg  # noqa: F401  (loads SciPy's own copy of BLAS)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SerialBlas(AbstractContextManager):
-    """Holds BLAS to one thread while any of our teams is calling it.
+# By process id, since a fork may copy a lock that is held.
+_blas_locks: dict[int, AbstractContextManager] = {}
 
-    The limit is the whole process's, so overlapping calls share it, and the
-    last to leave restores it.
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that its sums have one order.
+
+    Callers take turns. Depending on the library, a limit is a thread's own or the
+    whole process's, and only the thread that set it can undo it.
     """
-
-    def __init__(self) -> None:
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
-
-    def _reset(self) -> None:
-        self.lock, self.users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.users == 0:
-                self.limit = _blas().limit(limits=1)
-            self.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if self.users == 0:
-                self.limit.restore_original_limits()
-
-
-serial_blas = _SerialBlas()
+    lock = _blas_locks.setdefault(os.getpid(), threading.RLock())
+    with lock, _blas().limit(limits=1):
+        yield

@@ -21,7 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
     if argv is None:
-        _own_the_process()
+        # The process is ours, and need not search its objects for cycles as it ends.
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _tell("warning", message)
@@ -30,9 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         _tell("error", "Interrupted.")
-        if argv is None:
-            # Drafts are removed by now. A usual exit would wait for every thread.
-            os._exit(_INTERRUPTED)
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output again as it exits.
@@ -44,14 +42,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell("error", _explain(error))
         return 1
     return 0
-
-
-def _own_the_process() -> None:
-    """Tune the interpreter for one short job, most of it imports and arrays."""
-    gc.disable()
-    atexit.register(gc.freeze)
-    # A thread that leaves a NumPy call should not wait long behind one that draws.
-    sys.setswitchinterval(0.00005)
 
 
 def _explain(error: Exception) -> str:

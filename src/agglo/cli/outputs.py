@@ -11,6 +11,7 @@ from typing import BinaryIO, TextIO
 
 from agglo._base.files import open_atomically
 from agglo._base.wording import one_line
+from agglo._base.work import stderr_is_terminal
 
 _WIDTH = 88
 
@@ -64,7 +65,7 @@ def open_target(target: str) -> Iterator[BinaryIO]:
 
 def announce(args: Namespace, step: str) -> None:
     """Tell someone who is watching what happens next."""
-    if args.progress or sys.stderr.isatty():
+    if args.progress or stderr_is_terminal():
         print(f"{step}...", file=sys.stderr, flush=True)
 
 

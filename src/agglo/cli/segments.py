@@ -2,17 +2,14 @@
 
 import sys
 from argparse import Namespace
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from agglo._base.wording import count_of
-from agglo._base.work import serial_blas
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.models import dump_model, load_model
@@ -25,7 +22,7 @@ from agglo.cli.outputs import (
 )
 from agglo.segmentation import segment
 from agglo.segmentation.prepare.variables import Category
-from agglo.segmentation.threads import in_background
+from agglo.segmentation.result import report_page
 from agglo.tables.columns import list_names, read_levels
 from agglo.tables.io import Table, read_table, read_values
 from agglo.tables.kinds import Kind
@@ -60,7 +57,6 @@ def run_segment(args: Namespace) -> None:
             raise ValueError(f"{place}, but a weight must be above zero.")
 
     announce(args, f"Segmenting {count_of(len(table.rows), 'row')}")
-    loading = _load_report()
     active = [name for name in names if name not in described + weights]
     result = segment(
         values.frame,
@@ -74,28 +70,14 @@ def run_segment(args: Namespace) -> None:
     announce(args, "Writing")
     labels = result.labels.to_numpy()
     # No file takes its place until all three are complete.
-    # They close before the pool does, so that after an error the writer stops at once.
-    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+    with ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
-        writing = pool.submit(
-            write_labels, rows, table, values, "segment", labels, targets[0]
-        )
-        page = loading.result().render_report(
-            result, source.name if source else None, notes
-        )
+        page = report_page(result, source.name if source else None, notes)
         report.write(page.encode())
         model.write(dump_model(result, values.habits))
-        notes += writing.result()
+        notes += write_labels(rows, table, values, "segment", labels, targets[0])
     print(result.summary())
     print_ending(notes, targets, sys.stdout)
-
-
-def _load_report() -> Future:
-    """Import scikit-learn and matplotlib while the kernels are at work."""
-    # Two threads must not load one library at once, so what `segment` needs goes first.
-    with serial_blas:
-        import_module("scipy.special")
-    return in_background(import_module, "agglo.segmentation.report")
 
 
 def _unused(table: Table, names: list[str], index: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
+from agglo.partition.options import gather_weights
 from agglo.tables.frames import column_names, refuse_dask, to_pandas
 
 
@@ -73,6 +74,7 @@ def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:
     """Return an index to the rows whose weight is not zero, and their weights."""
     if sample_weight is None:
         return slice(None), None
+    sample_weight = gather_weights(sample_weight)
     weights = check_array(
         np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight,
         ensure_2d=False,

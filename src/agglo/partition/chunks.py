@@ -16,9 +16,13 @@ from dask.task_spec import Alias, List, Task, TaskRef
 from agglo._base.checks import as_floats, check_table
 from agglo._core.runtime.threads import Team
 from agglo.partition.centres import check_width, label_rows
-from agglo.tables.frames import column_names
+from agglo.tables.frames import column_names, is_dask
 
+# Results that one task joins: enough that joining adds few tasks to a pass.
 _FAN_IN = 24
+# How Dask names the first tasks of its shuffles on disk and between workers. Both
+# deliver rows in the order of their arrival.
+_SHUFFLES = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")
 
 
 def whole_rows(X: Any) -> tuple[Any, int]:
@@ -44,10 +48,38 @@ def whole_rows(X: Any) -> tuple[Any, int]:
     return X, int(shape[1])
 
 
+def chunks_of(collection: Any) -> list[Delayed]:
+    """Return the chunks of a collection in which no chunk splits a row."""
+    chunks = collection.to_delayed()
+    return list(chunks.ravel()) if isinstance(collection, da.Array) else chunks
+
+
+def shuffles_in(collection: Any) -> set[str]:
+    """Name the shuffles that computing a collection would run, if it is one."""
+    if not is_dask(collection):
+        return set()
+    is_array = isinstance(collection, da.Array)
+    graph = collection.dask if is_array else chunks_of(collection)[0].dask
+    names = {key[0] if isinstance(key, tuple) else key for key in graph}
+    return {name for name in names if str(name).startswith(_SHUFFLES)}
+
+
+def map_chunks(task: Callable[[Any], Any], chunks: list[Delayed]) -> list[Delayed]:
+    """Return `task` of each chunk of a collection, lazily and in one graph."""
+    name = f"agglo-{uuid.uuid4().hex}"
+    layer = {
+        (name, at): Task((name, at), task, TaskRef(chunk.key))
+        for at, chunk in enumerate(chunks)
+    }
+    graph = HighLevelGraph.from_collections(name, layer, chunks[:1])
+    return [Delayed(key, graph, layer=name) for key in layer]
+
+
 def _as_arguments(values: list[Any]) -> list[Any]:
     """Refer to chunks that are held, and inline the tasks that load the others.
 
     A chunk that is loaded by the task which uses it never waits, spills or travels.
+    The last tasks of a shuffle between workers must keep their own keys.
     """
     if not isinstance(values[0], Delayed):
         return values
@@ -56,8 +88,13 @@ def _as_arguments(values: list[Any]) -> list[Any]:
         node = graph.get(chunk.key)
         if isinstance(node, Alias):
             node = graph.get(node.target)
-        arguments.append(node if isinstance(node, Task) else TaskRef(chunk.key))
+        loads = isinstance(node, Task) and not any(map(_is_barrier, node.dependencies))
+        arguments.append(node if loads else TaskRef(chunk.key))
     return arguments
+
+
+def _is_barrier(key: Any) -> bool:
+    return isinstance(key, str) and key.startswith("shuffle-barrier-")
 
 
 def reduce_chunks(task: Callable[..., Any], join: Any, *arguments: list[Any]) -> Any:

@@ -131,7 +131,16 @@ def _first_stage(
     leaves = replace(leaves, centers=means, withinss=withinss)
     if leaves.k == 1:
         return run.centres, leaves, np.empty((0, 4)), None
-    Z = linkage(means, "ward", "euclidean", weights=leaves.weights)
+    # The call's own bar stands for this step too.
+    threads = table.team.size
+    Z = linkage(
+        means,
+        "ward",
+        "euclidean",
+        weights=leaves.weights,
+        n_jobs=threads,
+        progress=False,
+    )
     # Weights in units of the average row, since the rule counts observations.
     unit = leaves.weights.sum() / table.n
     in_rows = Z / [1, 1, math.sqrt(unit), 1]

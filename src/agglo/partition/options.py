@@ -29,6 +29,15 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def gather_weights(weights: Any) -> Any:
+    """Compute Dask weights for rows in memory, unless their order is not fixed."""
+    if not is_dask(weights):
+        return weights
+    from agglo.partition.weighting import in_row_order
+
+    return in_row_order(weights, None).compute()
+
+
 class Options:
     """How to start and when to stop. `n_init` is 0 for "auto"."""
 
@@ -62,6 +71,8 @@ class Options:
         reach = 0.0
         if not isinstance(self.init, str):
             self.centres, reach = as_centres(align_columns(self.init, X), "init")
+        if not is_dask(X):
+            weights = gather_weights(weights)
         if cityblock:
             refuse_dask(X, "kmedians")
             table = InMemoryMedians(X, weights, team, reach)

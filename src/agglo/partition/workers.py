@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -22,11 +23,13 @@ from agglo._core.kmeans.points import Points
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
 from agglo.partition.chunks import (
+    chunks_of,
     in_whole_table,
     label_lazily,
     reduce_chunks,
     whole_rows,
 )
+from agglo.partition.weighting import cut_like, in_row_order, split_together
 from agglo.tables.frames import column_names, is_dask
 
 # In a worker: the labels and bounds of a chunk's last step, by its id and first row,
@@ -54,7 +57,7 @@ def _check_rows(chunk: Any) -> float:
 
 
 def _check_weights(chunk: Any) -> float:
-    return float(as_weights(chunk, len(chunk)).max())
+    return float(as_weights(chunk, len(chunk)).max(initial=0))
 
 
 def _chain(parts: list[list[T]]) -> list[T]:
@@ -134,32 +137,24 @@ class OnDask(Backend):
     def __init__(self, X: Any, weights: Any, team: Team, reach: float = 0) -> None:
         self.source, self.d = whole_rows(X)
         self.team, self.columns = team, column_names(X)
-        chunks = self.source.to_delayed()
-        chunks = list(chunks[:, 0]) if isinstance(X, da.Array) else chunks
+        together = split_together(self.source, weights)
+        chunks, shares = together or (chunks_of(self.source), None)
+        if weights is not None and not together:
+            weights = in_row_order(weights, self.source)
         lengths, self.largest = _survey(_check_rows, chunks, "X")
         self.n, self.reach, self.heaviest = sum(lengths), max(self.largest, reach), 0
         check_table(np.broadcast_to(0, (self.n, self.d)), "X")
-        chunks = [chunk for chunk, size in zip(chunks, lengths, strict=True) if size]
-        lengths = [size for size in lengths if size]
-        shares: list[Any] = [None] * len(chunks)
         if weights is not None:
-            shares = self._cut_weights(weights, lengths)
-            self.heaviest = _survey(_check_weights, shares, "weights")[1]
-        self.pieces = chunks, shares, np.cumsum([0, *lengths[:-1]]).tolist()
-
-    def _cut_weights(self, weights: Any, lengths: list[int]) -> list[Any]:
-        if not is_dask(weights):
-            weights = da.from_array(as_weights(weights, self.n))
-        elif not isinstance(weights, da.Array):
-            weights = weights.to_dask_array(lengths=True)
-        elif np.isnan(weights.size):
-            weights = weights.copy().compute_chunk_sizes()
-        if weights.shape != (self.n,):
-            raise ValueError(
-                f"weights must have one value for each of the {self.n} rows, "
-                f"but has shape {weights.shape}."
-            )
-        return list(weights.rechunk((tuple(lengths),)).to_delayed())
+            if not is_dask(weights):
+                weights = da.from_array(as_weights(weights, self.n), (tuple(lengths),))
+            shares = shares or chunks_of(weights)
+            own, self.heaviest = _survey(_check_weights, shares, "weights")
+            shares = cut_like(shares, own, lengths)
+        firsts = np.cumsum([0, *lengths[:-1]]).tolist()
+        self.pieces = [
+            list(compress(values, lengths))  # which leaves out the empty chunks
+            for values in (chunks, shares or [None] * len(chunks), firsts)
+        ]
 
     def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
         return reduce_chunks(task, join, *self.pieces)

@@ -16,7 +16,7 @@ from agglo.segmentation.hcpc.hierarchy import (
     Hierarchy,
     build_hierarchy,
 )
-from agglo.segmentation.hcpc.separation import Islands, find_islands
+from agglo.segmentation.hcpc.separation import SeparatedGroups, find_separated
 from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
 from agglo.tables.columns import as_table
@@ -43,9 +43,9 @@ def segment(
     Parameters
     ----------
     table : DataFrame, or anything that converts to one
-        Numbers, categories, booleans and dates, with or without gaps. Identifiers,
-        free text and constants are set aside. The result's `choices` lists all that
-        was done.
+        Numbers, categories, booleans and dates, with or without missing values.
+        Identifiers, free text and constants are set aside. The result's `choices`
+        lists all that was done.
     k : int, optional
         The number of segments; by default, chosen from 2 to 8.
     columns : list, optional
@@ -113,10 +113,10 @@ def segment(
         _as_switch(scale, "scale"),
         _as_deviations(outliers),
     )
-    factors, tree, islands = _reduce_and_link(
+    factors, tree, separated = _reduce_and_link(
         prepared, n_components, k, seed, are_chosen=columns is not None
     )
-    fit = Fit(table, prepared, factors, tree, islands, consolidate, seed)
+    fit = Fit(table, prepared, factors, tree, separated, consolidate, seed)
     return Segmentation(fit, k)
 
 
@@ -126,7 +126,7 @@ def _reduce_and_link(
     k: int | None,
     seed: int,
     are_chosen: bool,
-) -> tuple[Factors, Hierarchy, Islands | None]:
+) -> tuple[Factors, Hierarchy, SeparatedGroups | None]:
     """Find the axes and the tree. What "auto" adds is noted in `prepared`."""
     # Standardised coordinates lose nothing that matters in half the memory.
     is_large = len(prepared.outliers) > MOST_EXACT_ROWS
@@ -136,28 +136,26 @@ def _reduce_and_link(
         columns, weights = prepared.clustered, prepared.weights
         factors = fit_factors(prepared.variables, columns, weights, n_components, dtype)
         rows = factors.project(columns)
-        return factors, build_hierarchy(
-            rows, weights, prepared.outliers, prepared.fewest, k, seed
-        )
+        return factors, build_hierarchy(rows, prepared, k, seed)
 
     if n_components != "auto":
         return *build(), None
     if not are_chosen:
         prepared.drop_nested()
     factors, tree = build()
-    islands = find_islands(prepared) if prepared.scale else None
-    if islands and not islands.match(tree.clusters_of(islands.rows, islands.count)):
-        prepared.variables = list(map(islands.rescale, prepared.variables))
-        why = f"by its deviation within the {islands.count} groups that stand apart"
-        prepared.choices += [(name, "scaled", why) for name in islands.narrow()]
+    separated = find_separated(prepared) if prepared.scale else None
+    if separated and not separated.agree_with(tree):
+        prepared.variables = list(map(separated.rescale, prepared.variables))
+        why = f"by its deviation within the {separated.count} groups that stand apart"
+        prepared.choices += [(name, "scaled", why) for name in separated.narrow()]
         del tree  # and its coordinates, before the next are made
         factors, tree = build()
     why = "it goes with little else, so the kept axes hardly use it"
     prepared.choices += [(name, "muted", why) for name in factors.muted()]
     if factors.method == "MCA" and len(factors.variances) == 1:
-        # k groups of levels span k - 1 axes. Further lumps are counts of matches.
+        # k groups of levels span k - 1 axes. Further clusters are counts of matches.
         tree = replace(tree, suggestion=replace(tree.suggestion, k=2))
-    return factors, tree, islands
+    return factors, tree, separated
 
 
 def _as_switch(value: Any, name: str) -> bool:

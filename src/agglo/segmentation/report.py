@@ -2,23 +2,19 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
-import sklearn.tree  # noqa: F401  (two threads must not import it at once)
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from agglo._base.wording import count_of, one_line, show_share
 from agglo.plot import cluster_color
 from agglo.segmentation.explain.traits import effect_grid, find_traits
-from agglo.segmentation.threads import in_background
-
-if TYPE_CHECKING:
-    from agglo.segmentation.result import Segmentation
+from agglo.segmentation.model.model import Model
 
 # Small enough that its lettering can still be read on a phone.
 _INCHES = (5.2, 3.7)
@@ -29,11 +25,15 @@ _FULL_EFFECT = 1.5
 
 
 def render_report(
-    result: "Segmentation", source: str | None = None, notes: Sequence[str] = ()
+    result: Model,
+    plots: Mapping[str, Callable[..., Any]],
+    source: str | None,
+    notes: Sequence[str],
 ) -> str:
     """Return the page. `source` names the table, and `notes` say how it was read.
 
-    The page has no script, and loads nothing.
+    `plots` draw the "map", the "tree" and the "evidence" on an `ax`. The page has no
+    script, and loads nothing.
     """
     templates = jinja2.Environment(
         autoescape=True,
@@ -50,14 +50,8 @@ def render_report(
         "shade": _shade,
     }
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    # Growing the rules' trees releases the GIL, and drawing does not.
-    growing = in_background(result.rules)
-    pictures = {
-        "map": _picture(result.plot_map),
-        "tree": _picture(result.plot_tree),
-        "evidence": _picture(result.plot_evidence),
-    }
-    rules = growing.result()
+    pictures = {name: _picture(draw) for name, draw in plots.items()}
+    rules = result.rules()
     segments = [
         {
             "number": number,

@@ -1,5 +1,6 @@
 """The result of `segment`: a model, together with the rows it was fitted on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -15,11 +16,11 @@ from agglo._core.table import table_sums
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.explain.rules import find_rules
 from agglo.segmentation.explain.traits import effect_grid
-from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.famd.factors import Factors, all_eigenvalues
 from agglo.segmentation.hcpc.choice import count_segments
 from agglo.segmentation.hcpc.hierarchy import Hierarchy
-from agglo.segmentation.hcpc.separation import Islands
-from agglo.segmentation.model.disclosure import FEWEST_SHOWN, withhold
+from agglo.segmentation.hcpc.separation import SeparatedGroups
+from agglo.segmentation.model.disclosure import FEWEST_SHOWN, perturb, suppress
 from agglo.segmentation.model.model import Model, on_axes
 from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment
 from agglo.segmentation.prepare.preparation import Preparation
@@ -41,13 +42,21 @@ class Fit:
     prepared: Preparation
     factors: Factors
     hierarchy: Hierarchy
-    islands: Islands | None
+    separated: SeparatedGroups | None
     consolidate: bool
     seed: int
 
     @cached_property
     def best_k(self) -> int:
-        return count_segments(self.hierarchy, self.islands)
+        return count_segments(self.hierarchy, self.separated)
+
+    @cached_property
+    def eigenvalues(self) -> np.ndarray:
+        """All of them, although the fit of a large table found only the first."""
+        if self.factors.total_variance is None:
+            return self.factors.eigenvalues
+        prepared = self.prepared
+        return all_eigenvalues(prepared.variables, prepared.clustered, prepared.weights)
 
 
 class Segmentation(Model):
@@ -75,12 +84,14 @@ class Segmentation(Model):
         profile, ranking = profile_groups(columns, labels, count, weights)
         masses = table_sums.cross_table(labels, count, weights)[0]
         shares = masses / masses.sum()
+        sizes = table_sums.cross_table(labels, count)[0].astype(np.int64)
+        factors, safe_centers = perturb(
+            fit.factors, centers, prepared, hierarchy.rows, labels, sizes
+        )
         record = Record(
-            factors=fit.factors,
-            centers=centers,
-            sizes=by_segment(
-                table_sums.cross_table(labels, count)[0].astype(np.int64), "rows"
-            ),
+            factors=factors,
+            centers=safe_centers,
+            sizes=by_segment(sizes, "rows"),
             shares=by_segment(shares, "share"),
             explained=min((shares @ centers**2).sum() / fit.factors.variances.sum(), 1),
             tree_method=hierarchy.method,
@@ -99,6 +110,7 @@ class Segmentation(Model):
         learn = partial(find_rules, best[:_RULE_VARIABLES], labels, weights, fit.seed)
         super().__init__(record, learn)
         self._fit, self._labels, self._record = fit, labels, record
+        self._exact_centers = centers
 
     # Each of these is a copy, made on first use, so editing one changes nothing else.
     @cached_property
@@ -122,6 +134,10 @@ class Segmentation(Model):
     def leaves(self) -> np.ndarray:
         return self._fit.hierarchy.leaves.astype(np.int64)
 
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        return self._fit.eigenvalues
+
     def recut(self, k: int) -> "Segmentation":
         """Return the same tree cut into `k` segments; this result stays as it is."""
         return Segmentation(self._fit, as_count(k, "k"))
@@ -129,18 +145,18 @@ class Segmentation(Model):
     def typical(self, segment: int, n: int = 5) -> pd.DataFrame:
         """Return the table's `n` rows nearest a segment's centre, nearest first.
 
-        Rows with gaps come last, since filling draws them toward the middle.
+        Rows with missing values come last, since filling draws them toward the middle.
         """
         segment = as_count(segment, "segment", 0, self.k - 1)
         members = np.flatnonzero(self._labels == segment)
-        offsets = self._fit.hierarchy.rows[members] - self.centers[segment]
-        gaps = np.sum([x.gaps(members) for x in self._fit.prepared.clustered], axis=0)
-        order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), gaps))
+        offsets = self._fit.hierarchy.rows[members] - self._exact_centers[segment]
+        filled = np.sum([x.gaps(members) for x in self._fit.prepared.clustered], axis=0)
+        order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), filled))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
 
     def _saved(self) -> tuple[Record, pd.DataFrame]:
         fit, rules = self._fit, self.rules()
-        record = withhold(self._record, fit.prepared, fit.hierarchy.rows, self._labels)
+        record = suppress(self._record, fit.prepared, self._labels)
         return record, rules[self.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
 
     def plot_tree(self, ax: "Axes | None" = None) -> "Axes":
@@ -164,12 +180,12 @@ class Segmentation(Model):
         self, ax: "Axes | None" = None, axes: tuple[int, int] = (1, 2)
     ) -> "Axes":
         """Draw the rows and the segments' centres on two axes, counted from 1."""
-        rows, variances = self._fit.hierarchy.rows, self.factors.variances
+        rows, shares = self._fit.hierarchy.rows, self.factors.shares()
         shown = {}
         for number in axes:
             axis = as_count(number, "axes", 1, max(self.n_components, 2)) - 1
             if axis < self.n_components:
-                share = show_share(variances[axis] / self.eigenvalues.sum())
+                share = show_share(shares[axis])
                 shown[f"Axis {axis + 1} ({share} of the variance)"] = rows[:, axis]
             else:
                 spread = np.random.default_rng(0).uniform(-1, 1, len(rows))
@@ -200,12 +216,24 @@ class Segmentation(Model):
 
     def report(self, path: PathLike | None = None) -> str:
         """Return one self-contained HTML page, and write it to `path` if given."""
-        from agglo.segmentation.report import render_report
-
-        page = render_report(self)
+        page = report_page(self)
         if path is not None:
             write_atomically(path, page)
         return page
+
+
+def report_page(
+    result: Segmentation, source: str | None = None, notes: Sequence[str] = ()
+) -> str:
+    """Return the report. `source` names the table, and `notes` say how it was read."""
+    from agglo.segmentation.report import render_report
+
+    plots = {
+        "map": result.plot_map,
+        "tree": result.plot_tree,
+        "evidence": result.plot_evidence,
+    }
+    return render_report(result, plots, source, notes)
 
 
 def _title_legend(ax: "Axes", title: str) -> None:

@@ -125,7 +125,7 @@ Test = Between | Among
 
 @dataclass(frozen=True)
 class Condition:
-    """A test, which a gap passes only if `or_missing`."""
+    """A test, which a missing value passes only if `or_missing`."""
 
     check: Any  # a Test, always of the same type for one column
     or_missing: bool

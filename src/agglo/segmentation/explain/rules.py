@@ -75,7 +75,7 @@ class _Learner:
         self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
         self.values: dict[int, np.ndarray] = {}
         self.medians: dict[int, float] = {}
-        self.has_gaps = [bool(column.gaps(self.rows).any()) for column in columns]
+        self.has_missing = [bool(column.gaps(self.rows).any()) for column in columns]
         for j, column in enumerate(columns):
             if column.kind != "category":
                 values = column.numbers(self.rows)
@@ -153,16 +153,19 @@ class _Learner:
             threshold = tree.threshold[node]
             left = feature <= threshold
             if j in ranks:
-                low, gaps_left = ranks[j][:-1] <= threshold, ranks[j][-1] <= threshold
+                low, missing_left = (
+                    ranks[j][:-1] <= threshold,
+                    ranks[j][-1] <= threshold,
+                )
                 tests: list[Test] = [Among(column, low), Among(column, ~low)]
             else:
                 below = float(self.values[j][int(feature[left].max())])
                 above = float(self.values[j][int(feature[~left].min())])
                 bound = round_threshold(below, above, column.kind)
-                gaps_left = self.medians[j] < bound
+                missing_left = self.medians[j] < bound
                 tests = [Between(column, high=bound), Between(column, low=bound)]
             conditions = [
-                Condition(test, self.has_gaps[j] and bool(gaps_left) == is_left)
+                Condition(test, self.has_missing[j] and bool(missing_left) == is_left)
                 for test, is_left in zip(tests, (True, False), strict=True)
             ]
             children = tree.children_left[node], tree.children_right[node]

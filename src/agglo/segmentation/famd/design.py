@@ -1,20 +1,21 @@
-"""A table as a matrix of scaled numbers and levels, and that matrix's eigenvectors."""
+"""A table as a matrix of scaled numbers and level indicators: its design matrix.
+
+The matrix is held transposed, so that each number and each level has a line.
+"""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from agglo._base.limits import require_memory
 from agglo._core.table import table_sums
 from agglo.segmentation.prepare.variables import Category, Number, Variable
-from agglo.segmentation.threads import interruptibly
 from agglo.tables.columns import Column
 
-# The index is 1/3 for a normal column, 5/9 for a uniform one, and 1 for two points.
-_LUMPY = 0.62
-# An axis must hold a quarter more than one unrelated level would.
-_LEAST_SIGNAL = 1.25
+# Sarle's coefficient is 1/3 for a normal column, 5/9 for a uniform one, and 1 for
+# two points.
+_BIMODAL = 0.62
+# A block of rows has about this many cells, and so fits the second-level cache.
 _BLOCK_CELLS = 2**18
 # Past this many levels, counting is quicker than multiplying their indicators.
 _MANY_LEVELS = 16
@@ -35,6 +36,38 @@ def row_blocks(n: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
+class Coding:
+    """The matrix of (z - f) / √f, with a row for each level and a column for each line.
+
+    z is 1 at the level's own line, and f is that level's share. A level with no share
+    has no line, and a row of 0. The matrix is diagonal but for a term of rank one, so
+    it is never formed.
+    """
+
+    def __init__(self, category: Category, variance: float) -> None:
+        shares = np.array(category.shares)
+        self.levels, self.used = len(shares), np.flatnonzero(shares)
+        self.shares = shares[self.used]
+        self.factors = np.sqrt(variance / self.shares)[:, None]
+
+    def to_levels(self, by_line: np.ndarray) -> np.ndarray:
+        """Multiply by the matrix. A last row of 0 stands for a missing value."""
+        scaled = by_line * self.factors
+        by_level = np.zeros((self.levels + 1, by_line.shape[1]))
+        by_level[self.used] = scaled - self.shares @ scaled
+        return by_level
+
+    def to_lines(self, by_level: np.ndarray) -> np.ndarray:
+        """Multiply by its transpose."""
+        used = by_level[self.used]
+        return (used - self.shares[:, None] * used.sum(axis=0)) * self.factors
+
+    def squares(self, counts: np.ndarray) -> np.ndarray:
+        """Return each line's sum of squares, given the weight of each level."""
+        used, f = counts[self.used], self.shares
+        return (used * (1 - 2 * f) + used.sum() * f * f) * self.factors[:, 0] ** 2
+
+
 class Design:
     """The scaled and weighted table, made a block of rows at a time."""
 
@@ -49,31 +82,40 @@ class Design:
         self.numbers, categories = by_type(variables)
         # MCA shares one unit of variance among its variables.
         self.unit = unit or (1.0 if self.numbers else 1 / len(categories))
-        self.indicators = {
-            j: category.indicators() * math.sqrt(self.unit)
-            for j, category in categories.items()
-        }
+        self.codings = {j: Coding(each, self.unit) for j, each in categories.items()}
         widths = [1] * len(variables)
-        for j, table in self.indicators.items():
-            widths[j] = table.shape[1]
+        for j, coding in self.codings.items():
+            widths[j] = len(coding.used)
         ends = np.cumsum(widths).tolist()
         self.spans = [slice(end - w, end) for end, w in zip(ends, widths, strict=True)]
         self.n, self.width = len(columns[0].data), ends[-1]
+        # The categories that are summed by level, and the variables that are not.
+        self.counted = [j for j in categories if widths[j] > _MANY_LEVELS]
+        self.multiplied = [j for j, width in enumerate(widths) if width <= _MANY_LEVELS]
+
+    def part(self, chosen: list[int]) -> tuple["Design", np.ndarray]:
+        """Return the design of some of the variables, and their lines in this one."""
+        variables = [self.variables[j] for j in chosen]
+        columns = [self.columns[j] for j in chosen]
+        lines = np.arange(self.width)
+        own = np.concatenate([lines[self.spans[j]] for j in chosen])
+        return Design(variables, columns, self.weights, self.unit), own
 
     def block(self, rows: slice) -> np.ndarray:
         """Return these rows, transposed."""
         out = np.empty((self.width, rows.stop - rows.start))
         for j, number in self.numbers.items():
             number.standardise(self.columns[j], rows, out[self.spans[j].start])
-        for j, table in self.indicators.items():
+        for j, coding in self.codings.items():
+            matrix = coding.to_levels(np.eye(len(coding.used)))
             codes = self.columns[j].data[rows]
-            table.T.take(codes, axis=1, out=out[self.spans[j]], mode="wrap")
+            matrix.T.take(codes, axis=1, out=out[self.spans[j]], mode="wrap")
         if self.weights is not None:
             out *= np.sqrt(self.weights[rows])
         return out
 
-    def has_lumps(self) -> bool:
-        """Say whether some number falls into groups, by Sarle's bimodality index."""
+    def has_bimodal_number(self) -> bool:
+        """Say whether some number falls into groups, by Sarle's coefficient."""
         for j, number in self.numbers.items():
             sums = np.zeros(4)
             for rows in row_blocks(self.n, 4):
@@ -86,75 +128,46 @@ class Design:
                 sums += seen.sum(), squares.sum(), squares @ values, squares @ values**2
             # The moments are central, since the values' weighted mean is 0.
             second, third, fourth = sums[1:] / sums[0]
-            index = (third**2 / second**3 + 1) / (fourth / second**2)
-            if index > _LUMPY and not self.columns[j].is_flag():
+            coefficient = (third**2 / second**3 + 1) / (fourth / second**2)
+            if coefficient > _BIMODAL and not self.columns[j].is_flag():
                 return True
         return False
 
-    def _cross_product(self) -> np.ndarray:
+    def cross_product(self) -> np.ndarray:
         """Return the product of the whole matrix with its transpose."""
-        counted = [j for j, x in self.indicators.items() if x.shape[1] > _MANY_LEVELS]
-        others = [j for j in range(len(self.spans)) if j not in counted]
-        lines = np.arange(self.width)
         product = np.zeros((self.width, self.width))
-        if others:
-            narrow = Design(
-                [self.variables[j] for j in others],
-                [self.columns[j] for j in others],
-                self.weights,
-                self.unit,
-            )
-            own = np.concatenate([lines[self.spans[j]] for j in others])
+        if self.multiplied:
+            narrow, own = self.part(self.multiplied)
             blocks = map(narrow.block, row_blocks(self.n, narrow.width))
             product[np.ix_(own, own)] = sum(block @ block.T for block in blocks)
-        for j in counted:
-            for other in others + counted[counted.index(j) :]:
-                part = self._count_against(j, other)
+        for place, j in enumerate(self.counted):
+            for other in self.multiplied + self.counted[place:]:
+                part = self.codings[j].to_lines(self._sum_by_level(j, other))
                 product[self.spans[j], self.spans[other]] = part
                 product[self.spans[other], self.spans[j]] = part.T
         return product
 
-    def _count_against(self, category: int, other: int) -> np.ndarray:
-        """Return one block of the cross product, from sums by level."""
-        # A gap's indicators are 0, so the sums may skip gaps.
-        levels, column = self.indicators[category][:-1], self.columns[category]
+    def _sum_by_level(self, category: int, other: int) -> np.ndarray:
+        """Return the sums of another variable's lines over each level of a category."""
+        column = self.columns[category]
         if other in self.numbers:
             values = np.empty(self.n)
             self.numbers[other].standardise(self.columns[other], slice(None), values)
             values *= 1 if self.weights is None else self.weights
-            return levels.T @ column.counts(values)[:, None]
-        # Here they get a last line of their own.
-        theirs = self.indicators[other]
-        groups = self.columns[other].data.astype(np.int32) % np.int32(len(theirs))
+            return column.counts(values)[:, None]
+        # The other's missing values get a last row of their own, which is not used.
+        count = self.codings[other].levels + 1
+        groups = self.columns[other].data.astype(np.int32) % np.int32(count)
         cells = table_sums.cross_table(
-            column.data, len(levels), self.weights, groups, len(theirs)
+            column.data, len(column.levels), self.weights, groups, count
         )
-        return levels.T @ cells.T @ theirs
-
-    def decompose(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the eigenvalues above zero, largest first, and their axes."""
-        size = min(self.n, self.width)
-        require_memory(
-            8 * size * (3 * self.width + 2 * size),
-            f"Reducing {self.width:,} numbers and levels",
-            "Choose fewer with columns=.",
-        )
-        # The smaller of the two products has the same eigenvalues.
-        whole = self.block(slice(0, self.n)) if self.width > self.n else None
-        with np.errstate(over="ignore", invalid="ignore"):
-            product = self._cross_product() if whole is None else whole.T @ whole
-        if not 1e-150 < np.trace(product) < 1e150:
-            raise ValueError(
-                "The values are too large or small to square. Use scale=True."
-            )
-        values, axes = interruptibly(np.linalg.eigh, product)
-        real = np.flatnonzero(values > values[-1] * size * 1e-15)[::-1]
-        values, axes = values[real], axes[:, real]
-        if whole is not None:
-            axes = whole @ axes / np.sqrt(values)
-        return values / self.n, axes
+        return self.codings[other].to_lines(cells).T
 
 
-def noise_edge(n: int, width: int) -> float:
-    """Return the eigenvalue above which n rows of standardised columns go together."""
-    return max((1 + math.sqrt(width / n)) ** 2, _LEAST_SIGNAL)
+def noise_edge(n: float, width: int) -> float:
+    """Return the eigenvalue above which n rows of standardised columns go together.
+
+    That is the edge of Marchenko and Pastur (1967), but at least a quarter more than
+    one unrelated level would hold.
+    """
+    return max((1 + math.sqrt(width / n)) ** 2, 1.25)

@@ -11,21 +11,14 @@ import numpy as np
 from agglo._base.checks import as_count
 from agglo._base.work import serial_blas
 from agglo._core.table import table_geometry
-from agglo.segmentation.famd.design import Design, by_type, noise_edge, row_blocks
+from agglo.segmentation.famd.covariance import Covariance
+from agglo.segmentation.famd.design import Design, by_type, row_blocks
+from agglo.segmentation.famd.selection import most_axes, select_axes
 from agglo.segmentation.prepare.variables import Category, Variable
-from agglo.segmentation.threads import interruptibly
 from agglo.tables.columns import Column
 
-# The most axes kept unasked is the count of variables, within these bounds.
-_MOST_AXES = (20, 50)
-_FEW_LEVELS = 3
 # What a category adds to some axes, where a standardised number adds at most 1.
-_FAINT_PART, _REAL_PART = 0.1, 0.4
-_KEPT_VARIANCE = 0.95
-# Two groups may differ only on a weak axis, and so few axes cost little.
-_FEWEST_AXES = 5
-# An axis of categories stands alone if it holds this many times what the next does.
-_LONE_AXIS = 2
+_FAINT_PART = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,6 +35,12 @@ class Factors:
     # The variance along each kept axis.
     variances: np.ndarray
     dtype: str
+    # The sum of all the eigenvalues, where only the leading ones were found.
+    total_variance: float | None = None
+
+    def shares(self) -> np.ndarray:
+        """Return each kept axis's share of the whole table's variance."""
+        return self.variances / (self.total_variance or self.eigenvalues.sum())
 
     @property
     def method(self) -> str:
@@ -82,43 +81,6 @@ class Factors:
         return out
 
 
-def _choose_axes(
-    design: Design, values: np.ndarray, axes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the variances and axes that `n_components="auto"` keeps.
-
-    Every level is a perfect cluster on an axis of its own, so levels that go with
-    nothing else would drown the real groups. Categories therefore count only on
-    axes above the noise (the Marchenko-Pastur edge). Numbers can form groups
-    without any correlation, so what they hold on the other axes is kept too, as is
-    the rest of a category that has few levels and a real part in the first axes.
-    """
-    most = np.clip(len(design.spans), *_MOST_AXES)
-    signal = np.count_nonzero(values > design.unit * noise_edge(design.n, len(values)))
-    # With no structure anywhere else, the levels are the best segments there are.
-    if design.indicators and signal < len(values) and (signal or design.has_lumps()):
-        if not design.numbers:
-            # A weak first axis is helped by a second; a strong one is only blurred.
-            fewest = 1 if values[0] > _LONE_AXIS * values[1] else 2
-            return values[: np.clip(signal, fewest, most)], axes
-        lines = [design.spans[j].start for j in design.numbers]
-        held = np.square(axes[:, :signal]) @ values[:signal]
-        for j in design.indicators:
-            span = design.spans[j]
-            if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _REAL_PART:
-                lines += range(span.start, span.stop)
-        # The directions of the other axes that lie mostly in those lines.
-        parts = axes[lines, signal:]
-        squared_cosines, basis = np.linalg.eigh(parts @ parts.T)
-        near = squared_cosines > 0.25
-        basis = parts.T @ basis[:, near] / np.sqrt(squared_cosines[near])
-        rest, turn = np.linalg.eigh(basis.T * values[signal:] @ basis)
-        values = np.concatenate([values[:signal], rest[::-1]])
-        axes = np.hstack([axes[:, :signal], axes[:, signal:] @ basis @ turn[:, ::-1]])
-    enough = np.searchsorted(np.cumsum(values), _KEPT_VARIANCE * values.sum()) + 1
-    return values[: np.clip(enough, _FEWEST_AXES, most)], axes
-
-
 def fit_factors(
     variables: list[Variable],
     columns: list[Column],
@@ -128,17 +90,28 @@ def fit_factors(
 ) -> Factors:
     """Find the axes of a table. `weights` have a mean of 1."""
     design = Design(variables, columns, weights)
-    with serial_blas:
-        eigenvalues, axes = design.decompose()
-        if n_components == "auto":
-            variances, axes = interruptibly(_choose_axes, design, eigenvalues, axes)
-        elif n_components is None:
-            variances = eigenvalues
-        else:
-            variances = eigenvalues[: as_count(n_components, "n_components")]
+    is_auto = n_components == "auto"
+    count = None
+    if n_components is not None:
+        count = most_axes(design) if is_auto else as_count(n_components, "n_components")
+    with serial_blas():
+        covariance = Covariance(design, count)
+        eigenvalues, axes = covariance.eigenpairs(converge=not is_auto)
+        variances = eigenvalues[:count]
+        if is_auto:
+            variances, axes = select_axes(covariance, eigenvalues, axes)
         axes = axes[:, : len(variances)]
         axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)
         loadings = [axes[span] for span in design.spans]
-        for j, table in design.indicators.items():
-            loadings[j] = table[:-1] @ loadings[j]
-    return Factors(variables, loadings, eigenvalues, variances, dtype)
+        for j, coding in design.codings.items():
+            loadings[j] = coding.to_levels(loadings[j])[:-1]
+    total = None if covariance.count is None else covariance.trace
+    return Factors(variables, loadings, eigenvalues, variances, dtype, total)
+
+
+def all_eigenvalues(
+    variables: list[Variable], columns: list[Column], weights: np.ndarray | None
+) -> np.ndarray:
+    """Return every eigenvalue above zero, in cubic time."""
+    with serial_blas():
+        return Covariance(Design(variables, columns, weights), None).eigenpairs()[0]

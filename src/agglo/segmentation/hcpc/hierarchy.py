@@ -11,11 +11,14 @@ from agglo._core.table import table_sums
 from agglo.builders import linkage
 from agglo.partition import choose_k, group_means, kmeans, mixed, nearest
 from agglo.partition.driver import TooFewRows
+from agglo.segmentation.prepare.preparation import Preparation
 from agglo.tree import Suggestion, cut
 
+# Exact Ward takes about a second at worst on this many rows.
 MOST_EXACT_ROWS = 20_000
 _CENTRES = 200
-_MOST_STRAY_CLUSTERS = 30
+# How much deeper than k the tree may be cut, to get past clusters of a few outliers.
+_MOST_OUTLYING_CLUSTERS = 30
 
 
 class Cut(NamedTuple):
@@ -36,12 +39,14 @@ class Hierarchy:
     Z: np.ndarray
     leaves: np.ndarray
     # Each leaf's position, its weight, and the weight of its outliers.
-    points: np.ndarray
-    masses: np.ndarray
-    flagged: np.ndarray
+    leaf_centers: np.ndarray
+    leaf_weights: np.ndarray
+    outlying_weights: np.ndarray
     suggestion: Suggestion
     # The least weight of outliers that deserves a segment.
     fewest: float
+    # The weight that counts as one row.
+    row_weight: float
 
     @property
     def most(self) -> int:
@@ -58,18 +63,18 @@ class Hierarchy:
     def partition(self, k: int, consolidate: bool) -> Cut:
         """Cut into k segments, numbered from the largest."""
         if k > self.most:
-            points = "distinct rows" if self.method == "ward" else "leaves in its tree"
+            what = "distinct rows" if self.method == "ward" else "leaves in its tree"
             raise ValueError(
                 f"k is {k}, but on the kept axes the table has only {self.most} "
-                f"{points}. Ask for at most {self.most}."
+                f"{what}. Ask for at most {self.most}."
             )
         clusters, centers, branches = self.cut_leaves(k)
         if consolidate:
             fit = kmeans(self.rows, k, init=centers, weights=self.weights)
-            centers, masses = fit.centers, fit.weights
+            centers, totals = fit.centers, fit.weights
         else:
-            masses = np.bincount(clusters, self.masses)
-        order = np.argsort(-masses, kind="stable")
+            totals = np.bincount(clusters, self.leaf_weights)
+        order = np.argsort(-totals, kind="stable")
         numbers, centers = np.argsort(order).astype(np.int32), centers[order]
         # Labelling as `predict` does settles ties the same way.
         labels = (
@@ -82,23 +87,27 @@ class Hierarchy:
     def cut_leaves(self, k: int) -> Cut:
         """Put the leaves into k clusters, none of which is only a few outliers.
 
-        Where such strays form a cluster, the tree is cut deeper, and they join the
+        Where a few outliers form a cluster, the tree is cut deeper, and they join the
         nearest real one.
         """
-        for depth in range(k, min(k + _MOST_STRAY_CLUSTERS, self.most) + 1):
+        for depth in range(k, min(k + _MOST_OUTLYING_CLUSTERS, self.most) + 1):
             clusters = cut(self.Z, depth)
-            tiny = np.bincount(clusters, self.masses) < self.fewest
+            tiny = np.bincount(clusters, self.leaf_weights) < self.fewest
             real = ~(tiny & (self.outlying_shares(clusters) > 0.5))
             if real.sum() == k:
                 break
         else:
             clusters, real = cut(self.Z, k), np.ones(k, bool)
-        centers = group_means(self.points, clusters, self.masses)[0]
+        centers = group_means(self.leaf_centers, clusters, self.leaf_weights)[0]
         if real.all():
             return Cut(clusters, centers, np.arange(k))
         homes = nearest(centers, centers[real])
         clusters = homes[clusters]
-        return Cut(clusters, group_means(self.points, clusters, self.masses)[0], homes)
+        return Cut(
+            clusters,
+            group_means(self.leaf_centers, clusters, self.leaf_weights)[0],
+            homes,
+        )
 
     def clusters_of(self, rows: np.ndarray, k: int) -> np.ndarray:
         """Return the clusters of some rows, in the cut into at most k."""
@@ -106,20 +115,22 @@ class Hierarchy:
 
     def outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
         """Return the share of each cluster of leaves that is flagged."""
-        return np.bincount(clusters, self.flagged) / np.bincount(clusters, self.masses)
+        return np.bincount(clusters, self.outlying_weights) / np.bincount(
+            clusters, self.leaf_weights
+        )
 
 
 def build_hierarchy(
-    rows: np.ndarray,
-    weights: np.ndarray | None,
-    outliers: np.ndarray,
-    fewest: float,
-    k: int | None,
-    seed: int,
+    rows: np.ndarray, prepared: Preparation, k: int | None, seed: int
 ) -> Hierarchy:
     """Build exact Ward while that is quick, and the mixed method's tree beyond."""
+    weights, outliers = prepared.weights, prepared.outliers
     if len(rows) <= MOST_EXACT_ROWS:
-        method, leaves, points = "ward", np.arange(len(rows), dtype=np.int32), rows
+        method, leaves, leaf_centers = (
+            "ward",
+            np.arange(len(rows), dtype=np.int32),
+            rows,
+        )
         Z, leaf_inertia = linkage(rows, "ward", "euclidean", weights=weights), 0.0
     else:
         # The leaves need only be small, so a few steps are enough.
@@ -138,12 +149,16 @@ def build_hierarchy(
             fit = build(count, n_centers=count)
         except TooFewRows as error:
             fit = build(error.found, n_centers=error.found)
-        method, leaves, points = "mixed", fit.labels, fit.centers
+        method, leaves, leaf_centers = "mixed", fit.labels, fit.centers
         Z, leaf_inertia = fit.Z, fit.inertia / len(rows)
-    masses = table_sums.cross_table(leaves, len(points), weights)[0]
+    leaf_weights = table_sums.cross_table(leaves, len(leaf_centers), weights)[0]
     far_weights = None if weights is None else weights[outliers]
-    flagged = table_sums.cross_table(leaves[outliers], len(points), far_weights)[0]
+    outlying_weights = table_sums.cross_table(
+        leaves[outliers], len(leaf_centers), far_weights
+    )[0]
     suggestion = choose_k(Z, len(rows), leaf_inertia)
+    unit = prepared.row_weight
+    leaf_fields = leaves, leaf_centers, leaf_weights, outlying_weights
     return Hierarchy(
-        rows, weights, method, Z, leaves, points, masses, flagged, suggestion, fewest
+        rows, weights, method, Z, *leaf_fields, suggestion, prepared.fewest * unit, unit
     )

@@ -1,8 +1,9 @@
-"""Make a record fit to be saved: no figure in it gives away a row's values.
+"""Statistical disclosure control: no figure in a model's file gives away a row.
 
 A figure is thin if it rests on one or two rows. Leaving it out is not enough, since
-a total less its other parts gives it back. So the profile is made again without the
-thin cells, and the scaling and the centres, which `predict` needs, are blurred.
+a total less its other parts gives it back. So the scaling and the centres are
+perturbed, once, by the fit: the model that predicts is the one that is saved. The
+figures that only describe stay exact beside the rows, and are suppressed in the file.
 """
 
 import hashlib
@@ -22,43 +23,66 @@ from agglo.segmentation.prepare.variables import Category, Number
 from agglo.tables.columns import Column
 
 FEWEST_SHOWN = 3
-# Totals are blurred as if a row had moved this many deviations, or by this share.
-_REACH, _MOST_BLUR = 3, 0.2
+# Totals are perturbed as if a row had moved this many deviations, but at most by
+# this share.
+_MOVE, _MOST_NOISE = 3, 0.2
 
 
-def withhold(
-    record: Record, prepared: Preparation, rows: np.ndarray, labels: np.ndarray
-) -> Record:
-    """Return the record to save, which gives the fitted `rows` the same segments."""
+def perturb(
+    factors: Factors,
+    centers: np.ndarray,
+    prepared: Preparation,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+) -> tuple[Factors, np.ndarray]:
+    """Return the axes and centres to predict with; `rows` keep their predictions.
+
+    They are those given, unless a clustered column has a thin figure.
+    """
+    columns = prepared.clustered
+    exposed = np.any([_thin(column, labels, sizes) for column in columns], axis=0)
+    if not exposed.any():
+        return factors, centers
+    # The draws are repeatable, but only for someone who has the rows.
+    digest = hashlib.sha256()
+    for column in columns:
+        digest.update(np.nan_to_num(column.numbers()))
+    rng = np.random.default_rng(list(digest.digest()))
+    predicted = nearest(rows, centers)
+    farthest = np.abs(rows[exposed[labels]]).max() / factors.variances[0] ** 0.5
+    noise = min(max(farthest, _MOVE) ** 2 / len(rows), _MOST_NOISE)
+    for share in _dwindling():
+        perturbed = _perturb_factors(factors, len(rows), noise, share, rng)
+        moved, shifted = perturbed.project(columns), centers.copy()
+        drift = group_means(moved - rows, labels, prepared.weights)[0]
+        shifted[: len(drift)] += np.nan_to_num(drift)
+        if np.array_equal(nearest(moved, shifted), predicted):
+            break
+    for segment in np.flatnonzero(exposed).tolist():
+        shifted = _perturb_centre(shifted, segment, sizes[segment], moved, rng)
+    return perturbed, shifted
+
+
+def suppress(record: Record, prepared: Preparation, labels: np.ndarray) -> Record:
+    """Return the record to save, in which no thin figure can be read or worked out."""
     sizes = record.sizes.to_numpy()
     thin = {name: _thin(x, labels, sizes) for name, x in prepared.columns.items()}
     if not any(segments.any() for segments in thin.values()):
         return record
     columns = [_without(x, thin[name][labels]) for name, x in prepared.columns.items()]
     record = _profile_again(record, columns, labels, prepared.weights)
-    exposed = np.any([thin[variable.name] for variable in prepared.variables], axis=0)
-    if not exposed.any():
+    if not any(thin[variable.name].any() for variable in prepared.variables):
         return record
-
-    # The draws are repeatable, but only for someone who has the rows.
-    rng = np.random.default_rng(list(hashlib.sha256(rows.tobytes()).digest()))
-    predicted = nearest(rows, record.centers)
-    farthest = np.abs(rows[exposed[labels]]).max() / record.factors.variances[0] ** 0.5
-    blur = min(max(farthest, _REACH) ** 2 / len(rows), _MOST_BLUR)
-    for share in _dwindling():
-        factors = _blur_factors(record.factors, len(rows), blur, share, rng)
-        moved = factors.project(prepared.clustered)
-        centers = record.centers.copy()
-        drift = group_means(moved - rows, labels, prepared.weights)[0]
-        centers[: len(drift)] += np.nan_to_num(drift)
-        if np.array_equal(nearest(moved, centers), predicted):
-            break
-    for segment in np.flatnonzero(exposed).tolist():
-        centers = _blur_centre(centers, segment, sizes[segment], moved, rng)
+    factors = record.factors
     return replace(
         record,
-        factors=factors,
-        centers=centers,
+        factors=replace(
+            factors,
+            eigenvalues=np.array(list(map(_roughly, factors.eigenvalues))),
+            variances=np.array(list(map(_roughly, factors.variances))),
+            total_variance=factors.total_variance and _roughly(factors.total_variance),
+        ),
         explained=round(record.explained, 2),
         evidence=record.evidence.map(_roughly),
     )
@@ -72,8 +96,8 @@ def _thin(column: Column, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _without(column: Column, hidden: np.ndarray) -> Column:
-    gap = -1 if column.kind == "category" else np.nan
-    return replace(column, data=np.where(hidden, gap, column.data))
+    missing = -1 if column.kind == "category" else np.nan
+    return replace(column, data=np.where(hidden, missing, column.data))
 
 
 def _profile_again(
@@ -91,13 +115,13 @@ def _profile_again(
 
 
 def _dwindling() -> Iterator[float]:
-    """Yield ever smaller shares of a blur, to try until no row changes segment."""
+    """Yield ever smaller shares of the noise, to try until no row changes segment."""
     yield from 0.8 ** np.arange(100)
     yield 0
 
 
-def _blur_factors(
-    factors: Factors, n: int, blur: float, share: float, rng: np.random.Generator
+def _perturb_factors(
+    factors: Factors, n: int, noise: float, share: float, rng: np.random.Generator
 ) -> Factors:
     def factor(size: float | np.ndarray, *shape: int) -> np.ndarray:
         return np.exp(share * size * rng.normal(size=shape))
@@ -108,29 +132,27 @@ def _blur_factors(
         if isinstance(variable, Number):
             # The loadings and variances tell a deviation, whatever the scale is.
             sd = variable.scale * np.sqrt(lines[0] ** 2 @ factors.variances)
-            mean = variable.mean + share * blur * sd * rng.normal()
+            mean = variable.mean + share * noise * sd * rng.normal()
             spans = np.array([variable.low, variable.high]) - variable.mean
             with np.errstate(over="ignore"):
-                limits = mean + spans * factor(blur, 2)
+                limits = mean + spans * factor(noise, 2)
             low, high = limits.clip(-sys.float_info.max, sys.float_info.max).tolist()
-            scale = float(variable.scale * factor(blur))
+            scale = float(variable.scale * factor(noise))
             variables.append(
                 replace(variable, mean=float(mean), scale=scale, low=low, high=high)
             )
-            loadings.append(lines * factor(blur, *lines.shape))
+            loadings.append(lines * factor(noise, *lines.shape))
         else:
             counts = np.array(variable.shares) * n
-            by_level = np.clip(_REACH / counts.clip(1), blur, _MOST_BLUR)
+            by_level = np.clip(_MOVE / counts.clip(1), noise, _MOST_NOISE)
             shares = counts * np.exp(by_level * rng.normal(size=len(counts)))
             shares /= shares.sum()
             variables.append(replace(variable, shares=tuple(shares.tolist())))
             loadings.append(lines * factor(by_level, len(lines))[:, None])
-    eigenvalues = np.array(list(map(_roughly, factors.eigenvalues)))
-    variances = np.array(list(map(_roughly, factors.variances)))
-    return Factors(variables, loadings, eigenvalues, variances, factors.dtype)
+    return replace(factors, variables=variables, loadings=loadings)
 
 
-def _blur_centre(
+def _perturb_centre(
     centers: np.ndarray,
     segment: int,
     size: int,
@@ -138,11 +160,11 @@ def _blur_centre(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Move a centre as if one row had gone part of the way to the next centre."""
-    gaps = np.sort(np.linalg.norm(centers - centers[segment], axis=1))
-    gap, labels = gaps[1] if len(gaps) > 1 else 1, nearest(rows, centers)
+    distances = np.sort(np.linalg.norm(centers - centers[segment], axis=1))
+    distance, labels = distances[1] if len(distances) > 1 else 1, nearest(rows, centers)
     for share in _dwindling():
         way, moved = rng.normal(size=centers.shape[1]), centers.copy()
-        step = share * gap * rng.uniform(0.2, 0.4) / size
+        step = share * distance * rng.uniform(0.2, 0.4) / size
         moved[segment] += step * way / np.linalg.norm(way)
         if np.array_equal(nearest(rows, moved), labels):
             break

@@ -35,7 +35,8 @@ class Model(Record):
         The columns that `predict` needs, and the kind of each.
     reduction : {"PCA", "MCA", "FAMD"}
     eigenvalues : ndarray
-        All those of the decomposition that are above zero, kept or not.
+        All those of the decomposition that are above zero, kept or not. A loaded model
+        of over 1,000 rows and over 1,000 numbers and levels has only the leading ones.
     centers : ndarray, shape (k, n_components)
     explained : float
         The share of the coordinates' variance that lies between segments.
@@ -83,9 +84,9 @@ class Model(Record):
         Parameters
         ----------
         new_rows : DataFrame, or anything that converts to one
-            Columns are matched by name, and others are ignored. Gaps are filled as
-            in the fit. An unseen level counts as a rare one, or else as a gap. One
-            row may be a dict or a Series.
+            Columns are matched by name, and others are ignored. Missing values are
+            filled as in the fit. An unseen level counts as a rare one, or else as
+            missing. One row may be a dict or a Series.
 
         Returns
         -------
@@ -129,7 +130,7 @@ class Model(Record):
         They are branches of a shallow scikit-learn decision tree, grown for that
         segment against the rest on at most 70% of the rows. They explain the
         segments; `predict` defines them.
-        A gap passes no test that does not say "or missing".
+        A missing value passes no test that does not say "or missing".
 
         Returns
         -------
@@ -159,8 +160,8 @@ class Model(Record):
     def save(self, path: PathLike) -> None:
         """Write the model for `load`: one file, atomically, with none of the rows.
 
-        Figures that rest on one or two rows are left out, and those that would give
-        them back are blurred. The fitted rows keep their predictions.
+        The loaded model predicts exactly as this one does. Its profile leaves out the
+        figures that rest on one or two rows.
         """
         write_atomically(path, dump(self))
 

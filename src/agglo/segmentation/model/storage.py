@@ -75,6 +75,8 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
         "sizes": record.sizes.tolist(),
         "shares": record.shares.tolist(),
     }
+    if factors.total_variance is not None:
+        model["total_variance"] = factors.total_variance
     for name, groups in _FRAMES.items():
         frame = (rules if name == "rules" else getattr(record, name)).reset_index()
         model[name] = {
@@ -192,7 +194,11 @@ def _factors(model: dict) -> Factors:
     for x, matrix in zip(variables, loadings, strict=True):
         reach = x.reach() if isinstance(x, Number) else 1
         _require(reach * float(np.abs(matrix).max()) < _FARTHEST[dtype], "loadings")
-    return Factors(variables, loadings, _vector(model, "eigenvalues"), variances, dtype)
+    eigenvalues, total = _vector(model, "eigenvalues"), None
+    if "total_variance" in model:
+        total = _field(model, "total_variance", float)
+        _require(total > 0, "total_variance")
+    return Factors(variables, loadings, eigenvalues, variances, dtype, total)
 
 
 def _decode(model: dict) -> tuple[Record, pd.DataFrame]:

@@ -22,7 +22,7 @@ def write_overview(record: Record) -> list[str]:
     kinds = Counter(variable.kind for variable in factors.variables)
     columns = ", ".join(count_of(kinds[kind], kind) for kind in KINDS if kinds[kind])
     axes = count_of(len(factors.variances), "axis")
-    kept = show_share(factors.variances.sum() / factors.eigenvalues.sum())
+    kept = show_share(factors.shares().sum())
     tree = "exact Ward on all rows"
     if record.tree_method == "mixed":
         tree = f"the mixed method (Ward on {record.n_leaves:,} k-means centres)"

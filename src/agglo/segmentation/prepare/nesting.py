@@ -14,27 +14,40 @@ from agglo.tables.columns import Column
 # Categories of fewer levels may agree because they mark the same groups.
 _MANY_LEVELS = 12
 # Knowing the finer level leaves at most this share of the errors in guessing the other.
-_DOUBT = 0.05
-_SAMPLE = 20_000
+_ERRORS_LEFT = 0.05
+# Most pairs are ruled out on the first sample. The second settles the others.
+_SAMPLES = 500, 20_000
 
 
-def find_nested(columns: list[Column]) -> dict[str, str]:
+def find_nested(columns: list[Column], weights: np.ndarray | None) -> dict[str, str]:
     """Return the coarser category that each such category repeats, by their names."""
     categories = [column for column in reversed(columns) if len(column.levels) > 2]
     nested: dict[str, str] = {}
     for fine, coarse in permutations(categories, 2):
         is_open = fine.name not in nested and coarse.name not in nested
-        if is_open and len(fine.levels) > _MANY_LEVELS and _tells(fine, coarse):
+        if (
+            is_open
+            and len(fine.levels) > _MANY_LEVELS
+            and _tells(fine, coarse, weights)
+        ):
             nested[fine.name] = coarse.name
     return nested
 
 
-def _tells(fine: Column, coarse: Column) -> bool:
+def _tells(fine: Column, coarse: Column, weights: np.ndarray | None) -> bool:
     """Say whether one category's level tells another's, by Goodman and Kruskal's λ."""
-    rows = slice(None, None, len(fine.data) // _SAMPLE + 1)
-    k, codes = len(fine.levels) + 1, np.ascontiguousarray(coarse.data[rows])
-    groups = fine.data[rows].astype(np.int32) + 1
-    cells = table_sums.cross_table(codes, len(coarse.levels), None, groups, k)[1:]
-    cells = cells[[level != POOL for level in fine.levels]]
-    errors = cells.sum() - cells.max(axis=1).sum()
-    return bool(errors < _DOUBT * (cells.sum() - cells.sum(axis=0).max()))
+    # A small sample flatters λ, so it can rule a pair out but not in. It is given a
+    # wide margin for chance.
+    for size, margin in zip(_SAMPLES, (4, 1), strict=True):
+        rows = slice(None, None, len(fine.data) // size + 1)
+        k, codes = len(fine.levels) + 1, np.ascontiguousarray(coarse.data[rows])
+        groups = fine.data[rows].astype(np.int32) + 1
+        shares = None if weights is None else np.ascontiguousarray(weights[rows])
+        cells = table_sums.cross_table(codes, len(coarse.levels), shares, groups, k)[1:]
+        if POOL in fine.levels:
+            cells[fine.levels.index(POOL)] = 0
+        totals = cells.sum(axis=0)
+        errors = totals.sum() - cells.max(axis=1).sum()
+        if errors >= margin * _ERRORS_LEFT * (totals.sum() - totals.max()):
+            return False
+    return True

@@ -1,4 +1,4 @@
-"""Tell a few wild values, which are reined in, from a small group, which is not."""
+"""Tell a few wild values, which are capped, from a small group, which is not."""
 
 import math
 from typing import NamedTuple
@@ -7,9 +7,11 @@ import numpy as np
 
 from agglo._core.table import table_sums
 
-# However large the table, this many distinct values beyond a gap are a group, unless
-# gaps part them too, as they do typing slips. A code such as 9999 is a single value.
+# However large the table, this many distinct values far out are a group, unless they
+# lie far from each other too, as typing slips do. A code such as 9999 is one value.
 FEWEST_ALIKE = 10
+# Among those, a row of at least this weight counts in full.
+_FULL_ROW = 0.5
 
 
 class Limits(NamedTuple):
@@ -22,7 +24,7 @@ class Limits(NamedTuple):
 
 
 def smallest_group(n: int) -> int:
-    """Return the fewest of `n` rows that make a group, rather than a few strays."""
+    """Return the fewest of `n` rows that make a group, rather than a few outliers."""
     return max(min(n // 10, max(6, math.isqrt(n) // 4)), 2)
 
 
@@ -34,46 +36,64 @@ def find_limits(
     The body of a column is all that a group of rows reaches. The mean and deviation
     are the body's, so that a wild value cannot hide by inflating them. A side's
     limit is at `deviations`, or at the body's edge if that is farther, and it
-    applies only if some value is twice as far.
+    applies only if some value is twice as far. A weight of 1 counts as one row.
     """
-    if (gaps := np.isnan(values)).any():
-        values, weights = values[~gaps], None if weights is None else weights[~gaps]
-    if len(values) < 10:
+    if not (seen := ~np.isnan(values)).all():
+        values, weights = values[seen], None if weights is None else weights[seen]
+    if (n := len(values) if weights is None else round(weights.sum())) < 10:
         return Limits()
-    bottom, top = -_group_reach(-values, weights), _group_reach(values, weights)
+    group = smallest_group(n)
+    bottom = -_group_reach(-values, weights, group)
+    top = _group_reach(values, weights, group)
     _, mean, sd = table_sums.moments(values.clip(bottom, top), weights)[:, 0].tolist()
-    low, spared_low = _upper_limit(-values, -mean, sd, -bottom, deviations)
-    high, spared_high = _upper_limit(values, mean, sd, top, deviations)
+    low, spared_low = _upper_limit(-values, weights, -mean, sd, -bottom, deviations)
+    high, spared_high = _upper_limit(values, weights, mean, sd, top, deviations)
     return Limits(-low, high, spared_low or spared_high)
 
 
 def _upper_limit(
-    values: np.ndarray, mean: float, sd: float, edge: float, deviations: float
+    values: np.ndarray,
+    weights: np.ndarray | None,
+    mean: float,
+    sd: float,
+    edge: float,
+    deviations: float,
 ) -> tuple[float, bool]:
     """Return the limit above a body, and whether a far group has moved it."""
     # Distances from the mean are halved, since they can overflow.
     reach = max(deviations * sd / 2, edge / 2 - mean / 2)
-    far = values[values > mean + 2 * reach] / 2 - mean / 2
+    beyond = values > mean + 2 * reach
+    far = values[beyond] / 2 - mean / 2
     if not (far / 2 > reach).any():
         return math.inf, False
-    far = np.unique(far)
-    runs = np.split(far, np.flatnonzero(far / 2 > np.append(reach, far[:-1])))
-    groups = [run for run in runs[1:] if len(run) >= FEWEST_ALIKE]
+    far, which = np.unique(far, return_inverse=True)
+    # A value counts once however often it occurs, and less if its rows are light.
+    counts = np.bincount(which, None if weights is None else weights[beyond])
+    if weights is not None:
+        counts = counts / np.bincount(which)
+    counts = np.minimum(counts / _FULL_ROW, 1)
+    starts = np.flatnonzero(far / 2 > np.append(reach, far[:-1]))
+    runs = np.split(np.arange(len(far)), starts)
+    groups = [run[::-1] for run in runs[1:] if counts[run].sum() >= FEWEST_ALIKE]
     if groups:
-        reach = float(groups[-1][-FEWEST_ALIKE])
+        run = groups[-1]
+        reach = float(far[run[np.argmax(counts[run].cumsum() >= FEWEST_ALIKE)]])
         edge = mean + 2 * reach
     # The margin keeps any row's own value out of a saved model.
     limit = max(mean + deviations * sd, edge + sd / 8)
     return limit if (far / 2 > reach).any() else math.inf, bool(groups)
 
 
-def _group_reach(values: np.ndarray, weights: np.ndarray | None) -> float:
+def _group_reach(values: np.ndarray, weights: np.ndarray | None, group: int) -> float:
     """Return the highest value that a group's worth of rows reaches."""
-    group = smallest_group(len(values))
-    reach = np.partition(values, -group)[-group]
-    if weights is not None:
-        highest = np.flatnonzero(values >= reach)
+    count = min(group, len(values))
+    if weights is None:
+        return float(np.partition(values, -count)[-count])
+    while True:
+        highest = np.argpartition(values, -count)[-count:]
         highest = highest[np.argsort(-values[highest])]
-        enough = np.cumsum(weights[highest]) >= group
-        reach = values[highest[np.argmax(enough)]] if enough.any() else reach
-    return float(reach)
+        # The margin lets so many rows reach it whose weights fall just short of 1.
+        enough = np.cumsum(weights[highest]) >= 0.99 * group
+        if enough.any() or count == len(values):
+            return float(values[highest[np.argmax(enough)]])
+        count = min(8 * count, len(values))

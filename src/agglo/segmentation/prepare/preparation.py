@@ -27,6 +27,7 @@ from agglo.segmentation.prepare.variables import (
     Variable,
     match_levels,
 )
+from agglo.segmentation.prepare.weights import weight_of_a_row
 from agglo.tables.columns import (
     Column,
     by_name,
@@ -74,6 +75,8 @@ class Preparation:
     outliers: np.ndarray
     # The fewest outliers that deserve a segment.
     fewest: int
+    # The weight that counts as one row.
+    row_weight: float
     variables: list[Variable] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
     choices: list[tuple[str, str, str]] = field(default_factory=list)
@@ -120,7 +123,7 @@ class Preparation:
 
     def drop_nested(self) -> None:
         """Only describe a category that repeats another in finer levels."""
-        nested = find_nested(self.clustered)
+        nested = find_nested(self.clustered, self.weights)
         self.variables = [x for x in self.variables if x.name not in nested]
         self.choices = [
             x for x in self.choices if x[0] not in nested or x[1] != "filled"
@@ -210,10 +213,12 @@ class Preparation:
 
     def _fewest_rows(self, counts: np.ndarray) -> float:
         """Return the count below which a level is very rare."""
-        if self.deviations is None or len(self.outliers) < 20:
+        observed, unit = counts.sum(), self.row_weight
+        if self.deviations is None or round(len(self.outliers) / unit) < 20:
             return 0
-        observed = counts.sum()
-        return max(smallest_group(round(observed)), _RARE_SHARE * observed)
+        return max(
+            smallest_group(round(observed / unit)) * unit, _RARE_SHARE * observed
+        )
 
     def _learn_category(self, column: Column) -> Category:
         counts = column.counts(self.weights)
@@ -226,10 +231,11 @@ class Preparation:
 
     def _learn_number(self, column: Column) -> Number:
         values = column.numbers()
+        in_rows = None if self.weights is None else self.weights / self.row_weight
         low, high, spared = (
             Limits()
             if self.deviations is None
-            else find_limits(values, self.weights, self.deviations)
+            else find_limits(values, in_rows, self.deviations)
         )
         if spared:
             self.fewest = min(self.fewest, FEWEST_ALIKE)
@@ -293,12 +299,12 @@ def prepare(
     described = set(check_names(extra, "supplementary", named))
     chosen = set() if columns is None else set(check_names(columns, "columns", named))
     flags = np.zeros(len(table), bool)
-    fewest = smallest_group(len(table))
-    found = Preparation(read_weights(weights, table), scale, deviations, flags, fewest)
-    weighing, usual = (
-        name_text(weights) if is_name(weights, named) else None,
-        usual_in(named),
-    )
+    row_weights = read_weights(weights, table)
+    unit = weight_of_a_row(row_weights)
+    fewest = smallest_group(round(len(table) / unit))
+    found = Preparation(row_weights, scale, deviations, flags, fewest, unit)
+    weighing = name_text(weights) if is_name(weights, named) else None
+    usual = usual_in(named)
     for name, series in named.items():
         if name == weighing and name not in chosen:
             found.choices.append((name, "set aside", "it holds the row weights"))

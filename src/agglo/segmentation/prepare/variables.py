@@ -57,14 +57,6 @@ class Category:
     def read(self, series: pd.Series) -> Column:
         return match_levels(read_levels(self.name, series), self.levels)
 
-    def indicators(self) -> np.ndarray:
-        """Return (z - f) / sqrt(f) for each level, and a last row of 0 for gaps."""
-        shares = np.array(self.shares)
-        used = np.flatnonzero(shares)
-        table = np.zeros((len(shares) + 1, len(used)))
-        table[used] = (np.eye(len(used)) - shares[used]) / np.sqrt(shares[used])
-        return table
-
 
 Variable = Number | Category
 

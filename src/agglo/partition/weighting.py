@@ -1,0 +1,99 @@
+"""Keep each weight with its row, when Dask holds the rows or the weights.
+
+A shuffle, as in a merge or a sort, can order rows anew each time that it is computed.
+Weights stay with such rows only if one computation yields both.
+"""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from agglo._base.checks import as_weights
+from agglo.partition.chunks import chunks_of, map_chunks, reduce_chunks, shuffles_in
+from agglo.tables.alignment import align
+from agglo.tables.frames import is_dask, row_index
+
+_COLUMN = "agglo-weights"
+
+
+def split_together(X: Any, weights: Any) -> tuple[list[Delayed], list[Delayed]] | None:
+    """Return chunks of rows and of weights, if both come from one Dask DataFrame."""
+    if not (hasattr(X, "expr") and hasattr(X, "columns") and _is_series(weights)):
+        return None
+    from dask.dataframe.dask_expr._expr import are_co_aligned
+
+    if not are_co_aligned(X.expr, weights.expr):
+        return None
+    both = chunks_of(X.assign(**{_COLUMN: weights}))
+    return (
+        map_chunks(lambda frame: frame.iloc[:, :-1], both),
+        map_chunks(lambda frame: frame.iloc[:, -1], both),
+    )
+
+
+def in_row_order(weights: Any, X: Any) -> Any:
+    """Return separate weights in the order of the rows, or refuse if there is none."""
+    if shuffles_in(X) != shuffles_in(weights):
+        raise ValueError(
+            "weights cannot be matched with the rows of X, since a shuffle (a merge, "
+            "a sort or a groupby) can order rows anew at each computation. Pass "
+            "columns of one Dask DataFrame T, as in T[['x', 'y']] and weights=T['w'], "
+            "or take both from T.persist() or T.compute()."
+        )
+    if is_dask(weights) and weights.ndim != 1:
+        raise ValueError(
+            f"weights must have one value for each row, but has {weights.ndim} axes."
+        )
+    if not is_dask(X) or isinstance(X, da.Array):
+        return weights
+    if _is_series(weights):
+        if _digest(weights.index) == _digest(X.index):
+            return weights
+        weights = weights.compute()
+    if row_index(weights) is None:
+        return weights
+    return align(weights, X.index.compute(), "weights")
+
+
+def _is_series(values: Any) -> bool:
+    return is_dask(values) and hasattr(values, "to_frame")
+
+
+def _digest(index: Any) -> tuple[int, int, int]:
+    """Sum up a Dask index, in a way that depends on its order but not its chunks."""
+    return reduce_chunks(_digest_chunk, _join_digests, chunks_of(index))
+
+
+def _digest_chunk(index: Any) -> tuple[int, int, int]:
+    """Return the count, the sum of hashes, and that of each hash times its position."""
+    from pandas.util import hash_pandas_object
+
+    hashes = hash_pandas_object(index).to_numpy()
+    positions = np.arange(len(hashes), dtype=np.uint64)
+    return len(hashes), int(hashes.sum()), int((hashes * positions).sum())
+
+
+def _join_digests(parts: list[tuple[int, int, int]]) -> tuple[int, int, int]:
+    n = total = moment = 0
+    for count, part_total, part_moment in parts:
+        moment += part_moment + n * part_total
+        n, total = n + count, total + part_total
+    return n, total % 2**64, moment % 2**64
+
+
+def cut_like(chunks: list[Delayed], own: list[int], wanted: list[int]) -> list[Delayed]:
+    """Cut chunks of weights anew, from their `own` lengths to those `wanted`."""
+    if own == wanted:
+        return chunks
+    if sum(own) != sum(wanted):
+        raise ValueError(
+            f"weights must have one value for each of the {sum(wanted)} rows, "
+            f"but has shape {(sum(own),)}."
+        )
+    arrays = map_chunks(lambda chunk: as_weights(chunk, len(chunk)), chunks)
+    graph: HighLevelGraph = arrays[0].dask
+    array = da.Array(graph, arrays[0].key[0], (tuple(own),), dtype=np.float64)
+    return chunks_of(array.rechunk((tuple(wanted),), method="tasks"))

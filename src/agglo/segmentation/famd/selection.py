@@ -1,0 +1,93 @@
+"""The axes that `n_components="auto"` keeps.
+
+Every level is a perfect cluster on an axis of its own, so levels that go with
+nothing else would drown the real groups. Categories therefore count only on axes
+above the noise. Numbers can form groups without any correlation, so what they hold
+on the other axes is kept too, as is the rest of a category that has few levels and
+a real part in the first axes.
+"""
+
+import numpy as np
+
+from agglo.segmentation.famd.covariance import Covariance
+from agglo.segmentation.famd.design import Design, noise_edge
+from agglo.segmentation.famd.eigen import Eigenpairs, leading_eigenpairs
+from agglo.segmentation.prepare.weights import effective_size
+
+# The most axes kept is the count of variables, within these bounds.
+_MOST_AXES = (20, 50)
+# Two groups may differ only on a weak axis, and so few axes cost little.
+_FEWEST_AXES = 5
+_KEPT_VARIANCE = 0.95
+_FEW_LEVELS = 3
+# What a category adds to some axes, where a standardised number adds at most 1.
+_REAL_PART = 0.4
+# An axis of categories stands alone if it holds this many times what the next does.
+_LONE_AXIS = 2
+# A direction is spent if the first axes leave less than this share of it.
+_LEAST_LEFT = 0.25
+
+
+def most_axes(design: Design) -> int:
+    return int(np.clip(len(design.spans), *_MOST_AXES))
+
+
+def select_axes(
+    covariance: Covariance, values: np.ndarray, axes: np.ndarray
+) -> Eigenpairs:
+    """Return the variances and axes to keep, given at least the leading eigenpairs."""
+    design, total = covariance.design, covariance.trace
+    most, rank = most_axes(design), len(values)
+    if covariance.count is not None and rank >= covariance.count:
+        rank = min(design.n - 1, design.width - len(design.codings))
+    edge = design.unit * noise_edge(effective_size(design.weights, design.n), rank)
+    signal = int(np.count_nonzero(values > edge))
+    has_noise = design.codings and signal < len(values)
+    # With no structure anywhere else, the levels are the best segments there are.
+    if has_noise and (signal or design.has_bimodal_number()):
+        if not design.numbers:
+            # A weak first axis is helped by a second; a strong one is only blurred.
+            fewest = 1 if values[0] > _LONE_AXIS * values[1] else 2
+            return values[: np.clip(signal, fewest, most)], axes
+        values, axes = values[:signal], axes[:, :signal]
+        rest, further, left = _remainder(covariance, values, axes)
+        total = values.sum() + left
+        values, axes = np.concatenate([values, rest]), np.hstack([axes, further])
+    enough = np.searchsorted(np.cumsum(values), _KEPT_VARIANCE * total) + 1
+    return values[: np.clip(enough, _FEWEST_AXES, most)], axes
+
+
+def _remainder(
+    covariance: Covariance, values: np.ndarray, axes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the principal axes of what is left of the numbers, and its variance."""
+    design, held = covariance.design, np.square(axes) @ values
+    lines = [design.spans[j].start for j in design.numbers]
+    for j in design.codings:
+        span = design.spans[j]
+        if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _REAL_PART:
+            lines += range(span.start, span.stop)
+    # Taking out `axes` shortens these directions among the lines, and no others.
+    # Each is stretched back to length 1, or dropped if it is spent.
+    directions, cosines, _ = np.linalg.svd(axes[lines], full_matrices=False)
+    left = 1 - cosines**2
+    change = (left > _LEAST_LEFT) / np.sqrt(left.clip(_LEAST_LEFT)) - 1
+
+    def stretch(vectors: np.ndarray) -> np.ndarray:
+        return vectors + directions * change @ (directions.T @ vectors)
+
+    def as_axes(vectors: np.ndarray) -> np.ndarray:
+        whole = np.zeros((design.width, vectors.shape[1]))
+        whole[lines] = stretch(vectors)
+        return whole - axes @ (axes.T @ whole)
+
+    def times(vectors: np.ndarray) -> np.ndarray:
+        product = covariance.times(as_axes(vectors))
+        return stretch(product[lines] - axes[lines] @ (axes.T @ product))
+
+    most = most_axes(design)
+    rest, turn = leading_eigenpairs(times, len(lines), most, converge=False)
+    is_whole = len(rest) == len(lines)
+    total = rest.sum() if is_whole else (covariance.diagonal - held)[lines].sum()
+    count = np.count_nonzero(rest[:most] > covariance.trace * len(lines) * 1e-15)
+    return rest[:count], as_axes(turn[:, :count]), float(total)
