@@ -21,6 +21,8 @@ _MIRROR_SHARE = 1e-5
 _SAMPLE = 4096
 # Counts and flags can have a zero diagonal by chance, but then have zeros all over.
 _MOST_ZERO_PAIRS = 0.1
+# A thing's similarity to itself, as a share or a percentage.
+_PERFECT = (1, 100)
 
 # From `scan.survey`: the lowest value, the highest, the least magnitude above 0, and
 # the index of the first value that is not finite, or -1.
@@ -35,8 +37,11 @@ class Form(Enum):
     DISTANCES = auto()
     # The same, but the two directions differ, or one triangle is all zero.
     ASYMMETRIC = auto()
-    # Symmetric, and each row's largest value is on the diagonal.
+    # Each row's largest value is on the diagonal, and the table is symmetric or that
+    # value is always 1 or always 100.
     SIMILARITIES = auto()
+    # Symmetric, but none of these: covariances, or distances with a fault.
+    SYMMETRIC = auto()
 
 
 class Fault(Enum):
@@ -120,26 +125,33 @@ def form_of(table: np.ndarray) -> Form:
     largest = max(-lowest, highest)
     if bad >= 0 or largest == 0:
         return Form.ROWS
-    if _is_hollow(table, largest):
-        least = float(_off_diagonal(table).min())
-        if not is_rounding(-least, table, largest):
-            return Form.ROWS
-        if _find_asymmetry(table, largest, team)[1] is None:
+    is_symmetric = _find_asymmetry(table, largest, team)[1] is None
+    if (
+        not is_symmetric
+        and table[0, 0] not in _PERFECT
+        and not _is_hollow(table, largest)
+    ):
+        return Form.ROWS
+    pairs, diagonal = _off_diagonal(table), table.diagonal()
+    least = float(pairs.min())
+    if _is_hollow(table, largest) and is_rounding(-least, table, largest):
+        if is_symmetric:
             return Form.DISTANCES
         zero_pairs = np.count_nonzero((table == 0) & (table.T == 0)) - n
-        is_full = zero_pairs <= _MOST_ZERO_PAIRS * n * (n - 1)
-        return Form.ASYMMETRIC if is_full else Form.ROWS
-    pairs = _off_diagonal(table)
-    if (
-        table[0, 0] > 0
-        and is_rounding(
-            float((table.max(axis=1) - table.diagonal()).max()), table, largest
+        return (
+            Form.ASYMMETRIC
+            if zero_pairs <= _MOST_ZERO_PAIRS * pairs.size
+            else Form.ROWS
         )
-        and pairs.min() < pairs.max()  # an identity matrix is one-hot rows
-        and _find_asymmetry(table, largest, team)[1] is None
-    ):
-        return Form.SIMILARITIES
-    return Form.ROWS
+    if least == pairs.max():  # an identity matrix is one-hot rows
+        return Form.ROWS
+    peaks = is_rounding(float((table.max(axis=1) - diagonal).max()), table, largest)
+    if is_symmetric:
+        return Form.SIMILARITIES if peaks else Form.SYMMETRIC
+    # Flags can have a diagonal of ones too.
+    is_graded = np.count_nonzero((pairs == highest) | (pairs == 0)) < pairs.size / 2
+    is_perfect = (diagonal == highest).all() and highest in _PERFECT
+    return Form.SIMILARITIES if is_perfect and is_graded else Form.ROWS
 
 
 def check_distances(

@@ -86,6 +86,10 @@ _NAMES = {
     for name, facts in _METRICS.items()
     for alias in (name, *facts.aliases.split())
 }
+# These divide by each row's size, or by that of each two rows together.
+_NEED_NONZERO_ROWS = ("cosine", "correlation", "jensenshannon")
+_NEED_NONZERO_PAIRS = ("braycurtis", "dice", "sokalsneath")
+_MAY_BE_UNDEFINED = {*_NEED_NONZERO_ROWS, *_NEED_NONZERO_PAIRS}
 _MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 # Magnitudes from 2 ** -SAFE to 2 ** SAFE can be squared, weighted and summed.
 SAFE = 400
@@ -257,8 +261,8 @@ def prepare_rows(
         if bad >= 0:
             check_finite(rows, name, columns)
     kind, options = _simplify(metric_name(metric), options)
-    if not options and kind in ("braycurtis", "dice", "sokalsneath"):
-        _check_one_zero_row(rows, kind, name)
+    if not options and kind in _MAY_BE_UNDEFINED:
+        _check_defined(rows, kind, name)
     if not options and kind in MATRIX_BIT_METRICS and (bits := _bit_points(rows, kind)):
         return bits
     power = scaling_power(kind) or 0
@@ -266,7 +270,7 @@ def prepare_rows(
     if options or kind == "seuclidean":
         return None if exponent else _weighted_points(rows, kind, options)
     if kind in ("cosine", "correlation"):
-        return Points(_directions(rows, kind, bool(exponent), name), "cosine", 0)
+        return Points(_directions(rows, kind, bool(exponent)), "cosine", 0)
     # Under Bray-Curtis, any pair's sums might cancel if there are negative values.
     if kind not in _PLAIN_METRICS or (kind == "braycurtis" and lowest < 0):
         return None
@@ -285,34 +289,39 @@ def prepare_rows(
     )
 
 
-def _check_one_zero_row(rows: np.ndarray, kind: str, name: str) -> None:
-    if len(zero := np.flatnonzero(~rows.any(axis=1))) > 1:
-        raise ValueError(
-            f"The {kind} distance is undefined between rows {zero[0]} and {zero[1]} of "
-            f"{name}, whose values are all zero. Drop them or choose another metric."
-        )
+def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]:
+    """Flag the rows that leave a distance undefined, and say what all their values are.
+
+    That is "equal" or "zero", or None if the metric has no such rows.
+    """
+    if kind == "correlation":
+        return np.all(rows == rows[:, :1], axis=1), "equal"
+    if kind not in _MAY_BE_UNDEFINED:
+        return np.zeros(len(rows), bool), None
+    is_zero = ~rows.any(axis=1)
+    return is_zero & (kind in _NEED_NONZERO_ROWS or is_zero.sum() > 1), "zero"
 
 
-def undefined_rows(rows: np.ndarray, kind: str) -> np.ndarray:
-    """Return the rows that have no direction, if the metric `kind` needs one."""
-    if kind not in ("correlation", "cosine"):
-        return np.empty(0, np.intp)
-    varied = rows != rows[:, :1] if kind == "correlation" else rows
-    return np.flatnonzero(~varied.any(axis=1))
+def _check_defined(rows: np.ndarray, kind: str, name: str) -> None:
+    flags, how = undefined_rows(rows, kind)
+    if not len(found := np.flatnonzero(flags)):
+        return
+    if kind in _NEED_NONZERO_PAIRS:
+        where = f"between rows {found[0]} and {found[1]}"
+    else:
+        where = f"for row {found[0]}"
+    advice = f"the {len(found):,} such rows" if len(found) > 1 else "that row"
+    raise ValueError(
+        f"The {kind} distance is undefined {where} of {name}, whose values are all "
+        f"{how}. Drop {advice} or choose another metric."
+    )
 
 
-def _directions(rows: np.ndarray, kind: str, rescale: bool, name: str) -> np.ndarray:
+def _directions(rows: np.ndarray, kind: str, rescale: bool) -> np.ndarray:
     """Return rows whose cosine distances are those of `kind`."""
     if rescale:
         rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
-    centred = kind == "correlation"
-    if len(undefined := undefined_rows(rows, kind)):
-        raise ValueError(
-            f"The {kind} distance is undefined for row {undefined[0]} of {name}, "
-            f"whose values are all {'equal' if centred else 'zero'}. "
-            "Drop that row or choose another metric."
-        )
-    return in_bands(_centre, rows) if centred else rows
+    return in_bands(_centre, rows) if kind == "correlation" else rows
 
 
 def unit_rows(rows: np.ndarray, shrinking: float = 1) -> np.ndarray:

@@ -136,7 +136,7 @@ def _doubt_square(rows: np.ndarray, name: str) -> None:
             f"{name} is square and symmetric with a zero diagonal, like a matrix of "
             f"distances. {_ROWS_OR_DISTANCES}"
         )
-    if form is Form.DISTANCES or (form is not Form.ROWS and is_sure):
+    if form is Form.DISTANCES or (form in _DOUBTS and is_sure):
         _warn(f"{name} {_DOUBTS[form]}")
 
 

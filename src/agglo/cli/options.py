@@ -21,6 +21,8 @@ Each command has its own help, as in: agglo segment --help""",
   agglo tree countries.csv -k 4 --labels clusters.csv --dendrogram tree.pdf
   agglo tree genes.tsv --metric correlation --heatmap genes.png
   agglo tree survey.xlsx --metric gower --linkage Z.csv
+  agglo tree counts.tsv.gz --transpose --metric correlation
+  agglo tree identities.csv --similarities --dendrogram tree.png
   agglo tree distances.csv --method complete --newick -""",
 }
 _METHODS = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
@@ -156,6 +158,13 @@ def _tree(command: argparse.ArgumentParser) -> None:
     )
     add("--names", metavar="COLUMN", help="the column that names the rows")
     _columns(command)
+    for flag, text in (
+        ("--transpose", "cluster the columns, as when each holds a sample"),
+        ("--skip-constant", "leave out rows that have no correlation or cosine"),
+        ("--similarities", "the table holds similarities: convert them to distances"),
+        ("--symmetrize", "average the two directions of each distance"),
+    ):
+        add(flag, action="store_true", help=text)
     add = command.add_mutually_exclusive_group().add_argument
     add("-k", type=_count, help="the number of clusters (default: the widest gap)")
     add("--height", type=float, metavar="H", help="cut at this height instead")

@@ -1,22 +1,33 @@
 """What `agglo tree` clusters: rows of numbers, mixed rows, or a table of distances."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import scipy  # which loads `spatial` on first use
 
 from agglo._base.limits import require_memory
+from agglo._base.metrics import metric_name, undefined_rows
 from agglo._base.wording import count_of
+from agglo.cli.distances import (
+    Matrix,
+    find_matrix,
+    is_asked_for,
+    read_distances,
+    rewrite_text,
+)
+from agglo.cli.features import find_identifier, read_flags, split_vectors
 from agglo.cli.inputs import choose_columns, settings_of, types_of
-from agglo.cli.squares import find_square, read_distances
+from agglo.cli.layouts import Layouts
 from agglo.segmentation.prepare.preparation import prepare
 from agglo.tables.columns import list_names, read_column
 from agglo.tables.gower import gower
-from agglo.tables.io import Table, Values, read_values
+from agglo.tables.io import Settings, Table, Values, read_values
+from agglo.tables.io.sources import read_grid
 from agglo.tables.kinds import Reason
-from agglo.tables.parsing.text import list_rows, shown, tidy
+from agglo.tables.parsing.text import as_text, list_rows, shown, tidy
 
 # The metrics in which a column of large numbers would drown the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
@@ -31,7 +42,8 @@ class Points:
     frame: pd.DataFrame
     metric: str
     scale: str
-    # Which of the table's rows are leaves.
+    # The rows that `--labels` writes, and which of them are leaves.
+    table: Table
     kept: np.ndarray
     # The columns as they were read. Its notes also say what was done to them.
     values: Values
@@ -66,24 +78,147 @@ class Points:
         )
 
 
-def read_points(args: Namespace, table: Table) -> Points:
-    """Read distances if the metric says so, or if the table is plainly square."""
-    if len(table.rows) < 2:
-        raise ValueError("A tree needs two rows, but the file has one.")
-    square = find_square(table) if args.metric in (None, "precomputed") else None
-    if square is None and args.metric != "precomputed":
-        return _read_rows(args, table)
-    frame, values = read_distances(args, table, square)
-    return Points(frame, "precomputed", "none", np.ones(len(frame), bool), values)
+def read_points(args: Namespace) -> Points:
+    """Read distances if the options say so, or if the file plainly holds them."""
+    settings = settings_of(args)
+    grid = read_grid(args.file, settings, rewrite_text)
+    layouts = Layouts(grid, settings, may_join=not args.type)
+    if args.metric not in (None, "precomputed"):
+        if args.similarities or args.symmetrize:
+            raise ValueError(
+                f"--metric {args.metric} is for rows of values, but --similarities and "
+                "--symmetrize are for a matrix."
+            )
+        try:
+            matrix = find_matrix(layouts, args)
+        except ValueError:  # a fault in a matrix need not be one in rows
+            matrix = None
+    else:
+        matrix = find_matrix(layouts, args)
+        if matrix and (matrix.is_sure or is_asked_for(args)):
+            return _from_matrix(matrix, args)
+    table = layouts.table()
+    if is_asked_for(args):
+        raise ValueError(
+            "A table of distances is a square, a triangle or a list of pairs, but this "
+            f"has {count_of(len(table.rows), 'row')} and "
+            f"{count_of(len(table.names), 'column')}, starting with "
+            f"{list_names(table.names, 3)}."
+        )
+    points = _read_rows(args, table, layouts.settings)
+    if matrix:
+        points.values.notes.append(
+            "The table could hold distances or similarities, but is read as rows. "
+            "To change that, pass --metric precomputed or --similarities."
+        )
+    return points
 
 
-def _read_rows(args: Namespace, table: Table) -> Points:
-    metric = args.metric or "euclidean"
+def _from_matrix(matrix: Matrix, args: Namespace) -> Points:
+    frame = read_distances(matrix, args)
+    every = np.ones(len(frame), bool)
+    points = Points(frame, "precomputed", "none", matrix.table, every, matrix.values)
+    return points if matrix.has_row_for_each else _listed_by_name(points, matrix.names)
+
+
+def _listed_by_name(points: Points, names: list[str]) -> Points:
+    """Give `--labels` a list of names, where the file has no row for each leaf."""
+    file, cells = points.table, {"name": pa.chunked_array([as_text(names)])}
+    rows, written = (
+        np.arange(len(names)) + 1,
+        (file.separator, file.notes, file.code_page),
+    )
+    table = Table(["name"], ["name"], cells, {}, rows, *written)
+    return replace(points, table=table, values=replace(points.values, numeric=set()))
+
+
+def _read_rows(args: Namespace, table: Table, settings: Settings) -> Points:
+    metric = metric_name(args.metric or "euclidean")
+    frame, values = _read_columns(args, table, settings, metric)
+    if args.transpose:
+        frame = pd.DataFrame(_as_numbers(frame).T, frame.columns, frame.index)
+    if len(frame) < 2:
+        raise ValueError(f"A tree needs two {_leaf(args)}s, but the file has one.")
+    leaves, kept = frame.index, np.ones(len(frame), bool)
+
+    def show(chosen: np.ndarray) -> str:
+        if args.transpose:
+            return list_names(list(leaves[chosen]), 5)
+        return list_rows(table.rows[chosen])
+
+    def leave_out(unwanted: np.ndarray, why: str) -> pd.DataFrame:
+        chosen = np.flatnonzero(kept)[unwanted]
+        kept[chosen] = False
+        values.notes.append(f"No cluster for {show(chosen)}: {why}.")
+        if kept.sum() < 2:
+            raise ValueError(
+                f"Fewer than two {_leaf(args)}s are left. {values.notes[-1]}"
+            )
+        return frame[~unwanted]
+
+    if (gaps := frame.isna().to_numpy()).any() and args.gaps == "skip":
+        frame = leave_out(gaps.any(axis=1), "gaps")
+    elif gaps.any() and args.gaps == "mean":
+        frame = frame.fillna(frame.select_dtypes(["number", "datetime"]).mean())
+        filled = int(gaps.sum() - frame.isna().to_numpy().sum())
+        whose = "row" if args.transpose else "column"
+        values.notes.append(
+            f"Filled {count_of(filled, 'gap')} with the {whose}'s mean."
+        )
+    elif gaps.any() and metric != "gower":
+        row, column = np.argwhere(gaps.T if args.transpose else gaps)[0]
+        name = (leaves if args.transpose else frame.columns)[column]
+        raise ValueError(
+            f"Column {shown(name)} has a gap in row {table.rows[row]}. Pass "
+            f"--gaps skip to leave such {_leaf(args)}s out, --gaps mean to fill them, "
+            "or --metric gower, which allows gaps."
+        )
+
+    if metric == "gower" and args.scale not in (None, "range"):
+        raise ValueError("--metric gower always scales by the range: drop --scale.")
+    scale, why = "range", None
+    if metric != "gower":
+        scale = args.scale or ("standard" if metric in _ADDITIVE else "none")
+        frame = _scaled(frame, scale)
+        undefined, why = undefined_rows(frame.to_numpy(), metric)
+    if args.skip_constant and not why:
+        raise ValueError(f"--skip-constant is not needed: {metric} takes any row.")
+    if why and undefined.any() and args.skip_constant:
+        frame = leave_out(undefined, f"all values are {why}")
+    elif why and undefined.any():
+        count = count_of(int(undefined.sum()), _leaf(args))
+        raise ValueError(
+            f"The {metric} distance is undefined for "
+            f"{show(np.flatnonzero(kept)[undefined])}, whose values are all {why}. "
+            f"Pass --skip-constant to leave out the {count} of that kind."
+        )
+    points = Points(frame, metric, scale, table, kept, values)
+    return _listed_by_name(points, list(leaves)) if args.transpose else points
+
+
+def _leaf(args: Namespace) -> str:
+    return "column" if args.transpose else "row"
+
+
+def _read_columns(
+    args: Namespace, table: Table, settings: Settings, metric: str
+) -> tuple[pd.DataFrame, Values]:
+    """Return the columns to cluster on, with the rows' names as their index."""
     naming = [table.find(args.names, "--names")] if args.names else []
     names = [name for name in choose_columns(args, table, naming) if name not in naming]
-    values = read_values(table, names, settings_of(args), types_of(args, table))
-    frame, notes = values.frame, values.notes
-    aside = _set_aside(frame, bool(args.columns), metric)
+    vectors = split_vectors(table, names)
+    plain = [name for name in names if name not in vectors]
+    values = read_values(table, plain, settings, types_of(args, table))
+    frame, notes = read_flags(values.frame, metric), values.notes
+    if vectors:
+        frame = pd.concat([frame, *vectors.values()], axis=1)
+    # Categories cannot stand in a row beside numbers.
+    as_metric = "euclidean" if args.transpose else metric
+    aside = _set_aside(frame, bool(args.columns), as_metric)
+    is_unscaled = metric not in (*_ADDITIVE, "gower") and args.scale in (None, "none")
+    if identifier := find_identifier(frame, aside, args, is_unscaled, notes):
+        aside[identifier] = Reason.SERIAL_NUMBER.value
+    aside = {name: aside[name] for name in frame.columns if name in aside}
     frame = frame.drop(columns=list(aside))
     frame.index = _name_rows(table, naming or list(aside), bool(naming))
     if aside.pop(frame.index.name, None):
@@ -93,33 +228,7 @@ def _read_rows(args: Namespace, table: Table) -> Points:
         notes.append(f"Set aside {listed}: {why}.")
     if frame.columns.empty:
         raise ValueError(f"No column is left to cluster on. {' '.join(notes)}")
-
-    kept = np.ones(len(frame), bool)
-    if (gaps := frame.isna().to_numpy()).any() and args.gaps == "skip":
-        kept = ~gaps.any(axis=1)
-        frame = frame[kept]
-        notes.append(f"No cluster for {list_rows(table.rows[~kept])}: gaps.")
-        if len(frame) < 2:
-            raise ValueError("A tree needs two rows, but fewer than that have no gap.")
-    elif gaps.any() and args.gaps == "mean":
-        frame = frame.fillna(frame.select_dtypes(["number", "datetime"]).mean())
-        filled = int(gaps.sum() - frame.isna().to_numpy().sum())
-        notes.append(f"Filled {count_of(filled, 'gap')} with the column's mean.")
-    elif gaps.any() and metric != "gower":
-        row, column = map(int, np.argwhere(gaps)[0])
-        raise ValueError(
-            f"Column {shown(frame.columns[column])} has a gap in row "
-            f"{table.rows[row]}. "
-            "Pass --gaps skip to leave such rows out, --gaps mean to fill them, "
-            "or --metric gower, which allows gaps."
-        )
-
-    if metric != "gower":
-        scale = args.scale or ("standard" if metric in _ADDITIVE else "none")
-        return Points(_scaled(frame, scale), metric, scale, kept, values)
-    if args.scale not in (None, "range"):
-        raise ValueError("--metric gower always scales by the range: drop --scale.")
-    return Points(frame, metric, "range", kept, values)
+    return frame, values
 
 
 def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
@@ -157,8 +266,14 @@ def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
     return "row " + pd.Index(table.rows).astype(str)
 
 
+def _as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    if (frame.dtypes == np.float64).all():
+        return np.array(frame, order="C")
+    return np.column_stack([read_column(*item).numbers() for item in frame.items()])
+
+
 def _scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
-    rows = np.column_stack([read_column(*item).numbers() for item in frame.items()])
+    rows = _as_numbers(frame)
     if scale != "none":
         # A power of two keeps the digits, and the squares within range.
         rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=0))[1])

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from agglo import plot
+from agglo._base.observations import Observations, read_observations
 from agglo._base.wording import count_of
-from agglo.builders import linkage
-from agglo.cli.inputs import settings_of
+from agglo.builders.agglomerative import build_tree
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.outputs import (
     announce,
@@ -22,7 +22,6 @@ from agglo.cli.outputs import (
     summary_stream,
 )
 from agglo.cli.points import Points, read_points
-from agglo.tables.io import read_table
 from agglo.tree import cut, suggest_k, to_newick
 
 _OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")
@@ -41,13 +40,13 @@ def run_tree(args: Namespace) -> None:
     check_targets(targets, [args.file], args.force)
 
     announce(args, "Reading")
-    table = read_table(args.file, settings_of(args))
-    points = read_points(args, table)
+    points = read_points(args)
+    table = points.table
     notes = [*table.notes, *points.values.notes]
 
     announce(args, f"Joining {count_of(len(points.frame), 'row')}")
     method = args.method or ("ward" if points.metric == "euclidean" else "average")
-    Z = _link(points, method, table.rows[points.kept], args.progress or None)
+    Z = _link(points, method, args.progress or None)
     clusters, how = _cut(Z, args.k, args.height)
 
     announce(args, "Writing")
@@ -80,19 +79,24 @@ def run_tree(args: Namespace) -> None:
         )
 
 
-def _link(
-    points: Points, method: str, rows: np.ndarray, progress: bool | None
-) -> np.ndarray:
-    if method in ("ward", "centroid", "median") and points.metric == "gower":
+def _link(points: Points, method: str, progress: bool | None) -> np.ndarray:
+    if points.metric != "gower":
+        # Whether these are rows or distances is settled by now.
+        values = np.ascontiguousarray(points.frame)
+        given = Observations(values, len(values), points.metric, {})
+    elif method in ("ward", "centroid", "median"):
         raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
-    if points.metric == "gower":
-        return linkage(points.gower(), method, progress=progress)
+    else:
+        given = read_observations(points.gower(), None, {})
     try:
-        return linkage(points.frame, method, points.metric, progress=progress)
+        return build_tree(given, method, progress=progress)
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
+        rows = points.table.rows[points.kept]
         message = re.sub(
-            r"row (\d+) of y", lambda n: f"row {rows[int(n[1])]}", str(error)
+            r"observations (\d+) and (\d+)",
+            lambda pair: f"rows {rows[int(pair[1])]} and {rows[int(pair[2])]}",
+            str(error),
         )
         raise ValueError(message) from None
 

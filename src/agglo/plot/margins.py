@@ -68,15 +68,15 @@ class Margin:
 
     def _check_directions(self, table: np.ndarray, metric: str) -> None:
         """Refuse by name a constant row or column, which correlates with nothing."""
-        if not len(undefined := undefined_rows(table, metric).tolist()):
+        flags, how = undefined_rows(table, metric)
+        if not (undefined := np.flatnonzero(flags).tolist()):
             return
         names = undefined if self.names is None else [self.names[i] for i in undefined]
         many = len(names) > 1
         raise ValueError(
             f"The {metric} distance is undefined for {self.kind}{'s' * many} "
             f"{list_names(names, 5)} of X, whose values are all "
-            f"{'equal' if metric == 'correlation' else 'zero'}. Drop "
-            f"{'them' if many else 'it'}, choose another metric, or pass "
+            f"{how}. Drop {'them' if many else 'it'}, choose another metric, or pass "
             f"{self.kind}_linkage=False."
         )
 

@@ -1,0 +1,132 @@
+"""Find a list of pairs: two columns of the same names, and a column of numbers."""
+
+import re
+from argparse import Namespace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from agglo._base.forms import Form
+from agglo.cli.distances.matrix import AS_ROWS, Matrix, is_asked_for, resemblance
+from agglo.cli.inputs import choose_columns
+from agglo.cli.layouts import Layouts, are_numbers, column_text, find_words, probe
+from agglo.tables.io import Settings, Table, read_values
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.text import shown
+
+# The names stand in two of the first columns, and tools add a few statistics.
+_NAME_COLUMNS, _MOST_COLUMNS = 4, 16
+# This many rows show whether the pairs differ and the names repeat.
+_TOP_ROWS = 2000
+# A list may give a few pairs twice. Two categories give most of them many times.
+_MOST_REPEATED = 0.1
+_DISTANCE = re.compile(r"dist|dissim|diverg|^d$", re.IGNORECASE)
+_SIMILARITY = re.compile(
+    r"simil|ident|correl|tanimoto|affinity|score|weight|^(sim|ani|corr?|r|rho)$",
+    re.IGNORECASE,
+)
+
+
+def find_pairs(layouts: Layouts, args: Namespace) -> Matrix | None:
+    """Return the matrix that a list of pairs gives."""
+    if layouts.grid.cells.num_columns > _MOST_COLUMNS and not args.columns:
+        return None
+    table = layouts.attempt() or next(layouts.without_header(), None)
+    if table is None or len(table.rows) < 3:
+        return None
+    columns = choose_columns(args, table, [])
+    tops = {
+        name: column_text(table, name, _TOP_ROWS) for name in columns[:_NAME_COLUMNS]
+    }
+    for naming in combinations(tops, 2):
+        if _may_be_pairs(*(tops[name] for name in naming)):
+            rest = columns[columns.index(naming[1]) + 1 :]
+            rest = rest or [name for name in columns if name not in naming]
+            has_words = find_words(probe(table, rest), layouts.settings.missing)
+            numeric = [
+                n for n, bad in zip(rest, has_words.any(0), strict=True) if not bad
+            ]
+            if numeric and (
+                matrix := _read(table, [*naming], numeric, layouts.settings, args)
+            ):
+                return matrix
+    return None
+
+
+def _may_be_pairs(first: list[str], second: list[str]) -> bool:
+    names, pairs = {*first, *second}, set(zip(first, second, strict=True))
+    return (
+        "" not in names
+        and len(pairs) >= (1 - _MOST_REPEATED) * len(first)
+        and len(names) < len(pairs) + 2
+        and (all(map(str.isdecimal, names)) or not are_numbers(list(names)))
+    )
+
+
+def _read(
+    table: Table,
+    naming: list[str],
+    numeric: list[str],
+    settings: Settings,
+    args: Namespace,
+) -> Matrix | None:
+    cells = np.array([column_text(table, name) for name in naming], object).T
+    codes, names = pd.factorize(cells.ravel())
+    (first, second), n = codes.reshape(-1, 2).T, len(names)
+    sides = np.unique(first), np.unique(second)
+    if n < 3 or 2 * len(np.intersect1d(*sides)) < max(map(len, sides)):
+        return None
+    keys = np.unique(np.minimum(first, second) * n + np.maximum(first, second))
+    keys = keys[keys // n != keys % n]
+    is_complete = len(keys) == n * (n - 1) // 2
+    # Whole numbers also overlap as months and days do, or as x and y in a grid.
+    is_numbered = are_numbers(list(names))
+    if is_numbered and not is_complete and not is_asked_for(args):
+        return None
+
+    headed = [x for kind in (_DISTANCE, _SIMILARITY) for x in numeric if kind.search(x)]
+    used = (headed or numeric)[0]
+    values = read_values(table, [used], settings, expected={used: Kind.NUMBER})
+    numbers = values.frame[used].to_numpy(dtype=float)
+
+    def locate(i: int, j: int) -> tuple[str, int] | None:
+        rows = np.flatnonzero((first == i) & (second == j))
+        return (used, int(rows[-1])) if len(rows) else None
+
+    square = np.full((n, n) if is_complete else (0, 0), np.nan)
+    matrix = Matrix(square, list(names), table, values, naming, [used], locate)
+    matrix.is_headed_similarity = bool(headed) and not _DISTANCE.search(used)
+    if not is_complete:
+        matrix.is_sure = len(numeric) == 1
+        matrix.refusal = _name_missing_pair(keys, matrix.names)
+        return matrix
+
+    square[first, second] = numbers
+    clashes = ~np.isnan(numbers) & (square[first, second] != numbers)
+    if clashes.any():
+        row = int(clashes.argmax())
+        matrix.refusal = (
+            f"{matrix.place(first[row], second[row])}, but row {table.rows[row]} gives "
+            f"that pair another number. Keep one of them. {AS_ROWS}"
+        )
+    form = resemblance(square)
+    if is_numbered and form is Form.ROWS and not is_asked_for(args):
+        return None
+    has_own_zeros = form is Form.DISTANCES and (square.diagonal() == 0).all()
+    is_plain = len(numeric) == 1 and form is not Form.ROWS
+    matrix.is_sure = bool(headed or has_own_zeros or is_plain)
+    return matrix
+
+
+def _name_missing_pair(keys: np.ndarray, names: list[str]) -> str:
+    n = len(names)
+    ends = np.array(np.divmod(keys, n))
+    i = int(np.bincount(ends.ravel(), minlength=n).argmin())
+    j = np.setdiff1d(np.arange(n), [i, *ends[:, (ends == i).any(axis=0)].ravel()])[0]
+    lacking = n * (n - 1) // 2 - len(keys)
+    return (
+        f"The file lists pairs of {n:,} names, but lacks {lacking:,} of them, such as "
+        f"{shown(names[i])} and {shown(names[j])}. A tree needs the distance of every "
+        f"pair. {AS_ROWS}"
+    )
