@@ -1,7 +1,6 @@
 """Seeded cases on every route. Set AGGLO_FUZZ_CASES to run more than a slice."""
 
 import os
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,10 +8,9 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from agglo import linkage
-from agglo.builders import estimates, recovery, routes
-from agglo.builders.methods import INVERTING
 from support import METHODS
 from support.replay import assert_merges_are_closest
+from support.routes import favouring
 from support.tables import KINDS, assert_same_tree, awkward
 
 CASES = int(os.environ.get("AGGLO_FUZZ_CASES", "400"))
@@ -42,17 +40,11 @@ def check_case(seed):
 
     assert_same_tree(tree(np.ldexp(y, exponent), "auto"), expected)
     assert_same_tree(tree(given, "matrix"), expected)
-    # The routes that large condensed matrices take.
-    route = "lists" if seed % 5 == 0 and method not in INVERTING else "tree"
-    with (
-        patch.object(routes, "_RECOVERABLE", 2),
-        patch.object(recovery, "has_few_ties"),
-        patch.object(estimates, "quickest", return_value=route),
-    ):
+    # The routes that larger inputs take, with a budget that may run out at any point.
+    budget = 10 ** rng.uniform(1, 7) if seed % 2 else np.inf
+    with favouring("lists" if seed % 5 == 0 else "tree", budget):
         assert_same_tree(linkage(y, method), expected)
-        if method in INVERTING:  # and that rows take while ties must be SciPy's
-            with patch.object(routes, "_is_small", return_value=False):
-                assert_same_tree(tree(given, "auto"), expected)
+        assert_same_tree(tree(given, "auto"), expected)
     for route in ("tree", "lists"):
         Z = tree(given, route)
         if method in ("complete", "average", "weighted", "ward"):

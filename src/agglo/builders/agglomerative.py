@@ -1,20 +1,21 @@
-"""`linkage`: check the arguments, take a route, and assemble Z."""
+"""`linkage`: check the arguments, make a plan, run it, and assemble Z."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
-from agglo._base.checks import as_weights, check_choice
-from agglo._base.metrics import Metric, metric_name
+from agglo._base.checks import check_choice
+from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
-from agglo.builders import matrix, routes
-from agglo.builders.methods import GEOMETRIC, INVERTING, METHODS, WEIGHABLE
+from agglo.builders.methods import Method, find_method
+from agglo.builders.plan import ALGORITHMS, make_plan
+from agglo.builders.problem import pose
+from agglo.builders.run import run
 from agglo.tables.alignment import align_rows
 
 
@@ -93,11 +94,12 @@ def linkage(
            [2. , 3. , 4.5, 3. ]])
     """
     metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
+    record = find_method(method, metric_options)
     given = read_observations(y, metric, metric_options)
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
     return build_tree(
-        given, method, optimal_ordering, weights, algorithm, n_jobs, progress
+        given, record, optimal_ordering, weights, algorithm, n_jobs, progress
     )
 
 
@@ -117,15 +119,16 @@ def link_as_scipy(
     **metric_options: Any,
 ) -> np.ndarray:
     """Do as `linkage` does, but read any table as rows, as the other libraries do."""
+    record = find_method(method, metric_options)
     given = read_observations(y, metric, metric_options, name, True)
     return build_tree(
-        given, method, optimal_ordering, weights, algorithm, n_jobs, progress
+        given, record, optimal_ordering, weights, algorithm, n_jobs, progress
     )
 
 
 def build_tree(
     given: Observations,
-    method: str,
+    method: Method,
     optimal_ordering: bool = False,
     weights: ArrayLike | None = None,
     algorithm: str = "auto",
@@ -133,12 +136,9 @@ def build_tree(
     progress: bool | None = None,
 ) -> np.ndarray:
     """Do the work of `linkage`, for every entry to it. `weights` go by position."""
-    check_choice(method, "method", METHODS)
     if algorithm != "auto":
-        check_choice(algorithm, "algorithm", routes.ALGORITHMS)
-    n, squared = given.n, method in GEOMETRIC
-    sizes, weight_exponent = _prepare_weights(weights, n, method)
-
+        check_choice(algorithm, "algorithm", ALGORITHMS)
+    n = given.n
     if optimal_ordering:
         from agglo.tree import ordering
 
@@ -148,63 +148,11 @@ def build_tree(
     is_plain = is_tiny and n_jobs is None and not progress
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
-        if given.are_distances:
-            routes.check_route(algorithm, "precomputed")
-            matrix.check_room(n, method, store=False)
-            source = distances.open_stored(given, team, squared, not squared)
-            Z = routes.merge_stored(source, method, sizes, algorithm, team)
-            exponent = source.exponent
-        else:
-            Z, exponent = _merge_rows(given, method, sizes, algorithm, team)
-        assemble(Z, method not in INVERTING, team)
-        if exponent or weight_exponent:
-            distances.unscale(Z[:, 2], exponent + weight_exponent)
+        problem = pose(given, method, weights, team)
+        Z, exponent, _, _ = run(problem, make_plan(problem, algorithm, team), team)
+        assemble(Z, method.reducible, team)
+        if exponent := exponent + problem.size_exponent:
+            distances.unscale(Z[:, 2], exponent)
         if optimal_ordering:
             return ordering.reorder_leaves(Z, distances.condensed(given, team), team)
     return Z
-
-
-def _merge_rows(
-    given: Observations,
-    method: str,
-    sizes: np.ndarray | None,
-    algorithm: str,
-    team: Team,
-) -> tuple[np.ndarray, int]:
-    """Return the merges, and the power of two by which their heights are scaled."""
-    n, squared = given.n, method in GEOMETRIC
-    if n < 2:
-        raise ValueError(
-            f"At least two observations are needed, but {given.name} has {n}."
-        )
-    if squared and metric_name(given.metric) != "euclidean":
-        raise ValueError(
-            f"method={method!r} requires the distance metric to be Euclidean, "
-            f"not {metric_name(given.metric)!r}."
-        )
-    if points := distances.as_points(given, team):
-        merges = routes.merge_points(points, method, sizes, algorithm, team)
-        return merges, points.exponent
-    routes.check_route(algorithm, metric_name(given.metric))
-    matrix.check_room(n, method, store=True)
-    source = distances.open_by_scipy(given, team, squared, not squared)
-    return matrix.merge_source(source, method, sizes, team), source.exponent
-
-
-def _prepare_weights(
-    weights: ArrayLike | None, n: int, method: str
-) -> tuple[np.ndarray | None, int]:
-    """Return weights near 1, and the power of two that this puts on the heights."""
-    if weights is None:
-        return None, 0
-    sizes = as_weights(weights, n)
-    if method not in WEIGHABLE or (sizes == 1).all():
-        return None, 0
-    least, most = float(sizes.min()), float(sizes.max())
-    if most > 1e30 * least:
-        raise ValueError(
-            f"weights run from {least} (row {sizes.argmin()}) to {most} (row "
-            f"{sizes.argmax()}), but may differ by a factor of 1e30 at most."
-        )
-    half = -(math.frexp(most)[1] // 2)
-    return np.ldexp(sizes, 2 * half), half if method == "ward" else 0

@@ -6,51 +6,51 @@ from agglo._base.distances import open_points
 from agglo._base.limits import has_room, require_memory
 from agglo._base.metrics import Points
 from agglo._core.distance.source import Source
+from agglo._core.linkage import generic, nn_chain
 from agglo._core.linkage.matrix import lazy_rows, square
 from agglo._core.linkage.mst import filtered_prim, prim
 from agglo._core.runtime.threads import Team
-from agglo.builders.methods import INVERTING, METHODS, agglomerate
+from agglo.builders.methods import Method
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
 # The generic algorithm, which jumps from row to row, gains for longer.
 _CACHED, _CACHED_GENERIC = 450, 1100
 # From this many on, single linkage gains by sifting a matrix that it reads by columns.
 _SIFTED = 3500
-_ALTERNATIVE = (
-    "Pass rows of observations, with the Euclidean metric and the default algorithm, "
-    "which needs no matrix; or use agglo.mixed."
-)
+# The matrix of up to this many observations needs too little memory to ask about.
+TRIVIAL = 2000
 
 
-def bytes_needed(n: int, method: str, store: bool) -> int:
-    """Return the most that n points can take, with or without a stored matrix."""
-    return store * 4 * n * n + (
-        0 if method == "single" else 8 * lazy_rows.room_needed(n)
-    )
+def bytes_needed(n: int, method: Method, d: int) -> int:
+    """Return the most that n rows of d columns take, if there is room for it."""
+    return _bytes_needed(n, method, _is_wide(n, d, method))
 
 
-def check_room(n: int, method: str, store: bool) -> None:
-    """Refuse at once a job that might not fit."""
-    if n > 2000:
-        job = f"{method.capitalize()} linkage on the distances of {n:,} observations"
-        require_memory(bytes_needed(n, method, store), job, _ALTERNATIVE)
+def _bytes_needed(n: int, method: Method, store: bool) -> int:
+    return store * 4 * n * n + (0 if method.spanning else 8 * lazy_rows.room_needed(n))
 
 
-def is_wide(n: int, d: int, method: str) -> bool:
+def check_room(n: int, method: Method, store: bool, way_out: str) -> None:
+    """Refuse at once a job that might not fit, with or without stored distances."""
+    job = f"{method.name.capitalize()} linkage on the distances of {n:,} observations"
+    require_memory(_bytes_needed(n, method, store), job, way_out)
+
+
+def _is_wide(n: int, d: int, method: Method) -> bool:
     """Say whether computing all distances at once beats one row at a time."""
-    if n <= 2000 or method in INVERTING:  # these read a row more than once
+    if n <= 2000 or not method.reducible:  # these read a row more than once
         return d > 24
-    return d > (96 if method == "single" else 56)
+    return d > (96 if method.spanning else 56)
 
 
 def merge_points(
-    points: Points, method: str, weights: np.ndarray | None, team: Team
+    points: Points, method: Method, weights: np.ndarray | None, team: Team
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
     n, d = points.rows.shape
-    store = is_wide(n, d, method) and has_room(bytes_needed(n, method, store=True))
-    check_room(n, method, store)
-    if method == "single" and points.metric == "euclidean" and not store:
+    # Stored or not, the distances have the same bits.
+    store = _is_wide(n, d, method) and has_room(_bytes_needed(n, method, store=True))
+    if method.spanning and points.metric == "euclidean" and not store:
         squares = open_points(points._replace(metric="sqeuclidean"), team)
         prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
         return merges
@@ -58,16 +58,21 @@ def merge_points(
 
 
 def merge_source(
-    source: Source, method: str, weights: np.ndarray | None, team: Team
+    source: Source, method: Method, weights: np.ndarray | None, team: Team
 ) -> np.ndarray:
     """Return SciPy's merges, in its order of work."""
-    if method == "single":
-        merges = np.empty((source.n - 1, 4))
+    merges = np.empty((source.n - 1, 4))
+    if method.spanning:
         is_strided = source.n >= _SIFTED and source.cost_before > source.cost
         can_sift = is_strided and has_room(filtered_prim.bytes_needed(source.n))
         if not (can_sift and filtered_prim.grow_tree(source, merges, team)):
             prim.grow_tree(source, merges, team, False)
         return merges
-    most = _CACHED_GENERIC if method in INVERTING else _CACHED
+    most = _CACHED if method.reducible else _CACHED_GENERIC
     kind = square.Square if source.n <= most else lazy_rows.LazyRows
-    return agglomerate(kind(source, METHODS[method], weights, team), method)
+    space = kind(source, method, weights, team)
+    if method.reducible:
+        nn_chain.follow_chain(space, merges)
+    else:
+        generic.merge_closest(space, merges)
+    return merges

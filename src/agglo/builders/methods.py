@@ -33,6 +33,8 @@ class Method:
     euclidean: bool = False
     # The formula weighs the two parts by their sizes, so row weights matter.
     uses_sizes: bool = False
+    # The distance between the same centroids grows with the root of the sizes.
+    grows_with_size: bool = False
     # The distance is a mean over the pairs of members.
     averages: bool = False
     # The distance follows from the members' coordinates, without a distance matrix.
@@ -56,7 +58,12 @@ _RECORDS = (
     ),
     Method("weighted", lance_williams.WEIGHTED, reducible=True, averages=True),
     Method(
-        "ward", lance_williams.WARD, reducible=True, euclidean=True, uses_sizes=True
+        "ward",
+        lance_williams.WARD,
+        reducible=True,
+        euclidean=True,
+        uses_sizes=True,
+        grows_with_size=True,
     ),
     Method("centroid", lance_williams.CENTROID, euclidean=True, uses_sizes=True),
     Method("median", lance_williams.MEDIAN, euclidean=True),
@@ -86,21 +93,3 @@ def find_method(name: Any, options: dict[str, Any]) -> Method:
             f"{parameter.high}, not {value!r}."
         )
     return replace(method, parameter=parameter._replace(value=float(value)))
-
-
-GEOMETRIC = ("ward", "centroid", "median")
-INVERTING = ("centroid", "median", "flexible")
-WEIGHABLE = ("average", "ward", "centroid")
-
-
-def agglomerate(space: Any, method: str, faithful: bool = True) -> Any:
-    import numpy as np
-
-    from agglo._core.linkage import generic, nn_chain
-
-    merges = np.empty((space.n - 1, 4))
-    if method in INVERTING:
-        generic.merge_closest(space, merges)
-    else:
-        nn_chain.follow_chain(space, merges, not faithful)
-    return merges

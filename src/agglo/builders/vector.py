@@ -50,7 +50,7 @@ def linkage_vector(
     >>> linkage_vector([[0, 0], [3, 4]], metric="minkowski", extraarg=1)
     array([[0., 1., 7., 2.]])
     """
-    check_choice(method, "method", METHODS)
+    check_choice(method, "method", tuple(METHODS))
     kind = None if callable(metric) else metric_name(metric)
     wants_bits = kind in MATRIX_BIT_METRICS
     check_table(rows := as_floats_or_bits(X, "X", metric, wants_bits), "X")

@@ -1,67 +1,121 @@
-"""The nearest-neighbour chain, for complete, average, weighted and Ward linkage.
+"""The nearest-neighbour chain, for reducible methods.
 
-These methods are reducible: a union is never nearer to a third cluster than the
-nearer of its parts. So two clusters that are each other's nearest can be merged
-at once, and the rest of the chain stays valid (Murtagh 1983; Müllner 2011).
+Under such a method, a union is never nearer to a third cluster than the nearer of
+its parts. So two clusters that are each other's nearest can be merged at once, and
+the rest of the chain stays valid (Murtagh 1983; Müllner 2011).
 """
 
+cimport cython
 from libc.string cimport memset
 
 from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
+from agglo._core.runtime.buffers cimport Buffers
 
 cdef enum:
     GONE = 255
+    # In sweeps, a chain is given up after about this many merges in a row at its tip.
+    PATIENCE = 8
 
 
-def follow_chain(Space space not None, double[:, ::1] merges not None, bint in_sweeps):
-    """Fill `merges` in the order of work, which is not the order of height.
+cdef struct Link:
+    int slot
+    int returns  # how often the chain has shrunk back to it
 
-    As in SciPy, an empty chain starts at the lowest live slot. That lets some
-    clusters grow huge beside single points, which slows a spatial search. So if
-    ties are free, start `in_sweeps`: at the next slot not yet merged in this sweep.
+
+@cython.final
+cdef class Chain:
+    """Fills `merges` in the order of work, which is not the order of height.
+
+    As in SciPy, an empty chain starts at the lowest live slot. That lets some clusters
+    grow huge beside single points, and keeps a remote one at the foot of the chain.
+    Both slow a spatial search. So if ties are free, work `in_sweeps`: each sweep starts
+    a chain from every cluster that it has not yet merged.
     """
-    cdef Py_ssize_t n = space.n, step, length = 0, lowest = 0, tip, previous, a, b
-    cdef Py_ssize_t* chain = space.buffers.indices(n + 1)
-    # The sweep in which each slot is due. Each sweep at least halves the clusters.
-    cdef unsigned char* due = <unsigned char*>space.buffers.take(n, 1)
-    cdef int sweep = 0
-    cdef Merge* out = <Merge*>&merges[0, 0]
-    cdef double* height = space.buffers.reals(n * in_sweeps)
-    cdef Neighbour found
-    cdef double began = space.team.done
-    with nogil:
-        memset(due, 0, n)
-        memset(height, 0, n * in_sweeps * sizeof(double))
-        for step in range(n - 1):
-            while length and due[chain[length - 1]] == GONE:
-                length -= 1
-            if length == 0:
-                while due[lowest] > sweep:
-                    lowest += 1
-                    if lowest == n:
-                        lowest, sweep = 0, sweep + 1
-                chain[0], length = lowest, 1
-            while True:
-                tip = chain[length - 1]
-                previous = chain[length - 2] if length > 1 else -1
-                # Rounding can break reducibility and bring a cluster in twice.
-                if length > n or previous == tip or (
-                    length > 1 and due[previous] == GONE
-                ):
-                    chain[0], length, previous = tip, 1, -1
-                space.nearest(tip, previous, &found)
-                if found.slot == previous:
-                    break
-                chain[length] = found.slot
-                length += 1
-                if length % 16 == 0:
-                    space.team.poll()
-            length -= 2
-            a, b = min(tip, previous), max(tip, previous)
-            out[step] = Merge(a, b, found.distance, 0)
-            if in_sweeps:  # rounding must not sort a union before its parts
-                height[b] = out[step].height = max(found.distance, height[a], height[b])
-            due[a], due[b] = GONE, sweep + in_sweeps
-            space.merge(a, b, found.distance)
-            if step % 16 == 15:
-                report(space.team, began, step, n, space.quadratic)
+
+    cdef Buffers buffers
+    cdef double[:, ::1] merges
+    cdef bint in_sweeps
+    cdef Py_ssize_t n, step, length, start
+    cdef Link* links
+    # The sweep in which each slot is due. Each sweep merges a third of the clusters.
+    cdef unsigned char* due
+    cdef int sweep
+    cdef double* height  # of each slot's last merge
+
+    def __init__(self, double[:, ::1] merges not None, bint in_sweeps):
+        cdef Py_ssize_t n = merges.shape[0] + 1
+        self.merges, self.n, self.in_sweeps = merges, n, in_sweeps
+        self.buffers = Buffers()
+        self.links = <Link*>self.buffers.take(n + 1, sizeof(Link))
+        self.due = <unsigned char*>self.buffers.take(n, 1)
+        memset(self.due, 0, n)
+        if in_sweeps:
+            self.height = self.buffers.reals(n)
+            memset(self.height, 0, n * sizeof(double))
+
+    def advance(self, Space space not None, Py_ssize_t count):
+        """Make up to `count` more merges. Each call may bring another space."""
+        cdef Py_ssize_t first = self.step, stop = min(first + count, self.n - 1)
+        cdef double began = space.team.done
+        if space.n != self.n:
+            raise ValueError("the space must have one more slot than there are merges")
+        with nogil:
+            while self.step < stop:
+                self.merge_next(space)
+                self.step += 1
+                if self.step % 16 == 0:
+                    report(
+                        space.team, began, self.step - first, self.n - first,
+                        space.quadratic,
+                    )
+
+    cdef inline void resume(self) noexcept nogil:
+        """Leave a live cluster at the tip of the chain."""
+        while self.length and self.due[self.links[self.length - 1].slot] == GONE:
+            self.length -= 1
+        if self.length and self.in_sweeps:
+            self.links[self.length - 1].returns += 1
+            # Adding the length pays for the searches that are thrown away.
+            if self.links[self.length - 1].returns > PATIENCE + self.length:
+                if self.due[self.links[0].slot] != GONE:
+                    self.due[self.links[0].slot] = self.sweep + 1
+                self.length = 0
+        if self.length == 0:
+            while self.due[self.start] > self.sweep:
+                self.start += 1
+                if self.start == self.n:
+                    self.start, self.sweep = 0, self.sweep + 1
+            self.links[0], self.length = Link(self.start, 0), 1
+
+    cdef inline int merge_next(self, Space space) except -1 nogil:
+        cdef Py_ssize_t tip, previous
+        cdef Neighbour found
+        self.resume()
+        while True:
+            tip = self.links[self.length - 1].slot
+            previous = self.links[self.length - 2].slot if self.length > 1 else -1
+            # Rounding can break reducibility and bring a cluster in twice.
+            if self.length > self.n or previous == tip or (
+                previous >= 0 and self.due[previous] == GONE
+            ):
+                self.links[0], self.length, previous = Link(tip, 0), 1, -1
+            space.nearest(tip, previous, &found)
+            if found.slot == previous:
+                break
+            self.links[self.length] = Link(found.slot, 0)
+            self.length += 1
+            if self.length % 16 == 0:
+                space.team.poll()
+        self.length -= 2
+        cdef Py_ssize_t a = min(tip, previous), b = max(tip, previous)
+        cdef double height = found.distance
+        if self.in_sweeps:  # rounding must not sort a union before its parts
+            self.height[b] = height = max(height, self.height[a], self.height[b])
+        (<Merge*>&self.merges[0, 0])[self.step] = Merge(a, b, height, 0)
+        self.due[a], self.due[b] = GONE, self.sweep + self.in_sweeps
+        return space.merge(a, b, found.distance)
+
+
+def follow_chain(Space space not None, merges, bint in_sweeps=False):
+    """Merge a space down to one cluster."""
+    Chain(merges, in_sweeps).advance(space, space.n)

@@ -38,6 +38,7 @@ cdef extern from *:
     #define agglo_multiply_add agglo_x86(fmadd_ps)
     #define agglo_multiply_add_doubles agglo_x86(fmadd_pd)
     #define agglo_root agglo_x86(sqrt_pd)
+    #define agglo_dot_pairs(a, b) agglo_on_ints(madd_epi16, a, b)
     #else
     #define AGGLO_BYTES 16
     #define agglo_min(a, b) agglo_if_less(a, b, a, b)
@@ -52,6 +53,15 @@ cdef extern from *:
     #define agglo_multiply_add(a, b, c) ((a) * (b) + (c))
     #define agglo_multiply_add_doubles agglo_multiply_add
     #define agglo_root(a) ((agglo_doubles){sqrt((a)[0]), sqrt((a)[1])})
+    #ifdef __SSE2__
+    #include <emmintrin.h>
+    #define agglo_dot_pairs(a, b) \\
+        ((agglo_ints)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
+    #else
+    #define agglo_low_half(a) ((((a) & 0xFFFF) ^ 0x8000) - 0x8000)
+    #define agglo_dot_pairs(a, b) \\
+        (agglo_low_half(a) * agglo_low_half(b) + ((a) >> 16) * ((b) >> 16))
+    #endif
     #endif
 
     typedef double agglo_doubles __attribute__((vector_size(AGGLO_BYTES), aligned(8)));
@@ -67,6 +77,7 @@ cdef extern from *:
     #define agglo_spread_doubles(value) agglo_spread(agglo_doubles, (double)(value))
     #define agglo_spread_floats(value) agglo_spread(agglo_floats, (float)(value))
     #define agglo_spread_ints(value) agglo_spread(agglo_ints, (int32_t)(value))
+    #define agglo_to_floats(a) __builtin_convertvector(a, agglo_floats)
     #define agglo_first_lane(value) ((agglo_ints){value})
     #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
     #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
@@ -99,6 +110,10 @@ cdef extern from *:
     words as_words "(agglo_words)"(doubles vector) noexcept nogil
     ints as_ints "(agglo_ints)"(floats vector) noexcept nogil
     floats as_floats "(agglo_floats)"(ints vector) noexcept nogil
+    # The same numbers under another type.
+    floats to_floats "agglo_to_floats"(ints vector) noexcept nogil
+    # Each lane holds two 16-bit integers; this gives their dot product.
+    ints dot_pairs "agglo_dot_pairs"(ints a, ints b) noexcept nogil
 
     # In each lane, a if x < y else b.
     doubles if_less "agglo_if_less"(
@@ -156,6 +171,10 @@ cdef inline floats load_floats(const float* address) noexcept nogil:
 
 cdef inline void store_floats(float* address, floats vector) noexcept nogil:
     (<floats*>address)[0] = vector
+
+
+cdef inline ints load_ints(const int32_t* address) noexcept nogil:
+    return (<const ints*>address)[0]
 
 
 cdef inline void store_ints(int32_t* address, ints vector) noexcept nogil:

@@ -6,41 +6,52 @@ from libc.string cimport memset
 from agglo._core.runtime.buffers cimport Buffers
 
 
-cdef struct Note:
+cdef struct CachedPair:
     int newer, older
     double value
 
 
 cdef struct PairCache:
-    Note* notes
+    CachedPair* pairs
     int shift
 
 
-cdef inline int open_memo(PairCache* memo, Buffers buffers, Py_ssize_t size) except -1:
+cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
+    """Mix a key into its high bits, by 2⁶⁴ over the golden ratio (Knuth, 6.4)."""
+    return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline int open_cache(
+    PairCache* cache, Buffers buffers, Py_ssize_t size
+) except -1:
     """Make room for at least `size` pairs. No pair has node 0 as its newer."""
     cdef int bits = 8
     while <Py_ssize_t>1 << bits < size:
         bits += 1
-    memo.notes = <Note*>buffers.take(<Py_ssize_t>1 << bits, sizeof(Note))
-    memo.shift = 64 - bits
-    memset(memo.notes, 0, sizeof(Note) << bits)
+    cache.pairs = <CachedPair*>buffers.take(<Py_ssize_t>1 << bits, sizeof(CachedPair))
+    cache.shift = 64 - bits
+    memset(cache.pairs, 0, sizeof(CachedPair) << bits)
     return 0
 
 
-cdef inline Note* note_for(PairCache* memo, int newer, int older) noexcept nogil:
-    cdef uint64_t key = (<uint64_t>newer << 32 | older) * 0x9E3779B97F4A7C15ULL
-    return memo.notes + ((key ^ key >> 32) * 0x9E3779B97F4A7C15ULL >> memo.shift)
+cdef inline CachedPair* place_for(
+    PairCache* cache, int newer, int older
+) noexcept nogil:
+    cdef uint64_t key = <uint64_t>newer << 32 | older
+    return cache.pairs + (scramble(scramble(key)) >> cache.shift)
 
 
-cdef inline bint recall(PairCache* memo, int newer, int older, double* value) noexcept nogil:
-    cdef Note* note = note_for(memo, newer, older)
-    if note.newer == newer and note.older == older:
-        value[0] = note.value
+cdef inline bint look_up(
+    PairCache* cache, int newer, int older, double* value
+) noexcept nogil:
+    cdef CachedPair* pair = place_for(cache, newer, older)
+    if pair.newer == newer and pair.older == older:
+        value[0] = pair.value
         return True
     return False
 
 
 cdef inline void remember(
-    PairCache* memo, int newer, int older, double value
+    PairCache* cache, int newer, int older, double value
 ) noexcept nogil:
-    note_for(memo, newer, older)[0] = Note(newer, older, value)
+    place_for(cache, newer, older)[0] = CachedPair(newer, older, value)

@@ -1,4 +1,4 @@
-"""Keep the few lowest keys of a stream, and a cutoff that all others reach."""
+"""Keep the k lowest keys of a stream, and a cutoff that all others reach."""
 
 
 cdef struct Entry:
@@ -7,15 +7,15 @@ cdef struct Entry:
 
 
 cdef struct TopK:
-    Entry* entries  # room for 2 * wanted
-    int count, wanted
+    Entry* entries  # room for 2 * k
+    int count, k
     float cutoff
 
 
 cdef inline void trim(TopK* kept) noexcept nogil:
-    """Select the `wanted` lowest, and lower the cutoff to the next."""
+    """Select the k lowest by quickselect, and lower the cutoff to the next."""
     cdef Entry* entries = kept.entries
-    cdef int i, below, equal, low = 0, high = kept.count, rank = kept.wanted
+    cdef int i, below, equal, low = 0, high = kept.count, rank = kept.k
     cdef float a, b, c, pivot
     cdef Entry entry
     if kept.count <= rank:
@@ -48,5 +48,31 @@ cdef inline void add(TopK* kept, int slot, float key) noexcept nogil:
     if key < kept.cutoff:
         kept.entries[kept.count] = Entry(slot, key)
         kept.count += 1
-        if kept.count == 2 * kept.wanted:
+        if kept.count == 2 * kept.k:
             trim(kept)
+
+
+cdef inline void finish(TopK* kept) noexcept nogil:
+    """Leave the keys under the cutoff, sorted, whatever order the stream had."""
+    cdef Entry* entries = kept.entries
+    cdef int i, at, count = 0, step = 1
+    cdef Entry entry
+    trim(kept)
+    for i in range(kept.count):
+        entries[count] = entries[i]
+        count += entries[i].key < kept.cutoff
+    kept.count = count
+    while step < count // 16:  # Shell's sort, which is an insertion sort if short
+        step = 3 * step + 1
+    while step:
+        for i in range(step, count):
+            entry, at = entries[i], i
+            while at >= step and precedes(entry, entries[at - step]):
+                entries[at] = entries[at - step]
+                at -= step
+            entries[at] = entry
+        step //= 3
+
+
+cdef inline bint precedes(Entry a, Entry b) noexcept nogil:
+    return (a.key < b.key) | ((a.key == b.key) & (a.slot < b.slot))

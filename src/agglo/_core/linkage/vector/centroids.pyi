@@ -1,5 +1,8 @@
+from typing import Any
+
 import numpy as np
 
+from agglo._core.linkage.vector.work import Work
 from agglo._core.runtime.threads import Team
 
 class Clusters:
@@ -8,10 +11,9 @@ class Clusters:
     def __init__(
         self,
         rows: np.ndarray,
-        method: int,
+        method: Any,
         squared: bool,
-        weights: np.ndarray | None,
-        first: np.ndarray | None,
+        sizes: np.ndarray | None,
         team: Team,
+        work: Work,
     ) -> None: ...
-    def give_reach(self) -> None: ...

@@ -1,5 +1,11 @@
+from typing import Any
+
 import numpy as np
 
-from agglo._core.runtime.threads import Team
+from agglo._core.linkage.vector.inexact_space import InexactSpace
 
-def first_twins(rows: np.ndarray, team: Team) -> np.ndarray | None: ...
+class Duplicates(InexactSpace):
+    def __init__(
+        self, inner: InexactSpace, method: Any, inner_slots: np.ndarray
+    ) -> None: ...
+    def switch_to(self, inner: InexactSpace) -> None: ...

@@ -1,75 +1,118 @@
-"""Find identical rows, which would make a search for neighbours quadratic."""
+"""Let a space of distinct rows stand for a table that repeats some of them.
 
-from cython cimport floating
-from libc.stdint cimport uint64_t
+In SciPy's chain, the copies of a row merge with each other before anything else. They
+do so one at a time and in order, but only when the chain reaches them, and that
+order decides ties elsewhere. So the copies are merged here, in that order, and the
+inner space sees a single point for all of them.
+"""
+
+cimport cython
+from libc.math cimport sqrt
 from libc.string cimport memset
 
-import numpy as np
-
-from agglo._core.runtime.buffers cimport Buffers
-from agglo._core.runtime.simd cimport bits_of, prefetch
-from agglo._core.runtime.threads cimport Team
+from agglo._core.linkage.lance_williams cimport WARD, Method, read_method
+from agglo._core.linkage.space cimport Neighbour
+from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin
 
 cdef enum:
-    BATCH = 64
-
-cdef uint64_t ODD = 0x9E3779B97F4A7C15
+    NONE = -1
 
 
-cdef struct Bucket:
-    int row  # plus one; 0 is empty
-    unsigned int check
+cdef struct Copies:
+    # The slot of the cluster, or of those copies that have merged so far.
+    int merged
+    # The next copy to join them, or NONE.
+    int waiting
 
 
-cdef inline uint64_t hash_row(const floating* row, Py_ssize_t d) noexcept nogil:
-    cdef uint64_t word, total = 0
-    cdef Py_ssize_t k
-    for k in range(d):
-        word = bits_of(row[k] + 0.0) + (k + 1) * ODD  # adding 0 turns -0.0 into 0.0
-        word = (word ^ word >> 32) * ODD
-        total += (word ^ word >> 29) * ODD
-    return (total ^ total >> 32) * ODD
+@cython.final
+cdef class Duplicates(InexactSpace):
+    """A slot for each row. Row i is a copy of the point in slot `inner_slots[i]`.
 
+    For Ward's method the inner points must start at size 1, since a lone copy is
+    nearer to any cluster than several are. For the others they have their full sizes.
+    """
 
-cdef inline bint same(
-    const floating* a, const floating* b, Py_ssize_t d
-) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(d):
-        if a[k] != b[k]:
-            return False
-    return True
+    cdef InexactSpace inner
+    cdef Method method
+    # By slot.
+    cdef int* inner_slot
+    cdef int* next_copy
+    cdef int* size
+    # By inner slot.
+    cdef Copies* copies
 
+    def __init__(self, InexactSpace inner not None, method, const int[::1] inner_slots):
+        cdef Py_ssize_t slot, n = inner_slots.shape[0]
+        cdef Copies* copies
+        self.n = self.live = n
+        self.method, self.team = read_method(method), inner.team
+        self.switch_to(inner)
+        self.inner_slot, self.next_copy = self.buffers.ints(n), self.buffers.ints(n)
+        self.size = self.buffers.ints(n)
+        self.copies = <Copies*>self.buffers.take(inner.n, sizeof(Copies))
+        memset(self.copies, NONE, inner.n * sizeof(Copies))
+        for slot in range(n - 1, -1, -1):
+            copies = self.copies + inner_slots[slot]
+            self.inner_slot[slot], self.size[slot] = inner_slots[slot], 1
+            self.next_copy[slot] = copies.merged
+            copies[0] = Copies(slot, copies.merged)
 
-def first_twins(const floating[:, ::1] rows, Team team not None):
-    """Return, for each row, the first row that equals it; or None if all differ."""
-    cdef Py_ssize_t n = rows.shape[0], d = rows.shape[1], start, i, at
-    cdef uint64_t size = 2 * n + 1
-    cdef uint64_t[BATCH] hashes
-    cdef unsigned int check
-    cdef bint any_twins = False
-    cdef Buffers buffers = Buffers()
-    cdef Bucket* table = <Bucket*>buffers.take(size, sizeof(Bucket))
-    result = np.empty(n, np.intc)
-    cdef int[::1] first = result
-    with nogil:
-        memset(table, 0, size * sizeof(Bucket))
-        for start from 0 <= start < n by BATCH:
-            for i in range(start, min(start + BATCH, n)):
-                hashes[i - start] = hash_row(&rows[i, 0], d)
-                prefetch(table + ((hashes[i - start] >> 32) * size >> 32), 0, 3)
-            for i in range(start, min(start + BATCH, n)):
-                at = (hashes[i - start] >> 32) * size >> 32
-                check = <unsigned int>hashes[i - start]
-                while table[at].row and not (
-                    table[at].check == check
-                    and same(&rows[table[at].row - 1, 0], &rows[i, 0], d)
-                ):
-                    at = at + 1 if at + 1 < <Py_ssize_t>size else 0
-                if table[at].row:
-                    any_twins = True
-                else:
-                    table[at] = Bucket(i + 1, check)
-                first[i] = table[at].row - 1
-            team.poll()
-    return result if any_twins else None
+    def switch_to(self, InexactSpace inner not None):
+        """Go on in another space of the same clusters, in the same slots."""
+        self.inner, self.is_exact = inner, inner.is_exact
+        self.quadratic = inner.quadratic
+
+    cdef Py_ssize_t near_ties(
+        self, Py_ssize_t slot, Py_ssize_t previous, Margin margin, Neighbour* found
+    ) except -1 nogil:
+        cdef Copies copies = self.copies[self.inner_slot[slot]]
+        cdef Py_ssize_t i, count
+        if copies.waiting != NONE:
+            found[0] = Neighbour(copies.merged + copies.waiting - slot, 0)
+            return 1
+        previous = NONE if previous == NONE else self.inner_slot[previous]
+        count = self.inner.near_ties(self.inner_slot[slot], previous, margin, found)
+        for i in range(count):
+            copies = self.copies[found[i].slot]
+            found[i].slot = copies.merged
+            # Copies are equally far, so the lowest slot wins, unless sizes count.
+            if copies.waiting == NONE or self.size[copies.merged] == 1:
+                continue
+            if self.method.formula == WARD:
+                found[i].slot = copies.waiting
+            elif self.method.uses_sizes:  # a mean of equal distances may round
+                found[count] = Neighbour(copies.waiting, found[i].distance)
+                count += 1
+        return count
+
+    cdef inline double ward_factor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Return how much further b is from a than the inner space's lone copy is."""
+        cdef double own = self.size[a], other = self.size[b]
+        if self.method.formula != WARD or (
+            self.copies[self.inner_slot[b]].waiting == NONE
+        ):
+            return 1
+        return sqrt(other * (own + 1) / (own + other))
+
+    cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        """No copy may be waiting to join a, here or in `lower_bound`."""
+        cdef double lone = self.inner.distance(self.inner_slot[a], self.inner_slot[b])
+        return lone * self.ward_factor(a, b)
+
+    cdef double lower_bound(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        return self.inner.lower_bound(self.inner_slot[a], self.inner_slot[b])
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        cdef int low = min(self.inner_slot[a], self.inner_slot[b])
+        cdef int high = max(self.inner_slot[a], self.inner_slot[b])
+        self.size[b] += self.size[a]
+        self.inner_slot[b] = high
+        self.live -= 1
+        if low != high:
+            self.copies[high] = Copies(b, NONE)
+            return self.inner.merge(low, high, height)
+        self.copies[high] = Copies(b, self.next_copy[b])
+        if self.next_copy[b] == NONE and self.method.formula == WARD:
+            self.inner.set_size(high, self.size[b])
+        return 0

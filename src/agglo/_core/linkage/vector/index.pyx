@@ -1,4 +1,4 @@
-"""The interface of a structure that narrows the search for near clusters."""
+"""The interface of an *index*: a structure that narrows a search for near clusters."""
 
 from libc.math cimport INFINITY
 
@@ -8,14 +8,25 @@ cdef class Index:
         self.buffers = Buffers()
 
     cdef int search(self, Query* query) except -1 nogil:
-        """Offer every other cluster that may score within the query's limit.
+        """Offer every other cluster that may score within the query's limit, once.
 
-        If the method is not reducible, clusters younger than the query's may be
-        left out. A few may be offered twice.
+        One whose score is within rounding of the limit may be missed. If the method
+        is not reducible, so may clusters that are younger than the query's.
         """
         raise NotImplementedError
 
-    cdef double glance(self, Query* query) except -1 nogil:
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
+        """Join two clusters, in `clusters` too."""
+        raise NotImplementedError
+
+    cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
+        """Follow a rise in a cluster's size that has left its centroid in place."""
+
+    cdef int set_components(self, const int* component) except -1 nogil:
+        """Make searches pass over their own point's component. Components only join."""
+        raise NotImplementedError
+
+    cdef double search_quickly(self, Query* query) except -1 nogil:
         """Search as far as is cheap, from any thread, before any merge.
 
         Returns a score below which nothing within the limit was missed.
@@ -24,21 +35,5 @@ cdef class Index:
         return INFINITY
 
     cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil:
-        """Make glances from these slots see further. This may reorder them."""
+        """Make quick searches from these slots see further. This may reorder them."""
         return 0
-
-    cdef int regroup(self, const int* group) except -1 nogil:
-        """Take note of each point's group. Groups only ever join."""
-        self.group = group
-        return 0
-
-    cdef int search_reaching(self, Query* query) except -1 nogil:
-        """Offer each cluster whose own `reach` covers the query's, once."""
-        raise NotImplementedError
-
-    cdef void note_reach(self, Py_ssize_t slot) noexcept nogil:
-        """Follow a change in a cluster's `reach`."""
-
-    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
-        """Join two clusters, in `clusters` too."""
-        raise NotImplementedError

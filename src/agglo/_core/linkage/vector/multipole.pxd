@@ -1,5 +1,6 @@
 """Sum the distances between two far groups in a plane, in time linear in their sizes.
 
+This is a multipole expansion, as in Greengard and Rokhlin (1987), of the distance.
 Take points as complex numbers from the first group's centre. For w in that group
 and z in the other, |z - w| = |z| sqrt(1 - w / z) conj(sqrt(1 - w / z)). With b the
 binomial series of sqrt(1 - u), the sum over all w is therefore
@@ -8,7 +9,7 @@ binomial series of sqrt(1 - u), the sum over all w is therefore
 
 where the moment M[m, k] is the sum of w^m |w|^2k. The terms of degree m + 2k add up
 to at most 0.7 (|w| / |z|)^degree / degree, so the series is cut where it is exact
-to 1e-11. That is inside the margin within which ties are settled by other means.
+to 1e-11. That is inside the margin within which ties are replayed.
 """
 
 from libc.math cimport sqrt
@@ -25,7 +26,7 @@ from agglo._core.runtime.simd cimport (
 )
 
 cdef enum:
-    HIGHEST = 20
+    HIGHEST = 20  # degree; past it, splitting the groups is cheaper
     TERMS = (HIGHEST // 2 + 1) * (HIGHEST // 2 + 1)
 
 
@@ -40,7 +41,8 @@ cdef inline int degree_for(const double* ball, const double* other) noexcept nog
     """
     cdef double x = ball[0] - other[0], y = ball[1] - other[1]
     cdef double room = sqrt(x * x + y * y) - other[2]
-    if not 1e-100 * room < ball[2] < 0.4 * room:  # or |z|² would overflow
+    # Below this range |z|² would overflow, and above it the degree is too high.
+    if not 1e-100 * room < ball[2] < 0.4 * room:
         return 0
     cdef double ratio = ball[2] / room, power = ratio * ratio
     cdef int degree = 1
@@ -103,7 +105,7 @@ cdef inline void expand(
             series, moment = series + 1, moment + 2 * vectors
 
 
-cdef inline double distant_total(
+cdef inline double series_total(
     Block block, Run a, Run b, const double* ball, int degree
 ) noexcept nogil:
     """Return what `total_of` would, given a ball around the block's part of run a."""

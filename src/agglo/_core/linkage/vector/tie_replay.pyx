@@ -1,6 +1,6 @@
 """Recompute a distance between clusters exactly as SciPy would have rounded it.
 
-Routes without a matrix get distances from the geometry, a few last digits away
+Routes without a matrix get distances from coordinates, a few last digits away
 from SciPy's. Where that could decide a tie, the newer cluster is split into its
 two parts and the update formula is applied, down to distances between points.
 """
@@ -17,46 +17,46 @@ from agglo._core.distance.metrics cimport (
     finish,
 )
 from agglo._core.distance.rows cimport cell, open_rows
-from agglo._core.linkage.lance_williams cimport WARD, Union, merged
+from agglo._core.linkage.lance_williams cimport Union, merged, read_method
 from agglo._core.runtime.simd cimport doubles, lane, spread
-from agglo._core.structures.pair_cache cimport open_memo, recall, remember
+from agglo._core.structures.pair_cache cimport look_up, open_cache, remember
 
 cdef enum:
     # Less work than this, in pairs times columns, is quicker to redo than to look up.
-    WORTH_NOTING = 200
+    WORTH_CACHING = 200
 
 
 cdef inline double fold(
-    Step* step, const Rows* table, int i, int j, Py_ssize_t k, Py_ssize_t stop, int by
+    Step* step, const Rows* rows, int i, int j, Py_ssize_t k, Py_ssize_t stop, int by
 ) noexcept nogil:
     cdef doubles total = spread(0)
     while k < stop:
         total = advance(
-            step, total, spread(cell(table, i, k)), spread(cell(table, j, k))
+            step, total, spread(cell(rows, i, k)), spread(cell(rows, j, k))
         )
         k += by
     return lane(total, 0)
 
 
-cdef inline double dot(const Rows* table, int i, int j) noexcept nogil:
-    cdef Py_ssize_t even = table.d - table.d % 2
+cdef inline double dot(const Rows* rows, int i, int j) noexcept nogil:
+    cdef Py_ssize_t even = rows.d - rows.d % 2
     cdef Products* step = NULL
     return (
-        fold(step, table, i, j, 0, even, 2) + fold(step, table, i, j, 1, even, 2)
-        + fold(step, table, i, j, even, table.d, 1)
+        fold(step, rows, i, j, 0, even, 2) + fold(step, rows, i, j, 1, even, 2)
+        + fold(step, rows, i, j, even, rows.d, 1)
     )
 
 
 cdef inline double between(
-    const Rows* table, Metric metric, int i, int j
+    const Rows* rows, Metric metric, int i, int j
 ) noexcept nogil:
     cdef double total, own = 0, other = 0
     if metric == COSINE:
-        total = dot(table, i, j)
-        own, other = sqrt(dot(table, i, i)), sqrt(dot(table, j, j))
+        total = dot(rows, i, j)
+        own, other = sqrt(dot(rows, i, i)), sqrt(dot(rows, j, j))
     else:
-        total = fold(<Squares*>NULL, table, i, j, 0, table.d, 1)
-    finish(metric, &total, &total, 1, table.d, own, &other)
+        total = fold(<Squares*>NULL, rows, i, j, 0, rows.d, 1)
+    finish(metric, &total, &total, 1, rows.d, own, &other)
     return total
 
 
@@ -68,14 +68,15 @@ cdef class TieReplay:
     """
 
     def __init__(
-        self, rows, int method, int metric, const int[::1] first, Source stored,
-        Team team not None,
+        self, rows, method, int metric, const int[::1] first, Source stored,
+        Team team not None, Work work not None,
     ):
         cdef int i
-        self.rows, self.team, self.buffers = rows, team, Buffers()
-        self.method, self.metric, self.stored = <Formula>method, <Metric>metric, stored
-        open_rows(&self.table, rows)
-        self.made = self.table.n
+        self.array, self.team, self.work, self.buffers = rows, team, work, Buffers()
+        self.method, self.metric = read_method(method), <Metric>metric
+        self.stored = stored
+        open_rows(&self.rows, rows)
+        self.made = self.rows.n
         self.nodes = <Node*>self.buffers.take(2 * self.made, sizeof(Node))
         self.node_in = self.buffers.ints(self.made)
         self.stack = <Frame*>self.buffers.take(2 * self.made, sizeof(Frame))
@@ -86,54 +87,61 @@ cdef class TieReplay:
 
     cdef void record(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         cdef int left = self.node_in[a], right = self.node_in[b]
-        cdef int twin = self.nodes[left].twin
+        cdef int copy_of = self.nodes[left].copy_of
         self.nodes[self.made] = Node(
             left, right, self.nodes[left].count + self.nodes[right].count,
-            twin if twin == self.nodes[right].twin else -1, -1,
+            copy_of if copy_of == self.nodes[right].copy_of else -1, -1,
         )
-        self.node_in[b] = self.made
+        self.node_in[a], self.node_in[b] = -1, self.made
         self.made += 1
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         """Return SciPy's distance between the clusters in two slots."""
         return self.replay(self.node_in[a], self.node_in[b])
 
-    cdef bint is_noted(self, int u, int v) noexcept nogil:
+    cdef bint is_cached(self, int u, int v) noexcept nogil:
         cdef Py_ssize_t pairs = <Py_ssize_t>self.nodes[u].count * self.nodes[v].count
-        return pairs > 1 and pairs * (self.table.d + 6) >= WORTH_NOTING
+        return pairs > 1 and pairs * (self.rows.d + 6) >= WORTH_CACHING
 
     cdef double replay(self, int u, int v) except -1 nogil:
         cdef Frame* frame = self.stack
         cdef Node* nodes = self.nodes
         cdef Node* node
         cdef double value = 0
-        cdef bint noted
+        cdef bint cached
         cdef unsigned int steps = 0
+        cdef double work = 0
         while True:
             # Descend the left parts of (u, v) until a value is known.
             if u < v:
                 u, v = v, u
-            noted = self.is_noted(u, v)
-            if noted and self.memo.notes == NULL:
+            cached = self.is_cached(u, v)
+            if cached and self.cache.pairs == NULL:
                 with gil:
-                    open_memo(&self.memo, self.buffers, 8 * self.table.n)
-            if nodes[u].twin == nodes[v].twin >= 0:
-                value = 0
-            elif u < self.table.n and self.stored is not None:
+                    open_cache(&self.cache, self.buffers, 8 * self.rows.n)
+            if nodes[u].copy_of == nodes[v].copy_of >= 0:
+                # Not 0 under the cosine metric, by rounding. Each update keeps it.
+                u = nodes[u].copy_of
+                value = between(&self.rows, self.metric, u, u)
+            elif u < self.rows.n and self.stored is not None:
                 self.stored.fill(v, u, u + 1, &value)
-            elif u < self.table.n:
-                value = between(&self.table, self.metric, u, v)
-            elif not (noted and recall(&self.memo, u, v, &value)):
+            elif u < self.rows.n:
+                value = between(&self.rows, self.metric, u, v)
+            elif not (cached and look_up(&self.cache, u, v, &value)):
                 frame[0] = Frame(u, v, 0, 0, 0)
                 frame += 1
                 u = nodes[u].left
                 continue
             steps += 1
+            work += self.work.costs.replayed_pair
             if steps % 1024 == 0:
+                self.work.spend(work)
+                work = 0
                 self.team.poll()
             # Hand the value up, until a frame needs another.
             while True:
                 if frame == self.stack:
+                    self.work.spend(work)
                     return value
                 frame -= 1
                 node, v = nodes + frame.newer, frame.older
@@ -145,16 +153,20 @@ cdef class TieReplay:
                     node.height = value
                 else:
                     frame.to_right = value
-                    if self.method >= WARD and node.height < 0:
+                    if self.method.euclidean and node.height < 0:
                         u, v = node.left, node.right
                         break
                 value = merged(
-                    self.method,
-                    Union(nodes[node.left].count, nodes[node.right].count, node.height, 0),
+                    self.method.formula,
+                    Union(
+                        nodes[node.left].count, nodes[node.right].count, node.height,
+                        self.method.parameter,
+                    ),
                     frame.to_left, frame.to_right, nodes[v].count,
                 )
-                if self.is_noted(frame.newer, v):
-                    remember(&self.memo, frame.newer, v, value)
+                work += self.work.costs.replayed_update
+                if self.is_cached(frame.newer, v):
+                    remember(&self.cache, frame.newer, v, value)
             frame += 1
 
     def correct_edges(self, double[:, ::1] edges, double below):
@@ -172,7 +184,7 @@ cdef class TieReplay:
         cdef Node* node
         with nogil:
             for i in range(steps.shape[0]):
-                node = self.nodes + self.table.n + steps[i]
+                node = self.nodes + self.rows.n + steps[i]
                 if node.height < 0:
                     node.height = self.replay(node.left, node.right)
                 merges[steps[i], 2] = node.height

@@ -1,8 +1,8 @@
-from agglo._core.linkage.space import Space
-from agglo._core.linkage.vector.index import Index
-from agglo._core.linkage.vector.tie_replay import TieReplay
+import numpy as np
 
-class VectorSpace(Space):
-    def __init__(
-        self, index: Index, history: TieReplay | None, relative: float, absolute: float
-    ) -> None: ...
+from agglo._core.linkage.vector.index import Index
+from agglo._core.linkage.vector.inexact_space import InexactSpace
+
+class VectorSpace(InexactSpace):
+    def __init__(self, index: Index, is_exact: bool = False) -> None: ...
+    def nearest_distances(self, slots: np.ndarray, out: np.ndarray) -> None: ...

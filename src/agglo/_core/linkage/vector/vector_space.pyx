@@ -1,116 +1,140 @@
-"""The space of clusters that an index finds and their geometry scores."""
+"""The space of clusters that an index finds and their coordinates score."""
 
+cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from agglo._core.linkage.lance_williams cimport WARD
-from agglo._core.linkage.space cimport Neighbour, Space
+from agglo._core.linkage.space cimport Neighbour
+from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.linkage.vector.index cimport Index, Query
-from agglo._core.linkage.vector.tie_replay cimport TieReplay
+from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin
+
+# Where ties are free, a cluster must be nearer than the best so far by more than
+# rounding. An index can then pass over any number of clusters that tie.
+cdef Margin NO_TIES = Margin(-2.0**-49, 0)
 
 
-cdef class VectorSpace(Space):
-    """The clusters of an index.
+cdef struct Search:
+    void* clusters
+    Margin margin
+    Py_ssize_t previous
+    double to_previous
+    Neighbour best  # here and in `close`, a score stands in place of the distance
+    # Unless NULL, this lists each cluster that was within the limit when offered.
+    Neighbour* close
+    Py_ssize_t count
 
-    With a `history`, ties go as SciPy's do: distances that come within `relative`
-    of the best, or within `absolute`, are recomputed in its arithmetic. For Ward,
-    `absolute` is for each row of the cluster that is searched from.
-    """
 
-    def __init__(
-        self, Index index not None, TieReplay history, double relative, double absolute
-    ):
-        self.index, self.clusters, self.history = index, index.clusters, history
-        self.n, self.team = self.clusters.n, index.team
+@cython.final
+cdef class VectorSpace(InexactSpace):
+    """The clusters of an index. They may score as SciPy rounds, if `is_exact`."""
+
+    cdef Index index
+    cdef Clusters clusters
+
+    def __init__(self, Index index not None, bint is_exact=False):
+        self.index, self.clusters, self.team = index, index.clusters, index.team
+        self.n = self.live = self.clusters.n
         self.quadratic = index.quadratic or self.clusters.by_members
-        self.relative, self.absolute = relative, absolute
-        self.close = <Neighbour*>self.buffers.take(2 * self.n + 64, sizeof(Neighbour))
+        self.is_exact = is_exact
+
+    cdef inline double distance_for(self, double score) noexcept nogil:
+        return score if self.clusters.squared else sqrt(score)
+
+    cdef inline double search(self, Py_ssize_t slot, Search* search) except? -1 nogil:
+        """Carry out a search, and return its final limit."""
+        cdef Query query = Query(slot, INFINITY, offer, search, 0)
+        search.clusters, search.count = <void*>self.clusters, 0
+        search.best = Neighbour(-1, INFINITY)
+        if search.previous >= 0:
+            search.to_previous = consider(self.clusters, &query, search.previous)
+        self.index.search(&query)
+        self.clusters.work.spend(query.work)
+        return query.limit
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        cdef Query query = Query(slot, INFINITY, offer, <void*>self)
-        cdef Py_ssize_t i, count = 0
-        cdef Neighbour other
-        if self.clusters.twin != NULL and self.clusters.twin[slot] >= 0:
-            found[0] = Neighbour(self.clusters.twin[slot], 0)
-            return 0
-        self.previous, self.count, self.best = previous, 0, INFINITY
-        self.margin = self.absolute
-        if self.margin and self.clusters.method == WARD:
-            self.margin *= 4 * self.clusters.size[slot]
-        if previous >= 0:
-            self.to_previous = consider(self, &query, previous)
-        self.index.search(&query)
-
-        for i in range(self.count):
-            self.close[count] = self.close[i]
-            count += self.close[i].distance <= query.limit
-        found[0] = Neighbour(self.close[0].slot, height_of(self, self.best))
-        if count > 1:
-            found.distance = INFINITY
-            for i in range(count):
-                other = self.close[i]
-                other.distance = height_of(self, other.distance)
-                if self.history is not None:
-                    other.distance = self.history.distance(slot, other.slot)
-                if other.distance < found.distance or (
-                    other.distance == found.distance
-                    and found.slot != previous
-                    and (other.slot == previous or other.slot < found.slot)
-                ):
-                    found[0] = other
+        cdef Search search
+        search.margin, search.previous, search.close = NO_TIES, previous, NULL
+        self.search(slot, &search)
+        found[0] = Neighbour(search.best.slot, self.distance_for(search.best.distance))
         return 0
+
+    cdef Py_ssize_t near_ties(
+        self, Py_ssize_t slot, Py_ssize_t previous, Margin margin, Neighbour* found
+    ) except -1 nogil:
+        cdef Search search
+        cdef Py_ssize_t i, count = 0
+        search.margin, search.previous, search.close = margin, previous, found
+        cdef double limit = self.search(slot, &search)
+        for i in range(search.count):
+            if found[i].distance <= limit:
+                found[count].slot = found[i].slot
+                found[count].distance = self.distance_for(found[i].distance)
+                count += 1
+        return count
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t slot
-        for slot in range(self.n - self.one_sided):
-            self.candidate(slot, found + slot)
+        for slot in range(self.n):
+            self.nearest(slot, -1, found + slot)
             if slot % 16 == 0:
+                self.clusters.work.note_progress(0.3 * slot / self.n)
                 self.team.poll()
         return 0
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        return height_of(self, self.clusters.score(a, b, INFINITY))
+        return self.distance_for(self.clusters.score(a, b, INFINITY))
+
+    cdef double lower_bound(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
+        return self.distance_for(self.clusters.lower_bound(a, b))
+
+    cdef void set_size(self, Py_ssize_t slot, double size) noexcept nogil:
+        self.clusters.size[slot] = size
+        self.index.note_growth(slot)
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
-        if self.history is not None:
-            self.history.record(a, b)
+        self.live -= 1
+        self.clusters.work.note_progress(1 - self.live / <double>self.n)
         return self.index.merge(a, b, height * (1 if self.clusters.squared else height))
 
-
-cdef inline double height_of(VectorSpace self, double score) noexcept nogil:
-    return score if self.clusters.squared else sqrt(score)
+    def nearest_distances(self, const int[::1] slots not None, double[::1] out not None):
+        """Write the distance from each of these slots to its nearest cluster."""
+        cdef Py_ssize_t i
+        cdef Neighbour found
+        with nogil:
+            for i in range(min(slots.shape[0], out.shape[0])):
+                self.nearest(slots[i], -1, &found)
+                out[i] = found.distance
+                self.team.poll()
 
 
 cdef inline double consider(
-    VectorSpace self, Query* query, Py_ssize_t other
+    Clusters clusters, Query* query, Py_ssize_t other
 ) except -1 nogil:
-    cdef double score = self.clusters.score(query.slot, other, query.limit)
-    if score <= query.limit:
-        self.close[self.count] = Neighbour(other, score)
-        self.count += 1
-        if score < self.best:
-            self.best = score
-            query.limit = score * (1 + self.relative)
-            if self.clusters.squared:
-                query.limit += self.margin
-            elif self.margin:
-                query.limit += self.margin * (2 * sqrt(score) + self.margin)
+    """Score a cluster. If it is the best so far, lower the limit to match."""
+    cdef Search* search = <Search*>query.context
+    cdef Margin margin = search.margin
+    cdef double score = clusters.score(query.slot, other, query.limit)
+    query.work += clusters.work.costs.centroids
+    if score > query.limit:
+        return score
+    if search.close != NULL:
+        search.close[search.count] = Neighbour(other, score)
+        search.count += 1
+    if score < search.best.distance:
+        search.best = Neighbour(other, score)
+        if clusters.squared:
+            query.limit = score * (1 + margin.relative) + margin.absolute
+        else:
+            query.limit = score * (1 + 2 * margin.relative)
+            if margin.absolute:
+                query.limit += margin.absolute * (2 * sqrt(score) + margin.absolute)
     return score
 
 
 cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
-    return offer_with_twin(<VectorSpace>query.context, query, other)
-
-
-cdef inline double offer_with_twin(
-    VectorSpace self, Query* query, Py_ssize_t other
-) except -1 nogil:
-    if other == self.previous:
-        return self.to_previous
-    if self.one_sided and other < query.slot:
-        return INFINITY
-    cdef double score = consider(self, query, other)
-    if self.clusters.twin != NULL and self.clusters.twin[other] >= 0:
-        return min(score, consider(self, query, self.clusters.twin[other]))
-    return score
+    cdef Search* search = <Search*>query.context
+    if other == search.previous:
+        return search.to_previous
+    return consider(<Clusters>search.clusters, query, other)

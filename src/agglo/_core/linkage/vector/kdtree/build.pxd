@@ -1,6 +1,7 @@
 """Divide a node of the k-d tree.
 
-Splits are at the middle of a box's longest side, which heavy tails do not upset.
+Splits are at the middle of a box's longest side, which heavy tails do not upset
+(Maneewongvatana and Mount 1999).
 """
 
 from agglo._core.linkage.vector.kdtree.nodes cimport FAN, Node, Tree, box_of
@@ -40,7 +41,7 @@ cdef inline void measure(
 cdef inline int halve(Tree* tree, int link, Py_ssize_t start, int count) noexcept nogil:
     """Put the entries below the middle of the longest side first; count them."""
     cdef const double* box = box_of(tree, link)
-    cdef Py_ssize_t k, axis = 0, i, fewer = 0, strays = 0, others = 0
+    cdef Py_ssize_t k, axis = 0, i, fewer = 0, misplaced = 0, others = 0
     cdef double side, longest = 0
     for k in range(tree.d):
         side = box[(2 * k + 1) * FAN] - box[2 * k * FAN]
@@ -57,16 +58,16 @@ cdef inline int halve(Tree* tree, int link, Py_ssize_t start, int count) noexcep
     cdef int* right = left + fewer
     cdef int* slots = tree.slot_at + start
     for i in range(fewer):
-        left[strays] = i
-        strays += values[i] >= middle
+        left[misplaced] = i
+        misplaced += values[i] >= middle
     for i in range(fewer, count):
         right[others] = i
         others += values[i] < middle
-    for k in range(tree.d + 2 * tree.eases_vary):
+    for k in range(tree.d + 2 * tree.weighted):
         values = tree.entries + k * tree.stride + start
-        for i in range(strays):
+        for i in range(misplaced):
             values[left[i]], values[right[i]] = values[right[i]], values[left[i]]
-    for i in range(strays):
+    for i in range(misplaced):
         slots[left[i]], slots[right[i]] = slots[right[i]], slots[left[i]]
     return fewer
 
@@ -92,7 +93,7 @@ cdef inline void divide(Tree* tree, int index) noexcept nogil:
         measure(tree, index * FAN + lane, start[0], 1, 0, tree.d + 2)
         box_of(tree, index * FAN + lane)[(2 * tree.d + 1) * FAN] = 0
     for lane in range(lanes):
-        fewer = node.count[lane] if tree.eases_vary else 1
+        fewer = node.count[lane] if tree.weighted else 1
         measure(tree, index * FAN + lane, start[lane], fewer, tree.d, tree.d + 2)
         if node.count[lane] <= tree.leaf_size:
             node.child[lane] = ~start[lane]

@@ -1,28 +1,28 @@
 """A k-d tree of centroids, for few columns.
 
 A merge moves one centroid and widens its boxes, and the tree is rebuilt when most
-of it is dead. `boxes.pxd` has the layout.
+of it is dead. `nodes.pxd` has the layout.
 """
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.string cimport memset
 
 import numpy as np
 
 from agglo._core.linkage.lance_williams cimport SINGLE, WARD
-from agglo._core.linkage.vector.centroids cimport Clusters, are_twins
+from agglo._core.linkage.vector.centroids cimport Clusters, variance_of
 from agglo._core.linkage.vector.index cimport Index, Query
 from agglo._core.linkage.vector.kdtree.build cimport divide
 from agglo._core.linkage.vector.kdtree.nodes cimport (
+    CHUNK,
     FAN,
-    GROUP,
     MOST_COLUMNS,
     Node,
     Tree,
-    box_of,
-    lower_ease,
     move,
     remove,
+    tighten_h,
     widen,
 )
 from agglo._core.linkage.vector.kdtree.query cimport AnyWidth, Plane, walk_from
@@ -31,31 +31,34 @@ from agglo._core.runtime.simd cimport lowest_bit
 # The tree is rebuilt when one entry in this many is left.
 cdef Py_ssize_t REBUILD = 3
 
+# Searches late in a clustering are wider than a point's search for its nearest: about
+# as wide as one for this many times that score.
+cdef double WIDENING = 1.8
+# A stored centroid is off by half a unit in the last place, and so is the query's.
+# This is two units, which also covers the rounding of the query's box.
+cdef double ROUNDING = 2.0**-51
+
 WIDEST = MOST_COLUMNS
 
 
 @cython.final
 cdef class KdTree(Index):
-    """The clusters, indexed by position. `origin` is a point among them."""
+    """The clusters, indexed by position."""
 
     cdef Tree tree
     cdef Py_ssize_t built, live
-    cdef double[MOST_COLUMNS] origin
 
-    def __init__(self, Clusters clusters not None, const double[::1] origin not None):
+    def __init__(self, Clusters clusters not None):
         cdef Tree* tree = &self.tree
-        cdef Py_ssize_t k, slot, n = clusters.n
+        cdef Py_ssize_t slot, n = clusters.n
         if clusters.d > MOST_COLUMNS:
             raise ValueError(f"A k-d tree takes at most {WIDEST} columns.")
         self.clusters, self.team, tree.d = clusters, clusters.team, clusters.d
-        # Points need no rounding, but a centroid's grows with its distance from here.
-        for k in range(tree.d):
-            self.origin[k] = 0 if clusters.method == SINGLE else origin[k]
-        tree.rounding = 0 if clusters.method == SINGLE else 4e-16
-        tree.weighted = clusters.method == WARD or clusters.spreading
-        tree.eases_vary = tree.weighted or clusters.reach != NULL
-        tree.leaf_size = GROUP if tree.d < 4 else 2 * GROUP
-        tree.stride = (n + 2 * GROUP) // 16 * 16 + 8
+        tree.rounding = 0 if clusters.method.formula == SINGLE else ROUNDING
+        tree.weighted = clusters.method.formula == WARD or clusters.variance != NULL
+        tree.leaf_size = CHUNK if tree.d < 4 else 2 * CHUNK
+        # An odd number of cache lines spreads an entry over all the cache's sets.
+        tree.stride = (n + 2 * CHUNK) // 16 * 16 + 8
         tree.box_size = 2 * FAN * (tree.d + 2)
         tree.entries = self.buffers.reals((tree.d + 2) * tree.stride)
         # A node has FAN children, or more entries than a leaf and only leaves.
@@ -65,11 +68,10 @@ cdef class KdTree(Index):
         tree.queue = self.buffers.ints(most)
         tree.slot_at, tree.link_at = self.buffers.ints(n), self.buffers.ints(n)
         tree.position_of = self.buffers.ints(n)
+        self.live = n
         with nogil:
             for slot in range(n):
-                if clusters.is_indexed(slot):
-                    self.place(slot, self.live)
-                    self.live += 1
+                self.place(slot, slot)
                 if slot % 65536 == 0:
                     self.team.poll()
             self.build()
@@ -89,119 +91,104 @@ cdef class KdTree(Index):
 
     cdef inline void place(self, Py_ssize_t slot, Py_ssize_t at) noexcept nogil:
         cdef Tree* tree = &self.tree
-        self.clusters.locate(slot, self.origin, tree.entries + at, tree.stride)
-        tree.entries[tree.d * tree.stride + at] = self.clusters.ease(slot)
-        tree.entries[(tree.d + 1) * tree.stride + at] = self.clusters.extra(slot)
+        self.clusters.locate(slot, NULL, tree.entries + at, tree.stride)
+        tree.entries[tree.d * tree.stride + at] = self.clusters.half_inverse_size(slot)
+        tree.entries[(tree.d + 1) * tree.stride + at] = variance_of(self.clusters, slot)
         tree.slot_at[at], tree.position_of[slot] = slot, at
 
     cdef int build(self) except -1 nogil:
         """Build from the first `live` positions, large nodes a level at a time."""
         cdef Tree* tree = &self.tree
         cdef int end
-        self.built, tree.nodes_made, tree.queued, tree.wave = self.live, 1, 1, 0
+        self.built, tree.nodes_made, tree.queued, tree.level_start = self.live, 1, 1, 0
         tree.nodes[0].parent, tree.queue[0] = -1, 0
         tree.nodes[0].start, tree.nodes[0].stop = 0, self.live
-        while tree.wave < tree.queued:
+        while tree.level_start < tree.queued:
             end = tree.queued
-            self.team.run(divide_block, tree, end - tree.wave)
-            tree.wave = end
+            self.team.run(divide_block, tree, end - tree.level_start)
+            tree.level_start = end
             self.team.poll()
         return 0
 
-    cdef inline Py_ssize_t walk(self, Query* query, bint back) except -1 nogil:
-        cdef Tree* tree = &self.tree
-        # With the number of columns a constant, the compiler unrolls the loops.
-        if tree.d == 2:
-            return walk_from(<Plane*>NULL, tree, query, back)
-        return walk_from(<AnyWidth*>NULL, tree, query, back)
-
     cdef int search(self, Query* query) except -1 nogil:
-        self.walk(query, False)
+        cdef int tests
+        if self.tree.d == 2:
+            tests = walk_from(<Plane*>NULL, &self.tree, query)
+        else:
+            tests = walk_from(<AnyWidth*>NULL, &self.tree, query)
+        query.work += tests * self.clusters.work.costs.node
         return 0
 
-    cdef int search_reaching(self, Query* query) except -1 nogil:
-        self.walk(query, True)
-        return 0
-
-    def effort(self, Py_ssize_t searches):
-        """Return the mean number of tests in a search somewhat past a point's nearest.
-
-        Searches late in a clustering are about that wide.
-        """
-        cdef Tree* tree = &self.tree
-        cdef Py_ssize_t i, total = 0
+    def probe(self, Py_ssize_t searches):
+        """Return the mean work of some searches, which shows how well the tree prunes."""
+        cdef Py_ssize_t i, at
         cdef Query query
-        for i in range(searches):
-            query = Query(
-                tree.slot_at[(2 * i + 1) * self.live // (2 * searches)], INFINITY,
-                keep_nearest, <void*>self.clusters,
-            )
-            self.walk(&query, False)
-            query.limit, query.offer = 1.8 * query.limit, ignore
-            total += self.walk(&query, False)
-        return total / <double>searches
+        cdef double total = 0
+        with nogil:
+            for i in range(searches):
+                at = (2 * i + 1) * self.live // (2 * searches)
+                query = Query(
+                    self.tree.slot_at[at], INFINITY, keep_nearest, <void*>self.clusters, 0
+                )
+                self.search(&query)
+                query.limit, query.offer, query.work = WIDENING * query.limit, ignore, 0
+                self.search(&query)
+                total += query.work
+                self.team.poll()
+        return total / searches
 
-    cdef int regroup(self, const int* group) except -1 nogil:
-        """Keep each entry's group as its extra, and a child's if it has only one."""
+    cdef int set_components(self, const int* component) except -1 nogil:
         cdef Tree* tree = &self.tree
-        cdef double* groups = tree.entries + (tree.d + 1) * tree.stride
         cdef const double* below
         cdef Node* node
         cdef int index, lane, i, count
         cdef bint mixed
-        tree.grouped = True
+        if tree.component_at == NULL:
+            with gil:
+                tree.component_at = self.buffers.reals(tree.stride)
+                tree.component_under = self.buffers.reals(tree.nodes_made * FAN)
+            memset(tree.component_at, 0, tree.stride * sizeof(double))
+            memset(tree.component_under, 0, tree.nodes_made * FAN * sizeof(double))
         for i in range(self.live):
-            groups[i] = group[tree.slot_at[i]]
-        for index in range(tree.nodes_made - 1, -1, -1):
+            tree.component_at[i] = component[tree.slot_at[i]]
+        for index in range(tree.nodes_made - 1, -1, -1):  # children before parents
             node = tree.nodes + index
             for lane in range(lowest_bit(~node.live)):
                 if node.child[lane] < 0:
-                    below, count = groups + ~node.child[lane], node.count[lane]
+                    below = tree.component_at + ~node.child[lane]
+                    count = node.count[lane]
                 else:
-                    below = box_of(tree, node.child[lane] * FAN) + 2 * (
-                        tree.d + 1
-                    ) * FAN
+                    below = tree.component_under + node.child[lane] * FAN
                     count = lowest_bit(~tree.nodes[node.child[lane]].live)
                 mixed = False
                 for i in range(1, count):
                     mixed |= below[i] != below[0]
-                box_of(tree, index * FAN + lane)[2 * (tree.d + 1) * FAN] = (
-                    -1 if mixed else below[0]
-                )
+                tree.component_under[index * FAN + lane] = -1 if mixed else below[0]
         return 0
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
         cdef Tree* tree = &self.tree
-        cdef Py_ssize_t stays = tree.position_of[a], gone = stays
-        cdef bint twins = are_twins(self.clusters, a, b)
-        if not twins:
-            # The union lies nearer to its heavier part.
-            if self.clusters.size[a] > self.clusters.size[b]:
-                gone = tree.position_of[b]
-            else:
-                stays = tree.position_of[b]
+        cdef Py_ssize_t stays = tree.position_of[b], gone = tree.position_of[a]
+        # The union lies nearer to its heavier part.
+        if self.clusters.size[a] > self.clusters.size[b]:
+            stays, gone = gone, stays
         self.clusters.merge(a, b)
         self.place(b, stays)
         widen(tree, stays)
-        if twins:
-            return 0
         cdef int grown = tree.link_at[stays], shrunk = tree.link_at[gone]
         remove(tree, gone)
         self.live -= 1
         if REBUILD * self.live < self.built and self.live > tree.leaf_size:
             self.rebuild()
-        elif self.clusters.method == WARD or self.clusters.reach != NULL:
-            lower_ease(tree, grown)
+        elif self.clusters.method.formula == WARD:
+            tighten_h(tree, grown)
             if shrunk != grown:
-                lower_ease(tree, shrunk)
+                tighten_h(tree, shrunk)
         return 0
 
-    cdef void note_reach(self, Py_ssize_t slot) noexcept nogil:
-        cdef Tree* tree = &self.tree
-        cdef Py_ssize_t at = tree.position_of[slot]
-        tree.entries[tree.d * tree.stride + at] = self.clusters.reach[slot]
-        widen(tree, at)
-        lower_ease(tree, tree.link_at[at])
+    cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
+        self.place(slot, self.tree.position_of[slot])
+        tighten_h(&self.tree, self.tree.link_at[self.tree.position_of[slot]])
 
     cdef int rebuild(self) except -1 nogil:
         cdef Tree* tree = &self.tree
@@ -215,7 +202,7 @@ cdef class KdTree(Index):
 
 cdef void divide_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Tree* tree = <Tree*>context
-    divide(tree, tree.queue[tree.wave + block])
+    divide(tree, tree.queue[tree.level_start + block])
 
 
 cdef double keep_nearest(Query* query, Py_ssize_t other) except -1 nogil:

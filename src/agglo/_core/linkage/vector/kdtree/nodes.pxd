@@ -1,7 +1,8 @@
 """The layout of the k-d tree, and how it follows a change to an entry.
 
-Each node holds the boxes of up to eight children, feature by feature, so that one
-pass of vector instructions bounds them all.
+The tree is Bentley's (1975), with wider nodes. Each node holds the boxes of up to
+eight children, feature by feature, so that one pass of vector instructions bounds
+them all. Beside its features an entry has an h and a variance: see `centroids.pyx`.
 """
 
 from agglo._core.runtime.simd cimport (
@@ -16,9 +17,9 @@ from agglo._core.runtime.simd cimport (
 )
 
 cdef enum:
-    FAN = 8
-    GROUP = 16  # entries of a leaf that are tested at once
-    MOST_COLUMNS = 256
+    FAN = 8  # children of a node
+    CHUNK = 16  # entries of a leaf that are tested at once
+    MOST_COLUMNS = 256  # a query's point is kept on the stack
 
 
 cdef struct Node:
@@ -32,19 +33,23 @@ cdef struct Node:
 
 cdef struct Tree:
     Py_ssize_t d, stride, leaf_size, box_size
-    bint weighted, eases_vary, grouped
-    double rounding  # of an entry, beside its size
-    # A row for each feature, then the ease, then the extra or the group.
+    bint weighted  # whether h or the variance differs between entries
+    double rounding  # of a feature, over its magnitude
+    # A row for each feature, then one for h, and one for the variance.
     double* entries
     # For each node and each of those rows, FAN lows and FAN highs.
     double* boxes
+    # For Borůvka's algorithm, else NULL: the component of each entry, and of each
+    # link if all below it have the same one. Doubles, to be compared in vectors.
+    double* component_at
+    double* component_under
     Node* nodes
     int* slot_at
     int* link_at
     int* position_of
     # The large nodes in order of depth, and the first that is not yet divided.
     int* queue
-    int nodes_made, queued, wave
+    int nodes_made, queued, level_start
 
 
 cdef inline void move(Tree* tree, Py_ssize_t source, Py_ssize_t target) noexcept nogil:
@@ -62,7 +67,7 @@ cdef inline double* box_of(Tree* tree, Py_ssize_t link) noexcept nogil:
 
 
 cdef inline double highest(const double* values, int count) noexcept nogil:
-    """Return the highest of some positive values, or 0. May read a GROUP past them."""
+    """Return the highest of some positive values, or 0. May read a CHUNK past them."""
     cdef doubles some, best = spread(0)
     cdef int first, v
     for first from 0 <= first < count by FAN:
@@ -73,15 +78,15 @@ cdef inline double highest(const double* values, int count) noexcept nogil:
     return -least_lane(-best)
 
 
-cdef inline void lower_ease(Tree* tree, int link) noexcept nogil:
-    """Renew the highest ease above a leaf, or big clusters would search far."""
+cdef inline void tighten_h(Tree* tree, int link) noexcept nogil:
+    """Renew the highest h above a leaf, or big clusters would search far."""
     cdef Node* node = tree.nodes + link // FAN
-    cdef const double* eases = tree.entries + tree.d * tree.stride
+    cdef const double* values = tree.entries + tree.d * tree.stride
     cdef Py_ssize_t row = (2 * tree.d + 1) * FAN
-    cdef double ease = highest(eases + ~node.child[link % FAN], node.count[link % FAN])
-    while link >= 0 and ease < box_of(tree, link)[row]:
-        box_of(tree, link)[row] = ease
-        ease = highest(box_of(tree, link - link % FAN) + row, FAN)
+    cdef double most = highest(values + ~node.child[link % FAN], node.count[link % FAN])
+    while link >= 0 and most < box_of(tree, link)[row]:
+        box_of(tree, link)[row] = most
+        most = highest(box_of(tree, link - link % FAN) + row, FAN)
         link = tree.nodes[link // FAN].parent
 
 
@@ -95,7 +100,7 @@ cdef inline void widen(Tree* tree, Py_ssize_t at) noexcept nogil:
         box, outside = box_of(tree, link), False
         for k in range(tree.d + 2):
             value = tree.entries[k * tree.stride + at]
-            # Only the highest ease and the lowest extra are ever read.
+            # Only the highest h and the lowest variance are ever read.
             outside |= (value < box[0]) & (k != tree.d)
             outside |= (value > box[FAN]) & (k <= tree.d)
             box[0], box[FAN] = min(box[0], value), max(box[FAN], value)

@@ -4,8 +4,8 @@ from libc.math cimport fabs
 
 from agglo._core.linkage.vector.index cimport Query
 from agglo._core.linkage.vector.kdtree.nodes cimport (
+    CHUNK,
     FAN,
-    GROUP,
     MOST_COLUMNS,
     Node,
     Tree,
@@ -25,14 +25,15 @@ from agglo._core.runtime.simd cimport (
 
 cdef struct Walk:
     Query* query
-    double* centre
-    double ease, extra, slack
-    # The query's limit, widened by the rounding of the centroids in the tree.
-    double reach
-    Py_ssize_t at, work
-    bint weighted
+    Py_ssize_t at  # the position of the query's own entry
+    # A centroid in the tree is rounded, so the query is a tiny box around it.
+    double* low
+    double* high
+    double h, variance, component
+    Py_ssize_t tests
 
 
+# With the number of columns a constant, the compiler unrolls the loops.
 cdef struct Plane:
     char unused
 cdef struct AnyWidth:
@@ -56,95 +57,90 @@ cdef inline int take_least(unsigned int* hits, const double* keys) noexcept nogi
     return best
 
 
-cdef inline unsigned int sift(
-    Tree* tree, Walk* walk, const doubles* gaps, int vectors, const double* eases,
-    const double* extras, double* keys,
+cdef inline unsigned int within_limit(
+    Tree* tree, Walk* walk, const doubles* squares, int vectors, const double* h,
+    const double* variances, const double* components, double* keys,
 ) noexcept nogil:
-    """Flag the lanes within reach, and write bounds on their scores to `keys`."""
-    cdef doubles own = spread(walk.extra), reach = spread(walk.reach), other, ease
+    """Flag the lanes that may be within the limit, and write bounds on their scores."""
+    cdef doubles limit = spread(walk.query.limit), above, below
     cdef unsigned int hits = 0
     cdef int v
-    if walk.weighted:
+    walk.tests += 1
+    if tree.weighted:
         for v in range(vectors):
-            other = gaps[v] + (load(extras + v * LANES) + own)
-            ease = load(eases + v * LANES) + spread(walk.ease)
-            hits |= at_most(other, reach * ease) << v * LANES
-            store(keys + v * LANES, other / ease)
+            above = squares[v] + (load(variances + v * LANES) + spread(walk.variance))
+            below = load(h + v * LANES) + spread(walk.h)
+            hits |= at_most(above, limit * below) << v * LANES
+            store(keys + v * LANES, above / below)
         return hits
     for v in range(vectors):
-        hits |= at_most(gaps[v], reach) << v * LANES
-        store(keys + v * LANES, gaps[v])
-    if tree.grouped:
+        hits |= at_most(squares[v], limit) << v * LANES
+        store(keys + v * LANES, squares[v])
+    if tree.component_at != NULL:
         for v in range(vectors):
-            other = load(extras + v * LANES) - own
-            hits &= ~(at_most(other * other, spread(0)) << v * LANES)
+            above = load(components + v * LANES) - spread(walk.component)
+            hits &= ~(at_most(above * above, spread(0)) << v * LANES)
     return hits
-
-
-cdef inline void set_reach(Walk* walk) noexcept nogil:
-    # For any h, (x + e)² is at most (1 + h) x² + (1 + 1 / h) e².
-    cdef double limit = walk.query.limit
-    walk.reach = min(
-        (1 + 2e-3) * limit + 1e3 * walk.slack, (1 + 2e-12) * limit + 1e12 * walk.slack
-    )
 
 
 cdef inline int scan_leaf(
     Width* width, Tree* tree, Walk* walk, Py_ssize_t start, int count
 ) except -1 nogil:
-    cdef doubles[8] gaps
-    cdef double[GROUP] keys
-    cdef doubles step, centre
+    cdef doubles[8] squares
+    cdef double[CHUNK] keys
+    cdef doubles step, low, high
     cdef const double* row
     cdef Py_ssize_t k, d = 2 if Width is Plane else tree.d
     cdef unsigned int hits
     cdef int v, i
     while count > 0:
         row = tree.entries + start
-        for v in range(GROUP // LANES):
-            gaps[v] = spread(0)
+        for v in range(CHUNK // LANES):
+            squares[v] = spread(0)
         for k in range(d):
-            centre = spread(walk.centre[k])
-            for v in range(GROUP // LANES):
-                step = load(row + v * LANES) - centre
-                gaps[v] = gaps[v] + step * step
+            low, high = spread(walk.low[k]), spread(walk.high[k])
+            for v in range(CHUNK // LANES):
+                step = load(row + v * LANES)
+                step = step - smaller(larger(step, low), high)
+                squares[v] = squares[v] + step * step
             row += tree.stride
-        hits = sift(tree, walk, gaps, GROUP // LANES, row, row + tree.stride, keys)
-        hits &= (1U << min(count, <int>GROUP)) - 1
-        if <size_t>(walk.at - start) < GROUP:
+        hits = within_limit(
+            tree, walk, squares, CHUNK // LANES, row, row + tree.stride,
+            tree.component_at + start, keys,
+        )
+        hits &= (1U << min(count, <int>CHUNK)) - 1
+        if <size_t>(walk.at - start) < CHUNK:
             hits &= ~(1U << walk.at - start)
         while hits:
             i = take_least(&hits, keys)
-            if keys[i] > walk.reach:
+            if keys[i] > walk.query.limit:
                 break
             walk.query.offer(walk.query, tree.slot_at[start + i])
-            set_reach(walk)
-        walk.work += 1
-        start, count = start + GROUP, count - GROUP
+        start, count = start + CHUNK, count - CHUNK
     return 0
 
 
 cdef inline unsigned int test_children(
     Width* width, Tree* tree, Walk* walk, int index, double* keys
 ) noexcept nogil:
-    cdef doubles[4] gaps
-    cdef doubles step, centre
+    cdef doubles[4] squares
+    cdef doubles step, low, high
     cdef const double* box = tree.boxes + index * tree.box_size
     cdef Py_ssize_t k, d = 2 if Width is Plane else tree.d
     cdef int v
     for v in range(FAN // LANES):
-        gaps[v] = spread(0)
+        squares[v] = spread(0)
     for k in range(d):
-        centre = spread(walk.centre[k])
+        low, high = spread(walk.low[k]), spread(walk.high[k])
         for v in range(FAN // LANES):
-            step = larger(load(box + v * LANES), centre)
-            step = smaller(load(box + FAN + v * LANES), step) - centre
-            gaps[v] = gaps[v] + step * step
+            step = larger(load(box + v * LANES) - high, spread(0))
+            step = larger(low - load(box + FAN + v * LANES), step)
+            squares[v] = squares[v] + step * step
         box += 2 * FAN
-    walk.work += 1
-    # After the features come the highest ease and the lowest extra.
-    return tree.nodes[index].live & sift(
-        tree, walk, gaps, FAN // LANES, box + FAN, box + 2 * FAN, keys
+    # After the features come the highest h and the lowest variance.
+    return tree.nodes[index].live & within_limit(
+        tree, walk, squares, FAN // LANES, box + FAN, box + 2 * FAN,
+        tree.component_under + index * FAN, keys,
     )
 
 
@@ -159,7 +155,7 @@ cdef inline int descend(
     cdef int i
     while hits:
         i = take_least(&hits, keys)
-        if keys[i] > walk.reach:
+        if keys[i] > walk.query.limit:
             break
         if node.child[i] < 0:
             scan_leaf(width, tree, walk, ~node.child[i], node.count[i])
@@ -170,32 +166,24 @@ cdef inline int descend(
     return 0
 
 
-cdef inline Py_ssize_t walk_from(
-    Width* width, Tree* tree, Query* query, bint back
-) except -1 nogil:
-    """Search, and count the nodes and groups of entries that were tested."""
-    cdef double[MOST_COLUMNS] centre
+cdef inline int walk_from(Width* width, Tree* tree, Query* query) except -1 nogil:
+    """Search, and count the nodes and chunks of entries that were tested."""
+    cdef double[MOST_COLUMNS] low, high
     cdef double[FAN] keys
     cdef Py_ssize_t k, d = 2 if Width is Plane else tree.d
     cdef Walk walk
     walk.at = tree.position_of[query.slot]
     cdef const double* entry = tree.entries + walk.at
-    cdef double size = 0
+    cdef double error
     cdef unsigned int hits
     cdef int link = tree.link_at[walk.at]
     cdef Node* node = tree.nodes + link // FAN
     for k in range(d):
-        centre[k] = entry[k * tree.stride]
-        size += fabs(centre[k])
-    walk.query, walk.centre, walk.work = query, centre, 0
-    walk.ease, walk.extra = entry[d * tree.stride], entry[(d + 1) * tree.stride]
-    size *= tree.rounding
-    walk.slack, walk.weighted = size * size, tree.weighted
-    if back:  # with a limit of 1, each gap is compared with the other's ease
-        walk.ease, walk.slack, walk.weighted = 0, 0, True
-    else:
-        walk.slack /= walk.ease if tree.weighted else 0.5
-    set_reach(&walk)
+        error = tree.rounding * fabs(entry[k * tree.stride])
+        low[k], high[k] = entry[k * tree.stride] - error, entry[k * tree.stride] + error
+    walk.query, walk.low, walk.high, walk.tests = query, low, high, 0
+    walk.h, walk.variance = entry[d * tree.stride], entry[(d + 1) * tree.stride]
+    walk.component = 0 if tree.component_at == NULL else tree.component_at[walk.at]
     scan_leaf(width, tree, &walk, ~node.child[link % FAN], node.count[link % FAN])
     while link >= 0:
         hits = test_children(width, tree, &walk, link // FAN, keys)
@@ -203,4 +191,4 @@ cdef inline Py_ssize_t walk_from(
         if hits:
             descend(width, tree, &walk, link // FAN, hits, keys)
         link = tree.nodes[link // FAN].parent
-    return walk.work
+    return walk.tests

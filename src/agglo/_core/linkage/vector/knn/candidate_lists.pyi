@@ -1,5 +1,5 @@
 from agglo._core.linkage.vector.index import Index
-from agglo._core.linkage.vector.knn.screen import Screen
+from agglo._core.linkage.vector.knn.brute_force import BruteForce
 
-class Lists(Index):
-    def __init__(self, screen: Screen, length: int) -> None: ...
+class CandidateLists(Index):
+    def __init__(self, brute_force: BruteForce, length: int) -> None: ...

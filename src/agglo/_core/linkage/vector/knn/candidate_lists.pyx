@@ -1,34 +1,39 @@
 """Candidate lists, for many columns, where no spatial tree prunes.
 
-Each cluster lists a few others with lower bounds on their scores, and has a floor
+Each cluster lists a few others with lower bounds on their scores, and has a cutoff
 under the scores of all the rest. Under a reducible method those bounds survive other
 clusters' merges, and a union's follow from its parts' by the update formula. Only a
-list that no longer proves its best is made anew, by a screen of every cluster.
+list that no longer proves its best is made anew, by brute force.
 """
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
-from agglo._core.linkage.lance_williams cimport SINGLE, WARD, Union, merged
-from agglo._core.linkage.vector.centroids cimport are_twins
+from agglo._core.linkage.lance_williams cimport Union, merged
 from agglo._core.linkage.vector.index cimport Index, Query
-from agglo._core.linkage.vector.knn.screen cimport Screen
+from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.structures.ragged cimport Ragged, run_of
-from agglo._core.structures.top_k cimport Entry, TopK, trim
+from agglo._core.structures.top_k cimport Entry, TopK, finish
 from agglo._core.structures.union_find cimport find_root
 
 cdef enum:
-    BATCH = 768
+    BATCH = 768  # lists that are made at once
+    # Moving the origin costs about as much as making this many lists.
     FEW = 32
+    MOST_ORIGINS = 8  # that are tried for one set of lists
+    # A list is loose if its cutoff is less than this many times the rounding error.
+    TIGHTNESS = 20
 
 # Stands for an infinite cutoff, which would turn products into NaN.
 cdef float FAR = 1e37
+# Stands for an infinite size. Row weights are scaled to lie far below it.
+cdef double HUGE_SIZE = 1e30
 
 
-cdef inline double safely(float key) noexcept nogil:
-    """Undo whatever float32 has rounded up, in tiny keys too."""
+cdef inline double rounded_down(float key) noexcept nogil:
+    """Undo what a few dozen float32 operations have rounded up, in tiny keys too."""
     return max(key * (1 - 1e-5) - 1e-36, 0.0)
 
 
@@ -37,16 +42,14 @@ cdef inline float as_key(double value) noexcept nogil:
 
 
 @cython.final
-cdef class Lists(Index):
-    """Lists of `length` candidates, or as many for each member if those are scored."""
+cdef class CandidateLists(Index):
+    """CandidateLists of `length` candidates, or as many for each member if those are scored."""
 
-    cdef Screen screen
-    cdef Ragged shelves
+    cdef BruteForce brute_force
+    cdef Ragged lists
     cdef Py_ssize_t length, searches
-    cdef bint reducible
-    cdef double heaviest
-    cdef float* floor
-    cdef int* heir
+    cdef float* cutoff
+    cdef int* parent
     cdef int* place  # of each slot in the list in hand, or -1
     # The last search in which each slot was offered, and what it scored.
     cdef Py_ssize_t* offered
@@ -54,43 +57,40 @@ cdef class Lists(Index):
     cdef Entry* entries
     cdef TopK[BATCH] batch
 
-    def __init__(self, Screen screen not None, Py_ssize_t length):
-        self.screen, self.clusters = screen, screen.clusters
+    def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
+        self.brute_force, self.clusters = brute_force, brute_force.clusters
         self.team, self.length, self.quadratic = self.clusters.team, length, True
-        self.reducible = SINGLE < self.clusters.method <= WARD
-        cdef Py_ssize_t slot, count = 0, n = self.clusters.n
-        self.shelves = Ragged(n, sizeof(Entry), (length + 3) * n + length)
-        self.floor = <float*>self.buffers.take(n, sizeof(float))
+        cdef Py_ssize_t slot, count, n = self.clusters.n
+        self.lists = Ragged(n, sizeof(Entry), (length + 3) * n + length)
+        self.cutoff = <float*>self.buffers.take(n, sizeof(float))
         self.scored = <float*>self.buffers.take(n, sizeof(float))
-        self.heir, self.place = self.buffers.ints(n), self.buffers.ints(n)
+        self.parent, self.place = self.buffers.ints(n), self.buffers.ints(n)
         self.offered = self.buffers.indices(n)
         self.entries = <Entry*>self.buffers.take(
             2 * (n + BATCH * length), sizeof(Entry)
         )
         for slot in range(n):
-            self.heir[slot], self.offered[slot], self.floor[slot] = slot, 0, 0
-            self.heaviest += self.clusters.size[slot]
-            self.place[count] = slot
-            count += self.clusters.is_indexed(slot)
+            self.parent[slot], self.offered[slot], self.cutoff[slot] = slot, 0, 0
+            self.place[slot] = slot
         cdef Buffers scratch = Buffers()
-        cdef TopK* lists = <TopK*>scratch.take(count, sizeof(TopK))
-        cdef Entry* entries = <Entry*>scratch.take(2 * length * count, sizeof(Entry))
+        cdef TopK* lists = <TopK*>scratch.take(n, sizeof(TopK))
+        cdef Entry* entries = <Entry*>scratch.take(2 * length * n, sizeof(Entry))
         with nogil:
-            self.clear(lists, count, entries)
-            screen.rank_all(lists)
-            count = self.keep_all(self.place, count, lists, self.place)
+            self.clear(lists, n, entries)
+            brute_force.rank_all(lists)
+            count = self.keep_all(self.place, n, lists, self.place)
             if count >= FEW:
-                screen.centre_on(self.place[count // 2])
+                brute_force.centre_on(self.place[count // 2])
                 self.prepare(self.place, count)
         memset(self.place, -1, n * sizeof(int))
 
     cdef void keep(self, Py_ssize_t slot, TopK* kept) noexcept nogil:
-        """Make a shortlist the list of a slot."""
-        self.shelves.count[slot], self.floor[slot] = 0, kept.cutoff
+        """Make the top k the list of a slot."""
+        self.lists.count[slot], self.cutoff[slot] = 0, kept.cutoff
         memcpy(
-            self.shelves.reserve(kept.count), kept.entries, kept.count * sizeof(Entry)
+            self.lists.reserve(kept.count), kept.entries, kept.count * sizeof(Entry)
         )
-        self.shelves.assign(slot, kept.count)
+        self.lists.assign(slot, kept.count)
 
     cdef void clear(
         self, TopK* lists, Py_ssize_t count, Entry* room
@@ -99,67 +99,73 @@ cdef class Lists(Index):
         for i in range(count):
             lists[i] = TopK(room + 2 * self.length * i, 0, self.length, FAR)
 
+    cdef inline bint is_loose(self, Py_ssize_t slot, float cutoff) noexcept nogil:
+        return cutoff < TIGHTNESS * self.brute_force.error_at(slot)
+
     cdef Py_ssize_t keep_all(
-        self, const int* slots, Py_ssize_t count, TopK* lists, int* blurred
+        self, const int* slots, Py_ssize_t count, TopK* lists, int* loose
     ) except -1 nogil:
-        """Keep the lists, and count and write out the slots that rounding blurs."""
+        """Keep the lists, and count and write out the slots whose lists are loose."""
         cdef Py_ssize_t i, slot, many = 0
         for i in range(count):
-            blurred[many] = slot = slots[i]
-            trim(lists + i)
+            loose[many] = slot = slots[i]
+            finish(lists + i)
             self.keep(slot, lists + i)
-            many += self.floor[slot] < 20 * self.screen.blur(slot)
+            many += self.is_loose(slot, self.cutoff[slot])
             self.team.poll()
         return many
 
     cdef int prepare(self, int* slots, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t top, many, blurred, attempt
-        for attempt in range(8):
-            blurred = 0
+        cdef Py_ssize_t top, many, loose, attempt
+        for attempt in range(MOST_ORIGINS):
+            loose = 0
             for top from 0 <= top < count by BATCH:
                 many = min(count - top, BATCH)
                 self.clear(self.batch, many, self.entries)
-                self.screen.rank(slots + top, many, self.batch)
-                blurred += self.keep_all(slots + top, many, self.batch, slots + blurred)
-            # Groups far from the origin are screened again, from one of their own.
-            if blurred < FEW or (attempt and 8 * blurred > 7 * count):
+                self.brute_force.rank(slots + top, many, self.batch)
+                loose += self.keep_all(slots + top, many, self.batch, slots + loose)
+            # Groups far from the origin are ranked again, from one of their own.
+            # That is given up once an origin mends less than an eighth of the lists.
+            if loose < FEW or (attempt and 8 * loose > 7 * count):
                 break
-            count = blurred
-            self.screen.centre_on(slots[count // 2])
+            count = loose
+            self.brute_force.centre_on(slots[count // 2])
         return 0
 
-    cdef int regroup(self, const int* group) except -1 nogil:
-        self.group = self.screen.group = group
+    cdef int set_components(self, const int* component) except -1 nogil:
+        self.brute_force.component = component
         return 0
 
     cdef inline double score_under(self, float key) noexcept nogil:
-        return INFINITY if key >= FAR else safely(key) / self.screen.scale
+        return INFINITY if key >= FAR else rounded_down(key) / self.brute_force.scale
 
     cdef inline bint is_outside(self, Py_ssize_t slot, Py_ssize_t other) noexcept nogil:
-        return self.group == NULL or self.group[other] != self.group[slot]
+        cdef const int* component = self.brute_force.component
+        return component == NULL or component[other] != component[slot]
 
-    cdef double glance(self, Query* query) except -1 nogil:
-        cdef Entry* entries = <Entry*>run_of(self.shelves, query.slot)
-        cdef Py_ssize_t i, count = self.shelves.count[query.slot]
+    cdef double search_quickly(self, Query* query) except -1 nogil:
+        cdef Entry* entries = <Entry*>run_of(self.lists, query.slot)
+        cdef Py_ssize_t i, count = self.lists.count[query.slot]
         for i in range(count):
             bring_least(entries + i, count - i)
             if self.score_under(entries[i].key) > query.limit:
                 break
             if self.is_outside(query.slot, entries[i].slot):
                 query.offer(query, entries[i].slot)
-        return self.score_under(self.floor[query.slot])
+        return self.score_under(self.cutoff[query.slot])
 
-    cdef Py_ssize_t tidy(self, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t update_list(self, Py_ssize_t slot) noexcept nogil:
         """Point a list at live clusters, once each. Leaves `place` set for them."""
-        cdef Entry* entries = <Entry*>run_of(self.shelves, slot)
+        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
         cdef Py_ssize_t i, count = 0
         cdef Entry entry
         cdef int other
-        for i in range(self.shelves.count[slot]):
+        for i in range(self.lists.count[slot]):
             entry = entries[i]
-            other = find_root(self.heir, entry.slot)
-            if other == slot or entry.key >= self.floor[slot] or not (
-                (self.reducible or other == entry.slot) and self.is_outside(slot, other)
+            other = find_root(self.parent, entry.slot)
+            if other == slot or entry.key >= self.cutoff[slot] or not (
+                (self.clusters.method.reducible or other == entry.slot)
+                and self.is_outside(slot, other)
             ):
                 continue
             if self.place[other] < 0:
@@ -167,7 +173,7 @@ cdef class Lists(Index):
                 count += 1
             elif entry.key < entries[self.place[other]].key:
                 entries[self.place[other]].key = entry.key
-        self.shelves.count[slot] = count
+        self.lists.count[slot] = count
         return count
 
     cdef int offer_all(
@@ -185,105 +191,113 @@ cdef class Lists(Index):
                     continue
                 self.offered[other] = self.searches
                 score = query.offer(query, other)
-                self.scored[other] = as_key(score * self.screen.scale)
+                self.scored[other] = as_key(score * self.brute_force.scale)
             entries[i].key = max(entries[i].key, self.scored[other])
         return 0
 
     cdef int search(self, Query* query) except -1 nogil:
         cdef int slot = query.slot
-        cdef Py_ssize_t i, n = self.clusters.n, count = self.tidy(slot)
-        cdef Py_ssize_t length = self.length * max(self.clusters.roster(slot).count, 1)
-        cdef Py_ssize_t wanted = length
-        cdef Entry* entries = <Entry*>run_of(self.shelves, slot)
+        cdef Py_ssize_t i, n = self.clusters.n, count = self.update_list(slot)
+        cdef Py_ssize_t length = self.length * max(self.clusters.members_of(slot).count, 1)
+        cdef Py_ssize_t k = length
+        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
         cdef TopK kept
+        cdef bint centred = False
         self.searches += 1
         for i in range(count):
             self.place[entries[i].slot] = -1
+        query.work += count
         self.offer_all(query, entries, count)
-        if self.floor[slot] >= FAR and count == 0:
-            self.floor[slot] = 0  # only younger clusters are left
-        while self.floor[slot] < FAR and (
-            self.score_under(self.floor[slot]) <= query.limit
+        if self.cutoff[slot] >= FAR and count == 0:
+            self.cutoff[slot] = 0  # only younger clusters are left
+        while self.cutoff[slot] < FAR and (
+            self.score_under(self.cutoff[slot]) <= query.limit
         ):
-            if self.screen.blur(slot) > 0.05 * query.limit * self.screen.scale > 0:
-                self.screen.centre_on(slot)
-            kept = TopK(self.entries, 0, min(wanted, n), FAR)
-            self.screen.rank(&slot, 1, &kept)
-            trim(&kept)
+            kept = TopK(self.entries, 0, min(k, n), FAR)
+            self.brute_force.rank(&slot, 1, &kept)
+            finish(&kept)
+            if not centred and self.is_loose(slot, kept.cutoff) and (
+                self.score_under(kept.cutoff) <= query.limit
+            ):
+                centred = True
+                self.brute_force.centre_on(slot)
+                continue
             self.offer_all(query, kept.entries, kept.count)
-            self.floor[slot] = kept.cutoff
+            self.cutoff[slot] = kept.cutoff
             self.team.poll()
             if self.score_under(kept.cutoff) > query.limit or kept.cutoff >= FAR:
-                kept.wanted = min(length, n)
-                trim(&kept)
+                kept.k = min(length, n)
+                finish(&kept)
                 self.keep(slot, &kept)
                 break
-            wanted *= 8
+            k *= 8
         return 0
 
-    cdef inline float carry(
+    cdef inline float bound_to_union(
         self, Union pair, float to_a, float to_b, double size
     ) noexcept nogil:
         """Bound the key from a union to a cluster, given bounds from its parts."""
-        cdef double a = max(safely(to_a), pair.d_ab), b = max(safely(to_b), pair.d_ab)
+        cdef double a = max(rounded_down(to_a), pair.d_ab), b = max(rounded_down(to_b), pair.d_ab)
         if self.clusters.squared:
-            return as_key(merged(self.clusters.method, pair, a, b, size))
+            return as_key(merged(self.clusters.method.formula, pair, a, b, size))
         pair.d_ab = sqrt(pair.d_ab)
-        a = merged(self.clusters.method, pair, sqrt(a), sqrt(b), size)
+        a = merged(self.clusters.method.formula, pair, sqrt(a), sqrt(b), size)
         return as_key(a * a)
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
-        cdef bint twins = are_twins(self.clusters, a, b)
         cdef Union pair = Union(
             self.clusters.size[a], self.clusters.size[b],
-            min(score * self.screen.scale, 0.1 * FAR), 0,
+            min(score * self.brute_force.scale, 0.1 * FAR), 0,
         )
         self.clusters.merge(a, b)
-        self.screen.merged(a, b, twins)
-        if twins:
-            self.shelves.start[b], self.floor[b] = self.shelves.start[a], self.floor[a]
-            self.shelves.count[b] = self.shelves.count[a]
-        elif self.reducible:
+        self.brute_force.remove(a)
+        self.brute_force.update(b)
+        if self.clusters.method.reducible:
             self.join(a, b, pair)
         else:
-            self.shelves.count[b] = self.floor[b] = 0
-        self.shelves.count[a], self.heir[a] = 0, b
+            self.lists.count[b] = self.cutoff[b] = 0
+        self.lists.count[a], self.parent[a] = 0, b
         return 0
 
+    cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
+        self.brute_force.update(slot)  # scores only rise, so the keys still bound them
+
     cdef void join(self, Py_ssize_t a, Py_ssize_t b, Union pair) noexcept nogil:
-        cdef Entry* first = <Entry*>run_of(self.shelves, a)
-        cdef Entry* second = <Entry*>run_of(self.shelves, b)
-        cdef Py_ssize_t i, at, count = self.tidy(a)
+        cdef Entry* first = <Entry*>run_of(self.lists, a)
+        cdef Entry* second = <Entry*>run_of(self.lists, b)
+        cdef Py_ssize_t i, at, count = self.update_list(a)
         cdef TopK kept = TopK(self.entries, 0, 0, FAR)
-        cdef float floor_a = self.floor[a], floor_b = self.floor[b]
+        cdef float cutoff_a = self.cutoff[a], cutoff_b = self.cutoff[b]
         for i in range(count):
             self.place[first[i].slot] = -1
-        cdef Py_ssize_t others = self.tidy(b)
+        cdef Py_ssize_t others = self.update_list(b)
         # Ward's formula is monotone in the third cluster's size, so its ends bound it.
-        if min(floor_a, floor_b) < FAR:
+        if min(cutoff_a, cutoff_b) < FAR:
             kept.cutoff = min(
-                self.carry(pair, floor_a, floor_b, 0),
-                self.carry(pair, floor_a, floor_b, self.heaviest),
+                self.bound_to_union(pair, cutoff_a, cutoff_b, 0),
+                self.bound_to_union(pair, cutoff_a, cutoff_b, HUGE_SIZE),
             )
         for i in range(count):
             at, self.place[first[i].slot] = self.place[first[i].slot], -1
             self.list_joint(
                 &kept, pair, first[i].slot, b, first[i].key,
-                floor_b if at < 0 else second[at].key,
+                cutoff_b if at < 0 else second[at].key,
             )
         for i in range(others):
             if self.place[second[i].slot] >= 0:
                 self.place[second[i].slot] = -1
-                self.list_joint(&kept, pair, second[i].slot, a, floor_a, second[i].key)
-        self.shelves.count[a] = 0
+                self.list_joint(
+                    &kept, pair, second[i].slot, a, cutoff_a, second[i].key
+                )
+        self.lists.count[a] = 0
         self.keep(b, &kept)
 
     cdef inline void list_joint(
         self, TopK* kept, Union pair, int other, Py_ssize_t partner, float to_a,
         float to_b,
     ) noexcept nogil:
-        cdef double size = 0.5 / self.clusters.ease(other)
-        kept.entries[kept.count] = Entry(other, self.carry(pair, to_a, to_b, size))
+        cdef double size = 0.5 / self.clusters.half_inverse_size(other)
+        kept.entries[kept.count] = Entry(other, self.bound_to_union(pair, to_a, to_b, size))
         kept.count += other != partner and kept.entries[kept.count].key < kept.cutoff
 
 

@@ -1,17 +1,19 @@
-"""Bound squared distances from below, in float32, by |x|² + |y|² - 2xy.
+"""Dot products of rows of 16-bit integers, which are exact on every CPU.
 
-Columns are packed in panels, feature by feature, so that one row or six can be
-multiplied by all of them with no further packing. That makes a single row several
-times cheaper than a call to BLAS, and lets the caller sift each tile in the cache.
+A *word* is 32 bits that hold two neighbouring features. Columns are packed in panels,
+word by word, so that one row or six can be multiplied by all of them with no further
+packing, and the caller can go through each tile while it is in the cache.
 """
+
+from libc.stdint cimport int32_t
 
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
-    floats,
-    load_floats,
-    multiply_add,
-    spread_floats,
-    store_floats,
+    dot_pairs,
+    ints,
+    load_ints,
+    spread_ints,
+    store_ints,
 )
 
 cdef extern from *:
@@ -19,48 +21,47 @@ cdef extern from *:
         PANEL "(AGGLO_BYTES / 2)"  # two vectors
 
 cdef enum:
-    ROWS = 6
+    ROWS = 6  # their twelve sums, and three operands, fit in sixteen registers
     TILE = 256
 
 cdef struct OneRow:
     char unused
 cdef struct SixRows:
     char unused
-ctypedef fused Rows:
+ctypedef fused Height:
     OneRow
     SixRows
 
 
-cdef inline float* column_at(
-    float* panels, Py_ssize_t d, Py_ssize_t column
+cdef inline int32_t* column_at(
+    int32_t* panels, Py_ssize_t words, Py_ssize_t column
 ) noexcept nogil:
-    """Return the place of a column's first feature. The next is PANEL further on."""
-    return panels + column // PANEL * PANEL * d + column % PANEL
+    """Return the place of a column's first word. The next is PANEL further on."""
+    return panels + column // PANEL * PANEL * words + column % PANEL
 
 
 cdef inline void multiply(
-    Rows* kind, const float* rows, const float* panel, const float* bases,
-    Py_ssize_t count, Py_ssize_t d, float* out,
+    Height* height, const int32_t* rows, const int32_t* panel, Py_ssize_t count,
+    Py_ssize_t words, int32_t* out,
 ) noexcept nogil:
-    """Write base + row · column for `count` columns, into rows of TILE.
+    """Write row · column for `count` columns, into rows of TILE.
 
-    Feature k of row r is rows[k * ROWS + r].
+    Word k of row r is rows[k * ROWS + r].
     """
-    cdef int r, many = 1 if Rows is OneRow else ROWS
-    cdef floats[2 * ROWS] sums
-    cdef floats x, left, right
+    cdef int r, many = 1 if Height is OneRow else ROWS
+    cdef ints[2 * ROWS] sums
+    cdef ints x, left, right
     cdef Py_ssize_t first, k
     for first from 0 <= first < count by PANEL:
-        for r in range(many):
-            sums[2 * r] = load_floats(bases + first)
-            sums[2 * r + 1] = load_floats(bases + first + FLOAT_LANES)
-        for k in range(d):
-            left, right = load_floats(panel), load_floats(panel + FLOAT_LANES)
+        for r in range(2 * many):
+            sums[r] = spread_ints(0)
+        for k in range(words):
+            left, right = load_ints(panel), load_ints(panel + FLOAT_LANES)
             for r in range(many):
-                x = spread_floats(rows[k * ROWS + r])
-                sums[2 * r] = multiply_add(x, left, sums[2 * r])
-                sums[2 * r + 1] = multiply_add(x, right, sums[2 * r + 1])
+                x = spread_ints(rows[k * ROWS + r])
+                sums[2 * r] = sums[2 * r] + dot_pairs(x, left)
+                sums[2 * r + 1] = sums[2 * r + 1] + dot_pairs(x, right)
             panel += PANEL
         for r in range(many):
-            store_floats(out + r * TILE + first, sums[2 * r])
-            store_floats(out + r * TILE + first + FLOAT_LANES, sums[2 * r + 1])
+            store_ints(out + r * TILE + first, sums[2 * r])
+            store_ints(out + r * TILE + first + FLOAT_LANES, sums[2 * r + 1])

@@ -1,4 +1,0 @@
-from agglo._core.linkage.vector.index import Index
-
-class Ledger(Index):
-    def __init__(self, inner: Index, most: int) -> None: ...

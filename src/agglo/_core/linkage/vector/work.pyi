@@ -1,0 +1,6 @@
+class OverBudget(Exception): ...
+
+class Work:
+    costs: dict[str, float]
+    spent: float
+    def __init__(self, d: int, budget: float = ...) -> None: ...

@@ -1,0 +1,108 @@
+"""Observations as distinct points in Euclidean space, for the routes without a matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._base.metrics import Points, unit_rows
+from agglo._core.linkage.assemble import rename
+from agglo._core.linkage.vector.equal_rows import first_copies
+from agglo._core.linkage.vector.kdtree import kd_tree
+from agglo._core.runtime.threads import Team
+from agglo.builders.methods import Method
+from agglo.builders.problem import Problem
+
+# Each is the Euclidean distance or its square, between the rows or their directions.
+METRICS = ("euclidean", "sqeuclidean", "cosine")
+
+
+class Coordinates(NamedTuple):
+    """The distinct points that some observations lie at."""
+
+    # The observations' rows, from which SciPy computes its distances.
+    points: Points
+    # A row for each point, and the observation that it was taken from.
+    rows: np.ndarray
+    observations: np.ndarray
+    # For each observation, the first one at the same point; None if all differ.
+    first: np.ndarray | None
+    # The weight that each point's cluster starts with; None for ones.
+    sizes: np.ndarray | None
+    # How far SciPy's distances may be from these points', however short they are.
+    error: float
+
+    @property
+    def squared(self) -> bool:
+        """Whether the metric is the squared distance between the points."""
+        return self.points.metric != "euclidean"
+
+    def are_scored_by_members(self, method: Method) -> bool:
+        """Say whether a distance between clusters needs more than their centroids."""
+        if method.averages:
+            # A mean of squares follows from centroids and variances. On a line,
+            # clusters do not overlap, so a mean distance is that of the centroids.
+            return not self.squared and self.rows.shape[1] > 1
+        return not (method.spanning or method.euclidean)
+
+    def take(self, order: np.ndarray) -> "Coordinates":
+        """Return the same points in another order."""
+        return self._replace(
+            rows=self.rows.take(order, axis=0),
+            observations=self.observations[order],
+            sizes=None if self.sizes is None else self.sizes[order],
+        )
+
+    def slots(self) -> np.ndarray:
+        """Return the number of each observation's point."""
+        slots = np.empty(len(self.points.rows), np.intc)
+        slots[self.observations] = np.arange(len(self.rows), dtype=np.intc)
+        return slots if self.first is None else slots[self.first]
+
+    def of_observations(self, merges: np.ndarray, team: Team) -> np.ndarray:
+        """Turn merges of points into those of observations. Copies merge first."""
+        rename(merges, self.observations, team)
+        if self.first is None:
+            return merges
+        later = np.flatnonzero(self.first != np.arange(len(self.first)))
+        at_zero = np.zeros((len(later), 4))
+        at_zero[:, 0], at_zero[:, 1] = later, self.first[later]
+        return np.concatenate([at_zero, merges])
+
+
+def embed(
+    problem: Problem, scipy_ties: bool, team: Team, apart: np.ndarray | None = None
+) -> Coordinates:
+    """Place rows under one of METRICS. Observations that are `apart` are no copies."""
+    points, sizes = problem.points, problem.sizes
+    assert points is not None
+    is_cosine = points.metric == "cosine"
+    if is_cosine:  # half the squared distance between unit vectors
+        rows = unit_rows(points.rows, shrinking=2)
+    else:
+        rows = _without_constant_columns(points.rows)
+    # Rows of one direction may differ in how SciPy rounds their distances.
+    first = first_copies(points.rows if is_cosine and scipy_ties else rows, team)
+    observations = np.arange(len(rows), dtype=np.intc)
+    if first is not None:
+        if apart is not None:
+            first = np.where(apart, observations, first)
+        observations = np.flatnonzero(first == observations).astype(np.intc)
+        rows = rows.take(observations, axis=0)
+        # In SciPy's order, `Duplicates` lets such a cluster grow as its copies merge.
+        if not (scipy_ties and problem.method.grows_with_size):
+            sizes = np.bincount(first, sizes)[observations].astype(np.float64)
+    # SciPy takes a cosine from 1, after about d + 4 roundings of values up to 1.
+    error = 1e-15 * (rows.shape[1] + 4) if is_cosine else 0.0
+    return Coordinates(points, rows, observations, first, sizes, error)
+
+
+def _without_constant_columns(rows: np.ndarray) -> np.ndarray:
+    """Drop what would only slow a k-d tree. A few rows rule most columns out."""
+    if rows.shape[1] > kd_tree.WIDEST:
+        return rows
+    constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)
+    for k in np.flatnonzero(constant):
+        constant[k] = (rows[:, k] == rows[0, k]).all()
+    if 0 < constant.sum() < len(constant):
+        return rows.compress(~constant, axis=1)
+    return rows

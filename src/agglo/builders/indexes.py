@@ -1,0 +1,97 @@
+"""Build the indexes that find near clusters: a k-d tree, or lists of candidates."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._core.linkage.vector import members
+from agglo._core.linkage.vector.centroids import Clusters
+from agglo._core.linkage.vector.index import Index
+from agglo._core.linkage.vector.kdtree import kd_tree
+from agglo._core.linkage.vector.knn import int16_bounds
+from agglo._core.linkage.vector.knn.candidate_lists import CandidateLists
+from agglo._core.linkage.vector.work import Work
+from agglo._core.runtime.threads import Team
+from agglo.builders.coordinates import Coordinates
+from agglo.builders.methods import Method
+
+# Rows that are looked at to find the middle and the spread of a table.
+_SAMPLE = 31
+
+
+class Indexed(NamedTuple):
+    """Points, a cluster for each in the same order, and an index of those."""
+
+    coordinates: Coordinates
+    clusters: Clusters
+    search: Index
+
+
+def build_kd_tree(
+    coordinates: Coordinates, method: Method, team: Team
+) -> kd_tree.KdTree:
+    """Return a tree that can be probed, or given to `index_by_tree`."""
+    rows, squared, d = coordinates.rows, coordinates.squared, coordinates.rows.shape[1]
+    if d > kd_tree.WIDEST:
+        raise ValueError(
+            f'algorithm="tree" takes at most {kd_tree.WIDEST} columns, not {d:,}. '
+            'Use algorithm="lists".'
+        )
+    _require_room(coordinates, method, 38 * d)  # entries, boxes, and reordered rows
+    clusters = Clusters(rows, method, squared, coordinates.sizes, team, Work(d))
+    return kd_tree.KdTree(clusters)
+
+
+def index_by_tree(
+    coordinates: Coordinates,
+    method: Method,
+    tree: kd_tree.KdTree | None,
+    work: Work,
+    team: Team,
+) -> Indexed:
+    """Index the points by a k-d tree, which may have been built already."""
+    tree = tree or build_kd_tree(coordinates, method, team)
+    # With near points in near slots, the work stays in the cache.
+    coordinates = coordinates.take(tree.order())
+    tree.adopt(clusters := _make_clusters(coordinates, method, work, team))
+    return Indexed(coordinates, clusters, tree)
+
+
+def index_by_lists(
+    coordinates: Coordinates, method: Method, work: Work, team: Team
+) -> Indexed:
+    """Index the points by lists of candidates."""
+    rows, d = coordinates.rows, coordinates.rows.shape[1]
+    # The dearer a new list is, the longer one should last. A spanning tree's
+    # components soon take in their neighbours, however many are listed.
+    length = min(10 + d // 12, 16 if method.spanning else 64)
+    _require_room(coordinates, method, 2 * d + 32 * length)
+    sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
+    origin = np.sort(sample, axis=0)[len(sample) // 2]
+    # Scale by the bulk of the rows: a wild value must not push them out of float32.
+    spreads = np.sort(np.abs(sample - origin).max(axis=1))
+    spread = spreads[len(spreads) * 3 // 4] or spreads[-1]
+    magnify = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
+    clusters = _make_clusters(coordinates, method, work, team)
+    bounds = int16_bounds.Int16Bounds(clusters, origin, magnify)
+    return Indexed(coordinates, clusters, CandidateLists(bounds, length))
+
+
+def _make_clusters(
+    coordinates: Coordinates, method: Method, work: Work, team: Team
+) -> Clusters:
+    kind = members.Members if coordinates.are_scored_by_members(method) else Clusters
+    rows, squared = coordinates.rows, coordinates.squared
+    return kind(rows, method, squared, coordinates.sizes, team, work)
+
+
+def _require_room(coordinates: Coordinates, method: Method, extra: float) -> None:
+    """Refuse a run that cannot get its clusters' bytes, and `extra` for each point."""
+    m, d = coordinates.rows.shape
+    each = 230 + 4 * d + extra
+    if coordinates.are_scored_by_members(method):
+        each += 350 + 88 * min(d, members.EXACT_COLUMNS)
+    job = f"Linkage on {len(coordinates.points.rows):,} rows of {d:,} columns"
+    require_memory(m * each, job, "Use a sample, or agglo.mixed.")

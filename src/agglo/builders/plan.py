@@ -1,0 +1,111 @@
+"""Choose the route for a problem.
+
+A plan follows from the input and the arguments alone, never from a clock, the cores or
+the free memory, because routes round differently and may settle ties differently.
+"""
+
+import math
+from typing import NamedTuple
+
+from agglo._base.metrics import metric_name
+from agglo._core.linkage.vector.kdtree import kd_tree
+from agglo._core.runtime.threads import Team
+from agglo.builders import estimates, indexes, matrix, recovery
+from agglo.builders.coordinates import METRICS, Coordinates, embed
+from agglo.builders.problem import Problem
+
+ALGORITHMS = ("auto", "matrix", "tree", "lists")
+# Up to this many rows the matrix takes less time than looking for a better route.
+_FEW_ROWS = 500
+# Only the matrix follows SciPy's ties in Prim's and the generic algorithm. Up to this
+# many rows it takes only milliseconds.
+_SMALL = 2000
+# The chain follows SciPy's ties up to this many rows, where SciPy needs 20 GB.
+_SCIPY_ROWS = 50_000
+# Where a route in linear memory exists, no plan starts with a larger matrix than this.
+_MOST_MATRIX_BYTES = 3 * 2**30
+
+
+class Plan(NamedTuple):
+    """A route, the reason for it, and what was found out in choosing it."""
+
+    route: str
+    reason: str
+    # The distinct points. The matrix route uses them only if ties are free.
+    coordinates: Coordinates | None = None
+    # Whether a route without a matrix settles ties as SciPy does.
+    scipy_ties: bool = True
+    # After this much work, such a route hands over to the matrix.
+    budget: float = math.inf
+    # The k-d tree that was probed, so that it is not built twice.
+    tree: kd_tree.KdTree | None = None
+
+
+_ASKED = Plan("matrix", "it was asked for")
+_FEW = Plan("matrix", "the observations are few")
+_FOR_TIES = Plan("matrix", "it alone settles this method's ties as SciPy does")
+
+
+def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
+    """Return the plan for one of ALGORITHMS, or refuse one that cannot serve."""
+    method, n = problem.method, problem.given.n
+    if algorithm == "matrix":
+        return _ASKED
+    if algorithm == "auto" and n <= _FEW_ROWS:
+        return _FEW
+    uses_chain = method.reducible and not method.spanning
+    if obstacle := _obstacle(problem):
+        if algorithm != "auto":
+            raise ValueError(f"algorithm={algorithm!r} cannot be used: {obstacle}.")
+        if uses_chain and (recovered := recovery.recover(problem)):
+            return _quickest(problem, recovered, True, team)
+        return Plan("matrix", obstacle)
+    if algorithm == "auto" and n <= _SMALL and not uses_chain:
+        return _FOR_TIES
+    scipy_ties = uses_chain and n <= _SCIPY_ROWS and problem.sizes is None
+    coordinates = embed(problem, scipy_ties, team)
+    if algorithm != "auto":
+        return Plan(algorithm, _ASKED.reason, coordinates, scipy_ties)
+    return _quickest(problem, coordinates, scipy_ties, team)
+
+
+def _obstacle(problem: Problem) -> str:
+    """Say why the problem has no coordinates to work from, if so."""
+    if not problem.method.from_coordinates:
+        return f"{problem.method.name} linkage needs the distance matrix"
+    if problem.points is None or problem.points.metric not in METRICS:
+        return (
+            "only rows of observations under the euclidean, sqeuclidean, cosine or "
+            "correlation metric, without options, can do without a matrix, not "
+            f"{metric_name(problem.given.metric)!r}"
+        )
+    return ""
+
+
+def _quickest(
+    problem: Problem, coordinates: Coordinates, scipy_ties: bool, team: Team
+) -> Plan:
+    """Take the route with the least expected work, and bound its true work."""
+    method, (m, d) = problem.method, coordinates.rows.shape
+    # To follow SciPy's ties, the matrix must hold the copies of a row too.
+    n = problem.given.n if scipy_ties else m
+    by_matrix = estimates.by_matrix(problem, n, d)
+    expected = {"lists": estimates.by_lists(coordinates, method)}
+    budget = by_matrix
+    if matrix.bytes_needed(n, method, d) <= _MOST_MATRIX_BYTES or not problem.points:
+        expected["matrix"] = by_matrix
+    elif n <= _SCIPY_ROWS:
+        budget *= 4  # so much memory is asked for only to stay ahead of SciPy
+    else:
+        budget = math.inf
+    tree = None
+    # A probe must not cost much, since the tree may well lose.
+    if d <= kd_tree.WIDEST and 8 * estimates.building(m, d) < min(expected.values()):
+        tree = indexes.build_kd_tree(coordinates, method, team)
+        search = tree.probe(estimates.count_probes(m))
+        expected["tree"] = estimates.by_tree(coordinates, method, search)
+    route = min(expected, key=expected.__getitem__)
+    listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
+    reason = f"it is expected to do the least work ({listed})"
+    tree = tree if route == "tree" else None
+    return Plan(route, reason, coordinates, scipy_ties, budget, tree)

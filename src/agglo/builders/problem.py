@@ -1,0 +1,71 @@
+"""What a call of `linkage` asks for, once its arguments have been checked."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base import distances
+from agglo._base.checks import as_weights
+from agglo._base.metrics import Points, metric_name
+from agglo._base.observations import Observations
+from agglo._core.runtime.threads import Team
+from agglo.builders.methods import Method
+
+# Weights are used in float32 bounds, whose range this leaves room in.
+_WIDEST_WEIGHTS = 1e30
+
+
+class Problem(NamedTuple):
+    """The observations and the method. Nothing here says how to build the tree."""
+
+    given: Observations
+    method: Method
+    # The rows, if they are given under a metric that the kernels compute.
+    points: Points | None = None
+    # The row weights, scaled to lie near 1; None if they do not matter.
+    sizes: np.ndarray | None = None
+    # That scaling makes the heights 2 ** size_exponent times too large.
+    size_exponent: int = 0
+
+
+def pose(
+    given: Observations, method: Method, weights: ArrayLike | None, team: Team
+) -> Problem:
+    """Check rows and weights. Distances are checked by the route that reads them."""
+    points = None
+    if not given.are_distances:
+        _check_rows(given, method)
+        points = distances.as_points(given, team)
+    if weights is None:
+        return Problem(given, method, points)
+    return Problem(given, method, points, *_scale_weights(weights, given.n, method))
+
+
+def _check_rows(given: Observations, method: Method) -> None:
+    if given.n < 2:
+        raise ValueError(
+            f"At least two observations are needed, but {given.name} has {given.n}."
+        )
+    if method.euclidean and metric_name(given.metric) != "euclidean":
+        raise ValueError(
+            f"method={method.name!r} requires the distance metric to be Euclidean, "
+            f"not {metric_name(given.metric)!r}."
+        )
+
+
+def _scale_weights(
+    weights: ArrayLike, n: int, method: Method
+) -> tuple[np.ndarray | None, int]:
+    sizes = as_weights(weights, n)
+    if not method.uses_sizes or (sizes == 1).all():
+        return None, 0
+    least, most = float(sizes.min()), float(sizes.max())
+    if most > _WIDEST_WEIGHTS * least:
+        raise ValueError(
+            f"weights run from {least} (row {sizes.argmin()}) to {most} (row "
+            f"{sizes.argmax()}), but may differ by a factor of 1e30 at most."
+        )
+    half = -(math.frexp(most)[1] // 2)
+    return np.ldexp(sizes, 2 * half), half if method.grows_with_size else 0

@@ -1,0 +1,91 @@
+"""Carry out a plan."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._base import distances
+from agglo._core.distance.source import Source
+from agglo._core.linkage.vector.work import OverBudget, Work
+from agglo._core.runtime.threads import Team
+from agglo.builders import matrix, recovery, spatial
+from agglo.builders.plan import Plan
+from agglo.builders.problem import Problem
+
+
+class Outcome(NamedTuple):
+    """Merges for `assemble`, whose heights are 2 ** exponent times too large."""
+
+    merges: np.ndarray
+    exponent: int
+    # The route that finished, and the work counted on a route without a matrix.
+    route: str
+    work: float = 0
+
+
+def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
+    """Take the plan's route. If it runs over its budget, start again on the matrix."""
+    if plan.route == "matrix" or plan.coordinates is None:
+        return _by_matrix(problem, plan, team)
+    points, stored = plan.coordinates.points, None
+    if problem.points is None:
+        stored = _open_distances(problem, team)
+        if not recovery.is_true(plan.coordinates, stored, team):
+            return _by_matrix(problem, plan, team, stored)
+    if len(plan.coordinates.rows) == 1 and not plan.scipy_ties:
+        merges = plan.coordinates.of_observations(np.empty((0, 4)), team)
+        return Outcome(merges, points.exponent, plan.route)
+    work = Work(plan.coordinates.rows.shape[1], plan.budget)
+    try:
+        merges = spatial.merge(problem, plan, work, team, stored)
+        return Outcome(merges, points.exponent, plan.route, work.spent)
+    except OverBudget:
+        pass  # leaving the handler frees the route's memory
+    team.report(0)
+    plan = plan._replace(reason=f"the {plan.route!r} route proved slow on them")
+    return _by_matrix(problem, plan, team, stored)._replace(work=work.spent)
+
+
+def _by_matrix(
+    problem: Problem, plan: Plan, team: Team, stored: Source | None = None
+) -> Outcome:
+    method, points, sizes = problem.method, problem.points, problem.sizes
+    distinct = None if plan.scipy_ties else plan.coordinates
+    if points and distinct and distinct.first is not None:
+        points = points._replace(rows=points.rows.take(distinct.observations, axis=0))
+        sizes = distinct.sizes if method.uses_sizes else None
+    n = len(points.rows) if points else problem.given.n
+    if n > matrix.TRIVIAL:
+        is_computed = not (points or problem.given.are_distances)
+        matrix.check_room(n, method, is_computed, _way_out(problem, plan))
+    if points is None:
+        source = stored or _open_distances(problem, team)
+        merges = matrix.merge_source(source, method, sizes, team)
+        return Outcome(merges, source.exponent, "matrix")
+    merges = np.empty((0, 4))
+    if n > 1:
+        merges = matrix.merge_points(points, method, sizes, team)
+    if distinct:
+        merges = distinct.of_observations(merges, team)
+    return Outcome(merges, points.exponent, "matrix")
+
+
+def _open_distances(problem: Problem, team: Team) -> Source:
+    """Check given distances, or those that SciPy computes."""
+    given, squared = problem.given, problem.method.euclidean
+    opener = distances.open_stored if given.are_distances else distances.open_by_scipy
+    return opener(given, team, squared, not squared)
+
+
+def _way_out(problem: Problem, plan: Plan) -> str:
+    """Say why the matrix is needed, and how to do without it."""
+    why = f"The matrix route is taken because {plan.reason}."
+    if problem.points and plan.coordinates:
+        return (
+            f'{why} algorithm="tree" (for few columns) or "lists" (for many) needs far '
+            "less memory."
+        )
+    return (
+        f"{why} Rows of observations need no matrix with one of SciPy's methods, the "
+        "Euclidean metric and the default algorithm. Or use agglo.mixed."
+    )
