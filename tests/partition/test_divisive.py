@@ -42,6 +42,32 @@ def test_diana_matches_r():
 
 
 @pytest.mark.parametrize("kind", ["normal", "cauchy", "outlier", "ratings"])
+def depth_of_rows(Z):
+    """Return the mean count of splits above a row, which the work grows with."""
+    return Z[:, 3].sum() / (len(Z) + 1)
+
+
+@pytest.mark.parametrize("kind", ["random", "equal", "standardised", "noisy", "two"])
+def test_bisecting_does_not_take_off_one_level_at_a_time(kind):
+    rng, n = np.random.default_rng(0), 3000
+    levels = np.arange(n) % 300 if kind == "equal" else rng.integers(300, size=n)
+    X = np.eye(300)[levels]
+    if kind == "standardised":
+        X /= X.std(axis=0).clip(1e-9)
+    elif kind == "noisy":
+        X += rng.normal(scale=1e-3, size=X.shape)
+    elif kind == "two":
+        X = np.hstack([X, np.eye(300)[rng.integers(300, size=n)]])
+    Z = divisive(X, "bisect", n_jobs=1)
+    assert depth_of_rows(Z) < 3 * np.log2(n)
+    np.testing.assert_array_equal(Z, divisive(X, "bisect", n_jobs=3))
+    if kind != "two":
+        found = hierarchy.fcluster(Z, 0.5, "distance")
+        assert (
+            len({*zip(found, levels, strict=True)}) == len({*found}) == len({*levels})
+        )
+
+
 def test_diana_follows_its_definition(kind):
     rng = np.random.default_rng(0)
     X = rng.standard_cauchy((250, 3)) if kind == "cauchy" else rng.normal(size=(250, 3))

@@ -12,7 +12,7 @@ from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.divisive import bisecting, diana
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
 
@@ -95,4 +95,4 @@ def _by_two_means(given: Observations, team: Team) -> tuple[np.ndarray, int]:
     if largest > 2.0**900:  # sums could overflow
         exponent = -124
         rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent
-    return bisecting.split_all(Points(rows, None, largest), team), exponent
+    return bisecting.split_all(ScaledRows(rows, None, largest), team), exponent

@@ -8,7 +8,7 @@ import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.kmeans import lloyd
-from agglo._core.kmeans.points import Points, scale_for
+from agglo._core.kmeans.points import ScaledRows, scale_for
 from agglo._core.runtime.threads import Team
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def unscale(costs: np.ndarray, reach: float, cityblock: bool) -> np.ndarray:
     return costs / scale if cityblock else costs / scale / scale
 
 
-def track(points: Points, k: int, sums: Any, threads: int) -> lloyd.Assignment:
+def track(points: ScaledRows, k: int, sums: Any, threads: int) -> lloyd.Assignment:
     """Return an assignment with the bounds that suit these rows."""
     n, d = points.rows.shape
     bounds_bytes = 4 * n * k

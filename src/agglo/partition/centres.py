@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_floats, check_finite, check_table
 from agglo._base.limits import require_memory
 from agglo._core.kmeans import costs, lloyd
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import check_magnitude, unscale
 
@@ -29,7 +29,9 @@ def check_width(d: int, centres: np.ndarray, name: str) -> None:
         raise ValueError(f"X has {d} columns, but {name} has {centres.shape[1]}.")
 
 
-def label_once(points: Points, centres: np.ndarray, team: Team) -> np.ndarray | None:
+def label_once(
+    points: ScaledRows, centres: np.ndarray, team: Team
+) -> np.ndarray | None:
     """Return each row's nearest centre, or None if a distance is not finite."""
     state = lloyd.Assignment(points, len(centres), 0, None, team.size)
     return state.labels if state.assign(points, centres, team) else None
@@ -40,10 +42,10 @@ def _label(
 ) -> tuple[np.ndarray, float]:
     """Return the labels, and a magnitude by which the rows can be scaled."""
     reach = float(np.abs(centres).max())
-    labels = label_once(Points(rows, None, reach, cityblock), centres, team)
+    labels = label_once(ScaledRows(rows, None, reach, cityblock), centres, team)
     while labels is None:
         reach = _largest(rows, columns)
-        labels = label_once(Points(rows, None, reach, cityblock), centres, team)
+        labels = label_once(ScaledRows(rows, None, reach, cityblock), centres, team)
     return labels, reach
 
 
@@ -67,7 +69,9 @@ def least_costs(
 ) -> np.ndarray:
     """Return each row's squared or cityblock distance to its nearest centre."""
     labels, reach = _label(rows, centres, cityblock, team, columns)
-    found = costs.row_costs(Points(rows, None, reach, cityblock), labels, centres, team)
+    found = costs.row_costs(
+        ScaledRows(rows, None, reach, cityblock), labels, centres, team
+    )
     return unscale(found, reach, cityblock)
 
 
@@ -83,7 +87,7 @@ def all_distances(
     if 0 < np.abs(centres).max() < _TINY and _largest(rows, columns) < _TINY:
         raised = rows.astype(np.float64) * _RAISE, centres * _RAISE
         return all_distances(*raised, cityblock, team, columns) / _RAISE
-    found = costs.distances(Points(rows, None, 1, cityblock), centres, team)
+    found = costs.distances(ScaledRows(rows, None, 1, cityblock), centres, team)
     if not np.isfinite(found[:, 0]).all():
         _largest(rows, columns)
     return found

@@ -23,7 +23,7 @@ _FEWEST_STARTS, _MOST_STARTS = 3, 10
 _CHEAP_SWEEP = 10**6
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     """How many starts to make, and the arguments of `iterate` for them."""
 
     starts: int
@@ -101,6 +101,7 @@ def iterate(
                 break
             moved = table.update(sums, centres)
         centres, sums = _assign_to_all(table, moved)
+        # The count of steps is not known, so each fills 3% of what is left.
         team.report(goal - (goal - team.done) * 0.97)
     team.done = goal
     labels, costs = table.finish(centres, table.middle(sums))
@@ -117,14 +118,14 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
 
 
 def _best_start(
-    table: Backend, source: InMemory, k: int, options: Options, plan: _Plan
+    table: Backend, source: InMemory, k: int, options: Options, schedule: _Schedule
 ) -> Run:
     """Run on `table` from each of several seedings of `source`; return the best."""
     best, least = None, math.inf
-    for start in range(plan.starts):
+    for start in range(schedule.starts):
         centres = _seed(source, k, options.init, options.seed_for(start))
-        share = plan.share / (plan.starts - start)
-        run = iterate(table, centres, plan.max_iter, plan.hartigan, share)
+        share = schedule.share / (schedule.starts - start)
+        run = iterate(table, centres, schedule.max_iter, schedule.hartigan, share)
         # The margin keeps the first of equal partitions, whatever the rounding.
         if (total := sum(run.costs.tolist()[:k])) < least * (1 - 1e-12):
             best, least = run, total
@@ -151,21 +152,21 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
         polish = hartigan or (options.algorithm == "auto" and cheap)
         rows = min(_ROWS_FOR_STARTS, _VALUES_FOR_STARTS // table.d)
         starts = options.n_init or count_starts(rows // table.n)
-        size, plan = table.n, _Plan(starts, max_iter, polish)
+        size, schedule = table.n, _Schedule(starts, max_iter, polish)
     elif options.n_init:
-        plan = _Plan(options.n_init, max_iter, hartigan)
+        schedule = _Schedule(options.n_init, max_iter, hartigan)
     else:
         starts = count_starts(table.n // (4 * size))
-        plan = _Plan(starts, min(max_iter, _STEPS_ON_SAMPLE), False, share=0.1)
+        schedule = _Schedule(starts, min(max_iter, _STEPS_ON_SAMPLE), False, share=0.1)
         max_iter = 1 if rough else max_iter
 
     if isinstance(table, InMemory) and (options.n_init or size == table.n):
-        return _best_start(table, table, k, options, plan)
+        return _best_start(table, table, k, options, schedule)
     sample = summarise(table, size, k, options.seed_for(-1))
     if options.n_init and size < table.n:
-        return _best_start(table, sample, k, options, plan)
+        return _best_start(table, sample, k, options, schedule)
     try:
-        centres = _best_start(sample, sample, k, options, plan).centres
+        centres = _best_start(sample, sample, k, options, schedule).centres
     except TooFewRows:  # in the sample, which does not prove it of the table
         centres = _seed(sample, k, "k-means++", options.seed_for(0))
     return iterate(table, centres, max_iter, hartigan)

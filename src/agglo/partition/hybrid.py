@@ -35,10 +35,10 @@ class _FirstStage:
     leaves: Partition  # about their means, and without labels
     Z: np.ndarray
     suggestion: Suggestion | None
-    glimpse: Any
+    fingerprint: Any
 
 
-def _glimpse(table: Backend) -> Any:
+def _fingerprint(table: Backend) -> Any:
     """Return what shows that an array has been scaled or sorted in place."""
     if not isinstance(rows := table.source, np.ndarray):
         return None
@@ -88,7 +88,7 @@ class MixedPartition(Partition):
         """
         if self._stage is None:
             raise ValueError("recut needs the fitted rows, which a pickle leaves out.")
-        if _glimpse(self._stage.table) != self._stage.glimpse:
+        if _fingerprint(self._stage.table) != self._stage.fingerprint:
             raise ValueError("X has been changed since the fit. Call mixed again.")
         again = self.consolidated if consolidate is None else consolidate
         return _second_stage(self._stage, k, again)
@@ -247,6 +247,14 @@ def mixed(
     if k is None and suggestion is not None:
         k = suggestion.k
     stage = _FirstStage(
-        table, options, n_jobs, progress, sites, leaves, Z, suggestion, _glimpse(table)
+        table,
+        options,
+        n_jobs,
+        progress,
+        sites,
+        leaves,
+        Z,
+        suggestion,
+        _fingerprint(table),
     )
     return _second_stage(stage, k or least, consolidate)

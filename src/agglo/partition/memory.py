@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core.distance import scan
 from agglo._core.kmeans import costs, hartigan, lloyd, medians
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
 from agglo.tables.alignment import align_rows
@@ -37,7 +37,7 @@ class InMemory(Backend):
         if weights is not None:
             weights = as_weights(align_rows(weights, X, "weights"), self.n)
             self.heaviest = check_magnitude(weights.max(), "weights")
-        self.points = Points(rows, weights, self.reach, self.cityblock)
+        self.points = ScaledRows(rows, weights, self.reach, self.cityblock)
 
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
         rows, weights = self.points.rows, self.points.weights
@@ -45,7 +45,7 @@ class InMemory(Backend):
         for first in range(0, self.n, _PIECE):
             piece = slice(first, first + _PIECE)
             share = None if weights is None else weights[piece]
-            points = Points(rows[piece], share, self.reach, self.cityblock)
+            points = ScaledRows(rows[piece], share, self.reach, self.cityblock)
             joined = [join([*joined, task(points, first, self.team)])]
         return joined[0]
 

@@ -61,6 +61,8 @@ class Options:
 
     def seed_for(self, start: int) -> int:
         """Return a seed whose stream is far from those of other starts and seeds."""
+        # A 64-bit multiplier of Steele and Vigna (2022) scatters the seeds, and each
+        # start moves on by 2 ** 40, which is more than a table has rows.
         return (self.seed * 0xD1342543DE82EF95 + (start << 40) + 1) % 2**64
 
     def open(

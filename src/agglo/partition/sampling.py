@@ -11,7 +11,7 @@ import numpy as np
 
 from agglo._core.kmeans import costs as measures
 from agglo._core.kmeans import kmeans_plus_plus
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend
 from agglo.partition.centres import label_once
@@ -55,7 +55,7 @@ def _join(count: int, parts: list[Picks]) -> Picks:
 
 
 def _nearest(
-    points: Points, centres: np.ndarray, team: Team
+    points: ScaledRows, centres: np.ndarray, team: Team
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's nearest centre, and its cost there."""
     labels = label_once(points, centres, team)
@@ -64,7 +64,7 @@ def _nearest(
 
 
 def _pick_farthest(
-    count: int, centres: np.ndarray, points: Points, first_row: int, team: Team
+    count: int, centres: np.ndarray, points: ScaledRows, first_row: int, team: Team
 ) -> Picks:
     costs = _nearest(points, centres, team)[1]
     kept = _highest(count, costs)
@@ -83,7 +83,7 @@ def _pick_at_random(
     count: int,
     seed: int,
     guide: Guide | None,
-    points: Points,
+    points: ScaledRows,
     first_row: int,
     team: Team,
 ) -> Picks:

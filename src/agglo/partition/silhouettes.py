@@ -12,7 +12,7 @@ from agglo._base.metrics import Metric, Points, metric_name, unit_rows
 from agglo._base.observations import Observations, read_observations
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import start_team
-from agglo._core.kmeans.points import Points as Table
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
 from agglo.tables.alignment import align_rows
@@ -57,7 +57,7 @@ def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
     if metric == "cosine":
         rows = unit_rows(rows)
     origin = rows[:: len(rows) // 64 + 1].mean(axis=0, dtype=float)
-    table, squared = Table(rows, None, 1), metric != "euclidean"
+    table, squared = ScaledRows(rows, None, 1), metric != "euclidean"
     return widths.by_products(table, origin, squared, clusters, team)
 
 

@@ -19,7 +19,7 @@ from dask.delayed import Delayed
 
 from agglo._base.checks import as_floats, as_weights, check_finite, check_table
 from agglo._core.kmeans import costs, lloyd
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
 from agglo.partition.chunks import (
@@ -37,7 +37,7 @@ from agglo.tables.frames import column_names, is_dask
 _progress: dict[tuple[int, int], tuple[weakref.ref, str, lloyd.Assignment]] = {}
 
 
-class _Run(NamedTuple):
+class _RunInfo(NamedTuple):
     """What a task needs to know of the run that it belongs to."""
 
     name: str
@@ -74,9 +74,9 @@ def _survey(check: Any, chunks: list[Delayed], name: str) -> tuple[list[int], fl
     return lengths, check_magnitude(max(largest for _, largest in found), name)
 
 
-def _as_points(chunk: Any, weights: Any, reach: float) -> Points:
+def _as_points(chunk: Any, weights: Any, reach: float) -> ScaledRows:
     shares = None if weights is None else as_weights(weights, len(chunk))
-    return Points(as_floats(chunk, "X"), shares, reach)
+    return ScaledRows(as_floats(chunk, "X"), shares, reach)
 
 
 def _fold_chunk(
@@ -86,7 +86,7 @@ def _fold_chunk(
 
 
 def _assign(
-    run: _Run, centres: np.ndarray, key: tuple[int, int], points: Points
+    run: _RunInfo, centres: np.ndarray, key: tuple[int, int], points: ScaledRows
 ) -> lloyd.Assignment:
     """Label a chunk, from its last step if that is at hand, which is then forgotten."""
     _, name, state = _progress.pop(key, (None, None, None))
@@ -97,7 +97,7 @@ def _assign(
 
 
 def _step_chunk(
-    run: _Run, centres: np.ndarray, chunk: Any, weights: Any, first_row: int
+    run: _RunInfo, centres: np.ndarray, chunk: Any, weights: Any, first_row: int
 ) -> tuple[np.ndarray, np.ndarray]:
     key = id(chunk), first_row
     state = _assign(run, centres, key, _as_points(chunk, weights, run.reach))
@@ -108,7 +108,7 @@ def _step_chunk(
 
 
 def _finish_chunk(
-    run: _Run,
+    run: _RunInfo,
     centres: np.ndarray,
     middle: np.ndarray,
     chunk: Any,
@@ -120,14 +120,14 @@ def _finish_chunk(
     return costs.total_costs(points, labels, centres.copy(), middle.copy(), Team())
 
 
-def _load(run: _Run, parts: list[Any]) -> lloyd.Sums:
+def _load(run: _RunInfo, parts: list[Any]) -> lloyd.Sums:
     sums = lloyd.Sums(*run.sums)
     for counts, limbs in parts:
         sums.load(counts.copy(), limbs.copy())
     return sums
 
 
-def _add_sums(run: _Run, parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _add_sums(run: _RunInfo, parts: list[Any]) -> tuple[np.ndarray, np.ndarray]:
     return _load(run, parts).export()
 
 
@@ -164,7 +164,7 @@ class OnDask(Backend):
 
     def start(self, k: int) -> None:
         arguments = k, self.n, self.d, self.largest, self.heaviest
-        self.run = _Run(uuid.uuid4().hex, self.reach, arguments)
+        self.run = _RunInfo(uuid.uuid4().hex, self.reach, arguments)
 
     def assign(self, centres: np.ndarray) -> lloyd.Sums:
         step = partial(_step_chunk, self.run, centres)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 
-def split_all(points: Points, team: Team) -> np.ndarray: ...
+def split_all(points: ScaledRows, team: Team) -> np.ndarray: ...

@@ -23,7 +23,7 @@ cdef struct Member:
     Py_ssize_t point
     # Total distances to the old group and to the splinter group.
     double to_old, to_new
-    double reach  # no member is farther from it than this
+    double eccentricity  # or an upper bound: no member is farther from it
     bint moved
 
 
@@ -48,15 +48,15 @@ cdef void fill_row(void* context, Py_ssize_t block, int worker) noexcept nogil:
 
 
 cdef inline double measure(const Job* job, Member* member) noexcept nogil:
-    """Set a member's reach exactly, and return its total distance to the others."""
+    """Set a member's eccentricity, and return its total distance to the others."""
     cdef const double* row = job.square + member.point * job.n
-    cdef double distance, total = 0, reach = 0
+    cdef double distance, total = 0, eccentricity = 0
     cdef Py_ssize_t j
     for j in range(job.size):
         distance = row[job.members[j].point]
         total += distance
-        reach = max(reach, distance)
-    member.reach = reach
+        eccentricity = max(eccentricity, distance)
+    member.eccentricity = eccentricity
     return total
 
 
@@ -68,18 +68,18 @@ cdef void measure_band(void* context, Py_ssize_t block, int worker) noexcept nog
 
 
 cdef double find_diameter(Job* job, Team team) except -1 nogil:
-    """Measure only the members whose reach could beat the best so far."""
+    """Measure only the members whose eccentricity could beat the best so far."""
     cdef Member* member
     cdef Member* widest = job.members
     for member in job.members[:job.size]:
-        if member.reach > widest.reach:
+        if member.eccentricity > widest.eccentricity:
             widest = member
     measure(job, widest)
-    cdef double diameter = widest.reach
+    cdef double diameter = widest.eccentricity
     for member in job.members[:job.size]:
-        if member.reach > diameter:
+        if member.eccentricity > diameter:
             measure(job, member)
-            diameter = max(diameter, member.reach)
+            diameter = max(diameter, member.eccentricity)
             team.poll()
     return diameter
 
@@ -90,6 +90,7 @@ cdef double survey(Job* job, Cluster* cluster, Team team) except -1 nogil:
     if SMALL < job.size and 2 * job.size > cluster.measured_size:
         diameter = find_diameter(job, team)
         # Totals that once held far greater distances have lost their last digits.
+        # Up to 16 times the diameter, that is four bits.
         if diameter == 0 or 16 * diameter > cluster.measured_diameter:
             return diameter
     team.run(measure_band, job, (job.size + BAND - 1) // BAND)

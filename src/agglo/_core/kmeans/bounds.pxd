@@ -11,15 +11,15 @@ from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.kmeans.exact_sums cimport Grid, Ledger, move_row
+from agglo._core.kmeans.exact_sums cimport FixedPoint, PartialSums, move_row
 from agglo._core.kmeans.neighbours cimport Neighbours, slack_among_neighbours
-from agglo._core.kmeans.points cimport Table, count_blocks, row_of
+from agglo._core.kmeans.points cimport RowView, count_blocks, row_of
 from agglo._core.kmeans.quantized cimport (
-    Sketch,
-    add_gap,
-    blur,
-    prefetch_rough,
-    rough_row,
+    Quantized,
+    add_difference,
+    rounding,
+    prefetch_approx,
+    approx_row,
 )
 from agglo._core.kmeans.queues cimport list_not_above
 from agglo._core.kmeans.screen cimport (
@@ -30,7 +30,7 @@ from agglo._core.kmeans.screen cimport (
     fill_tile,
     label_tile,
     lower_bound,
-    settle,
+    compare_exactly,
 )
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
@@ -48,58 +48,58 @@ from agglo._core.runtime.simd cimport (
 )
 
 
-cdef struct Desk:
+cdef struct Workspace:
     # One thread's scratch.
     Tile tile
     int32_t* queue  # rows of the block that need a look
-    float* rough  # one row
-    int32_t* rivals  # centres that one row must meet
-    Py_ssize_t outlying  # rows found beyond half their centre's horizon
+    float* approx  # one row
+    int32_t* candidates  # centres that one row must meet
+    Py_ssize_t outlying  # rows found beyond half their centre's radius
     bint finite
-    char[64] apart
+    char[64] padding  # keeps threads off each other's cache lines
 
 
-cdef struct State:
-    Table table
+cdef struct LloydState:
+    RowView view
     Centres centres
     Py_ssize_t block_rows
     bint fresh  # no row has a label yet
     int32_t* labels
-    Desk* desks
+    Workspace* workspaces
     # The rest is NULL where labels are wanted only once.
-    const Grid* grid
-    Ledger* ledgers
+    const FixedPoint* fixed
+    PartialSums* partials
     float* slack
-    float* moves  # how far each centre has just moved
-    float* closing  # how much slack that costs the rows of each cluster
+    float* drifts  # how far each centre has just moved
+    float* slack_losses  # how much slack that costs the rows of each cluster
     Neighbours near  # in use while it has limits
-    # With many columns: a row's upper bound, and [n][span] bounds for its rivals.
+    # With many columns: a row's upper bound, and [n][span] bounds for the others.
     float* upper
     float* lower
     Py_ssize_t span
-    Sketch sketch
+    Quantized quantized
 
 
-cdef inline float shrunk(float value) noexcept nogil:
-    """Leave room for the rounding of one more operation."""
+cdef inline float rounded_down(float value) noexcept nogil:
+    """Leave room for the rounding of one more operation: five times 2 ** -24."""
     return value * <float>0.9999997
 
 
-cdef inline float grown(float value) noexcept nogil:
+cdef inline float rounded_up(float value) noexcept nogil:
     return value * <float>1.0000003
 
 
 cdef inline void relabel(
-    State* state, int worker, Py_ssize_t i, int32_t label
+    LloydState* state, int worker, Py_ssize_t i, int32_t label
 ) noexcept nogil:
     cdef int32_t old = -1 if state.fresh else state.labels[i]
     if label != old:
         state.labels[i] = label
-        move_row(state.grid, state.ledgers + worker, &state.table, i, old, label)
+        move_row(state.fixed, state.partials + worker, &state.view, i, old, label)
 
 
 cdef inline void keep_all_bounds(
-    State* state, const Tile* tile, int r, Py_ssize_t i
+    LloydState* state, const Tile* tile, int r, Py_ssize_t i
 ) noexcept nogil:
     cdef float* lower = state.lower + i * state.span
     cdef Py_ssize_t c
@@ -107,8 +107,8 @@ cdef inline void keep_all_bounds(
         lower[c] = lower_bound(
             &state.centres,
             tile.scores[c * TILE + r],
-            tile.blur[r],
-            state.table.cityblock,
+            tile.rounding[r],
+            state.view.cityblock,
         )
     for c in range(state.centres.k, state.span):
         lower[c] = INFINITY
@@ -124,9 +124,9 @@ cdef inline void pad_queue(int32_t* queue, Py_ssize_t count) noexcept nogil:
 
 
 cdef inline void keep_slack(
-    State* state, Desk* desk, Py_ssize_t start, const int32_t* rows, int count
+    LloydState* state, Workspace* work, Py_ssize_t start, const int32_t* rows, int count
 ) noexcept nogil:
-    cdef Tile* tile = &desk.tile
+    cdef Tile* tile = &work.tile
     cdef float[MAX_TILE] slack
     cdef float limit
     cdef int r
@@ -134,9 +134,9 @@ cdef inline void keep_slack(
         for r in range(count):
             limit = state.near.limits[tile.labels[r]]
             tile.lower[r] = min(tile.lower[r], limit)
-            desk.outlying += limit < tile.upper[r]
+            work.outlying += limit < tile.upper[r]
     for r in range(TILE):
-        slack[r] = shrunk(tile.lower[r] - tile.upper[r])
+        slack[r] = rounded_down(tile.lower[r] - tile.upper[r])
     for r in range(count):
         state.slack[start + rows[r]] = slack[r]
     for r in range(count if state.lower else 0):
@@ -144,35 +144,35 @@ cdef inline void keep_slack(
 
 
 cdef inline void label_queue(
-    State* state, int worker, Py_ssize_t start, Py_ssize_t count
+    LloydState* state, int worker, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
     """Score the queued rows against every centre."""
-    cdef Desk* desk = state.desks + worker
-    cdef Tile* tile = &desk.tile
+    cdef Workspace* work = state.workspaces + worker
+    cdef Tile* tile = &work.tile
     cdef int32_t* labels = state.labels + start
     cdef int32_t* rows
     cdef Py_ssize_t number, size
     cdef unsigned int changed
     cdef int r
-    pad_queue(desk.queue, count)
+    pad_queue(work.queue, count)
     for number in range(count_blocks(count, TILE)):
-        rows, size = desk.queue + number * TILE, min(count - number * TILE, TILE)
-        desk.finite &= label_tile(&state.centres, &state.table, start, rows, size, tile)
-        if not state.ledgers:
+        rows, size = work.queue + number * TILE, min(count - number * TILE, TILE)
+        work.finite &= label_tile(&state.centres, &state.view, start, rows, size, tile)
+        if not state.partials:
             memcpy(labels + rows[0], tile.labels, 4 * size)
             continue
         changed = 0
         for r in range(size - 1, -1, -1):
             changed = 2 * changed + (state.fresh or labels[rows[r]] != tile.labels[r])
-        keep_slack(state, desk, start, rows, size)
+        keep_slack(state, work, start, rows, size)
         while changed:
             r = lowest_bit(changed)
             changed &= changed - 1
             relabel(state, worker, start + rows[r], tile.labels[r])
 
 
-cdef inline void spend_slack(
-    State* state, Py_ssize_t start, Py_ssize_t size
+cdef inline void reduce_slack(
+    LloydState* state, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
     """Charge each row for the centres' moves."""
     cdef const int32_t* labels = state.labels + start
@@ -181,29 +181,29 @@ cdef inline void spend_slack(
     cdef Py_ssize_t first, r
     for first in range(0, size, 256):
         for r in range(min(size - first, 256)):
-            charges[r] = state.closing[labels[first + r]]
+            charges[r] = state.slack_losses[labels[first + r]]
         for r in range(min(size - first, 256)):
-            slack[first + r] = shrunk(slack[first + r] - charges[r])
+            slack[first + r] = rounded_down(slack[first + r] - charges[r])
 
 
-cdef inline void ask_neighbours(
-    State* state, Desk* desk, Py_ssize_t start, Py_ssize_t count
+cdef inline void check_neighbours(
+    LloydState* state, Workspace* work, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
     """Renew the slack of the queued rows from their centres' neighbours alone."""
     cdef const Centres* centres = &state.centres
     cdef const Neighbours* near = &state.near
     cdef int32_t[MAX_TILE] labels
     cdef float[MAX_TILE] slack
-    cdef float* columns = desk.tile.columns
-    cdef Py_ssize_t r, tile, d = state.table.d
+    cdef float* columns = work.tile.columns
+    cdef Py_ssize_t r, tile, d = state.view.d
     cdef int32_t* rows
-    pad_queue(desk.queue, count)
+    pad_queue(work.queue, count)
     for tile in range(count_blocks(count, TILE)):
-        rows = desk.queue + tile * TILE
-        fill_tile(centres, &state.table, start, rows, 1, columns)
+        rows = work.queue + tile * TILE
+        fill_tile(centres, &state.view, start, rows, 1, columns)
         for r in range(TILE):
             labels[r] = state.labels[start + rows[r]]
-        if state.table.cityblock:
+        if state.view.cityblock:
             slack_among_neighbours(near, centres, columns, labels, d, True, slack)
         else:
             slack_among_neighbours(near, centres, columns, labels, d, False, slack)
@@ -212,11 +212,11 @@ cdef inline void ask_neighbours(
 
 
 cdef inline void loosen_bounds(
-    State* state, Py_ssize_t start, Py_ssize_t size
+    LloydState* state, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
     """Widen each row's bounds by the centres' moves, and note the slack they leave."""
     cdef Py_ssize_t i, part
-    cdef const float* moves = state.moves
+    cdef const float* drifts = state.drifts
     cdef float* lower
     cdef floats bounds
     cdef ints nearest
@@ -225,15 +225,15 @@ cdef inline void loosen_bounds(
         nearest = spread_ints(INT32_MAX)
         for part in range(state.span // FLOAT_LANES):
             bounds = load_floats(lower + part * FLOAT_LANES)
-            bounds -= load_floats(moves + part * FLOAT_LANES)
-            bounds *= spread_floats(shrunk(1))
+            bounds -= load_floats(drifts + part * FLOAT_LANES)
+            bounds *= spread_floats(rounded_down(1))
             store_floats(lower + part * FLOAT_LANES, bounds)
             nearest = smaller_ints(nearest, as_ints(bounds))
-        state.upper[i] = grown(state.upper[i] + moves[state.labels[i]])
-        state.slack[i] = shrunk(least_float(nearest) - state.upper[i])
+        state.upper[i] = rounded_up(state.upper[i] + drifts[state.labels[i]])
+        state.slack[i] = rounded_down(least_float(nearest) - state.upper[i])
 
 
-cdef inline float rough_distance(
+cdef inline float approx_distance(
     const float* x, const float* centre, Py_ssize_t stride, bint cityblock
 ) noexcept nogil:
     cdef floats[4] parts
@@ -244,7 +244,7 @@ cdef inline float rough_distance(
     for j in range(stride // (4 * FLOAT_LANES)):
         for part in range(4):
             at = (4 * j + part) * FLOAT_LANES
-            parts[part] = add_gap(
+            parts[part] = add_difference(
                 parts[part], load_floats(x + at) - load_floats(centre + at), cityblock
             )
     parts[0] = (parts[0] + parts[1]) + (parts[2] + parts[3])
@@ -254,39 +254,39 @@ cdef inline float rough_distance(
 
 
 cdef inline float tighten(
-    const State* state, const float* x, float error, Py_ssize_t c, float* lower
+    const LloydState* state, const float* x, float error, Py_ssize_t c, float* lower
 ) noexcept nogil:
     """Measure the distance to centre c: set `lower[c]`, return an upper bound."""
     cdef const Centres* centres = &state.centres
-    cdef float distance = rough_distance(
-        x, centres.rough + c * centres.stride, centres.stride, state.table.cityblock
+    cdef float distance = approx_distance(
+        x, centres.approx + c * centres.stride, centres.stride, state.view.cityblock
     )
-    error += distance * centres.g + blur(centres.lengths[c])
+    error += distance * centres.gamma + rounding(centres.lengths[c])
     lower[c] = distance - error
     return distance + error
 
 
-cdef inline void challenge(State* state, int worker, Py_ssize_t i) noexcept nogil:
+cdef inline void elkan_step(LloydState* state, int worker, Py_ssize_t i) noexcept nogil:
     """Measure row i against the centres that its bounds do not rule out."""
-    cdef Desk* desk = state.desks + worker
-    cdef const Table* table = &state.table
+    cdef Workspace* work = state.workspaces + worker
+    cdef const RowView* view = &state.view
     cdef float* lower = state.lower + i * state.span
     cdef int32_t c, own = state.labels[i], label = own
-    cdef float rival, error = rough_row(&state.sketch, table, i, desk.rough)
-    cdef float upper = tighten(state, desk.rough, error, own, lower)
+    cdef float rival, error = approx_row(&state.quantized, view, i, work.approx)
+    cdef float upper = tighten(state, work.approx, error, own, lower)
     cdef Py_ssize_t r, close = 0
-    cdef Py_ssize_t count = list_not_above(lower, state.span, upper, desk.rivals)
+    cdef Py_ssize_t count = list_not_above(lower, state.span, upper, work.candidates)
     for r in range(count):
-        c = desk.rivals[r]
+        c = work.candidates[r]
         if c != own and not lower[c] > upper:
-            rival = tighten(state, desk.rough, error, c, lower)
+            rival = tighten(state, work.approx, error, c, lower)
             if rival < upper:
                 label, upper = c, rival
     for r in range(count):
-        close += not lower[desk.rivals[r]] > upper
+        close += not lower[work.candidates[r]] > upper
     if close > 1:
-        label = settle(
-            &state.centres, table, row_of(table, i, desk.tile.spare), lower, 1, upper
+        label = compare_exactly(
+            &state.centres, view, row_of(view, i, work.tile.spare), lower, 1, upper
         ).label
     lower[label], state.upper[i], state.slack[i] = INFINITY, upper, 0
     relabel(state, worker, i, label)
@@ -295,11 +295,11 @@ cdef inline void challenge(State* state, int worker, Py_ssize_t i) noexcept nogi
 cdef inline void label_block(
     void* context, Py_ssize_t block, int worker
 ) noexcept nogil:
-    cdef State* state = <State*>context
-    cdef const Table* table = &state.table
-    cdef int32_t* queue = state.desks[worker].queue
-    cdef Py_ssize_t r, count, start = block * state.block_rows
-    cdef Py_ssize_t size = min(state.block_rows, table.n - start)
+    cdef LloydState* state = <LloydState*>context
+    cdef const RowView* view = &state.view
+    cdef int32_t* queue = state.workspaces[worker].queue
+    cdef Py_ssize_t r, count, ahead, start = block * state.block_rows
+    cdef Py_ssize_t size = min(state.block_rows, view.n - start)
     if state.fresh:
         for r in range(size):
             queue[r] = r
@@ -308,14 +308,15 @@ cdef inline void label_block(
     if state.lower:
         loosen_bounds(state, start, size)
     else:
-        spend_slack(state, start, size)
+        reduce_slack(state, start, size)
     count = list_not_above(state.slack + start, size, 0, queue)
     if state.lower:
         for r in range(count):
-            prefetch_rough(&state.sketch, table, start + queue[min(r + 1, count - 1)])
-            challenge(state, worker, start + queue[r])
+            ahead = start + queue[min(r + 1, count - 1)]
+            prefetch_approx(&state.quantized, view, ahead)
+            elkan_step(state, worker, start + queue[r])
         return
     if state.near.limits:
-        ask_neighbours(state, state.desks + worker, start, count)
+        check_neighbours(state, state.workspaces + worker, start, count)
         count = list_not_above(state.slack + start, size, 0, queue)
     label_queue(state, worker, start, count)

@@ -7,8 +7,8 @@ from agglo._core.distance.metrics cimport AbsoluteDifferences, Squares
 from agglo._core.distance.tile_product cimport add_tile
 from agglo._core.kmeans.points cimport (
     Arena,
-    Points,
-    Table,
+    ScaledRows,
+    RowView,
     address,
     cost,
     count_blocks,
@@ -26,7 +26,7 @@ cdef enum:
 
 
 cdef struct Scoring:
-    Table table
+    RowView view
     const int32_t* labels
     const double* centres
     const double* middle
@@ -37,49 +37,49 @@ cdef struct Scoring:
 
 cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const Table* table = &job.table
+    cdef const RowView* view = &job.view
     cdef Py_ssize_t i, start = block * job.block_rows
     cdef double* within = job.out + block * round_up(job.k + 1, 8)
-    cdef double* spare = job.spare + worker * round_up(table.d, 8)
+    cdef double* spare = job.spare + worker * round_up(view.d, 8)
     cdef const double* x
     cdef double weight, total = 0
-    for i in range(start, min(start + job.block_rows, table.n)):
-        x, weight = row_of(table, i, spare), weight_of(table, i)
+    for i in range(start, min(start + job.block_rows, view.n)):
+        x, weight = row_of(view, i, spare), weight_of(view, i)
         within[job.labels[i]] += weight * cost(
-            table, x, job.centres + job.labels[i] * table.d
+            view, x, job.centres + job.labels[i] * view.d
         )
-        total += weight * cost(table, x, job.middle)
+        total += weight * cost(view, x, job.middle)
     within[job.k] = total
 
 
 cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const Table* table = &job.table
+    cdef const RowView* view = &job.view
     cdef Py_ssize_t i, start = block * job.block_rows
-    cdef double* spare = job.spare + worker * round_up(table.d, 8)
-    for i in range(start, min(start + job.block_rows, table.n)):
+    cdef double* spare = job.spare + worker * round_up(view.d, 8)
+    for i in range(start, min(start + job.block_rows, view.n)):
         job.out[i] = cost(
-            table, row_of(table, i, spare), job.centres + job.labels[i] * table.d
+            view, row_of(view, i, spare), job.centres + job.labels[i] * view.d
         )
 
 
-cdef Scoring scoring(Points points, labels, centres, Arena arena, Team team):
+cdef Scoring scoring(ScaledRows points, labels, centres, Arena arena, Team team):
     cdef Scoring job
-    job.table, job.k = points.table, len(centres)
+    job.view, job.k = points.view, len(centres)
     job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
-    job.block_rows = max(2**16 // job.table.d, 16 * job.k)
-    job.spare = <double*>arena.zeros(8 * team.size * round_up(job.table.d, 8))
+    job.block_rows = max(2**16 // job.view.d, 16 * job.k)
+    job.spare = <double*>arena.zeros(8 * team.size * round_up(job.view.d, 8))
     return job
 
 
-def total_costs(Points points, labels, centres, middle, Team team):
+def total_costs(ScaledRows points, labels, centres, middle, Team team):
     """Return k + 1 weighted, scaled sums of costs.
 
     They are each cluster's about its centre, then all rows' about `middle`.
     """
     cdef Arena arena = Arena()
     cdef Scoring job = scoring(points, labels, centres, arena, team)
-    cdef Py_ssize_t c, block, blocks = count_blocks(job.table.n, job.block_rows)
+    cdef Py_ssize_t c, block, blocks = count_blocks(job.view.n, job.block_rows)
     cdef Py_ssize_t width = round_up(job.k + 1, 8)
     job.middle = <double*>address(middle)
     job.out = <double*>arena.zeros(8 * max(blocks, 1) * width)
@@ -93,14 +93,14 @@ def total_costs(Points points, labels, centres, middle, Team team):
     return totals
 
 
-def row_costs(Points points, labels, centres, Team team):
+def row_costs(ScaledRows points, labels, centres, Team team):
     """Return each row's unweighted, scaled cost at its own centre."""
     cdef Arena arena = Arena()
     cdef Scoring job = scoring(points, labels, centres, arena, team)
-    costs = np.empty(job.table.n)
+    costs = np.empty(job.view.n)
     job.out = <double*>address(costs)
     with nogil:
-        team.run(cost_block, &job, count_blocks(job.table.n, job.block_rows))
+        team.run(cost_block, &job, count_blocks(job.view.n, job.block_rows))
     return costs
 
 
@@ -124,38 +124,38 @@ cdef inline void measure_panel(
 
 cdef void distance_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const Table* table = &job.table
-    cdef Py_ssize_t top, first, r, c, at, d = table.d, k = job.k, width = 2 * LANES
-    cdef Py_ssize_t stop = min((block + 1) * job.block_rows, table.n)
+    cdef const RowView* view = &job.view
+    cdef Py_ssize_t top, first, r, c, at, d = view.d, k = job.k, width = 2 * LANES
+    cdef Py_ssize_t stop = min((block + 1) * job.block_rows, view.n)
     cdef double* spare = job.spare + worker * round_up(ROWS * d, 8)
     cdef const double* rows
     cdef double[ROWS * 16] found
     for top from block * job.block_rows <= top < stop by ROWS:
-        if table.single or top + ROWS > stop:
+        if view.is_float32 or top + ROWS > stop:
             for r in range(ROWS):
-                rows = row_of(table, min(top + r, stop - 1), spare + r * d)
-                if not table.single:
+                rows = row_of(view, min(top + r, stop - 1), spare + r * d)
+                if not view.is_float32:
                     memcpy(spare + r * d, rows, d * sizeof(double))
             rows = spare
         else:
-            rows = row_of(table, top, spare)
+            rows = row_of(view, top, spare)
         for first from 0 <= first < k by width:
-            measure_panel(table.cityblock, rows, job.centres + first * d, d, found)
+            measure_panel(view.cityblock, rows, job.centres + first * d, d, found)
             for r in range(min(<Py_ssize_t>ROWS, stop - top)):
                 at = (top + r) * k + first
                 for c in range(min(width, k - first)):
-                    if table.single:
+                    if view.is_float32:
                         (<float*>job.out)[at + c] = found[r * width + c]
                     else:
                         job.out[at + c] = found[r * width + c]
 
 
-def distances(Points points, centres, Team team):
+def distances(ScaledRows points, centres, Team team):
     """Return each row's distance to each centre, unscaled and in the rows' type."""
     cdef Arena arena = Arena()
     cdef Scoring job
-    cdef Py_ssize_t width = 2 * LANES, n = points.table.n, d = points.table.d
-    job.table, job.k = points.table, len(centres)
+    cdef Py_ssize_t width = 2 * LANES, n = points.view.n, d = points.view.d
+    job.view, job.k = points.view, len(centres)
     padded = np.zeros((round_up(job.k, width), d))
     padded[:job.k] = centres
     panels = padded.reshape(-1, width, d).transpose(0, 2, 1).copy()

@@ -3,13 +3,14 @@
 A value is cut into limbs: whole multiples of ever smaller powers of two, which add
 up as integers. Integer sums do not depend on their order, so neither threads nor
 chunks can change a mean, and a row that leaves a cluster leaves no rounding behind.
-Most values end within two limbs; the rest serve tables with wild outliers.
+Most values end within two limbs; the rest serve tables with wild outliers. This is the
+binned summation of Demmel and Nguyen (2013), with integers for its accumulators.
 """
 
 from libc.math cimport fma, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
-from agglo._core.kmeans.points cimport TOP, Table
+from agglo._core.kmeans.points cimport TOP, RowView
 from agglo._core.runtime.simd cimport (
     LANES,
     as_words,
@@ -25,7 +26,14 @@ cdef enum:
     LIMBS = 6
 
 
-cdef struct Grid:
+cdef extern from *:
+    # Doubles from 2 ** 52 to 2 ** 53 are whole numbers. So adding the middle of that
+    # range rounds a value of either sign, and leaves the integer in the low bits.
+    const double ROUND_TO_INTEGER "0x1.8p52"
+
+
+cdef struct FixedPoint:
+    # The fixed-point format of a table's sums.
     Py_ssize_t k, d
     # Columns in use (the weight follows the d values), and with padding.
     Py_ssize_t columns, width
@@ -34,21 +42,21 @@ cdef struct Grid:
     double[LIMBS] quantum
 
 
-cdef struct Ledger:
+cdef struct PartialSums:
     # One thread's additions and removals. Only the total over threads has meaning.
     uint64_t* limbs  # [LIMBS][k][width]
     int64_t* counts
     char* touched
     double* values
     int depth
-    char[64] apart
+    char[64] padding  # keeps threads off each other's cache lines
 
 
-cdef inline void space_limbs(Grid* grid, n):
-    """Make limbs as wide as n rows allow without overflow."""
+cdef inline void space_limbs(FixedPoint* fixed, n):
+    """Make limbs as wide as n rows allow in 63 bits, and ROUND_TO_INTEGER in 51."""
     cdef int limb, bits = min(50, 62 - n.bit_length())
     for limb in range(LIMBS):
-        grid.quantum[limb] = ldexp(1, TOP - bits * (limb + 1))
+        fixed.quantum[limb] = ldexp(1, TOP - bits * (limb + 1))
 
 
 cdef inline void add_words(uint64_t* total, words amount) noexcept nogil:
@@ -56,38 +64,39 @@ cdef inline void add_words(uint64_t* total, words amount) noexcept nogil:
 
 
 cdef inline void fill_values(
-    const Grid* grid, const Table* table, Py_ssize_t i, double* values
+    const FixedPoint* fixed, const RowView* view, Py_ssize_t i, double* values
 ) noexcept nogil:
-    cdef const char* row = table.data + i * table.row_bytes
-    cdef double weight = 1, unit = grid.unit
+    cdef const char* row = view.data + i * view.row_bytes
+    cdef double weight = 1, unit = fixed.unit
     cdef Py_ssize_t j
-    if table.weights:
+    if view.weights:
         # The floor keeps even a negligible row within reach of the limbs.
-        weight = max(table.weights[i] * grid.weight_unit, ldexp(1, -100))
-        values[grid.d] = weight * ldexp(1, TOP)
-    if table.single:
-        for j in range(grid.d):
+        weight = max(view.weights[i] * fixed.weight_unit, ldexp(1, -100))
+        values[fixed.d] = weight * ldexp(1, TOP)
+    if view.is_float32:
+        for j in range(fixed.d):
             values[j] = (<const float*>row)[j] * unit * weight
     else:
-        for j in range(grid.d):
+        for j in range(fixed.d):
             values[j] = (<const double*>row)[j] * unit * weight
 
 
 cdef inline void move_row(
-    const Grid* grid, Ledger* ledger, const Table* table, Py_ssize_t i, int old, int new
+    const FixedPoint* fixed, PartialSums* partial, const RowView* view,
+    Py_ssize_t i, int old, int new,
 ) noexcept nogil:
     """Move row i from cluster `old`, or from nowhere if that is -1, to `new`."""
-    cdef Py_ssize_t j, width = grid.width
-    cdef double* values = ledger.values
-    cdef uint64_t* limbs = ledger.limbs
+    cdef Py_ssize_t j, width = fixed.width
+    cdef double* values = partial.values
+    cdef uint64_t* limbs = partial.limbs
     cdef doubles rounder, rounded, rest
     cdef words amount, left
     cdef uint64_t any_left
     cdef int limb
-    fill_values(grid, table, i, values)
+    fill_values(fixed, view, i, values)
     for limb in range(LIMBS):
         # Adding this rounds to the quantum, and leaves the multiple in the low bits.
-        rounder = spread(grid.quantum[limb] * 6755399441055744.0)
+        rounder = spread(fixed.quantum[limb] * ROUND_TO_INTEGER)
         left = as_words(spread(0))
         for j in range(width // LANES):
             rest = load(values + j * LANES)
@@ -102,15 +111,15 @@ cdef inline void move_row(
         any_left = 0
         for j in range(LANES):
             any_left |= word_lane(left, j)
-        if any_left << 1 == 0:
+        if any_left << 1 == 0:  # the shift drops the sign of -0.0
             break
-        limbs += grid.k * width
-    ledger.depth = max(ledger.depth, limb + 1)
-    ledger.counts[new] += 1
-    ledger.touched[new] = True
+        limbs += fixed.k * width
+    partial.depth = max(partial.depth, limb + 1)
+    partial.counts[new] += 1
+    partial.touched[new] = True
     if old >= 0:
-        ledger.counts[old] -= 1
-        ledger.touched[old] = True
+        partial.counts[old] -= 1
+        partial.touched[old] = True
 
 
 cdef inline void accumulate(double* high, double* low, double term) noexcept nogil:
@@ -121,8 +130,8 @@ cdef inline void accumulate(double* high, double* low, double term) noexcept nog
 
 
 cdef inline double write_mean(
-    const Grid* grid,
-    const Ledger* ledger,
+    const FixedPoint* fixed,
+    const PartialSums* partial,
     Py_ssize_t cluster,
     double* spare,
     double* mean,
@@ -132,22 +141,22 @@ cdef inline double write_mean(
     The division is refined once, so that the mean of equal rows is that row.
     """
     cdef double* high = spare
-    cdef double* low = spare + grid.width
+    cdef double* low = spare + fixed.width
     cdef const uint64_t* limbs
-    cdef double quantum, guess, weight = ledger.counts[cluster]
+    cdef double quantum, guess, weight = partial.counts[cluster]
     cdef Py_ssize_t j, limb
-    for j in range(2 * grid.width):
+    for j in range(2 * fixed.width):
         spare[j] = 0
-    for limb in range(ledger.depth):
-        limbs = ledger.limbs + (limb * grid.k + cluster) * grid.width
-        quantum = grid.quantum[limb]
-        for j in range(grid.columns):
+    for limb in range(partial.depth):
+        limbs = partial.limbs + (limb * fixed.k + cluster) * fixed.width
+        quantum = fixed.quantum[limb]
+        for j in range(fixed.columns):
             accumulate(high + j, low + j, <int>(limbs[j] >> 32) * quantum * 2.0 ** 32)
             accumulate(high + j, low + j, <unsigned int>limbs[j] * quantum)
-    if grid.columns > grid.d:
-        weight = (high[grid.d] + low[grid.d]) * ldexp(1, -TOP)
-    cdef double share = 1 / weight, back = 1 / grid.unit
-    for j in range(grid.d):
+    if fixed.columns > fixed.d:
+        weight = (high[fixed.d] + low[fixed.d]) * ldexp(1, -TOP)
+    cdef double share = 1 / weight, back = 1 / fixed.unit
+    for j in range(fixed.d):
         guess = (high[j] + low[j]) * share
         mean[j] = (guess + (fma(-guess, weight, high[j]) + low[j]) * share) * back
-    return weight / grid.weight_unit
+    return weight / fixed.weight_unit

@@ -1,7 +1,7 @@
 from agglo._core.kmeans.lloyd import Assignment
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 
 def find_transfers(
-    points: Points, assignment: Assignment, team: Team
+    points: ScaledRows, assignment: Assignment, team: Team
 ) -> list[tuple[int, int]]: ...

@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from agglo._core.kmeans.points cimport (
     Arena,
-    Points,
-    Table,
+    ScaledRows,
+    RowView,
     address,
     cost,
     count_blocks,
@@ -23,7 +23,7 @@ from agglo._core.runtime.threads cimport Team
 
 
 cdef struct Sweep:
-    Table table
+    RowView view
     Py_ssize_t k, block_rows
     const int32_t* labels
     # The assignment's bounds, while they hold. `lower` may be NULL from the start.
@@ -34,7 +34,7 @@ cdef struct Sweep:
     double* weights
     int64_t* counts
     double lightest
-    char* restless
+    char* may_move
     double* spare  # [threads][d, padded]
 
 
@@ -42,65 +42,67 @@ cdef Py_ssize_t better_cluster(
     const Sweep* sweep, Py_ssize_t i, const double* x
 ) noexcept nogil:
     """Return the cluster where row i lowers the total most, or -1 if there is none."""
-    cdef const Table* table = &sweep.table
+    cdef const RowView* view = &sweep.view
     cdef Py_ssize_t c, j, own = sweep.labels[i], best = -1
-    cdef double w = weight_of(table, i), rest = sweep.weights[own] - w, size = 0
+    cdef double w = weight_of(view, i), rest = sweep.weights[own] - w, size = 0
+    # What is left of the cluster's weight must be more than rounding.
     if sweep.counts[own] == 1 or rest <= 1e-9 * w:
         return -1
-    cdef double price, share, here = cost(table, x, sweep.centres + own * table.d)
+    cdef double increase, share, here = cost(view, x, sweep.centres + own * view.d)
     cdef double slack = sweep.slack[i] if sweep.slack else 0
-    cdef double reach = sqrt(here) + slack, saving = here * sweep.weights[own]
+    cdef double bound = sqrt(here) + slack, saving = here * sweep.weights[own]
     cdef double lightest = sweep.lightest
-    if slack > 0 and reach * reach * lightest * rest > saving * (lightest + w):
+    if slack > 0 and bound * bound * lightest * rest > saving * (lightest + w):
         return -1
     # A gain that the rounding of the centres could explain would be undone forever.
-    for j in range(table.d):
-        size += fabs(x[j]) * table.scale
+    # A centre is off by a few times 2 ** -53 of the row's size.
+    for j in range(view.d):
+        size += fabs(x[j]) * view.scale
     saving *= (1 - 1e-12 - 2e-15 * size / sqrt(here)) / rest
     for c in range(sweep.k):
         share = sweep.weights[c] / (sweep.weights[c] + w)
-        reach = max(sweep.lower[i * sweep.span + c], 0) if sweep.lower else 0
-        if c != own and reach * reach * share < saving:
-            price = share * cost(table, x, sweep.centres + c * table.d)
-            if price < saving:
-                best, saving = c, price
+        bound = max(sweep.lower[i * sweep.span + c], 0) if sweep.lower else 0
+        if c != own and bound * bound * share < saving:
+            increase = share * cost(view, x, sweep.centres + c * view.d)
+            if increase < saving:
+                best, saving = c, increase
     return best
 
 
 cdef void screen_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
-    cdef double* spare = sweep.spare + worker * round_up(sweep.table.d, 8)
+    cdef double* spare = sweep.spare + worker * round_up(sweep.view.d, 8)
     cdef Py_ssize_t i, start = block * sweep.block_rows
-    for i in range(start, min(start + sweep.block_rows, sweep.table.n)):
-        sweep.restless[i] = 0 <= better_cluster(
-            sweep, i, row_of(&sweep.table, i, spare)
+    for i in range(start, min(start + sweep.block_rows, sweep.view.n)):
+        sweep.may_move[i] = 0 <= better_cluster(
+            sweep, i, row_of(&sweep.view, i, spare)
         )
 
 
 cdef void join(Sweep* sweep, Py_ssize_t c, const double* x, double w) noexcept nogil:
     """Add a row to cluster c, or with a negative weight take it out."""
-    cdef double* centre = sweep.centres + c * sweep.table.d
+    cdef double* centre = sweep.centres + c * sweep.view.d
     cdef Py_ssize_t j
     sweep.counts[c] += 1 if w > 0 else -1
     sweep.weights[c] += w
-    for j in range(sweep.table.d):
+    for j in range(sweep.view.d):
         centre[j] += (x[j] - centre[j]) * (w / sweep.weights[c])
 
 
-def find_transfers(Points points, assignment, Team team):
+def find_transfers(ScaledRows points, assignment, Team team):
     """Return (row, label) moves that, made in order, each lower the total.
 
     `assignment` must be up to date with the means of its own clusters.
     """
     cdef Sweep sweep
     cdef Arena arena = Arena()
-    cdef const Table* table = &points.table
+    cdef const RowView* view = &points.view
     cdef Py_ssize_t i, c
     cdef const double* x
     sums = assignment.sums
     centres, weights, counts = sums.means(), sums.weights(), sums.counts()
-    sweep.table, sweep.k = points.table, len(centres)
-    sweep.block_rows = min(2**23 // (sweep.k * table.d) + 1, 2048)
+    sweep.view, sweep.k = points.view, len(centres)
+    sweep.block_rows = min(2**23 // (sweep.k * view.d) + 1, 2048)
     sweep.labels = <int32_t*>address(assignment.labels)
     sweep.slack = <float*>address(assignment.slack)
     sweep.lower = NULL
@@ -112,17 +114,17 @@ def find_transfers(Points points, assignment, Team team):
     sweep.lightest = sweep.weights[0]
     for c in range(sweep.k):
         sweep.lightest = min(sweep.lightest, sweep.weights[c])
-    sweep.restless = <char*>arena.zeros(table.n)
-    sweep.spare = <double*>arena.zeros(8 * team.size * round_up(table.d, 8))
+    sweep.may_move = <char*>arena.zeros(view.n)
+    sweep.spare = <double*>arena.zeros(8 * team.size * round_up(view.d, 8))
     with nogil:
-        team.run(screen_block, &sweep, count_blocks(table.n, sweep.block_rows))
+        team.run(screen_block, &sweep, count_blocks(view.n, sweep.block_rows))
     sweep.slack, sweep.lower, moves = NULL, NULL, []
-    for i in range(table.n):
-        if sweep.restless[i]:
+    for i in range(view.n):
+        if sweep.may_move[i]:
             team.poll()
-            x = row_of(table, i, sweep.spare)
+            x = row_of(view, i, sweep.spare)
             if (c := better_cluster(&sweep, i, x)) >= 0:
-                join(&sweep, sweep.labels[i], x, -weight_of(table, i))
-                join(&sweep, c, x, weight_of(table, i))
+                join(&sweep, sweep.labels[i], x, -weight_of(view, i))
+                join(&sweep, c, x, weight_of(view, i))
                 moves.append((i, c))
     return moves

@@ -1,11 +1,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 
 def update_medians(
-    points: Points,
+    points: ScaledRows,
     labels: np.ndarray,
     clusters: ArrayLike,
     centres: np.ndarray,

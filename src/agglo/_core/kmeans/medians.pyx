@@ -1,7 +1,7 @@
 """Weighted medians of each cluster's columns.
 
-Where exactly half the weight lies on either side of a gap, the median is the
-middle of the gap, so whole weights act as repeated rows.
+Where exactly half the weight lies on either side of two neighbouring values, the
+median is midway between them, so whole weights act as repeated rows.
 
 Columns are read a cache line at a time, and only the values inside a bracket are
 kept (after Floyd and Rivest 1975). A large cluster takes its brackets from a sample,
@@ -15,8 +15,8 @@ from libc.string cimport memset
 
 from agglo._core.kmeans.points cimport (
     Arena,
-    Points,
-    Table,
+    ScaledRows,
+    RowView,
     address,
     count_blocks,
     uniform,
@@ -40,6 +40,9 @@ import numpy as np
 
 cdef enum:
     GROUP = 8  # columns
+    AHEAD = 12  # rows between a prefetch and its use
+    # A cluster of more rows takes its brackets from every SAMPLE_STEP-th. They lie two
+    # standard errors to either side of that sample's median.
     SAMPLED_ROWS = 2000
     SAMPLE_STEP = 24
 
@@ -49,7 +52,7 @@ cdef struct Item:
 
 
 cdef struct Cluster:
-    const Table* table
+    const RowView* view
     const Py_ssize_t* members
     Py_ssize_t count
     Item* items  # room for `count`, and two more for each column of a group
@@ -64,7 +67,7 @@ cdef struct Brackets:
 
 
 cdef struct Job:
-    Table table
+    RowView view
     const Py_ssize_t* members  # rows, by cluster
     const Py_ssize_t* starts  # where each cluster begins in `members`
     const int32_t* clusters  # the ones to do
@@ -130,11 +133,11 @@ cdef double select(
 
 
 cdef inline double value_at(
-    const Table* table, Py_ssize_t i, Py_ssize_t j
+    const RowView* view, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
-    if table.single:
-        return (<const float*>table.data)[i * table.d + j]
-    return (<const double*>table.data)[i * table.d + j]
+    if view.is_float32:
+        return (<const float*>view.data)[i * view.d + j]
+    return (<const double*>view.data)[i * view.d + j]
 
 
 cdef double quantile(
@@ -145,8 +148,8 @@ cdef double quantile(
     cdef double total = 0
     for r in range(count):
         i = cluster.members[r * step]
-        cluster.items[r].value = value_at(cluster.table, i, j)
-        cluster.items[r].weight = weight_of(cluster.table, i)
+        cluster.items[r].value = value_at(cluster.view, i, j)
+        cluster.items[r].weight = weight_of(cluster.view, i)
         total += cluster.items[r].weight
     cdef double shift = errors * total / sqrt(count)
     return select(cluster.items, count, guess, max(-shift, 0), max(shift, 0))
@@ -178,17 +181,17 @@ cdef inline void sift(
 
     Lanes past the last column read on into the next row. Their brackets are empty.
     """
-    cdef Py_ssize_t r, i, j, d = cluster.table.d, size = cluster.table.n * d
+    cdef Py_ssize_t r, i, j, d = cluster.view.d, size = cluster.view.n * d
     cdef floating[GROUP] last
     cdef const floating* x
     cdef double weight
     cdef unsigned int inside
     for r in range(cluster.count):
-        x = data + cluster.members[min(r + 12, cluster.count - 1)] * d + first
+        x = data + cluster.members[min(r + AHEAD, cluster.count - 1)] * d + first
         prefetch(x, 0, 3)
         prefetch(x + GROUP - 1, 0, 3)
         i, inside = cluster.members[r], 0
-        x, weight = data + i * d + first, weight_of(cluster.table, i)
+        x, weight = data + i * d + first, weight_of(cluster.view, i)
         if i * d + first + GROUP > size:
             for j in range(GROUP):
                 last[j] = data[min(i * d + first + j, size - 1)]
@@ -205,10 +208,10 @@ cdef inline void sift(
 
 cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef Py_ssize_t j, count, d = job.table.d, groups = count_blocks(d, GROUP)
+    cdef Py_ssize_t j, count, d = job.view.d, groups = count_blocks(d, GROUP)
     cdef Py_ssize_t c = job.clusters[block // groups], first = block % groups * GROUP
     cdef Cluster cluster = Cluster(
-        &job.table, job.members + job.starts[c], job.starts[c + 1] - job.starts[c],
+        &job.view, job.members + job.starts[c], job.starts[c + 1] - job.starts[c],
         job.items + worker * job.longest,
     )
     cdef Py_ssize_t room = cluster.count // GROUP if cluster.count > SAMPLED_ROWS else 0
@@ -223,10 +226,10 @@ cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nog
         if room:
             b.low[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, -2)
             b.high[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, 2)
-    if job.table.single:
-        sift(cluster, <const float*>job.table.data, first, &b, room)
+    if job.view.is_float32:
+        sift(cluster, <const float*>job.view.data, first, &b, room)
     else:
-        sift(cluster, <const double*>job.table.data, first, &b, room)
+        sift(cluster, <const double*>job.view.data, first, &b, room)
     for j in range(width):
         items, count = cluster.items + j * (room + 2), b.inside[j]
         # The margin leaves a tie, which may be the rounding's, to the second reading.
@@ -243,16 +246,16 @@ cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nog
             medians[j] = quantile(cluster, first + j, medians[j], 1, 0)
 
 
-def update_medians(Points points, labels, clusters, centres, Team team):
+def update_medians(ScaledRows points, labels, clusters, centres, Team team):
     """Return `centres` with the listed, non-empty clusters moved to their medians."""
     cdef Job job
     cdef Arena arena = Arena()
-    cdef Py_ssize_t i, c, k = len(centres), n = points.table.n
+    cdef Py_ssize_t i, c, k = len(centres), n = points.view.n
     cdef const int32_t* label = <int32_t*>address(labels)
     cdef Py_ssize_t* members = arena.indices(n)
     cdef Py_ssize_t* starts = <Py_ssize_t*>arena.zeros((k + 2) * sizeof(Py_ssize_t))
     medians, clusters = centres.copy(), np.asarray(clusters, np.int32)
-    job.table, job.members, job.starts = points.table, members, starts
+    job.view, job.members, job.starts = points.view, members, starts
     job.clusters, job.longest = <int32_t*>address(clusters), 0
     job.medians = <double*>address(medians)
     with nogil:
@@ -265,7 +268,7 @@ def update_medians(Points points, labels, clusters, centres, Team team):
             members[starts[label[i] + 1]] = i
             starts[label[i] + 1] += 1
     job.items = <Item*>arena.take(team.size * job.longest, sizeof(Item))
-    cdef Py_ssize_t blocks = len(clusters) * count_blocks(job.table.d, GROUP)
+    cdef Py_ssize_t blocks = len(clusters) * count_blocks(job.view.d, GROUP)
     with nogil:
         team.run(median_block, &job, blocks)
     return medians

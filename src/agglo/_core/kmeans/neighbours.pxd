@@ -1,6 +1,6 @@
-"""Each centre's nearest fellows, and the horizon beyond which all the others lie.
+"""Each centre's nearest neighbours, and the radius beyond which all the others lie.
 
-A row within half the horizon of its centre can only be lost to one of those
+A row within half the radius of its centre can only be lost to one of those
 neighbours. So only their moves use up its slack, and only they need measuring when
 it runs out (after Ryšavý and Hamerly 2016). This pays with many centres in few
 dimensions, where the cost of a row no longer grows with k.
@@ -9,8 +9,8 @@ dimensions, where the cost of a row no longer grows with k.
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 
-from agglo._core.kmeans.points cimport Arena, Table, round_up
-from agglo._core.kmeans.quantized cimport add_gap, blur
+from agglo._core.kmeans.points cimport Arena, RowView, round_up
+from agglo._core.kmeans.quantized cimport add_difference, rounding
 from agglo._core.kmeans.screen cimport MAX_TILE, TILE, Centres
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
@@ -35,74 +35,74 @@ cdef enum:
 
 cdef struct Neighbours:
     Py_ssize_t span  # k, padded
-    int32_t* members  # [k][NEAR]; the last is the one at the horizon
-    float* points  # [k][d][NEAR]: rough coordinates of it, then its members
-    float* limits  # half of each horizon
-    float* columns  # [d][span]: every centre's rough coordinates
-    float* gaps  # [span]
+    int32_t* members  # [k][NEAR]; the last is the one at the radius
+    float* coords  # [k][d][NEAR]: float32 coordinates of it, then its members
+    float* limits  # half of each radius
+    float* columns  # [d][span]: every centre's approx coords
+    float* costs  # [span]
 
 
 cdef inline int start_neighbours(
     Neighbours* near, Py_ssize_t k, Py_ssize_t d, Arena arena
 ) except -1:
-    cdef Py_ssize_t c, slot
+    cdef Py_ssize_t c, rank
     near.span = round_up(k, FLOAT_LANES)
     near.members = <int32_t*>arena.zeros(4 * k * NEAR)
-    near.points = <float*>arena.zeros(4 * k * d * NEAR)
+    near.coords = <float*>arena.zeros(4 * k * d * NEAR)
     near.limits = <float*>arena.zeros(4 * k)
     near.columns = <float*>arena.zeros(4 * d * near.span)
-    near.gaps = <float*>arena.zeros(4 * near.span)
+    near.costs = <float*>arena.zeros(4 * near.span)
     for c in range(k):
-        for slot in range(NEAR):
-            near.members[c * NEAR + slot] = (c + 1 + slot) % k
+        for rank in range(NEAR):
+            near.members[c * NEAR + rank] = (c + 1 + rank) % k
     return 0
 
 
-cdef inline int farthest_slot(const float* gaps) noexcept nogil:
-    cdef int slot, worst = LAST
-    cdef float most = gaps[LAST]
-    for slot in range(LAST):
-        if gaps[slot] > most:
-            worst, most = slot, gaps[slot]
+cdef inline int farthest_rank(const float* costs) noexcept nogil:
+    cdef int rank, worst = LAST
+    cdef float most = costs[LAST]
+    for rank in range(LAST):
+        if costs[rank] > most:
+            worst, most = rank, costs[rank]
     return worst
 
 
 cdef inline float choose_members(
-    Neighbours* near, const Centres* centres, const Table* table, Py_ssize_t c
+    Neighbours* near, const Centres* centres, const RowView* view, Py_ssize_t c
 ) noexcept nogil:
-    """Bring centre c's list up to date, and return the cost at its horizon."""
+    """Bring centre c's list up to date, and return the cost at its radius."""
     cdef int32_t* members = near.members + c * NEAR
-    cdef const float* centre = centres.rough + c * centres.stride
-    cdef float* gaps = near.gaps
+    cdef const float* centre = centres.approx + c * centres.stride
+    cdef float* costs = near.costs
     cdef float[NEAR] kept
     cdef Py_ssize_t part, j, other
     cdef unsigned int closer
     cdef floats total
-    cdef int slot, worst
+    cdef int rank, worst
     for part in range(near.span // FLOAT_LANES):
         total = spread_floats(0)
-        for j in range(table.d):
-            total = add_gap(
+        for j in range(view.d):
+            total = add_difference(
                 total,
                 load_floats(near.columns + j * near.span + part * FLOAT_LANES)
                 - spread_floats(centre[j]),
-                table.cityblock,
+                view.cityblock,
             )
-        store_floats(gaps + part * FLOAT_LANES, total)
-    for slot in range(NEAR):
-        kept[slot], gaps[members[slot]] = gaps[members[slot]], INFINITY
-    gaps[c] = INFINITY
-    worst = farthest_slot(kept)
+        store_floats(costs + part * FLOAT_LANES, total)
+    for rank in range(NEAR):
+        kept[rank], costs[members[rank]] = costs[members[rank]], INFINITY
+    costs[c] = INFINITY
+    worst = farthest_rank(kept)
     for part in range(near.span // FLOAT_LANES):
         closer = not_above(
-            load_floats(gaps + part * FLOAT_LANES), spread_floats(kept[worst])
+            load_floats(costs + part * FLOAT_LANES), spread_floats(kept[worst])
         )
         while closer:
             other = part * FLOAT_LANES + lowest_bit(closer)
             closer &= closer - 1
-            if other < centres.k and gaps[other] < kept[worst]:
-                members[worst], kept[worst] = other, gaps[other]
-                worst = farthest_slot(kept)
+            if other < centres.k and costs[other] < kept[worst]:
+                members[worst], kept[worst] = other, costs[other]
+                worst = farthest_rank(kept)
     members[worst], members[LAST] = members[LAST], members[worst]
     return kept[worst]
 
@@ -110,29 +110,29 @@ cdef inline float choose_members(
 cdef inline void update_neighbours(
     Neighbours* near,
     const Centres* centres,
-    const Table* table,
-    const float* moves,
-    float* threats,
+    const RowView* view,
+    const float* drifts,
+    float* approaches,
 ) noexcept nogil:
-    """Follow the centres' moves. Write how much nearer each one's rivals have come."""
-    cdef Py_ssize_t c, j, slot, other, d = table.d
-    cdef float limit, threat
+    """Follow the centres' moves. Write how much nearer each one's neighbours are."""
+    cdef Py_ssize_t c, j, rank, other, d = view.d
+    cdef float limit, approach
     for c in range(centres.k):
         for j in range(d):
-            near.columns[j * near.span + c] = centres.rough[c * centres.stride + j]
+            near.columns[j * near.span + c] = centres.approx[c * centres.stride + j]
     for c in range(centres.k):
-        limit = choose_members(near, centres, table, c)
-        limit = limit if table.cityblock else sqrtf(limit)
-        limit = (limit * (1 - centres.g) - blur(centres.lengths[c])) / 2
-        threat, near.limits[c] = near.limits[c] - limit, limit
-        for slot in range(NEAR):
-            other = near.members[c * NEAR + slot - 1] if slot else c
-            threat = max(threat, moves[other] if slot else 0)
+        limit = choose_members(near, centres, view, c)
+        limit = limit if view.cityblock else sqrtf(limit)
+        limit = (limit * (1 - centres.gamma) - rounding(centres.lengths[c])) / 2
+        approach, near.limits[c] = near.limits[c] - limit, limit
+        for rank in range(NEAR):
+            other = near.members[c * NEAR + rank - 1] if rank else c
+            approach = max(approach, drifts[other] if rank else 0)
             for j in range(d):
-                near.points[(c * d + j) * NEAR + slot] = near.columns[
+                near.coords[(c * d + j) * NEAR + rank] = near.columns[
                     j * near.span + other
                 ]
-        threats[c] = threat
+        approaches[c] = approach
 
 
 cdef inline void slack_among_neighbours(
@@ -144,9 +144,9 @@ cdef inline void slack_among_neighbours(
     bint cityblock,
     float* slack,
 ) noexcept nogil:
-    """Write the slack of a tile of rough rows; it is positive only for a sure label."""
+    """Write the slack of a tile of float32 rows; only a sure label has any."""
     cdef Py_ssize_t r, pair, j, part
-    cdef const float* points[2]
+    cdef const float* coords[2]
     cdef floats[2][4] totals
     cdef floats value
     cdef float error
@@ -154,16 +154,16 @@ cdef inline void slack_among_neighbours(
     cdef float[MAX_TILE] own, rival, limits, lengths
     for pair in range(TILE // 2):
         for r in range(2):
-            points[r] = near.points + labels[2 * pair + r] * d * NEAR
+            coords[r] = near.coords + labels[2 * pair + r] * d * NEAR
             for part in range(NEAR // FLOAT_LANES):
                 totals[r][part] = spread_floats(0)
         for j in range(d):
             for r in range(2):
                 value = spread_floats(columns[j * TILE + 2 * pair + r])
                 for part in range(NEAR // FLOAT_LANES):
-                    totals[r][part] = add_gap(
+                    totals[r][part] = add_difference(
                         totals[r][part],
-                        value - load_floats(points[r] + j * NEAR + part * FLOAT_LANES),
+                        value - load_floats(coords[r] + j * NEAR + part * FLOAT_LANES),
                         cityblock,
                     )
         for r in range(2):
@@ -178,5 +178,5 @@ cdef inline void slack_among_neighbours(
         if not cityblock:
             own[r], rival[r] = sqrtf(own[r]), sqrtf(rival[r])
         rival[r] = min(rival[r], limits[r])
-        error = (rival[r] + own[r]) * centres.g + 2 * blur(lengths[r])
+        error = (rival[r] + own[r]) * centres.gamma + 2 * rounding(lengths[r])
         slack[r] = rival[r] - own[r] - error

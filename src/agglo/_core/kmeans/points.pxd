@@ -15,21 +15,23 @@ from agglo._core.runtime.simd cimport (
 )
 
 cdef enum:
-    # Scaled values are below 2 ** TOP, so their squares fit in float32.
+    # Scaled values are below 2 ** TOP, so sums of their squares fit in float32,
+    # whose largest value is near 2 ** 128.
     TOP = 40
 
 
-cdef struct Table:
+cdef struct RowView:
+    # What a kernel reads of `ScaledRows`, without the GIL.
     const char* data
     const double* weights  # NULL if all are 1
     Py_ssize_t n, d, row_bytes
-    bint single, cityblock
+    bint is_float32, cityblock
     # A power of two that multiplies every difference, against underflow.
     double scale
 
 
-cdef class Points:
-    cdef Table table
+cdef class ScaledRows:
+    cdef RowView view
     cdef readonly object rows, weights
 
 
@@ -52,41 +54,44 @@ cdef inline Py_ssize_t count_blocks(Py_ssize_t n, Py_ssize_t size) noexcept nogi
     return (n + size - 1) // size
 
 
-cdef inline double weight_of(const Table* table, Py_ssize_t i) noexcept nogil:
-    return table.weights[i] if table.weights else 1
+cdef inline double weight_of(const RowView* view, Py_ssize_t i) noexcept nogil:
+    return view.weights[i] if view.weights else 1
 
 
 cdef inline const double* row_of(
-    const Table* table, Py_ssize_t i, double* spare
+    const RowView* view, Py_ssize_t i, double* spare
 ) noexcept nogil:
     """Return row i in float64, which for a float32 table is written to `spare`."""
-    cdef const char* row = table.data + i * table.row_bytes
+    cdef const char* row = view.data + i * view.row_bytes
     cdef Py_ssize_t j
-    if not table.single:
+    if not view.is_float32:
         return <const double*>row
-    for j in range(table.d):
+    for j in range(view.d):
         spare[j] = (<const float*>row)[j]
     return spare
 
 
-cdef inline void prefetch_row(const Table* table, Py_ssize_t i) noexcept nogil:
+cdef inline void prefetch_row(const RowView* view, Py_ssize_t i) noexcept nogil:
     """Ask for both ends of a short row, or the start of a long one."""
-    cdef const char* row = table.data + i * table.row_bytes
+    cdef const char* row = view.data + i * view.row_bytes
     prefetch(row, 0, 3)
-    prefetch(row + min(table.row_bytes - 1, 127), 0, 3)
+    prefetch(row + min(view.row_bytes - 1, 127), 0, 3)
 
 
-cdef inline doubles terms(doubles gaps, bint cityblock) noexcept nogil:
-    return abs_doubles(gaps) if cityblock else gaps * gaps
+cdef inline doubles terms(doubles differences, bint cityblock) noexcept nogil:
+    return abs_doubles(differences) if cityblock else differences * differences
 
 
 cdef inline double cost(
-    const Table* table, const double* x, const double* centre
+    const RowView* view, const double* x, const double* centre
 ) noexcept nogil:
-    """The scaled squared (or cityblock) distance, with the same bits on any CPU."""
-    cdef Py_ssize_t j, part, whole = table.d // 8 * 8
-    cdef double gap, total = 0
-    cdef doubles scale = spread(table.scale)
+    """The scaled squared (or cityblock) distance, with the same bits on any CPU.
+
+    There are always eight partial sums, however many a vector holds.
+    """
+    cdef Py_ssize_t j, part, whole = view.d // 8 * 8
+    cdef double difference, total = 0
+    cdef doubles scale = spread(view.scale)
     cdef doubles[4] parts
     cdef double[8] sums
     if whole:
@@ -97,22 +102,22 @@ cdef inline double cost(
                 parts[part] += terms(
                     (load(x + j + part * LANES) - load(centre + j + part * LANES))
                     * scale,
-                    table.cityblock,
+                    view.cityblock,
                 )
         for part in range(8 // LANES):
             store(sums + part * LANES, parts[part])
         for part in range(4):
             sums[part] += sums[part + 4]
         total = (sums[0] + sums[2]) + (sums[1] + sums[3])
-    for j in range(whole, table.d):
-        gap = (x[j] - centre[j]) * table.scale
-        total += fabs(gap) if table.cityblock else gap * gap
+    for j in range(whole, view.d):
+        difference = (x[j] - centre[j]) * view.scale
+        total += fabs(difference) if view.cityblock else difference * difference
     return total
 
 
-cdef inline double as_distance(const Table* table, double cost) noexcept nogil:
+cdef inline double as_distance(const RowView* view, double cost) noexcept nogil:
     """Turn a cost into a length that obeys the triangle inequality."""
-    return cost if table.cityblock else sqrt(cost)
+    return cost if view.cityblock else sqrt(cost)
 
 
 cdef inline double uniform(uint64_t seed, uint64_t index) noexcept nogil:
@@ -120,4 +125,5 @@ cdef inline double uniform(uint64_t seed, uint64_t index) noexcept nogil:
     cdef uint64_t z = seed + (index + 1) * 0x9E3779B97F4A7C15ULL
     z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL
     z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL
-    return (((z ^ (z >> 31)) >> 12) + 0.5) / 4503599627370496.0
+    # The middle of one of 2 ** 52 equal intervals, which is never 0 or 1.
+    return (((z ^ (z >> 31)) >> 12) + 0.5) / 2.0 ** 52

@@ -2,7 +2,7 @@ import numpy as np
 
 from agglo._core.runtime.buffers import Buffers
 
-class Points:
+class ScaledRows:
     rows: np.ndarray
     weights: np.ndarray | None
     def __init__(

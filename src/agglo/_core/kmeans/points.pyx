@@ -6,6 +6,7 @@ from libc.string cimport memset
 
 import numpy as np
 
+# In bytes. Small buffers share arrays of at least PAGE; a LARGE one has its own.
 cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384, LARGE = 2**20
 
 
@@ -25,7 +26,7 @@ cpdef double scale_for(double largest) noexcept nogil:
     return ldexp(1, min(TOP - exponent, 1023))
 
 
-cdef class Points:
+cdef class ScaledRows:
     """Contiguous float32 or float64 rows, with float64 weights or None.
 
     `largest` is the largest magnitude among the rows and any centres they will meet.
@@ -33,13 +34,13 @@ cdef class Points:
 
     def __init__(self, rows, weights, double largest, bint cityblock=False):
         self.rows, self.weights = rows, weights
-        self.table.data = <const char*>address(rows)
-        self.table.weights = NULL if weights is None else <double*>address(weights)
-        self.table.n, self.table.d = rows.shape
-        self.table.single = rows.itemsize == 4
-        self.table.row_bytes = self.table.d * (4 if self.table.single else 8)
-        self.table.cityblock = cityblock
-        self.table.scale = scale_for(largest)
+        self.view.data = <const char*>address(rows)
+        self.view.weights = NULL if weights is None else <double*>address(weights)
+        self.view.n, self.view.d = rows.shape
+        self.view.is_float32 = rows.itemsize == 4
+        self.view.row_bytes = self.view.d * (4 if self.view.is_float32 else 8)
+        self.view.cityblock = cityblock
+        self.view.scale = scale_for(largest)
 
 
 cdef class Arena(Buffers):

@@ -10,93 +10,108 @@ from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int16_t, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.kmeans.points cimport Arena, Table, prefetch_row
+from agglo._core.kmeans.points cimport Arena, RowView, prefetch_row
 from agglo._core.runtime.simd cimport abs_floats, floats, multiply_add, prefetch
 
 
-cdef struct Sketch:
+cdef extern from *:
+    # Added to a float32 bound, this covers all that may have underflowed to zero.
+    const double UNDERFLOW "1e-30"
+
+
+cdef struct Quantized:
     const double* origin
     int16_t* codes  # [n][d], or NULL if the rows are read in place
     float* steps  # 0 for a row not yet coded
     float error_per_step
 
 
-cdef inline int start_sketch(
-    Sketch* sketch, const Table* table, const double* origin, bint coded, Arena arena
+cdef inline int start_quantized(
+    Quantized* quantized, const RowView* view, const double* origin, bint coded,
+    Arena arena,
 ) except -1:
-    sketch.origin, sketch.codes, sketch.steps = origin, NULL, NULL
-    if coded and not table.single:
-        sketch.codes = <int16_t*>arena.take(table.n * table.d, sizeof(int16_t))
-        sketch.steps = <float*>arena.zeros(4 * table.n)
-        sketch.error_per_step = 0.52 * (table.d if table.cityblock else sqrt(table.d))
+    quantized.origin, quantized.codes, quantized.steps = origin, NULL, NULL
+    if coded and not view.is_float32:
+        quantized.codes = <int16_t*>arena.take(view.n * view.d, sizeof(int16_t))
+        quantized.steps = <float*>arena.zeros(4 * view.n)
+        # A code is off by half a step in each column, and a little for float32.
+        quantized.error_per_step = 0.52 * (view.d if view.cityblock else sqrt(view.d))
     return 0
 
 
-cdef inline float blur(float length) noexcept nogil:
-    """How far float32 can move two points that are about `length` from the origin."""
+cdef inline float rounding(float length) noexcept nogil:
+    """How far float32 can move two points that are about `length` from the origin.
+
+    That is five roundings of 2 ** -24. The constant is the root of UNDERFLOW.
+    """
     return length * <float>3e-7 + <float>1e-15
 
 
-cdef inline floats add_gap(floats total, floats gap, bint cityblock) noexcept nogil:
+cdef inline floats add_difference(
+    floats total, floats difference, bint cityblock
+) noexcept nogil:
     """Add one column to an estimate of a squared or cityblock distance."""
-    return total + abs_floats(gap) if cityblock else multiply_add(gap, gap, total)
+    if cityblock:
+        return total + abs_floats(difference)
+    return multiply_add(difference, difference, total)
 
 
-cdef inline void roughen(
-    const Table* table, const double* origin, const floating* x, float* rough
+cdef inline void approximate(
+    const RowView* view, const double* origin, const floating* x, float* approx
 ) noexcept nogil:
     cdef Py_ssize_t j
-    cdef double scale = table.scale
-    for j in range(table.d):
-        rough[j] = <float>((x[j] - origin[j]) * scale)
+    cdef double scale = view.scale
+    for j in range(view.d):
+        approx[j] = <float>((x[j] - origin[j]) * scale)
 
 
 cdef inline float encode(
-    const float* rough, Py_ssize_t d, int16_t* codes
+    const float* approx, Py_ssize_t d, int16_t* codes
 ) noexcept nogil:
     """Write a row's codes, and return its step."""
     cdef Py_ssize_t j
     cdef int32_t bits, most = 0
     cdef float step, inverse
     for j in range(d):
-        memcpy(&bits, rough + j, 4)
+        memcpy(&bits, approx + j, 4)
         most = max(most, bits & INT32_MAX)
     memcpy(&step, &most, 4)
-    step = step / 32767 + 1e-30
+    step = step / 32767 + UNDERFLOW  # the largest value gets the largest code
     inverse = 1 / step
     for j in range(d):
-        codes[j] = <int32_t>(rough[j] * inverse + <float>32768.5) - 32768
+        # The offset makes the value positive, so that truncation rounds it.
+        codes[j] = <int32_t>(approx[j] * inverse + <float>32768.5) - 32768
     return step
 
 
-cdef inline float rough_row(
-    const Sketch* sketch, const Table* table, Py_ssize_t i, float* rough
+cdef inline float approx_row(
+    const Quantized* quantized, const RowView* view, Py_ssize_t i, float* approx
 ) noexcept nogil:
     """Write row i, scaled and less the origin. Return how far coding has moved it."""
-    cdef const char* row = table.data + i * table.row_bytes
+    cdef const char* row = view.data + i * view.row_bytes
     cdef int16_t* codes
     cdef Py_ssize_t j
     cdef float step
-    if sketch.codes and sketch.steps[i]:
-        codes, step = sketch.codes + i * table.d, sketch.steps[i]
-        for j in range(table.d):
-            rough[j] = codes[j] * step
-        return step * sketch.error_per_step
-    if table.single:
-        roughen(table, sketch.origin, <const float*>row, rough)
+    if quantized.codes and quantized.steps[i]:
+        codes, step = quantized.codes + i * view.d, quantized.steps[i]
+        for j in range(view.d):
+            approx[j] = codes[j] * step
+        return step * quantized.error_per_step
+    if view.is_float32:
+        approximate(view, quantized.origin, <const float*>row, approx)
     else:
-        roughen(table, sketch.origin, <const double*>row, rough)
-    if sketch.codes:
-        sketch.steps[i] = encode(rough, table.d, sketch.codes + i * table.d)
+        approximate(view, quantized.origin, <const double*>row, approx)
+    if quantized.codes:
+        quantized.steps[i] = encode(approx, view.d, quantized.codes + i * view.d)
     return 0
 
 
-cdef inline void prefetch_rough(
-    const Sketch* sketch, const Table* table, Py_ssize_t i
+cdef inline void prefetch_approx(
+    const Quantized* quantized, const RowView* view, Py_ssize_t i
 ) noexcept nogil:
     cdef Py_ssize_t j
-    if sketch.codes:
-        for j in range(0, table.d, 32):
-            prefetch(sketch.codes + i * table.d + j, 0, 2)
+    if quantized.codes:
+        for j in range(0, view.d, 32):  # codes in a cache line
+            prefetch(quantized.codes + i * view.d + j, 0, 2)
     else:
-        prefetch_row(table, i)
+        prefetch_row(view, i)

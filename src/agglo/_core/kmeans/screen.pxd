@@ -1,10 +1,11 @@
-"""Find nearest centres in float32, with proof, and settle close calls exactly.
+"""Find nearest centres in float32, with proof, and decide close calls exactly.
 
 A tile holds one row in each lane. Its scores are |x|² + |c|² - 2xc about an origin
-among the centres, padded to stay positive. With u = 2 ** -24 and g = (3d + 9)u,
-rounding moves a score by at most g(|x|² + |c|²) <= 3g|x|² + 2g·cost, and the same
-bound holds for cityblock scores with |x| in place of |x|². A label stands only
-if its bounds beat every rival's, so it is always the one that `cost` gives.
+among the centres, padded to stay positive. With u = 2 ** -24 and γ = (3d + 9)u,
+rounding moves a score by at most γ(|x|² + |c|²) <= 3γ|x|² + 2γ·cost (as in Higham
+2002, chapter 3). The same bound holds for cityblock scores with |x| in place of |x|².
+A label stands only if its bounds beat every other centre's, so it is always the one
+that `cost` gives.
 """
 
 from cython cimport floating
@@ -14,8 +15,8 @@ from libc.string cimport memcpy
 
 from agglo._core.distance.metrics cimport AbsoluteDifferences
 from agglo._core.distance.tile_product cimport FusedProducts, add_tile
-from agglo._core.kmeans.points cimport Table, as_distance, cost, prefetch_row, row_of
-from agglo._core.kmeans.quantized cimport roughen
+from agglo._core.kmeans.points cimport RowView, as_distance, cost, prefetch_row, row_of
+from agglo._core.kmeans.quantized cimport UNDERFLOW, approximate
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     abs_floats,
@@ -46,12 +47,13 @@ cdef struct Centres:
     Py_ssize_t k, stride
     double* exact  # [k][d]
     double* origin
-    float* rough  # [k, padded to GROUP][stride]: scaled, less the origin
+    float* approx  # [k, padded to GROUP][stride]: scaled, less the origin
     float* norms  # what each centre adds to a score
     float* lengths  # distances from the origin
     # The low bits of a score give way to the number of its centre.
     int32_t label_bits
-    float g, slop
+    # γ, and the share of a score that rounding and those bits may be.
+    float gamma, relative_error
 
 
 cdef struct Tile:
@@ -61,11 +63,11 @@ cdef struct Tile:
     int32_t[MAX_TILE] labels
     # Bounds on the distance to the nearest centre, and to any other.
     float[MAX_TILE] upper, lower
-    # How much of a score may be padding or rounding, besides the share `slop`.
-    float[MAX_TILE] blur
+    # How much of a score may be padding or rounding, besides a share of it.
+    float[MAX_TILE] rounding
 
 
-cdef struct Verdict:
+cdef struct Nearest:
     int32_t label
     double best, second
     float least_skipped
@@ -75,36 +77,37 @@ cdef inline void set_precision(Centres* centres, Py_ssize_t d) noexcept nogil:
     centres.label_bits = 1
     while centres.label_bits < centres.k - 1:
         centres.label_bits = 2 * centres.label_bits + 1
-    centres.g = ldexp(3 * d + 9, -24)
-    centres.slop = 3 * centres.g + ldexp(centres.label_bits + 5, -22)
-    if centres.slop > 0.25:
-        centres.g = INFINITY  # float32 proves nothing: settle every row
+    centres.gamma = ldexp(3 * d + 9, -24)
+    # Each unit of the label's bits is at most 2 ** -23 of a score; it is counted twice.
+    centres.relative_error = 3 * centres.gamma + ldexp(centres.label_bits + 5, -22)
+    if centres.relative_error > 0.25:
+        centres.gamma = INFINITY  # float32 proves nothing: compare every row exactly
 
 
-cdef inline void choose_origin(Centres* centres, const Table* table) noexcept nogil:
+cdef inline void choose_origin(Centres* centres, const RowView* view) noexcept nogil:
     """Take the centre nearest to the mean of all, which an outlier cannot drag."""
-    cdef Py_ssize_t c, j, middle = 0, d = table.d
-    cdef double gap, best = INFINITY, share = 1.0 / centres.k
+    cdef Py_ssize_t c, j, middle = 0, d = view.d
+    cdef double distance, best = INFINITY, share = 1.0 / centres.k
     for j in range(d):
         centres.origin[j] = 0
     for c in range(centres.k):
         for j in range(d):
             centres.origin[j] += centres.exact[c * d + j] * share
     for c in range(centres.k):
-        gap = cost(table, centres.exact + c * d, centres.origin)
-        if gap < best:
-            middle, best = c, gap
+        distance = cost(view, centres.exact + c * d, centres.origin)
+        if distance < best:
+            middle, best = c, distance
     memcpy(centres.origin, centres.exact + middle * d, d * sizeof(double))
 
 
 cdef inline void prepare_centre(
-    Centres* centres, const Table* table, Py_ssize_t c
+    Centres* centres, const RowView* view, Py_ssize_t c
 ) noexcept nogil:
-    cdef const double* centre = centres.exact + c * table.d
-    cdef double norm = cost(table, centre, centres.origin)
-    roughen(table, centres.origin, centre, centres.rough + c * centres.stride)
-    centres.norms[c] = 0 if table.cityblock else norm
-    centres.lengths[c] = as_distance(table, norm)
+    cdef const double* centre = centres.exact + c * view.d
+    cdef double norm = cost(view, centre, centres.origin)
+    approximate(view, centres.origin, centre, centres.approx + c * centres.stride)
+    centres.norms[c] = 0 if view.cityblock else norm
+    centres.lengths[c] = as_distance(view, norm)
 
 
 cdef inline void transpose(
@@ -133,22 +136,22 @@ cdef inline void transpose(
 
 cdef inline void fill_tile(
     const Centres* centres,
-    const Table* table,
+    const RowView* view,
     Py_ssize_t start,
     const int32_t* rows,
     double factor,
     float* columns,
 ) noexcept nogil:
-    """Write rough rows start + rows[:TILE] times `factor`; ask for the next TILE."""
-    cdef const char* data = table.data + start * table.row_bytes
+    """Write float32 rows start + rows[:TILE] times `factor`; ask for the next TILE."""
+    cdef const char* data = view.data + start * view.row_bytes
     cdef int r
     for r in range(TILE):
-        prefetch_row(table, start + rows[TILE + r])
-    factor *= table.scale
-    if table.single:
-        transpose(centres, <const float*>data, table.d, rows, factor, columns)
+        prefetch_row(view, start + rows[TILE + r])
+    factor *= view.scale
+    if view.is_float32:
+        transpose(centres, <const float*>data, view.d, rows, factor, columns)
     else:
-        transpose(centres, <const double*>data, table.d, rows, factor, columns)
+        transpose(centres, <const double*>data, view.d, rows, factor, columns)
 
 
 cdef inline void score_tile(
@@ -157,7 +160,7 @@ cdef inline void score_tile(
     """Score every centre; leave the best two scores in `upper` and `lower`."""
     cdef Py_ssize_t group, first, c, j, half, stride = centres.stride
     cdef const float* columns = tile.columns
-    cdef const float* rough
+    cdef const float* approx
     cdef float* scores = tile.scores
     cdef floats norm
     cdef floats[2] x, base
@@ -177,25 +180,27 @@ cdef inline void score_tile(
                     x[half], x[half] * spread_floats(0.25), base[half]
                 )
     for half in range(2):
-        # The constant covers underflow.
-        x[half] = base[half] * spread_floats(3 * centres.g) + spread_floats(1e-30)
-        store_floats(tile.blur + half * FLOAT_LANES, x[half] + x[half])
+        x[half] = base[half] * spread_floats(3 * centres.gamma)
+        x[half] += spread_floats(UNDERFLOW)
+        store_floats(tile.rounding + half * FLOAT_LANES, x[half] + x[half])
         base[half] = x[half] if cityblock else base[half] + x[half]
 
     for group in range((centres.k + GROUP - 1) // GROUP):
         first = group * GROUP
-        rough = centres.rough + first * stride
+        approx = centres.approx + first * stride
         for c in range(GROUP):
             norm = spread_floats(centres.norms[first + c])
             score[2 * c], score[2 * c + 1] = base[0] + norm, base[1] + norm
         if cityblock:
             add_tile(
-                <AbsoluteDifferences*>NULL, &score[0], GROUP, rough, stride, 1, columns,
+                <AbsoluteDifferences*>NULL, &score[0], GROUP, approx, stride, 1,
+                columns,
                 d, NULL,
             )
         else:
             add_tile(
-                <FusedProducts*>NULL, &score[0], GROUP, rough, stride, 1, columns,
+                <FusedProducts*>NULL, &score[0], GROUP, approx, stride, 1,
+                columns,
                 d, NULL,
             )
         for c in range(GROUP):
@@ -214,17 +219,17 @@ cdef inline void score_tile(
 
 
 cdef inline float lower_bound(
-    const Centres* centres, float score, float blur, bint cityblock
+    const Centres* centres, float score, float rounding, bint cityblock
 ) noexcept nogil:
     """The least distance that a score allows."""
-    cdef float bound = score * (<float>1 - centres.slop) - blur
+    cdef float bound = score * (<float>1 - centres.relative_error) - rounding
     bound = bound if bound > 0 else <float>0
     return bound if cityblock else sqrtf(bound)
 
 
-cdef inline Verdict settle(
+cdef inline Nearest compare_exactly(
     const Centres* centres,
-    const Table* table,
+    const RowView* view,
     const double* x,
     const float* scores,
     Py_ssize_t step,
@@ -234,24 +239,24 @@ cdef inline Verdict settle(
 
     The lowest number wins a tie. `best` is infinite if the row is not finite.
     """
-    cdef Verdict verdict = Verdict(0, INFINITY, INFINITY, INFINITY)
+    cdef Nearest exact = Nearest(0, INFINITY, INFINITY, INFINITY)
     cdef Py_ssize_t c
     cdef double value
     for c in range(centres.k):
         if scores[c * step] > limit:
-            verdict.least_skipped = min(verdict.least_skipped, scores[c * step])
+            exact.least_skipped = min(exact.least_skipped, scores[c * step])
             continue
-        value = cost(table, x, centres.exact + c * table.d)
-        if value < verdict.best:
-            verdict.label, verdict.best, verdict.second = c, value, verdict.best
-        elif value < verdict.second:
-            verdict.second = value
-    return verdict
+        value = cost(view, x, centres.exact + c * view.d)
+        if value < exact.best:
+            exact.label, exact.best, exact.second = c, value, exact.best
+        elif value < exact.second:
+            exact.second = value
+    return exact
 
 
 cdef inline bint label_tile(
     const Centres* centres,
-    const Table* table,
+    const RowView* view,
     Py_ssize_t start,
     const int32_t* rows,
     Py_ssize_t count,
@@ -261,37 +266,38 @@ cdef inline bint label_tile(
 
     `rows` must hold 2 * TILE valid entries. Return False if a distance is not finite.
     """
-    cdef bint finite = True, cityblock = table.cityblock
-    cdef float widen = 1 + centres.slop
+    cdef bint finite = True, cityblock = view.cityblock
+    cdef float widen = 1 + centres.relative_error
     cdef float[MAX_TILE] reach
-    cdef int r, doubts = 0
-    cdef Verdict verdict
-    fill_tile(centres, table, start, rows, 1 if cityblock else -2, tile.columns)
+    cdef int r, undecided = 0
+    cdef Nearest exact
+    fill_tile(centres, view, start, rows, 1 if cityblock else -2, tile.columns)
     if cityblock:
-        score_tile(centres, tile, table.d, True)
+        score_tile(centres, tile, view.d, True)
     else:
-        score_tile(centres, tile, table.d, False)
+        score_tile(centres, tile, view.d, False)
     for r in range(TILE):
         reach[r] = tile.upper[r] * widen
         tile.upper[r] = reach[r] if cityblock else sqrtf(reach[r])
-        tile.lower[r] = lower_bound(centres, tile.lower[r], tile.blur[r], cityblock)
-        doubts += not tile.lower[r] > tile.upper[r]
-    for r in range(count if doubts else 0):
+        tile.lower[r] = lower_bound(centres, tile.lower[r], tile.rounding[r], cityblock)
+        undecided += not tile.lower[r] > tile.upper[r]
+    for r in range(count if undecided else 0):
         if tile.lower[r] > tile.upper[r]:
             continue
-        verdict = settle(
+        exact = compare_exactly(
             centres,
-            table,
-            row_of(table, start + rows[r], tile.spare),
+            view,
+            row_of(view, start + rows[r], tile.spare),
             tile.scores + r,
             TILE,
-            (fabs(reach[r]) + tile.blur[r]) * widen * widen,
+            (fabs(reach[r]) + tile.rounding[r]) * widen * widen,
         )
-        finite &= verdict.best < INFINITY
-        tile.labels[r] = verdict.label
-        tile.upper[r] = as_distance(table, verdict.best) * (1 + 1e-6) + 1e-30
+        finite &= exact.best < INFINITY
+        tile.labels[r] = exact.label
+        # The margins of 1e-6 are some sixteen roundings to float32.
+        tile.upper[r] = as_distance(view, exact.best) * (1 + 1e-6) + UNDERFLOW
         tile.lower[r] = min(
-            as_distance(table, verdict.second) * (1 - 1e-6),
-            lower_bound(centres, verdict.least_skipped, tile.blur[r], cityblock),
+            as_distance(view, exact.second) * (1 - 1e-6),
+            lower_bound(centres, exact.least_skipped, tile.rounding[r], cityblock),
         )
     return finite

@@ -8,7 +8,7 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from agglo._core.distance.tile_product cimport FusedProducts, add_tile, place_in_panels
-from agglo._core.kmeans.points cimport Table, cost, row_of
+from agglo._core.kmeans.points cimport RowView, cost, row_of
 from agglo._core.runtime.simd cimport LANES, doubles, load, store
 
 cdef enum:
@@ -18,7 +18,7 @@ cdef enum:
 
 
 cdef struct Gram:
-    Table table
+    RowView view
     const Py_ssize_t* order  # the row at each position
     const double* origin
     double* panels
@@ -30,7 +30,7 @@ cdef struct Gram:
 
 cdef inline double* place_of(const Gram* gram, Py_ssize_t i) noexcept nogil:
     """Return a position's first value. The next is a panel's width further on."""
-    return place_in_panels(gram.panels, gram.table.d, i)
+    return place_in_panels(gram.panels, gram.view.d, i)
 
 
 cdef inline double* tile_of(const Gram* gram, int worker) noexcept nogil:
@@ -40,15 +40,15 @@ cdef inline double* tile_of(const Gram* gram, int worker) noexcept nogil:
 cdef inline void pack_rows(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Pack 16 positions. Those past the end repeat the last."""
     cdef const Gram* gram = <Gram*>context
-    cdef const Table* table = &gram.table
+    cdef const RowView* view = &gram.view
     cdef const double* x
     cdef double* place
     cdef Py_ssize_t i, j
     for i in range(16 * block, 16 * block + 16):
-        x = row_of(table, gram.order[min(i, table.n - 1)], tile_of(gram, worker))
-        gram.norms[i], place = cost(table, x, gram.origin), place_of(gram, i)
-        for j in range(table.d):
-            place[2 * LANES * j] = (x[j] - gram.origin[j]) * table.scale
+        x = row_of(view, gram.order[min(i, view.n - 1)], tile_of(gram, worker))
+        gram.norms[i], place = cost(view, x, gram.origin), place_of(gram, i)
+        for j in range(view.d):
+            place[2 * LANES * j] = (x[j] - gram.origin[j]) * view.scale
 
 
 cdef inline void add_products(
@@ -71,7 +71,7 @@ cdef inline void multiply_tile(
 ) noexcept nogil:
     """Write the products that lie on or above the diagonal."""
     cdef double* tile = tile_of(gram, worker)
-    cdef Py_ssize_t i, j, first, d = gram.table.d
+    cdef Py_ssize_t i, j, first, d = gram.view.d
     memset(tile, 0, gram.tile_size * sizeof(double))
     for first from 0 <= first < d by DEPTH:
         for j from max(left, top) <= j < right by 2 * LANES:
@@ -89,7 +89,7 @@ cdef inline void to_distances(
     double* products, int worker,
 ) noexcept nogil:
     """Turn position i's products with the positions from `first` into distances."""
-    cdef const Table* table = &gram.table
+    cdef const RowView* view = &gram.view
     cdef const double* norms = gram.norms + first
     cdef double* spare = tile_of(gram, worker) + gram.tile_size
     cdef double square, norm = gram.norms[i]
@@ -99,11 +99,11 @@ cdef inline void to_distances(
         # Below this it has lost four digits to cancellation.
         products[j] = square if square > 1e-4 * (norm + norms[j]) else 0
         doubts += products[j] == 0
-    cdef const double* x = row_of(table, gram.order[i], spare) if doubts else NULL
+    cdef const double* x = row_of(view, gram.order[i], spare) if doubts else NULL
     for j in range(count if doubts else 0):
         if products[j] == 0:
             products[j] = cost(
-                table, x, row_of(table, gram.order[first + j], spare + table.d)
+                view, x, row_of(view, gram.order[first + j], spare + view.d)
             )
     for j in range(0 if gram.squared else count):
         products[j] = sqrt(products[j])

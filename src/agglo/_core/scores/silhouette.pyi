@@ -3,7 +3,7 @@ from typing import Protocol
 import numpy as np
 
 from agglo._core.distance.source import Source
-from agglo._core.kmeans.points import Points
+from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 
 class _Clusters(Protocol):
@@ -14,5 +14,9 @@ class _Clusters(Protocol):
 def by_rows(source: Source, clusters: _Clusters, team: Team) -> np.ndarray: ...
 def by_bands(source: Source, clusters: _Clusters, team: Team) -> np.ndarray: ...
 def by_products(
-    points: Points, origin: np.ndarray, squared: bool, clusters: _Clusters, team: Team
+    points: ScaledRows,
+    origin: np.ndarray,
+    squared: bool,
+    clusters: _Clusters,
+    team: Team,
 ) -> np.ndarray: ...

@@ -1,5 +1,5 @@
-"""For silhouettes: each point's total distance within its cluster, and its least
-mean distance to another.
+"""For silhouettes (Rousseeuw 1987): each point's total distance within its cluster,
+and its least mean distance to another.
 
 Cluster c holds positions starts[c] to starts[c + 1] - 1. Sums follow a fixed
 order, so neither the threads nor the CPU change them. Only `by_products` may differ in
@@ -9,7 +9,7 @@ its last digits from one CPU to another.
 from libc.math cimport INFINITY
 
 from agglo._core.distance.source cimport Source
-from agglo._core.kmeans.points cimport Points, count_blocks, round_up
+from agglo._core.kmeans.points cimport ScaledRows, count_blocks, round_up
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport LANES, doubles, lane, load, spread, store
 from agglo._core.runtime.threads cimport Team
@@ -26,7 +26,7 @@ import numpy as np
 
 cdef enum:
     BAND = 64  # points that meet a stripe of later ones together
-    WIDEST = 1024
+    WIDEST = 1024  # stripe, whose distances then fit the first cache
 
 
 cdef struct Job:
@@ -51,7 +51,7 @@ cdef struct Job:
 cdef inline double add_both_ways(
     const double* distances, double* running, Py_ssize_t count
 ) noexcept nogil:
-    """Add distances to `running`, and return their sum."""
+    """Add distances to `running`, and return their sum, in 16 parts on any CPU."""
     cdef Py_ssize_t j, part, whole = count // 16 * 16
     cdef doubles[8] parts
     cdef doubles vector
@@ -184,14 +184,14 @@ def by_bands(Source source, clusters, Team team):
     cdef Job job
     result = open_job(&job, clusters)
     job.source = <void*>source
-    # The points of a stripe should stay in the cache.
+    # The points of a stripe should stay in the first cache: some 3,000 values.
     cdef Py_ssize_t stripe = <Py_ssize_t>(3000 / source.cost) // 16 * 16
     meet_all(&job, min(max(stripe, 16), WIDEST), team)
     return result[:2]
 
 
 def by_products(
-    Points points, const double[::1] origin, bint squared, clusters, Team team
+    ScaledRows points, const double[::1] origin, bint squared, clusters, Team team
 ):
     """Return the two measures by position, for (`squared`) Euclidean distances.
 
@@ -200,9 +200,9 @@ def by_products(
     cdef Job job
     cdef Gram gram
     cdef Buffers buffers = Buffers()
-    cdef Py_ssize_t d = points.table.d, padded = round_up(points.table.n, 16)
+    cdef Py_ssize_t d = points.view.d, padded = round_up(points.view.n, 16)
     result = open_job(&job, clusters)
-    gram.table, gram.order, gram.origin = points.table, job.order, &origin[0]
+    gram.view, gram.order, gram.origin = points.view, job.order, &origin[0]
     gram.panels, gram.norms = buffers.reals(padded * d), buffers.reals(padded)
     gram.squared, gram.tile_size = squared, BAND * STRIPE
     gram.spare_size = round_up(gram.tile_size + 2 * d, 8)

@@ -1,4 +1,4 @@
-"""Place the rows of a mixed table: factor coordinates and Gower distances."""
+"""Place the rows of a mixed table: factor coordinates and Gower's distances (1971)."""
 
 from cython cimport floating
 from libc.math cimport fabs
@@ -71,7 +71,7 @@ cdef inline void gower_tile(
     cdef double[TILE] apart, usable
     cdef Py_ssize_t column, j
     cdef const double* others
-    cdef double mine, weight, floor, gap, always = 0
+    cdef double mine, weight, floor, delta, always = 0
     cdef bint counts
     for j in range(count):
         apart[j] = usable[j] = 0
@@ -81,14 +81,14 @@ cdef inline void gower_tile(
         if column < job.complete:
             always += weight
             for j in range(count):
-                gap = fabs(others[j] - mine)
-                apart[j] += weight * (gap if gap < 1 else 1)
+                delta = fabs(others[j] - mine)
+                apart[j] += weight * (delta if delta < 1 else 1)
         elif mine == mine:
             floor = job.floors[column]
             for j in range(count):
-                gap = fabs(others[j] - mine)
+                delta = fabs(others[j] - mine)
                 counts = others[j] + mine > floor
-                apart[j] += weight * (gap if gap < 1 else 1) if counts else 0
+                apart[j] += weight * (delta if delta < 1 else 1) if counts else 0
                 usable[j] += weight if counts else 0
     for j in range(count):
         out[j] = apart[j] / (always + usable[j])

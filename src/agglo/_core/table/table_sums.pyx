@@ -48,6 +48,7 @@ def moments(
                 origin = values[i]
         # Working near 1, and from a member, avoids overflow and cancellation.
         frexp(largest, &exponent)
+        # The floor keeps the scale of subnormal values finite.
         shrink = ldexp(1, -max(exponent, -1000))
         origin *= shrink
         for i in range(n):
@@ -102,13 +103,14 @@ cdef inline double log_choose(double n, double r) noexcept nogil:
 
 
 cdef double log_mid_p(double a, double b, double c, double d) noexcept nogil:
-    """Two-sided mid-p of the table [[a, b], [c, d]], given its margins."""
+    """Two-sided mid-p (Lancaster 1961) of [[a, b], [c, d]], given its margins."""
     if a * d < b * c:
         a, b, c, d = b, a, d, c
     cdef double log_here = (
         log_choose(a + b, a) + log_choose(c + d, c) - log_choose(a + b + c + d, a + c)
     )
-    # The tail beyond a, in units of P(a), so that nothing underflows.
+    # The tail beyond a, in units of P(a), so that nothing underflows. It is summed
+    # until a term no longer changes a double.
     cdef double term = 1, tail = 0
     while b > 0 and c > 0 and term > 1e-17 * tail:
         a, d = a + 1, d + 1

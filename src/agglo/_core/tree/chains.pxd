@@ -14,7 +14,7 @@ from libc.math cimport INFINITY
 from agglo._core.runtime.simd cimport LANES, at_most, load, lowest_bit, spread
 from agglo._core.tree.pathtable cimport (
     Span,
-    Table,
+    PathTable,
     cell,
     distance,
     length,
@@ -23,17 +23,17 @@ from agglo._core.tree.pathtable cimport (
 )
 
 cdef enum:
-    FEW = 12
+    FEW = 12  # leaves; each gate costs a pass over the merge's cells
     # After this many joins by a few leaves, a cluster is taken for a chain.
     LINKS = 8
     BAND = 8  # rows in a block
 
 
-cdef inline bint joins_few(const Table* table, Py_ssize_t node) noexcept nogil:
+cdef inline bint joins_few(const PathTable* table, Py_ssize_t node) noexcept nogil:
     return node >= table.n and length(span_of(table, sides_of(table, node).rows)) <= FEW
 
 
-cdef inline bint is_chained(const Table* table, Py_ssize_t node) noexcept nogil:
+cdef inline bint is_chained(const PathTable* table, Py_ssize_t node) noexcept nogil:
     """Say whether a merge goes through gates. The root's paths are not needed."""
     cdef Py_ssize_t _, link = node
     for _ in range(1 if joins_few(table, node) else LINKS):
@@ -44,20 +44,20 @@ cdef inline bint is_chained(const Table* table, Py_ssize_t node) noexcept nogil:
 
 
 cdef inline double shortest_way(
-    const Table* table, Py_ssize_t place, Span ends, const double* paths
+    const PathTable* table, Py_ssize_t place, Span ends, const double* paths
 ) noexcept nogil:
     """Return the least distance(place, end) + paths[end]."""
     cdef Py_ssize_t first, end, whole = ends.stop - 1 - (length(ends) - 1) % LANES
     cdef double best = INFINITY
-    cdef unsigned int hopeful
+    cdef unsigned int candidates
     # The newest leaves, which end the shortest paths, lie at either end of the span.
     for end in range(whole, ends.stop):
         best = min(best, distance(table, place, end) + paths[end])
     for first from ends.start <= first < whole by LANES:
-        hopeful = at_most(load(paths + first), spread(best))
-        while hopeful:
-            end = first + lowest_bit(hopeful)
-            hopeful &= hopeful - 1
+        candidates = at_most(load(paths + first), spread(best))
+        while candidates:
+            end = first + lowest_bit(candidates)
+            candidates &= candidates - 1
             best = min(best, distance(table, place, end) + paths[end])
     return best
 
@@ -66,7 +66,7 @@ cdef inline void approach_gate(
     void* context, Py_ssize_t block, int worker
 ) noexcept nogil:
     """In spare rows 2 and 3, write the ways to the gate: direct, and from within."""
-    cdef const Table* table = <Table*>context
+    cdef const PathTable* table = <PathTable*>context
     cdef const double* paths = cell(table, table.gate, 0)
     cdef Py_ssize_t u, top = table.rows.start + block * BAND
     for u in range(top, min(top + BAND, table.rows.stop)):
@@ -76,7 +76,7 @@ cdef inline void approach_gate(
 
 cdef inline void pass_gate(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Write the paths by the gate, from those two ways in spare rows 0 and 1."""
-    cdef const Table* table = <Table*>context
+    cdef const PathTable* table = <PathTable*>context
     cdef const double* paths = cell(table, table.gate, 0)
     cdef Py_ssize_t u, w, top = table.rows.start + block * BAND
     cdef Span ends = table.columns

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from agglo._core.runtime.threads cimport Team
-from agglo._core.tree.zrow cimport Merge, left_of, merges_of, pace, right_of
+from agglo._core.tree.zrow cimport Merge, left_of, merges_of, poll_sometimes, right_of
 
 
 def label_by_appearance(
@@ -30,14 +30,14 @@ def label_by_appearance(
     cdef int64_t[:, ::1] labels = result
     with nogil:
         for row in range(n - 1):
-            pace(team, row)
+            poll_sometimes(team, row)
             a, b = lowest[left_of(merges, row)], lowest[right_of(merges, row)]
             lowest[n + row] = follows[max(a, b)] = min(a, b)
             since[max(a, b)] = keys[row]
         for cut in range(limits.shape[0]):
             labels[cut, 0], clusters = 0, 1
             for leaf in range(1, n):
-                pace(team, leaf)
+                poll_sometimes(team, leaf)
                 merged = since[leaf] <= limits[cut]
                 labels[cut, leaf] = clusters
                 labels[cut, leaf] = labels[cut, follows[leaf] if merged else leaf]
@@ -55,7 +55,7 @@ def path_minima(const double[:, ::1] Z, const double[:] values):
     cdef double[::1] least = result
     least[2 * n - 2] = INFINITY
     for row in range(n - 2, -1, -1):
-        pace(team, row)
+        poll_sometimes(team, row)
         least[n + row] = min(least[n + row], values[row])
         least[left_of(merges, row)] = least[right_of(merges, row)] = least[n + row]
     return result[n:]
@@ -77,12 +77,12 @@ def label_by_branch(const double[:, ::1] Z, const double[:] keys, double limit):
     cdef int[::1] slot = result
     with nogil:
         for row in range(n - 1):
-            pace(team, row)
+            poll_sometimes(team, row)
             step = slot[left_of(merges, row)] + slot[right_of(merges, row)]
             slot[n + row] = 1 if keys[row] <= limit else step
         slot[2 * n - 2] = 1
         for row in range(n - 2, -1, -1):
-            pace(team, row)
+            poll_sometimes(team, row)
             a, b, label = left_of(merges, row), right_of(merges, row), slot[n + row]
             if label < 0 or keys[row] <= limit:
                 slot[a] = slot[b] = -abs(label)
@@ -108,7 +108,7 @@ def find_leaders(const double[:, ::1] Z, const int64_t[::1] labels):
     result = np.empty(n, np.intp)
     cdef Py_ssize_t[::1] leaders = result
     for row in range(n - 1):
-        pace(team, row)
+        poll_sometimes(team, row)
         a, b = member[left_of(merges, row)], member[right_of(merges, row)]
         member[n + row] = a if min(a, b) >= 0 and labels[a] == labels[b] else -1
     if member[2 * n - 2] >= 0:

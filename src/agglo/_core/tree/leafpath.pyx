@@ -16,7 +16,7 @@ from agglo._core.tree.minplus cimport TILE, Product, count_tiles, multiply_tile,
 from agglo._core.tree.pathtable cimport (
     Sides,
     Span,
-    Table,
+    PathTable,
     cell,
     distance,
     length,
@@ -33,7 +33,7 @@ cdef enum:
 
 cdef void copy_distances(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Fill some leaves' rows. Consecutive leaves read the same cache lines."""
-    cdef Table* table = <Table*>context
+    cdef PathTable* table = <PathTable*>context
     cdef Py_ssize_t leaf, node, i, j
     cdef Span columns
     for leaf in range(block * TILE, min((block + 1) * TILE, table.n)):
@@ -50,7 +50,7 @@ cdef inline Py_ssize_t tiles_of(const Product* product) noexcept nogil:
 
 
 cdef void multiply(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Table* table = <Table*>context
+    cdef PathTable* table = <PathTable*>context
     cdef Product* product = &table.products[0]
     if block >= tiles_of(product):
         block -= tiles_of(product)
@@ -60,7 +60,7 @@ cdef void multiply(void* context, Py_ssize_t block, int worker) noexcept nogil:
 
 cdef void mirror(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Copy a band of `rows` by `columns` across the diagonal."""
-    cdef Table* table = <Table*>context
+    cdef PathTable* table = <PathTable*>context
     cdef Py_ssize_t i, j, top = table.rows.start + block * TILE
     for j in range(table.columns.start, table.columns.stop):
         for i in range(top, min(top + TILE, table.rows.stop)):
@@ -68,7 +68,7 @@ cdef void mirror(void* context, Py_ssize_t block, int worker) noexcept nogil:
 
 
 cdef int run(
-    Team team, Task task, Table* table, Py_ssize_t blocks, Py_ssize_t steps
+    Team team, Task task, PathTable* table, Py_ssize_t blocks, Py_ssize_t steps
 ) except -1 nogil:
     cdef Py_ssize_t block
     if steps >= SHARED_STEPS:
@@ -78,7 +78,9 @@ cdef int run(
     return 0
 
 
-cdef int cross(Team team, Table* table, Py_ssize_t node, Span outside) except -1 nogil:
+cdef int cross(
+    Team team, PathTable* table, Py_ssize_t node, Span outside
+) except -1 nogil:
     """Extend ways from `outside` into `node`, by the shortest paths through it.
 
     Reads the node's rows of the table, and writes across the diagonal.
@@ -105,7 +107,7 @@ cdef int cross(Team team, Table* table, Py_ssize_t node, Span outside) except -1
 
 
 cdef int cross_by_rows(
-    Team team, const Table* table, Py_ssize_t node, Span ways
+    Team team, const PathTable* table, Py_ssize_t node, Span ways
 ) except -1 nogil:
     """Extend the ways in a few rows through `node`, into the first spare rows."""
     cdef Py_ssize_t way, m, n = table.n, start = table.starts[node]
@@ -132,7 +134,7 @@ cdef int cross_by_rows(
     return 0
 
 
-cdef int join_chained(Team team, Table* table, Sides sides) except -1 nogil:
+cdef int join_chained(Team team, PathTable* table, Sides sides) except -1 nogil:
     """Fill in the paths of a chained merge, for each newest leaf in turn."""
     cdef Sides larger = sides_of(table, sides.columns)
     cdef Span newest = span_of(table, larger.rows), rows = span_of(table, sides.rows)
@@ -147,7 +149,7 @@ cdef int join_chained(Team team, Table* table, Sides sides) except -1 nogil:
     return 0
 
 
-cdef int measure_paths(Team team, Table* table) except -1 nogil:
+cdef int measure_paths(Team team, PathTable* table) except -1 nogil:
     """Fill in the paths through every cluster but the root, which needs none."""
     cdef Py_ssize_t node, n = table.n
     cdef Sides sides
@@ -174,7 +176,7 @@ cdef int measure_paths(Team team, Table* table) except -1 nogil:
 
 
 cdef inline Py_ssize_t best_end(
-    const Table* table, Py_ssize_t node, Py_ssize_t place, double* paths
+    const PathTable* table, Py_ssize_t node, Py_ssize_t place, double* paths
 ) noexcept nogil:
     """Return the end of the shortest path through `node` from `place`."""
     cdef Span ends = read_paths(table, node, place, paths)
@@ -186,7 +188,7 @@ cdef inline Py_ssize_t best_end(
 
 
 cdef Py_ssize_t best_join(
-    Team team, const Table* table, Span lefts, Span rights, const double* paths,
+    Team team, const PathTable* table, Span lefts, Span rights, const double* paths,
     double goal,
 ) except -1 nogil:
     """Return m * n + k for the least paths[m] + distance(m, k) + paths[k].
@@ -195,6 +197,7 @@ cdef Py_ssize_t best_join(
     Ties go to the pair that is side by side already.
     """
     cdef Py_ssize_t m, k, pair = (lefts.stop - 1) * table.n + rights.start
+    # The margins cover another order of the same additions, and subnormal sums.
     cdef double total, best = INFINITY if goal < 0 else goal * (1 + 1e-9) + 1e-320
     for m in range(lefts.stop - 1, lefts.start - 1, -1):
         for k in range(rights.start, rights.stop):
@@ -232,7 +235,7 @@ def choose_swaps(
     cdef double* paths = &cells[n, 0]
     cdef double goal
     cdef Span lefts, rights
-    cdef Table table
+    cdef PathTable table
     table.cells, table.n, table.stride = &cells[0, 0], n, stride
     table.distances, table.merges = &distances[0], merges_of(Z)
     table.starts, table.leaves = &starts[0], &leaves[0]

@@ -144,7 +144,8 @@ cdef inline void multiply_tile(
     for i in range(count):
         terms[i] = i * tile.stride
     if min(tile.height, tile.width) >= SIFTED_SIDE:
-        # Sift by cells spread over the tile, for as long as that drops enough.
+        # Sift by cells spread over the tile, for as long as that drops 15% of the
+        # terms. Steps of 3 and 5 eighths visit each eighth of both sides once.
         for turn in range(8):
             if count < SIFTED_TERMS:
                 break

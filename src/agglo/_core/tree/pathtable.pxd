@@ -19,7 +19,7 @@ cdef struct Sides:
     Py_ssize_t rows, columns
 
 
-cdef struct Table:
+cdef struct PathTable:
     double* cells  # n rows, then a few spare ones
     Py_ssize_t n, stride
     const double* distances
@@ -39,12 +39,12 @@ cdef inline Py_ssize_t length(Span span) noexcept nogil:
     return span.stop - span.start
 
 
-cdef inline Span span_of(const Table* table, Py_ssize_t node) noexcept nogil:
+cdef inline Span span_of(const PathTable* table, Py_ssize_t node) noexcept nogil:
     cdef Py_ssize_t start = table.starts[node]
     return Span(start, start + size_of(table.merges, table.n, node))
 
 
-cdef inline Sides sides_of(const Table* table, Py_ssize_t node) noexcept nogil:
+cdef inline Sides sides_of(const PathTable* table, Py_ssize_t node) noexcept nogil:
     """The root's rows are its left child's, whatever the sizes."""
     cdef Py_ssize_t n = table.n
     cdef Py_ssize_t left = left_of(table.merges, node - n)
@@ -54,7 +54,7 @@ cdef inline Sides sides_of(const Table* table, Py_ssize_t node) noexcept nogil:
 
 
 cdef inline Span far_side(
-    const Table* table, Py_ssize_t node, Py_ssize_t place
+    const PathTable* table, Py_ssize_t node, Py_ssize_t place
 ) noexcept nogil:
     """Return where a path through `node` can end, if it starts at `place`."""
     if node < table.n:
@@ -63,12 +63,14 @@ cdef inline Span far_side(
     return right if place < right.start else Span(table.starts[node], right.start)
 
 
-cdef inline double* cell(const Table* table, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+cdef inline double* cell(
+    const PathTable* table, Py_ssize_t i, Py_ssize_t j
+) noexcept nogil:
     return table.cells + i * table.stride + j
 
 
 cdef inline Span read_paths(
-    const Table* table, Py_ssize_t node, Py_ssize_t place, double* paths
+    const PathTable* table, Py_ssize_t node, Py_ssize_t place, double* paths
 ) noexcept nogil:
     """Write paths[end] for each end of a path through `node` from `place`."""
     cdef Span ends = far_side(table, node, place)
@@ -85,9 +87,12 @@ cdef inline Span read_paths(
 
 
 cdef inline double distance(
-    const Table* table, Py_ssize_t i, Py_ssize_t j
+    const PathTable* table, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
-    """Read the condensed matrix, scaled exactly so that no path's sum overflows."""
+    """Read the condensed matrix, scaled exactly so that no path's sum overflows.
+
+    The scale allows for 2 ** 24 leaves, far more than the table has room for.
+    """
     cdef size_t a = min(table.leaves[i], table.leaves[j])
     cdef size_t b = max(table.leaves[i], table.leaves[j])
     return table.distances[a * (2 * table.n - a - 3) // 2 + b - 1] * 2.0 ** -24

@@ -5,7 +5,14 @@ import numpy as np
 from libc.math cimport INFINITY, sqrt
 
 from agglo._core.runtime.threads cimport Team
-from agglo._core.tree.zrow cimport Merge, left_of, merges_of, pace, right_of, size_of
+from agglo._core.tree.zrow cimport (
+    Merge,
+    left_of,
+    merges_of,
+    poll_sometimes,
+    right_of,
+    size_of,
+)
 
 
 def find_fault(const double[:, ::1] Z):
@@ -17,7 +24,7 @@ def find_fault(const double[:, ::1] Z):
     cdef int[::1] sizes = np.empty(2 * n - 1, np.intc)
     sizes[:n] = 1
     for row in range(n - 1):
-        pace(team, row)
+        poll_sometimes(team, row)
         count = 0
         for column in range(2):
             cell = Z[row, column]
@@ -54,7 +61,7 @@ def fill_counts(double[:, ::1] Z):
     cdef Team team = Team()
     cdef double cell
     for row in range(n - 1):
-        pace(team, row)
+        poll_sometimes(team, row)
         Z[row, 3] = 0
         for column in range(2):
             cell = Z[row, column]
@@ -72,7 +79,7 @@ def subtree_maxima(const double[:, ::1] Z, const double[:] values):
     cdef double left, right
     largest[0] = -INFINITY
     for row in range(n - 1):
-        pace(team, row)
+        poll_sometimes(team, row)
         left = largest[max(left_of(merges, row) - n + 1, 0)]
         right = largest[max(right_of(merges, row) - n + 1, 0)]
         largest[row + 1] = max(values[row], max(left, right))
@@ -88,7 +95,7 @@ def leaf_starts(const double[:, ::1] Z):
     cdef Py_ssize_t[::1] start = result
     start[2 * n - 2] = 0
     for row in range(n - 2, -1, -1):
-        pace(team, row)
+        poll_sometimes(team, row)
         left = left_of(merges, row)
         start[left] = start[n + row]
         start[right_of(merges, row)] = start[n + row] + size_of(merges, n, left)
@@ -104,7 +111,7 @@ def breadth_first(const double[:, ::1] Z):
     cdef Py_ssize_t[::1] queue = result
     queue[0] = n - 2
     for head in range(n - 1):
-        pace(team, head)
+        poll_sometimes(team, head)
         row = queue[head]
         # A leaf is written too, and then overwritten.
         queue[tail] = right_of(merges, row) - n

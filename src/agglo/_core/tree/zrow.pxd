@@ -30,6 +30,6 @@ cdef inline Py_ssize_t size_of(
     return 1 if node < n else <Py_ssize_t>merges[node - n].count
 
 
-cdef inline int pace(Team team, Py_ssize_t step) except -1 nogil:
+cdef inline int poll_sometimes(Team team, Py_ssize_t step) except -1 nogil:
     """Look for Ctrl-C now and then: a pass over ten million rows is not short."""
     return team.poll() if step % 4096 == 4095 else 0

@@ -1,0 +1,258 @@
+"""2-means on one cluster, whose rows are a run of `order`.
+
+With two centres, Lloyd's step only asks on which side of a plane each row lies. A row
+is skipped until the plane has travelled far enough to reach it.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from agglo._core.kmeans.points cimport (
+    RowView,
+    cost,
+    count_blocks,
+    prefetch_row,
+    row_of,
+    uniform,
+)
+from agglo._core.runtime.simd cimport LANES, at_most, load, lowest_bit, spread, store
+from agglo._core.runtime.threads cimport Task, Team
+
+cdef enum:
+    MOST_STEPS = 300  # the default of `kmeans`
+
+
+cdef struct BlockTotals:
+    # What one block of a cluster's rows reports.
+    double squares, farthest_cost
+    Py_ssize_t farthest, gained, changed
+
+
+cdef struct Division:
+    RowView view
+    Py_ssize_t block_rows, stride
+    # By position:
+    Py_ssize_t* order
+    Py_ssize_t* spare_order
+    double* expiry  # the travel at which the row's side must be checked
+    double* radius  # the distance from the cluster's mean
+    char* side
+    double* merges  # the split between positions p - 1 and p is row p - 1
+
+
+cdef struct Split:
+    const Division* division
+    Py_ssize_t start, stop
+    # The plane is where (x - mean) · normal = offset. A unit of travel moves it at
+    # most radius + `usual_radius` at any row.
+    double offset, travel, usual_radius
+    # Vectors. Sums are taken about `mean`, so that a far origin costs no digits.
+    double* mean
+    double* total
+    double* second_sum
+    double* normal  # of length `scale`
+    double* direction  # from the first centre to the second
+    double* spare  # one for each thread
+    double* sums  # one for each block
+    BlockTotals* parts
+
+
+cdef inline const double* row_at(
+    const Split* split, Py_ssize_t p, int worker
+) noexcept nogil:
+    cdef const Division* division = split.division
+    cdef double* spare = split.spare + worker * division.stride
+    return row_of(&division.view, division.order[p], spare)
+
+
+cdef inline void add_offset(
+    double* sums, double sign, const double* x, const double* mean, Py_ssize_t d
+) noexcept nogil:
+    cdef Py_ssize_t j, whole = d - d % LANES
+    for j from 0 <= j < whole by LANES:
+        store(sums + j, load(sums + j) + spread(sign) * (load(x + j) - load(mean + j)))
+    for j in range(d % LANES):
+        sums[whole + j] += sign * (x[whole + j] - mean[whole + j])
+
+
+cdef inline double signed_distance(const Split* split, const double* x) noexcept nogil:
+    """Return how far x lies on the second side of the plane."""
+    cdef Py_ssize_t j, k, d = split.division.view.d, whole = d - d % 4
+    cdef double[4] parts = [0, 0, 0, 0]
+    cdef double total = -split.offset
+    for j from 0 <= j < whole by 4:
+        for k in range(4):
+            parts[k] += split.normal[j + k] * (x[j + k] - split.mean[j + k])
+    for k in range(d % 4):
+        total += split.normal[whole + k] * (x[whole + k] - split.mean[whole + k])
+    return total + ((parts[0] + parts[2]) + (parts[1] + parts[3]))
+
+
+cdef inline void sum_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Add up the rows' offsets from `mean`."""
+    cdef Split* split = <Split*>context
+    cdef const Division* division = split.division
+    cdef Py_ssize_t p, start = split.start + block * division.block_rows
+    cdef double* sums = split.sums + block * division.stride
+    for p in range(start, min(start + division.block_rows, split.stop)):
+        prefetch_row(&division.view, division.order[min(p + 8, split.stop - 1)])
+        add_offset(sums, 1, row_at(split, p, worker), split.mean, division.view.d)
+
+
+cdef inline void random_sum_block(
+    void* context, Py_ssize_t block, int worker
+) noexcept nogil:
+    """Add up the rows' offsets from `mean`, each with a random sign."""
+    cdef Split* split = <Split*>context
+    cdef const Division* division = split.division
+    cdef Py_ssize_t p, start = split.start + block * division.block_rows
+    cdef double* sums = split.sums + block * division.stride
+    cdef double sign
+    for p in range(start, min(start + division.block_rows, split.stop)):
+        sign = 1 if uniform(split.stop - split.start, division.order[p]) < 0.5 else -1
+        add_offset(sums, sign, row_at(split, p, worker), split.mean, division.view.d)
+
+
+cdef inline void survey_block(
+    void* context, Py_ssize_t block, int worker
+) noexcept nogil:
+    """Add up the rows' offsets from `mean` and their squares; find the farthest."""
+    cdef Split* split = <Split*>context
+    cdef const Division* division = split.division
+    cdef Py_ssize_t p, start = split.start + block * division.block_rows
+    cdef double* sums = split.sums + block * division.stride
+    cdef BlockTotals part = BlockTotals(0, -1, start, 0, 0)
+    cdef const double* x
+    cdef double square
+    for p in range(start, min(start + division.block_rows, split.stop)):
+        prefetch_row(&division.view, division.order[min(p + 8, split.stop - 1)])
+        x = row_at(split, p, worker)
+        add_offset(sums, 1, x, split.mean, division.view.d)
+        square = cost(&division.view, x, split.mean)
+        part.squares += square
+        if square > part.farthest_cost:
+            part.farthest, part.farthest_cost = p, square
+        division.side[p], division.expiry[p], division.radius[p] = 0, 0, sqrt(square)
+    split.parts[block] = part
+
+
+cdef inline uint64_t mask_due(
+    const double* expiry, Py_ssize_t count, double travel
+) noexcept nogil:
+    """Set a bit for each of up to 64 rows whose side must be checked."""
+    cdef uint64_t due = 0
+    cdef Py_ssize_t r, whole = count - count % LANES
+    for r from 0 <= r < whole by LANES:
+        due |= <uint64_t>at_most(load(expiry + r), spread(travel)) << r
+    for r in range(whole, count):
+        due |= <uint64_t>(expiry[r] <= travel) << r
+    return due
+
+
+cdef inline void side_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Put rows on their side of the plane; total what the second side gains.
+
+    Masks of 64 rows take the place of branches, which would often be mistaken.
+    """
+    cdef Split* split = <Split*>context
+    cdef const Division* division = split.division
+    cdef Py_ssize_t p, first, start = split.start + block * division.block_rows
+    cdef Py_ssize_t stop = min(start + division.block_rows, split.stop)
+    cdef double* sums = split.sums + block * division.stride
+    cdef BlockTotals part = BlockTotals(0, 0, 0, 0, 0)
+    cdef double distance, speed, travel = split.travel
+    cdef uint64_t due, crossed
+    cdef int change
+    for first from start <= first < stop by 64:
+        due = mask_due(division.expiry + first, min(stop - first, 64), travel)
+        crossed = 0
+        while due:
+            p = first + lowest_bit(due)
+            distance = signed_distance(split, row_at(split, p, worker))
+            speed = division.radius[p] + split.usual_radius
+            division.expiry[p] = travel + fabs(distance) / speed
+            crossed |= <uint64_t>((distance > 0) != division.side[p]) << p - first
+            due &= due - 1
+        while crossed:
+            p = first + lowest_bit(crossed)
+            change = 1 - 2 * division.side[p]
+            division.side[p] += change
+            part.gained += change
+            part.changed += 1
+            add_offset(
+                sums, change, row_at(split, p, worker), split.mean, division.view.d
+            )
+            crossed &= crossed - 1
+    split.parts[block] = part
+
+
+cdef inline int sweep(
+    Split* split, Task task, void* team, double* sums
+) except -1 nogil:
+    """Run `task` on the cluster; add its blocks into `sums` and the first part."""
+    cdef const Division* division = split.division
+    cdef Py_ssize_t j, block
+    cdef Py_ssize_t blocks = count_blocks(split.stop - split.start, division.block_rows)
+    cdef BlockTotals* total = split.parts
+    cdef BlockTotals* part
+    memset(split.sums, 0, 8 * blocks * division.stride)
+    if team:
+        (<Team>team).run(task, split, blocks)
+    else:
+        task(split, 0, 0)
+    for block in range(blocks):
+        for j in range(division.view.d):
+            sums[j] += split.sums[block * division.stride + j]
+    for part in split.parts[1:blocks]:
+        total.squares += part.squares
+        total.gained += part.gained
+        total.changed += part.changed
+        if part.farthest_cost > total.farthest_cost:
+            total.farthest, total.farthest_cost = part.farthest, part.farthest_cost
+    return 0
+
+
+cdef inline void turn_plane(Split* split, double share) noexcept nogil:
+    """Put the plane across `direction`, at that `share` of it from the mean."""
+    cdef const double* direction = split.direction
+    cdef const RowView* view = &split.division.view
+    cdef Py_ssize_t j
+    cdef double old, unit, turn = 0, length = 0
+    for j in range(view.d):
+        length += (direction[j] * view.scale) * (direction[j] * view.scale)
+    length = sqrt(length)
+    cdef double shrink = 1 / length if length else 0
+    for j in range(view.d):
+        unit = direction[j] * view.scale * shrink
+        old = split.normal[j] * (1 / view.scale)
+        turn += (unit - old) * (unit - old)
+        split.normal[j] = unit * view.scale
+    old, split.offset = split.offset, share * length
+    # The margin makes the travel an upper bound despite rounding.
+    split.travel += 1.000001 * max(
+        sqrt(turn), fabs(split.offset - old) / split.usual_radius
+    )
+
+
+cdef inline Py_ssize_t two_means(Split* split, void* team) except -1 nogil:
+    """Start across `direction`. Set each row's side; return the second side's count."""
+    cdef Py_ssize_t j, _, count = 0, size = split.stop - split.start
+    cdef Py_ssize_t d = split.division.view.d
+    cdef double first, second
+    memset(split.second_sum, 0, 8 * d)
+    turn_plane(split, 0)
+    split.travel = 0
+    for _ in range(MOST_STEPS):
+        sweep(split, side_block, team, split.second_sum)
+        count += split.parts.gained
+        if split.parts.changed == 0 or not 0 < count < size:
+            break
+        # The mean divides the line between the two centres as their sizes do.
+        first, second = 1.0 / (size - count), 1.0 / count
+        for j in range(d):
+            split.direction[j] = split.second_sum[j] * second - first * (
+                split.total[j] - split.second_sum[j]
+            )
+        turn_plane(split, 0.5 - <double>count / size)
+    return count
