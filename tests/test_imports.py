@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 
@@ -88,6 +90,27 @@ def test_kernels_import_only_from_their_own_package_and_those_below():
         and imported[2] not in KERNELS[KERNELS.index(importer[2]) :]
     ]
     assert upward == []
+
+
+def test_no_files_import_each_other():
+    files = {
+        path.relative_to(SOURCE).with_suffix("").parts
+        for suffix in (".py", ".pyx", ".pxd")
+        for path in SOURCE.rglob(f"*{suffix}")
+    }
+    graph = defaultdict(set)
+    for importer, imported in links(".py", ".pyx", ".pxd"):
+        # A name is a module, or is defined by one, or by a package's __init__.
+        homes = [
+            (*name, *last)
+            for name in (imported, imported[:-1])
+            for last in ((), ("__init__",))
+        ]
+        home = next((each for each in homes if each in files), None)
+        if home not in (None, importer):
+            graph[importer].add(home)
+    assert len(graph) > 100
+    TopologicalSorter(graph).prepare()  # which raises CycleError, and names the cycle
 
 
 def test_the_declared_dependencies_are_those_that_the_code_imports():

@@ -1,6 +1,5 @@
 """R's results, and those that four tutorials print."""
 
-import json
 
 import numpy as np
 import pandas as pd
@@ -8,16 +7,16 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from agglo import dendrogram, fcluster, linkage
-from support import reference, shared
+from support import reference, reference_file
 from support.tables import assert_same_tree
 
 
 def table(name):
-    return pd.read_csv(shared(f"reference/{name}.csv"))
+    return pd.read_csv(reference_file(f"{name}.csv"))
 
 
 def results(name, case):
-    return json.loads(shared(f"reference/seeds/{name}.json").read_text())[case]
+    return reference(f"seeds/{name}")[case]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_eleven_points():
 
 def test_iris():
     expected = results("computed", "iris")
-    Z = linkage(table("seeds/iris").iloc[:, :4], "ward")
+    Z = linkage(table("iris").iloc[:, :4], "ward")
     assert_same_tree(Z, np.array(expected["ward_Z"]))
     drawn = dendrogram(Z, truncate_mode="lastp", p=10, no_plot=True)
     assert drawn["ivl"] == expected["lastp_10_leaf_labels"]

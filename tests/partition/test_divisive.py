@@ -7,7 +7,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from agglo import divisive
-from support import reference, shared
+from support import reference, reference_file
 
 METHODS = ["diana", "bisect"]
 
@@ -32,7 +32,7 @@ def plain_diana(square):
 
 def test_diana_matches_r():
     found = reference("diana")
-    X = pd.read_csv(shared(f"reference/{found['input']}")).select_dtypes("float")
+    X = pd.read_csv(reference_file(found["input"])).select_dtypes("float")
     for name, case in found["cases"].items():
         Z = divisive(X, metric=name.replace("manhattan", "cityblock"))
         expected = hierarchy.cophenet(np.array(case["Z"], float))
@@ -41,7 +41,6 @@ def test_diana_matches_r():
             assert (hierarchy.cut_tree(Z, int(k)).ravel() + 1).tolist() == labels
 
 
-@pytest.mark.parametrize("kind", ["normal", "cauchy", "outlier", "ratings"])
 def depth_of_rows(Z):
     """Return the mean count of splits above a row, which the work grows with."""
     return Z[:, 3].sum() / (len(Z) + 1)
@@ -68,6 +67,7 @@ def test_bisecting_does_not_take_off_one_level_at_a_time(kind):
         )
 
 
+@pytest.mark.parametrize("kind", ["normal", "cauchy", "outlier", "ratings"])
 def test_diana_follows_its_definition(kind):
     rng = np.random.default_rng(0)
     X = rng.standard_cauchy((250, 3)) if kind == "cauchy" else rng.normal(size=(250, 3))

@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 
 import agglo
 from agglo.partition import group_means, nearest
-from support import reference, shared
+from support import reference, reference_file
 
 DTYPES = [np.float64, np.float32]
 PAIRS = np.array([[0.0], [1], [10], [11]])
@@ -40,7 +40,7 @@ def plain_lloyd(X, centres, steps, metric="sqeuclidean", average=np.mean):
 )
 def test_matches_r(name):
     case = reference("kmeans")["cases"][name]
-    X = pd.read_csv(shared(f"reference/{case['input']}"))[case["columns"]].to_numpy()
+    X = pd.read_csv(reference_file(case["input"]))[case["columns"]].to_numpy()
     lloyd = case["algorithm"] == "Lloyd"
     start = X[case["start_rows"]]
     result = agglo.kmeans(

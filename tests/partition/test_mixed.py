@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import load_iris
 
 import agglo
-from support import reference, shared
+from support import reference, reference_file
 
 
 def groups_at(centres, n, seed=0):
@@ -21,7 +21,7 @@ def groups_at(centres, n, seed=0):
 
 def test_matches_r():
     case = reference("kmeans")["mixed"]
-    X = pd.read_csv(shared(f"reference/{case['input']}")).select_dtypes("float")
+    X = pd.read_csv(reference_file(case["input"])).select_dtypes("float")
     options = {"init": X.iloc[case["start_rows"]], "algorithm": "lloyd"}
     before = agglo.mixed(X, case["k"], consolidate=False, **options)
     assert before.leaf_sizes.tolist() == case["pre"]["size"]

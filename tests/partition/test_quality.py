@@ -12,12 +12,12 @@ from sklearn.datasets import load_iris
 
 import agglo
 from agglo import plot
-from support import reference, shared
+from support import reference, reference_file
 
 
 def test_matches_r():
     found = reference("silhouette")
-    X = pd.read_csv(shared(f"reference/{found['input']}")).select_dtypes("float")
+    X = pd.read_csv(reference_file(found["input"])).select_dtypes("float")
     for name, case in found["cases"].items():
         metric = "cityblock" if "manhattan" in name else "euclidean"
         widths = agglo.silhouette(X, case["labels"], metric)

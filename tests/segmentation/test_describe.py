@@ -5,7 +5,7 @@ from scipy import stats
 
 from agglo import describe
 from agglo.segmentation import rank_variables
-from support import reference, shared
+from support import reference, reference_file
 
 
 def assert_agree(ours, theirs, names):
@@ -22,7 +22,7 @@ def assert_agree(ours, theirs, names):
 @pytest.mark.parametrize("name", ["numeric", "categorical", "mixed"])
 def test_figures_are_those_of_catdes(name):
     case = reference("catdes")["cases"][name]
-    table = pd.read_csv(shared(f"reference/{case['input']}"))[case["columns"]]
+    table = pd.read_csv(reference_file(case["input"]))[case["columns"]]
     profile = describe(table, case["group"])
     names = profile["variable"] + ("=" + profile["level"].astype("str")).where(
         profile["level"].notna(), ""

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+REFERENCE = ROOT / "tests/reference"
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 
 
@@ -17,6 +18,26 @@ def shared(name):
     return path
 
 
+def reference_file(name):
+    """Return the path of a file in tests/reference, or else in ../shared/reference."""
+    path = REFERENCE / name
+    return path if path.exists() else shared(f"reference/{name}")
+
+
+class Cases(dict):
+    """Results by name. Asking for one that is not here skips the test."""
+
+    def __missing__(self, name):
+        pytest.skip(f"the case {name!r} needs ../shared/reference")
+
+
 def reference(name):
-    """Load R's results from ../shared/reference/NAME.json."""
-    return json.loads(shared(f"reference/{name}.json").read_text())
+    """Load R's results from NAME.json, with any further cases that ../shared has."""
+    found = json.loads(reference_file(f"{name}.json").read_text())
+    if (more := ROOT.parent / f"shared/reference/{name}.json").exists():
+        everything = json.loads(more.read_text())
+        cases = everything.get("cases", {}) | found.get("cases", {})
+        return everything | found | ({"cases": cases} if cases else {})
+    if "cases" in found:
+        return found | {"cases": Cases(found["cases"])}
+    return Cases(found)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from support import ROOT, shared
+from support import ROOT, reference_file
 
 
 def customers(n=600, seed=0):
@@ -37,7 +37,7 @@ def penguins():
 
 
 def reference_table(name):
-    path = shared(f"reference/{name}")
+    path = reference_file(name)
     return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from agglo import gower
-from support import reference, shared
+from support import reference, reference_file
 
 
 @pytest.mark.parametrize(
@@ -11,7 +11,7 @@ from support import reference, shared
 )
 def test_distances_are_those_of_daisy(name):
     case = reference("gower")["cases"][name]
-    table = pd.read_csv(shared(f"reference/{case['input']}"))[list(case["types"])]
+    table = pd.read_csv(reference_file(case["input"]))[list(case["types"])]
     found = gower(table, types=case["types"], weights=case["weights"])
     np.testing.assert_allclose(found, np.array(case["distances"], float), atol=1e-14)
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import agglo
 from agglo import hierarchy, plot
-from support import METHODS, shared
+from support import METHODS, ROOT
 from support.trees import chain, sample_trees
 
 
@@ -113,7 +113,7 @@ def test_all_33_names_take_scipys_arguments():
 
 def test_scipys_own_tests_pass():
     pytest.importorskip("scipy", "1.17")  # the tests use its private helpers
-    command = [sys.executable, shared("tools/scipy_suite.py"), "agglo.hierarchy", "-q"]
+    command = [sys.executable, ROOT / "tests/scipy_suite.py", "agglo.hierarchy", "-q"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
 

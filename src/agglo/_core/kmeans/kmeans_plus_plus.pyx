@@ -98,7 +98,8 @@ cdef inline void try_all(
             for part in range(PARTS):
                 delta = load_floats(seeding.trials + j * WIDTH + part * FLOAT_LANES)
                 delta -= spread_floats(rows[r * d + j])
-                costs[r * PARTS + part] += abs_floats(delta) if cityblock else delta * delta
+                delta = abs_floats(delta) if cityblock else delta * delta
+                costs[r * PARTS + part] += delta
 
 
 cdef inline Py_ssize_t list_within_reach(

@@ -170,6 +170,7 @@ cdef inline void score_tile(
     for half in range(2):
         base[half] = spread_floats(0)
         best[half] = second[half] = spread_ints(INT32_MAX)
+    # For Euclidean scores the tile holds -2x, so a quarter of its square is |x|².
     for j in range(d):
         for half in range(2):
             x[half] = load_floats(columns + j * TILE + half * FLOAT_LANES)
@@ -194,14 +195,12 @@ cdef inline void score_tile(
         if cityblock:
             add_tile(
                 <AbsoluteDifferences*>NULL, &score[0], GROUP, approx, stride, 1,
-                columns,
-                d, NULL,
+                columns, d, NULL,
             )
         else:
             add_tile(
                 <FusedProducts*>NULL, &score[0], GROUP, approx, stride, 1,
-                columns,
-                d, NULL,
+                columns, d, NULL,
             )
         for c in range(GROUP):
             for half in range(2):
