@@ -1,32 +1,52 @@
 """The work that each route is expected to do, in the units of `Work`.
 
-These are counts of steps, times the cost of a step. They need not be close: a route
-that runs over its budget hands over to the matrix.
+Each is a count of steps, times a round figure for the cost of a step. None need be
+close: where two routes nearly tie either will do, and a route that runs over its
+budget hands over to the matrix.
 """
 
 from agglo._core.linkage.vector.work import Work
 from agglo.builders.coordinates import Coordinates
 from agglo.builders.methods import Method
-from agglo.builders.problem import Problem
+
+# What a route without a matrix does for each point besides searching: it finds the
+# copies, builds the index, merges and settles ties.
+_TREE_UPKEEP, _LISTS_UPKEEP = 500, 2500
 
 
-def by_matrix(problem: Problem, n: int, d: int) -> float:
-    return n * n / 2 * (3 + 0.04 * d)
+def by_matrix(method: Method, n: int, d: int) -> float:
+    """Expect each distance to be computed from d columns, and then updated once."""
+    # On many columns all distances are computed at once, which suits the cache.
+    computing = min(0.05 * d, 3 + 0.015 * d)
+    return n * n / 2 * (computing + (0.3 if method.spanning else 3))
 
 
 def by_lists(coordinates: Coordinates, method: Method) -> float:
+    """Expect a product for each pair, and then some lists to be made again."""
     m, d = coordinates.rows.shape
-    return m * m * Work(d).costs["product"] + 3000 * m
+    costs = Work(d).costs
+    pair = 2 * costs["product"]
+    if coordinates.are_scored_by_members(method):
+        pair += by_matrix(method, 1, d) * 3  # they finish in a matrix, but more slowly
+    elif not method.spanning:
+        pair += costs["lone_product"] / 4
+    return m * (_LISTS_UPKEEP + m / 2 * pair)
 
 
 def building(m: int, d: int) -> float:
-    return m * (60 + 10 * d)
-
-
-def count_probes(m: int) -> int:
-    return min(max(m // 150, 24), 400)
+    """Return the work of building a k-d tree."""
+    return m * 10 * (d + 2)
 
 
 def by_tree(coordinates: Coordinates, method: Method, search: float) -> float:
+    """Expect some searches from each point, given the work of a typical one."""
     m, d = coordinates.rows.shape
-    return m * (500 + 3 * search)
+    if method.spanning:
+        return m * (_TREE_UPKEEP + search)
+    if not coordinates.are_scored_by_members(method):
+        return m * (_TREE_UPKEEP + 3 * search)  # the chain makes three for each merge
+    # Centroids bound these scores loosely, so the searches are wider and dearer.
+    if not method.averages:
+        return m * (_TREE_UPKEEP + 12 * search)
+    pairs = m / 2 * Work(d).costs["member_pair"] if d > 2 else 0
+    return m * (_TREE_UPKEEP + 6 * search + pairs)

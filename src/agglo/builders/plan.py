@@ -89,7 +89,7 @@ def _quickest(
     method, (m, d) = problem.method, coordinates.rows.shape
     # To follow SciPy's ties, the matrix must hold the copies of a row too.
     n = problem.given.n if scipy_ties else m
-    by_matrix = estimates.by_matrix(problem, n, d)
+    by_matrix = estimates.by_matrix(method, n, d if problem.points else 0)
     expected = {"lists": estimates.by_lists(coordinates, method)}
     budget = by_matrix
     if matrix.bytes_needed(n, method, d) <= _MOST_MATRIX_BYTES or not problem.points:
@@ -102,7 +102,8 @@ def _quickest(
     # A probe must not cost much, since the tree may well lose.
     if d <= kd_tree.WIDEST and 8 * estimates.building(m, d) < min(expected.values()):
         tree = indexes.build_kd_tree(coordinates, method, team)
-        search = tree.probe(estimates.count_probes(m))
+        # Enough searches for a fair mean, yet under 1% of a run's.
+        search = tree.probe(min(max(m // 150, 24), 400))
         expected["tree"] = estimates.by_tree(coordinates, method, search)
     route = min(expected, key=expected.__getitem__)
     listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
