@@ -36,6 +36,7 @@ nav:
   - migrating.md
   - Guide:
       - choosing.md
+      - tables.md
       - linkage.md
       - trees.md
       - kmeans.md

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -71,20 +72,24 @@ def read(path: Path) -> pd.DataFrame:
     return read_values(table, table.names, Settings()).frame
 
 
-def write_clean(path: Path, n: int) -> None:
-    """Save the segment suite's customers, with identifiers and four decimals."""
+def identified(n: int) -> pd.DataFrame:
+    """Return the segment suite's customers, with identifiers and four decimals."""
     table = customers(n)[0]
     numbers = table.select_dtypes("float").columns
     table[numbers] = table[numbers].round(4)
     table.insert(0, "id", "C" + pd.RangeIndex(n).astype(str))
+    return table
+
+
+def write_clean(path: Path, n: int) -> None:
     options = pyarrow.csv.WriteOptions(quoting_style="none")
-    pyarrow.csv.write_csv(pa.Table.from_pandas(table), path, options)
+    pyarrow.csv.write_csv(pa.Table.from_pandas(identified(n)), path, options)
 
 
 def same_values(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
     assert list(ours) == list(theirs)
     for column, values in ours.items():
-        if values.dtype.kind == "f":
+        if values.dtype.kind in "fi":
             np.testing.assert_allclose(values, theirs[column], rtol=1e-12)
         elif values.dtype.kind == "M":
             assert (values.to_numpy() == pd.to_datetime(theirs[column])).all()
@@ -125,18 +130,46 @@ def whole_command(bench: Bench, clean: Path, rows: str) -> None:
     bench.compare(f"agglo segment, {rows}", lambda: python(*command), peers, check)
 
 
+def expression(n: int, form: str) -> pd.DataFrame:
+    """Return samples by 5,000 genes: measurements, with or without gaps, or counts."""
+    rng = np.random.default_rng(0)
+    shape = n, 5000
+    values = rng.poisson(3, shape) if form == "counts" else rng.normal(size=shape)
+    table = pd.DataFrame(values.round(4)).add_prefix("gene ")
+    table = table.mask(rng.random(shape) < 0.02) if form == "with NA" else table
+    return pd.concat(
+        [pd.Series(range(n), name="sample").map("s{}".format), table], axis=1
+    )
+
+
 def other_files(bench: Bench, folder: Path) -> None:
-    for kind, shape, n, theirs in (
-        ("csv", "wide", bench.size(2000, 200), pd.read_csv),
-        ("xlsx", "usual", bench.size(10_000, 1000), pd.read_excel),
-        ("parquet", "usual", bench.size(200_000, 10_000), pd.read_parquet),
+    def compare(work: str, kind: str, make: Callable[[], pd.DataFrame]) -> None:
+        if not bench.wants(work := f"read {kind}, {work}"):
+            return
+        path = folder / f"table.{kind}"
+        save = getattr(make(), f"to_{kind.replace('xlsx', 'excel')}")
+        save(path, index=False, **({"na_rep": "NA"} if kind == "csv" else {}))
+        theirs = getattr(pd, f"read_{kind.replace('xlsx', 'excel')}")
+        options = {"engine": "calamine"} if kind == "xlsx" else {}
+        peers = {f"pandas.{theirs.__name__}": partial(theirs, path, **options)}
+        bench.compare(work, partial(read, path), peers, same_values)
+
+    def usual(n: int) -> pd.DataFrame:
+        return shaped("usual", n)[0].round(4)
+
+    few, many = bench.size(200, 20), bench.size(2000, 100)
+    for n, form in (
+        (few, "plain"),
+        (many, "plain"),
+        (many, "with NA"),
+        (many, "counts"),
     ):
-        if bench.wants(work := f"read {kind}, {shape}, {n:,} rows"):
-            table, path = shaped(shape, n)[0].round(4), folder / f"{shape}.{kind}"
-            getattr(table, f"to_{kind.replace('xlsx', 'excel')}")(path, index=False)
-            options = {"engine": "calamine"} if kind == "xlsx" else {}
-            peers = {f"pandas.{theirs.__name__}": partial(theirs, path, **options)}
-            bench.compare(work, partial(read, path), peers, same_values)
+        compare(f"{n:,} x 5,001, {form}", "csv", partial(expression, n, form))
+    n = bench.size(10_000, 1000)
+    compare(f"{n:,} x 15", "xlsx", partial(usual, n))
+    n = bench.size(1_000_000, 10_000)
+    compare(f"{n:,} x 15", "parquet", partial(usual, n))
+    compare(f"{n:,} x 21, customers", "parquet", partial(identified, n))
 
 
 def against_scripts(bench: Bench, folder: Path, n: int) -> None:

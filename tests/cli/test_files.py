@@ -168,14 +168,14 @@ def test_rows_are_written_in_the_format_that_the_name_says(shell):
 
     assert ".xlsx or" in shell.refusal("predict", "out", file, "-o", "scored.xls")
     shell.run("tree", file, "--gaps", "skip", "--labels", "tree.xlsx")
-    assert pd.read_excel("tree.xlsx")["cluster"].isna().sum() == 5
+    assert pd.read_excel("tree.xlsx", engine="openpyxl")["cluster"].isna().sum() == 5
 
 
 def test_parquets_types_reach_a_workbook(shell):
     pq.write_table(pa.table(FRAME.assign(**EXTRA_COLUMNS)), "all.parquet")
     labels, _ = segmented(shell, "all.parquet")
     shell.run("predict", "out", "all.parquet", "-o", "all.xlsx")
-    book = pd.read_excel("all.xlsx")
+    book = pd.read_excel("all.xlsx", engine="openpyxl")
     assert book["segment"].tolist() == labels
     assert book["nanoseconds"].tolist() == EXTRA_COLUMNS["nanoseconds"].tolist()
 

@@ -272,6 +272,21 @@ def test_a_wide_table_is_read_as_its_columns_are_alone(read):
         pd.testing.assert_series_equal(wide[names[i]], read(as_csv(pair))[1][names[i]])
 
 
+@pytest.mark.parametrize(
+    ("spell", "sep"),
+    [
+        ("{:.3f}".format, ","),
+        (lambda x: f"{x:.2f}".replace(".", ","), ";"),
+        (lambda x: "NA" if x < 3 else f"{x:.0f}", "\t"),
+    ],
+)
+def test_a_wide_table_is_read_in_any_spelling(read, spell, sep):
+    cells = np.vectorize(spell)(np.random.default_rng(0).uniform(2, 14, (20, 300)))
+    rows = [[f"c{i}" for i in range(300)], *cells.tolist()]
+    numbers = np.char.replace(np.char.replace(cells, ",", "."), "NA", "nan")
+    np.testing.assert_array_equal(read(as_csv(rows, sep))[1], numbers.astype(float))
+
+
 def test_a_workbook_s_error_cells_are_gaps(read):
     rows = [["a", "b"], [1, 2.5], [2, "#DIV/0!"], [3, 2.5]]
     assert read(as_xlsx(data=rows))[1]["b"].isna().tolist() == [False, True, False]

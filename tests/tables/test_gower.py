@@ -82,3 +82,10 @@ def test_infinity_is_located_and_too_many_rows_are_refused():
         gower({"x": [np.nan, 1, np.inf]})
     with pytest.raises(MemoryError, match="2,000,000 rows"):
         gower({"x": np.zeros(2_000_000)})
+
+
+def test_logical_columns_give_daisys_distances_when_they_are_asymmetric():
+    # R: daisy(data.frame(a = c(1, 2, 4), f = c(FALSE, FALSE, TRUE)), "gower")
+    table = {"a": [1, 2, 4], "f": [False, False, True]}
+    found = gower(table, types={"f": "asymmetric"})
+    assert found == pytest.approx([0.3333333, 1, 0.8333333])

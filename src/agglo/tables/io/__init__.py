@@ -2,19 +2,20 @@
 
 Three steps, each unaware of the next:
 
-1. `sources` has libraries turn a file into a `Grid` of text, exactly as typed.
+1. `sources` has libraries turn a file into a `Grid` of cells, exactly as typed.
+   Those of a Parquet file keep their types.
 2. `layout` finds the `Table` in it: the header and the data rows.
-3. `columns` decides each column's type, and reads it with `tables.parsing`.
+3. `values` decides each column's type, and reads it with `tables.parsing`.
 
 Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
 ValueError that names the place and the option that settles it.
 """
 
-from agglo.tables.io.columns import Values, read_values
 from agglo.tables.io.layout import find_table
 from agglo.tables.io.settings import Habits, Settings
 from agglo.tables.io.sources import read_grid
 from agglo.tables.io.table import Table
+from agglo.tables.io.values import Values, read_values
 
 __all__ = ["Habits", "Settings", "Table", "Values", "read_table", "read_values"]
 

@@ -1,6 +1,6 @@
-"""Decide each column's type, and settle what one column cannot tell alone."""
+"""Type and read one column of a file. A doubt is refused, naming an option."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,13 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.wording import count_of
-from agglo._base.work import map_columns
 from agglo.tables.columns import MOST_LEVELS
 from agglo.tables.io.categories import read_category
 from agglo.tables.io.settings import Habits, Settings
-from agglo.tables.io.table import SHORT, Table
+from agglo.tables.io.table import Table
 from agglo.tables.io.typed import distinct_text, spell, to_values
-from agglo.tables.io.wide import Block, read_block
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.conventions import (
     CONVENTIONS,
@@ -41,65 +39,18 @@ from agglo.tables.parsing.numbers import (
     Numbers,
     read_numbers,
 )
-from agglo.tables.parsing.text import among, distinct, fold, fold_words, option, shown
-
-# From this many columns, a short table is read in blocks.
-_WIDE = 50
+from agglo.tables.parsing.text import among, distinct, fold, option, shown
 
 
-@dataclass
-class Values:
-    """Typed columns, on an index of the file's row numbers."""
-
-    frame: pd.DataFrame
-    notes: list[str]
-    habits: Habits
-    # The columns in which every cell is a number or empty.
-    numeric: set[str]
-
-
-def read_values(
-    table: Table,
-    names: Sequence[str],
-    settings: Settings,
-    types: Mapping[str, Kind] | None = None,
-    expected: Mapping[str, Kind] | None = None,
-    earlier: Habits | None = None,
-) -> Values:
-    """Read the named columns as numbers, dates, durations or categories.
-
-    `types` are the user's orders: a cell that does not fit becomes a gap. The
-    rest describe an earlier file. A cell that does not fit an `expected` type is
-    refused, and `earlier` settles what this file leaves open. Levels that are
-    `expected` keep their spellings, for a model to match.
-    """
-    earlier = earlier or Habits()
-    missing = fold_words([*settings.missing, *earlier.missing])
-    keep_case = settings.keep_case or earlier.keep_case
-    settings = replace(settings, missing=missing, keep_case=keep_case)
-    reader = _Reader(table, settings, types or {}, expected or {}, earlier)
-    return reader.read(names)
-
-
-def _as_frame(
-    names: Sequence[str], values: dict[str, Any], block: Block, index: pd.Index
-) -> pd.DataFrame:
-    others = pd.DataFrame(
-        {n: values[n] for n in names if n in values}, index, copy=False
-    )
-    if not block.names:
-        return others
-    numbers = pd.DataFrame(block.values.T, index, block.names, copy=False)
-    return pd.concat([others, numbers], axis=1).reindex(columns=names)
-
-
-def _gap_note(words: list[str], count: int) -> str:
+def gap_note(words: list[str], count: int) -> str:
     listed = ", ".join(map(shown, words[:5]))
     return f"{listed} read as a gap, in {count_of(count, 'cell')}."
 
 
 @dataclass
-class _Reader:
+class ColumnReader:
+    """Reads the columns of `table`; the arguments are those of `read_values`."""
+
     table: Table
     settings: Settings
     types: Mapping[str, Kind]
@@ -108,75 +59,8 @@ class _Reader:
     notes: dict[str, list[str]] = field(default_factory=dict)
     gaps: dict[str, list[str]] = field(default_factory=dict)
 
-    def read(self, names: Sequence[str]) -> Values:
-        rows = len(self.table.rows)
-        block = self._read_wide(names)
-        in_block = set(block.names)
-        left = [name for name in names if name not in in_block]
-        found = dict(zip(left, map_columns(self._classify, left, rows), strict=True))
-        marks = [c.marks for c in found.values() if isinstance(c, Numbers)]
-        if not self._confirms(block, marks):
-            found |= {name: self._classify(name) for name in block.names}
-            block = Block([], np.empty((0, rows)))
-        numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
-        dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
-        gaps = [*block.gaps, *(gap for c in numbers.values() for gap in c.gaps)]
-        spelt = set(fold_words(gaps))
-        rest = [name for name in found if name not in numbers and name not in dates]
-        others = map_columns(lambda name: self._as_other(name, spelt), rest, rows)
-        values = dict(zip(rest, others, strict=True))
-        decimal = self.settings.decimal or agreed(
-            [block.marks, *(c.marks for c in numbers.values())]
-        )
-        order = self.settings.dates or agreed(c.orders for c in dates.values())
-        values |= {n: self._as_numbers(n, c, decimal) for n, c in numbers.items()}
-        values |= {n: self._as_dates(n, c, order) for n, c in dates.items()}
-        index = pd.Index(self.table.rows, name="row")
-        frame = _as_frame(names, values, block, index)
-        notes = [f"{n}: {note}" for n in names for note in self.notes.get(n, ())]
-        if block.gaps:
-            note = _gap_note(list(block.gaps), block.gaps.total())
-            notes.append(
-                f"Among {count_of(len(block.names), 'column')} of numbers: {note}"
-            )
-        percentages = [name for name, column in numbers.items() if "%" in column.units]
-        settings = self.settings
-        habits = Habits(
-            decimal,
-            order,
-            settings.keep_case,
-            list(settings.missing),
-            self.gaps,
-            percentages,
-            [name for name in self.types if name in numbers or name in dates],
-            self.table.separator,
-            self.table.code_page,
-        )
-        numeric = {n for n, c in numbers.items() if not (c.gaps or c.words.any())}
-        numeric.update(() if block.gaps else block.names)
-        return Values(frame, notes, habits, numeric)
-
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(name, []).append(note)
-
-    def _read_wide(self, names: Sequence[str]) -> Block:
-        table, rows = self.table, len(self.table.rows)
-        is_text = not table.stored and not table.typed
-        if len(names) < _WIDE or rows >= SHORT or self.settings.missing or not is_text:
-            return Block([], np.empty((0, rows)))
-        wanted = {**self.expected, **self.types}
-        likely = [n for n in names if wanted.get(n, Kind.NUMBER) == Kind.NUMBER]
-        return read_block(table.cells, likely, rows)
-
-    def _confirms(self, block: Block, others: list[set[str]]) -> bool:
-        """Say whether the block's columns would be read the same one by one."""
-        asked, separator = self.settings.decimal, self.table.separator
-        if not block.assumed:
-            return True
-        if not (marks := set(asked or "").union(block.marks, *others)):
-            return separator != ";" and self.earlier.decimal != ","
-        # Decimal commas in a comma-separated file earn each column a note.
-        return len(marks) == 1 and block.assumed == marks and separator not in marks
 
     def _wanted(self, name: str) -> Kind | None:
         return self.types.get(name) or self.expected.get(name)
@@ -198,9 +82,9 @@ class _Reader:
         return to_values(column)
 
     def _note_gaps(self, name: str, words: list[str], count: int) -> None:
-        self._note(name, _gap_note(words, count))
+        self._note(name, gap_note(words, count))
 
-    def _classify(self, name: str) -> Numbers | Dates | None:
+    def classify(self, name: str) -> Numbers | Dates | None:
         """Return the column as numbers or dates, or None for anything else."""
         table, missing = self.table, list(self.settings.missing)
         if stated := self._stated(name):
@@ -290,7 +174,7 @@ class _Reader:
         values = {m: np.where(is_stored, stored, v) for m, v in column.values.items()}
         return replace(column, values=values)
 
-    def _as_numbers(self, name: str, column: Numbers, usual: str | None) -> np.ndarray:
+    def as_numbers(self, name: str, column: Numbers, usual: str | None) -> np.ndarray:
         mark = self.settings.decimal or agreed([column.marks]) or usual
         if mark is None and len(column.doubtful()):
             mark = self._assume_decimal(name, column)
@@ -354,7 +238,7 @@ class _Reader:
                 f"had percent signs there. Add them, or pass {retype} if 1 means 100%."
             )
 
-    def _as_dates(self, name: str, column: Dates, usual: str | None) -> np.ndarray:
+    def as_dates(self, name: str, column: Dates, usual: str | None) -> np.ndarray:
         if not column.orders and not len(column.doubtful()):
             return column.values["dmy"]
         order = self.settings.dates or agreed([column.orders]) or usual
@@ -379,7 +263,7 @@ class _Reader:
             self._note(name, f"dates are read with {CONVENTIONS[order]}.")
         return column.values[order]
 
-    def _as_other(self, name: str, spelt_gaps: set[str]) -> Any:
+    def as_other(self, name: str, spelt_gaps: set[str]) -> Any:
         """Return a column of durations or of levels."""
         if self._stated(name):
             return self._typed_values(name)
