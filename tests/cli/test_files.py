@@ -66,6 +66,7 @@ EXTRA_COLUMNS = {
     "flags": pd.array([None, *(COUNTS[1:] > 900)], "boolean"),
     "grades as text": (COUNTS % 4).astype(str),
     "ordered": pd.Categorical.from_codes(COUNTS % 3, ["10", "9", "a"], ordered=True),
+    "lists": [[x % 2] for x in COUNTS],
     "nothing": [None] * len(ROWS),
 }
 

@@ -283,8 +283,10 @@ def test_a_wide_table_is_read_as_its_columns_are_alone(read):
 def test_a_wide_table_is_read_in_any_spelling(read, spell, sep):
     cells = np.vectorize(spell)(np.random.default_rng(0).uniform(2, 14, (20, 300)))
     rows = [[f"c{i}" for i in range(300)], *cells.tolist()]
-    numbers = np.char.replace(np.char.replace(cells, ",", "."), "NA", "nan")
-    np.testing.assert_array_equal(read(as_csv(rows, sep))[1], numbers.astype(float))
+    numbers = [float(x.replace(",", ".").replace("NA", "nan")) for x in cells.flat]
+    np.testing.assert_array_equal(
+        read(as_csv(rows, sep))[1].to_numpy().ravel(), numbers
+    )
 
 
 def test_a_workbook_s_error_cells_are_gaps(read):

@@ -111,7 +111,8 @@ def to_pandas(X: Any, name: str) -> Any:
         return X
     if library is Library.POLARS:
         _refuse_lazy(X, name)
-        return to_pandas(X.to_arrow(), name)
+        converted = to_pandas(X.to_arrow(), name)
+        return converted if converted.ndim == 2 else converted.rename(X.name)
     if library is Library.DASK:
         return to_pandas(X.compute(), name)
     if library is Library.XARRAY:

@@ -268,6 +268,12 @@ class ColumnReader:
         if self._stated(name):
             return self._typed_values(name)
         table, is_guessed = self.table, self._wanted(name) is None
+        if (
+            is_guessed
+            and name in table.typed
+            and pa.types.is_nested(table.typed[name].type)
+        ):
+            return table.typed[name].to_numpy()  # lists and records are no levels
         is_long = is_guessed and len(table.rows) > 10 * SAMPLE
         if is_long and pc.count_distinct(self._sample(name)).as_py() > MOST_LEVELS:
             # Names or free text, which nothing reads level by level.
