@@ -10,7 +10,7 @@ import scipy  # which loads `spatial` on first use
 
 from agglo._base.limits import require_memory
 from agglo._base.metrics import metric_name, undefined_rows
-from agglo._base.wording import count_of
+from agglo._base.wording import count_of, list_names
 from agglo.cli.distances import (
     Matrix,
     find_matrix,
@@ -22,7 +22,7 @@ from agglo.cli.features import find_identifier, read_flags, split_vectors
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.layouts import Layouts
 from agglo.segmentation.prepare.preparation import prepare
-from agglo.tables.columns import list_names, read_column
+from agglo.tables.columns import read_column
 from agglo.tables.gower import gower
 from agglo.tables.io import Settings, Table, Values, read_values
 from agglo.tables.io.sources import read_grid

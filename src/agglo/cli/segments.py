@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from agglo._base.wording import count_of
+from agglo._base.wording import count_of, list_names
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.models import dump_model, load_model
@@ -23,7 +23,7 @@ from agglo.cli.outputs import (
 from agglo.segmentation import segment
 from agglo.segmentation.prepare.variables import Category
 from agglo.segmentation.result import report_page
-from agglo.tables.columns import list_names, read_levels
+from agglo.tables.columns import read_levels
 from agglo.tables.io import Table, read_table, read_values
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.levels import find_levels

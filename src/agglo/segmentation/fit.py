@@ -19,7 +19,7 @@ from agglo.segmentation.hcpc.hierarchy import (
 from agglo.segmentation.hcpc.separation import SeparatedGroups, find_separated
 from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
-from agglo.tables.columns import as_table
+from agglo.tables.arguments import as_table
 
 # From pandas 3, an edit to the caller's table cannot reach a shallow copy.
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3

@@ -1,7 +1,6 @@
 """Read a table's columns as numbers or as coded levels, whatever their dtypes."""
 
 import datetime
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,11 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from agglo._base.checks import as_weights
-from agglo._base.wording import list_names
 from agglo._core.table import table_sums
-from agglo.tables.alignment import align_rows
-from agglo.tables.frames import column_names, is_dask, refuse_dask, to_pandas
 from agglo.tables.kinds import Kind, Reason, Unusable
 from agglo.tables.parsing import inference
 from agglo.tables.parsing.conventions import Doubt, agreed
@@ -76,76 +71,6 @@ class Column:
         """Send each level to a new one, or to -1."""
         lookup = np.append(new_codes, -1).astype(np.min_scalar_type(-len(levels) - 1))
         return replace(self, data=lookup[self.data], levels=levels)
-
-
-def as_table(table: Any) -> pd.DataFrame:
-    """Return `table` as a DataFrame, without copying one."""
-    if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
-        raise ValueError(
-            "table must be a DataFrame, not a file name. Read the file first, "
-            "for example with pandas.read_csv."
-        )
-    if hasattr(table, "toarray"):
-        raise ValueError("table is a sparse matrix. Pass table.toarray().")
-    if is_dask(table) and column_names(table) is not None:
-        refuse_dask(table, "This function")
-    if isinstance(table := to_pandas(table, "table"), pd.DataFrame):
-        return table
-    try:
-        return to_pandas(
-            pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table),
-            "table",
-        )
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"table does not convert to a DataFrame: {error}") from None
-
-
-def name_text(name: Any) -> str:
-    """Spell a column's name, alike for NumPy's numbers and Python's."""
-    if isinstance(name, tuple):
-        name = tuple(x.item() if isinstance(x, np.number) else x for x in name)
-    return str(name)
-
-
-def by_name(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """Return the columns under the text of their names."""
-    named = {name_text(name): series for name, series in table.items()}
-    if len(named) < table.shape[1]:
-        name, count = Counter(map(name_text, table.columns)).most_common(1)[0]
-        raise ValueError(f"table has {count} columns named {name!r}. Rename them.")
-    return named
-
-
-def is_name(value: Any, known: Mapping[str, Any]) -> bool:
-    """Say whether an argument names a column, and is not a value for each row."""
-    if isinstance(value, tuple):
-        return name_text(value) in known
-    return value is not None and types.is_scalar(value)
-
-
-def check_names(names: Any, argument: str, known: dict[str, Any]) -> list[str]:
-    """Return the text of one name or of several, all of which must be `known`."""
-    is_one = not types.is_list_like(names) or is_name(names, known)
-    wanted = [name_text(name) for name in ([names] if is_one else names)]
-    if absent := [name for name in wanted if name not in known]:
-        raise ValueError(
-            f"{argument} names {list_names(absent)}, which the table lacks. "
-            f"It has {list_names(list(known))}."
-        )
-    return wanted
-
-
-def read_weights(weights: Any, table: pd.DataFrame) -> np.ndarray | None:
-    """Return row weights, given as values or as a column's name, with a mean of 1."""
-    if weights is None:
-        return None
-    if is_name(weights, named := by_name(table)):
-        weights = named[check_names(weights, "weights", named)[0]]
-    values = as_weights(align_rows(weights, table, "weights"), len(table))
-    if values.min() == values.max():
-        return None
-    values = values / values.max()
-    return values / values.mean()
 
 
 def usual_in(named: Mapping[str, pd.Series]) -> Usual:

@@ -11,15 +11,8 @@ from agglo._base.limits import require_memory
 from agglo._base.work import start_team
 from agglo._core.table import table_geometry
 from agglo.tables.alignment import align
-from agglo.tables.columns import (
-    as_table,
-    by_name,
-    check_names,
-    read_as,
-    read_column,
-    read_levels,
-    usual_in,
-)
+from agglo.tables.arguments import as_table, by_name, check_names
+from agglo.tables.columns import read_as, read_column, read_levels, usual_in
 from agglo.tables.frames import row_index, to_pandas
 from agglo.tables.kinds import Kind, Unusable
 from agglo.tables.parsing.inference import Usual

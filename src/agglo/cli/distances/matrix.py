@@ -10,8 +10,8 @@ import pandas as pd
 from agglo._base.distances import open_stored
 from agglo._base.forms import Fault, Form, NotDistances, form_of
 from agglo._base.observations import read_observations
+from agglo._base.wording import list_names
 from agglo._core.runtime.threads import Team
-from agglo.tables.columns import list_names
 from agglo.tables.io import Table, Values
 from agglo.tables.parsing.text import shown
 

@@ -13,17 +13,15 @@ from agglo._base.checks import as_weights
 from agglo._base.work import map_columns
 from agglo._core.table import table_sums
 from agglo.tables.alignment import align_rows
-from agglo.tables.columns import (
-    Column,
+from agglo.tables.arguments import (
     as_table,
     by_name,
     check_names,
     is_name,
     name_text,
-    read_informative,
     read_weights,
-    usual_in,
 )
+from agglo.tables.columns import Column, read_informative, usual_in
 from agglo.tables.frames import to_pandas
 from agglo.tables.kinds import Unusable
 from agglo.tables.parsing.inference import Usual

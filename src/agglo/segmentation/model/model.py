@@ -9,12 +9,13 @@ from pandas.api.types import is_scalar
 
 from agglo._base.checks import as_count
 from agglo._base.files import PathLike, write_atomically
+from agglo._base.wording import list_names
 from agglo.partition import nearest
 from agglo.segmentation.explain.rules import Rules
 from agglo.segmentation.explain.traits import Trait, find_traits
 from agglo.segmentation.model import storage, summary
 from agglo.segmentation.model.record import Record
-from agglo.tables.columns import as_table, by_name, list_names, name_text
+from agglo.tables.arguments import as_table, by_name, name_text
 from agglo.tables.kinds import Unusable
 
 

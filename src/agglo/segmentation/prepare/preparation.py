@@ -28,15 +28,17 @@ from agglo.segmentation.prepare.variables import (
     match_levels,
 )
 from agglo.segmentation.prepare.weights import weight_of_a_row
-from agglo.tables.columns import (
-    Column,
+from agglo.tables.arguments import (
     by_name,
     check_names,
     is_name,
     name_text,
+    read_weights,
+)
+from agglo.tables.columns import (
+    Column,
     read_informative,
     read_levels,
-    read_weights,
     refuse_identifiers,
     usual_in,
 )

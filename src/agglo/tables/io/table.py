@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from agglo._base.limits import require_memory
-from agglo.tables.columns import list_names
+from agglo._base.wording import list_names
 from agglo.tables.io.typed import Spelt
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import fold_words, shown
