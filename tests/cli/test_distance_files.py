@@ -74,6 +74,8 @@ def noisy(d):
 NAMED = {
     "top": lambda d: noisy(d).to_csv(index=False),
     "top, float32": lambda d: (d + 1e-7 * np.eye(len(d))).to_csv(index=False),
+    "top, reordered": lambda d: d.iloc[:, ::-1].to_csv(index=False),
+    "many remarks": lambda d: d.assign(**dict.fromkeys("tuvwxyz", 5)).to_csv(),
     "side": lambda d: noisy(d).to_csv(header=False),
     "side, title": lambda d: "Distances\n\n" + d.to_csv(header=False),
     "title": lambda d: "Distances\nFrom:,the lab\n\n" + d.to_csv() + "\nSource: us\n",
@@ -279,6 +281,7 @@ HOLED = S.mask(S == 0.7)
         (HOLED.to_csv(), "'bee' to 'cat'"),
         (HOLED.to_csv(index=False), "'bee' to 'cat'"),
         (pairs(HOLED).to_csv(), "'bee' and 'cat'"),
+        (pairs(S).to_csv(index=False).replace("cat,bee", ",bee"), "such as ''"),
         (pairs(S).to_csv(index=False) + "bee,cat,5\n", "row 8 gives that pair"),
         ((S + 0.3 * np.eye(4)).to_csv(index=False), "to itself is 0"),
         (phylip(S.replace(0.7, -1)), "cannot be negative"),
@@ -302,6 +305,19 @@ def test_a_named_metric_reads_a_matrix_as_rows_with_a_word(shell, metric):
     assert shell.run("tree", file, *options).says("could hold distances")
     Z = tree_of(shell, (1 - S).to_csv(), *options, "--method=average")
     np.testing.assert_allclose(Z, hierarchy.linkage(pdist(1 - S, metric), "average"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        S.iloc[:, :3].to_csv(),
+        pairs(upper(pd.DataFrame(S.to_numpy())))[1:].to_csv(index=False),
+        pairs(S, "goals").assign(crowd=7, goals=np.arange(16) % 5).to_csv(index=False),
+    ],
+    ids=["some columns", "some pairs", "matches"],
+)
+def test_what_may_be_part_of_a_matrix_is_read_as_rows_with_a_word(shell, content):
+    assert shell.run("tree", shell.save(content)).says("could hold distances")
 
 
 @pytest.mark.parametrize("form", ["pairs", "lower, neither", "PHYLIP"])

@@ -43,9 +43,9 @@ def test_an_identifier_names_the_leaves(shell, heading, options):
     assert f"({IDS[0]}" in summary
 
 
-def test_an_identifier_may_repeat_or_follow_a_name(shell):
+def test_an_identifier_may_repeat_and_stand_anywhere(shell):
     table = COUNTS.copy()
-    table.insert(0, "ENTREZID", [*IDS[:-1], IDS[0]])
+    table.insert(2, "ENTREZID", [*IDS[:-1], IDS[0]])
     np.testing.assert_allclose(run(shell, table.to_csv(), *CORRELATION)[0], BY_GENE)
 
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.cluster import hierarchy as scipy
 from scipy.spatial import distance
 from scipy.spatial.distance import cdist, pdist, squareform
@@ -85,7 +86,9 @@ def test_the_other_libraries_names_read_a_square_as_rows_and_warn(call):
     assert_same_tree(Z, scipy.linkage(pdist(S), "average"))
 
 
-def test_fclusterdata_warns_of_a_square():
+def test_fclusterdata_and_the_heatmap_warn_of_a_square():
+    with pytest.warns(scipy.ClusterWarning, match="X looks"):
+        agglo.plot.heatmap(S, figure=Figure())
     with pytest.warns(scipy.ClusterWarning, match="X looks"):
         assert hierarchy.fclusterdata(S, 2, "maxclust").tolist() == [1, 1, 2, 2]
 
@@ -237,6 +240,8 @@ def test_a_function_may_handle_missing_values(hole):
     assert_same_tree(
         linkage(rows, "average", known, True), linkage(y, "average", None, True)
     )
+    drawn = agglo.plot.heatmap(rows, "average", known, figure=Figure())
+    assert_same_tree(drawn.row_linkage, Z)
     model = agglo.AgglomerativeClustering(
         3, metric=lambda a, b=rows: cdist(a, b, known), linkage="average"
     )

@@ -295,7 +295,7 @@ def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]
     That is "equal" or "zero", or None if the metric has no such rows.
     """
     if kind == "correlation":
-        return np.all(rows == rows[:, :1], axis=1), "equal"
+        return np.asarray((rows == rows[:, :1]).all(axis=1)), "equal"
     if kind not in _MAY_BE_UNDEFINED:
         return np.zeros(len(rows), bool), None
     is_zero = ~rows.any(axis=1)

@@ -1,8 +1,6 @@
 """Which of a file's columns `agglo tree` clusters on, and as what numbers."""
 
 import re
-from argparse import Namespace
-from collections.abc import Container
 
 import numpy as np
 import pandas as pd
@@ -89,41 +87,39 @@ def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
     return frame
 
 
-def find_identifier(
-    frame: pd.DataFrame,
-    aside: Container[str],
-    args: Namespace,
-    compares_columns: bool,
-    notes: list[str],
-) -> str | None:
-    """Return the first column of numbers, if its heading says that it names the rows.
+def find_identifiers(frame: pd.DataFrame) -> list[str]:
+    """Return the columns of numbers that name the rows, going by their headings."""
+    numeric = list(frame.select_dtypes("number"))
+    found = [
+        name
+        for name in numeric
+        if heads_identifiers(name) and 2 * _count_whole(frame[name]) > len(frame)
+    ]
+    return found if len(found) < len(numeric) else []
 
-    If it only could, add a note, or ask if it would decide the tree: under a metric
-    that `compares_columns` as they stand, beside columns that are all numbered.
+
+def doubt_first_column(frame: pd.DataFrame, is_unscaled: bool) -> list[str]:
+    """Return a note if the first column could name the rows, though it is clustered.
+
+    Ask instead if it would decide the tree: unscaled, beside numbered samples.
     """
-    numeric = [name for name in frame.select_dtypes("number") if name not in aside]
-    if args.columns or len(numeric) < 2:
-        return None
-    first = numeric[0]
-    values = frame[first].dropna().to_numpy()
-    count = len(np.unique(values))
-    if (values % 1).any() or 2 * count <= len(frame):
-        return None
-    if heads_identifiers(first):
-        return first
-    if count < len(frame) or args.names or first != frame.columns[0]:
-        return None
-    stems = [re.sub(r"\d+", "0", name) for name in numeric]
-    if stems[0] in stems[1:]:
-        return None
-    doubt = (
-        f"Column {shown(first)} holds distinct whole numbers, as an identifier does."
-    )
-    advice = f"If it names the rows, pass {option('--names', first)}."
-    are_numbered = len(stems) > 2 and all("0" in stem for stem in stems[1:])
-    if compares_columns and are_numbered and "0" not in stems[0]:
+    first, *rest = (re.sub(r"\d+", "0", name) for name in frame.columns)
+    name = frame.columns[0]
+    if not rest or first in rest or frame[name].dtype.kind not in "iuf":
+        return []
+    if _count_whole(frame[name]) < len(frame):
+        return []
+    doubt = f"Column {shown(name)} holds distinct whole numbers, as an identifier does."
+    advice = f"If it names the rows, pass {option('--names', name)}."
+    are_numbered = len(rest) > 1 and all("0" in stem for stem in rest)
+    if is_unscaled and are_numbered and "0" not in first:
         raise ValueError(
             f"{doubt} {advice} To cluster on it, list it with the others in --columns."
         )
-    notes.append(f"{doubt} It is clustered on. {advice}")
-    return None
+    return [f"{doubt} It is clustered on. {advice}"]
+
+
+def _count_whole(column: pd.Series) -> int:
+    """Count the distinct values, or return 0 unless all are whole numbers."""
+    values = column.dropna().to_numpy()
+    return 0 if (values % 1).any() else len(pd.unique(values))

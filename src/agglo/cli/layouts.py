@@ -17,14 +17,24 @@ from agglo.tables.io.layout import find_table
 from agglo.tables.io.table import Grid
 from agglo.tables.io.typed import spell
 from agglo.tables.parsing.numbers import read_numbers
-from agglo.tables.parsing.text import as_text, fold_words, list_rows, tidy
+from agglo.tables.parsing.text import Text, as_text, fold_words, list_rows, tidy
 
 
 def column_text(table: Table, name: str, most: int | None = None) -> list[str]:
     """Return a column's tidy cells, or the first few."""
-    if name in table.typed:
-        return tidy(spell(table.typed[name][:most])).to_pylist()
-    return tidy(table.cells[name][:most]).to_pylist()
+    return tidy_column(table, name, most).to_pylist()
+
+
+def tidy_column(table: Table, name: str, most: int | None = None) -> Text:
+    is_typed = name in table.typed
+    return tidy(
+        spell(table.typed[name][:most]) if is_typed else table.cells[name][:most]
+    )
+
+
+def worded_columns(cells: np.ndarray, missing: Sequence[str]) -> list[bool]:
+    """Say of each column of some cells whether any is a word."""
+    return [bool(column.any()) for column in find_words(cells, missing).T]
 
 
 def probe(table: Table, names: list[str]) -> np.ndarray:

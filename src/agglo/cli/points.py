@@ -18,7 +18,12 @@ from agglo.cli.distances import (
     read_distances,
     rewrite_text,
 )
-from agglo.cli.features import find_identifier, read_flags, split_vectors
+from agglo.cli.features import (
+    doubt_first_column,
+    find_identifiers,
+    read_flags,
+    split_vectors,
+)
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.layouts import Layouts
 from agglo.segmentation.prepare.preparation import prepare
@@ -106,7 +111,9 @@ def read_points(args: Namespace) -> Points:
             f"{list_names(table.names, 3)}."
         )
     points = _read_rows(args, table, layouts.settings)
-    if matrix:
+    # Some columns of a matrix, too few to make it whole, still bear the rows' names.
+    columns = points.frame.columns
+    if matrix or (len(columns) > 1 and columns.isin(points.frame.index).all()):
         points.values.notes.append(
             "The table could hold distances or similarities, but is read as rows. "
             "To change that, pass --metric precomputed or --similarities."
@@ -215,9 +222,14 @@ def _read_columns(
     # Categories cannot stand in a row beside numbers.
     as_metric = "euclidean" if args.transpose else metric
     aside = _set_aside(frame, bool(args.columns), as_metric)
-    is_unscaled = metric not in (*_ADDITIVE, "gower") and args.scale in (None, "none")
-    if identifier := find_identifier(frame, aside, args, is_unscaled, notes):
-        aside[identifier] = Reason.SERIAL_NUMBER.value
+    if not args.columns:
+        aside |= dict.fromkeys(find_identifiers(frame), Reason.SERIAL_NUMBER.value)
+    if not (args.columns or naming or frame.columns[0] in aside):
+        is_unscaled = metric not in (*_ADDITIVE, "gower") and args.scale in (
+            None,
+            "none",
+        )
+        notes += doubt_first_column(frame.drop(columns=list(aside)), is_unscaled)
     aside = {name: aside[name] for name in frame.columns if name in aside}
     frame = frame.drop(columns=list(aside))
     frame.index = _name_rows(table, naming or list(aside), bool(naming))

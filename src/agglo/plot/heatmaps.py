@@ -9,7 +9,8 @@ from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import FigureBase
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_rows, check_choice
+from agglo._base.checks import as_floats, as_rows, check_choice, check_table
+from agglo._base.observations import warn_if_distances
 from agglo.plot.margins import FONT_SIZE, IMAGE_STYLE, Margin
 from agglo.plot.style import (
     add_legend,
@@ -117,7 +118,13 @@ def heatmap(
     >>> heatmap([[0, 1], [9, 7], [1, 1]], figure=Figure()).row_order.tolist()
     [1, 0, 2]
     """
-    table = as_rows(X)
+    if callable(metric) and scale is None:  # a function may handle missing values
+        check_table(table := as_floats(X, "X"), "X")
+    else:
+        table = as_rows(X)
+    # `linkage` itself warns under any other metric.
+    if row_linkage is True and metric == "euclidean":
+        warn_if_distances(table, "X")
     if scale is not None:
         check_choice(scale, "scale", ("columns", "rows"))
         table = _standardise(table, 0 if scale == "columns" else 1)

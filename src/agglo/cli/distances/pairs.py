@@ -1,6 +1,7 @@
 """Find a list of pairs: two columns of the same names, and a column of numbers."""
 
 import re
+import unicodedata
 from argparse import Namespace
 from itertools import combinations
 
@@ -10,10 +11,17 @@ import pandas as pd
 from agglo._base.forms import Form
 from agglo.cli.distances.matrix import AS_ROWS, Matrix, is_asked_for, resemblance
 from agglo.cli.inputs import choose_columns
-from agglo.cli.layouts import Layouts, are_numbers, column_text, find_words, probe
+from agglo.cli.layouts import (
+    Layouts,
+    are_numbers,
+    column_text,
+    probe,
+    tidy_column,
+    worded_columns,
+)
 from agglo.tables.io import Settings, Table, read_values
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.text import shown
+from agglo.tables.parsing.text import distinct, shown
 
 # The names stand in two of the first columns, and tools add a few statistics.
 _NAME_COLUMNS, _MOST_COLUMNS = 4, 16
@@ -43,10 +51,8 @@ def find_pairs(layouts: Layouts, args: Namespace) -> Matrix | None:
         if _may_be_pairs(*(tops[name] for name in naming)):
             rest = columns[columns.index(naming[1]) + 1 :]
             rest = rest or [name for name in columns if name not in naming]
-            has_words = find_words(probe(table, rest), layouts.settings.missing)
-            numeric = [
-                n for n, bad in zip(rest, has_words.any(0), strict=True) if not bad
-            ]
+            has_words = worded_columns(probe(table, rest), layouts.settings.missing)
+            numeric = [n for n, bad in zip(rest, has_words, strict=True) if not bad]
             if numeric and (
                 matrix := _read(table, [*naming], numeric, layouts.settings, args)
             ):
@@ -57,7 +63,7 @@ def find_pairs(layouts: Layouts, args: Namespace) -> Matrix | None:
 def _may_be_pairs(first: list[str], second: list[str]) -> bool:
     names, pairs = {*first, *second}, set(zip(first, second, strict=True))
     return (
-        "" not in names
+        "" not in (first[0], second[0])
         and len(pairs) >= (1 - _MOST_REPEATED) * len(first)
         and len(names) < len(pairs) + 2
         and (all(map(str.isdecimal, names)) or not are_numbers(list(names)))
@@ -71,21 +77,20 @@ def _read(
     settings: Settings,
     args: Namespace,
 ) -> Matrix | None:
-    cells = np.array([column_text(table, name) for name in naming], object).T
-    codes, names = pd.factorize(cells.ravel())
-    (first, second), n = codes.reshape(-1, 2).T, len(names)
-    sides = np.unique(first), np.unique(second)
+    codes, names = _number_names(table, naming)
+    (first, second), n = codes, len(names)
+    sides = pd.unique(first), pd.unique(second)
     if n < 3 or 2 * len(np.intersect1d(*sides)) < max(map(len, sides)):
         return None
-    keys = np.unique(np.minimum(first, second) * n + np.maximum(first, second))
+    keys = pd.unique(np.minimum(first, second) * n + np.maximum(first, second))
     keys = keys[keys // n != keys % n]
     is_complete = len(keys) == n * (n - 1) // 2
     # Whole numbers also overlap as months and days do, or as x and y in a grid.
-    is_numbered = are_numbers(list(names))
-    if is_numbered and not is_complete and not is_asked_for(args):
+    is_numbered = are_numbers(names)
+    headed = [x for kind in (_DISTANCE, _SIMILARITY) for x in numeric if kind.search(x)]
+    if is_numbered and not (is_complete or headed or is_asked_for(args)):
         return None
 
-    headed = [x for kind in (_DISTANCE, _SIMILARITY) for x in numeric if kind.search(x)]
     used = (headed or numeric)[0]
     values = read_values(table, [used], settings, expected={used: Kind.NUMBER})
     numbers = values.frame[used].to_numpy(dtype=float)
@@ -95,10 +100,10 @@ def _read(
         return (used, int(rows[-1])) if len(rows) else None
 
     square = np.full((n, n) if is_complete else (0, 0), np.nan)
-    matrix = Matrix(square, list(names), table, values, naming, [used], locate)
+    matrix = Matrix(square, names, table, values, naming, [used], locate)
     matrix.is_headed_similarity = bool(headed) and not _DISTANCE.search(used)
     if not is_complete:
-        matrix.is_sure = len(numeric) == 1
+        matrix.is_sure = len(numeric) == 1 and not is_numbered
         matrix.refusal = _name_missing_pair(keys, matrix.names)
         return matrix
 
@@ -117,6 +122,19 @@ def _read(
     is_plain = len(numeric) == 1 and form is not Form.ROWS
     matrix.is_sure = bool(headed or has_own_zeros or is_plain)
     return matrix
+
+
+def _number_names(table: Table, naming: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Return both columns as positions among the names, in the order of the file."""
+    known: dict[str, int] = {}
+    sides = []
+    for name in naming:
+        words, codes = distinct(tidy_column(table, name))
+        texts = [unicodedata.normalize("NFC", word) for word in words.to_pylist()]
+        sides.append(np.array([known.setdefault(x, len(known)) for x in texts])[codes])
+    codes, order = pd.factorize(np.column_stack(sides).ravel())
+    names = list(known)
+    return codes.reshape(-1, 2).T, [names[position] for position in order]
 
 
 def _name_missing_pair(keys: np.ndarray, names: list[str]) -> str:

@@ -11,12 +11,12 @@ import numpy as np
 
 from agglo._base.forms import Form
 from agglo.cli.distances.matrix import Matrix, resemblance
-from agglo.cli.layouts import Layouts, are_numbers, column_text, find_words, probe
+from agglo.cli.layouts import Layouts, are_numbers, column_text, probe, worded_columns
 from agglo.tables.io import Settings, Table, Values, read_values
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import as_text, fold_words, tidy
 
-# Beside the distances there may be a few columns of names and remarks.
+# Beside the distances there may be a few columns of numbers that are not distances.
 _MOST_OTHERS = 5
 # Titles, remarks and empty rows or columns can lie around a square.
 _MARGIN = 120
@@ -34,7 +34,7 @@ def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
 
     def sheets(tables: Iterator[Table], has_header: bool) -> Iterator[_Sheet]:
         for table in tables:
-            if -1 <= len(table.names) - len(table.rows) <= _MOST_OTHERS + 1:
+            if len(table.names) >= len(table.rows) - 1:
                 yield _Sheet(table, layouts.settings, has_header)
 
     headed = []
@@ -56,7 +56,7 @@ def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
             return uneven
     for sheet in headed + bare if is_asked else ():
         n = len(sheet.table.rows)
-        if len(sheet.numeric) >= n > 1:
+        if n + _MOST_OTHERS >= len(sheet.numeric) >= n > 1:
             columns = sheet.numeric[-n:]
             return sheet.matrix(*sheet.read(columns), columns)
     return None
@@ -88,7 +88,7 @@ class _Sheet:
     @cached_property
     def numeric(self) -> list[str]:
         """The columns that seem to hold numbers and blanks alone."""
-        has_words = find_words(self._cells, self._missing).any(axis=0)
+        has_words = worded_columns(self._cells, self._missing)
         return [
             n for n, bad in zip(self.table.names, has_words, strict=True) if not bad
         ]
@@ -174,7 +174,9 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
     if n < 2 or (others := len(table.names) - n) < 1:
         return None
     keys: tuple[Callable[[list[str]], list[str]], ...] = (list, fold_words, _letters)
-    for naming in dict.fromkeys(table.names[: others + 1] + table.names[n:]):
+    for naming in dict.fromkeys(
+        table.names[:_MOST_OTHERS] + table.names[-_MOST_OTHERS:]
+    ):
         cells = column_text(table, naming)
         rest = {name: text for name, text in sheet.headings.items() if name != naming}
         is_numbered = are_numbers(cells)
@@ -183,7 +185,7 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
                 break
         if not columns:
             continue
-        if not is_numbered:
+        if not is_numbered and others <= _MOST_OTHERS:
             values, block = sheet.read(columns)
             # One more column may be that of a name whose empty row is left out.
             if len(sheet.numeric) == n + 1 and np.isnan(block.diagonal()).all():
@@ -193,7 +195,8 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
             return sheet.matrix(values, block, columns, naming=naming)
         # Rows and columns that are merely numbered share their names too, and so do
         # the first row and column of a square that has no names.
-        if all(map(str.isdecimal, cells)) and not are_numbers([sheet.headings[naming]]):
+        is_corner_free = not are_numbers([sheet.headings[naming]])
+        if not is_numbered or (is_corner_free and all(map(str.isdecimal, cells))):
             with suppress(ValueError):
                 values, block = sheet.read(columns)
                 if is_asked or resemblance(_aligned(block)) is not Form.ROWS:
@@ -213,7 +216,7 @@ def _match(cells: list[str], headings: list[str], names: list[str]) -> list[str]
 def _by_values(sheet: _Sheet) -> Matrix | None:
     """Find a run of columns that looks like a matrix, whatever they are called."""
     numeric, height = sheet.numeric, len(sheet.table.rows)
-    if len(numeric) < max(height - 1, 2):
+    if not max(height - 1, 2) <= len(numeric) <= height + _MOST_OTHERS:
         return None
     values, numbers = sheet.read(numeric)
     if triangle := _find_triangle(sheet, values, numbers):
@@ -221,6 +224,8 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
     for start in range(len(numeric) - height, -1, -1) if height > 2 else ():
         run = slice(start, start + height)
         block, columns = numbers[:, run], numeric[run]
+        if (order := _order_by_zeros(block)) is not None:
+            block, columns = block[:, order], [columns[j] for j in order]
         headings = [sheet.headings[name] for name in columns]
         if sheet.has_header and are_numbers(headings):
             is_numbered = all(map(str.isdecimal, headings))
@@ -237,6 +242,14 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
     return None
 
 
+def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
+    """Return the order of the columns that makes distances of them, if they need one."""
+    order = block.argmin(axis=1)
+    if len(set(order)) < len(order) or (np.diff(order) == 1).all():
+        return None
+    return order if resemblance(block[:, order]) is Form.DISTANCES else None
+
+
 def _are_ids(column: np.ndarray) -> bool:
     return bool((column % 1 == 0).all()) and len(np.unique(column)) == len(column)
 
@@ -248,7 +261,7 @@ def _may_be_chance(block: np.ndarray, form: Form, beside: np.ndarray) -> bool:
     if form in (Form.SIMILARITIES, Form.SYMMETRIC):
         return bool(np.isin(block, (0, 1)).all())
     zeros = np.count_nonzero((block == 0) & (block.T == 0)) - len(block)
-    return 2 * zeros > len(block) * (len(block) - 1)
+    return bool(2 * zeros > len(block) * (len(block) - 1))
 
 
 def _find_triangle(sheet: _Sheet, values: Values, numbers: np.ndarray) -> Matrix | None:
