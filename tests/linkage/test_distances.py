@@ -338,6 +338,14 @@ def test_a_misspelt_order_is_refused(name):
         agglo.dendrogram(linkage(X), no_plot=True, **{name: "descnding"})
 
 
+@pytest.mark.parametrize("function", [hierarchy.linkage, linkage_vector])
+def test_the_other_libraries_names_match_weights_by_index(function):
+    table = pd.DataFrame(X).add_prefix("row ", axis=0)
+    weights = pd.Series(np.arange(1, 31), table.index)
+    expected = linkage(X, "ward", weights=weights.to_numpy())
+    assert_same_tree(function(table, "ward", weights=weights[::-1]), expected)
+
+
 def test_the_names_that_programs_use_exist():
     names = {}
     exec("from agglo import *", names)

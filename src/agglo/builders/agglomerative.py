@@ -121,6 +121,8 @@ def link_as_scipy(
     """Do as `linkage` does, but read any table as rows, as the other libraries do."""
     record = find_method(method, metric_options)
     given = read_observations(y, metric, metric_options, name, True)
+    if weights is not None and given.values.ndim == 2:
+        weights = align_rows(weights, y, "weights")
     return build_tree(
         given, record, optimal_ordering, weights, algorithm, n_jobs, progress
     )

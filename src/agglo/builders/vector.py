@@ -15,7 +15,7 @@ from agglo._base.metrics import (
 )
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
-from agglo.tables.alignment import align_options
+from agglo.tables.alignment import align_options, align_rows
 from agglo.tables.frames import column_names
 
 _EXTRA_ARGUMENTS = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
@@ -64,6 +64,8 @@ def linkage_vector(
         options[option] = extraarg
     if not callable(metric):
         options = align_options(options, X)
+    if options.get("weights") is not None:
+        options["weights"] = align_rows(options["weights"], X, "weights")
     if len(rows) == 1:
         return np.empty((0, 4))
     if isinstance(metric, str) and metric.lower() in ("matching", "sokalmichener"):

@@ -12,6 +12,7 @@ from agglo import plot
 from agglo._base.observations import Observations, read_observations
 from agglo._base.wording import count_of
 from agglo.builders.agglomerative import build_tree
+from agglo.builders.methods import find_method
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.outputs import (
     announce,
@@ -80,16 +81,17 @@ def run_tree(args: Namespace) -> None:
 
 
 def _link(points: Points, method: str, progress: bool | None) -> np.ndarray:
+    record = find_method(method, {})
     if points.metric != "gower":
         # Whether these are rows or distances is settled by now.
         values = np.ascontiguousarray(points.frame)
         given = Observations(values, len(values), points.metric, {})
-    elif method in ("ward", "centroid", "median"):
+    elif record.euclidean:
         raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
     else:
         given = read_observations(points.gower(), None, {})
     try:
-        return build_tree(given, method, progress=progress)
+        return build_tree(given, record, progress=progress)
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
         rows = points.table.rows[points.kept]

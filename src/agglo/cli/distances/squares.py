@@ -243,7 +243,7 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
 
 
 def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
-    """Return the order of the columns that makes distances of them, if they need one."""
+    """Return another order of the columns, if that makes distances of them."""
     order = block.argmin(axis=1)
     if len(set(order)) < len(order) or (np.diff(order) == 1).all():
         return None
