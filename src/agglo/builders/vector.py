@@ -62,10 +62,11 @@ def linkage_vector(
         if (option := _EXTRA_ARGUMENTS[metric_name(metric)]) in options:
             raise TypeError(f"Pass extraarg or {option}, but not both.")
         options[option] = extraarg
+    weights = options.pop("weights", None)
     if not callable(metric):
         options = align_options(options, X)
-    if options.get("weights") is not None:
-        options["weights"] = align_rows(options["weights"], X, "weights")
+    if weights is not None:
+        options["weights"] = align_rows(weights, X, "weights")
     if len(rows) == 1:
         return np.empty((0, 4))
     if isinstance(metric, str) and metric.lower() in ("matching", "sokalmichener"):

@@ -47,6 +47,7 @@ def find_pairs(layouts: Layouts, args: Namespace) -> Matrix | None:
     tops = {
         name: column_text(table, name, _TOP_ROWS) for name in columns[:_NAME_COLUMNS]
     }
+    doubtful = None
     for naming in combinations(tops, 2):
         if _may_be_pairs(*(tops[name] for name in naming)):
             rest = columns[columns.index(naming[1]) + 1 :]
@@ -56,8 +57,10 @@ def find_pairs(layouts: Layouts, args: Namespace) -> Matrix | None:
             if numeric and (
                 matrix := _read(table, [*naming], numeric, layouts.settings, args)
             ):
-                return matrix
-    return None
+                if matrix.is_sure or not matrix.refusal:
+                    return matrix
+                doubtful = doubtful or matrix
+    return doubtful
 
 
 def _may_be_pairs(first: list[str], second: list[str]) -> bool:
@@ -80,7 +83,8 @@ def _read(
     codes, names = _number_names(table, naming)
     (first, second), n = codes, len(names)
     sides = pd.unique(first), pd.unique(second)
-    if n < 3 or 2 * len(np.intersect1d(*sides)) < max(map(len, sides)):
+    # Of three names in one direction, just one stands on both sides.
+    if n < 3 or 3 * len(np.intersect1d(*sides)) < max(map(len, sides)):
         return None
     keys = pd.unique(np.minimum(first, second) * n + np.maximum(first, second))
     keys = keys[keys // n != keys % n]

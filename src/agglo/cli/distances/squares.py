@@ -245,7 +245,8 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
 def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
     """Return another order of the columns, if that makes distances of them."""
     order = block.argmin(axis=1)
-    if len(set(order)) < len(order) or (np.diff(order) == 1).all():
+    is_moved = len(set(order)) == len(order) and (np.diff(order) != 1).any()
+    if not is_moved or np.isnan(block).any():
         return None
     return order if resemblance(block[:, order]) is Form.DISTANCES else None
 
