@@ -1,80 +1,128 @@
-"""`linkage` on distances, beside fastcluster and SciPy."""
+"""`linkage` on real distance matrices, beside fastcluster.
 
-import subprocess
-import sys
+No route was tuned on these matrices. A row's name gives the kind of distances, the
+size and the matrix, so `--only "^tied, n = 5,000"` selects one line of the summary.
+Add a method's name to run that method alone.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import fastcluster
 import numpy as np
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import squareform
 
 import agglo
 from benchmarks import datasets
-from benchmarks.harness import Bench, measure
+from benchmarks.harness import Bench, Measurement, measure
 from benchmarks.trees import METHODS, check_against
 
-INPUTS = {
-    "diamonds": lambda n: pdist(datasets.diamonds(n)),
-    "letter cityblock": lambda n: pdist(datasets.letter(n), "cityblock"),
+Loader = Callable[[int], np.ndarray]
+
+# By kind and by the table's name: the rows, and the metric.
+MATRICES: dict[str, dict[str, tuple[Loader, str]]] = {
+    "untied": {
+        "fashion": (datasets.fashion, "correlation"),
+        "flights": (datasets.flights, "cosine"),
+        "diamonds": (datasets.diamonds, "cosine"),
+    },
+    "tied": {
+        "fashion": (lambda n: datasets.fashion(n) > 127, "jaccard"),
+        "flights": (datasets.flight_minutes, "cityblock"),
+        "movies": (datasets.movie_votes, "hamming"),
+    },
 }
-# The diamonds' distances are Euclidean, so coordinates can be recovered from them.
 SIZES = {
-    "diamonds": (150, 1000, 5000, 20_000),
-    "letter cityblock": (1000, 5000, 20_000),
+    "untied": (20, 150, 500, 2000, 5000, 20_000),
+    "tied": (20, 150, 500, 5000, 20_000),
 }
+# From this size, one thread is timed too, and memory is measured.
+LARGE = 5000
+# Above this size SciPy is too slow to check every tree.
+CHECKED = 5000
 
 
-def _all_methods(bench: Bench, name: str, n: int, with_scipy: bool) -> None:
-    title = f"{name}, n = {n:,}"
-    methods = [method for method in METHODS if bench.wants(f"{title}, {method}")]
-    if not methods:
-        return
-    y = INPUTS[name](n)
-    rows, serial = [], []
+def _time(call: Callable[[], np.ndarray], n: int) -> Measurement:
+    """Repeat a call for a time that suits its size: 25 ms to 0.3 s."""
+    return measure(call, min(max(n / 10_000, 0.025), 0.3))
+
+
+def _one_matrix(
+    bench: Bench, title: str, y: np.ndarray, n: int, methods: list[str]
+) -> dict[str, list[float]]:
+    """Print a row for each method, and return the ratios by the number of threads."""
+    ratios: dict[str, list[float]] = {"": [], ", one thread": []}
     for method in methods:
-        peers = {"fastcluster": partial(fastcluster.linkage, y, method)}
-        if with_scipy:
-            peers["SciPy"] = partial(hierarchy.linkage, y, method)
-        ours = partial(agglo.linkage, y, method)
-        rows.append(bench.compare(f"{title}, {method}", ours, peers, check_against))
-        if n >= 5000:
-            serial.append(measure(partial(ours, n_jobs=1)))
-            np.testing.assert_array_equal(serial[-1].result, rows[-1]["agglo"].result)
-    for peer in [] if bench.alone else peers:
-        ratios = [row[peer].seconds / row["agglo"].seconds for row in rows]
-        bench.summarise(f"{title}, against {peer}", ratios)
-    if n >= 5000 and not bench.alone:
-        pairs = zip(rows, serial, strict=True)
-        ratios = [row["fastcluster"].seconds / one.seconds for row, one in pairs]
-        bench.summarise(f"{title}, one thread, against fastcluster", ratios)
-        most = max(row["agglo"].extra_bytes for row in rows) / y.nbytes
-        bench.note(f"{title}, most extra memory", f"{most:.2f} of the input")
-        bench.note(f"{title}, one pass over it", f"{measure(y.max).seconds:.3g} s")
+        ours = _time(partial(agglo.linkage, y, method), n)
+        runs, cells = {"": ours}, []
+        if n >= LARGE:
+            serial = _time(partial(agglo.linkage, y, method, n_jobs=1), n)
+            np.testing.assert_array_equal(serial.result, ours.result)
+            runs[", one thread"] = serial
+        if not bench.alone:
+            theirs = _time(partial(fastcluster.linkage, y, method), n)
+            if n <= CHECKED:
+                check_against("SciPy", ours.result, hierarchy.linkage(y, method))
+            else:
+                check_against("fastcluster", ours.result, theirs.result)
+            cells.append(f"fastcluster {theirs.seconds * 1e3:.4g} ms")
+        for threads, run in runs.items():
+            cells.append(f"agglo{threads} {run.seconds * 1e3:.3g} ms")
+            if not bench.alone:
+                ratios[threads].append(theirs.seconds / run.seconds)
+                cells[-1] += f": **{ratios[threads][-1]:.3g}x**"
+        if n >= LARGE:
+            cells.append(f"extra memory {ours.extra_bytes / y.nbytes:.2f} of the input")
+        bench.note(f"{title}, {method}", "; ".join(cells))
+    if n >= LARGE:
+        seconds = _time(y.max, n).seconds
+        bench.note(f"{title}, one streaming pass", f"{seconds * 1e3:.3g} ms")
+    return ratios
 
 
-def _python(code: str) -> int:
-    return subprocess.run([sys.executable, "-c", code], check=False).returncode
+def _speed(bench: Bench, kind: str, n: int) -> None:
+    line, ratios = f"{kind}, n = {n:,}", {}
+    for name, (load, metric) in MATRICES[kind].items():
+        title = f"{line}, {name} {metric}"
+        if methods := [m for m in METHODS if bench.wants(f"{title}, {m}")]:
+            y = agglo.pdist(load(n), metric)
+            for threads, some in _one_matrix(bench, title, y, n, methods).items():
+                ratios.setdefault(threads, []).extend(some)
+    for threads, values in ratios.items():
+        bench.summarise(f"{line}{threads}, against fastcluster", values)
 
 
-def _both_ran(peer: str, ours: int, theirs: int) -> None:
-    assert ours == theirs == 0
+def _forms(X: np.ndarray, metric: str) -> Iterator[tuple[str, np.ndarray, str | None]]:
+    y = agglo.pdist(X, metric)
+    for dtype in ("float64", "float32"):
+        yield f"condensed {dtype}", y.astype(dtype), None
+        yield f"square {dtype}", squareform(y).astype(dtype), "precomputed"
+    yield f"rows of {X.shape[1]} columns", X, metric
+
+
+def _memory(bench: Bench, kind: str, n: int) -> None:
+    for name, (load, metric) in MATRICES[kind].items():
+        if not bench.wants(title := f"extra memory, {kind}, {name} {metric}"):
+            continue
+        for form, given, how in _forms(load(n), metric):
+            # These three methods are refused on rows under another metric.
+            refused = ("ward", "centroid", "median") if how == metric else ()
+            most = max(
+                measure(partial(agglo.linkage, given, method, how), 0).extra_bytes
+                for method in METHODS
+                if method not in refused
+            )
+            share = most / (4 * n * (n - 1))
+            bench.note(
+                f"{title}, n = {n:,}, {form}",
+                f"at most {share:.2f} of the float64 condensed matrix",
+            )
 
 
 def run(bench: Bench) -> None:
-    for name in INPUTS:
-        for n in SIZES[name][: bench.size(4, 1)]:
-            _all_methods(bench, name, n, with_scipy=n <= 5000)
-
-    n = bench.size(10_000, 1000)
-    if bench.wants(work := f"{n:,} fashion rows, average, cosine"):
-        call = (datasets.fashion(n), "average", "cosine")
-        peers = {"fastcluster": partial(fastcluster.linkage, *call)}
-        bench.compare(work, partial(agglo.linkage, *call), peers, check_against)
-
-    names = "linkage, dendrogram, fcluster"
-    scipy = {"SciPy": partial(_python, f"from scipy.cluster.hierarchy import {names}")}
-    for code in ("import agglo", f"from agglo import {names}"):
-        bench.compare(
-            f"`{code}`, whole process", partial(_python, code), scipy, _both_ran
-        )
+    for kind, sizes in SIZES.items():
+        for n in sizes[: bench.size(len(sizes), 2)]:
+            _speed(bench, kind, n)
+    for kind in MATRICES:
+        _memory(bench, kind, bench.size(LARGE, 500))

@@ -11,8 +11,12 @@ from agglo._base import scipy_metrics
 from agglo._base.distances import open_stored
 from agglo._base.observations import read_observations
 from agglo._core.linkage.assemble import assemble
+from agglo._core.linkage.generic import merge_closest
+from agglo._core.linkage.matrix import lazy_rows, square
 from agglo._core.linkage.mst import filtered_prim
+from agglo._core.linkage.nn_chain import follow_chain
 from agglo._core.runtime.threads import Team
+from agglo.builders.methods import find_method
 from support import METHODS, ROOT
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -47,8 +51,8 @@ def test_awkward_tables_give_scipys_tree(kind, method):
         expected = hierarchy.linkage(y, method)
         np.testing.assert_array_equal(linkage(y, method), expected)
         np.testing.assert_array_equal(linkage(X, method, algorithm="matrix"), expected)
-        square = linkage(squareform(y), method, "precomputed")
-        np.testing.assert_array_equal(square, expected)
+        Z = linkage(squareform(y), method, "precomputed")
+        np.testing.assert_array_equal(Z, expected)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -178,3 +182,47 @@ def test_sifted_edges_give_scipys_single_linkage(kind):
 def test_single_linkage_copes_when_every_edge_ties():
     y = np.ones(3600 * 3599 // 2)
     np.testing.assert_array_equal(linkage(y), hierarchy.linkage(y))
+
+
+LazyRows, Square = lazy_rows.LazyRows, square.Square
+
+
+def tree_by(kind, y, name, weights=None, threads=1):
+    method = find_method(name, {})
+    with Team(threads) as team:
+        source = open_stored(read_observations(y, None, {}), team)
+        space, Z = kind(source, method, weights, team), np.empty((source.n - 1, 4))
+        (follow_chain if method.reducible else merge_closest)(space, Z)
+        assemble(Z, method.reducible, team)
+    return Z
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("kind", [Square, LazyRows])
+def test_each_layout_gives_scipys_tree_at_every_size(kind, method):
+    rng = np.random.default_rng(0)
+    # Rows are padded to 32 columns, and scanned in blocks of 256.
+    for n in (*range(2, 36), 63, 64, 65, 255, 256, 257, 513, 800):
+        for levels in (3, 10**9):
+            y = rng.integers(levels, size=n * (n - 1) // 2) / 10
+            expected = hierarchy.linkage(y, method)
+            np.testing.assert_array_equal(tree_by(kind, y, method), expected)
+
+
+@pytest.mark.parametrize("method", ["average", "ward", "centroid", "flexible"])
+def test_the_layouts_agree_where_scipy_has_no_answer(method):
+    y = pdist(awkward("decimals", 600, 3))
+    weights = np.random.default_rng(0).integers(1, 9, 600) / 3
+    np.testing.assert_array_equal(
+        tree_by(LazyRows, y, method, weights), tree_by(Square, y, method, weights)
+    )
+
+
+@pytest.mark.parametrize("method", ["average", "median"])
+@pytest.mark.parametrize("shape", ["one long chain", "all pairs first"])
+def test_lazy_rows_have_room_for_the_worst_orders(shape, method):
+    i = np.arange(1500)
+    x = np.sqrt(i) if shape == "one long chain" else i // 2 * 10.0 + i % 2
+    y = pdist(x[:, None])
+    expected = hierarchy.linkage(y, method)
+    np.testing.assert_array_equal(tree_by(LazyRows, y, method, threads=3), expected)

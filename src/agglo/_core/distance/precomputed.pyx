@@ -7,8 +7,11 @@ from agglo._core.distance.source cimport Source, row_offset
 from agglo._core.runtime.simd cimport prefetch
 
 cdef enum:
-    # Reading down a column misses the cache at each step, so ask this far ahead.
-    AHEAD = 32
+    # Reading down a column misses the cache at each step, so ask this far ahead:
+    # a core can wait for about a hundred misses at once, and retired columns are none.
+    AHEAD = 160
+    # Along a row, ask for one in every STEP columns, as many steps ahead.
+    STEP = 4
     CACHED_BYTES = 1 << 20
 
 
@@ -94,9 +97,9 @@ cdef inline void read(
     if not self.symmetric:
         if not self.cached:
             for c in range(start, min(start + AHEAD, above)):
-                prefetch(&values[offset[c] + i], 0, 2)
+                prefetch(&values[offset[c] + i], 0, 3)
             while start + AHEAD < above:
-                prefetch(&values[offset[start + AHEAD] + i], 0, 2)
+                prefetch(&values[offset[start + AHEAD] + i], 0, 3)
                 out[start] = values[offset[start] + i]
                 start += 1
         for c in range(start, above):
@@ -106,6 +109,14 @@ cdef inline void read(
         own += point[start] - start  # no column was dropped, so this is a plain copy
         for c in range(start, stop):
             out[c] = values[own + c]
-    else:
-        for c in range(start, stop):
-            out[c] = values[own + point[c]]
+        return
+    if not self.cached:
+        for c from start <= c < min(start + STEP * AHEAD, stop) by STEP:
+            prefetch(&values[own + point[c]], 0, 3)
+        while start + STEP * AHEAD < stop:
+            prefetch(&values[own + point[start + STEP * AHEAD]], 0, 3)
+            for c in range(STEP):
+                out[start + c] = values[own + point[start + c]]
+            start += STEP
+    for c in range(start, stop):
+        out[c] = values[own + point[c]]

@@ -1,10 +1,14 @@
-"""Lazy rows: clusters under any metric, without copying or writing the input.
+"""Clusters under any metric, in rows of distances that are made and updated on use.
 
-A cluster gets a contiguous row of distances when it is first needed. Columns are
-never written. Instead a log lists the columns that merges have changed, and a row
-catches up, from the rows of those columns, just before it is used. A dead column
-points at a row of infinities, so catching up also masks it. When enough are dead,
-all rows are compacted in order, which keeps the lowest slot first.
+The input is neither copied nor written. A point gets a row when it is first needed,
+and a union keeps the row of one of its parts. Writing a union's column would miss
+the cache in every row, so it is never written. Instead, the distance between two
+clusters is always right in the row of the younger. Just before a row is used, it
+fetches from there its distances to the unions made since its last use.
+
+The columns of dead clusters count as infinite, until enough of them are worth
+dropping. This is Müllner's stored matrix approach (arXiv:1109.2378) in another
+layout, with the same arithmetic.
 """
 
 cimport cython
@@ -20,69 +24,62 @@ from agglo._core.linkage.lance_williams cimport (
     weigh_row,
 )
 from agglo._core.linkage.matrix.block_minima cimport (
+    change,
     find_minima,
     first_least,
-    first_least_from,
-    mend,
+    mask_row,
     minima_of,
-    pad,
     stride_for,
 )
+from agglo._core.linkage.matrix.columns cimport (
+    Columns,
+    drop_dead,
+    list_unions,
+    open_columns,
+    record_merge,
+)
+from agglo._core.linkage.matrix.first_candidates cimport find_first_candidates
 from agglo._core.linkage.matrix.row_pool cimport (
-    Arena,
+    RowPool,
     give_back,
-    place_of,
+    pack,
     take_row,
     touch_ahead,
 )
 from agglo._core.linkage.matrix.spans cimport (
     BLOCK,
+    MOST_SPANS,
     PADDING,
-    RUN,
     Spans,
     divide,
-    least_of,
-    locate,
     padded,
     under,
 )
 from agglo._core.linkage.space cimport Neighbour, Space
-from agglo._core.runtime.simd cimport (
-    LANES,
-    doubles,
-    larger,
-    least_lane,
-    load,
-    lowest_bit,
-    prefetch,
-    smaller,
-    spread,
-    store,
-)
+from agglo._core.runtime.simd cimport at_most, load, lowest_bit, prefetch, spread
 from agglo._core.runtime.threads cimport Team
-from agglo._core.structures.sorted_set cimport SortedSet, count_below, discard, insert
 
 cdef enum:
     # Only this many unmerged points keep a row, which bounds a long chain's memory.
     POINT_ROWS = 32
-    AHEAD = 32
-    CACHED = 1024  # rows narrower than this all stay in the cache
-    # A row that is no further behind the log than this is mended in place.
-    RECENT = 24
-    # A point that has no row, or a scratch row that must be filled.
-    EMPTY = -1
+    # A core can wait for about this many cache misses at once.
+    AHEAD = 128
+
+# Rough nanoseconds, which decide only how threads share a row: for a distance from
+# another row, for a column of a scan, and for a formula with and without a root.
+cdef double FETCH_COST = 3.5, SCAN_COST = 0.25, ROOT_COST = 0.8, SUM_COST = 0.4
 
 
-cdef struct Row:
-    double* values
-    Py_ssize_t column
-    Py_ssize_t seen  # how much of the log it has caught up with, or EMPTY
+cdef struct Refresh:
+    double* row
+    Py_ssize_t column, seen
+    bint is_empty
 
 
-def room_needed(n):
+def room_needed(Py_ssize_t n):
     """Count the distances that the rows of n points can take at worst.
 
-    That is n / 2 pairs, with a quarter of the columns dead.
+    That is n / 2 unions of two points, with a quarter of the columns dead.
     """
     return (min(n, POINT_ROWS) + 4) * stride_for(n) + n * (stride_for(n) + 192) // 3
 
@@ -93,392 +90,236 @@ cdef class LazyRows(Space):
 
     cdef Source source
     cdef Method method
-    cdef bint weigh_ward
-    cdef Py_ssize_t width, live, logged, points_loaded
-    cdef Py_ssize_t* column_of  # by slot
-    # By column. `born` is a union's place in the log, and -1 for a point.
-    cdef Py_ssize_t* slot_at
-    cdef Py_ssize_t* seen
-    cdef Py_ssize_t* born
-    cdef double** row
-    cdef double* size
-    cdef double* key  # the distance to each column's candidate, if it has one
-    # By block: how far the last union came under the keys, if it did.
-    cdef double* undercut
-    cdef double* mask  # infinite for a dead column, else minus infinity
-    cdef int* log
-    cdef SortedSet unions  # the columns of the live ones
-    cdef double* blank
-    cdef double* scratch
-    cdef Arena arena
-    cdef Py_ssize_t[POINT_ROWS] recent_points
-    # The job in hand.
-    cdef Row first, second
-    cdef Union joining
+    cdef bint weighs_points, has_keys
+    cdef Columns columns
+    cdef RowPool pool
+    # The slots of the points that were given rows last, in a ring.
+    cdef int[POINT_ROWS] loaded
+    cdef Py_ssize_t loaded_count
+    # Bit k of word i is set if the last union is under the key of column 32 i + k.
+    cdef unsigned int* overtakes
+    # Room to work in.
+    cdef double* spare_row
+    cdef Py_ssize_t* spare_columns
+    cdef int* unions_by_span
+    # What the threads are to do.
     cdef Spans spans
-    cdef Neighbour* firsts  # NULL unless clusters have candidates
-    cdef Py_ssize_t moved
-    cdef Py_ssize_t* kept
-    cdef Py_ssize_t* holder
+    cdef Refresh refreshing
+    cdef Union joining
+    cdef const double* row_a
+    cdef double* row_b
 
     def __init__(self, Source source, method, weights, Team team not None):
-        cdef Py_ssize_t c, n = source.n, room = padded(n)
+        cdef Py_ssize_t c, n = source.n
         cdef const double[::1] sizes
         self.source, self.team, self.method = source, team, read_method(method)
-        self.n = self.width = self.live = n
-        self.one_sided = self.quadratic = True
-        self.arena.stride, self.arena.room = stride_for(n), room_needed(n)
-        self.arena.start = self.buffers.reals(self.arena.room + PADDING)
-        self.column_of = self.buffers.indices(8 * n + 2)
-        self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
-        self.born, self.holder = self.column_of + 3 * n, self.column_of + 4 * n
-        self.kept = self.column_of + 5 * n
-        self.log, self.unions.items = self.buffers.ints(2 * n), self.buffers.ints(n)
-        self.row = <double**>self.buffers.take(2 * n, sizeof(double*))
-        self.arena.spares = self.row + n
-        self.size = self.buffers.reals(5 * room + stride_for(n) + PADDING)
-        self.key, self.blank = self.size + room, self.size + 2 * room
-        self.undercut, self.mask = self.size + 3 * room, self.size + 4 * room
-        self.scratch = self.size + 5 * room
-        for c in range(n):
-            self.column_of[c] = self.slot_at[c] = c
-            self.row[c], self.born[c] = NULL, -1
-        for c in range(room):
-            self.size[c], self.key[c], self.mask[c] = 1, 0, -INFINITY
-            self.blank[c] = INFINITY
+        self.n, self.one_sided, self.quadratic = n, True, True
+        open_columns(&self.columns, n, self.buffers)
+        self.pool.stride, self.pool.room = stride_for(n), room_needed(n)
+        self.pool.start = self.buffers.reals(self.pool.room + PADDING)
+        self.pool.free = <double**>self.buffers.take(n, sizeof(double*))
+        self.overtakes = <unsigned int*>self.buffers.ints(padded(n) // PADDING)
+        self.spare_row = self.buffers.reals(stride_for(n) + PADDING)
+        self.spare_columns = self.buffers.indices(2 * n)
+        self.unions_by_span = self.buffers.ints(min(team.size, MOST_SPANS) * padded(n))
         if weights is not None:
             sizes = weights
-            self.weigh_ward = self.method.formula == WARD
+            self.weighs_points = self.method.formula == WARD
             for c in range(n):
-                self.size[c] = sizes[c]
+                self.columns.size[c] = sizes[c]
 
-    cdef Row open_row(self, Py_ssize_t column) noexcept nogil:
-        """Give a column a row if it has none. The caller must bring it up to date."""
-        cdef Py_ssize_t oldest, turn = self.points_loaded % POINT_ROWS
-        cdef Row opened = Row(self.row[column], column, self.seen[column])
-        self.seen[column] = self.logged
-        if opened.values != NULL:
-            return opened
-        if self.points_loaded >= POINT_ROWS:
-            oldest = self.column_of[self.recent_points[turn]]
-            if oldest >= 0 and self.born[oldest] < 0 and oldest != self.first.column:
-                self.release(oldest, NULL)
-        self.recent_points[turn] = self.slot_at[column]
-        self.points_loaded += 1
-        self.row[column] = take_row(&self.arena)
-        pad(self.row[column], self.width)
-        return Row(self.row[column], column, EMPTY)
+    cdef double* row_of(self, Py_ssize_t column, Py_ssize_t in_use) except NULL nogil:
+        """Return a column's row, up to date. Column `in_use`, or -1, keeps its own."""
+        cdef Columns* columns = &self.columns
+        cdef double* row = columns.row[column]
+        cdef Py_ssize_t i, c, seen = columns.seen[column]
+        columns.seen[column] = columns.time
+        if row == NULL:
+            row = self.make_row(column, in_use)
+            self.refresh(Refresh(row, column, 0, True), 0)
+        elif (columns.time - seen) * BLOCK > columns.width:
+            self.refresh(Refresh(row, column, seen, False), 0)
+        else:  # so few merges are new that most blocks need not be read
+            for i in range(2 * seen, 2 * columns.time):
+                c = columns.of_slot[columns.merged[i]]
+                if c >= 0:
+                    change(
+                        row, columns.width, c,
+                        columns.row[c][column] if columns.born[c] else INFINITY,
+                    )
+        return row
 
-    cdef inline void release(self, Py_ssize_t column, double* instead) noexcept nogil:
-        if self.row[column] != NULL:
-            give_back(&self.arena, self.row[column])
-        self.row[column] = instead
+    cdef double* make_row(self, Py_ssize_t column, Py_ssize_t in_use) except NULL nogil:
+        """Give a point an empty row, and take away the oldest if there are too many."""
+        cdef Columns* columns = &self.columns
+        cdef Py_ssize_t oldest, turn = self.loaded_count % POINT_ROWS
+        if self.loaded_count >= POINT_ROWS:
+            oldest = columns.of_slot[self.loaded[turn]]
+            if oldest >= 0 and oldest != in_use and not columns.born[oldest]:
+                self.release(oldest)
+        self.loaded[turn] = columns.slot[column]
+        self.loaded_count += 1
+        touch_ahead(&self.pool, self.team)
+        columns.row[column] = take_row(&self.pool)
+        return columns.row[column]
 
-    cdef inline int plan(self, Row row, Py_ssize_t start, double each) except -1 nogil:
-        """Share out catching a row up from `start`, and `each` nanoseconds a column."""
-        cdef double before = each, after = each
-        cdef double fetching = 1.5 if self.width < 2000 else 5
-        # About half of the log is live, and so far away in memory.
-        after += 0.5 * fetching * (self.logged - max(row.seen, 0)) / self.width
-        before = after
-        if row.seen == EMPTY:
-            before = max(self.source.cost_before + each, after + self.source.cost)
-            after += self.source.cost
-        return divide(
-            &self.spans, self.team, start, max(row.column, start), self.width,
-            before, after,
-        )
+    cdef inline void release(self, Py_ssize_t column) noexcept nogil:
+        if self.columns.row[column] != NULL:
+            give_back(&self.pool, self.columns.row[column])
+            self.columns.row[column] = NULL
 
-    cdef inline void fetch(
-        self, Row row, const int* columns, Py_ssize_t count
-    ) noexcept nogil:
-        """Copy some of a row's distances from the rows of their columns."""
-        cdef double** rows = self.row
-        cdef Py_ssize_t i, ahead = min(count, AHEAD) if self.width >= CACHED else count
-        for i in range(ahead if ahead < count else 0):
-            prefetch(rows[columns[i]] + row.column, 0, 2)
-        for i in range(count - ahead):
-            prefetch(rows[columns[i + AHEAD]] + row.column, 0, 2)
-            row.values[columns[i]] = rows[columns[i]][row.column]
-        for i in range(count - ahead, count):
-            row.values[columns[i]] = rows[columns[i]][row.column]
-
-    cdef void load_point(
-        self, Row row, Py_ssize_t start, Py_ssize_t stop
-    ) noexcept nogil:
-        cdef const double* mask = self.mask
-        cdef Py_ssize_t c, low = 0, high = self.unions.count
-        self.source.fill(row.column, start, stop, row.values + start)
-        if self.weigh_ward:
-            weigh_row(self.size[row.column], row.values, self.size, start, stop)
-        for c from start <= c < stop by LANES:
-            store(row.values + c, larger(load(row.values + c), load(mask + c)))
-        if start <= row.column < stop:
-            row.values[row.column] = INFINITY
-        if start:
-            low = count_below(self.unions, start)
-        if stop < self.width:
-            high = count_below(self.unions, stop)
-        self.fetch(row, self.unions.items + low, high - low)
-
-    cdef void catch_up(self, Row row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Bring a span of a row up to date."""
-        cdef int[RUN + 1] mine
-        cdef Py_ssize_t i, count, entry, end = self.logged
-        cdef const int* log = self.log
-        if row.seen == EMPTY:
-            self.load_point(row, start, stop)
-        elif stop - start == self.width:
-            self.fetch(row, log + row.seen, end - row.seen)
-        else:
-            for entry from row.seen <= entry < end by RUN:
-                count = 0
-                for i in range(entry, min(entry + RUN, end)):
-                    mine[count] = log[i]
-                    count += <size_t>(log[i] - start) < <size_t>(stop - start)
-                self.fetch(row, mine, count)
-
-    cdef inline bint is_recent(self, Py_ssize_t seen) noexcept nogil:
-        """Say whether mending a row's minima is quicker than finding them anew."""
-        return self.logged - seen <= min(RECENT, self.width // 64 + 2)
-
-    cdef int refresh(self, Row row, Py_ssize_t start) except -1 nogil:
+    cdef int refresh(self, Refresh job, Py_ssize_t start) except -1 nogil:
         """Bring a row and its minima up to date, from column `start` on."""
-        cdef Py_ssize_t entry, c
-        if row.seen == EMPTY or not self.is_recent(row.seen):
-            self.first = row
-            self.plan(row, start, 0.25)
-            return self.team.run(refresh_block, <void*>self, self.spans.count)
-        for entry in range(row.seen, self.logged):
-            c = self.log[entry]
-            mend(row.values, self.width, c, self.row[c][row.column])
-        return 0
+        cdef Py_ssize_t width = self.columns.width
+        cdef Py_ssize_t unions = self.pool.made - self.pool.free_count  # nearly
+        cdef double fetched = min(self.columns.time - job.seen, unions) / <double>width
+        cdef double points = max(self.n - self.columns.time - unions, 0) / <double>width
+        # The time for a column before the row's own, and for one after it.
+        cdef double before = SCAN_COST + FETCH_COST * fetched, after = before
+        if job.is_empty:
+            after += self.source.cost
+            before = after + points * (self.source.cost_before - self.source.cost)
+        divide(
+            &self.spans, self.team, start, max(job.column, start), width, before, after
+        )
+        self.refreshing = job
+        return self.team.run(refresh_block, <void*>self, self.spans.count)
 
     cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
         cdef Py_ssize_t start = self.spans.edges[span]
         cdef Py_ssize_t stop = self.spans.edges[span + 1]
-        self.catch_up(self.first, start, stop)
-        find_minima(self.first.values, self.width, start, stop)
+        cdef Py_ssize_t i, column = self.refreshing.column
+        cdef double* row = self.refreshing.row
+        cdef double** rows = self.columns.row
+        cdef const double* size = self.columns.size
+        cdef int* unions = self.unions_by_span + span * padded(self.n)
+        cdef Py_ssize_t count = list_unions(
+            &self.columns, self.refreshing.seen, start, stop, unions
+        )
+        for i in range(min(count, AHEAD)):
+            prefetch(rows[unions[i]] + column, 0, 3)
+        if self.refreshing.is_empty:
+            self.source.fill(column, start, stop, row + start)
+            if self.weighs_points:
+                weigh_row(size[column], row, size, start, stop)
+            if start <= column < stop:
+                row[column] = INFINITY
+        for i in range(count):
+            if i + AHEAD < count:
+                prefetch(rows[unions[i + AHEAD]] + column, 0, 3)
+            row[unions[i]] = rows[unions[i]][column]
+        mask_row(row, self.columns.mask, self.columns.width, start, stop)
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        touch_ahead(&self.arena, self.team)
-        self.first.column = -1
-        cdef Row row = self.open_row(self.column_of[slot])
-        self.refresh(row, 0)
-        cdef Py_ssize_t best = first_least(row.values, self.width)
-        found[0] = Neighbour(self.slot_at[best], row.values[best])
-        if previous >= 0 and row.values[self.column_of[previous]] == found.distance:
+        cdef const double* row = self.row_of(self.columns.of_slot[slot], -1)
+        cdef Py_ssize_t best = first_least(row, self.columns.width, 0)
+        found[0] = Neighbour(self.columns.slot[best], row[best])
+        if previous >= 0 and row[self.columns.of_slot[previous]] == found.distance:
             found.slot = previous
         return 0
 
     cdef Py_ssize_t within(
         self, Py_ssize_t slot, double limit, Neighbour* found
     ) except -1 nogil:
-        cdef double* values = self.row[self.column_of[slot]]
-        cdef Py_ssize_t c, first, count = 0
-        for first from 0 <= first < self.width by BLOCK:
-            if minima_of(values, self.width)[first // BLOCK] <= limit:
-                for c in range(first, min(first + BLOCK, self.width)):
-                    if values[c] <= limit:
-                        found[count] = Neighbour(self.slot_at[c], values[c])
+        cdef const double* row = self.columns.row[self.columns.of_slot[slot]]
+        cdef Py_ssize_t c, first, count = 0, width = self.columns.width
+        for first from 0 <= first < width by BLOCK:
+            if at_most(load(minima_of(row, width, first)), spread(limit)):
+                for c in range(first, min(first + BLOCK, width)):
+                    if row[c] <= limit:
+                        found[count] = Neighbour(self.columns.slot[c], row[c])
                         count += 1
         return count
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t column = self.column_of[slot]
-        cdef Row row = Row(self.scratch, column, EMPTY)
-        if self.born[column] < 0:
-            pad(self.scratch, self.width)
-            self.refresh(row, column + 1)
+        cdef Py_ssize_t column = self.columns.of_slot[slot]
+        cdef double* row = self.spare_row
+        if self.columns.row[column] == NULL:
+            # A point's earlier columns are the slow ones to read, so leave them out.
+            self.refresh(Refresh(row, column, 0, True), column + 1)
         else:
-            row = self.open_row(column)
-            self.refresh(row, 0)
-        cdef Py_ssize_t best = first_least_from(row.values, self.width, column + 1)
-        found[0] = Neighbour(self.slot_at[best], row.values[best])
-        self.key[column] = found.distance
+            row = self.row_of(column, -1)
+        cdef Py_ssize_t best = first_least(row, self.columns.width, column + 1)
+        found[0] = Neighbour(self.columns.slot[best], row[best])
+        self.columns.key[column] = found.distance
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
-        self.firsts = found
-        if self.n * self.n * self.source.cost < 3e6:
-            self.find_first(0, self.n)
-            return 0
-        return self.team.run(first_candidates_block, <void*>self, (self.n + 6) // 8)
-
-    cdef void find_first(self, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
-        cdef double[RUN] run
-        cdef Py_ssize_t column, start, count, c
-        cdef Neighbour best
-        cdef double least
-        for column in range(low, min(high, self.n - 1)):
-            best = Neighbour(0, INFINITY)
-            for start from column + 1 <= start < self.n by RUN:
-                count = min(self.n - start, RUN)
-                self.source.fill(column, start, start + count, run)
-                for c in range(count, padded(count)):
-                    run[c] = INFINITY
-                least = least_of(run, count)
-                if least < best.distance:
-                    best = Neighbour(start + locate(run, 0, least), least)
-            self.firsts[column], self.key[column] = best, best.distance
+        cdef Py_ssize_t c
+        find_first_candidates(self.source, self.team, found)
+        for c in range(self.n - 1):
+            self.columns.key[c] = found[c].distance
+        self.has_keys = True
+        return 0
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
         cdef double value
-        a, b = self.column_of[a], self.column_of[b]
-        if self.born[a] < self.born[b]:
+        a, b = self.columns.of_slot[a], self.columns.of_slot[b]
+        if self.columns.born[a] < self.columns.born[b]:
             a, b = b, a
-        if self.born[a] >= 0:
-            return self.row[a][b]
+        if self.columns.born[a]:
+            return self.columns.row[a][b]
         self.source.fill(a, b, b + 1, &value)
         return value
 
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        cdef Py_ssize_t c, start, count = 0, column = self.column_of[slot]
+        cdef Py_ssize_t c, first, count = 0, column = self.columns.of_slot[slot]
+        cdef const double* row = self.columns.row[column]
         cdef unsigned int hits
-        cdef const double* values = self.row[column]
-        for start from 0 <= start < column by PADDING:
-            if not self.undercut[start // BLOCK] < 0:
-                continue
-            hits = under(values + start, self.key + start, column - start)
-            while hits:
-                c = start + lowest_bit(hits)
+        for first from 0 <= first < column by PADDING:
+            hits = self.overtakes[<size_t>first // PADDING]
+            while hits and first + lowest_bit(hits) < column:
+                c = first + lowest_bit(hits)
                 hits &= hits - 1
-                found[count] = Neighbour(self.slot_at[c], values[c])
-                self.key[c] = values[c]
+                found[count] = Neighbour(self.columns.slot[c], row[c])
+                self.columns.key[c] = row[c]
                 count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
-        if 4 * (self.width - self.live) > self.width + 32:
-            self.compact()
-        cdef Py_ssize_t gone = self.column_of[a], stays = self.column_of[b]
-        touch_ahead(&self.arena, self.team)
-        self.first.column = stays
-        self.first = self.open_row(gone)
-        self.second = self.open_row(stays)
+        cdef Columns* columns = &self.columns
+        # Dropping columns moves every row, so wait until a quarter of them are dead.
+        if 4 * (columns.width - (self.n - columns.time)) > columns.width + PADDING:
+            drop_dead(columns, self.spare_columns)
+            self.source.keep(self.spare_columns, columns.width)
+            pack(
+                &self.pool, self.team, columns.row, self.spare_columns, columns.width,
+                self.spare_columns + self.n,
+            )
+        a, b = columns.of_slot[a], columns.of_slot[b]
+        self.row_a = self.row_of(a, b)
+        self.row_b = self.row_of(b, a)
         self.joining = Union(
-            self.size[gone], self.size[stays], height, self.method.parameter
+            columns.size[a], columns.size[b], height, self.method.parameter
         )
-        # A long way behind, each row needs the threads shared out in its own way.
-        if self.width > 2000 and (
-            self.first.seen == EMPTY or self.first.seen < self.logged - 8 * RECENT
-        ):
-            self.refresh(self.first, 0)
-            self.first.seen = self.logged
-        self.plan(self.second, 0, 1.2 if self.method.euclidean else 0.5)
+        cdef double cost = ROOT_COST if self.method.euclidean else SUM_COST
+        divide(&self.spans, self.team, 0, 0, columns.width, cost, cost)
         self.team.run(merge_block, <void*>self, self.spans.count)
-
-        self.size[stays] += self.size[gone]
-        self.release(gone, self.blank)
-        self.column_of[a], self.mask[gone] = -1, INFINITY
-        if self.born[gone] >= 0:
-            discard(&self.unions, gone)
-        if self.born[stays] < 0:
-            insert(&self.unions, stays)
-        self.source.retire(gone)
-        self.source.retire(stays)
-        # A column is logged again, not moved, so each row's place stays right.
-        self.log[self.logged], self.log[self.logged + 1] = gone, stays
-        self.born[stays] = self.logged + 1
-        self.logged += 2
-        self.seen[stays] = self.logged
-        self.live -= 1
+        self.release(a)
+        self.source.retire(a)
+        self.source.retire(b)
+        record_merge(columns, a, b)
         return 0
 
     cdef void merge_span(self, Py_ssize_t span) noexcept nogil:
         # Each row is infinite at its own column, so the union's is at both.
-        cdef Py_ssize_t first, count
-        cdef Py_ssize_t start = self.spans.edges[span], end = self.spans.edges[span + 1]
-        cdef double* values = self.second.values
-        cdef double* minima = minima_of(values, self.width)
-        self.catch_up(self.first, start, end)
-        self.catch_up(self.second, start, end)
-        # In blocks this short, the scans run while the square roots are waited for.
-        for first from start <= first < end by BLOCK:
-            count = min(end - first, BLOCK)
+        cdef Py_ssize_t first, last, c, stop = padded(self.spans.edges[span + 1])
+        cdef double* row = self.row_b
+        # A block at a time, so that the scans run while the roots are waited for.
+        for first from self.spans.edges[span] <= first < stop by BLOCK:
+            last = min(first + BLOCK, stop)
             update_row(
-                self.method.formula, self.joining, self.first.values + first,
-                values + first, self.size + first, (count + 7) // 8 * 8,
+                self.method.formula, self.joining, self.row_a + first, row + first,
+                self.columns.size + first, last - first,
             )
-            minima[first // BLOCK] = least_of(values + first, count)
-            if self.firsts != NULL and first < self.second.column:
-                self.undercut[first // BLOCK] = least_margin(
-                    values + first, self.key + first, count
-                )
-
-    cdef int compact(self) except -1 nogil:
-        """Drop the dead columns and the free rows, and shorten the log to match."""
-        cdef Py_ssize_t c, old, entry, count = 0, rows = 0
-        cdef Py_ssize_t* new_place = self.kept + self.n  # of each entry of the log
-        for entry in range(self.logged):
-            new_place[entry], old = count, self.log[entry]
-            self.log[count] = self.slot_at[old]
-            count += self.row[old] != self.blank and self.born[old] == entry
-        new_place[self.logged] = count
-        self.logged, count = count, 0
-        for c in range(self.arena.made):
-            self.holder[c] = -1
-        for old in range(self.width):
-            self.kept[count] = old
-            count += self.row[old] != self.blank
-        self.unions.count = 0
-        for c in range(count):
-            old = self.kept[c]
-            self.mask[c], self.unions.items[self.unions.count] = -INFINITY, c
-            self.unions.count += self.born[old] >= 0
-            self.slot_at[c], self.row[c] = self.slot_at[old], self.row[old]
-            self.size[c], self.key[c] = self.size[old], self.key[old]
-            self.born[c] = new_place[self.born[old]] if self.born[old] >= 0 else -1
-            self.column_of[self.slot_at[c]] = c
-            if self.row[c] != NULL:
-                self.seen[c] = new_place[self.seen[old]]
-                self.holder[place_of(&self.arena, self.row[c])] = c
-        for entry in range(self.logged):
-            self.log[entry] = self.column_of[self.log[entry]]
-        for c in range(self.arena.made):
-            self.holder[rows] = self.holder[c]
-            rows += self.holder[c] >= 0
-        self.source.keep(self.kept, count)
-        self.width, self.arena.stride = count, stride_for(count)
-        self.arena.made, self.arena.spare = rows, 0
-        return self.move_rows()
-
-    cdef int move_rows(self) except -1 nogil:
-        """Pack the rows at the new stride, in waves that overwrite no unread row."""
-        cdef Py_ssize_t wave
-        self.moved = 0
-        while self.moved < self.arena.made:
-            wave = place_of(&self.arena, self.row[self.holder[self.moved]])
-            wave = min(wave, self.arena.made) - self.moved
-            if wave < 2 or self.width < 4 * RUN:
-                wave = 1
-            self.team.run(move_row_block, <void*>self, wave)
-            self.moved += wave
-        return 0
-
-    cdef void move_row(self, Py_ssize_t place) noexcept nogil:
-        cdef Py_ssize_t c, column = self.holder[place]
-        cdef const Py_ssize_t* kept = self.kept
-        cdef const double* old = self.row[column]
-        cdef double* new = self.arena.start + place * self.arena.stride
-        for c in range(self.width):
-            new[c] = old[kept[c]]
-        pad(new, self.width)
-        if self.is_recent(self.seen[column]):
-            find_minima(new, self.width, 0, self.width)
-        self.row[column] = new
-
-
-cdef inline double least_margin(
-    const double* values, const double* keys, Py_ssize_t count
-) noexcept nogil:
-    cdef doubles least = spread(0)
-    cdef Py_ssize_t c
-    for c from 0 <= c < count by LANES:
-        least = smaller(load(values + c) - load(keys + c), least)
-    return least_lane(least)
+            find_minima(row, self.columns.width, first, last)
+            if self.has_keys:
+                for c from first <= c < last by PADDING:
+                    self.overtakes[<size_t>c // PADDING] = under(
+                        row + c, self.columns.key + c, PADDING
+                    )
 
 
 cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
@@ -487,13 +328,3 @@ cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
 
 cdef void merge_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
     (<LazyRows>rows).merge_span(span)
-
-
-cdef void move_row_block(void* rows, Py_ssize_t block, int worker) noexcept nogil:
-    (<LazyRows>rows).move_row((<LazyRows>rows).moved + block)
-
-
-cdef void first_candidates_block(
-    void* rows, Py_ssize_t block, int worker
-) noexcept nogil:
-    (<LazyRows>rows).find_first(8 * block, 8 * block + 8)

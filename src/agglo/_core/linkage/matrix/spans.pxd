@@ -20,7 +20,7 @@ from agglo._core.runtime.threads cimport Team
 
 cdef enum:
     RUN = 512  # columns that are worked on while they are in the first cache
-    BLOCK = 64  # spans are whole blocks
+    BLOCK = 256  # spans are whole blocks
     MOST_SPANS = 15
     # Rows are padded to a multiple of this with values that never win.
     PADDING = 32
@@ -32,7 +32,7 @@ cdef struct Spans:
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t width) noexcept nogil:
-    return (width + PADDING - 1) // PADDING * PADDING
+    return (width + PADDING - 1) & -PADDING
 
 
 cdef inline int divide(
@@ -54,8 +54,8 @@ cdef inline int divide(
     return 0
 
 
-cdef inline double least_of(const double* values, Py_ssize_t count) noexcept nogil:
-    """Return the minimum of a padded run, passing over NaN."""
+cdef inline doubles least_lanes(const double* values, Py_ssize_t count) noexcept nogil:
+    """Return each lane's minimum over a padded run, passing over NaN."""
     cdef doubles a = spread(INFINITY), b = a, c = a, d = a
     cdef const double* end = values + count
     while values < end:
@@ -63,7 +63,11 @@ cdef inline double least_of(const double* values, Py_ssize_t count) noexcept nog
         c = smaller(load(values + 2 * LANES), c)
         d = smaller(load(values + 3 * LANES), d)
         values += 4 * LANES
-    return least_lane(smaller(smaller(a, b), smaller(c, d)))
+    return smaller(smaller(a, b), smaller(c, d))
+
+
+cdef inline double least_of(const double* values, Py_ssize_t count) noexcept nogil:
+    return least_lane(least_lanes(values, count))
 
 
 cdef inline Py_ssize_t locate(
