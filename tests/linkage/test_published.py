@@ -1,6 +1,5 @@
 """R's results, and those that four tutorials print."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -48,7 +48,8 @@ def kmeans(
     max_iter : int
         The most steps that a start may take.
     weights : array_like, shape (n,), optional
-        Positive weights. A weight of 2 counts a row twice.
+        Positive weights. A weight of 2 counts a row twice. A Series is matched with a
+        DataFrame by its index.
     random_state : int, numpy.random.Generator or None
         A seed gives the same bits for any number of threads. None takes a new one.
     n_jobs : int, optional

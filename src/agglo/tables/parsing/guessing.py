@@ -16,8 +16,12 @@ SAMPLE, _RUN = 2000, 100
 # With more different words than this, one cell in ten is no slip of the hand.
 _STRAY_WORDS = 10
 _MOST_GRADES = 10
-# Every date has two figures or a year, unless its digits are not ASCII.
-_MAY_BE_DATE = r"\d\D+\d|\d{4}|[^[:ascii:]]"
+# Quick tests that spare the full readers a column such as "plan 1", "plan 2". A number
+# starts with a digit or a unit; a date has two figures or a year. Both pass non-ASCII.
+_MAY_BE = {
+    Kind.NUMBER: r"(?i)^[^a-z]*([a-z]{2,3}|euros?)?[^a-z]*\d|\$|[^[:ascii:]]",
+    Kind.DATE: r"\d\D+\d|\d{4}|[^[:ascii:]]",
+}
 
 
 def sample_rows(n: int) -> np.ndarray:
@@ -51,8 +55,8 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
     if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
         return Kind.CATEGORY
     for kind, read in ((Kind.NUMBER, read_numbers), (Kind.DATE, read_dates)):
-        if kind is Kind.DATE and not matches(sample, _MAY_BE_DATE).any():
-            break
+        if not matches(sample, _MAY_BE[kind]).any():
+            continue
         column = read(sample, missing)
         values = next(iter(column.values.values()))
         if np.count_nonzero(~pd.isna(values)) > column.words.sum():
