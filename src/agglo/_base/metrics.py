@@ -112,6 +112,12 @@ class Points(NamedTuple):
     def code(self) -> int:
         return FAST_METRICS.index(self.metric)
 
+    @property
+    def depth(self) -> int:
+        """Count the steps of one distance: one for each column, or for 64 Boolean."""
+        d = self.rows.shape[1]
+        return math.ceil(d / 64) if self.rows.dtype == bool else d
+
 
 def metric_name(metric: Metric) -> str:
     """Return SciPy's full name for a metric, or the name of a function."""

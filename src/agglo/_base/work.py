@@ -77,19 +77,12 @@ def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -
     if rows < _FEWEST_SHARED_ROWS:
         return list(map(call, columns))
     results = list(columns)
-    errors: dict[int, Exception] = {}
 
     def apply(j: int) -> None:
-        try:
-            results[j] = call(results[j])
-        except Exception as error:
-            errors[j] = error
+        results[j] = call(results[j])
 
     with Team(allowed_cores()) as team:
         team.each(apply, len(results))
-    if errors:
-        # The leftmost column's, whichever thread met an error first.
-        raise errors[min(errors)]
     return results
 
 

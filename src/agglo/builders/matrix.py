@@ -47,7 +47,7 @@ def merge_points(
     points: Points, method: Method, weights: np.ndarray | None, team: Team
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
-    n, d = points.rows.shape
+    n, d = len(points.rows), points.depth
     # Stored or not, the distances have the same bits.
     store = _is_wide(n, d, method) and has_room(_bytes_needed(n, method, store=True))
     if method.spanning and points.metric == "euclidean" and not store:

@@ -25,7 +25,7 @@ from agglo.tables.alignment import align_options
 _TINY = 100_000
 # The kernels pad rows to a panel of up to 16. Fewer rows than this, if they have more
 # columns than that, gain less from the kernels than the padding costs.
-_FEW_ROWS, _MANY_COLUMNS = 13, 256
+_FEW_ROWS, _MANY_COLUMNS = 12, 1500
 
 
 def pdist(

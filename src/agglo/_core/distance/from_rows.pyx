@@ -10,15 +10,14 @@ from agglo._core.distance.panels cimport (
     MOST_HEIGHT,
     RUN,
     WIDTH,
-    OneRow,
     Panels,
-    WholeTile,
     pack_values,
     place_of,
     set_norms,
     total,
 )
 from agglo._core.distance.source cimport Source, row_offset
+from agglo._core.distance.tile_product cimport OneRow, WholeTile
 from agglo._core.runtime.atomics cimport fetch_add
 from agglo._core.runtime.threads cimport Team
 
@@ -61,9 +60,7 @@ cdef class FromRows(Source):
             self.n = order.shape[0]
         panels.metric, panels.are_bits = <Metric>metric, rows.itemsize == 1
         panels.depth = (panels.d + 63) // 64 if panels.are_bits else panels.d
-        # A word's bits take about three times as many operations as a number.
-        self.cost = 0.6 + 0.12 * panels.depth * (3 if panels.are_bits else 1)
-        self.cost_before = self.cost
+        self.cost = self.cost_before = 0.6 + 0.12 * panels.depth
         cdef Py_ssize_t padded = (self.n + WIDTH - 1) // WIDTH * WIDTH
         panels.data = self.buffers.reals(padded * panels.depth)
         panels.norms = self.buffers.reals(padded)
@@ -95,12 +92,18 @@ cdef class FromRows(Source):
         cdef Py_ssize_t first, low, high
         for first from start - start % WIDTH <= first < stop by RUN:
             low, high = max(first, start), min(first + RUN, stop)
-            total(<OneRow*>NULL, &self.panels, column, first, high - first, totals)
+            self.total_row(column, first, high - first, totals)
             deliver(
                 &self.panels, column, low, high, &totals[low - first], out + low - start
             )
         if start <= column < stop:
             out[column - start] = 0
+
+    cdef void total_row(
+        self, Py_ssize_t row, Py_ssize_t first, Py_ssize_t count, double* out
+    ) noexcept nogil:
+        # As a method it is not inlined into `fill`, where its loops lack registers.
+        total(<OneRow*>NULL, &self.panels, row, first, count, out)
 
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
         cdef Panels* panels = &self.panels

@@ -33,6 +33,9 @@ from agglo._core.distance.tile_product cimport (
     AnyStep,
     CommonBits,
     DifferentBits,
+    Height,
+    OneRow,
+    WholeTile,
     add_tile,
     place_in_panels,
 )
@@ -49,14 +52,6 @@ cdef extern from * nogil:
 cdef enum:
     MOST_HEIGHT = 8
     RUN = 256  # totals of one row that are made at a time; a tile's fit the first cache
-
-cdef struct OneRow:
-    char unused
-cdef struct WholeTile:
-    char unused
-ctypedef fused Height:
-    OneRow
-    WholeTile
 
 ctypedef fused Value:
     double

@@ -29,12 +29,15 @@ from agglo._core.distance.metrics cimport (
 from agglo._core.runtime.simd cimport (
     LANES,
     abs_floats,
+    dot_pairs,
     doubles,
     floats,
+    ints,
     multiply_add,
     multiply_add_doubles,
     spread,
     spread_floats,
+    spread_ints,
     words,
 )
 
@@ -77,8 +80,20 @@ cdef extern from * nogil:
     words popcount "agglo_popcount"(words bits)
     double minus_one "agglo_minus_one"()
 
+# The height of a tile, as a type, for callers that compile a loop for each.
+cdef struct OneRow:
+    char unused
+cdef struct WholeTile:
+    char unused
+ctypedef fused Height:
+    OneRow
+    WholeTile
+
 # Products that round differently from CPU to CPU, so they must decide no tie.
 cdef struct FusedProducts:
+    char unused
+# Exact products of 16-bit integers, two columns to a 32-bit lane.
+cdef struct PairProducts:
     char unused
 # Boolean rows, 64 columns to a word.
 cdef struct CommonBits:
@@ -99,19 +114,19 @@ ctypedef fused AnyStep:
     WeightedTimesDifference
     WeightedDifferences
     FusedProducts
+    PairProducts
     CommonBits
     DifferentBits
 
 ctypedef fused Vector:
     doubles
     floats
+    ints
     words
 
 ctypedef fused Element:
     double
-    float
     int32_t
-    uint64_t
 
 
 cdef inline Element* place_in_panels(
@@ -162,6 +177,10 @@ cdef inline void add_tile(
                         total = multiply_add(x, y, total)
                     elif AnyStep is AbsoluteDifferences:
                         total = total + abs_floats(x - y)
+                elif Vector is ints:
+                    x = spread_ints((<const int32_t*>rows)[at])
+                    if AnyStep is PairProducts:
+                        total = total + dot_pairs(x, y)
                 elif Vector is words:
                     x = spread_words((<const uint64_t*>rows)[at])
                     if AnyStep is CommonBits:

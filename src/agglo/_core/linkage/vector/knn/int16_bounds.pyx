@@ -11,18 +11,11 @@ from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy, memset
 
 from agglo._core.distance.rows cimport cell
+from agglo._core.distance.tile_product cimport OneRow, WholeTile, place_in_panels
 from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList, variance_of
 from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
-from agglo._core.linkage.vector.knn.products cimport (
-    PANEL,
-    ROWS,
-    TILE,
-    OneRow,
-    SixRows,
-    column_at,
-    multiply,
-)
+from agglo._core.linkage.vector.knn.products cimport PANEL, ROWS, TILE, multiply
 from agglo._core.linkage.vector.knn.quantize cimport Rounded, quantize
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
@@ -114,7 +107,7 @@ cdef class Int16Bounds(BruteForce):
         cdef Py_ssize_t k, slot = self.slot_at[column]
         cdef double* row = self.scratch + worker * 2 * (self.d + 16)
         cdef int16_t* integers = <int16_t*>(row + self.d + 16)
-        cdef int32_t* place = column_at(self.panels, self.words, column)
+        cdef int32_t* place = place_in_panels(self.panels, self.words, column)
         cdef double variance = 0
         if self.clusters.by_members:
             for k in range(self.d):
@@ -150,8 +143,8 @@ cdef class Int16Bounds(BruteForce):
             return
         self.width -= 1
         cdef Py_ssize_t k, gone = self.column_of[slot], last = self.width
-        cdef int32_t* hole = column_at(self.panels, self.words, gone)
-        cdef const int32_t* moved = column_at(self.panels, self.words, last)
+        cdef int32_t* hole = place_in_panels(self.panels, self.words, gone)
+        cdef const int32_t* moved = place_in_panels(self.panels, self.words, last)
         for k in range(self.words):
             hole[k * PANEL] = moved[k * PANEL]
         self.base[gone], self.factor[gone] = self.base[last], self.factor[last]
@@ -162,7 +155,7 @@ cdef class Int16Bounds(BruteForce):
     cdef inline void take_row(
         self, int32_t* band, int row, Py_ssize_t column
     ) noexcept nogil:
-        cdef const int32_t* place = column_at(self.panels, self.words, column)
+        cdef const int32_t* place = place_in_panels(self.panels, self.words, column)
         cdef Py_ssize_t k
         band += row // ROWS * ROWS * self.words + row % ROWS
         for k in range(self.words):
@@ -172,11 +165,11 @@ cdef class Int16Bounds(BruteForce):
         self, const int32_t* rows, Py_ssize_t many, Py_ssize_t first, Py_ssize_t count,
         int32_t* tile,
     ) noexcept nogil:
-        cdef const int32_t* panel = column_at(self.panels, self.words, first)
+        cdef const int32_t* panel = place_in_panels(self.panels, self.words, first)
         if many == 1:
             multiply(<OneRow*>NULL, rows, panel, count, self.words, tile)
         else:
-            multiply(<SixRows*>NULL, rows, panel, count, self.words, tile)
+            multiply(<WholeTile*>NULL, rows, panel, count, self.words, tile)
 
     cdef inline floats bounds(
         self, const int32_t* products, Py_ssize_t first, floats base, floats factor

@@ -7,14 +7,8 @@ packing, and the caller can go through each tile while it is in the cache.
 
 from libc.stdint cimport int32_t
 
-from agglo._core.runtime.simd cimport (
-    FLOAT_LANES,
-    dot_pairs,
-    ints,
-    load_ints,
-    spread_ints,
-    store_ints,
-)
+from agglo._core.distance.tile_product cimport Height, OneRow, PairProducts, add_tile
+from agglo._core.runtime.simd cimport FLOAT_LANES, ints, spread_ints, store_ints
 
 cdef extern from *:
     enum:
@@ -23,21 +17,6 @@ cdef extern from *:
 cdef enum:
     ROWS = 6  # their twelve sums, and three operands, fit in sixteen registers
     TILE = 256
-
-cdef struct OneRow:
-    char unused
-cdef struct SixRows:
-    char unused
-ctypedef fused Height:
-    OneRow
-    SixRows
-
-
-cdef inline int32_t* column_at(
-    int32_t* panels, Py_ssize_t words, Py_ssize_t column
-) noexcept nogil:
-    """Return the place of a column's first word. The next is PANEL further on."""
-    return panels + column // PANEL * PANEL * words + column % PANEL
 
 
 cdef inline void multiply(
@@ -50,18 +29,12 @@ cdef inline void multiply(
     """
     cdef int r, many = 1 if Height is OneRow else ROWS
     cdef ints[2 * ROWS] sums
-    cdef ints x, left, right
-    cdef Py_ssize_t first, k
+    cdef Py_ssize_t first
     for first from 0 <= first < count by PANEL:
         for r in range(2 * many):
             sums[r] = spread_ints(0)
-        for k in range(words):
-            left, right = load_ints(panel), load_ints(panel + FLOAT_LANES)
-            for r in range(many):
-                x = spread_ints(rows[k * ROWS + r])
-                sums[2 * r] = sums[2 * r] + dot_pairs(x, left)
-                sums[2 * r + 1] = sums[2 * r + 1] + dot_pairs(x, right)
-            panel += PANEL
+        add_tile(<PairProducts*>NULL, &sums[0], many, rows, 1, ROWS, panel, words, NULL)
+        panel += words * PANEL
         for r in range(many):
             store_ints(out + r * TILE + first, sums[2 * r])
             store_ints(out + r * TILE + first + FLOAT_LANES, sums[2 * r + 1])
