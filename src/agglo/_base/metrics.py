@@ -304,7 +304,7 @@ def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]
         return np.asarray((rows == rows[:, :1]).all(axis=1)), "equal"
     if kind not in _MAY_BE_UNDEFINED:
         return np.zeros(len(rows), bool), None
-    is_zero = ~rows.any(axis=1)
+    is_zero = ~np.asarray(rows.any(axis=1))
     return is_zero & (kind in _NEED_NONZERO_ROWS or is_zero.sum() > 1), "zero"
 
 
