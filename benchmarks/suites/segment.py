@@ -227,11 +227,26 @@ def against_daisy(bench: Bench) -> None:
         bench.note(f"gower: {n:,} diamonds, {title}", text)
 
 
+def many_levels(bench: Bench) -> None:
+    """Time `segment` as the levels grow in number, with four groups planted in them."""
+    rng, n = np.random.default_rng(0), 20_000
+    group = rng.integers(4, size=n)
+    for count in 10, 20, 60:
+        codes = rng.integers(150, size=(n, count))
+        marked = codes // 4 * 4 % 148 + group[:, None]
+        codes = np.where(rng.random(codes.shape) < 0.8, marked, codes)
+        table = pd.DataFrame(codes).astype("category")
+        run = measure(lambda table=table: agglo.segment(table))
+        assert agreement(run.result.labels, group) > 0.95
+        _note_cost(bench, f"levels: {n:,} rows x {count} of 150 levels", run, table)
+
+
 def run(bench: Bench) -> None:
     for name, rows in {
         "segment": against_the_pipeline,
         "steps": steps,
         "scale": at_scale,
+        "levels": many_levels,
         "gower": against_daisy,
     }.items():
         if bench.wants(name):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from agglo._base.wording import count_of, list_names
+from agglo._base.work import start_team
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.models import dump_model, load_model
@@ -72,10 +73,26 @@ def run_segment(args: Namespace) -> None:
     # No file takes its place until all three are complete.
     with ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
-        page = report_page(result, source.name if source else None, notes)
-        report.write(page.encode())
-        model.write(dump_model(result, values.habits))
-        notes += write_labels(rows, table, values, "segment", labels, targets[0])
+        written: list[str] = []
+
+        def explain() -> None:
+            try:
+                page = report_page(result, source.name if source else None, notes)
+                report.write(page.encode())
+                model.write(dump_model(result, values.habits))
+            except BaseException:
+                rows.close()  # which stops the other thread at once
+                raise
+
+        def label() -> None:
+            written.extend(
+                write_labels(rows, table, values, "segment", labels, targets[0])
+            )
+
+        # Arrow writes the rows without the GIL, which drawing holds.
+        with start_team("segment", None, False) as team:
+            team.each(lambda job: (explain, label)[job](), 2)
+    notes += written
     print(result.summary())
     print_ending(notes, targets, sys.stdout)
 

@@ -39,6 +39,8 @@ cdef enum:
     LOPSIDED = 16
     # The lopsided splits above a cluster, after which its own gets a second start.
     PATIENCE = 6
+    # So many more are allowed once it has not helped, as on long tails.
+    BACK_OFF = 24
 
 # The second start is kept if it gains this share of what the first does.
 cdef double NEARLY_AS_GOOD = 0.9
@@ -47,7 +49,7 @@ cdef double NEARLY_AS_GOOD = 0.9
 cdef struct Cluster:
     Py_ssize_t start, stop
     double ceiling  # its parent's height
-    int lopsided  # splits above it, since a second start last failed
+    int lopsided  # splits above it, counted toward a second start
 
 
 cdef struct SmallClusters:
@@ -81,6 +83,10 @@ cdef double gain_of(const Split* split, Py_ssize_t count) noexcept nogil:
     return squares * count * (size - count) / size
 
 
+cdef inline bint is_lopsided(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return 0 < LOPSIDED * min(count, size - count) < size
+
+
 cdef Py_ssize_t choose_sides(
     Split* split, Cluster* cluster, BlockTotals survey, void* team
 ) except -1 nogil:
@@ -88,7 +94,7 @@ cdef Py_ssize_t choose_sides(
     cdef Py_ssize_t size = split.stop - split.start
     split.usual_radius = sqrt(survey.squares / size)
     cdef Py_ssize_t count = from_farthest(split, survey.farthest, team)
-    if not 0 < LOPSIDED * min(count, size - count) < size:
+    if not is_lopsided(count, size):
         return count
     cluster.lopsided += 1
     if cluster.lopsided <= PATIENCE:
@@ -98,9 +104,11 @@ cdef Py_ssize_t choose_sides(
     sweep(split, random_sum_block, team, split.direction)
     clear_sides(split)
     count = two_means(split, team)
-    if gain_of(split, count) >= NEARLY_AS_GOOD * gain:
+    cdef bint is_kept = gain_of(split, count) >= NEARLY_AS_GOOD * gain
+    if not is_kept or is_lopsided(count, size):
+        cluster.lopsided = -BACK_OFF
+    if is_kept:
         return count
-    cluster.lopsided = 0
     clear_sides(split)
     return from_farthest(split, survey.farthest, team)
 
