@@ -207,7 +207,7 @@ def at_scale(bench: Bench) -> None:
 def against_daisy(bench: Bench) -> None:
     table = diamonds(n := bench.size(5000, 1000))
     gappy = table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
-    for title, rows in {"complete": table, "5% gaps": gappy}.items():
+    for title, rows in {"complete": table, "5% missing values": gappy}.items():
         ours = measure(lambda rows=rows: agglo.gower(rows))
         text = f"{ours.seconds * 1e3:.3g} ms"
         if not bench.alone and shutil.which("Rscript"):

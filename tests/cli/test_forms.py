@@ -195,7 +195,7 @@ def test_what_is_left_out_or_reinterpreted_is_said(shell):
         "Left out row 2: empty",
         "Left out row 52: below the table",
         "zip: codes such as",
-        "visits: 'n/a' read as a gap, in 4 cells",
+        "visits: 'n/a' read as missing, in 4 cells",
         "plan: read 'PRO' as 'Pro'",
     ]:
         assert outcome.says(note)

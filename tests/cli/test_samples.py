@@ -83,7 +83,7 @@ def test_a_gap_in_a_transposed_table_is_placed_in_the_file(shell):
     table = COUNTS.astype(float)
     table.loc["g5", "ctrl2"] = np.nan
     message = shell.refusal("tree", shell.save(table.to_csv()), "--transpose")
-    assert "'ctrl2' has a gap in row 7" in message
+    assert "'ctrl2' has a missing value in row 7" in message
     Z, summary = run(shell, table.to_csv(), "--transpose", "--gaps=skip")
     np.testing.assert_allclose(Z, hierarchy.ward(zscore(COUNTS.T.drop("ctrl2"))))
     assert "No cluster for 'ctrl2'" in summary
@@ -198,7 +198,7 @@ def test_a_column_of_vectors_is_so_many_columns(shell, content):
 
 
 @pytest.mark.parametrize(
-    ("odd", "words"), [([1.0], "1 numbers in row 3"), (None, "gap in row 3")]
+    ("odd", "words"), [([1.0], "1 numbers in row 3"), (None, "missing value in row 3")]
 )
 def test_an_odd_vector_is_named(shell, odd, words):
     content = with_vectors([[1.0, 2.0], [3.0, 1.0], odd, [0.0, 5.0]])

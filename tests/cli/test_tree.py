@@ -95,7 +95,9 @@ def test_a_wrong_distance_is_named(shell, cell, words):
 
 
 def test_gaps_need_a_decision(shell):
-    assert "'bill_length_mm' has a gap in row 5" in shell.refusal("tree", PENGUINS)
+    assert "'bill_length_mm' has a missing value in row 5" in shell.refusal(
+        "tree", PENGUINS
+    )
 
     outcome = shell.run(
         "tree", PENGUINS, "--gaps", "skip", "-k", 3, "--labels", "x.csv"

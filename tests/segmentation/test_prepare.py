@@ -120,7 +120,7 @@ def test_local_spellings_are_not_called_identifiers(spell):
 def test_infinities_and_stray_words_become_gaps_and_are_listed():
     table = pd.DataFrame({"a": [np.inf, *SPEND[1:]], "b": ["?", *map(str, SPEND[1:])]})
     result = segment(table, 2)
-    assert result.choices["detail"].str.contains("1 value read as gaps").sum() == 2
+    assert result.choices["detail"].str.contains("1 value read as missing").sum() == 2
     assert result.coordinates.iloc[0].abs().max() == 0
     assert result.predict(table).equals(result.labels)
 

@@ -14,7 +14,7 @@ from agglo.tables.io import Table
 from agglo.tables.parsing.text import option, shown
 
 _TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
-_GAPS = dict.fromkeys(("na", "nan", "n/a"), np.nan)
+_MISSING = dict.fromkeys(("na", "nan", "n/a"), np.nan)
 # A vector that was saved as text, such as [0.1, 0.2] or [0.1 0.2].
 _VECTOR = re.compile(r"\[ ?[-+.\d][-+.\deE]*(,? ?[-+.\d][-+.\deE]*)++ ?\]")
 
@@ -76,7 +76,7 @@ def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
     flags = {}
     for name in frame.select_dtypes(["category", "bool", "boolean"]):
         column = frame[name].astype("category").cat
-        known = _TRUTHS | _GAPS
+        known = _TRUTHS | _MISSING
         numbers = [known.get(str(level).lower()) for level in column.categories]
         if numbers and None not in numbers:
             flags[name] = np.array([*numbers, np.nan])[column.codes]

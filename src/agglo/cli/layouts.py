@@ -48,7 +48,7 @@ def probe(table: Table, names: list[str]) -> np.ndarray:
 
 
 def find_words(cells: np.ndarray, missing: Sequence[str]) -> np.ndarray:
-    """Flag the cells that are neither numbers nor gaps."""
+    """Flag the cells that are neither numbers nor missing values."""
     if not cells.size:
         return np.zeros(cells.shape, bool)
     words = read_numbers(as_text(cells.ravel()), fold_words(missing)).words

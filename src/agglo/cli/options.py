@@ -144,7 +144,8 @@ def _tree(command: argparse.ArgumentParser) -> None:
         type=str.lower,
         metavar="NAME",
         help="euclidean (default), cityblock, cosine, correlation or another of "
-        "SciPy's; gower for categories and gaps; precomputed for a table of distances",
+        "SciPy's; gower for categories and missing values; precomputed for a "
+        "table of distances",
     )
     add(
         "--scale",
@@ -154,7 +155,7 @@ def _tree(command: argparse.ArgumentParser) -> None:
     add(
         "--gaps",
         choices=("skip", "mean"),
-        help="leave out rows with gaps, or fill them",
+        help="leave out rows with missing values, or fill them",
     )
     add("--names", metavar="COLUMN", help="the column that names the rows")
     _columns(command)

@@ -14,6 +14,7 @@ from agglo._base.wording import count_of
 from agglo.builders.agglomerative import build_tree
 from agglo.builders.methods import find_method
 from agglo.cli.labels import check_format, write_labels
+from agglo.cli.leaves import Leaves, read_leaves
 from agglo.cli.outputs import (
     announce,
     check_targets,
@@ -22,7 +23,6 @@ from agglo.cli.outputs import (
     print_wrapped,
     summary_stream,
 )
-from agglo.cli.points import Points, read_points
 from agglo.tree import cut, suggest_k, to_newick
 
 _OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")
@@ -41,13 +41,13 @@ def run_tree(args: Namespace) -> None:
     check_targets(targets, [args.file], args.force)
 
     announce(args, "Reading")
-    points = read_points(args)
-    table = points.table
-    notes = [*table.notes, *points.values.notes]
+    leaves = read_leaves(args)
+    table = leaves.table
+    notes = [*table.notes, *leaves.values.notes]
 
-    announce(args, f"Joining {count_of(len(points.frame), 'row')}")
-    method = args.method or ("ward" if points.metric == "euclidean" else "average")
-    Z = _link(points, method, args.progress or None)
+    announce(args, f"Joining {count_of(len(leaves.frame), 'row')}")
+    method = args.method or ("ward" if leaves.metric == "euclidean" else "average")
+    Z = _link(leaves, method, args.progress or None)
     clusters, how = _cut(Z, args.k, args.height)
 
     announce(args, "Writing")
@@ -57,22 +57,22 @@ def run_tree(args: Namespace) -> None:
             file = stack.enter_context(open_target(target))
             if kind == "labels":
                 labels = np.full(len(table.rows), -1)
-                labels[points.kept] = clusters
-                rows = table, points.values, "cluster", labels
+                labels[leaves.kept] = clusters
+                rows = table, leaves.values, "cluster", labels
                 notes += write_labels(file, *rows, target)
             elif kind == "newick":
-                file.write(f"{to_newick(Z, points.frame.index)}\n".encode())
+                file.write(f"{to_newick(Z, leaves.frame.index)}\n".encode())
             elif kind == "linkage":
                 _write_linkage(file, Z, target)
             else:
-                figure = _draw(kind, Z, points, int(clusters.max()) + 1, args.height)
+                figure = _draw(kind, Z, leaves, int(clusters.max()) + 1, args.height)
                 image = Path(target).suffix[1:].lower()
                 figure.savefig(file, format=image, dpi=_DOTS_PER_INCH)
 
     stream = summary_stream(targets)
     size = count_of(len(clusters), "row")
-    opening = f"A tree of {size}: {method} linkage, with {points.describe()}."
-    print_wrapped([opening, how, "", *_list_clusters(clusters, points)], stream)
+    opening = f"A tree of {size}: {method} linkage, with {leaves.describe()}."
+    print_wrapped([opening, how, "", *_list_clusters(clusters, leaves)], stream)
     print_ending(notes, targets, stream)
     if not targets:
         print(
@@ -80,21 +80,21 @@ def run_tree(args: Namespace) -> None:
         )
 
 
-def _link(points: Points, method: str, progress: bool | None) -> np.ndarray:
+def _link(leaves: Leaves, method: str, progress: bool | None) -> np.ndarray:
     record = find_method(method, {})
-    if points.metric != "gower":
+    if leaves.metric != "gower":
         # Whether these are rows or distances is settled by now.
-        values = np.ascontiguousarray(points.frame)
-        given = Observations(values, len(values), points.metric, {})
+        values = np.ascontiguousarray(leaves.frame)
+        given = Observations(values, len(values), leaves.metric, {})
     elif record.euclidean:
         raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
     else:
-        given = read_observations(points.gower(), None, {})
+        given = read_observations(leaves.gower(), None, {})
     try:
         return build_tree(given, record, progress=progress)
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
-        rows = points.table.rows[points.kept]
+        rows = leaves.table.rows[leaves.kept]
         message = re.sub(
             r"observations (\d+) and (\d+)",
             lambda pair: f"rows {rows[int(pair[1])]} and {rows[int(pair[2])]}",
@@ -113,10 +113,10 @@ def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray
     return cut(Z, k), how
 
 
-def _list_clusters(clusters: np.ndarray, points: Points) -> list[str]:
+def _list_clusters(clusters: np.ndarray, leaves: Leaves) -> list[str]:
     sizes, lines = np.bincount(clusters), []
     for number, size in enumerate(sizes[:_MOST_LISTED]):
-        members = points.frame.index[np.flatnonzero(clusters == number)[:_MOST_MEMBERS]]
+        members = leaves.frame.index[np.flatnonzero(clusters == number)[:_MOST_MEMBERS]]
         listed = ", ".join(members) + ", ..." * bool(size > _MOST_MEMBERS)
         lines.append(f"Cluster {number}: {count_of(size, 'row')} ({listed})")
     if len(sizes) > _MOST_LISTED:
@@ -132,7 +132,7 @@ def _write_linkage(file: BinaryIO, Z: np.ndarray, target: str) -> None:
 
 
 def _draw(
-    kind: str, Z: np.ndarray, points: Points, k: int, height: float | None
+    kind: str, Z: np.ndarray, leaves: Leaves, k: int, height: float | None
 ) -> Any:
     import matplotlib
     from matplotlib import pyplot
@@ -140,13 +140,13 @@ def _draw(
     matplotlib.use("agg")  # the plots size their own figures, but need no window
     if kind == "dendrogram":
         where: dict[str, Any] = {"k": k} if height is None else {"height": height}
-        figure = plot.tree(Z, labels=points.frame.index, **where).figure
-    elif points.metric in ("precomputed", "gower"):
-        distances = points.distances()
+        figure = plot.tree(Z, labels=leaves.frame.index, **where).figure
+    elif leaves.metric in ("precomputed", "gower"):
+        distances = leaves.distances()
         figure = plot.heatmap(distances, row_linkage=Z, column_linkage=Z, k=k).figure
     else:
         # Standardising again changes only the colours, which it centres on 0.
-        scale = "columns" if points.scale == "standard" else None
-        figure = plot.heatmap(points.frame, row_linkage=Z, k=k, scale=scale).figure
+        scale = "columns" if leaves.scale == "standard" else None
+        figure = plot.heatmap(leaves.frame, row_linkage=Z, k=k, scale=scale).figure
     pyplot.close(figure.figure)  # it can still be saved
     return figure

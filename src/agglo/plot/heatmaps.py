@@ -21,7 +21,7 @@ from agglo.plot.style import (
 )
 from agglo.tables.frames import column_names, row_index
 
-# In inches: the colour bar with its labels, and the gaps around the panels.
+# In inches: the colour bar with its labels, and the space around the panels.
 _BAR, _GAPS = 0.9, 0.3
 
 

@@ -68,13 +68,13 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
     clusters = [np.sort(cluster)[::-1] for cluster in grouped]
 
     ax = axes_or_new(ax)
-    gap = top = len(values) * min(0.02, 0.3 / len(sizes))
+    spacing = top = len(values) * min(0.02, 0.3 / len(sizes))
     for cluster, color in zip(clusters, groups.colors, strict=True):
         steps = min(len(cluster), _STEPS)
         shown = cluster[np.linspace(0, len(cluster) - 1, steps).round().astype(int)]
         edges = top + np.linspace(0, len(cluster), steps + 1)
         ax.stairs(shown, edges, orientation="horizontal", fill=True, color=color)
-        top = edges[-1] + gap
+        top = edges[-1] + spacing
     mean = values.mean()
     line = ax.axvline(
         mean, color=NEUTRAL, linestyle="--", label=f"All rows: {mean:.2f}"

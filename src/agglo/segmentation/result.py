@@ -150,7 +150,9 @@ class Segmentation(Model):
         segment = as_count(segment, "segment", 0, self.k - 1)
         members = np.flatnonzero(self._labels == segment)
         offsets = self._fit.hierarchy.rows[members] - self._exact_centers[segment]
-        filled = np.sum([x.gaps(members) for x in self._fit.prepared.clustered], axis=0)
+        filled = np.sum(
+            [x.is_missing(members) for x in self._fit.prepared.clustered], axis=0
+        )
         order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), filled))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
 

@@ -31,8 +31,8 @@ _SAMPLE = 5000
 class Column:
     """The observed values of one column.
 
-    For a category, `data` indexes `levels`, and -1 is a gap. Otherwise it holds
-    numbers, often as a view of the table, and NaN is a gap. Dates are days since
+    For a category, `data` indexes `levels`, and -1 is missing. Otherwise it holds
+    numbers, often as a view of the table, and NaN is missing. Dates are days since
     1970 and durations are days.
     """
 
@@ -41,7 +41,7 @@ class Column:
     data: np.ndarray
     levels: tuple[str, ...] = ()
     from_text: bool = False
-    # How many words or infinities were read as gaps.
+    # How many words or infinities were read as missing.
     unreadable: int = 0
     # The decimal mark, or the order of day and month, with which text was read.
     convention: str | None = None
@@ -56,7 +56,7 @@ class Column:
         """Count each level's rows."""
         return table_sums.cross_table(self.data, len(self.levels), weights)[0]
 
-    def gaps(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+    def is_missing(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         values = self.data[rows]
         return values < 0 if self.kind == Kind.CATEGORY else np.isnan(values)
 
@@ -166,7 +166,7 @@ def read_as(
     lenient: bool = False,
     convention: str | None = None,
 ) -> Column:
-    """Read a column as the given kind; what does not fit is an error or a gap.
+    """Read a column as the given kind; what does not fit is an error or is missing.
 
     `convention` settles text whose own cells show none.
     """

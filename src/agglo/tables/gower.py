@@ -28,7 +28,7 @@ def gower(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> np.ndarray:
-    """Compute Gower's distances, for numbers, categories and gaps together.
+    """Compute Gower's distances, for numbers, categories and missing values together.
 
     Parameters
     ----------
@@ -132,7 +132,7 @@ def _column_weights(
 
 
 def _scale(name: str, series: pd.Series, given: str | None, usual: Usual) -> np.ndarray:
-    """Return a column as numbers from 0 to 1, or as whole codes; NaN for gaps."""
+    """Return a column as numbers from 0 to 1, or as whole codes; NaN if missing."""
     if given is not None:
         check_choice(given, f"types[{name!r}]", _TYPES)
     try:

@@ -11,7 +11,7 @@ _MISSING = ("None", "nan", "<NA>", "NaT")
 
 
 def find_missing(labels: np.ndarray) -> np.ndarray:
-    """Mark the labels that are None, NaN, or pandas' or NumPy's other gaps."""
+    """Mark the labels that are missing: None, NaN, NaT or pandas' NA."""
     if labels.dtype.kind != "O":
         return labels != labels
     return np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])

@@ -22,7 +22,7 @@ _MOST_OTHERS = 5
 _MARGIN = 120
 # The values on an even diagonal differ by at most this share of the largest value.
 _EVEN = 1e-4
-# What people put in the cells that they leave out, beside the usual gaps.
+# What people put in the cells that they leave out, beside the usual missing values.
 _CROSSES = ("x", "*")
 
 

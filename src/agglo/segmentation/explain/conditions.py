@@ -132,7 +132,9 @@ class Condition:
 
     def test(self, rows: slice | np.ndarray) -> np.ndarray:
         passed = self.check.test(rows)
-        return passed | self.check.column.gaps(rows) if self.or_missing else passed
+        return (
+            passed | self.check.column.is_missing(rows) if self.or_missing else passed
+        )
 
     def narrow(self, other: "Condition") -> "Condition":
         both = self.or_missing and other.or_missing

@@ -75,7 +75,9 @@ class _Learner:
         self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
         self.values: dict[int, np.ndarray] = {}
         self.medians: dict[int, float] = {}
-        self.has_missing = [bool(column.gaps(self.rows).any()) for column in columns]
+        self.has_missing = [
+            bool(column.is_missing(self.rows).any()) for column in columns
+        ]
         for j, column in enumerate(columns):
             if column.kind != "category":
                 values = column.numbers(self.rows)

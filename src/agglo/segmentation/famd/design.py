@@ -123,7 +123,7 @@ class Design:
                 number.standardise(self.columns[j], rows, values)
                 values /= number.reach()
                 weights = 1.0 if self.weights is None else self.weights[rows]
-                seen = weights * ~self.columns[j].gaps(rows)
+                seen = weights * ~self.columns[j].is_missing(rows)
                 squares = seen * values * values
                 sums += seen.sum(), squares.sum(), squares @ values, squares @ values**2
             # The moments are central, since the values' weighted mean is 0.

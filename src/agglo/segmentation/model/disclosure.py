@@ -91,7 +91,7 @@ def suppress(record: Record, prepared: Preparation, labels: np.ndarray) -> Recor
 def _thin(column: Column, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Flag the segments whose figures for this column would be thin."""
     if column.kind != "category":
-        sizes = sizes - np.bincount(labels[column.gaps()], minlength=len(sizes))
+        sizes = sizes - np.bincount(labels[column.is_missing()], minlength=len(sizes))
     return (sizes > 0) & (sizes < FEWEST_SHOWN)
 
 
@@ -108,7 +108,7 @@ def _profile_again(
 ) -> Record:
     profile: pd.DataFrame = record.profile[:0]
     ranking: pd.DataFrame = record.ranking[:0]
-    if columns := [column for column in columns if not column.gaps().all()]:
+    if columns := [column for column in columns if not column.is_missing().all()]:
         profile, ranking = profile_groups(columns, labels, len(record.sizes), weights)
     shown = record.sizes.to_numpy()[profile["segment"]] >= FEWEST_SHOWN
     return replace(record, profile=profile[shown], ranking=ranking)

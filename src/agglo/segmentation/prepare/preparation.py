@@ -101,7 +101,7 @@ class Preparation:
                 column = self._join_spellings(column)
             if column.kind is Kind.NUMBER and not chosen:
                 column = self._screen_codes(column, series)
-            if (gaps := int(np.count_nonzero(column.gaps()))) == len(series):
+            if (missing := int(np.count_nonzero(column.is_missing()))) == len(series):
                 raise Unusable(Reason.EMPTY)
             self._record_reading(column)
             if column.kind is Kind.CATEGORY:
@@ -117,11 +117,13 @@ class Preparation:
         self.columns[name] = column
         if not active:
             self.choices.append((name, "supplementary", "described, but not clustered"))
-        elif gaps:
+        elif missing:
             filler = (
                 "the levels' shares" if column.kind is Kind.CATEGORY else "the mean"
             )
-            self._record(column, "filled", f"{count_of(gaps, 'gap')}, with {filler}")
+            self._record(
+                column, "filled", f"{count_of(missing, 'missing value')}, with {filler}"
+            )
 
     def drop_nested(self) -> None:
         """Only describe a category that repeats another in finer levels."""
@@ -153,7 +155,7 @@ class Preparation:
         if column.unreadable:
             what = f"not {column.kind}s" if column.from_text else "infinite"
             values = count_of(column.unreadable, "value")
-            self._record(column, "converted", f"{values} read as gaps: {what}")
+            self._record(column, "converted", f"{values} read as missing: {what}")
 
     def _join_spellings(self, column: Column) -> Column:
         """Make one level of Pro and PRO, as the reader of files does."""

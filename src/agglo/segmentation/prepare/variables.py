@@ -22,7 +22,7 @@ class Number:
     scale: float
     low: float
     high: float
-    # The fitted column had words among its numbers, so new words are gaps too.
+    # The fitted column had words among its numbers, so new words are missing too.
     lenient: bool
     # The decimal mark or the order of day and month, if that column was text.
     convention: str | None = None
@@ -37,7 +37,7 @@ class Number:
         return max(self.high - self.mean, self.mean - self.low) / self.scale
 
     def standardise(self, column: Column, rows: slice, out: np.ndarray) -> None:
-        """Write the scaled values to `out`; a gap stands at the mean."""
+        """Write the scaled values to `out`; a missing value stands at the mean."""
         out[:] = column.data[rows]
         out.clip(self.low, self.high, out=out)
         out -= self.mean
@@ -47,7 +47,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """A category, and each level's share. A level with no share counts as a gap."""
+    """A category, and each level's share. A level with no share counts as missing."""
 
     name: str
     levels: tuple[str, ...]

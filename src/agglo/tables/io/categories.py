@@ -1,4 +1,4 @@
-"""Read a file's column as a category, with some words as gaps."""
+"""Read a file's column as a category, with some words as missing."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -20,9 +20,9 @@ class Levels:
     values: pd.Categorical
     # Which spellings were joined to a commoner one, in words.
     joined: str
-    # The words read as gaps, in lower case, and how many cells hold them.
-    gaps: list[str]
-    gap_count: int
+    # The words read as missing, in lower case, and how many cells hold them.
+    missing_words: list[str]
+    missing_count: int
 
 
 def read_category(
@@ -35,8 +35,8 @@ def read_category(
     """Read the rows whose `codes` index the distinct `cells`."""
     counts = table_sums.cross_table(codes, len(cells), None)[0].astype(np.int64)
     folded = fold(cells)
-    is_gap = among(folded, ["", *missing])
-    kept = np.flatnonzero(~is_gap & (counts > 0))
+    is_missing = among(folded, ["", *missing])
+    kept = np.flatnonzero(~is_missing & (counts > 0))
     if join:
         joined = join_spellings(cells.take(kept), counts[kept], keep_case)
         tidied = tidy(cells.take(kept[joined.commonest])).to_pylist()
@@ -46,10 +46,10 @@ def read_category(
         names = cells.take(kept).to_pylist()
     level_of = np.full(len(cells), -1, np.min_scalar_type(-len(names) - 1))
     level_of[kept] = joined.level_of
-    spelt_gaps = is_gap & ~among(folded, [""]) & (counts > 0)
+    spelt_missing = is_missing & ~among(folded, [""]) & (counts > 0)
     return Levels(
         pd.Categorical.from_codes(level_of.take(codes), names, validate=False),
         joined.summary,
-        sorted(set(folded.filter(spelt_gaps).to_pylist())),
-        int(counts[spelt_gaps].sum()),
+        sorted(set(folded.filter(spelt_missing).to_pylist())),
+        int(counts[spelt_missing].sum()),
     )

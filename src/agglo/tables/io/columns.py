@@ -42,9 +42,9 @@ from agglo.tables.parsing.numbers import (
 from agglo.tables.parsing.text import among, distinct, fold, option, shown
 
 
-def gap_note(words: list[str], count: int) -> str:
+def missing_note(words: list[str], count: int) -> str:
     listed = ", ".join(map(shown, words[:5]))
-    return f"{listed} read as a gap, in {count_of(count, 'cell')}."
+    return f"{listed} read as missing, in {count_of(count, 'cell')}."
 
 
 @dataclass
@@ -57,7 +57,7 @@ class ColumnReader:
     expected: Mapping[str, Kind]
     earlier: Habits
     notes: dict[str, list[str]] = field(default_factory=dict)
-    gaps: dict[str, list[str]] = field(default_factory=dict)
+    missing_words: dict[str, list[str]] = field(default_factory=dict)
 
     def _note(self, name: str, note: str) -> None:
         self.notes.setdefault(name, []).append(note)
@@ -72,17 +72,20 @@ class ColumnReader:
 
     def _typed_values(self, name: str) -> Any:
         column, missing = self.table.typed[name], self.settings.missing
-        if missing and (is_gap := among(fold(self.table.cells[name]), missing)).any():
-            self._note_gaps(
+        if (
+            missing
+            and (is_missing := among(fold(self.table.cells[name]), missing)).any()
+        ):
+            self._note_missing(
                 name,
-                pc.unique(self.table.cells[name].filter(is_gap)).to_pylist(),
-                int(is_gap.sum()),
+                pc.unique(self.table.cells[name].filter(is_missing)).to_pylist(),
+                int(is_missing.sum()),
             )
-            column = column.take(pa.array(np.arange(len(column)), mask=is_gap))
+            column = column.take(pa.array(np.arange(len(column)), mask=is_missing))
         return to_values(column)
 
-    def _note_gaps(self, name: str, words: list[str], count: int) -> None:
-        self._note(name, gap_note(words, count))
+    def _note_missing(self, name: str, words: list[str], count: int) -> None:
+        self._note(name, missing_note(words, count))
 
     def classify(self, name: str) -> Numbers | Dates | None:
         """Return the column as numbers or dates, or None for anything else."""
@@ -144,13 +147,13 @@ class ColumnReader:
         first, cells = int(words.argmax()), count_of(int(words.sum()), "cell")
         word = self.table.cells[name][first].as_py().strip()
         if name in self.types:
-            note = f"{cells} with no {kind}, such as {shown(word)}, read as gaps."
+            note = f"{cells} with no {kind}, such as {shown(word)}, read as missing."
             self._note(name, note)
             return
         ways = [
-            f"{option('--missing', word)} to read it as a gap",
+            f"{option('--missing', word)} to read it as missing",
             f"--skip-rows {self.table.rows[first]} to leave the row out",
-            f"{option('--type', f'{name}={kind}')} to read all words there as gaps",
+            f"{option('--type', f'{name}={kind}')} to read all words there as missing",
         ]
         if is_guessed:
             ways.append(f"{option('--type', f'{name}=category')} to read it as levels")
@@ -188,14 +191,16 @@ class ColumnReader:
                 word = self.table.cells[name][first].as_py().strip()
                 raise ValueError(
                     f"{self.table.place(name, first)}, which is infinite. "
-                    f"Pass {option('--missing', word)} to read it as a gap."
+                    f"Pass {option('--missing', word)} to read it as missing."
                 )
             values = np.where(infinite, np.nan, values)
             cells = count_of(int(infinite.sum()), "infinite value")
-            self._note(name, f"{cells} read as gaps.")
+            self._note(name, f"{cells} read as missing.")
         self._check_units(name, column, values)
-        if column.gaps:
-            self._note_gaps(name, list(column.gaps), sum(column.gaps.values()))
+        if column.missing_words:
+            self._note_missing(
+                name, list(column.missing_words), sum(column.missing_words.values())
+            )
         return values
 
     def _assume_decimal(self, name: str, column: Numbers) -> str:
@@ -263,7 +268,7 @@ class ColumnReader:
             self._note(name, f"dates are read with {CONVENTIONS[order]}.")
         return column.values[order]
 
-    def as_other(self, name: str, spelt_gaps: set[str]) -> Any:
+    def as_other(self, name: str, spelt_missing: set[str]) -> Any:
         """Return a column of durations or of levels."""
         if self._stated(name):
             return self._typed_values(name)
@@ -278,20 +283,28 @@ class ColumnReader:
         if is_long and pc.count_distinct(self._sample(name)).as_py() > MOST_LEVELS:
             # Names or free text, which nothing reads level by level.
             return pd.arrays.ArrowStringArray(table.cells[name])
-        gaps = [*self.settings.missing, *self.earlier.gaps.get(name, ()), "#n/a"]
-        # NA is a gap where the file's numbers say so, unless it is one code of many.
-        if is_guessed and spelt_gaps and not are_abbreviations(self._sample(name)):
-            gaps += spelt_gaps - {"none", "nil"}
+        missing_words = [
+            *self.settings.missing,
+            *self.earlier.gaps.get(name, ()),
+            "#n/a",
+        ]
+        # NA is missing where the file's numbers say so, unless it is one code of many.
+        if is_guessed and spelt_missing and not are_abbreviations(self._sample(name)):
+            missing_words += spelt_missing - {"none", "nil"}
         cells, codes = (
             distinct_text(table.typed[name])
             if name in table.typed
             else distinct(table.cells[name])
         )
         join = name not in self.expected
-        levels = read_category(cells, codes, gaps, self.settings.keep_case, join)
-        if levels.gaps:
-            self.gaps[name] = levels.gaps
-            self._note_gaps(name, [w.upper() for w in levels.gaps], levels.gap_count)
+        levels = read_category(
+            cells, codes, missing_words, self.settings.keep_case, join
+        )
+        if levels.missing_words:
+            self.missing_words[name] = levels.missing_words
+            self._note_missing(
+                name, [w.upper() for w in levels.missing_words], levels.missing_count
+            )
         if levels.joined:
             advice = "If letter case matters, pass --keep-case."
             self._note(name, f"read {levels.joined}. {advice}")

@@ -17,7 +17,7 @@ from agglo.tables.io.table import Grid, Table
 from agglo.tables.io.totals import is_total, summary_word
 from agglo.tables.io.typed import Spelt
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.numbers import GAP_WORDS
+from agglo.tables.parsing.numbers import MISSING_WORDS
 from agglo.tables.parsing.text import (
     Text,
     among,
@@ -163,7 +163,7 @@ class _Layout:
             others = f" ({len(rows):,} rows differ)" if len(rows) > 1 else ""
             raise ValueError(
                 f"Row {rows[0] + 1} has {lengths[rows[0]]} fields, but the header has "
-                f"{usual}{others}. Pass --ragged fill to keep such rows, with gaps at "
+                f"{usual}{others}. Pass --ragged fill to keep such rows, with empty cells at "
                 "the end, or --ragged skip to leave them out. If the separator is not "
                 f"{self.grid.separator!r}, pass --sep."
             )
@@ -212,7 +212,7 @@ class _Layout:
         for name, lengths in named(self.grid.durations).items():
             lengths = pa.chunked_array([lengths.take(rows)])
             others = columns[name].filter(lengths.is_null())
-            if len(others) < len(rows) and among(fold(others), GAP_WORDS).all():
+            if len(others) < len(rows) and among(fold(others), MISSING_WORDS).all():
                 typed[name], kinds[name] = lengths, Kind.DURATION
         return Table(
             [header[position] for position in used],

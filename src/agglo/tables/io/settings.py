@@ -31,11 +31,11 @@ class Habits:
     dates: str | None = None
     keep_case: bool = False
     missing: list[str] = field(default_factory=list)
-    # The words that stood for a gap in each column of levels.
+    # The words that stood for a missing value in each column of levels.
     gaps: dict[str, list[str]] = field(default_factory=dict)
     # Columns that were written with percent signs.
     percentages: list[str] = field(default_factory=list)
-    # Columns whose type the user set, so that any word in them is a gap.
+    # Columns whose type the user set, so that any word in them is missing.
     lenient: list[str] = field(default_factory=list)
     separator: str | None = None
     code_page: str | None = None

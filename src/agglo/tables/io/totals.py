@@ -26,14 +26,14 @@ def summary_word(cells: list[str]) -> str | None:
 
 
 def is_total(
-    grid: pa.Table, above: np.ndarray, cells: list[str], has_gaps: bool
+    grid: pa.Table, above: np.ndarray, cells: list[str], has_missing: bool
 ) -> bool:
     """Say whether `cells` are the sums or means of the rows that `above` flags.
 
     Its name is not enough: Total is also a company, and Average a rating.
     """
     word = summary_word(cells)
-    if word is None and (not has_gaps or len(above) < _FEWEST_ROWS):
+    if word is None and (not has_missing or len(above) < _FEWEST_ROWS):
         return False
     own = read_numbers(as_text(cells), [])
     if word is None and own.words.any():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from agglo._base.wording import count_of
 from agglo._base.work import map_columns
-from agglo.tables.io.columns import ColumnReader, gap_note
+from agglo.tables.io.columns import ColumnReader, missing_note
 from agglo.tables.io.settings import Habits, Settings
 from agglo.tables.io.table import SHORT, Table
 from agglo.tables.io.wide import Block, read_block
@@ -48,7 +48,7 @@ def read_values(
 ) -> Values:
     """Read the named columns as numbers, dates, durations or categories.
 
-    `types` are the user's orders: a cell that does not fit becomes a gap. The
+    `types` are the user's orders: a cell that does not fit becomes missing. The
     rest describe an earlier file. A cell that does not fit an `expected` type is
     refused, and `earlier` settles what this file leaves open. Levels that are
     `expected` keep their spellings, for a model to match.
@@ -74,8 +74,11 @@ def _read_columns(reader: ColumnReader, names: Sequence[str]) -> Values:
         block = Block([], np.empty((0, rows)))
     numbers = {n: c for n, c in found.items() if isinstance(c, Numbers)}
     dates = {n: c for n, c in found.items() if isinstance(c, Dates)}
-    gaps = [*block.gaps, *(gap for c in numbers.values() for gap in c.gaps)]
-    spelt = set(fold_words(gaps))
+    missing_words = [
+        *block.missing_words,
+        *(word for c in numbers.values() for word in c.missing_words),
+    ]
+    spelt = set(fold_words(missing_words))
     rest = [name for name in found if name not in numbers and name not in dates]
     others = map_columns(lambda name: reader.as_other(name, spelt), rest, rows)
     values = dict(zip(rest, others, strict=True))
@@ -88,8 +91,8 @@ def _read_columns(reader: ColumnReader, names: Sequence[str]) -> Values:
     index = pd.Index(table.rows, name="row")
     frame = _as_frame(names, values, block, index)
     notes = [f"{n}: {note}" for n in names for note in reader.notes.get(n, ())]
-    if block.gaps:
-        note = gap_note(list(block.gaps), block.gaps.total())
+    if block.missing_words:
+        note = missing_note(list(block.missing_words), block.missing_words.total())
         notes.append(f"Among {count_of(len(block.names), 'column')} of numbers: {note}")
     percentages = [name for name, column in numbers.items() if "%" in column.units]
     habits = Habits(
@@ -97,14 +100,14 @@ def _read_columns(reader: ColumnReader, names: Sequence[str]) -> Values:
         order,
         settings.keep_case,
         list(settings.missing),
-        reader.gaps,
+        reader.missing_words,
         percentages,
         [name for name in reader.types if name in numbers or name in dates],
         table.separator,
         table.code_page,
     )
-    numeric = {n for n, c in numbers.items() if not (c.gaps or c.words.any())}
-    numeric.update(() if block.gaps else block.names)
+    numeric = {n for n, c in numbers.items() if not (c.missing_words or c.words.any())}
+    numeric.update(() if block.missing_words else block.names)
     return Values(frame, notes, habits, numeric)
 
 

@@ -28,14 +28,14 @@ class Block:
     # The decimal marks that were assumed, and those that some cell proves.
     assumed: set[str] = field(default_factory=set)
     marks: set[str] = field(default_factory=set)
-    # The spellings of a gap that occur, and how often.
-    gaps: Counter[str] = field(default_factory=Counter)
+    # The spellings of a missing value that occur, and how often.
+    missing_words: Counter[str] = field(default_factory=Counter)
 
 
 def read_block(
     cells: Mapping[str, pa.ChunkedArray], names: list[str], rows: int
 ) -> Block:
-    """Read those of the named columns that hold only bare numbers and gaps."""
+    """Read the named columns that hold only bare numbers and missing values."""
     values = np.empty((len(names), rows))
     is_read = np.zeros(len(names), bool)
 
@@ -61,7 +61,7 @@ def read_block(
     for found in (each for part in parts for each in part):
         block.assumed.update(found.mark)
         block.marks.update(found.mark * found.is_proved)
-        block.gaps.update(found.gaps)
+        block.missing_words.update(found.missing_words)
     return block
 
 

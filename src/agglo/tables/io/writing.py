@@ -115,7 +115,7 @@ def typed_column(table: Table, name: str, decimal: str | None) -> Any:
     text = table.cells[name]
     filled = pc.if_else(pc.equal(text, ""), None, text)
     numbers = read_numbers(text, [])
-    is_plain = not (numbers.words.any() or numbers.gaps or any(numbers.units))
+    is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
     is_sure = decimal is not None or not len(numbers.doubtful())
     if is_plain and is_sure and first_code(text, numbers) is None:
         values = numbers.values[next(iter(numbers.marks), decimal or ".")]

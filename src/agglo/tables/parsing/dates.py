@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agglo.tables.parsing.numbers import GAP_WORDS
+from agglo.tables.parsing.numbers import MISSING_WORDS
 from agglo.tables.parsing.text import Text, among, distinct, flags, fold, matches
 
 _MOMENT = (
@@ -42,7 +42,7 @@ _NEVER = np.datetime64("NaT", "us")
 
 @dataclass
 class Dates:
-    """A column's cells as moments, with NaT for gaps and words."""
+    """A column's cells as moments, with NaT for missing values and words."""
 
     # The values with the day first, and with the month first.
     values: dict[str, np.ndarray]
@@ -84,10 +84,10 @@ def _read_iso(text: Text) -> Dates | None:
 def _read_spelt(text: Text, missing: list[str]) -> Dates:
     cells, codes = distinct(text)
     folded = fold(cells)
-    is_gap = among(folded, [*GAP_WORDS, *missing])
+    is_missing = among(folded, [*MISSING_WORDS, *missing])
     parts = pc.extract_regex(folded, _MOMENT)
     days, day_of = distinct(parts.field("day"))
-    clock = np.where(is_gap, np.timedelta64("NaT", "s"), _read_clock(parts))
+    clock = np.where(is_missing, np.timedelta64("NaT", "s"), _read_clock(parts))
     dmy, mdy = ((each[day_of] + clock)[codes] for each in _read_days(days))
     proofs = {
         "dmy": np.isnat(mdy) > np.isnat(dmy),
@@ -98,7 +98,7 @@ def _read_spelt(text: Text, missing: list[str]) -> Dates:
             "dmy": np.where(np.isnat(dmy), mdy, dmy),
             "mdy": np.where(np.isnat(mdy), dmy, mdy),
         },
-        np.isnat(dmy) & np.isnat(mdy) & ~is_gap[codes],
+        np.isnat(dmy) & np.isnat(mdy) & ~is_missing[codes],
         {order: int(proof.argmax()) for order, proof in proofs.items() if proof.any()},
     )
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.dates import Dates, are_seasons, read_dates
-from agglo.tables.parsing.numbers import GAP_WORDS, Numbers, find_code, read_numbers
+from agglo.tables.parsing.numbers import MISSING_WORDS, Numbers, find_code, read_numbers
 from agglo.tables.parsing.text import Text, among, matches
 
 SAMPLE, _RUN = 2000, 100
@@ -49,7 +49,7 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
         if np.isfinite(pc.cast(sample, pa.float64())).all():
             return Kind.NUMBER
     if len(sample) < len(text) and not matches(sample, r"\d").any():
-        is_blank = among(sample, GAP_WORDS)
+        is_blank = among(sample, MISSING_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples
             sample = sample_of(text.filter(pc.not_equal(text, "")))
     if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
@@ -82,7 +82,7 @@ def is_wordy(text: Text, column: Numbers | Dates) -> bool:
 def are_labels(cells: Text, column: Numbers, rows: int) -> bool:
     """Say whether figures that a typed table keeps as text are grades or postcodes.
 
-    Figures with units or spelt gaps are text for that reason, and are no labels.
+    Figures with units or words such as NA are text for that reason, and are no labels.
     """
     if not matches(cells.filter(~column.words), r"^\s*[-+]?(\d+(\.\d+)?)?\s*$").all():
         return False

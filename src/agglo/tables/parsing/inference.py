@@ -1,7 +1,7 @@
 """Read a data frame's text as numbers or dates, by the rules for a file's text.
 
 A file's reader stops at a doubt and names an option. A frame has no such options,
-so here a doubtful column stays text, and a few words among figures are gaps.
+so here a doubtful column stays text, and a few words among figures are missing.
 """
 
 from collections.abc import Callable

@@ -22,7 +22,7 @@ class Joined(NamedTuple):
 
 
 def level_text(value: Any) -> str:
-    """Spell a level. Gaps turn whole numbers into floats, so 3.0 is spelt 3."""
+    """Spell a level. NaN turns whole numbers into floats, so 3.0 is spelt 3."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
@@ -70,7 +70,7 @@ def _find(words: Sequence[str], among: Sequence[str]) -> np.ndarray:
 
 
 def _key(cells: Text, keep_case: bool) -> Text:
-    # A spreadsheet or a gap elsewhere in the column turns the level 4 into 4.0.
+    # A spreadsheet, or a missing value in the column, turns the level 4 into 4.0.
     key = pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
     return pc.replace_substring_regex(key, r"([A-Za-z]|[^[:ascii:]])\.$", r"\1")
 

@@ -22,7 +22,7 @@ from agglo.tables.parsing.text import (
 )
 
 # What stands for a missing number or date, in lower case.
-GAP_WORDS = (
+MISSING_WORDS = (
     *("", "-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "?", r"\n"),
     *("na", "n/a", "n.a.", "n.a", "<na>", "nan", "nat", "null", "(null)", "none"),
     *("nil", "missing", "(blank)", "n/d", "n.d.", "k.a.", "#na", "#nv"),
@@ -52,7 +52,7 @@ _UNPROVING = r"^([-+]?[1-9]\d{0,2}[.,]\d{3}|\D*)$"
 
 @dataclass
 class Numbers:
-    """A column's cells as numbers, with NaN for gaps and words."""
+    """A column's cells as numbers, with NaN for missing values and words."""
 
     # The values under each decimal mark. They differ for cells such as 1,234.
     values: dict[str, np.ndarray]
@@ -61,8 +61,8 @@ class Numbers:
     marks: set[str] = field(default_factory=set)
     # The first cell with each currency or percent sign; "" is a bare number.
     units: dict[str, int] = field(default_factory=dict)
-    # The spellings of a gap that occur, and how often.
-    gaps: dict[str, int] = field(default_factory=dict)
+    # The spellings of a missing value that occur, and how often.
+    missing_words: dict[str, int] = field(default_factory=dict)
 
     @property
     def is_price(self) -> bool:
@@ -77,7 +77,7 @@ class Numbers:
 
 
 def read_numbers(text: Text, missing: list[str]) -> Numbers:
-    """Read every cell that is a number. `missing` adds to the words for a gap.
+    """Read every cell that is a number. `missing` adds to the words for missing values.
 
     The first two ways are short cuts, which give up on anything unusual.
     """
@@ -86,11 +86,13 @@ def read_numbers(text: Text, missing: list[str]) -> Numbers:
         is_named = pc.is_in(pc.ascii_lower(text), as_text(missing))
         named, text = _count(text.filter(is_named)), pc.if_else(is_named, "", text)
     column = _read_plain(text) or _read_shapes(text) or _read_written(text, missing)
-    column.gaps |= named
-    # A code for gaps, such as -999, may also be written -999.0.
+    column.missing_words |= named
+    # A code for missing values, such as -999, may also be written -999.0.
     for code in filter(_INTEGER.fullmatch, missing):
         if (is_code := column.values["."] == float(code)).any():
-            column.gaps[code] = column.gaps.get(code, 0) + int(is_code.sum())
+            column.missing_words[code] = column.missing_words.get(code, 0) + int(
+                is_code.sum()
+            )
             for mark, values in column.values.items():
                 column.values[mark] = np.where(is_code, np.nan, values)
     return column
@@ -101,11 +103,11 @@ class Bare(NamedTuple):
 
     mark: str
     is_proved: bool
-    gaps: dict[str, int]
+    missing_words: dict[str, int]
 
 
 def read_bare(text: pa.Array, out: np.ndarray) -> Bare | None:
-    """Read cells into `out`, if all are gaps or finite numbers and none is a code.
+    """Read cells into `out`, if all are missing or finite numbers and none is a code.
 
     A mark that no cell proves is taken for a decimal one only among small numbers,
     which show no sign of having thousands.
@@ -113,14 +115,14 @@ def read_bare(text: pa.Array, out: np.ndarray) -> Bare | None:
     mark = "," if _holds(text, ",") else "." * _holds(text, ".")
     if (cast := _cast(text, mark)) is None:
         return None
-    out[:], gaps = cast
+    out[:], missing_words = cast
     largest = max(np.fmax.reduce(out), -np.fmin.reduce(out))
     if np.isinf(largest) or find_code(text, out) is not None:
         return None
     is_proved = bool(mark) and _proves(text[:_SAMPLE], mark)
     if mark and not is_proved and (largest >= 100 or mark == ","):
-        return Bare(mark, True, gaps) if _proves(text, mark) else None
-    return Bare(mark, is_proved, gaps)
+        return Bare(mark, True, missing_words) if _proves(text, mark) else None
+    return Bare(mark, is_proved, missing_words)
 
 
 def _count(cells: Text) -> dict[str, int]:
@@ -141,10 +143,12 @@ def _read_plain(text: Text) -> Numbers | None:
     has_mark = _holds(text, mark)
     if has_mark and not any(_proves(cells, mark) for cells in (text[:_SAMPLE], text)):
         return None
-    values, gaps = cast
+    values, missing_words = cast
     marks = {mark} if has_mark else set()
     words = np.zeros(len(text), bool)
-    return Numbers(dict.fromkeys(".,", values), words, marks, gaps=gaps)
+    return Numbers(
+        dict.fromkeys(".,", values), words, marks, missing_words=missing_words
+    )
 
 
 def _holds(text: Text, letter: str) -> bool:
@@ -158,8 +162,8 @@ def _proves(text: Text, mark: str) -> bool:
 
 
 def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
-    """Return the numbers and the spelt gaps, or None if a cell is neither."""
-    cells, gaps = text, {}
+    """Return the numbers and the spelt missing values, or None if a cell is neither."""
+    cells, missing_words = text, {}
     if mark == ",":
         if _holds(text, "."):
             return None
@@ -169,14 +173,16 @@ def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
     is_filled = pc.cast(pc.binary_length(cells), pa.bool_())
     if any_byte(cells, lambda letters: letters.max() >= ord("A")):
         # Numbers sort before letters, so one comparison finds NA and its like.
-        gaps = _count(text.filter(is_word := pc.greater(cells, "A")))
-        if not all(word.lower() in GAP_WORDS for word in gaps):
+        missing_words = _count(text.filter(is_word := pc.greater(cells, "A")))
+        if not all(word.lower() in MISSING_WORDS for word in missing_words):
             return None
         is_filled = pc.and_not(is_filled, is_word)
     if not pc.all(is_filled).as_py():
         cells = pc.if_else(is_filled, cells, None)
     try:
-        return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False), gaps
+        return pc.cast(cells, pa.float64()).to_numpy(
+            zero_copy_only=False
+        ), missing_words
     except pa.ArrowInvalid:
         return None
 
@@ -208,8 +214,10 @@ def _read_shapes(text: Text) -> Numbers | None:
         divisor = np.sign(ratio) * 10 ** np.log10(abs(ratio)).round()
         values[mark] = digits / divisor[codes]
     units = {unit: int((codes == i).argmax()) for unit, i in model.units.items()}
-    gaps = _count(text.filter(np.isnan(values["."]))) if model.gaps else {}
-    return Numbers(values, np.zeros(len(text), bool), model.marks, units, gaps)
+    missing_words = (
+        _count(text.filter(np.isnan(values["."]))) if model.missing_words else {}
+    )
+    return Numbers(values, np.zeros(len(text), bool), model.marks, units, missing_words)
 
 
 def _whole(digits: pa.Array) -> np.ndarray:
@@ -221,7 +229,7 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
     cells, codes = distinct(text)
     # Folding would turn a footnote's raised digit into part of the number.
     folded = fold(pc.replace_substring_regex(cells, r"\p{No}", "*"))
-    is_gap = among(folded, [*GAP_WORDS, *missing])
+    is_missing = among(folded, [*MISSING_WORDS, *missing])
     for typographic, typed in ((r"[\x{2212}\x{2013}]", "-"), (r"\x{2019}", "'")):
         folded = pc.replace_substring_regex(folded, typographic, typed)
     folded = pc.replace_substring_regex(folded, _NO_CENTS, r"\100\2")
@@ -231,7 +239,7 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
     sign = pc.binary_join_element_wise(
         *(part[name] for name in ("open", "sign", "inner", "last", "close")), ""
     )
-    fits = flags(parts.is_valid()) & ~is_gap & among(sign, ["", "+", "-", "()"])
+    fits = flags(parts.is_valid()) & ~is_missing & among(sign, ["", "+", "-", "()"])
     # Where every figure ends in a dash, as in 50- and 55-, they are bands.
     fits &= (fits & among(part["last"], [""])).any()
     as_point = fits & matches(part["digits"], _WITH_POINT)
@@ -243,11 +251,11 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
     factor = np.where(among(sign, ["-", "()"]), -1.0, 1.0)
     point = factor * _convert(part["digits"], power, as_point, ".")
     comma = factor * _convert(part["digits"], power, as_comma, ",")
-    is_infinite = ~is_gap & matches(folded, r"^[-+]?(inf|infinity|∞)$")
+    is_infinite = ~is_missing & matches(folded, r"^[-+]?(inf|infinity|∞)$")
     point[is_infinite] = comma[is_infinite] = np.inf
 
     counts = np.bincount(codes, minlength=len(cells))
-    spelt = np.flatnonzero(is_gap & ~among(folded, [""]))
+    spelt = np.flatnonzero(is_missing & ~among(folded, [""]))
     proofs = {".": as_point & ~as_comma, ",": as_comma & ~as_point}
     kinds, kind_of = distinct(unit)
     signed = np.where(is_number & (point != 0) & (comma != 0), kind_of, -1)[codes]
@@ -257,7 +265,7 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
             ".": np.where(as_point, point, comma)[codes],
             ",": np.where(as_comma, comma, point)[codes],
         },
-        ~(is_number | is_gap | is_infinite)[codes],
+        ~(is_number | is_missing | is_infinite)[codes],
         {mark for mark, proof in proofs.items() if proof.any()},
         {kinds[k].as_py(): int(i) for k, i in zip(seen, first, strict=True) if k >= 0},
         {cells[i].as_py(): int(counts[i]) for i in spelt},

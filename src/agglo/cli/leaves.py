@@ -40,7 +40,7 @@ _SCALES = {"standard": "standardised", "range": "scaled to 0-1", "none": "unscal
 
 
 @dataclass
-class Points:
+class Leaves:
     """The leaves of a tree."""
 
     # A row for each leaf, on an index of their names: values, or distances.
@@ -83,7 +83,7 @@ class Points:
         )
 
 
-def read_points(args: Namespace) -> Points:
+def read_leaves(args: Namespace) -> Leaves:
     """Read distances if the options say so, or if the file plainly holds them."""
     settings = settings_of(args)
     grid = read_grid(args.file, settings, rewrite_text)
@@ -110,47 +110,47 @@ def read_points(args: Namespace) -> Points:
             f"{count_of(len(table.names), 'column')}, starting with "
             f"{list_names(table.names, 3)}."
         )
-    points = _read_rows(args, table, layouts.settings)
+    leaves = _read_rows(args, table, layouts.settings)
     # Some columns of a matrix, too few to make it whole, still bear the rows' names.
-    columns = points.frame.columns
-    if matrix or (len(columns) > 1 and columns.isin(points.frame.index).all()):
-        points.values.notes.append(
+    columns = leaves.frame.columns
+    if matrix or (len(columns) > 1 and columns.isin(leaves.frame.index).all()):
+        leaves.values.notes.append(
             "The table could hold distances or similarities, but is read as rows. "
             "To change that, pass --metric precomputed or --similarities."
         )
-    return points
+    return leaves
 
 
-def _from_matrix(matrix: Matrix, args: Namespace) -> Points:
+def _from_matrix(matrix: Matrix, args: Namespace) -> Leaves:
     frame = read_distances(matrix, args)
     every = np.ones(len(frame), bool)
-    points = Points(frame, "precomputed", "none", matrix.table, every, matrix.values)
-    return points if matrix.has_row_for_each else _listed_by_name(points, matrix.names)
+    leaves = Leaves(frame, "precomputed", "none", matrix.table, every, matrix.values)
+    return leaves if matrix.has_row_for_each else _listed_by_name(leaves, matrix.names)
 
 
-def _listed_by_name(points: Points, names: list[str]) -> Points:
+def _listed_by_name(leaves: Leaves, names: list[str]) -> Leaves:
     """Give `--labels` a list of names, where the file has no row for each leaf."""
-    file, cells = points.table, {"name": pa.chunked_array([as_text(names)])}
+    file, cells = leaves.table, {"name": pa.chunked_array([as_text(names)])}
     rows, written = (
         np.arange(len(names)) + 1,
         (file.separator, file.notes, file.code_page),
     )
     table = Table(["name"], ["name"], cells, {}, rows, *written)
-    return replace(points, table=table, values=replace(points.values, numeric=set()))
+    return replace(leaves, table=table, values=replace(leaves.values, numeric=set()))
 
 
-def _read_rows(args: Namespace, table: Table, settings: Settings) -> Points:
+def _read_rows(args: Namespace, table: Table, settings: Settings) -> Leaves:
     metric = metric_name(args.metric or "euclidean")
     frame, values = _read_columns(args, table, settings, metric)
     if args.transpose:
         frame = pd.DataFrame(_as_numbers(frame).T, frame.columns, frame.index)
     if len(frame) < 2:
         raise ValueError(f"A tree needs two {_leaf(args)}s, but the file has one.")
-    leaves, kept = frame.index, np.ones(len(frame), bool)
+    leaf_names, kept = frame.index, np.ones(len(frame), bool)
 
     def show(chosen: np.ndarray) -> str:
         if args.transpose:
-            return list_names(list(leaves[chosen]), 5)
+            return list_names(list(leaf_names[chosen]), 5)
         return list_rows(table.rows[chosen])
 
     def leave_out(unwanted: np.ndarray, why: str) -> pd.DataFrame:
@@ -163,22 +163,22 @@ def _read_rows(args: Namespace, table: Table, settings: Settings) -> Points:
             )
         return frame[~unwanted]
 
-    if (gaps := frame.isna().to_numpy()).any() and args.gaps == "skip":
-        frame = leave_out(gaps.any(axis=1), "gaps")
-    elif gaps.any() and args.gaps == "mean":
+    if (missing := frame.isna().to_numpy()).any() and args.gaps == "skip":
+        frame = leave_out(missing.any(axis=1), "missing values")
+    elif missing.any() and args.gaps == "mean":
         frame = frame.fillna(frame.select_dtypes(["number", "datetime"]).mean())
-        filled = int(gaps.sum() - frame.isna().to_numpy().sum())
+        filled = int(missing.sum() - frame.isna().to_numpy().sum())
         whose = "row" if args.transpose else "column"
         values.notes.append(
-            f"Filled {count_of(filled, 'gap')} with the {whose}'s mean."
+            f"Filled {count_of(filled, 'missing value')} with the {whose}'s mean."
         )
-    elif gaps.any() and metric != "gower":
-        row, column = np.argwhere(gaps.T if args.transpose else gaps)[0]
-        name = (leaves if args.transpose else frame.columns)[column]
+    elif missing.any() and metric != "gower":
+        row, column = np.argwhere(missing.T if args.transpose else missing)[0]
+        name = (leaf_names if args.transpose else frame.columns)[column]
         raise ValueError(
-            f"Column {shown(name)} has a gap in row {table.rows[row]}. Pass "
+            f"Column {shown(name)} has a missing value in row {table.rows[row]}. Pass "
             f"--gaps skip to leave such {_leaf(args)}s out, --gaps mean to fill them, "
-            "or --metric gower, which allows gaps."
+            "or --metric gower, which allows missing values."
         )
 
     if metric == "gower" and args.scale not in (None, "range"):
@@ -199,8 +199,8 @@ def _read_rows(args: Namespace, table: Table, settings: Settings) -> Points:
             f"{show(np.flatnonzero(kept)[undefined])}, whose values are all {why}. "
             f"Pass --skip-constant to leave out the {count} of that kind."
         )
-    points = Points(frame, metric, scale, table, kept, values)
-    return _listed_by_name(points, list(leaves)) if args.transpose else points
+    leaves = Leaves(frame, metric, scale, table, kept, values)
+    return _listed_by_name(leaves, list(leaf_names)) if args.transpose else leaves
 
 
 def _leaf(args: Namespace) -> str:
