@@ -108,6 +108,7 @@ NAMED = {
     "write.table, blanks": lambda d: write_table(upper(d, True)),
     "write.table, tabs": lambda d: d.to_csv(sep="\t", index_label=False),
     "spaces": lambda d: d.to_csv(sep=" ", index_label="name"),
+    "savetxt": lambda d: "# " + d.to_csv(sep=" ", index=False),
     "padded": lambda d: d.to_string(),
     "gzip": lambda d: gzip.compress(d.to_csv().encode()),
     "bzip2, PHYLIP": lambda d: bz2.compress(phylip(d).encode()),

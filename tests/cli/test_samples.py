@@ -79,6 +79,12 @@ def test_samples_in_columns_are_transposed(shell, index):
     np.testing.assert_allclose(Z, hierarchy.ward(zscore(COUNTS.T.drop("trt1"))))
 
 
+def test_one_leaf_is_too_few(shell):
+    assert "two rows" in shell.refusal("tree", shell.save(COUNTS[:1].to_csv()))
+    file = shell.save(COUNTS[["trt1"]].to_csv())
+    assert "two columns" in shell.refusal("tree", file, "--transpose")
+
+
 def test_a_gap_in_a_transposed_table_is_placed_in_the_file(shell):
     table = COUNTS.astype(float)
     table.loc["g5", "ctrl2"] = np.nan

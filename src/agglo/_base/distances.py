@@ -35,12 +35,14 @@ def open_stored(
     lowest, highest, tiniest, _ = found = found or scan.survey(flat, team)
     clamp, symmetric = check_distances(values, n, found, team, given.name, negated)
     largest = highest if highest > -lowest else -lowest
-    exponent = safe_exponent(largest, tiniest) if squared or largest > 1e100 else 0
-    if math.ldexp(tiniest, exponent) < (2.0**-500 if squared else 2.0**-1074):
-        raise ValueError(
-            f"The distances run from {tiniest} to {largest}, too wide a range to "
-            "compute with. Round the smallest to 0."
-        )
+    exponent = 0
+    if squared or largest > 1e100:
+        exponent = safe_exponent(largest, tiniest)
+        if math.ldexp(tiniest, exponent) < (2.0**-500 if squared else 2.0**-1074):
+            raise ValueError(
+                f"The distances run from {tiniest} to {largest}, too wide a range to "
+                "compute with. Round the smallest to 0."
+            )
     return precomputed.Precomputed(flat, n, exponent, clamp, symmetric)
 
 

@@ -93,6 +93,7 @@ _MAY_BE_UNDEFINED = {*_NEED_NONZERO_ROWS, *_NEED_NONZERO_PAIRS}
 _MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 # Magnitudes from 2 ** -SAFE to 2 ** SAFE can be squared, weighted and summed.
 SAFE = 400
+_TINIEST, _LARGEST = 2.0**-SAFE, 2.0**SAFE
 # Such squares have room for a column's weight or variance from 1 / this to this.
 _SAFE_WEIGHT = 2.0**100
 
@@ -266,6 +267,10 @@ def prepare_rows(
         lowest, highest, tiniest, bad = scan.survey(rows.reshape(-1), team)
         if bad >= 0:
             check_finite(rows, name, columns)
+        # The usual call, in which the steps below would take a tenth of the time.
+        is_moderate = -_LARGEST <= lowest <= highest <= _LARGEST and tiniest >= _TINIEST
+        if is_moderate and metric == "euclidean" and not options:
+            return Points(rows, "euclidean", 0)
     kind, options = _simplify(metric_name(metric), options)
     if not options and kind in _MAY_BE_UNDEFINED:
         _check_defined(rows, kind, name)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of
 from agglo._base.metrics import (
     MATRIX_BIT_METRICS,
@@ -75,8 +76,10 @@ def read_observations(
         kind: Metric = "euclidean"
     else:
         kind = metric if callable(metric) else metric_name(metric)
-    wants_bits = not options and kind in MATRIX_BIT_METRICS
-    values = as_floats_or_bits(y, name, kind, wants_bits)
+    if metric is not None and not options and kind in MATRIX_BIT_METRICS:
+        values = as_floats_or_bits(y, name, kind, True)
+    else:
+        values = as_floats(y, name)
     if values.ndim == 1:
         n, kind = count_observations(values, name), "precomputed"
     elif values.ndim != 2:
@@ -103,7 +106,8 @@ def read_observations(
         )
     if options and not callable(kind):
         check_options(kind, options)
-    if (columns := column_names(y)) is not None and not callable(kind):
+    columns = None if values is y else column_names(y)
+    if columns is not None and not callable(kind):
         options = align_options(options, y)
     return Observations(values, n, kind, options, name, columns)
 

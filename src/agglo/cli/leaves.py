@@ -140,12 +140,14 @@ def _listed_by_name(leaves: Leaves, names: list[str]) -> Leaves:
 
 
 def _read_rows(args: Namespace, table: Table, settings: Settings) -> Leaves:
+    if len(table.rows) < 2:
+        raise ValueError("A tree needs two rows, but the file has one.")
     metric = metric_name(args.metric or "euclidean")
     frame, values = _read_columns(args, table, settings, metric)
     if args.transpose:
         frame = pd.DataFrame(_as_numbers(frame).T, frame.columns, frame.index)
     if len(frame) < 2:
-        raise ValueError(f"A tree needs two {_leaf(args)}s, but the file has one.")
+        raise ValueError("--transpose needs two columns of numbers, but there is one.")
     leaf_names, kept = frame.index, np.ones(len(frame), bool)
 
     def show(chosen: np.ndarray) -> str:

@@ -35,7 +35,11 @@ def rewrite_spaces(data: Content) -> bytes | None:
     top, *rest = (line.count(b" ") for line in lines)
     is_even = len(set(rest)) == 1 and rest[0] - top in (0, 1)
     is_padded = not is_even or b"  " in lines[0] or lines[-1].startswith(b" ")
-    return b"\n".join(_with_tabs(line, is_padded) for line in all_lines(data))
+    first, *others = all_lines(data)
+    # NumPy writes a header as a comment.
+    if first.startswith(b"# ") and len(first.split()) - 1 == counts[0]:
+        first = first[2:]
+    return b"\n".join(_with_tabs(line, is_padded) for line in [first, *others])
 
 
 def _count_fields(line: bytes) -> int:
