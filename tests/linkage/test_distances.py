@@ -171,7 +171,7 @@ def test_negated_similarities_give_scipys_tree(n, method):
     for y in (smooth, (3 * smooth).round() - (n == 2)):
         expected = scipy.linkage(y, method)
         for n_jobs in (1, 3):
-            np.testing.assert_array_equal(linkage(y, method, n_jobs=n_jobs), expected)
+            assert_same_tree(linkage(y, method, n_jobs=n_jobs), expected)
 
 
 @pytest.mark.parametrize("method", UNSQUARED)

@@ -13,7 +13,6 @@ from agglo._base.observations import read_observations
 from agglo._core.linkage.assemble import assemble
 from agglo._core.linkage.generic import merge_closest
 from agglo._core.linkage.matrix import lazy_rows, square
-from agglo._core.linkage.mst import filtered_prim
 from agglo._core.linkage.nn_chain import follow_chain
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import find_method
@@ -165,23 +164,6 @@ def test_options_reach_the_metric(metric, options):
     X = awkward("decimals", 40, 3)
     expected = hierarchy.linkage(pdist(X, metric, **options), "average")
     assert_same_tree(linkage(X, "average", metric, **options), expected)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_sifted_edges_give_scipys_single_linkage(kind):
-    for n, d in (2, 1), (70, 2), (290, 3), (530, 8):
-        y, Z = pdist(awkward(kind, n, d), "cityblock"), np.empty((n - 1, 4))
-        with Team(3) as team:
-            assert filtered_prim.grow_tree(
-                open_stored(read_observations(y, None, {}), team), Z, team
-            )
-            assemble(Z, True, team)
-        np.testing.assert_array_equal(Z, hierarchy.linkage(y))
-
-
-def test_single_linkage_copes_when_every_edge_ties():
-    y = np.ones(3600 * 3599 // 2)
-    np.testing.assert_array_equal(linkage(y), hierarchy.linkage(y))
 
 
 LazyRows, Square = lazy_rows.LazyRows, square.Square

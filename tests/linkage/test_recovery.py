@@ -38,5 +38,5 @@ def test_one_changed_distance_is_noticed(factor):
     y = pdist(awkward("normal", 3000, 2))
     y[len(y) // 2 + 17] *= factor
     Z, plan, outcome = traced(y, "ward")
-    assert (plan.route, outcome.route) == ("tree", "matrix")
+    assert (plan.route, outcome.route) == ("tree", "contraction")
     np.testing.assert_array_equal(Z, hierarchy.linkage(y, "ward"))

@@ -1,6 +1,8 @@
 """Open rows or distances as a source for the kernels."""
 
 import math
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -23,7 +25,7 @@ def open_stored(
     squared: bool = False,
     negated: bool = False,
     found: Range | None = None,
-) -> Source:
+) -> precomputed.Precomputed:
     """Check a condensed or square matrix, and read it in place.
 
     If the distances will be `squared`, refuse a range that no scaling can hold. With
@@ -44,6 +46,38 @@ def open_stored(
                 "compute with. Round the smallest to 0."
             )
     return precomputed.Precomputed(flat, n, exponent, clamp, symmetric)
+
+
+class _Pass(Protocol):
+    """Work that has read each pair once, and so may have found their range."""
+
+    @property
+    def range(self) -> Range | None: ...
+
+
+_Begun = TypeVar("_Begun", bound=_Pass)
+
+
+def open_by_pass(
+    given: Observations,
+    team: Team,
+    squared: bool,
+    negated: bool,
+    begin: Callable[[Source], _Begun],
+) -> tuple[Source, _Begun]:
+    """Do as `open_stored` does, but let a pass that is needed anyway find the range.
+
+    That pass is made again if the values turn out to need scaling or clamping.
+    """
+    begun = begin(precomputed.Precomputed(given.values.reshape(-1), given.n))
+    found = begun.range
+    if found and given.values.ndim == 2:
+        # The lower triangle is checked against the upper one, but the diagonal is not.
+        lowest, highest, _, bad = scan.survey(given.values.diagonal().copy(), team)
+        lowest, highest = min(found[0], lowest), max(found[1], highest)
+        found = (lowest, highest, *found[2:]) if bad < 0 else None
+    source = open_stored(given, team, squared, negated, found)
+    return source, begin(source) if source.is_corrected else begun
 
 
 def _new_condensed(n: int) -> np.ndarray:

@@ -184,6 +184,8 @@ def check_distances(
         i = int(np.abs(values.diagonal()).argmax())
         raise _refusal(Fault.DIAGONAL, values, n, (i, i), name)
     error, pair = _find_asymmetry(values, largest, team)
+    if pair and not np.isfinite(values[pair[::-1]]):  # `found` may not have covered it
+        raise _refusal(Fault.NOT_FINITE, values, n, pair[::-1], name)
     if pair:
         raise _refusal(Fault.ASYMMETRY, values, n, pair, name)
     return clamp, error == 0

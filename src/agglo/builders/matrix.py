@@ -8,15 +8,13 @@ from agglo._base.metrics import Points
 from agglo._core.distance.source import Source
 from agglo._core.linkage import generic, nn_chain
 from agglo._core.linkage.matrix import lazy_rows, square
-from agglo._core.linkage.mst import filtered_prim, prim
+from agglo._core.linkage.mst import prim
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
 # Up to this many points, a whole square matrix is quicker than lazy rows.
 # The generic algorithm, which jumps from row to row, gains for longer.
 _CACHED, _CACHED_GENERIC = 450, 1100
-# From this many on, single linkage gains by sifting a matrix that it reads by columns.
-_SIFTED = 3500
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
 
@@ -43,18 +41,23 @@ def _is_wide(n: int, d: int, method: Method) -> bool:
     return d > (96 if method.spanning else 56)
 
 
+def open_rows(points: Points, method: Method, team: Team) -> Source:
+    """Return the distances of rows. Stored or not, they have the same bits."""
+    n, d = len(points.rows), points.depth
+    store = _is_wide(n, d, method) and has_room(_bytes_needed(n, method, store=True))
+    return open_points(points, team, store)
+
+
 def merge_points(
     points: Points, method: Method, weights: np.ndarray | None, team: Team
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
     n, d = len(points.rows), points.depth
-    # Stored or not, the distances have the same bits.
-    store = _is_wide(n, d, method) and has_room(_bytes_needed(n, method, store=True))
-    if method.spanning and points.metric == "euclidean" and not store:
+    if method.spanning and points.metric == "euclidean" and not _is_wide(n, d, method):
         squares = open_points(points._replace(metric="sqeuclidean"), team)
         prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
         return merges
-    return merge_source(open_points(points, team, store), method, weights, team)
+    return merge_source(open_rows(points, method, team), method, weights, team)
 
 
 def merge_source(
@@ -63,10 +66,7 @@ def merge_source(
     """Return SciPy's merges, in its order of work."""
     merges = np.empty((source.n - 1, 4))
     if method.spanning:
-        is_strided = source.n >= _SIFTED and source.cost_before > source.cost
-        can_sift = is_strided and has_room(filtered_prim.bytes_needed(source.n))
-        if not (can_sift and filtered_prim.grow_tree(source, merges, team)):
-            prim.grow_tree(source, merges, team, False)
+        prim.grow_tree(source, merges, team, False)
         return merges
     most = _CACHED if method.reducible else _CACHED_GENERIC
     kind = square.Square if source.n <= most else lazy_rows.LazyRows

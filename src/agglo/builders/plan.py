@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agglo._base.metrics import metric_name
 from agglo._core.linkage.vector.kdtree import kd_tree
 from agglo._core.runtime.threads import Team
-from agglo.builders import estimates, indexes, matrix, recovery
+from agglo.builders import contraction, estimates, indexes, matrix, recovery
 from agglo.builders.coordinates import METRICS, Coordinates, embed
 from agglo.builders.problem import Problem
 
@@ -39,6 +39,8 @@ class Plan(NamedTuple):
     budget: float = math.inf
     # The k-d tree that was probed, so that it is not built twice.
     tree: kd_tree.KdTree | None = None
+    # Whether the matrix is first contracted, which rounds otherwise than SciPy does.
+    contracts: bool = False
 
 
 _ASKED = Plan("matrix", "it was asked for")
@@ -48,6 +50,13 @@ _FOR_TIES = Plan("matrix", "it alone settles this method's ties as SciPy does")
 
 def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
     """Return the plan for one of ALGORITHMS, or refuse one that cannot serve."""
+    plan = _choose_route(problem, algorithm, team)
+    if algorithm == "auto" and contraction.suits(problem.method, problem.given.n):
+        return plan._replace(contracts=True)
+    return plan
+
+
+def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
     method, n = problem.method, problem.given.n
     if algorithm == "matrix":
         return _ASKED

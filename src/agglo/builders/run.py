@@ -1,5 +1,6 @@
 """Carry out a plan."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ from agglo._base import distances
 from agglo._core.distance.source import Source
 from agglo._core.linkage.vector.work import OverBudget, Work
 from agglo._core.runtime.threads import Team
-from agglo.builders import matrix, recovery, spatial
+from agglo.builders import contraction, matrix, recovery, sifting, spatial
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
+
+_Begin = Callable[[Source], contraction.Contraction | sifting.Sifting]
 
 
 class Outcome(NamedTuple):
@@ -58,16 +61,54 @@ def _by_matrix(
     if n > matrix.TRIVIAL:
         is_computed = not (points or problem.given.are_distances)
         matrix.check_room(n, method, is_computed, _way_out(problem, plan))
+    begin = _first_pass(problem, plan, n, sizes, team)
     if points is None:
-        source = stored or _open_distances(problem, team)
-        merges = matrix.merge_source(source, method, sizes, team)
-        return Outcome(merges, source.exponent, "matrix")
-    merges = np.empty((0, 4))
-    if n > 1:
-        merges = matrix.merge_points(points, method, sizes, team)
+        return _by_source(problem, sizes, begin, stored, team)
+    outcome = Outcome(np.empty((0, 4)), points.exponent, "matrix")
+    if begin:
+        source = matrix.open_rows(points, method, team)
+        outcome = _by_source(problem, sizes, begin, source, team)
+    elif n > 1:
+        outcome = outcome._replace(
+            merges=matrix.merge_points(points, method, sizes, team)
+        )
     if distinct:
-        merges = distinct.of_observations(merges, team)
-    return Outcome(merges, points.exponent, "matrix")
+        return outcome._replace(merges=distinct.of_observations(outcome.merges, team))
+    return outcome
+
+
+def _first_pass(
+    problem: Problem, plan: Plan, n: int, sizes: np.ndarray | None, team: Team
+) -> _Begin | None:
+    """Return the start of a way that reads the distances in order, if one suits."""
+    if sifting.suits(problem.method, n):
+        return lambda source: sifting.Sifting(source, team)
+    if plan.contracts and contraction.suits(problem.method, n):
+        return lambda source: contraction.Contraction(
+            source, problem.method, sizes, team
+        )
+    return None
+
+
+def _by_source(
+    problem: Problem,
+    sizes: np.ndarray | None,
+    begin: _Begin | None,
+    source: Source | None,
+    team: Team,
+) -> Outcome:
+    """Read the distances in order if that serves, and otherwise as they are needed."""
+    given, squared = problem.given, problem.method.euclidean
+    if begin and source is None and given.are_distances:
+        source, begun = distances.open_by_pass(given, team, squared, not squared, begin)
+    else:
+        source = source or _open_distances(problem, team)
+        begun = begin(source) if begin else None
+    if begun and (merges := begun.merge()) is not None:
+        return Outcome(merges, source.exponent, begun.route)
+    del begun
+    merges = matrix.merge_source(source, problem.method, sizes, team)
+    return Outcome(merges, source.exponent, "matrix")
 
 
 def _open_distances(problem: Problem, team: Team) -> Source:

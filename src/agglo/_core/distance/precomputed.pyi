@@ -5,6 +5,7 @@ from agglo._core.distance.source import Source
 class Precomputed(Source):
     values: np.ndarray
     is_plain: bool
+    is_corrected: bool
     def __init__(
         self,
         values: np.ndarray,

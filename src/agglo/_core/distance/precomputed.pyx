@@ -12,6 +12,8 @@ cdef enum:
     AHEAD = 160
     # Along a row, ask for one in every STEP columns, as many steps ahead.
     STEP = 4
+    # A pass over whole rows asks this many distances ahead.
+    LEAD = 512
     CACHED_BYTES = 1 << 20
 
 
@@ -25,10 +27,12 @@ cdef class Precomputed(Source):
     cdef readonly object values
     # Whether `values` is a float64 condensed matrix that needs no correction.
     cdef readonly bint is_plain
+    # Whether they are scaled or clamped as they are read.
+    cdef readonly bint is_corrected
     cdef int shift, clamp
     cdef const double[::1] wide
     cdef const float[::1] narrow
-    cdef bint is_narrow, is_square, symmetric, cached
+    cdef bint is_narrow, is_square, symmetric, cached, has_dropped
     cdef Py_ssize_t* point
     cdef Py_ssize_t* offset
 
@@ -42,7 +46,8 @@ cdef class Precomputed(Source):
         self.clamp, self.symmetric = clamp, symmetric
         self.is_narrow = values.itemsize == 4
         self.is_square = len(values) == n * n
-        self.is_plain = not (self.is_narrow or self.is_square or clamp or exponent)
+        self.is_corrected = clamp or exponent
+        self.is_plain = not (self.is_narrow or self.is_square or self.is_corrected)
         if self.is_narrow:
             self.narrow = values
         else:
@@ -61,19 +66,54 @@ cdef class Precomputed(Source):
     cdef void fill(
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
     ) noexcept nogil:
-        cdef Py_ssize_t c
         if self.is_narrow:
             read(self, &self.narrow[0], column, start, stop, out - start)
         else:
             read(self, &self.wide[0], column, start, stop, out - start)
         if start <= column < stop:
             out[column - start] = 0
+        self.correct(out, stop - start)
+
+    cdef inline void correct(self, double* out, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t c
         if self.shift:
-            for c in range(stop - start):
+            for c in range(count):
                 out[c] = ldexp(out[c], self.shift)
         if self.clamp:
-            for c in range(stop - start):
+            for c in range(count):
                 out[c] = out[c] if self.clamp * out[c] > 0 else 0
+
+    cdef const double* view(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
+    ) noexcept nogil:
+        cdef Py_ssize_t at = self.offset_of(column) + start
+        # The caller works through a row in order, so what follows is asked for now.
+        cdef Py_ssize_t first = 0 if start == column + 1 else LEAD
+        cdef Py_ssize_t c, last = min(stop + LEAD, self.n) - start
+        if self.is_narrow:
+            for c from first <= c < last by 16:
+                prefetch(&self.narrow[at] + c, 0, 3)
+        else:
+            for c from first <= c < last by 8:
+                prefetch(&self.wide[at] + c, 0, 3)
+        if self.is_narrow or self.is_corrected or self.has_dropped:
+            self.fill(column, start, stop, spare)
+            return spare
+        return &self.wide[at]
+
+    cdef void gather(
+        self, const int* these, int count, const int* those, int other_count,
+        double* out,
+    ) noexcept nogil:
+        cdef Py_ssize_t i, j, a, b, at
+        for i in range(count):
+            for j in range(other_count):
+                a, b = self.point[these[i]], self.point[those[j]]
+                at = self.offset_of(min(a, b)) + max(a, b)
+                out[i * other_count + j] = (
+                    self.narrow[at] if self.is_narrow else self.wide[at]
+                )
+        self.correct(out, count * other_count)
 
     cdef void retire(self, Py_ssize_t column) noexcept nogil:
         # All retired columns share one address, which stays in the cache.
@@ -81,6 +121,7 @@ cdef class Precomputed(Source):
 
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t c
+        self.has_dropped = True
         for c in range(count):
             self.point[c] = self.point[columns[c]]
             self.offset[c] = self.offset[columns[c]]

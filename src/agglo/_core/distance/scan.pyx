@@ -3,19 +3,15 @@
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, isfinite
 
-from agglo._core.runtime.buffers cimport Buffers
-from agglo._core.runtime.simd cimport (
-    LANES,
-    doubles,
-    if_less,
-    lane,
-    larger,
-    least_lane,
-    prefetch,
-    smaller,
-    spread,
-    widened,
+from agglo._core.distance.extremes cimport (
+    Extremes,
+    is_finite,
+    no_extremes,
+    overall_range,
+    take_in,
 )
+from agglo._core.runtime.buffers cimport Buffers
+from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
@@ -24,45 +20,18 @@ cdef enum:
     AHEAD = 8
 
 
-cdef struct Range:
-    double lowest, highest, tiniest
-    bint finite
-
-
 cdef struct Survey:
     const void* values
     Py_ssize_t count
-    Range* ranges
-
-
-cdef Range range_of(const floating* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef floating[16] few
-    if count < 2 * LANES:
-        for i in range(2 * LANES):
-            few[i] = values[min(i, count - 1)]
-        values, count = few, 2 * LANES
-    cdef doubles x, y, zero = spread(0), far = spread(INFINITY)
-    cdef doubles lowest = far, highest = -far, tiniest = far, residue = zero
-    for i from 0 <= i < count by 2 * LANES:
-        x = widened(values + min(i, count - 2 * LANES))
-        y = widened(values + min(i, count - 2 * LANES) + LANES)
-        residue = residue + (x * zero + y * zero)  # NaN unless both are finite
-        lowest, highest = smaller(smaller(x, y), lowest), larger(larger(x, y), highest)
-        x, y = larger(x, -x), larger(y, -y)
-        x = smaller(if_less(zero, x, x, far), if_less(zero, y, y, far))
-        tiniest = smaller(x, tiniest)
-    cdef bint finite = True
-    for i in range(LANES):
-        finite &= lane(residue, i) == 0
-    return Range(least_lane(lowest), -least_lane(-highest), least_lane(tiniest), finite)
+    Extremes* parts
 
 
 cdef inline void survey_block(
     Survey* job, const floating* values, Py_ssize_t block
 ) noexcept nogil:
     cdef Py_ssize_t start = block * BLOCK
-    job.ranges[block] = range_of(values + start, min(job.count - start, BLOCK))
+    job.parts[block] = no_extremes()
+    take_in(job.parts + block, values + start, min(job.count - start, BLOCK))
 
 
 cdef void survey_doubles(void* job, Py_ssize_t block, int worker) noexcept nogil:
@@ -75,25 +44,20 @@ cdef void survey_floats(void* job, Py_ssize_t block, int worker) noexcept nogil:
 
 cdef tuple survey_as(const floating[::1] values, Team team):
     cdef Py_ssize_t i, block, blocks = (values.shape[0] + BLOCK - 1) // BLOCK
-    cdef Range part, whole = Range(INFINITY, -INFINITY, INFINITY, True)
     cdef Buffers buffers = Buffers()
     if blocks == 0:
         return 0.0, 0.0, INFINITY, -1
     cdef Survey job = Survey(
-        &values[0], values.shape[0], <Range*>buffers.take(blocks, sizeof(Range))
+        &values[0], values.shape[0], <Extremes*>buffers.take(blocks, sizeof(Extremes))
     )
     with nogil:
         team.run(survey_floats if floating is float else survey_doubles, &job, blocks)
     for block in range(blocks):
-        part = job.ranges[block]
-        if not part.finite:
+        if not is_finite(job.parts + block):
             for i in range(block * BLOCK, job.count):
                 if not isfinite(values[i]):
                     return 0.0, 0.0, INFINITY, i
-        whole.lowest = min(whole.lowest, part.lowest)
-        whole.highest = max(whole.highest, part.highest)
-        whole.tiniest = min(whole.tiniest, part.tiniest)
-    return whole.lowest, whole.highest, whole.tiniest, -1
+    return overall_range(job.parts, blocks)
 
 
 def survey(values, Team team not None):
@@ -112,6 +76,11 @@ cdef struct Mirror:
     double* gaps  # the largest in each row, from its band's diagonal on
 
 
+cdef inline double difference(double a, double b) noexcept nogil:
+    """Return |a - b|, or infinity instead of NaN."""
+    return fabs(a - b) if fabs(a - b) < INFINITY else INFINITY
+
+
 cdef inline void mirror_band(
     Mirror* job, const floating* square, Py_ssize_t band
 ) noexcept nogil:
@@ -125,7 +94,7 @@ cdef inline void mirror_band(
         for i from 0 <= i < (rows if j + AHEAD < n else 0) by 8:
             prefetch(below + AHEAD * n + i, 0, 3)
         for i in range(rows):
-            gaps[i] = max(fabs(<double>square[(top + i) * n + j] - below[i]), gaps[i])
+            gaps[i] = max(difference(square[(top + i) * n + j], below[i]), gaps[i])
     for i in range(rows):
         job.gaps[top + i] = gaps[i]
 
@@ -151,6 +120,6 @@ def asymmetry(const floating[:, ::1] square, Team team not None):
     for i in range(n):
         row = i if job.gaps[i] > job.gaps[row] else row
     for j in range(n - 1, -1, -1):
-        if fabs(<double>square[row, j] - square[j, row]) == job.gaps[row]:
+        if difference(square[row, j], square[j, row]) == job.gaps[row]:
             column = j
     return job.gaps[row], row, column

@@ -12,6 +12,13 @@ cdef class Source:
     cdef void fill(
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
     ) noexcept nogil
+    cdef const double* view(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
+    ) noexcept nogil
+    cdef void gather(
+        self, const int* these, int count, const int* those, int other_count,
+        double* out,
+    ) noexcept nogil
     cdef void retire(self, Py_ssize_t column) noexcept nogil
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil
 

@@ -15,6 +15,23 @@ cdef class Source:
         Its distance to itself is 0. Threads may call this at the same time.
         """
 
+    cdef const double* view(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
+    ) noexcept nogil:
+        """Return the distances to later columns: in place, or else in `spare`."""
+        self.fill(column, start, stop, spare)
+        return spare
+
+    cdef void gather(
+        self, const int* these, int count, const int* those, int other_count,
+        double* out,
+    ) noexcept nogil:
+        """Write the distances between two disjoint sets of columns, row by row."""
+        cdef int i, j
+        for i in range(count):
+            for j in range(other_count):
+                self.fill(these[i], those[j], those[j] + 1, out + i * other_count + j)
+
     cdef void retire(self, Py_ssize_t column) noexcept nogil:
         """Allow `fill` to write any distance at all for this column."""
 

@@ -1,28 +1,43 @@
-"""Single linkage on stored distances, reading them once and in order.
+"""Single linkage in one pass over the distances, each row in order.
 
 An edge is useless if some path joins its ends by shorter edges only. A sample of
 pivots gives such paths: from each end to its nearest pivot, and between those along
-the pivots' own spanning tree. A few dozen edges a point survive, among them every
-edge that Prim's algorithm could take, so on those it takes SciPy's very steps.
+the pivots' own spanning tree (after Karger, Klein and Tarjan 1995). A few dozen edges
+a point survive, among them every edge that Prim's algorithm could take, so on those
+it takes SciPy's very steps.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
+from agglo._core.distance.extremes cimport (
+    Extremes,
+    no_extremes,
+    overall_range,
+    take_in,
+)
 from agglo._core.distance.source cimport Source
-from agglo._core.linkage.matrix.spans cimport BLOCK, RUN, least_of, locate, padded
-from agglo._core.linkage.space cimport Merge
+from agglo._core.linkage.matrix.spans cimport least_of, locate, padded
+from agglo._core.linkage.mst.frontier cimport Frontier, grow, open_frontier
+from agglo._core.linkage.space cimport Merge, Neighbour
 from agglo._core.runtime.atomics cimport fetch_add
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport LANES, at_most, larger, load, lowest_bit, spread
 from agglo._core.runtime.threads cimport Team
 
+import numpy as np
+
+from agglo._core.distance import precomputed
+from agglo._core.linkage.mst import prim
+
 cdef enum:
     SPACING = 32  # points for each pivot
-    MOST_EDGES = 160  # for each point
-    BAND = 8
+    RUN = 256  # distances that are read at a time
+    STEP = 32  # and tested at a time
+    BAND = 64  # rows in one block of work
     CHUNK = 1024  # edges that a worker claims room for at a time
+    GROUP = 64  # points that share a minimum in the frontier
 
 
 cdef struct Edge:
@@ -35,109 +50,184 @@ cdef struct Cursor:
     char[112] room  # so that threads do not share a cache line
 
 
+cdef inline Py_ssize_t point_of(Py_ssize_t pivot) noexcept nogil:
+    """Pivots come in adjacent pairs, whose columns share their cache lines."""
+    return pivot // 2 * 2 * SPACING + pivot % 2
+
+
+def most_edges(n):
+    """Return how many edges may survive: about 64 a point do, unless many tie.
+
+    Past one pair in 32, they would take as long as Prim's algorithm on all pairs.
+    """
+    return n * max(160, n // 64)
+
+
+def bytes_needed(n):
+    """Return the most memory that n points can take."""
+    return 24 * most_edges(n) + 100 * n + 16 * (n // SPACING + 2) ** 2
+
+
 @cython.final
 cdef class Sieve:
+    """The edges that survive among a source's points, whose distances may be unchecked.
+
+    `range` is theirs, as from `scan.survey`. It is None if one of them is not finite,
+    or if too many edges survive, and then there is no tree to grow.
+    """
+
+    cdef readonly object range
     cdef Source source
     cdef Team team
     cdef Buffers buffers
     cdef Py_ssize_t n, pivots, claimed, capacity
-    # By point: its pivot, the distance to it, and the longest step to the hub.
+    # By point: its pivot, and the distance to it.
     cdef int* pivot
     cdef double* radius
-    cdef double* to_hub
-    cdef double* detour  # the longest step between each two pivots
+    cdef int* order  # the points, by pivot
+    cdef double* between  # the pivots' distances
+    cdef double* detour  # the longest step in the tree between each two pivots
+    cdef double* limits  # a row for each worker
     cdef Edge* edges
     cdef Cursor* cursors
+    cdef Extremes* extremes  # by band
+    # For Prim's algorithm: each point's edges, and the least reach of each group.
+    cdef Py_ssize_t* ends
+    cdef int* touching
+    cdef double* minima
 
-    def __init__(self, Source source, Team team):
-        self.source, self.team, self.buffers = source, team, Buffers()
-        self.n, self.pivots = source.n, (source.n + SPACING - 1) // SPACING
-        self.pivot = self.buffers.ints(self.n)
-        self.radius = self.buffers.reals(self.n)
-        self.to_hub = self.buffers.reals(self.n + 16)
-        self.detour = self.buffers.reals(self.pivots * self.pivots)
-        self.capacity = MOST_EDGES * self.n + CHUNK * team.size
+    def __init__(self, Source source not None, Team team not None):
+        cdef Py_ssize_t n = source.n, bands = (n + BAND - 1) // BAND
+        cdef int worker
+        self.source, self.team, self.buffers, self.n = source, team, Buffers(), n
+        while point_of(self.pivots) < n:
+            self.pivots += 1
+        self.pivot, self.radius = self.buffers.ints(n), self.buffers.reals(n)
+        between = np.empty(self.pivots * self.pivots)
+        cdef double[::1] room = between
+        self.between = &room[0]
+        with nogil:
+            team.run(pivots_block, <void*>self, (n + RUN - 1) // RUN)
+        if not np.isfinite(between).all():
+            return
+        self.find_detours(between)
+        self.sort_points()
+        self.capacity = most_edges(n) + CHUNK * team.size
         self.edges = <Edge*>self.buffers.take(self.capacity, sizeof(Edge))
+        self.limits = self.buffers.reals(n * team.size)
+        self.extremes = <Extremes*>self.buffers.take(bands, sizeof(Extremes))
         self.cursors = <Cursor*>self.buffers.take(team.size, sizeof(Cursor))
         memset(self.cursors, 0, team.size * sizeof(Cursor))
+        with nogil:
+            team.run(sift_block, <void*>self, bands)
+        if self.claimed <= self.capacity:
+            self.range = overall_range(self.extremes, bands)
+        for worker in range(team.size):
+            self.close(self.cursors + worker)
 
     cdef void find_pivots(self, Py_ssize_t start) noexcept nogil:
         """Give a run of points their nearest pivots."""
         cdef double[RUN] run
-        cdef Py_ssize_t p, c, count = min(self.n - start, RUN)
+        cdef Py_ssize_t p, q, c, count = min(self.n - start, RUN)
+        cdef Py_ssize_t last = min((start + RUN) // SPACING, self.pivots)
         cdef double* radius = self.radius + start
         cdef int* pivot = self.pivot + start
         for c in range(count):
-            radius[c] = INFINITY
+            pivot[c], radius[c] = 0, INFINITY
         for p in range(self.pivots):
-            self.source.fill(p * SPACING, start, start + count, run)
+            self.source.fill(point_of(p), start, start + count, run)
+            if start <= point_of(p) < start + count:
+                run[point_of(p) - start] = -INFINITY  # distances may be negative
             for c in range(count):
                 pivot[c] = p if run[c] < radius[c] else pivot[c]
                 radius[c] = min(run[c], radius[c])
-            for c from 0 <= c < count by SPACING:
-                self.detour[p * self.pivots + (start + c) // SPACING] = run[c]
+            for q in range(start // SPACING, last):
+                self.between[p * self.pivots + q] = (
+                    run[point_of(q) - start] if p != q else 0
+                )
 
-    cdef int find_detours(self) except -1:
-        """Replace the pivots' distances by the longest steps in their spanning tree."""
-        cdef Py_ssize_t i, p, q, step, newest = 0, count = self.pivots, hub = 0
-        cdef double* reach = self.buffers.reals(count)
-        cdef int* order = self.buffers.ints(2 * count)
-        cdef int* parent = order + count
-        cdef double* row
-        for p in range(count):
-            order[p], parent[p], reach[p] = p, 0, INFINITY
-        for step in range(count):
-            order[step], order[newest] = order[newest], order[step]
-            p, newest = order[step], step + 1
-            row = self.detour + p * count
-            row[p] = -INFINITY  # no step at all: distances may be negative
-            for i in range(step):
-                q = order[i]
-                row[q] = max(reach[p], self.detour[parent[p] * count + q])
-                self.detour[q * count + p] = row[q]
-            for i in range(step + 1, count):
-                q = order[i]
-                if row[q] < reach[q]:
-                    reach[q], parent[q] = row[q], p
-                if reach[q] < reach[order[newest]]:
-                    newest = i
-            if step and (hub == 0 or reach[p] < reach[hub]):
-                hub = p  # where the pivots lie closest
-        for i in range(self.n):
-            p = self.pivot[i]
-            self.to_hub[i] = max(self.radius[i], self.detour[hub * count + p])
+    cdef int find_detours(self, between) except -1:
+        cdef Py_ssize_t i, p, q, step, count = self.pivots
+        cdef double[:, ::1] tree = np.empty((count - 1, 4))
+        square = precomputed.Precomputed(between, count, symmetric=True)
+        prim.grow_tree(square, tree, Team(), False)
+        cdef double* detour = self.buffers.reals(count * count)
+        cdef const double* inherited
+        self.detour, detour[0] = detour, -INFINITY  # no step at all
+        for step in range(count - 1):
+            inherited = detour + <Py_ssize_t>tree[step, 0] * count
+            p = <Py_ssize_t>tree[step, 1]
+            detour[p * count + p] = -INFINITY
+            for i in range(-1, step):
+                q = <Py_ssize_t>tree[i, 1] if i >= 0 else 0
+                detour[p * count + q] = max(tree[step, 2], inherited[q])
+                detour[q * count + p] = detour[p * count + q]
         return 0
 
-    cdef void sift(self, Py_ssize_t i, Cursor* cursor) noexcept nogil:
-        """Keep the edges from a point to later ones that no detour beats."""
-        cdef double[RUN] run
-        cdef const double* detour = self.detour + self.pivot[i] * self.pivots
-        cdef Py_ssize_t start, first, count, j
-        cdef double length
+    cdef int sort_points(self) except -1:
+        cdef int* starts = self.buffers.ints(self.pivots + 1)
+        cdef Py_ssize_t i
+        self.order = self.buffers.ints(self.n)
+        memset(starts, 0, (self.pivots + 1) * sizeof(int))
+        for i in range(self.n):
+            starts[self.pivot[i] + 1] += 1
+        for i in range(self.pivots):
+            starts[i + 1] += starts[i]
+        for i in range(self.n):
+            self.order[starts[self.pivot[i]]] = i
+            starts[self.pivot[i]] += 1
+        return 0
+
+    cdef void sift_band(self, Py_ssize_t band, int worker) noexcept nogil:
+        """Sift some rows. Those of one pivot share their paths to the other points."""
+        cdef double* limits = self.limits + worker * self.n
+        cdef const double* detour
+        cdef Extremes found = no_extremes()
+        cdef Py_ssize_t k, i, j, pivot = -1
+        for k in range(band * BAND, min((band + 1) * BAND, self.n)):
+            i = self.order[k]
+            if self.pivot[i] != pivot:
+                pivot = self.pivot[i]
+                detour = self.detour + pivot * self.pivots
+                for j in range(i + 1, self.n):
+                    limits[j] = max(self.radius[j], detour[self.pivot[j]])
+            if not self.sift(i, limits, self.cursors + worker, &found):
+                break
+        self.extremes[band] = found
+
+    cdef bint sift(
+        self, Py_ssize_t i, const double* limits, Cursor* cursor, Extremes* found
+    ) noexcept nogil:
+        """Keep the edges to later points that no path beats; False if out of room."""
+        cdef double[RUN] spare
+        cdef const double* row
+        cdef Py_ssize_t start, stop, first, j
+        cdef double radius = self.radius[i]
         cdef unsigned int hits
         cdef int v
         for start from i + 1 <= start < self.n by RUN:
-            count = min(self.n - start, RUN)
-            self.source.fill(i, start, start + count, run)
-            for first in range(0, count, 16):
-                hits = 0  # the path through the hub is the quickest to test
-                for v in range(16 // LANES):
-                    j = first + v * LANES
-                    hits |= at_most(
-                        load(&run[j]),
-                        larger(load(self.to_hub + start + j), spread(self.to_hub[i])),
-                    ) << v * LANES
-                hits &= 0xFFFFU >> max(first + 16 - count, 0)
-                if hits and cursor.next + 16 > cursor.end and not self.renew(cursor):
-                    return
+            stop = min(start + RUN, self.n)
+            row = self.source.view(i, start, stop, spare) - start
+            take_in(found, row + start, stop - start)
+            for first from start <= first < stop by STEP:
+                hits = 0
+                if first + STEP <= stop:
+                    for v in range(STEP // LANES):
+                        j = first + v * LANES
+                        hits |= at_most(
+                            load(row + j), larger(load(limits + j), spread(radius))
+                        ) << v * LANES
+                else:
+                    for j in range(first, stop):
+                        hits |= (row[j] <= max(limits[j], radius)) << (j - first)
+                if hits and cursor.next + STEP > cursor.end and not self.renew(cursor):
+                    return False
                 while hits:
-                    j = start + first + lowest_bit(hits)
+                    j = first + lowest_bit(hits)
                     hits &= hits - 1
-                    length = run[j - start]
-                    self.edges[cursor.next] = Edge(i, j, length)
-                    cursor.next += length <= max(
-                        self.radius[i], self.radius[j], detour[self.pivot[j]]
-                    )
+                    self.edges[cursor.next] = Edge(i, j, row[j])
+                    cursor.next += 1
+        return True
 
     cdef inline void close(self, Cursor* cursor) noexcept nogil:
         while cursor.next < cursor.end:
@@ -151,15 +241,16 @@ cdef class Sieve:
             cursor.next, cursor.end = start, start + CHUNK
         return cursor.next < cursor.end
 
-    cdef int follow_prim(self, Merge* out) except -1:
-        cdef Py_ssize_t i, e, step, block, point = 0, n = self.n
-        cdef Py_ssize_t blocks = (n + BLOCK - 1) // BLOCK
+    def grow_tree(self, double[:, ::1] merges not None):
+        """Fill `merges` as `prim.grow_tree` does."""
+        if self.range is None:
+            raise ValueError("the sieve has not kept the edges")
+        cdef Py_ssize_t i, e, n = self.n, groups = (n + GROUP - 1) // GROUP
+        cdef Frontier frontier = open_frontier(self.buffers, n, groups * GROUP)
         cdef Py_ssize_t* ends = self.buffers.indices(n + 2)
-        cdef int* touching = self.buffers.ints(2 * self.claimed)
-        cdef double* reach = self.buffers.reals(blocks * BLOCK)  # NaN once in the tree
-        cdef double* minima = self.buffers.reals(padded(blocks))
-        cdef double least
         cdef Edge edge
+        self.ends, self.touching = ends, self.buffers.ints(2 * self.claimed)
+        self.minima = self.buffers.reals(padded(groups))
         with nogil:
             memset(ends, 0, (n + 2) * sizeof(Py_ssize_t))
             for e in range(self.claimed):
@@ -169,58 +260,40 @@ cdef class Sieve:
                 ends[i + 2] += ends[i + 1]
             for e in range(self.claimed):
                 edge = self.edges[e]
-                touching[ends[edge.a + 1]] = e
+                self.touching[ends[edge.a + 1]] = e
                 ends[edge.a + 1] += 1
-                touching[ends[edge.b + 1]] = e
+                self.touching[ends[edge.b + 1]] = e
                 ends[edge.b + 1] += 1
-            for i in range(blocks * BLOCK):
-                reach[i] = INFINITY
-            for i in range(padded(blocks)):
-                minima[i] = INFINITY
-            for step in range(n - 1):
-                reach[point], block = NAN, point // BLOCK
-                minima[block] = least_of(reach + block * BLOCK, BLOCK)
-                for e in range(ends[point], ends[point + 1]):
-                    edge = self.edges[touching[e]]
-                    i = edge.a + edge.b - point
-                    least = edge.length if edge.length < reach[i] else INFINITY
-                    reach[i] = least if least < reach[i] else reach[i]
-                    minima[i // BLOCK] = min(minima[i // BLOCK], least)
-                least = least_of(minima, blocks)
-                i = locate(reach, locate(minima, 0, least) * BLOCK, least)
-                out[step], point = Merge(point, i, least, 0), i
-                if step % 256 == 0:
-                    self.team.poll()
-        return 0
+            for i in range(padded(groups)):
+                self.minima[i] = INFINITY
+            grow(&frontier, advance, <void*>self, <Merge*>&merges[0, 0], n, self.team)
+
+    cdef Neighbour relax(self, Frontier* frontier, Py_ssize_t point) noexcept nogil:
+        cdef double* reach = frontier.reach
+        cdef double* minima = self.minima
+        cdef Py_ssize_t e, i
+        cdef Edge edge
+        minima[point // GROUP] = least_of(reach + point // GROUP * GROUP, GROUP)
+        for e in range(self.ends[point], self.ends[point + 1]):
+            edge = self.edges[self.touching[e]]
+            i = edge.a + edge.b - point
+            if edge.length < reach[i]:
+                reach[i], frontier.parent[i] = edge.length, point
+                minima[i // GROUP] = min(minima[i // GROUP], edge.length)
+        cdef double least = least_of(minima, (self.n + GROUP - 1) // GROUP)
+        return Neighbour(locate(reach, locate(minima, 0, least) * GROUP, least), least)
+
+
+cdef int advance(
+    void* sieve, Frontier* frontier, Py_ssize_t point, Neighbour* found
+) except -1 nogil:
+    found[0] = (<Sieve>sieve).relax(frontier, point)
+    return 0
 
 
 cdef void pivots_block(void* sieve, Py_ssize_t block, int worker) noexcept nogil:
     (<Sieve>sieve).find_pivots(block * RUN)
 
 
-cdef void sift_block(void* sieve, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(block * BAND, min((block + 1) * BAND, (<Sieve>sieve).n)):
-        if (<Sieve>sieve).claimed <= (<Sieve>sieve).capacity:
-            (<Sieve>sieve).sift(i, (<Sieve>sieve).cursors + worker)
-
-
-def bytes_needed(n):
-    """Return the most memory that n points can take."""
-    return n * (24 * MOST_EDGES + 50) + 8 * (n // SPACING + 1) ** 2
-
-
-def grow_tree(Source source not None, double[:, ::1] merges not None, Team team):
-    """Fill `merges` as `prim.grow_tree` does; or return False if too many edges tie."""
-    cdef Sieve sieve = Sieve(source, team)
-    with nogil:
-        team.run(pivots_block, <void*>sieve, (sieve.n + RUN - 1) // RUN)
-    sieve.find_detours()
-    with nogil:
-        team.run(sift_block, <void*>sieve, (sieve.n + BAND - 1) // BAND)
-    if sieve.claimed > sieve.capacity:
-        return False
-    for worker in range(team.size):
-        sieve.close(sieve.cursors + <int>worker)
-    sieve.follow_prim(<Merge*>&merges[0, 0])
-    return True
+cdef void sift_block(void* sieve, Py_ssize_t band, int worker) noexcept nogil:
+    (<Sieve>sieve).sift_band(band, worker)

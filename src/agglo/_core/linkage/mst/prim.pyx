@@ -1,4 +1,4 @@
-"""Single linkage by Prim's algorithm, from point 0, the lowest index winning a tie."""
+"""Single linkage by Prim's algorithm on every distance, a row at each step."""
 
 from libc.math cimport INFINITY, NAN, sqrt
 
@@ -12,7 +12,8 @@ from agglo._core.linkage.matrix.spans cimport (
     locate,
     padded,
 )
-from agglo._core.linkage.space cimport Merge, Neighbour, report
+from agglo._core.linkage.mst.frontier cimport Frontier, grow, open_frontier
+from agglo._core.linkage.space cimport Merge, Neighbour
 from agglo._core.runtime.simd cimport bits_of, from_bits
 from agglo._core.runtime.threads cimport Team
 
@@ -22,13 +23,14 @@ cdef struct Finding:
     char[112] room  # so that threads do not share a cache line
 
 
-cdef struct Frontier:
+cdef struct Complete:
+    # The graph of all pairs.
     void* source
-    # Each column's distance to the tree. NaN, which loses every comparison,
-    # marks the columns that have joined it.
-    double* reach
+    void* team
+    Frontier* frontier
     bint squared
-    Py_ssize_t width, newest
+    Py_ssize_t width, joined, column  # `joined` of the `width` columns are in the tree
+    Py_ssize_t* kept
     Spans spans
     Finding[MOST_SPANS] findings
 
@@ -42,16 +44,22 @@ cdef inline double last_square(double root) noexcept nogil:
 
 
 cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
-    cdef Frontier* job = <Frontier*>context
+    cdef Complete* job = <Complete*>context
     cdef double[RUN] fresh
     cdef double* reach
+    cdef Py_ssize_t* parent
     cdef double least
     cdef Neighbour best = Neighbour(0, INFINITY)
     cdef Py_ssize_t c, count, start, end = job.spans.edges[span + 1]
+    cdef Py_ssize_t newest = job.frontier.newest
     for start from job.spans.edges[span] <= start < end by RUN:
-        count, reach = min(end - start, RUN), job.reach + start
-        (<Source>job.source).fill(job.newest, start, start + count, fresh)
-        for c in range(count):
+        count = min(end - start, RUN)
+        reach, parent = job.frontier.reach + start, job.frontier.parent + start
+        (<Source>job.source).fill(job.column, start, start + count, fresh)
+        for c in range(count, padded(count)):
+            fresh[c] = INFINITY
+        for c in range(padded(count)):
+            parent[c] = newest if fresh[c] < reach[c] else parent[c]
             reach[c] = fresh[c] if fresh[c] < reach[c] else reach[c]
         least = least_of(reach, count)
         least = sqrt(least) if job.squared else least
@@ -59,57 +67,59 @@ cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
             best = Neighbour(start, least)
     if best.distance < INFINITY:
         least = last_square(best.distance) if job.squared else best.distance
-        best.slot = locate(job.reach, best.slot, least)
+        best.slot = locate(job.frontier.reach, best.slot, least)
     job.findings[span].best = best
+
+
+cdef void compact(Complete* job, Frontier* frontier) noexcept nogil:
+    """Drop the columns that are in the tree, but for the newest."""
+    cdef Py_ssize_t c, live = 0, column = job.column
+    for c in range(job.width):
+        if c == column:
+            job.column = live
+        job.kept[live], frontier.point[live] = c, frontier.point[c]
+        frontier.parent[live] = frontier.parent[c]
+        frontier.reach[live] = frontier.reach[c]
+        live += frontier.reach[c] == frontier.reach[c] or c == column
+    for c in range(live, padded(live)):
+        frontier.reach[c] = NAN
+    (<Source>job.source).keep(job.kept, live)
+    job.width, job.joined = live, 0
+
+
+cdef int advance(
+    void* graph, Frontier* frontier, Py_ssize_t column, Neighbour* found
+) except -1 nogil:
+    cdef Complete* job = <Complete*>graph
+    cdef int span
+    job.column = column
+    if 8 * job.joined > job.width + 128:
+        compact(job, frontier)
+    divide(
+        &job.spans, <Team>job.team, 0, job.column, job.width,
+        (<Source>job.source).cost_before, (<Source>job.source).cost,
+    )
+    (<Team>job.team).run(relax, job, job.spans.count)
+    found[0] = job.findings[0].best
+    for span in range(1, job.spans.count):
+        if job.findings[span].best.distance < found.distance:
+            found[0] = job.findings[span].best
+    (<Source>job.source).retire(job.column)
+    job.joined += 1
+    return 0
 
 
 def grow_tree(
     Source source not None, double[:, ::1] merges not None, Team team, bint squared
 ):
-    """Fill `merges` with each point, the one before it, and its distance to the tree.
+    """Fill `merges` with the edges of a minimum spanning tree, in Prim's order.
 
-    Sorted by height, these join the same clusters as the tree's own edges would.
     If the source gives `squared` distances, only the least of them are rooted.
     """
-    cdef Py_ssize_t n = source.n, step, c, live
-    cdef Py_ssize_t* point = source.buffers.indices(2 * n)
-    cdef Py_ssize_t* kept = point + n
-    cdef Frontier job
-    job.source, job.reach = <void*>source, source.buffers.reals(padded(n))
-    job.width, job.newest, job.squared = n, 0, squared
-    cdef Merge* out = <Merge*>&merges[0, 0]
-    cdef Neighbour found = Neighbour(0, 0)
-    cdef double began = team.done
+    cdef Frontier frontier = open_frontier(source.buffers, source.n, source.n)
+    cdef Complete job
+    job.source, job.team, job.frontier = <void*>source, <void*>team, &frontier
+    job.width, job.joined, job.squared = source.n, 0, squared
+    job.kept = source.buffers.indices(source.n)
     with nogil:
-        for c in range(padded(n)):
-            job.reach[c] = INFINITY if c < n else NAN
-        for c in range(n):
-            point[c] = c
-        for step in range(n - 1):
-            if 8 * (job.width - (n - step)) > job.width + 128:
-                live = 0
-                for c in range(job.width):
-                    if c == job.newest:
-                        found.slot = live
-                    kept[live] = c
-                    point[live], job.reach[live] = point[c], job.reach[c]
-                    live += job.reach[c] == job.reach[c]
-                for c in range(live, padded(live)):
-                    job.reach[c] = NAN
-                source.keep(kept, live)
-                job.width, job.newest = live, found.slot
-            job.reach[job.newest] = NAN
-            divide(
-                &job.spans, team, 0, job.newest, job.width, source.cost_before,
-                source.cost,
-            )
-            team.run(relax, &job, job.spans.count)
-            found = job.findings[0].best
-            for c in range(1, job.spans.count):
-                if job.findings[c].best.distance < found.distance:
-                    found = job.findings[c].best
-            out[step] = Merge(point[job.newest], point[found.slot], found.distance, 0)
-            source.retire(job.newest)
-            job.newest = found.slot
-            if step % 16 == 15:
-                report(team, began, step, n, True)
+        grow(&frontier, advance, &job, <Merge*>&merges[0, 0], source.n, team)

@@ -1,0 +1,251 @@
+"""List each point's nearest neighbours, in one pass over the distances in order.
+
+A point's neighbours are dealt into buckets by their numbers, and each bucket keeps
+its three least distances. The least of the third ones is a bound: whatever lies
+below it is first or second in its bucket, and so is known. That needs no branch,
+so the pass takes the same time on any data.
+
+A distance is kept as a key: its float32 bits, as an integer that sorts in the same
+order, with the neighbour's place in the bucket instead of the last few bits.
+"""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, INT32_MIN
+from libc.string cimport memcpy
+
+from agglo._core.distance.extremes cimport (
+    Extremes,
+    no_extremes,
+    overall_range,
+    take_in,
+)
+from agglo._core.distance.source cimport Source
+from agglo._core.linkage.contraction.lists cimport MOST_LISTED, Entry, List
+from agglo._core.linkage.lance_williams cimport weigh_row
+from agglo._core.runtime.buffers cimport Buffers
+from agglo._core.runtime.simd cimport (
+    FLOAT_LANES,
+    as_ints,
+    ints,
+    larger_ints,
+    load_floats,
+    smaller_ints,
+    spread_ints,
+)
+from agglo._core.runtime.threads cimport Team
+
+import numpy as np
+
+cdef enum:
+    # A point has this many buckets for earlier points, and as many for later ones.
+    # By the birthday problem, some bucket holds three of its nearest 20 to 30.
+    BUCKETS = 32
+    DEPTH = 3
+    KEYS = DEPTH * BUCKETS
+    RUN = 256  # distances that are read at a time
+    BAND = 128  # points whose lists make one block of work
+
+# A little under the largest float32.
+cdef double LARGEST = 1e38
+
+
+cdef inline ints load_ints(const int* address) noexcept nogil:
+    return (<const ints*>address)[0]
+
+
+cdef inline void store_ints(int* address, ints vector) noexcept nogil:
+    (<ints*>address)[0] = vector
+
+
+cdef inline ints keys_of(const double* distances) noexcept nogil:
+    cdef float[16] narrow
+    cdef int k
+    for k in range(FLOAT_LANES):
+        narrow[k] = <float>distances[k]
+    cdef ints bits = as_ints(load_floats(narrow))
+    return bits ^ ((bits >> 31) & spread_ints(INT32_MAX))
+
+
+cdef inline float value_of(int key) noexcept nogil:
+    cdef float value
+    key ^= (key >> 31) & INT32_MAX
+    memcpy(&value, &key, sizeof(float))
+    return value
+
+
+cdef inline void insert(int* buckets, ints key) noexcept nogil:
+    """Put a key in each of some neighbouring buckets, whose keys are in order."""
+    cdef int rank
+    cdef ints held
+    for rank in range(DEPTH):
+        held = load_ints(buckets + rank * BUCKETS)
+        store_ints(buckets + rank * BUCKETS, smaller_ints(held, key))
+        key = larger_ints(held, key)
+
+
+@cython.final
+cdef class Pass:
+    cdef Source source
+    cdef Buffers buffers
+    cdef const double* weights
+    cdef Py_ssize_t n, stride
+    cdef int places  # the bits of a key that hold a place
+    # Point i has point i + 1 + b + p * BUCKETS in place p of its later bucket b.
+    # Its keys start at later[i * KEYS].
+    cdef int* later
+    # It has point b + p * BUCKETS in place p of its earlier bucket b. Those buckets
+    # start at earlier[b * stride], with point b + 1's, and BUCKETS points share KEYS.
+    cdef int* earlier
+    cdef Extremes[BUCKETS] extremes
+    cdef List* lists
+
+    def __init__(self, Source source):
+        self.source, self.n, self.buffers = source, source.n, Buffers()
+        self.places = (1 << (source.n // BUCKETS).bit_length()) - 1
+        # An odd number of cache lines spreads a point's buckets over the cache's sets.
+        self.stride = (self.n // BUCKETS + 1) * KEYS + 16
+        self.later = self.buffers.ints(self.n * KEYS + BUCKETS * self.stride)
+        self.earlier = self.later + self.n * KEYS
+
+    cdef void read_rows(self, int bucket) noexcept nogil:
+        """Read the rows of the points that fall in one of the earlier buckets."""
+        cdef Py_ssize_t i
+        cdef int* earlier = self.earlier + bucket * self.stride
+        for i in range(self.stride):
+            earlier[i] = INT32_MAX
+        cdef Extremes found = no_extremes()
+        for i from bucket <= i < self.n by BUCKETS:
+            self.read_row(i, earlier + i // BUCKETS * KEYS, &found)
+        self.extremes[bucket] = found
+
+    cdef void read_row(
+        self, Py_ssize_t i, int* earlier, Extremes* found
+    ) noexcept nogil:
+        cdef double[RUN] spare
+        cdef double[BUCKETS] tail
+        cdef int[KEYS] later
+        cdef int[BUCKETS] floor
+        cdef const double* row
+        cdef Py_ssize_t c, start, count, n = self.n
+        cdef int v, place = 0
+        cdef ints key
+        cdef ints digits = spread_ints(~self.places), own = spread_ints(i // BUCKETS)
+        for c in range(KEYS):
+            later[c] = INT32_MAX
+        for start from i + 1 <= start < n by RUN:
+            count = min(n - start, RUN)
+            row = self.source.view(i, start, start + count, spare)
+            take_in(found, row, count)
+            if self.weights != NULL:
+                for c in range(count):
+                    spare[c] = row[c]
+                weigh_row(self.weights[i], spare, self.weights + start, 0, count)
+                row = spare
+            for c from 0 <= c <= count - BUCKETS by BUCKETS:
+                for v in range(BUCKETS // FLOAT_LANES):
+                    key = keys_of(row + c + v * FLOAT_LANES)
+                    insert(&later[v * FLOAT_LANES], key & digits | spread_ints(place))
+                    insert(earlier + v * FLOAT_LANES, key & digits | own)
+                earlier += KEYS
+                place += 1
+            if count % BUCKETS:
+                # The same for the last few, beside keys that are above all others.
+                for c in range(BUCKETS):
+                    tail[c] = row[min(count - count % BUCKETS + c, count - 1)]
+                    floor[c] = INT32_MIN if c < count % BUCKETS else INT32_MAX
+                for v in range(BUCKETS // FLOAT_LANES):
+                    key = keys_of(&tail[v * FLOAT_LANES])
+                    key = larger_ints(key, load_ints(&floor[v * FLOAT_LANES]))
+                    insert(&later[v * FLOAT_LANES], key & digits | spread_ints(place))
+                    insert(earlier + v * FLOAT_LANES, key & digits | own)
+        memcpy(self.later + i * KEYS, later, sizeof(later))
+
+    cdef void make_list(self, Py_ssize_t i) noexcept nogil:
+        cdef int[2 * KEYS] keys  # by rank; in each, later buckets and then earlier ones
+        cdef int[2 * KEYS] below
+        cdef const int* earlier
+        cdef List* listed = self.lists + i
+        cdef int b, rank, k, place, count = 0, bound = INT32_MAX
+        for rank in range(DEPTH):
+            for b in range(BUCKETS):
+                keys[2 * rank * BUCKETS + b] = self.later[i * KEYS + rank * BUCKETS + b]
+                keys[(2 * rank + 1) * BUCKETS + b] = INT32_MAX
+        for b in range(min(i, BUCKETS)):
+            k = i - b - 1
+            earlier = self.earlier + b * self.stride + k // BUCKETS * KEYS + k % BUCKETS
+            for rank in range(DEPTH):
+                keys[(2 * rank + 1) * BUCKETS + b] = earlier[rank * BUCKETS]
+        for k in range(2 * (KEYS - BUCKETS), 2 * KEYS):
+            bound = min(bound, keys[k])
+        bound = shorten(keys, bound & ~self.places, self.places + 1)
+        for k in range(2 * (KEYS - BUCKETS)):
+            below[count] = k
+            count += keys[k] < bound
+        # One step down allows for the rounding to float32.
+        listed.count, listed.bound = count, value_of(bound - 1)
+        for rank in range(count):
+            k = below[rank]
+            place = (keys[k] & self.places) * BUCKETS + k % BUCKETS
+            listed.entries[rank] = Entry(
+                place if k & BUCKETS else place + i + 1,
+                value_of((keys[k] & ~self.places) - 1),
+            )
+
+
+cdef inline int count_below(const int* keys, int bound) noexcept nogil:
+    cdef int k, count = 0
+    for k in range(2 * (KEYS - BUCKETS)):
+        count += keys[k] < bound
+    return count
+
+
+cdef int shorten(const int* keys, int bound, int step) noexcept nogil:
+    """Lower a bound, by multiples of `step`, until the keys below it fit in a list."""
+    cdef int k, count, low = bound, middle
+    if count_below(keys, bound) <= MOST_LISTED and bound < INT32_MAX - step:
+        return bound
+    for k in range(2 * BUCKETS):
+        low = min(low, keys[k] & -step)
+    bound = min(bound, 0x7F800000)  # the key of infinity
+    while <long long>bound - low > step:
+        middle = <int>((<long long>low + bound) >> 1) & -step
+        count = count_below(keys, middle)
+        if count > MOST_LISTED:
+            bound = middle
+        elif 4 * count >= 3 * MOST_LISTED:  # near enough
+            return middle
+        else:
+            low = middle
+    return low
+
+
+cdef void read_block(void* job, Py_ssize_t bucket, int worker) noexcept nogil:
+    (<Pass>job).read_rows(bucket)
+
+
+cdef void list_block(void* job, Py_ssize_t band, int worker) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(band * BAND, min((band + 1) * BAND, (<Pass>job).n)):
+        (<Pass>job).make_list(i)
+
+
+def find_lists(Source source not None, const double[::1] weights, Team team not None):
+    """Return the bytes of each point's `List`, and the range of the distances.
+
+    They may be unchecked. The range is as from `scan.survey`, or None if one is not
+    finite. There are no lists then, or if one is beyond float32. With `weights`, the
+    lists hold Ward's distances.
+    """
+    cdef Pass job = Pass(source)
+    job.weights = NULL if weights is None else &weights[0]
+    with nogil:
+        team.run(read_block, <void*>job, BUCKETS)
+    found = overall_range(job.extremes, BUCKETS)
+    if found is None or max(-found[0], found[1]) > LARGEST:
+        return None, found
+    lists = np.empty((source.n, sizeof(List)), np.uint8)
+    cdef unsigned char[:, ::1] room = lists
+    job.lists = <List*>&room[0, 0]
+    with nogil:
+        team.run(list_block, <void*>job, (job.n + BAND - 1) // BAND)
+    return lists, found

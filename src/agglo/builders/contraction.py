@@ -1,0 +1,145 @@
+"""Contraction: shrink a distance matrix in passes that read it in order.
+
+One pass lists each point's nearest neighbours. The lists prove about half of the
+merges. A second pass reduces the matrix to the clusters that are left, and the same
+is done to that. The nearest-neighbour chain finishes on the last, small matrix.
+
+SciPy's chain would make the proved merges too, and none of them waits on any other
+kind. So the last chain meets the other merges in SciPy's order, which settles their
+ties. Where a tie involves a proved merge, its points are pinned, so that they are
+left to the chain, and the work is done again from the first lists.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._base.forms import Range
+from agglo._core.distance import precomputed
+from agglo._core.distance.source import Source
+from agglo._core.linkage import nn_chain
+from agglo._core.linkage.contraction import doubts, neighbours, reduce, rounds
+from agglo._core.linkage.matrix import lazy_rows
+from agglo._core.runtime.threads import Team
+from agglo.builders.methods import Method
+
+# Below this many points the matrix stays in the cache, and the chain is as quick.
+_FEWEST = 1200
+# Distances closer than this, relatively, may be in either order in SciPy's arithmetic.
+# Its sums and ours differ by about 1e-15, and by 1e-14 where Ward's formula cancels.
+_MARGIN = 1e-12
+# A matrix is reduced only if at most this share of its points is left. The new one and
+# the chain's rows then take less memory than the chain's rows alone could have.
+_MOST_LEFT = 0.6
+# With more of a row's distances equal than this, ties leave too little to prove.
+_MOST_EQUAL = 0.1
+# One attempt finds the tied heights, and the next may find a tied choice that they hid.
+_ATTEMPTS = 3
+
+
+class _Level(NamedTuple):
+    """Clusters, which are the points of `source`. Ward's has their centroids."""
+
+    source: Source
+    weights: np.ndarray | None
+    slots: np.ndarray  # the highest observation in each
+    pinned: np.ndarray
+
+
+def suits(method: Method, n: int) -> bool:
+    """Say whether contraction is worth trying on n observations."""
+    return method.reducible and not method.spanning and n >= _FEWEST
+
+
+class Contraction:
+    """The first pass over a source, whose distances need not have been checked.
+
+    `range` is theirs, as from `scan.survey`, or None if the pass did not find it.
+    """
+
+    route = "contraction"
+
+    def __init__(
+        self, source: Source, method: Method, weights: np.ndarray | None, team: Team
+    ) -> None:
+        slots, pinned = np.arange(source.n, dtype=np.intc), np.zeros(source.n, np.uint8)
+        self.first = _Level(source, weights, slots, pinned)
+        self.method, self.team = method, team
+        self.lists, self.range = None, None
+        if not _ties_abound(source):
+            self.lists, self.range = self._find_lists(self.first)
+
+    def merge(self) -> np.ndarray | None:
+        """Return merges that sort into SciPy's tree, or None if too few are proved."""
+        n = self.first.source.n
+        for _ in range(_ATTEMPTS):
+            history = doubts.History(n)
+            if not self._attempt(history):
+                break
+            tied = _are_tied(history.merges[:, 2])
+            if not (doubted := history.doubted | history.inexact & tied).any():
+                return history.merges
+            self.first.pinned[doubts.find_members(history.merges, doubted, n)] = True
+        self.team.report(0)
+        return None
+
+    def _attempt(self, history: doubts.History) -> bool:
+        """Contract for as long as that pays; if it ever does, let the chain finish."""
+        level, lists = self.first, self.lists
+        while lists is not None and (smaller := self._contract(level, lists, history)):
+            level = smaller
+            lists = self._find_lists(level)[0] if level.source.n >= _FEWEST else None
+        if level is self.first:
+            return False
+        space = lazy_rows.LazyRows(level.source, self.method, level.weights, self.team)
+        watched = doubts.Watched(space, history, level.slots, _MARGIN)
+        nn_chain.follow_chain(watched, np.empty((level.source.n - 1, 4)))
+        return True
+
+    def _find_lists(self, level: _Level) -> tuple[np.ndarray | None, Range | None]:
+        weights = level.weights if self.method.grows_with_size else None
+        return neighbours.find_lists(level.source, weights, self.team)
+
+    def _contract(
+        self, level: _Level, lists: np.ndarray, history: doubts.History
+    ) -> _Level | None:
+        """Record what the lists prove and return what is left, if that is little."""
+        source, n = level.source, level.source.n
+        weights = np.ones(n) if level.weights is None else level.weights
+        while True:
+            merges, slots, shares, variances = rounds.prove_merges(
+                source, lists, self.method, weights, level.pinned, _MARGIN, self.team
+            )
+            if not 1 < (left := n - len(merges)) <= _MOST_LEFT * n:
+                return None
+            if not (tied := _are_tied(merges[:, 2])).any():
+                break
+            level.pinned[doubts.find_members(merges, tied.view(np.uint8), n)] = True
+        history.add(merges, level.slots)
+        is_left = slots == np.arange(n)
+        labels = (np.cumsum(is_left, dtype=np.intc) - 1)[slots]
+        values = reduce.reduce_matrix(
+            source, self.method, labels, shares, variances[is_left], self.team
+        )
+        return _Level(
+            precomputed.Precomputed(values, left),
+            np.bincount(labels, weights),
+            level.slots[is_left],
+            level.pinned[is_left],
+        )
+
+
+def _ties_abound(source: Source) -> bool:
+    """Say whether so many of one point's distances are equal that heights will be."""
+    source.row(source.n // 2, 0, row := np.empty(source.n))
+    row.sort()
+    return np.count_nonzero(row[1:] == row[:-1]) > _MOST_EQUAL * source.n
+
+
+def _are_tied(heights: np.ndarray) -> np.ndarray:
+    """Flag the heights that lie within the margin of another."""
+    ordered = np.sort(heights)
+    is_close = np.diff(ordered) <= _MARGIN * np.abs(ordered[1:])
+    if not is_close.any():
+        return np.zeros(len(heights), bool)
+    return np.isin(heights, [ordered[1:][is_close], ordered[:-1][is_close]])
