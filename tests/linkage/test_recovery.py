@@ -39,4 +39,4 @@ def test_one_changed_distance_is_noticed(factor):
     y[len(y) // 2 + 17] *= factor
     Z, plan, outcome = traced(y, "ward")
     assert (plan.route, outcome.route) == ("tree", "contraction")
-    np.testing.assert_array_equal(Z, hierarchy.linkage(y, "ward"))
+    assert_same_tree(Z, hierarchy.linkage(y, "ward"))
