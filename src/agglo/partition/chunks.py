@@ -64,10 +64,10 @@ def shuffles_in(collection: Any) -> set[str]:
     return {name for name in names if str(name).startswith(_SHUFFLES)}
 
 
-def map_chunks(task: Callable[[Any], Any], chunks: list[Delayed]) -> list[Delayed]:
+def map_chunks(task: Callable[[Any], Any], chunks: list[Any]) -> list[Delayed]:
     """Return `task` of each chunk of a collection, lazily and in one graph."""
     name = f"agglo-{uuid.uuid4().hex}"
-    layer = {
+    layer: dict[Any, Task] = {
         (name, at): Task((name, at), task, TaskRef(chunk.key))
         for at, chunk in enumerate(chunks)
     }

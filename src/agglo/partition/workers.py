@@ -151,9 +151,10 @@ class OnDask(Backend):
             own, self.heaviest = _survey(_check_weights, shares, "weights")
             shares = cut_like(shares, own, lengths)
         firsts = np.cumsum([0, *lengths[:-1]]).tolist()
+        per_chunk: list[Any] = [chunks, shares or [None] * len(chunks), firsts]
         self.pieces = [
             list(compress(values, lengths))  # which leaves out the empty chunks
-            for values in (chunks, shares or [None] * len(chunks), firsts)
+            for values in per_chunk
         ]
 
     def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:

@@ -17,6 +17,7 @@ from agglo.segmentation.hcpc.hierarchy import (
     build_hierarchy,
 )
 from agglo.segmentation.hcpc.separation import SeparatedGroups, find_separated
+from agglo.segmentation.prepare.actions import Action
 from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.result import Fit, Segmentation
 from agglo.tables.arguments import as_table
@@ -147,11 +148,11 @@ def _reduce_and_link(
     if separated and not separated.agree_with(tree):
         prepared.variables = list(map(separated.rescale, prepared.variables))
         why = f"by its deviation within the {separated.count} groups that stand apart"
-        prepared.choices += [(name, "scaled", why) for name in separated.narrow()]
+        prepared.choices += [(name, Action.SCALED, why) for name in separated.narrow()]
         del tree  # and its coordinates, before the next are made
         factors, tree = build()
     why = "it goes with little else, so the kept axes hardly use it"
-    prepared.choices += [(name, "muted", why) for name in factors.muted()]
+    prepared.choices += [(name, Action.MUTED, why) for name in factors.muted()]
     if factors.method == "MCA" and len(factors.variances) == 1:
         # k groups of levels span k - 1 axes. Further clusters are counts of matches.
         tree = replace(tree, suggestion=replace(tree.suggestion, k=2))

@@ -100,7 +100,11 @@ class Segmentation(Model):
             consolidated=fit.consolidate,
             outlier_limit=prepared.deviations,
             n_outliers=int(np.count_nonzero(prepared.outliers)),
-            choices=pd.DataFrame(prepared.choices, columns=CHOICE_TEXT, dtype=str),
+            choices=pd.DataFrame(
+                [tuple(map(str, choice)) for choice in prepared.choices],
+                columns=CHOICE_TEXT,
+                dtype=str,
+            ),
             evidence=hierarchy.evidence(),
             profile=profile,
             ranking=ranking,

@@ -11,6 +11,7 @@ import numpy as np
 from agglo._base.wording import show_date
 from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.columns import Column
+from agglo.tables.kinds import Kind
 
 # The most levels that a test can list and still be read at a glance.
 SHORT_LIST = 5
@@ -46,7 +47,7 @@ class Between:
     def _rounder(self, bound: float) -> set[float]:
         if math.isinf(bound):
             return set()
-        if self.column.kind == "date":
+        if self.column.kind == Kind.DATE:
             return {float(round(bound))} - {bound}
         digits = range(2, min(_count_digits(bound), 7))
         return {float(f"{bound:.{count}g}") for count in digits}
@@ -54,7 +55,7 @@ class Between:
     def length(self) -> float:
         """Return the effort of reading this, in simple tests."""
         bounds = [bound for bound in (self.low, self.high) if math.isfinite(bound)]
-        if self.column.kind == "date":
+        if self.column.kind == Kind.DATE:
             extra = [2 * (bound % 1 > 0) for bound in bounds]
         else:
             extra = [min(max(_count_digits(bound) - 2, 0), 4) for bound in bounds]
@@ -71,9 +72,9 @@ class Between:
         return f"{self._show(self.low)} <= {name} < {self._show(self.high)}"
 
     def _show(self, bound: float) -> str:
-        if self.column.kind == "date":
+        if self.column.kind == Kind.DATE:
             return show_date(bound)
-        unit = " days" if self.column.kind == "duration" else ""
+        unit = " days" if self.column.kind == Kind.DURATION else ""
         return repr(bound + 0.0).removesuffix(".0") + unit
 
 
@@ -163,7 +164,7 @@ def round_threshold(below: float, above: float, kind: str) -> float:
     middle, reach = below / 2 + above / 2, above / 4 - below / 4
     if above - below == 1 and above.is_integer():
         return above
-    if kind == "date":
+    if kind == Kind.DATE:
         candidates = [round(middle * parts) / parts for parts in _DAY_PARTS]
     else:
         first = -math.floor(math.log10(max(abs(below), abs(above))))

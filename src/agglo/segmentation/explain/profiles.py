@@ -23,7 +23,7 @@ from agglo.tables.arguments import (
 )
 from agglo.tables.columns import Column, read_informative, usual_in
 from agglo.tables.frames import to_pandas
-from agglo.tables.kinds import Unusable
+from agglo.tables.kinds import Kind, Unusable
 from agglo.tables.parsing.inference import Usual
 
 PROFILE_TEXT = ("variable", "level", "kind")
@@ -132,7 +132,7 @@ def profile_groups(
     groups = np.ascontiguousarray(groups, np.int32)
     parts = []
     with np.errstate(all="ignore"):
-        for are_levels, run in groupby(columns, lambda x: x.kind == "category"):
+        for are_levels, run in groupby(columns, lambda x: x.kind == Kind.CATEGORY):
             if are_levels:
                 parts += [_describe_category(x, groups, k, weights) for x in run]
             else:

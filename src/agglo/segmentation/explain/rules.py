@@ -15,6 +15,7 @@ from agglo.segmentation.explain.conditions import (
     round_threshold,
 )
 from agglo.tables.columns import MOST_LEVELS, Column
+from agglo.tables.kinds import Kind
 
 RULE_FIGURES = ("coverage", "precision")
 _DEPTH = 4
@@ -79,7 +80,7 @@ class _Learner:
             bool(column.is_missing(self.rows).any()) for column in columns
         ]
         for j, column in enumerate(columns):
-            if column.kind != "category":
+            if column.kind != Kind.CATEGORY:
                 values = column.numbers(self.rows)
                 seen = np.sort(values[~np.isnan(values)])
                 self.medians[j] = seen[len(seen) // 2] if len(seen) else 0
@@ -130,7 +131,7 @@ class _Learner:
         # Sorting levels by the segment's rate lets one split choose any best subset.
         ranks = {}
         for j, column in enumerate(self.columns):
-            if column.kind == "category":
+            if column.kind == Kind.CATEGORY:
                 codes, size = column.data[self.rows].astype(int), len(column.levels) + 1
                 seen = np.bincount(codes % size, self.weights, size)
                 hits = np.bincount(codes % size, self.weights * inside, size)

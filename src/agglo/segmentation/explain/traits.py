@@ -9,6 +9,7 @@ import pandas as pd
 
 from agglo._base.wording import show_share, show_value
 from agglo.segmentation.prepare.variables import POOL
+from agglo.tables.kinds import Kind
 
 # A trait is significant, and differs from the whole by a fifth of a deviation, or
 # by half as much as the strongest does.
@@ -32,7 +33,7 @@ def effect_grid(profile: pd.DataFrame, n: int) -> pd.DataFrame:
     The segments take turns to name their strongest.
     """
     lines = profile.assign(effect=effect_sizes(profile), rank=profile["v_test"].abs())
-    is_level = lines["kind"] == "category"
+    is_level = lines["kind"] == Kind.CATEGORY
     levels = lines["variable"] + " = " + lines["level"].astype(str)
     lines["trait"] = lines["variable"].where(~is_level, levels)
     named = lines[~is_level | (lines["effect"] >= 0)]
@@ -62,7 +63,7 @@ def find_traits(profile: pd.DataFrame, segment: int, n: int) -> list[Trait]:
     lines = profile[profile["segment"].to_numpy() == segment]
     effect, rank = effect_sizes(lines), np.abs(lines["v_test"].to_numpy())
     # That a level is absent mostly repeats that another is present.
-    effect = np.where(lines["kind"].to_numpy() == "category", effect, np.abs(effect))
+    effect = np.where(lines["kind"].to_numpy() == Kind.CATEGORY, effect, np.abs(effect))
     least = min(_LEAST_EFFECT, np.fmax.reduce(effect, initial=0) / 2)
     notable = (effect >= least) & (lines["level"].to_numpy() != POOL)
     # In a tiny table nothing is significant, yet the segments still differ.
@@ -80,14 +81,14 @@ def find_traits(profile: pd.DataFrame, segment: int, n: int) -> list[Trait]:
 
 def _spell_trait(line: Any) -> Trait:
     figures = line.in_segment, line.overall
-    if line.kind == "category":
+    if line.kind == Kind.CATEGORY:
         trait, shown = f"{line.variable} = {line.level}", map(show_share, figures)
     elif _is_flag(line.overall, line.overall_sd):
         value = int(line.v_test > 0)
         trait = f"{line.variable} = {value}"
         shown = map(show_share, [x if value else 1 - x for x in figures])
     else:
-        low, high = ("early", "late") if line.kind == "date" else ("low", "high")
+        low, high = ("early", "late") if line.kind == Kind.DATE else ("low", "high")
         trait = f"{high if line.v_test > 0 else low} {line.variable}"
         shown = map(show_value, figures, [line.kind] * 2, [line.overall_sd] * 2)
     in_segment, overall = shown

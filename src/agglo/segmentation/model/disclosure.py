@@ -21,6 +21,7 @@ from agglo.segmentation.model.record import Record
 from agglo.segmentation.prepare.preparation import Preparation
 from agglo.segmentation.prepare.variables import Category, Number
 from agglo.tables.columns import Column
+from agglo.tables.kinds import Kind
 
 FEWEST_SHOWN = 3
 # Totals are perturbed as if a row had moved this many deviations, but at most by
@@ -90,13 +91,13 @@ def suppress(record: Record, prepared: Preparation, labels: np.ndarray) -> Recor
 
 def _thin(column: Column, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Flag the segments whose figures for this column would be thin."""
-    if column.kind != "category":
+    if column.kind != Kind.CATEGORY:
         sizes = sizes - np.bincount(labels[column.is_missing()], minlength=len(sizes))
     return (sizes > 0) & (sizes < FEWEST_SHOWN)
 
 
 def _without(column: Column, hidden: np.ndarray) -> Column:
-    missing = -1 if column.kind == "category" else np.nan
+    missing = -1 if column.kind == Kind.CATEGORY else np.nan
     return replace(column, data=np.where(hidden, missing, column.data))
 
 

@@ -27,6 +27,7 @@ from agglo.segmentation.model.record import (
 )
 from agglo.segmentation.prepare.variables import Category, Number, Variable
 from agglo.tables.columns import KINDS
+from agglo.tables.kinds import Kind
 
 FORMAT = "agglo-model"
 VERSION = 1
@@ -168,7 +169,7 @@ def _frame(model: dict, name: str, k: int) -> pd.DataFrame:
 def _variable(source: Any) -> Variable:
     name, kind = _field(source, "name", str), _field(source, "kind", str)
     _require(kind in KINDS, "kind")
-    if kind == "category":
+    if kind == Kind.CATEGORY:
         levels, shares = _cells(source, "levels", str), _vector(source, "shares")
         _require(len(levels) == len(shares), "levels")
         return Category(name, tuple(levels), tuple(shares.tolist()))
@@ -177,7 +178,7 @@ def _variable(source: Any) -> Variable:
     )
     _require(scale > 0 and low <= mean <= high, "scale")
     lenient, convention = _field(source, "lenient", bool), source.get("convention")
-    known = ("dmy", "mdy") if kind == "date" else (".", ",")
+    known = ("dmy", "mdy") if kind == Kind.DATE else (".", ",")
     _require(convention is None or convention in known, "convention")
     return Number(name, kind, mean, scale, low, high, lenient, convention)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from agglo._base.wording import count_of, one_line, show_share
 from agglo.segmentation.explain.traits import find_traits
 from agglo.segmentation.model.record import Record
+from agglo.segmentation.prepare.actions import Action
 from agglo.tables.columns import KINDS
 
 _WIDTH = 88
@@ -72,7 +73,7 @@ def _choices(choices: pd.DataFrame) -> list[str]:
     """Return a line for each choice, or for each action if there are many."""
     lines = []
     for action, made in choices.groupby("action", sort=False):
-        if len(made) <= _MOST_NAMES * (3 if action == "set aside" else 1):
+        if len(made) <= _MOST_NAMES * (3 if action == Action.SET_ASIDE else 1):
             lines += [f"{x.column}: {action} ({x.detail})" for x in made.itertuples()]
         else:
             names = ", ".join(made["column"].head(_MOST_NAMES))

@@ -68,10 +68,10 @@ def _upper_limit(
         return math.inf, False
     far, which = np.unique(far, return_inverse=True)
     # A value counts once however often it occurs, and less if its rows are light.
-    counts = np.bincount(which, None if weights is None else weights[beyond])
+    counts = np.ones(len(far))
     if weights is not None:
-        counts = counts / np.bincount(which)
-    counts = np.minimum(counts / _FULL_ROW, 1)
+        usual = np.bincount(which, weights[beyond]) / np.bincount(which)
+        counts = np.minimum(usual / _FULL_ROW, 1)
     starts = np.flatnonzero(far / 2 > np.append(reach, far[:-1]))
     runs = np.split(np.arange(len(far)), starts)
     groups = [run[::-1] for run in runs[1:] if counts[run].sum() >= FEWEST_ALIKE]

@@ -13,6 +13,7 @@ from pandas.api.types import is_string_dtype
 
 from agglo._base.wording import count_of, show_value
 from agglo._core.table import table_sums
+from agglo.segmentation.prepare.actions import Action
 from agglo.segmentation.prepare.nesting import find_nested
 from agglo.segmentation.prepare.outliers import (
     FEWEST_ALIKE,
@@ -81,7 +82,7 @@ class Preparation:
     row_weight: float
     variables: list[Variable] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
-    choices: list[tuple[str, str, str]] = field(default_factory=list)
+    choices: list[tuple[str, Action, str]] = field(default_factory=list)
     set_aside: dict[str, Reason] = field(default_factory=dict)
     # The columns of whole numbers that were read as levels.
     codes: list[str] = field(default_factory=list)
@@ -112,17 +113,21 @@ class Preparation:
                 self.variables.append(learn(column))
         except Unusable as unusable:
             self.set_aside[name] = unusable.reason
-            self.choices[recorded:] = [(name, "set aside", str(unusable))]
+            self.choices[recorded:] = [(name, Action.SET_ASIDE, str(unusable))]
             return
         self.columns[name] = column
         if not active:
-            self.choices.append((name, "supplementary", "described, but not clustered"))
+            self.choices.append(
+                (name, Action.SUPPLEMENTARY, "described, but not clustered")
+            )
         elif missing:
             filler = (
                 "the levels' shares" if column.kind is Kind.CATEGORY else "the mean"
             )
             self._record(
-                column, "filled", f"{count_of(missing, 'missing value')}, with {filler}"
+                column,
+                Action.FILLED,
+                f"{count_of(missing, 'missing value')}, with {filler}",
             )
 
     def drop_nested(self) -> None:
@@ -130,32 +135,34 @@ class Preparation:
         nested = find_nested(self.clustered, self.weights)
         self.variables = [x for x in self.variables if x.name not in nested]
         self.choices = [
-            x for x in self.choices if x[0] not in nested or x[1] != "filled"
+            x for x in self.choices if x[0] not in nested or x[1] != Action.FILLED
         ]
         for name, other in nested.items():
             why = (
                 f"described, but not clustered: its levels lie within those of {other}"
             )
-            self.choices.append((name, "supplementary", why))
+            self.choices.append((name, Action.SUPPLEMENTARY, why))
 
-    def _record(self, column: Column, action: str, detail: str) -> None:
+    def _record(self, column: Column, action: Action, detail: str) -> None:
         self.choices.append((column.name, action, detail))
 
     def _record_reading(self, column: Column) -> None:
         if column.kind in (Kind.DATE, Kind.DURATION):
-            self._record(column, "converted", f"{column.kind}s counted in days")
+            self._record(column, Action.CONVERTED, f"{column.kind}s counted in days")
         elif column.from_text:
-            self._record(column, "converted", "text read as numbers")
+            self._record(column, Action.CONVERTED, "text read as numbers")
         if column.convention and column.convention != ".":
             self._record(
-                column, "converted", f"read with {CONVENTIONS[column.convention]}"
+                column, Action.CONVERTED, f"read with {CONVENTIONS[column.convention]}"
             )
         if column.doubt:
-            self._record(column, "converted", f"text read as levels: {column.doubt}")
+            self._record(
+                column, Action.CONVERTED, f"text read as levels: {column.doubt}"
+            )
         if column.unreadable:
             what = f"not {column.kind}s" if column.from_text else "infinite"
             values = count_of(column.unreadable, "value")
-            self._record(column, "converted", f"{values} read as missing: {what}")
+            self._record(column, Action.CONVERTED, f"{values} read as missing: {what}")
 
     def _join_spellings(self, column: Column) -> Column:
         """Make one level of Pro and PRO, as the reader of files does."""
@@ -163,7 +170,7 @@ class Preparation:
             return column
         joined = join_spellings(as_valid_text(column.levels), column.counts())
         if joined.summary:
-            self._record(column, "converted", f"read {joined.summary}")
+            self._record(column, Action.CONVERTED, f"read {joined.summary}")
         levels = tuple(column.levels[position] for position in joined.commonest)
         if levels == column.levels:
             return column
@@ -188,7 +195,9 @@ class Preparation:
         column = read_levels(column.name, series)
         refuse_identifiers(column)
         self.codes.append(column.name)
-        self._record(column, "converted", "codes read as levels, going by the name")
+        self._record(
+            column, Action.CONVERTED, "codes read as levels, going by the name"
+        )
         return column
 
     def _pool(self, column: Column) -> Column:
@@ -206,7 +215,7 @@ class Preparation:
         if rare.any():
             rows = count_of(int(column.counts()[rare].sum()), "row")
             pooled = count_of(int(rare.sum()), "rare level")
-            self._record(column, "pooled", f"{pooled}, in {rows}")
+            self._record(column, Action.POOLED, f"{pooled}, in {rows}")
         pooled_column = match_levels(column, (*levels, POOL))
         # Unused levels, and rare spellings of common ones, leave the pool empty.
         return (
@@ -261,7 +270,7 @@ class Preparation:
             detail = (
                 f"{count_of(wild, 'extreme value')}, clustered as {' or '.join(limits)}"
             )
-            self._record(column, "capped", detail)
+            self._record(column, Action.CAPPED, detail)
         return Number(
             column.name,
             column.kind.value,
@@ -311,7 +320,7 @@ def prepare(
     usual = usual_in(named)
     for name, series in named.items():
         if name == weighing and name not in chosen:
-            found.choices.append((name, "set aside", "it holds the row weights"))
+            found.choices.append((name, Action.SET_ASIDE, "it holds the row weights"))
         elif columns is None or name in chosen or name in described:
             found.add(name, series, usual, name not in described, name in chosen)
     if not found.variables:

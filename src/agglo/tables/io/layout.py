@@ -163,9 +163,9 @@ class _Layout:
             others = f" ({len(rows):,} rows differ)" if len(rows) > 1 else ""
             raise ValueError(
                 f"Row {rows[0] + 1} has {lengths[rows[0]]} fields, but the header has "
-                f"{usual}{others}. Pass --ragged fill to keep such rows, with empty cells at "
-                "the end, or --ragged skip to leave them out. If the separator is not "
-                f"{self.grid.separator!r}, pass --sep."
+                f"{usual}{others}. Pass --ragged fill to keep such rows, with empty "
+                "cells at the end, or --ragged skip to leave them out. If the "
+                f"separator is not {self.grid.separator!r}, pass --sep."
             )
         if ragged == "skip":
             self.leave_out(rows, "too many or too few fields")

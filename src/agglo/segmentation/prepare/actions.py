@@ -1,0 +1,14 @@
+"""What may be done to a column. A result's `choices` lists these by their values."""
+
+from enum import StrEnum
+
+
+class Action(StrEnum):
+    SET_ASIDE = "set aside"
+    SUPPLEMENTARY = "supplementary"
+    CONVERTED = "converted"
+    FILLED = "filled"
+    POOLED = "pooled"
+    CAPPED = "capped"
+    SCALED = "scaled"
+    MUTED = "muted"
