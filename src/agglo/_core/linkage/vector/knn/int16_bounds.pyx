@@ -7,7 +7,7 @@ float32 arithmetic give the same keys on every CPU.
 
 cimport cython
 from libc.math cimport INFINITY, sqrtf
-from libc.stdint cimport int16_t, int32_t
+from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from agglo._core.distance.rows cimport cell
@@ -19,9 +19,9 @@ from agglo._core.linkage.vector.knn.products cimport PANEL, ROWS, TILE, multiply
 from agglo._core.linkage.vector.knn.quantize cimport Rounded, quantize
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
-    float_lane,
     floats,
     floats_at_most,
+    if_less_floats,
     load_floats,
     load_ints,
     lowest_bit,
@@ -35,6 +35,7 @@ cdef enum:
     BAND = 8 * ROWS  # rows that pass over the columns together
     MOST_SHARES = 16  # of one row's columns, among threads
     SIDE = 4 * BAND  # of the squares in which all pairs are ranked
+    FLAG_WORDS = TILE >> 6  # with a bit for each column of a tile
     RUN_WORDS = 24576  # in the columns that stay in the cache while a band passes
     TASK_WORDS = 1 << 30  # multiplied between two looks for Ctrl-C
 
@@ -187,36 +188,46 @@ cdef class Int16Bounds(BruteForce):
         cdef floats base = spread_floats(self.base[column]), squares, sums
         cdef floats factor = spread_floats(self.factor[column])
         cdef floats h = spread_floats(self.h[column])
-        cdef floats own = spread_floats(filter_for(kept.cutoff))
-        cdef int lane, slot = self.slot_at[column], other
+        cdef floats own = spread_floats(filter_for(kept.cutoff)), limit = own
+        cdef const float* others_h = self.h + first
+        cdef const float* filters = self.filters + first
+        cdef float[TILE] all_squares
+        cdef uint64_t[FLAG_WORDS] flags
+        cdef uint64_t hits = 0
         cdef Py_ssize_t i, j
-        cdef unsigned int hits
+        cdef int slot = self.slot_at[column], other
         cdef float key
-        for i from first <= i < first + count by FLOAT_LANES:
-            squares = self.bounds(products + i - first, i, base, factor)
-            sums = load_floats(self.h + i) + h
-            hits = floats_at_most(squares, own * sums)
+        # Few columns pass, so they are first flagged in a loop without branches.
+        for i in range(FLAG_WORDS):
+            flags[i] = 0
+        for i from 0 <= i < count by FLOAT_LANES:
+            squares = self.bounds(products + i, first + i, base, factor)
+            sums = load_floats(others_h + i) + h
             if both_ways:
-                hits |= floats_at_most(squares, load_floats(self.filters + i) * sums)
-            if not hits:
-                continue
-            hits &= (1U << min(first + count - i, <Py_ssize_t>FLOAT_LANES)) - 1
-            squares = squares / sums
+                limit = if_less_floats(
+                    own, load_floats(filters + i), load_floats(filters + i), own
+                )
+            store_floats(&all_squares[i], squares)
+            hits = floats_at_most(squares, limit * sums)
+            flags[i // 64] |= hits << i % 64
+        for i from 0 <= i < count by 64:
+            hits = flags[i // 64]
             while hits:
-                lane = lowest_bit(hits)
+                j = i + lowest_bit(hits)
                 hits &= hits - 1
-                j, key = i + lane, max(float_lane(squares, lane), <float>0)
-                other = self.slot_at[j]
+                if j >= count:
+                    return
+                other = self.slot_at[first + j]
                 if other == slot or (
                     self.component != NULL
                     and self.component[other] == self.component[slot]
                 ):
                     continue
+                key = max(all_squares[j], <float>0) / (others_h[j] + self.h[column])
                 add(kept, other, key)
-                if both_ways:
-                    add(self.lists + j, slot, key)
-                    self.filters[j] = filter_for(self.lists[j].cutoff)
-            own = spread_floats(filter_for(kept.cutoff))
+                if both_ways and key <= filters[j]:
+                    add(self.lists + first + j, slot, key)
+                    self.filters[first + j] = filter_for(self.lists[first + j].cutoff)
 
     cdef void rank_band(
         self, const int* slots, Py_ssize_t many, TopK* lists, Py_ssize_t first,
