@@ -1,4 +1,4 @@
-"""Observations as distinct points in Euclidean space, for the routes without a matrix."""
+"""Observations as distinct points in Euclidean space, for routes without a matrix."""
 
 from typing import NamedTuple
 

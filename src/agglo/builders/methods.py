@@ -35,11 +35,18 @@ class Method:
     uses_sizes: bool = False
     # The distance between the same centroids grows with the root of the sizes.
     grows_with_size: bool = False
+    # A row's weight can stand for its copies, if only because they change nothing.
+    takes_weights: bool = True
     # The distance is a mean over the pairs of members.
     averages: bool = False
     # The distance follows from the members' coordinates, without a distance matrix.
     from_coordinates: bool = True
     parameter: Parameter | None = None
+
+    @property
+    def takes_similarities(self) -> bool:
+        """Whether its distances stay between their parts', and so keep their sign."""
+        return self.reducible and not self.euclidean
 
     @property
     def parameter_value(self) -> float:
@@ -71,6 +78,7 @@ _RECORDS = (
     Method(
         "flexible",
         lance_williams.FLEXIBLE,
+        takes_weights=False,
         from_coordinates=False,
         parameter=Parameter("beta", -0.25, low=-1, high=1),
     ),

@@ -59,6 +59,11 @@ def _scale_weights(
     weights: ArrayLike, n: int, method: Method
 ) -> tuple[np.ndarray | None, int]:
     sizes = as_weights(weights, n)
+    if not method.takes_weights:
+        raise ValueError(
+            f"method={method.name!r} takes no weights, since a row's copies would "
+            "change its distances as they merge. Repeat the rows instead."
+        )
     if not method.uses_sizes or (sizes == 1).all():
         return None, 0
     least, most = float(sizes.min()), float(sizes.max())

@@ -113,9 +113,9 @@ def _by_source(
 
 def _open_distances(problem: Problem, team: Team) -> Source:
     """Check given distances, or those that SciPy computes."""
-    given, squared = problem.given, problem.method.euclidean
+    given, method = problem.given, problem.method
     opener = distances.open_stored if given.are_distances else distances.open_by_scipy
-    return opener(given, team, squared, not squared)
+    return opener(given, team, method.euclidean, method.takes_similarities)
 
 
 def _way_out(problem: Problem, plan: Plan) -> str:

@@ -102,7 +102,8 @@ def _merge_as_scipy(
     n, d, error = problem.given.n, coordinates.rows.shape[1], coordinates.error
     # A longest distance is one of SciPy's own, if it is summed in the same order.
     can_be_exact = not (method.averages or method.euclidean or error)
-    space = VectorSpace(indexed.search, can_be_exact and d <= members.EXACT_COLUMNS)
+    is_narrow = d <= members.EXACT_COLUMNS
+    space = VectorSpace(indexed.search, can_be_exact and is_narrow)
     rows = Duplicates(space, method, coordinates.slots())
     replay = _replay(coordinates, problem, work, team, stored)
     merges = np.empty((n - 1, 4))
@@ -151,7 +152,7 @@ def _doubtful_heights(heights: np.ndarray, coordinates: Coordinates) -> np.ndarr
 
 
 def _imprecise_below(coordinates: Coordinates) -> float:
-    """Return the height below which the coordinates' error could pass a relative 1e-9."""
+    """Return the height below which the error could pass a relative 1e-9."""
     height = 2e9 * coordinates.error
     # A cosine's roundings mostly cancel, and stay under 1e-14 however many they are.
     return min(height, 1e-5) if coordinates.points.metric == "cosine" else height

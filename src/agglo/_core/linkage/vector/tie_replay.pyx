@@ -17,13 +17,23 @@ from agglo._core.distance.metrics cimport (
     finish,
 )
 from agglo._core.distance.rows cimport cell, open_rows
-from agglo._core.linkage.lance_williams cimport Union, merged, read_method
+from agglo._core.linkage.lance_williams cimport merged, read_method
+from agglo._core.linkage.vector.dense_replay cimport lay_out, replay_rows, union_at
+from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport doubles, lane, spread
 from agglo._core.structures.pair_cache cimport look_up, open_cache, remember
 
 cdef enum:
     # Less work than this, in pairs times columns, is quicker to redo than to look up.
     WORTH_CACHING = 200
+    # A distance over this many pairs is dear, and worth `dense_replay.pxd`.
+    DEAR = 1024
+    # Laying out the columns for that costs about as much as this many rows.
+    LAYING_OUT = 12
+    # It takes at most this many pairs times columns, since Ctrl-C has to wait for it,
+    MOST_DENSE = 1 << 25
+    # and copies at most this many values.
+    MOST_COPIED = 1 << 22
 
 
 cdef inline double fold(
@@ -83,14 +93,20 @@ cdef class TieReplay:
         for i in range(self.made):
             # Identical rows share a node, and so share what is remembered of it.
             self.node_in[i] = i if first is None else first[i]
-            self.nodes[i] = Node(-1, -1, 1, i, 0)
+            self.nodes[i] = Node(-1, -1, 1, i, False, 0)
+        self.dense.nodes, self.dense.rows = self.nodes, &self.rows
+        self.dense.method, self.dense.metric = self.method, self.metric
+        self.dense.top = self.last_larger = -1
 
     cdef void record(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         cdef int left = self.node_in[a], right = self.node_in[b]
         cdef int copy_of = self.nodes[left].copy_of
+        if copy_of != self.nodes[right].copy_of:
+            copy_of = -1
         self.nodes[self.made] = Node(
-            left, right, self.nodes[left].count + self.nodes[right].count,
-            copy_of if copy_of == self.nodes[right].copy_of else -1, -1,
+            left, right, self.nodes[left].count + self.nodes[right].count, copy_of,
+            self.nodes[left].has_dear_part or self.nodes[right].has_dear_part,
+            0 if copy_of >= 0 and self.metric != COSINE else -1,
         )
         self.node_in[a], self.node_in[b] = -1, self.made
         self.made += 1
@@ -102,6 +118,41 @@ cdef class TieReplay:
     cdef bint is_cached(self, int u, int v) noexcept nogil:
         cdef Py_ssize_t pairs = <Py_ssize_t>self.nodes[u].count * self.nodes[v].count
         return pairs > 1 and pairs * (self.rows.d + 6) >= WORTH_CACHING
+
+    cdef bint suits_dense(self, int u, int v) noexcept nogil:
+        """Say whether to replay a pair whole, rather than look for cached parts."""
+        cdef Node* a = self.nodes + u
+        cdef Node* b = self.nodes + v
+        cdef Py_ssize_t pairs = <Py_ssize_t>a.count * b.count
+        cdef int larger = u if a.count > b.count else v
+        if (
+            pairs < DEAR or (a.has_dear_part and b.has_dear_part)
+            or self.stored is not None or self.metric == COSINE
+            or (self.method.euclidean and min(a.height, b.height) < 0)
+            or a.copy_of >= 0 and a.count > 1 or b.copy_of >= 0 and b.count > 1
+            or pairs * self.rows.d > MOST_DENSE
+            or self.nodes[larger].count * self.rows.d > MOST_COPIED
+        ):
+            return False
+        larger, self.last_larger = self.last_larger, larger
+        return min(a.count, b.count) >= LAYING_OUT or larger == self.last_larger
+
+    cdef double replay_densely(self, int u, int v) except -1 nogil:
+        cdef int larger = self.last_larger, smaller = u + v - larger
+        cdef double rows = self.nodes[smaller].count
+        if self.dense.top != larger:
+            rows += LAYING_OUT
+            with gil:
+                self.dense_buffers = Buffers()
+                lay_out(&self.dense, larger, self.dense_buffers)
+        self.work.spend(rows * self.dense.width * self.work.costs.dense_pair)
+        self.team.poll()
+        return replay_rows(&self.dense, smaller)
+
+    cdef void keep(self, int u, int v, double value) noexcept nogil:
+        remember(&self.cache, u, v, value)
+        if <Py_ssize_t>self.nodes[u].count * self.nodes[v].count >= DEAR:
+            self.nodes[u].has_dear_part = self.nodes[v].has_dear_part = True
 
     cdef double replay(self, int u, int v) except -1 nogil:
         cdef Frame* frame = self.stack
@@ -127,7 +178,12 @@ cdef class TieReplay:
                 self.stored.fill(v, u, u + 1, &value)
             elif u < self.rows.n:
                 value = between(&self.rows, self.metric, u, v)
-            elif not (cached and look_up(&self.cache, u, v, &value)):
+            elif cached and look_up(&self.cache, u, v, &value):
+                pass
+            elif cached and self.suits_dense(u, v):
+                value = self.replay_densely(u, v)
+                self.keep(u, v, value)
+            else:
                 frame[0] = Frame(u, v, 0, 0, 0)
                 frame += 1
                 u = nodes[u].left
@@ -157,16 +213,12 @@ cdef class TieReplay:
                         u, v = node.left, node.right
                         break
                 value = merged(
-                    self.method.formula,
-                    Union(
-                        nodes[node.left].count, nodes[node.right].count, node.height,
-                        self.method.parameter,
-                    ),
+                    self.method.formula, union_at(nodes, frame.newer, self.method),
                     frame.to_left, frame.to_right, nodes[v].count,
                 )
                 work += self.work.costs.replayed_update
                 if self.is_cached(frame.newer, v):
-                    remember(&self.cache, frame.newer, v, value)
+                    self.keep(frame.newer, v, value)
             frame += 1
 
     def correct_edges(self, double[:, ::1] edges, double below):
