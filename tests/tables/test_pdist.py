@@ -13,7 +13,8 @@ from scipy.spatial import distance
 from sklearn.metrics import silhouette_samples
 
 import agglo
-from agglo._base.metrics import BIT_METRICS, MATRIX_BIT_METRICS, unchecked_points
+from agglo._base.metrics import BIT_METRICS, MATRIX_BIT_METRICS
+from agglo._base.points import unchecked_points
 
 METRICS = sorted(distance._METRICS)
 

@@ -120,12 +120,20 @@ def check_finite(
     lowest, highest, _, bad = scan.survey(rows.reshape(-1), Team())
     if bad >= 0:
         row, *rest = map(int, np.unravel_index(bad, rows.shape))
-        kind = "a missing value (NaN)" if np.isnan(rows.flat[bad]) else "infinity"
-        raise ValueError(
-            f"{name} has {kind} at {describe_place((first_row + row, *rest), columns)}"
-            ". Values must be finite: drop or fill it."
-        )
+        place = first_row + row, *rest
+        raise ValueError(describe_non_finite(rows.flat[bad], name, place, columns))
     return max(-lowest, highest)
+
+
+def describe_non_finite(
+    value: float, name: str, place: tuple[int, ...], columns: Any = None
+) -> str:
+    """Word the error for a missing or infinite value."""
+    kind = "a missing value (NaN)" if np.isnan(value) else "infinity"
+    return (
+        f"{name} has {kind} at {describe_place(place, columns)}. Values must be "
+        "finite: drop or fill it."
+    )
 
 
 def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:

@@ -8,8 +8,9 @@ import numpy as np
 
 from agglo._base.forms import Range, check_distances
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Points, metric_name, prepare_rows, safe_exponent
+from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
+from agglo._base.points import Points, prepare_rows, safe_exponent
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._core.distance import from_rows, precomputed, scan
 from agglo._core.distance.source import Source

@@ -11,13 +11,8 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of
-from agglo._base.metrics import (
-    MATRIX_BIT_METRICS,
-    Metric,
-    as_floats_or_bits,
-    check_options,
-    metric_name,
-)
+from agglo._base.metrics import MATRIX_BIT_METRICS, Metric, check_options, metric_name
+from agglo._base.points import as_floats_or_bits
 from agglo.tables.alignment import align_options
 from agglo.tables.frames import column_names
 

@@ -6,14 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from agglo._base.metrics import (
-    SAFE,
-    Metric,
-    column_variances,
-    metric_name,
-    minkowski_order,
-    scaling_power,
-)
+from agglo._base.metrics import Metric, metric_name, minkowski_order, scaling_power
+from agglo._base.points import SAFE, column_variances
 from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of SciPy, which Ctrl-C cannot interrupt.

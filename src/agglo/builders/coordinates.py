@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglo._base.metrics import Points, unit_rows
+from agglo._base.points import Points, unit_rows
 from agglo._core.linkage.assemble import rename
 from agglo._core.linkage.vector.equal_rows import first_copies
 from agglo._core.linkage.vector.kdtree import kd_tree

@@ -4,7 +4,7 @@ import numpy as np
 
 from agglo._base.distances import open_points
 from agglo._base.limits import has_room, require_memory
-from agglo._base.metrics import Points
+from agglo._base.points import Points
 from agglo._core.distance.source import Source
 from agglo._core.linkage import generic, nn_chain
 from agglo._core.linkage.matrix import lazy_rows, square

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from agglo._base import distances
 from agglo._base.checks import as_weights
-from agglo._base.metrics import Points, metric_name
+from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
+from agglo._base.points import Points
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 

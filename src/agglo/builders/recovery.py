@@ -8,7 +8,7 @@ in order, to check them, and again only to settle ties.
 import numpy as np
 
 from agglo._base.distances import open_points
-from agglo._base.metrics import Points
+from agglo._base.points import Points
 from agglo._core.distance import precomputed
 from agglo._core.distance.source import Source
 from agglo._core.linkage.matrix import agreement

@@ -6,13 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import check_choice, check_finite, check_table
-from agglo._base.metrics import (
-    BOOLEAN_METRICS,
-    MATRIX_BIT_METRICS,
-    Metric,
-    as_floats_or_bits,
-    metric_name,
-)
+from agglo._base.metrics import BOOLEAN_METRICS, MATRIX_BIT_METRICS, Metric, metric_name
+from agglo._base.points import as_floats_or_bits
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
 from agglo.tables.alignment import align_options, align_rows

@@ -9,7 +9,8 @@ import pyarrow as pa
 import scipy  # which loads `spatial` on first use
 
 from agglo._base.limits import require_memory
-from agglo._base.metrics import metric_name, undefined_rows
+from agglo._base.metrics import metric_name
+from agglo._base.points import undefined_rows
 from agglo._base.wording import count_of, list_names
 from agglo.cli.distances import (
     Matrix,

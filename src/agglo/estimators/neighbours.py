@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 
 from agglo._base.checks import check_finite
 from agglo._base.limits import allowed_cores
-from agglo._base.metrics import prepare_rows, unit_rows
+from agglo._base.points import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from agglo._base import distances
 from agglo._base.forms import is_rounding
 from agglo._base.limits import require_memory
-from agglo._base.metrics import Metric, Points, metric_name, unit_rows
+from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations
+from agglo._base.points import Points, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import start_team
 from agglo._core.kmeans.points import ScaledRows

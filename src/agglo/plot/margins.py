@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from agglo._base.checks import as_count
-from agglo._base.metrics import metric_name, undefined_rows
+from agglo._base.metrics import metric_name
+from agglo._base.points import undefined_rows
 from agglo._base.wording import list_names
 from agglo.plot.branches import TreeAxes, legible_step
 from agglo.plot.palette import NEUTRAL, Groups, as_groups, cluster_color

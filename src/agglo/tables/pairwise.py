@@ -8,14 +8,8 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_array
 from agglo._base.distances import pack
 from agglo._base.limits import require_memory
-from agglo._base.metrics import (
-    BIT_METRICS,
-    Metric,
-    as_floats_or_bits,
-    check_options,
-    metric_name,
-    unchecked_points,
-)
+from agglo._base.metrics import BIT_METRICS, Metric, check_options, metric_name
+from agglo._base.points import as_floats_or_bits, unchecked_points
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team

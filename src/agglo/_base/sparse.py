@@ -1,0 +1,110 @@
+"""Rows in any format of `scipy.sparse`, checked and put into one form."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from agglo._base.checks import check_table, describe_non_finite
+from agglo._base.limits import require_memory
+
+_MOST_INDICES = np.iinfo(np.int32).max
+# A copy in the input's format, one by rows, and the result, at 8 + 8 bytes at most.
+_BYTES_PER_ENTRY = 48
+
+
+@dataclass(frozen=True, slots=True)
+class SparseRows:
+    """Compressed sparse rows (CSR), which `_core/distance/sparse_rows.pxd` reads.
+
+    Row i has the entries starts[i] to starts[i + 1] - 1. Their columns ascend, and
+    their values are finite and not zero. The arrays are never the user's own.
+    """
+
+    values: np.ndarray  # float64
+    columns: np.ndarray  # int32
+    starts: np.ndarray  # intp
+    shape: tuple[int, int]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @property
+    def counts(self) -> np.ndarray:
+        """Count each row's entries."""
+        return np.diff(self.starts)
+
+    def with_values(self, values: np.ndarray) -> "SparseRows":
+        """Return rows that have other values in the same places."""
+        return replace(self, values=values)
+
+    def take(self, rows: np.ndarray) -> "SparseRows":
+        """Return the rows that an array of indices or flags selects."""
+        return _from_csr(self.to_scipy()[rows])
+
+    def to_scipy(self) -> Any:
+        """Return a `csr_array` that shares the values."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.values, self.columns, self.starts), self.shape)
+
+
+def is_sparse(values: Any) -> bool:
+    """Say whether `values` is a SciPy sparse matrix or array, without loading SciPy."""
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and module.issparse(values)
+
+
+def as_sparse_rows(X: Any, name: str = "X", compact: bool = False) -> SparseRows:
+    """Check a sparse matrix or array, and copy the rows that `X.toarray()` has.
+
+    With `compact`, columns without entries are dropped, so that no later work depends
+    on their number. The others keep their order, and at least one is left.
+    """
+    check_table(X, name)
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {X.dtype}.")
+    if max(X.shape[: 1 if compact else 2]) > _MOST_INDICES:
+        raise ValueError(
+            f"{name} has shape {X.shape}, but at most {_MOST_INDICES:,} rows and "
+            "columns are supported."
+        )
+    need = _BYTES_PER_ENTRY * X.nnz + 16 * X.shape[0]
+    require_memory(need, f"A copy of {name}", "Use a sample.")
+    matrix = X.copy()
+    if hasattr(matrix, "check_format"):
+        try:  # SciPy's constructors do not, and its conversions would then crash
+            matrix.check_format(full_check=True)
+        except ValueError as error:
+            raise ValueError(f"{name} is no valid sparse matrix: {error}") from None
+    matrix = matrix.tocsr()
+    # The flags may be stale if the arrays were edited in place.
+    matrix.has_sorted_indices = matrix.has_canonical_format = False
+    matrix.sum_duplicates()
+    matrix.data = matrix.data.astype(np.float64, copy=False)
+    matrix.eliminate_zeros()
+    if not (is_finite := np.isfinite(matrix.data)).all():
+        at = int(is_finite.argmin())
+        place = int(matrix.indptr.searchsorted(at, "right")) - 1, matrix.indices[at]
+        raise ValueError(describe_non_finite(matrix.data[at], name, place))
+    if not compact:
+        return _from_csr(matrix)
+    used, columns = _renumber(matrix.indices, matrix.shape[1])
+    shape = matrix.shape[0], max(used, 1)
+    return SparseRows(matrix.data, columns, matrix.indptr.astype(np.intp), shape)
+
+
+def _from_csr(matrix: Any) -> SparseRows:
+    columns = matrix.indices.astype(np.int32, copy=False)
+    starts = matrix.indptr.astype(np.intp, copy=False)
+    return SparseRows(matrix.data, columns, starts, matrix.shape)
+
+
+def _renumber(columns: np.ndarray, d: int) -> tuple[int, np.ndarray]:
+    """Count the distinct columns, and number them in order from 0."""
+    if d > len(columns):  # as with hashed features: a table of them all is too large
+        used, numbers = np.unique(columns, return_inverse=True)
+        return len(used), numbers.astype(np.int32)
+    ranks = np.cumsum(np.bincount(columns, minlength=d) > 0, dtype=np.int32)
+    return int(ranks[-1]), (ranks - 1)[columns]
