@@ -7,7 +7,7 @@ into one number would take as long as reading the block.
 
 from libc.math cimport INFINITY
 
-from agglo._core.linkage.matrix.spans cimport BLOCK, least_lanes, locate, padded
+from agglo._core.linkage.matrix.spans cimport BLOCK, LINE, least_lanes, locate, padded
 from agglo._core.runtime.simd cimport (
     LANES,
     at_most,
@@ -22,9 +22,6 @@ from agglo._core.runtime.simd cimport (
     store,
     widened,
 )
-
-cdef enum:
-    LINE = 8  # distances in a cache line, and in the widest vector
 
 
 cdef inline Py_ssize_t blocks_in(Py_ssize_t width) noexcept nogil:

@@ -1,6 +1,7 @@
 """Room for rows of one width. Only the pages that rows come to use are touched."""
 
-from agglo._core.linkage.matrix.block_minima cimport LINE, find_minima, pad, stride_for
+from agglo._core.linkage.matrix.block_minima cimport find_minima, pad, stride_for
+from agglo._core.linkage.matrix.spans cimport LINE
 from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Team
 

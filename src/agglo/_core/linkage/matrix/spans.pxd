@@ -19,9 +19,10 @@ from agglo._core.runtime.simd cimport (
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
+    LINE = 8  # distances in a cache line, and in the widest vector
     RUN = 512  # columns that are worked on while they are in the first cache
     BLOCK = 256  # spans are whole blocks
-    MOST_SPANS = 15
+    MOST_SPANS = 15  # so that their edges fit in a cache line
     # Rows are padded to a multiple of this with values that never win.
     PADDING = 32
 

@@ -16,10 +16,11 @@ from agglo._core.linkage.lance_williams cimport (
     update_row,
     weigh_row,
 )
-from agglo._core.linkage.matrix.spans cimport PADDING, locate, padded, under
+from agglo._core.linkage.matrix.spans cimport LINE, PADDING, padded, under
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.runtime.simd cimport (
     LANES,
+    at_most,
     doubles,
     larger,
     least_lane,
@@ -27,14 +28,26 @@ from agglo._core.runtime.simd cimport (
     lowest_bit,
     smaller,
     spread,
-    store,
 )
 from agglo._core.runtime.threads cimport Team
+
+cdef enum:
+    POLL_ROWS = 32
+
+
+cdef inline Py_ssize_t whole_lines(Py_ssize_t width) noexcept nogil:
+    return (width + LINE - 1) & -LINE
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t width) noexcept nogil:
     # An odd number of cache lines spreads a column over all the cache's sets.
-    return (width + 7) // 8 * 8 | 8
+    return whole_lines(width) | LINE
+
+
+cdef inline doubles masked(
+    const double* row, const double* mask, Py_ssize_t column
+) noexcept nogil:
+    return larger(load(row + column), load(mask + column))
 
 
 @cython.final
@@ -51,8 +64,7 @@ cdef class Square(Space):
     cdef Py_ssize_t* place  # among the living
     cdef double* size
     cdef double* mask  # infinite if dead or past the end, else minus infinity
-    cdef double* masked
-    cdef double* key  # the distance to its candidate, or 0 if it has none
+    cdef double* key  # the distance to its candidate, or minus infinity if it has none
 
     def __init__(self, Source source, method, weights, Team team not None):
         cdef Py_ssize_t i, j, n = source.n, room = padded(n) + PADDING
@@ -61,16 +73,17 @@ cdef class Square(Space):
         self.team, self.method, self.one_sided = team, read_method(method), True
         self.n = self.width = self.live = n
         self.stride = stride_for(n)
-        self.size = self.buffers.reals(5 * room + n * self.stride)
-        self.mask, self.masked = self.size + room, self.size + 2 * room
-        self.key, self.matrix = self.size + 3 * room, self.size + 4 * room
+        self.size = self.buffers.reals(3 * room + n * self.stride + PADDING)
+        self.mask, self.key = self.size + room, self.size + 2 * room
+        self.matrix = self.size + 3 * room
         self.column_of = self.buffers.indices(4 * n)
         self.slot_at, self.living = self.column_of + n, self.column_of + 2 * n
         self.place = self.column_of + 3 * n
         for i in range(room):
-            self.size[i], self.key[i] = 1, 0
+            self.size[i], self.key[i] = 1, -INFINITY
             self.mask[i] = -INFINITY if i < n else INFINITY
-            self.masked[i] = self.matrix[n * self.stride + i] = INFINITY
+        for i in range(PADDING):  # scans may read this far past the last row
+            self.matrix[n * self.stride + i] = INFINITY
         for i in range(n):
             self.column_of[i] = self.slot_at[i] = self.living[i] = self.place[i] = i
         if weights is not None:
@@ -83,60 +96,60 @@ cdef class Square(Space):
                 source.fill(i, i + 1, n, row + i + 1)
                 if self.method.formula == WARD and weights is not None:
                     weigh_row(self.size[i], row, self.size, i + 1, n)
-                for j in range(i - i % 8, i):
+                for j in range(i - i % LINE, i):
                     row[j] = self.matrix[j * self.stride + i]
-                if i % 8 == 0:
-                    self.mirror(i, min(n - i, 8))
+                if i % LINE == 0:
+                    self.mirror(i, min(n - i, LINE))
                 row[i] = INFINITY
                 for j in range(n, self.stride):
                     row[j] = INFINITY
-                if source.cost > 100:
+                if i % POLL_ROWS == POLL_ROWS - 1:  # very wide rows take their time
                     team.poll()
 
     cdef inline void mirror(self, Py_ssize_t top, Py_ssize_t rows) noexcept nogil:
         """Fill a band's columns before `top` from above, a cache line at a time."""
         cdef double* matrix = self.matrix
         cdef Py_ssize_t i, j, first, stride = self.stride
-        for first in range(0, top, 8):
+        for first from 0 <= first < top by LINE:
             for i in range(top, top + rows):
-                for j in range(8):
+                for j in range(LINE):
                     matrix[i * stride + first + j] = matrix[(first + j) * stride + i]
 
-    cdef inline double least_from(
-        self, Py_ssize_t column, Py_ssize_t start
+    cdef inline Py_ssize_t first_least(
+        self, const double* row, Py_ssize_t start
     ) noexcept nogil:
-        """Return the least live distance from column `start` on, left in `masked`."""
-        cdef const double* row = self.matrix + column * self.stride
+        """Return the first live column from `start` on with their least distance."""
         cdef const double* mask = self.mask
-        cdef double* masked = self.masked
-        cdef doubles[4] least
-        cdef doubles some
-        cdef Py_ssize_t c, first, width = self.width
-        cdef int v
-        for v in range(4):
-            least[v] = spread(INFINITY)
-        for first from start <= first < width by 4 * LANES:
-            for v in range(4):
-                c = first + v * LANES
-                some = larger(load(row + c), load(mask + c))
-                store(masked + c, some)
-                least[v] = smaller(some, least[v])
-        return least_lane(
-            smaller(smaller(least[0], least[1]), smaller(least[2], least[3]))
-        )
+        cdef doubles even = spread(INFINITY), odd = even
+        cdef Py_ssize_t c, width = self.width
+        cdef unsigned int hits
+        for c from start <= c < width by 2 * LANES:
+            even = smaller(masked(row, mask, c), even)
+            odd = smaller(masked(row, mask, c + LANES), odd)
+        cdef doubles least = spread(least_lane(smaller(even, odd)))
+        while True:
+            hits = at_most(masked(row, mask, start), least)
+            hits |= at_most(masked(row, mask, start + LANES), least) << LANES
+            if hits:
+                return start + lowest_bit(hits)
+            start += 2 * LANES
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        found[0] = Neighbour(previous, self.least_from(self.column_of[slot], 0))
-        if previous < 0 or self.masked[self.column_of[previous]] != found.distance:
-            found.slot = self.slot_at[locate(self.masked, 0, found.distance)]
+        cdef const double* row = self.matrix + self.column_of[slot] * self.stride
+        cdef Py_ssize_t best = self.first_least(row, 0)
+        found[0] = Neighbour(self.slot_at[best], row[best])
+        if previous >= 0 and row[self.column_of[previous]] == row[best]:
+            found.slot = previous
         return 0
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t column = self.column_of[slot]
-        found.distance = self.key[column] = self.least_from(column, column + 1)
-        found.slot = self.slot_at[locate(self.masked, column + 1, found.distance)]
+        cdef const double* row = self.matrix + column * self.stride
+        cdef Py_ssize_t best = self.first_least(row, column + 1)
+        found[0] = Neighbour(self.slot_at[best], row[best])
+        self.key[column] = found.distance
         return 0
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
@@ -157,14 +170,14 @@ cdef class Square(Space):
             while hits:
                 c = first + lowest_bit(hits)
                 hits &= hits - 1
-                if self.key[c] > 0:
+                if self.mask[c] < 0:  # `under` also flags a dead column's NaN
                     found[count] = Neighbour(self.slot_at[c], row[c])
                     self.key[c] = row[c]
                     count += 1
         return count
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
-        if 2 * self.live + 16 < self.width:
+        if 2 * (self.live + LINE) < self.width:
             self.compact()
         a, b = self.column_of[a], self.column_of[b]
         cdef Py_ssize_t i, stride = self.stride
@@ -175,10 +188,10 @@ cdef class Square(Space):
         update_row(
             self.method.formula,
             Union(self.size[a], self.size[b], height, self.method.parameter),
-            self.matrix + a * stride, row, self.size, (self.width + 7) // 8 * 8,
+            self.matrix + a * stride, row, self.size, whole_lines(self.width),
         )
         self.size[b] += self.size[a]
-        self.mask[a], self.key[a] = INFINITY, 0
+        self.mask[a], self.key[a] = INFINITY, -INFINITY
         self.live -= 1
         living[self.place[a]] = living[self.live]
         self.place[living[self.live]] = self.place[a]
@@ -202,7 +215,6 @@ cdef class Square(Space):
             self.slot_at[i] = self.slot_at[kept[i]]
         for c in range(self.width):
             self.mask[c] = -INFINITY if c < count else INFINITY
-            self.masked[c] = INFINITY
         for c in range(count):
             self.column_of[self.slot_at[c]] = self.living[c] = self.place[c] = c
         self.width, self.stride = count, stride
