@@ -12,9 +12,9 @@ from agglo._core.linkage.mst import prim
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
-# Up to this many points, a whole square matrix is quicker than lazy rows.
-# The generic algorithm, which jumps from row to row, gains for longer.
-_CACHED, _CACHED_GENERIC = 450, 1100
+# The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
+# one is slower than lazy rows. The two give the same bits.
+_CACHED = 1024
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
 
@@ -68,8 +68,7 @@ def merge_source(
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
         return merges
-    most = _CACHED if method.reducible else _CACHED_GENERIC
-    kind = square.Square if source.n <= most else lazy_rows.LazyRows
+    kind = square.Square if source.n <= _CACHED else lazy_rows.LazyRows
     space = kind(source, method, weights, team)
     if method.reducible:
         nn_chain.follow_chain(space, merges)

@@ -14,7 +14,9 @@ cdef enum:
     STEP = 4
     # A pass over whole rows asks this many distances ahead.
     LEAD = 512
+    # Typical sizes of a core's own cache, and of the one that it shares.
     CACHED_BYTES = 1 << 20
+    LAST_CACHE_BYTES = 1 << 25
 
 
 cdef class Precomputed(Source):
@@ -54,7 +56,9 @@ cdef class Precomputed(Source):
             self.wide = values
         self.cached = values.nbytes < CACHED_BYTES
         self.cost = 0.5 if self.cached else 0.9
-        self.cost_before = self.cost if symmetric or n < 1500 else 6
+        self.cost_before = self.cost
+        if not symmetric and values.nbytes > LAST_CACHE_BYTES:
+            self.cost_before = 3.5  # a miss, among a hundred others
         self.point = self.buffers.indices(2 * n)
         self.offset = self.point + n
         for i in range(n):

@@ -23,16 +23,21 @@ cdef inline void search_block(
 ) noexcept nogil:
     cdef Search* job = <Search*>context
     cdef Py_ssize_t point, start, count, c, n = (<Source>job.source).n
-    cdef double[RUN] run
+    cdef double[RUN] spare
+    cdef const double* run
     cdef Neighbour best
     cdef double least
     for point in range(block * job.each, min((block + 1) * job.each, n - 1)):
         best = Neighbour(0, INFINITY)
         for start from point + 1 <= start < n by RUN:
             count = min(n - start, RUN)
-            for c in range(count, padded(count)):
-                run[c] = INFINITY
-            (<Source>job.source).fill(point, start, start + count, run)
+            if count == RUN:
+                run = (<Source>job.source).view(point, start, start + count, spare)
+            else:
+                run = spare
+                (<Source>job.source).fill(point, start, start + count, spare)
+                for c in range(count, padded(count)):
+                    spare[c] = INFINITY
             least = least_of(run, count)
             if least < best.distance:
                 best = Neighbour(start + locate(run, 0, least), least)

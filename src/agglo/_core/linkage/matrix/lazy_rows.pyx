@@ -67,7 +67,7 @@ cdef enum:
 
 # Rough nanoseconds, which decide only how threads share a row: for a distance from
 # another row, for a column of a scan, and for a formula with and without a root.
-cdef double FETCH_COST = 3.5, SCAN_COST = 0.25, ROOT_COST = 0.8, SUM_COST = 0.4
+cdef double FETCH_COST = 2.5, SCAN_COST = 0.2, ROOT_COST = 0.6, SUM_COST = 0.3
 
 
 cdef struct Refresh:
@@ -204,9 +204,10 @@ cdef class LazyRows(Space):
                 weigh_row(size[column], row, size, start, stop)
             if start <= column < stop:
                 row[column] = INFINITY
-        for i in range(count):
-            if i + AHEAD < count:
-                prefetch(rows[unions[i + AHEAD]] + column, 0, 3)
+        for i in range(count - AHEAD):
+            prefetch(rows[unions[i + AHEAD]] + column, 0, 3)
+            row[unions[i]] = rows[unions[i]][column]
+        for i in range(max(count - AHEAD, 0), count):
             row[unions[i]] = rows[unions[i]][column]
         mask_row(row, self.columns.mask, self.columns.width, start, stop)
 

@@ -8,8 +8,9 @@ from agglo._core.runtime.threads cimport Team
 cdef enum:
     HUGE_PAGE = 1 << 18  # in distances, as are the next two
     PAGE = 512
-    # What a thread moves at a time: some 30 microseconds of work.
-    MOVED_AT_ONCE = 1 << 16
+    # What a thread moves at a time: 4 MB, so that rows which are in one core's cache
+    # are not scattered over the others'.
+    MOVED_AT_ONCE = 1 << 19
 
 
 cdef struct RowPool:
