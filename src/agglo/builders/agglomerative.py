@@ -12,6 +12,7 @@ from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
+from agglo.builders.matrix import merge_source
 from agglo.builders.methods import Method, find_method
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
@@ -148,6 +149,9 @@ def build_tree(
     # Counting the cores would take a good part of a small call.
     is_tiny = n < 300 and given.values.size < 50_000 and not callable(given.metric)
     is_plain = is_tiny and n_jobs is None and not progress
+    has_options = weights is not None or optimal_ordering or algorithm != "auto"
+    if is_plain and not has_options and given.are_distances:
+        return _build_tiny(given, method)
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
         problem = pose(given, method, weights, team)
@@ -157,4 +161,15 @@ def build_tree(
             distances.unscale(Z[:, 2], exponent)
         if optimal_ordering:
             return ordering.reorder_leaves(Z, distances.condensed(given, team), team)
+    return Z
+
+
+def _build_tiny(given: Observations, method: Method) -> np.ndarray:
+    """Skip the plan, which would choose the matrix and take a quarter of the call."""
+    team, squared = Team(), method.euclidean
+    source = distances.open_stored(given, team, squared, not squared)
+    Z = merge_source(source, method, None, team)
+    assemble(Z, method.reducible, team)
+    if source.exponent:
+        distances.unscale(Z[:, 2], source.exponent)
     return Z

@@ -1,6 +1,7 @@
 """The linkage methods. Each is a record, which other code asks for what it needs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ class Method:
         """Whether its distances stay between their parts', and so keep their sign."""
         return self.reducible and not self.euclidean
 
-    @property
+    @cached_property
     def parameter_value(self) -> float:
         return 0.0 if self.parameter is None else self.parameter.value
 

@@ -4,6 +4,7 @@ from cython cimport floating
 from libc.math cimport ldexp
 
 from agglo._core.distance.source cimport Source, row_offset
+from agglo._core.runtime.arrays cimport Floats, floats_in
 from agglo._core.runtime.simd cimport prefetch
 
 cdef enum:
@@ -32,8 +33,8 @@ cdef class Precomputed(Source):
     # Whether they are scaled or clamped as they are read.
     cdef readonly bint is_corrected
     cdef int shift, clamp
-    cdef const double[::1] wide
-    cdef const float[::1] narrow
+    cdef const double* wide
+    cdef const float* narrow
     cdef bint is_narrow, is_square, symmetric, cached, has_dropped
     cdef Py_ssize_t* point
     cdef Py_ssize_t* offset
@@ -43,21 +44,19 @@ cdef class Precomputed(Source):
         bint symmetric=False,
     ):
         cdef Py_ssize_t i
+        cdef Floats found = floats_in(values, False)
         self.values, self.n = values, n
         self.exponent = self.shift = exponent
         self.clamp, self.symmetric = clamp, symmetric
-        self.is_narrow = values.itemsize == 4
-        self.is_square = len(values) == n * n
+        self.is_narrow = found.itemsize == 4
+        self.is_square = found.count == n * n
         self.is_corrected = clamp or exponent
         self.is_plain = not (self.is_narrow or self.is_square or self.is_corrected)
-        if self.is_narrow:
-            self.narrow = values
-        else:
-            self.wide = values
-        self.cached = values.nbytes < CACHED_BYTES
+        self.narrow, self.wide = <float*>found.start, <double*>found.start
+        self.cached = found.count * found.itemsize < CACHED_BYTES
         self.cost = 0.5 if self.cached else 0.9
         self.cost_before = self.cost
-        if not symmetric and values.nbytes > LAST_CACHE_BYTES:
+        if not symmetric and found.count * found.itemsize > LAST_CACHE_BYTES:
             self.cost_before = 3.5  # a miss, among a hundred others
         self.point = self.buffers.indices(2 * n)
         self.offset = self.point + n
@@ -71,9 +70,9 @@ cdef class Precomputed(Source):
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
     ) noexcept nogil:
         if self.is_narrow:
-            read(self, &self.narrow[0], column, start, stop, out - start)
+            read(self, self.narrow, column, start, stop, out - start)
         else:
-            read(self, &self.wide[0], column, start, stop, out - start)
+            read(self, self.wide, column, start, stop, out - start)
         if start <= column < stop:
             out[column - start] = 0
         self.correct(out, stop - start)

@@ -10,9 +10,10 @@ from agglo._core.distance.extremes cimport (
     overall_range,
     take_in,
 )
+from agglo._core.runtime.arrays cimport Floats, floats_in
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport prefetch
-from agglo._core.runtime.threads cimport Team
+from agglo._core.runtime.threads cimport Task, Team
 
 cdef enum:
     BLOCK = 1 << 19
@@ -42,32 +43,35 @@ cdef void survey_floats(void* job, Py_ssize_t block, int worker) noexcept nogil:
     survey_block(<Survey*>job, <const float*>(<Survey*>job).values, block)
 
 
-cdef tuple survey_as(const floating[::1] values, Team team):
-    cdef Py_ssize_t i, block, blocks = (values.shape[0] + BLOCK - 1) // BLOCK
-    cdef Buffers buffers = Buffers()
-    if blocks == 0:
-        return 0.0, 0.0, INFINITY, -1
-    cdef Survey job = Survey(
-        &values[0], values.shape[0], <Extremes*>buffers.take(blocks, sizeof(Extremes))
-    )
-    with nogil:
-        team.run(survey_floats if floating is float else survey_doubles, &job, blocks)
-    for block in range(blocks):
-        if not is_finite(job.parts + block):
-            for i in range(block * BLOCK, job.count):
-                if not isfinite(values[i]):
-                    return 0.0, 0.0, INFINITY, i
-    return overall_range(job.parts, blocks)
-
-
 def survey(values, Team team not None):
     """Return (lowest, highest, least magnitude above 0, first non-finite index).
 
     The index is -1 if all are finite; otherwise the other three mean nothing.
     """
-    if values.itemsize == 4:
-        return survey_as[float](values, team)
-    return survey_as[double](values, team)
+    cdef Floats found = floats_in(values, False)
+    cdef Py_ssize_t i, block, blocks = (found.count + BLOCK - 1) // BLOCK
+    cdef bint is_narrow = found.itemsize == 4
+    cdef Task task = survey_floats if is_narrow else survey_doubles
+    cdef Extremes only
+    cdef Survey job = Survey(found.start, found.count, &only)
+    cdef Buffers buffers
+    if blocks == 0:
+        return 0.0, 0.0, INFINITY, -1
+    if blocks == 1:  # too short to be worth a buffer, or letting go of the GIL
+        task(&job, 0, 0)
+    else:
+        buffers = Buffers()
+        job.parts = <Extremes*>buffers.take(blocks, sizeof(Extremes))
+        with nogil:
+            team.run(task, &job, blocks)
+    for block in range(blocks):
+        if not is_finite(job.parts + block):
+            for i in range(block * BLOCK, job.count):
+                if not isfinite(
+                    (<float*>job.values)[i] if is_narrow else (<double*>job.values)[i]
+                ):
+                    return 0.0, 0.0, INFINITY, i
+    return overall_range(job.parts, blocks)
 
 
 cdef struct Mirror:

@@ -4,15 +4,18 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from agglo._core.linkage.space cimport Merge
+from agglo._core.runtime.arrays cimport rows_of_tree
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport bits_of, from_bits, prefetch
 from agglo._core.runtime.threads cimport Team
 from agglo._core.structures.union_find cimport find_root
 
 cdef enum:
-    MOST_BUCKETS = 2048
-    FEW = 24
-    AHEAD = 16
+    MOST_BUCKETS = 2048  # their counts stay in the first cache
+    FEW = 24  # up to this many edges, insertion is the quickest sort
+    AHEAD = 16  # rows, enough to hide a cache miss
+    # Ctrl-C is looked for at row MOST_BUCKETS, which spares small jobs the clock, and
+    # then every millisecond or so.
     POLL_EVERY = 1 << 16
 
 
@@ -76,19 +79,19 @@ cdef int sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team team) except -1
     return 0
 
 
-def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
+def assemble(merges, bint sort, Team team not None):
     """Rewrite the n - 1 rows (a, b, height, anything) of a tree as Z, in place.
 
     Heights must not have both signs. With `sort`, rows are first put in order of
     height, and equal heights keep their order.
     """
-    cdef Py_ssize_t i, rows = merges.shape[0], n = rows + 1
+    cdef Py_ssize_t i, rows = len(merges), n = rows + 1
     if rows == 0:
         return
     cdef Buffers buffers = Buffers()
-    cdef Merge* Z = <Merge*>&merges[0, 0]
-    cdef Edge* edges = <Edge*>buffers.take(rows, sizeof(Edge))
-    cdef int* parent = buffers.ints(3 * n)
+    cdef Merge* Z = <Merge*>rows_of_tree(merges, n)
+    cdef Edge* edges = <Edge*>buffers.take(n, sizeof(Edge) + 3 * sizeof(int))
+    cdef int* parent = <int*>(edges + n)
     cdef Cluster* cluster = <Cluster*>(parent + n)
     cdef Cluster left, right
     cdef int a, b
@@ -116,6 +119,7 @@ def assemble(double[:, ::1] merges not None, bint sort, Team team not None):
                 min(left.label, right.label), max(left.label, right.label),
                 height_of(edges[i].height), left.count + right.count,
             )
+            # The root is b, the slot that later merges name, unless a is far larger.
             if left.count > 8 * <Py_ssize_t>right.count:
                 a, b = b, a
             parent[a] = b

@@ -7,17 +7,20 @@ its candidate, which is brought up to date only when it reaches the top.
 
 from agglo._core.linkage.heap cimport Heap, put, remove, set_key, sink
 from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
+from agglo._core.runtime.arrays cimport rows_of_tree
 
 
-def merge_closest(Space space not None, double[:, ::1] merges not None):
+def merge_closest(Space space not None, merges):
     """Fill `merges` with the closest pair at each step. Heights may fall."""
     cdef Py_ssize_t n = space.n, step, i, a, b, ranked = n - space.one_sided
     cdef Py_ssize_t searches = 0
-    cdef Neighbour* found = <Neighbour*>space.buffers.take(2 * n, sizeof(Neighbour))
-    cdef Py_ssize_t* partner = space.buffers.indices(3 * n)
+    cdef Neighbour* found = <Neighbour*>space.buffers.take(
+        n, 2 * sizeof(Neighbour) + 3 * sizeof(Py_ssize_t)
+    )
+    cdef Py_ssize_t* partner = <Py_ssize_t*>(found + 2 * n)
     cdef Py_ssize_t* parent = partner + n  # the slot that absorbed each, or itself
     cdef Heap heap = Heap(found + n, parent + n, ranked)
-    cdef Merge* out = <Merge*>&merges[0, 0]
+    cdef Merge* out = <Merge*>rows_of_tree(merges, n)
     cdef double height, began = space.team.done
     with nogil:
         space.first_candidates(found)

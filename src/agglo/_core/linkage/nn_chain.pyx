@@ -9,6 +9,7 @@ cimport cython
 from libc.string cimport memset
 
 from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
+from agglo._core.runtime.arrays cimport rows_of_tree
 from agglo._core.runtime.buffers cimport Buffers
 
 cdef enum:
@@ -33,7 +34,8 @@ cdef class Chain:
     """
 
     cdef Buffers buffers
-    cdef double[:, ::1] merges
+    cdef object merges
+    cdef Merge* out
     cdef bint in_sweeps
     cdef Py_ssize_t n, step, length, start
     cdef Link* links
@@ -42,23 +44,24 @@ cdef class Chain:
     cdef int sweep
     cdef double* height  # of each slot's last merge
 
-    def __init__(self, double[:, ::1] merges not None, bint in_sweeps):
-        cdef Py_ssize_t n = merges.shape[0] + 1
+    def __init__(self, merges, bint in_sweeps):
+        cdef Py_ssize_t n = len(merges) + 1
         self.merges, self.n, self.in_sweeps = merges, n, in_sweeps
+        self.out = <Merge*>rows_of_tree(merges, n)
         self.buffers = Buffers()
-        self.links = <Link*>self.buffers.take(n + 1, sizeof(Link))
-        self.due = <unsigned char*>self.buffers.take(n, 1)
+        self.links = <Link*>self.buffers.take(n + 1, sizeof(Link) + 1)
+        self.due = <unsigned char*>(self.links + n + 1)
         memset(self.due, 0, n)
         if in_sweeps:
             self.height = self.buffers.reals(n)
             memset(self.height, 0, n * sizeof(double))
 
-    def advance(self, Space space not None, Py_ssize_t count):
+    cpdef advance(self, Space space, Py_ssize_t count):
         """Make up to `count` more merges. Each call may bring another space."""
         cdef Py_ssize_t first = self.step, stop = min(first + count, self.n - 1)
-        cdef double began = space.team.done
-        if space.n != self.n:
+        if space is None or space.n != self.n:
             raise ValueError("the space must have one more slot than there are merges")
+        cdef double began = space.team.done
         with nogil:
             while self.step < stop:
                 self.merge_next(space)
@@ -111,7 +114,7 @@ cdef class Chain:
         cdef double height = found.distance
         if self.in_sweeps:  # rounding must not sort a union before its parts
             self.height[b] = height = max(height, self.height[a], self.height[b])
-        (<Merge*>&self.merges[0, 0])[self.step] = Merge(a, b, height, 0)
+        self.out[self.step] = Merge(a, b, height, 0)
         self.due[a], self.due[b] = GONE, self.sweep + self.in_sweeps
         return space.merge(a, b, found.distance)
 

@@ -4,7 +4,7 @@ Taking one costs a fraction of what a memoryview does, which shows on small inpu
 """
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 
 import numpy as np
 
@@ -22,15 +22,17 @@ cdef class Buffers:
     cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         """Return room for `count` items, starting on a cache line."""
         cdef Py_buffer view
+        cdef size_t address
         size = count * size + 63
         if size < LARGE:
             array = PyBytes_FromStringAndSize(NULL, size)
+            address = <size_t>PyBytes_AsString(array)
         else:
             array = empty(size, BYTE)
+            PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+            address = <size_t>view.buf
+            PyBuffer_Release(&view)
         self.arrays.append(array)
-        PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
-        cdef size_t address = <size_t>view.buf
-        PyBuffer_Release(&view)
         return <void*>((address + 63) // 64 * 64)
 
     cdef double* reals(self, Py_ssize_t count) except NULL:

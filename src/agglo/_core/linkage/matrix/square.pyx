@@ -73,10 +73,10 @@ cdef class Square(Space):
         self.team, self.method, self.one_sided = team, read_method(method), True
         self.n = self.width = self.live = n
         self.stride = stride_for(n)
-        self.size = self.buffers.reals(3 * room + n * self.stride + PADDING)
+        self.size = self.buffers.reals(7 * room + n * self.stride + PADDING)
         self.mask, self.key = self.size + room, self.size + 2 * room
-        self.matrix = self.size + 3 * room
-        self.column_of = self.buffers.indices(4 * n)
+        self.column_of = <Py_ssize_t*>(self.size + 3 * room)
+        self.matrix = self.size + 7 * room
         self.slot_at, self.living = self.column_of + n, self.column_of + 2 * n
         self.place = self.column_of + 3 * n
         for i in range(room):

@@ -14,6 +14,7 @@ from agglo._core.linkage.matrix.spans cimport (
 )
 from agglo._core.linkage.mst.frontier cimport Frontier, grow, open_frontier
 from agglo._core.linkage.space cimport Merge, Neighbour
+from agglo._core.runtime.arrays cimport rows_of_tree
 from agglo._core.runtime.simd cimport bits_of, from_bits
 from agglo._core.runtime.threads cimport Team
 
@@ -109,17 +110,16 @@ cdef int advance(
     return 0
 
 
-def grow_tree(
-    Source source not None, double[:, ::1] merges not None, Team team, bint squared
-):
+def grow_tree(Source source not None, merges, Team team, bint squared):
     """Fill `merges` with the edges of a minimum spanning tree, in Prim's order.
 
     If the source gives `squared` distances, only the least of them are rooted.
     """
     cdef Frontier frontier = open_frontier(source.buffers, source.n, source.n)
+    cdef Merge* edges = <Merge*>rows_of_tree(merges, source.n)
     cdef Complete job
     job.source, job.team, job.frontier = <void*>source, <void*>team, &frontier
     job.width, job.joined, job.squared = source.n, 0, squared
     job.kept = source.buffers.indices(source.n)
     with nogil:
-        grow(&frontier, advance, &job, <Merge*>&merges[0, 0], source.n, team)
+        grow(&frontier, advance, &job, edges, source.n, team)
