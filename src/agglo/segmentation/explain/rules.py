@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, reduce
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from agglo._base.work import map_columns
 from agglo.segmentation.explain.conditions import (
     SHORT_LIST,
     Among,
@@ -54,7 +56,9 @@ class _Learner:
         weights: np.ndarray,
         seed: int,
     ) -> None:
-        self.columns, self.seed = columns, seed
+        from sklearn.tree import DecisionTreeClassifier
+
+        self.columns, self.seed, self.classifier = columns, seed, DecisionTreeClassifier
         rng, sizes = np.random.default_rng(seed), np.bincount(labels)
         taken = np.minimum(
             np.ceil(sizes * _TRAINING_SHARE), max(_TRAINING_ROWS // len(sizes), 200)
@@ -126,10 +130,8 @@ class _Learner:
 
     def _branches(self, inside: np.ndarray, most_levels: int) -> Iterator[Rule]:
         """Grow a tree for one segment against the rest; yield the path to each node."""
-        from sklearn.tree import DecisionTreeClassifier
-
         # Sorting levels by the segment's rate lets one split choose any best subset.
-        ranks = {}
+        ranks, features = {}, self.features.copy(order="F")
         for j, column in enumerate(self.columns):
             if column.kind == Kind.CATEGORY:
                 codes, size = column.data[self.rows].astype(int), len(column.levels) + 1
@@ -138,13 +140,13 @@ class _Learner:
                 rates = hits / np.where(seen > 0, seen, 1)
                 ranks[j] = np.unique(rates, return_inverse=True)[1]
                 ranks[j] *= len(column.levels) <= most_levels
-                self.features[:, j] = ranks[j][codes]
-        learner = DecisionTreeClassifier(
+                features[:, j] = ranks[j][codes]
+        learner = self.classifier(
             max_depth=_DEPTH,
             min_samples_leaf=max(int(inside.sum()) // 50, 1),
             random_state=self.seed,
         )
-        tree = learner.fit(self.features, inside, self.weights, check_input=False).tree_
+        tree = learner.fit(features, inside, self.weights, check_input=False).tree_
         stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
         while stack:
             node, rule, rows = stack.pop()
@@ -152,7 +154,7 @@ class _Learner:
                 yield rule
             if (j := tree.feature[node]) < 0:
                 continue
-            column, feature = self.columns[j], self.features[rows, j]
+            column, feature = self.columns[j], features[rows, j]
             threshold = tree.threshold[node]
             left = feature <= threshold
             if j in ranks:
@@ -193,9 +195,9 @@ def find_rules(
     """Return the frame of `Model.rules`."""
     weights = np.ones(len(labels)) if weights is None else weights
     learner = _Learner(columns, labels, weights, seed)
-    lines = []
-    for segment in range(labels.max() + 1):
-        inside = labels == segment
+
+    def measure(segment: int) -> list[tuple[int, str, float, float]]:
+        inside, lines = labels == segment, []
         for rule in learner.learn(segment):
             matched = _matches(rule, lambda condition: condition.test(slice(None)))
             tried = learner.held_out[matched].sum()
@@ -203,5 +205,10 @@ def find_rules(
             coverage = weights[matched & inside].sum() / weights[inside].sum()
             text = " and ".join(map(str, rule.values()))
             lines.append((segment, text, coverage, right / tried if tried else np.nan))
+        return lines
+
+    # Growing a tree releases the GIL. Its work is that of a column for each feature.
+    size = learner.features.size
+    lines = chain(*map_columns(measure, range(labels.max() + 1), size))
     frame = pd.DataFrame(lines, columns=["segment", "rule", *RULE_FIGURES])
     return frame.astype({"segment": int} | dict.fromkeys(RULE_FIGURES, float))
