@@ -12,6 +12,8 @@ plain = [
   'kmeans/hartigan', 'kmeans/points',
   'linkage/assemble', 'linkage/generic', 'linkage/lance_williams', 'linkage/nn_chain', 'linkage/space',
   'linkage/contraction/doubts', 'linkage/contraction/rounds',
+  'linkage/forests',
+  'linkage/graph/edge_contraction', 'linkage/graph/edge_list', 'linkage/graph/spanning_forest',
   'linkage/mst/boruvka',
   'linkage/vector/centroids', 'linkage/vector/duplicates', 'linkage/vector/index',
   'linkage/vector/cluster_matrix',
@@ -27,11 +29,13 @@ plain = [
 ]
 tuned = [
   'distance/from_rows', 'distance/precomputed', 'distance/scan',
+  'distance/paired',
   'divisive/bisecting',
   'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
   'linkage/matrix/agreement', 'linkage/matrix/lazy_rows', 'linkage/matrix/square',
   'linkage/contraction/neighbours', 'linkage/contraction/reduce',
   'linkage/mst/filtered_prim', 'linkage/mst/prim',
+  'linkage/graph/constrained_ward',
   'linkage/vector/members',
   'linkage/vector/kdtree/kd_tree',
   'linkage/vector/knn/int16_bounds',
