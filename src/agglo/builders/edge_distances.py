@@ -1,0 +1,156 @@
+"""The distances on the edges of a graph. No other pair is computed or read."""
+
+from typing import Any
+
+import numpy as np
+
+from agglo._base.forms import Fault, NotDistances, is_rounding
+from agglo._base.metrics import Points, metric_name
+from agglo._base.observations import Observations
+from agglo._base.scipy_metrics import ScipyMetric
+from agglo._core.distance import paired
+from agglo._core.linkage.graph.edge_list import locate
+from agglo._core.runtime.threads import Team
+from agglo.builders.edges import Edges, is_sparse
+
+# As for a dense matrix, the two directions of a distance may differ by this share.
+_MIRROR_SHARE = 1e-5
+
+
+def edge_distances(
+    given: Observations, points: Points | None, edges: Edges, team: Team
+) -> tuple[np.ndarray, int]:
+    """Return the checked float64 distances, 2 ** exponent too large, and the exponent.
+
+    Only given distances can be +inf.
+    """
+    if points:
+        rows, code, weights = points.rows, points.code, points.weights
+        found = paired.paired_distances(rows, code, weights, *edges, team)
+        return found, points.exponent
+    if given.are_distances:
+        found = _look_up(given, edges, team)
+        return _check_signs(found, edges, given.name, may_be_negated=True), 0
+    metric = ScipyMetric(given.values, given.metric, given.options)
+    found, name = _by_scipy(metric, edges, team), f"metric {metric_name(given.metric)!r}"
+    _refuse(~np.isfinite(found), Fault.NOT_FINITE, found, edges, name)
+    return _check_signs(found, edges, name, callable(given.metric)), metric.exponent
+
+
+def _by_scipy(metric: ScipyMetric, edges: Edges, team: Team) -> np.ndarray:
+    """Compute each observation's edges to later ones in one call."""
+    found = np.empty(count := len(edges.low))
+    start = 0
+    for i, degree in enumerate(np.bincount(edges.low).tolist()):
+        end = start + degree
+        while start < end:
+            part = slice(start, start := min(start + metric.pairs, end))
+            found[part] = metric.block(slice(i, i + 1), edges.high[part])[0]
+            team.report(start / count)
+    return found
+
+
+def _look_up(given: Observations, edges: Edges, team: Team) -> np.ndarray:
+    """Read a condensed, square or sparse matrix, and check that it is symmetric."""
+    values, (low, high) = given.values, edges
+    if values.ndim == 1:
+        i = low.astype(np.intp)
+        upper = lower = values[i * (2 * given.n - i - 3) // 2 - 1 + high]
+    elif is_sparse(values):
+        upper, lower = _stored(values, edges, given.name, team)
+    else:
+        upper, lower = values[low, high], values[high, low]
+    for side in (upper, lower):
+        _refuse(~(side > -np.inf), Fault.NOT_FINITE, side, edges, given.name)
+    if values.ndim == 2:
+        _check_diagonal(values.diagonal(), upper, given.name)
+        _check_symmetry(upper, lower, edges, given.name)
+    return upper
+
+
+def _stored(
+    matrix: Any, edges: Edges, name: str, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each edge's value in both directions. One serves for the other."""
+    structure = [
+        np.ascontiguousarray(part, np.intc) for part in (matrix.indptr, matrix.indices)
+    ]
+    upper = locate(structure[0], structure[1], edges.low, edges.high, team)
+    lower = locate(structure[0], structure[1], edges.high, edges.low, team)
+    if (is_absent := (upper < 0) & (lower < 0)).any():
+        at = is_absent.argmax()
+        raise ValueError(
+            f"connectivity links observations {edges.low[at]} and {edges.high[at]}, "
+            f"but {name} stores no distance between them."
+        )
+    data = matrix.data
+    if data.dtype != np.float32:
+        data = data.astype(np.float64, copy=False)
+    upper = np.where(upper < 0, lower, upper)
+    return data[upper], data[np.where(lower < 0, upper, lower)]
+
+
+def _largest_finite(values: np.ndarray) -> float:
+    return float(np.abs(values).max(initial=0, where=values < np.inf))
+
+
+def _check_diagonal(diagonal: np.ndarray, found: np.ndarray, name: str) -> None:
+    """Refuse similarities. Other diagonals, such as `img_to_graph`'s, are ignored."""
+    least, most = float(diagonal.min()), float(diagonal.max())
+    if not 0 < most < np.inf or most - least > _MIRROR_SHARE * most:
+        return
+    if 0 < found.max(initial=0) <= most * (1 + _MIRROR_SHARE):
+        raise NotDistances(
+            f"{name} has {most} all along its diagonal and nothing larger, like a "
+            "matrix of similarities. Convert them to distances, as in 1 - s.",
+            Fault.DIAGONAL,
+        )
+
+
+def _check_symmetry(
+    upper: np.ndarray, lower: np.ndarray, edges: Edges, name: str
+) -> None:
+    differing = np.flatnonzero(upper != lower)
+    x, y = upper[differing], lower[differing]
+    errors = np.abs(x - y)
+    errors[errors <= _MIRROR_SHARE * np.minimum(np.abs(x), np.abs(y))] = 0
+    if not errors.any() or is_rounding(errors.max(), upper, _largest_finite(upper)):
+        return
+    at = differing[errors.argmax()]
+    i, j = int(edges.low[at]), int(edges.high[at])
+    raise NotDistances(
+        f"A distance matrix must be symmetric, but {name}[{i}, {j}] is {upper[at]} and "
+        f"{name}[{j}, {i}] is {lower[at]}. Give both the same value.",
+        Fault.ASYMMETRY,
+        (i, j),
+    )
+
+
+def _check_signs(
+    found: np.ndarray, edges: Edges, name: str, may_be_negated: bool
+) -> np.ndarray:
+    """Return the distances as float64, with rounding across 0 taken for 0."""
+    if (lowest := float(found.min(initial=0))) < 0:
+        largest = _largest_finite(found)
+        if is_rounding(-lowest, found, largest):
+            found = np.maximum(found, 0)
+        elif may_be_negated and is_rounding(float(found.max()), found, largest):
+            found = np.minimum(found, 0)
+        else:
+            _refuse(found == lowest, Fault.NEGATIVE, found, edges, name)
+    return found.astype(np.float64, copy=False)
+
+
+def _refuse(
+    is_bad: np.ndarray, fault: Fault, found: np.ndarray, edges: Edges, name: str
+) -> None:
+    if is_bad.any():
+        at = is_bad.argmax()
+        i, j = int(edges.low[at]), int(edges.high[at])
+        rule = "not be negative" if fault is Fault.NEGATIVE else "be finite"
+        raise NotDistances(
+            f"Distances must {rule}, but {name} gives {found[at]} for observations {i} "
+            f"and {j}.",
+            fault,
+            (i, j),
+        )

@@ -1,0 +1,139 @@
+"""Read a graph: an adjacency matrix, or a sparse matrix of distances."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglo._base.checks import as_array
+from agglo._base.limits import require_memory
+from agglo._base.observations import Observations
+from agglo._core.linkage.graph.edge_list import distinct_edges
+from agglo._core.runtime.threads import Team
+from agglo.tables.alignment import align_rows
+from agglo.tables.frames import column_names, row_index, select_columns
+
+# The kernels number both ends of each edge, and every cluster, in 32 bits.
+_MOST = 2**30 - 1
+# A dense matrix is searched this many cells at a time, so that Ctrl-C works.
+_BAND = 2**22
+
+
+class Edges(NamedTuple):
+    """Each edge once, as its lower and its higher end, in a condensed matrix's order."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Recognise a matrix of `scipy.sparse`, without importing that."""
+    return hasattr(type(matrix), "tocoo")
+
+
+def align_graph(connectivity: Any, table: Any) -> Any:
+    """Put the rows and columns of a labelled adjacency matrix in the table's order."""
+    if (labels := row_index(connectivity)) is None:
+        return connectivity
+    aligned = align_rows(connectivity, table, "connectivity")
+    names, wanted = column_names(aligned) or [], list(row_index(aligned))
+    if len(names) != len(wanted):
+        return aligned
+    if labels.is_unique and {*names} == {*wanted}:
+        return select_columns(aligned, wanted)
+    if aligned is connectivity:
+        return aligned
+    # Its columns have other names, so they go with its rows by position.
+    return as_array(aligned, "connectivity")[:, labels.get_indexer(row_index(aligned))]
+
+
+def read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observations:
+    """Return a sparse matrix of distances, in sorted CSR form and without repeats."""
+    if len(y.shape) != 2 or not y.shape[0] == y.shape[1] >= 2:
+        raise ValueError(
+            f'With metric="precomputed", {name} must be a square matrix of at least '
+            f"two observations, but has shape {y.shape}."
+        )
+    if options:
+        raise TypeError(
+            f"Got the unexpected arguments {sorted(options)}. Options of a metric "
+            "apply only to rows of observations."
+        )
+    _check_type(y, name)
+    _check_size(y.shape[0], y.nnz, name, 48)
+    matrix = y.tocsr(copy=True)
+    matrix.check_format()
+    matrix.sum_duplicates()
+    if y.format == "dia" or getattr(y, "blocksize", (1, 1)) != (1, 1):
+        matrix.eliminate_zeros()  # these formats pad with zeros
+    return Observations(matrix, y.shape[0], "precomputed", {}, name)
+
+
+def stored_edges(matrix: Any, team: Team) -> Edges:
+    """Return the edges of a matrix from `read_sparse_distances`, stored zeros too."""
+    entries = matrix.tocoo(copy=False)
+    return _edges(matrix.shape[0], entries.row, entries.col, team)
+
+
+def adjacent_edges(connectivity: Any, n: int, team: Team) -> Edges:
+    """Return the pairs for which an adjacency matrix is not 0, in either direction."""
+    name = "connectivity"
+    matrix = connectivity if is_sparse(connectivity) else as_array(connectivity, name)
+    if matrix.shape != (n, n):
+        found = f"has shape {matrix.shape}"
+        if not matrix.shape:
+            found = f"is of type {type(connectivity).__name__}"
+        raise ValueError(
+            f"{name} must be an adjacency matrix of shape {(n, n)}, with a row and a "
+            f"column for each observation, but {found}."
+        )
+    _check_type(matrix, name)
+    rows, columns, values = _entries(matrix, name)
+    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+        at = missing.argmax()
+        raise ValueError(
+            f"{name} has a missing value (NaN) for observations {rows[at]} and "
+            f"{columns[at]}. Use 0 for a pair that is not adjacent."
+        )
+    if np.count_nonzero(values) < len(values):
+        is_edge = values != 0
+        rows, columns = rows[is_edge], columns[is_edge]
+    return _edges(n, rows, columns, team)
+
+
+def _entries(matrix: Any, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the row, the column and the value of each entry that may not be 0."""
+    n = matrix.shape[0]
+    if is_sparse(matrix):
+        _check_size(n, matrix.nnz, name, 24)
+        entries = matrix.tocoo(copy=False)
+        return entries.row, entries.col, entries.data
+    step = max(_BAND // n, 1)
+    bands = [(top, matrix[top : top + step]) for top in range(0, n, step)]
+    _check_size(n, sum(int(np.count_nonzero(band)) for _, band in bands), name, 48)
+    places = np.concatenate([top * n + np.flatnonzero(band) for top, band in bands])
+    rows, columns = np.divmod(places, n)
+    return rows, columns, matrix[rows, columns]
+
+
+def _edges(n: int, rows: np.ndarray, columns: np.ndarray, team: Team) -> Edges:
+    rows, columns = (np.ascontiguousarray(ends, np.intc) for ends in (rows, columns))
+    return Edges(*distinct_edges(n, rows, columns, team))
+
+
+def _check_type(matrix: Any, name: str) -> None:
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {matrix.dtype}.")
+
+
+def _check_size(n: int, entries: int, name: str, entry_bytes: int) -> None:
+    """Refuse a graph that is too large, if reading an entry takes `entry_bytes`."""
+    if max(n, entries) > _MOST:
+        raise ValueError(
+            f"{name} has {n:,} rows and {entries:,} entries, but a graph may have at "
+            f"most {_MOST:,} of each."
+        )
+    require_memory(
+        12 * n + entry_bytes * entries,
+        f"Reading the {entries:,} entries of {name}",
+        "Use a graph with fewer edges.",
+    )

@@ -1,0 +1,79 @@
+"""The route on which only clusters that an edge joins may merge.
+
+The rules are scikit-learn's, but parts that no edge joins merge at an infinite height.
+"""
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._core.linkage.forests import join_parts
+from agglo._core.linkage.graph import (
+    constrained_ward,
+    edge_contraction,
+    spanning_forest,
+)
+from agglo._core.runtime.threads import Team
+from agglo.builders.edge_distances import edge_distances
+from agglo.builders.edges import Edges
+from agglo.builders.methods import METHODS
+from agglo.builders.problem import Problem
+
+# For each observation, a row of Z; for each edge, its distance.
+_ROW_BYTES, _EDGE_BYTES = 32, 8
+
+
+def check(problem: Problem, algorithm: str) -> None:
+    """Refuse what has no meaning on a graph."""
+    method = problem.method
+    if not method.on_graphs:
+        listed = ", ".join(repr(name) for name in METHODS if METHODS[name].on_graphs)
+        raise ValueError(
+            f"On a graph, method must be one of {listed}, not {method.name!r}."
+        )
+    if algorithm != "auto":
+        raise ValueError(
+            f"algorithm={algorithm!r} cannot be used on a graph, which has a route of "
+            "its own. Leave algorithm out."
+        )
+    if method.euclidean and problem.given.are_distances:
+        raise ValueError(
+            f"On a graph, method={method.name!r} needs rows of observations, but "
+            f"{problem.given.name} holds distances. Pass the rows, with the graph as "
+            'connectivity, or use "average".'
+        )
+    if method.euclidean and (not problem.points or problem.points.weights is not None):
+        raise ValueError(
+            f"On a graph, method={method.name!r} takes no options of the metric. To "
+            "weigh the columns, multiply each by the root of its weight."
+        )
+
+
+def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
+    """Return all n - 1 merges, and the power of two by which their heights are off.
+
+    They are in order, except under single linkage.
+    """
+    given, method, points = problem.given, problem.method, problem.points
+    n, count, sizes = given.n, len(edges.low), problem.sizes
+    if method.euclidean and points:
+        _check_room(problem, count, constrained_ward.bytes_needed(n, count, points.depth))
+        merges, exponent = np.empty((n - 1, 4)), points.exponent
+        made = constrained_ward.merge(*edges, points.rows, sizes, merges, team)
+    else:
+        kernel = spanning_forest if method.spanning else edge_contraction
+        _check_room(problem, count, kernel.bytes_needed(n, count) + _EDGE_BYTES * count)
+        found, exponent = edge_distances(given, points, edges, team)
+        merges = np.empty((n - 1, 4))
+        if method.spanning:
+            made = spanning_forest.merge(*edges, found, merges, team)
+        else:
+            averages = method.averages
+            made = edge_contraction.merge(*edges, found, averages, sizes, merges, team)
+    join_parts(merges, made, team)
+    return merges, exponent
+
+
+def _check_room(problem: Problem, edges: int, need: int) -> None:
+    n, name = problem.given.n, problem.method.name.capitalize()
+    job = f"{name} linkage on a graph of {n:,} observations and {edges:,} edges"
+    require_memory(need + _ROW_BYTES * n, job, "Use a graph with fewer edges.")
