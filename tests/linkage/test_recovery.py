@@ -1,6 +1,5 @@
 """Distances of a few Euclidean columns take a spatial route, with the same result."""
 
-import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist

@@ -164,7 +164,7 @@ def check_distances(
     """
     lowest, highest, _, bad = found
     if bad >= 0:
-        raise _refusal(Fault.NOT_FINITE, values, n, _pair_at(values, n, bad), name)
+        raise refusal(Fault.NOT_FINITE, values, n, _pair_at(values, n, bad), name)
     if lowest >= 0 and values.ndim == 1:
         return 0, False
     largest, clamp, is_negated = max(-lowest, highest), 0, False
@@ -176,18 +176,18 @@ def check_distances(
         elif negated and is_rounding(highest, values, largest):
             clamp, is_negated = -int(highest > 0), True
         else:
-            raise _refusal(Fault.NEGATIVE, values, n, _lowest_pair(values, n), name)
+            raise refusal(Fault.NEGATIVE, values, n, _lowest_pair(values, n), name)
     if values.ndim == 1:
         return clamp, False
     # A similarity to oneself is not 0, and is never read.
     if not is_negated and not _is_hollow(values, largest):
         i = int(np.abs(values.diagonal()).argmax())
-        raise _refusal(Fault.DIAGONAL, values, n, (i, i), name)
+        raise refusal(Fault.DIAGONAL, values, n, (i, i), name)
     error, pair = _find_asymmetry(values, largest, team)
     if pair and not np.isfinite(values[pair[::-1]]):  # `found` may not have covered it
-        raise _refusal(Fault.NOT_FINITE, values, n, pair[::-1], name)
+        raise refusal(Fault.NOT_FINITE, values, n, pair[::-1], name)
     if pair:
-        raise _refusal(Fault.ASYMMETRY, values, n, pair, name)
+        raise refusal(Fault.ASYMMETRY, values, n, pair, name)
     return clamp, error == 0
 
 
@@ -207,7 +207,7 @@ def _lowest_pair(values: np.ndarray, n: int) -> tuple[int, int]:
     return _pair_at(values, n, start + int(pairs[row].argmin()))
 
 
-def _refusal(
+def refusal(
     fault: Fault, values: np.ndarray, n: int, pair: tuple[int, int], name: str
 ) -> NotDistances:
     i, j = pair

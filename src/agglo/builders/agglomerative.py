@@ -7,11 +7,15 @@ from numpy.typing import ArrayLike
 
 from agglo._base import distances
 from agglo._base.checks import check_choice
+from agglo._base.forms import NotDistances
+from agglo._base.infinite import is_cause
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
+from agglo.builders.edges import is_sparse, read_graph
+from agglo.builders.forests import build_forest
 from agglo.builders.matrix import merge_source
 from agglo.builders.methods import Method, find_method
 from agglo.builders.plan import ALGORITHMS, make_plan
@@ -26,6 +30,7 @@ def linkage(
     metric: Metric | None = None,
     optimal_ordering: bool = False,
     *,
+    connectivity: Any = None,
     weights: ArrayLike | None = None,
     algorithm: str = "auto",
     n_jobs: int | None = None,
@@ -39,6 +44,7 @@ def linkage(
     y : array_like
         A condensed distance matrix, a table with a row for each observation, or
         a square distance matrix with ``metric="precomputed"``. It is not changed.
+        A sparse distance matrix is a graph: each stored value is an edge.
     method : str
         "single", "complete", "average", "weighted", "ward", "centroid" or
         "median". The last three need Euclidean distances.
@@ -48,6 +54,10 @@ def linkage(
         is plainly a square matrix of distances is refused unless a metric is named.
     optimal_ordering : bool
         Flip branches so that neighbouring leaves are as close as they can be.
+    connectivity : sparse matrix or array_like of shape (n, n), optional
+        Only adjacent clusters merge, by scikit-learn's rules for "single",
+        "complete", "average" and "ward". Two observations are adjacent if their
+        entry is not 0 in either direction.
     weights : array_like, optional
         A positive weight for each observation, which counts as that many copies
         of it. Only "average", "centroid" and "ward" depend on it. A Series is
@@ -83,6 +93,11 @@ def linkage(
     condensed matrix in memory. On few columns the tree route takes about
     O(n log n) time, or O(n²) for "average" and "weighted" above two columns.
 
+    On a graph of m edges, memory is O(m), and time O(m log m) except for "ward",
+    where a merge takes time in proportion to the union's neighbours. Parts that no
+    edge joins, or that given distances of +inf keep apart, merge last at an infinite
+    height.
+
     References
     ----------
     D. Müllner, "Modern hierarchical, agglomerative clustering algorithms",
@@ -96,11 +111,22 @@ def linkage(
     """
     metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
     record = find_method(method, metric_options)
-    given = read_observations(y, metric, metric_options)
+    if connectivity is not None or (metric is not None and is_sparse(y)):
+        given, edges = read_graph(y, metric, metric_options, connectivity)
+    else:
+        given, edges = read_observations(y, metric, metric_options), None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
-    return build_tree(
-        given, record, optimal_ordering, weights, algorithm, n_jobs, progress
+    if edges is None:
+        try:
+            return build_tree(
+                given, record, optimal_ordering, weights, algorithm, n_jobs, progress
+            )
+        except NotDistances as error:
+            if record.euclidean or not (record.reducible and is_cause(error, given)):
+                raise
+    return build_forest(
+        given, edges, record, optimal_ordering, weights, algorithm, n_jobs, progress
     )
 
 
@@ -112,6 +138,7 @@ def link_as_scipy(
     metric: Metric,
     optimal_ordering: bool = False,
     *,
+    connectivity: Any = None,
     weights: ArrayLike | None = None,
     algorithm: str = "auto",
     n_jobs: int | None = None,
@@ -121,11 +148,18 @@ def link_as_scipy(
 ) -> np.ndarray:
     """Do as `linkage` does, but read any table as rows, as the other libraries do."""
     record = find_method(method, metric_options)
-    given = read_observations(y, metric, metric_options, name, True)
+    if connectivity is not None or is_sparse(y):
+        given, edges = read_graph(y, metric, metric_options, connectivity, name, True)
+    else:
+        given, edges = read_observations(y, metric, metric_options, name, True), None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
-    return build_tree(
-        given, record, optimal_ordering, weights, algorithm, n_jobs, progress
+    if edges is None:
+        return build_tree(
+            given, record, optimal_ordering, weights, algorithm, n_jobs, progress
+        )
+    return build_forest(
+        given, edges, record, optimal_ordering, weights, algorithm, n_jobs, progress
     )
 
 
@@ -138,7 +172,7 @@ def build_tree(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> np.ndarray:
-    """Do the work of `linkage`, for every entry to it. `weights` go by position."""
+    """Do the work of `linkage`, where it gives one tree. `weights` go by position."""
     if algorithm != "auto":
         check_choice(algorithm, "algorithm", ALGORITHMS)
     n = given.n

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from agglo._base.forms import Fault, NotDistances, is_rounding
-from agglo._base.metrics import Points, metric_name
+from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
+from agglo._base.points import Points
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._core.distance import paired
 from agglo._core.linkage.graph.edge_list import locate
@@ -32,7 +33,10 @@ def edge_distances(
         found = _look_up(given, edges, team)
         return _check_signs(found, edges, given.name, may_be_negated=True), 0
     metric = ScipyMetric(given.values, given.metric, given.options)
-    found, name = _by_scipy(metric, edges, team), f"metric {metric_name(given.metric)!r}"
+    found, name = (
+        _by_scipy(metric, edges, team),
+        f"metric {metric_name(given.metric)!r}",
+    )
     _refuse(~np.isfinite(found), Fault.NOT_FINITE, found, edges, name)
     return _check_signs(found, edges, name, callable(given.metric)), metric.exponent
 

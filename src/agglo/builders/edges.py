@@ -6,7 +6,8 @@ import numpy as np
 
 from agglo._base.checks import as_array
 from agglo._base.limits import require_memory
-from agglo._base.observations import Observations
+from agglo._base.metrics import Metric, metric_name
+from agglo._base.observations import Observations, read_observations
 from agglo._core.linkage.graph.edge_list import distinct_edges
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_rows
@@ -19,7 +20,7 @@ _BAND = 2**22
 
 
 class Edges(NamedTuple):
-    """Each edge once, as its lower and its higher end, in a condensed matrix's order."""
+    """Each edge once, as its lower and higher end, in a condensed matrix's order."""
 
     low: np.ndarray
     high: np.ndarray
@@ -30,13 +31,40 @@ def is_sparse(matrix: Any) -> bool:
     return hasattr(type(matrix), "tocoo")
 
 
-def align_graph(connectivity: Any, table: Any) -> Any:
+def read_graph(
+    y: Any,
+    metric: Metric | None,
+    options: dict[str, Any],
+    connectivity: Any,
+    name: str = "y",
+    as_scipy: bool = False,
+) -> tuple[Observations, Edges | None]:
+    """Do as `read_observations` does, and read the graph, if there is one."""
+    if (
+        is_sparse(y)
+        and isinstance(metric, str)
+        and metric_name(metric) == "precomputed"
+    ):
+        given = _read_sparse_distances(y, options, name)
+        if connectivity is None:
+            entries = given.values.tocoo(copy=False)  # type: ignore[attr-defined]
+            return given, _edges(given.n, entries.row, entries.col)
+    else:
+        given = read_observations(y, metric, options, name, as_scipy)
+    if connectivity is None:
+        return given, None
+    if given.values.ndim == 2:
+        connectivity = _align(connectivity, y)
+    return given, _adjacent_edges(connectivity, given.n)
+
+
+def _align(connectivity: Any, table: Any) -> Any:
     """Put the rows and columns of a labelled adjacency matrix in the table's order."""
-    if (labels := row_index(connectivity)) is None:
+    if (labels := row_index(connectivity)) is None or row_index(table) is None:
         return connectivity
     aligned = align_rows(connectivity, table, "connectivity")
     names, wanted = column_names(aligned) or [], list(row_index(aligned))
-    if len(names) != len(wanted):
+    if aligned.shape != (len(wanted),) * 2:
         return aligned
     if labels.is_unique and {*names} == {*wanted}:
         return select_columns(aligned, wanted)
@@ -46,7 +74,7 @@ def align_graph(connectivity: Any, table: Any) -> Any:
     return as_array(aligned, "connectivity")[:, labels.get_indexer(row_index(aligned))]
 
 
-def read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observations:
+def _read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observations:
     """Return a sparse matrix of distances, in sorted CSR form and without repeats."""
     if len(y.shape) != 2 or not y.shape[0] == y.shape[1] >= 2:
         raise ValueError(
@@ -68,13 +96,7 @@ def read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observa
     return Observations(matrix, y.shape[0], "precomputed", {}, name)
 
 
-def stored_edges(matrix: Any, team: Team) -> Edges:
-    """Return the edges of a matrix from `read_sparse_distances`, stored zeros too."""
-    entries = matrix.tocoo(copy=False)
-    return _edges(matrix.shape[0], entries.row, entries.col, team)
-
-
-def adjacent_edges(connectivity: Any, n: int, team: Team) -> Edges:
+def _adjacent_edges(connectivity: Any, n: int) -> Edges:
     """Return the pairs for which an adjacency matrix is not 0, in either direction."""
     name = "connectivity"
     matrix = connectivity if is_sparse(connectivity) else as_array(connectivity, name)
@@ -97,7 +119,7 @@ def adjacent_edges(connectivity: Any, n: int, team: Team) -> Edges:
     if np.count_nonzero(values) < len(values):
         is_edge = values != 0
         rows, columns = rows[is_edge], columns[is_edge]
-    return _edges(n, rows, columns, team)
+    return _edges(n, rows, columns)
 
 
 def _entries(matrix: Any, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -115,9 +137,9 @@ def _entries(matrix: Any, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return rows, columns, matrix[rows, columns]
 
 
-def _edges(n: int, rows: np.ndarray, columns: np.ndarray, team: Team) -> Edges:
+def _edges(n: int, rows: np.ndarray, columns: np.ndarray) -> Edges:
     rows, columns = (np.ascontiguousarray(ends, np.intc) for ends in (rows, columns))
-    return Edges(*distinct_edges(n, rows, columns, team))
+    return Edges(*distinct_edges(n, rows, columns, Team()))
 
 
 def _check_type(matrix: Any, name: str) -> None:

@@ -56,7 +56,9 @@ def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
     given, method, points = problem.given, problem.method, problem.points
     n, count, sizes = given.n, len(edges.low), problem.sizes
     if method.euclidean and points:
-        _check_room(problem, count, constrained_ward.bytes_needed(n, count, points.depth))
+        _check_room(
+            problem, count, constrained_ward.bytes_needed(n, count, points.depth)
+        )
         merges, exponent = np.empty((n - 1, 4)), points.exponent
         made = constrained_ward.merge(*edges, points.rows, sizes, merges, team)
     else:

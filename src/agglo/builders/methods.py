@@ -42,6 +42,8 @@ class Method:
     averages: bool = False
     # The distance follows from the members' coordinates, without a distance matrix.
     from_coordinates: bool = True
+    # The distance has a meaning where a graph says which clusters may merge.
+    on_graphs: bool = False
     parameter: Parameter | None = None
 
     @property
@@ -55,14 +57,17 @@ class Method:
 
 
 _RECORDS = (
-    Method("single", lance_williams.SINGLE, reducible=True, spanning=True),
-    Method("complete", lance_williams.COMPLETE, reducible=True),
+    Method(
+        "single", lance_williams.SINGLE, reducible=True, spanning=True, on_graphs=True
+    ),
+    Method("complete", lance_williams.COMPLETE, reducible=True, on_graphs=True),
     Method(
         "average",
         lance_williams.AVERAGE,
         reducible=True,
         averages=True,
         uses_sizes=True,
+        on_graphs=True,
     ),
     Method("weighted", lance_williams.WEIGHTED, reducible=True, averages=True),
     Method(
@@ -72,6 +77,7 @@ _RECORDS = (
         euclidean=True,
         uses_sizes=True,
         grows_with_size=True,
+        on_graphs=True,
     ),
     Method("centroid", lance_williams.CENTROID, euclidean=True, uses_sizes=True),
     Method("median", lance_williams.MEDIAN, euclidean=True),

@@ -12,6 +12,7 @@ from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points
 from agglo._core.runtime.threads import Team
+from agglo.builders.edges import Edges
 from agglo.builders.methods import Method
 
 # Weights are used in float32 bounds, whose range this leaves room in.
@@ -29,6 +30,8 @@ class Problem(NamedTuple):
     sizes: np.ndarray | None = None
     # That scaling makes the heights 2 ** size_exponent times too large.
     size_exponent: int = 0
+    # The pairs that are adjacent, if only adjacent clusters may merge.
+    edges: Edges | None = None
 
 
 def pose(

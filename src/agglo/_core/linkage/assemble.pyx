@@ -1,5 +1,6 @@
 """Turn (a, b, height) merges, where a and b are any point of each side, into Z."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -82,10 +83,10 @@ cdef int sort_edges(Edge* edges, Edge* spare, Py_ssize_t n, Team team) except -1
 def assemble(merges, bint sort, Team team not None):
     """Rewrite the n - 1 rows (a, b, height, anything) of a tree as Z, in place.
 
-    Heights must not have both signs. With `sort`, rows are first put in order of
-    height, and equal heights keep their order.
+    Finite heights must not have both signs, and infinite ones must come last. With
+    `sort`, rows are first put in order of height, and equal heights keep their order.
     """
-    cdef Py_ssize_t i, rows = len(merges), n = rows + 1
+    cdef Py_ssize_t i, rows = len(merges), n = rows + 1, finite = rows
     if rows == 0:
         return
     cdef Buffers buffers = Buffers()
@@ -100,8 +101,10 @@ def assemble(merges, bint sort, Team team not None):
             edges[i] = Edge(sort_key(Z[i].height), <int>Z[i].a, <int>Z[i].b)
             if i % POLL_EVERY == MOST_BUCKETS:
                 team.poll()
-        if sort:
-            sort_edges(edges, <Edge*>Z, rows, team)
+        while finite and edges[finite - 1].height == bits_of(INFINITY):
+            finite -= 1
+        if sort and finite:
+            sort_edges(edges, <Edge*>Z, finite, team)
         for i in range(n):
             parent[i], cluster[i] = i, Cluster(i, 1)
         for i in range(rows):

@@ -1,0 +1,57 @@
+"""Given distances of +inf, which mark the pairs that must stay apart."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from agglo._base.checks import in_bands
+from agglo._base.distances import condensed
+from agglo._base.forms import Fault, NotDistances
+from agglo._base.observations import Observations
+from agglo._core.runtime.threads import Team
+
+# Values are searched this many at a time, so that Ctrl-C works.
+_BAND = 2**20
+
+
+def is_cause(error: NotDistances, given: Observations) -> bool:
+    """Say whether given distances were refused for a +inf."""
+    if error.fault is not Fault.NOT_FINITE or not given.are_distances:
+        return False
+    i, j = error.pair
+    if given.values.ndim == 2:
+        return bool(given.values[i, j] == np.inf)
+    return bool(given.values[i * (2 * given.n - i - 3) // 2 - 1 + j] == np.inf)
+
+
+def with_stand_in(given: Observations, bits: int) -> tuple[Observations, float, int]:
+    """Return a float64 copy in which a finite value stands in for +inf.
+
+    Also returns a bound above the other distances, which is 2 ** bits times less than
+    that value, and the power of two by which the copy had to be scaled.
+    """
+    flat = given.values.reshape(-1)
+    bands = (flat[start : start + _BAND] for start in range(0, flat.size, _BAND))
+    # Adding 0 times itself turns an infinity into NaN, which fmax passes over.
+    with np.errstate(invalid="ignore"):
+        largest = max(np.fmax.reduce(band + band * 0, initial=0) for band in bands)
+    size = math.frexp(largest)[1] + 1
+    exponent = min(1023 - size - bits, 0)
+    bound = math.ldexp(1, size + exponent)
+
+    def convert(band: np.ndarray) -> np.ndarray:
+        band = np.ldexp(band, exponent) if exponent else band
+        return np.minimum(band, math.ldexp(bound, bits), dtype=np.float64)
+
+    return replace(given, values=in_bands(convert, given.values)), bound, exponent
+
+
+def condensed_with_stand_in(given: Observations, team: Team) -> np.ndarray:
+    """Do as `condensed` does, but give for +inf more than any n distances add up to."""
+    try:
+        return condensed(given, team)
+    except NotDistances as error:
+        if not is_cause(error, given):
+            raise
+    return condensed(with_stand_in(given, given.n.bit_length())[0], team)

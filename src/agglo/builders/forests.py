@@ -1,0 +1,56 @@
+"""Build a Z that may be a forest, whose trees merge last at an infinite height."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base import distances
+from agglo._base.checks import check_choice
+from agglo._base.infinite import condensed_with_stand_in
+from agglo._base.observations import Observations
+from agglo._base.work import start_team
+from agglo._core.linkage.assemble import assemble
+from agglo.builders import infinite
+from agglo.builders.edges import Edges, is_sparse
+from agglo.builders.methods import Method
+from agglo.builders.plan import ALGORITHMS, make_plan
+from agglo.builders.problem import pose
+from agglo.builders.run import run
+
+
+def build_forest(
+    given: Observations,
+    edges: Edges | None,
+    method: Method,
+    optimal_ordering: bool,
+    weights: ArrayLike | None,
+    algorithm: str,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> np.ndarray:
+    """Do the work of `linkage` on a graph, or else on distances that include +inf."""
+    check_choice(algorithm, "algorithm", ALGORITHMS)
+    if optimal_ordering:
+        from agglo.tree import ordering
+
+        if given.are_distances and is_sparse(given.values):
+            raise ValueError(
+                "optimal_ordering needs the distance of every pair, but "
+                f"{given.name} is a sparse matrix. Pass the rows, with the graph as "
+                "connectivity."
+            )
+        ordering.check_room(given.n)
+    with start_team("linkage", n_jobs, progress) as team:
+        problem = pose(given, method, weights, team)._replace(edges=edges)
+        if edges is None:
+            Z, exponent = infinite.merge(problem, algorithm, team)
+        else:
+            Z, exponent = run(problem, make_plan(problem, algorithm, team), team)[:2]
+        assemble(Z, edges is None or method.spanning, team)
+        exponent += problem.size_exponent
+        if exponent and (finite := np.count_nonzero(Z[:, 2] < np.inf)):
+            distances.unscale(Z[:finite, 2], exponent)
+        if optimal_ordering:
+            return ordering.reorder_leaves(
+                Z, condensed_with_stand_in(given, team), team
+            )
+    return Z
