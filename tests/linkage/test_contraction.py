@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
-from agglo import linkage
+from agglo import hierarchy, linkage
 from agglo._core.distance import precomputed
 from agglo._core.linkage.mst import filtered_prim, prim
 from agglo._core.runtime.threads import Team
@@ -147,10 +147,10 @@ def test_the_first_pass_finds_a_bad_distance(method, value, pair, forced):
     (i, j), square = pair, squareform(pdist(measured(300)))
     square[j, i] = value
     with pytest.raises(ValueError, match=f"{j} and {i}|symmetric.*{j}, {i}"):
-        linkage(square, method, "precomputed")
+        hierarchy.linkage(square, method, "precomputed")
     square[i, j] = value
     with pytest.raises(ValueError, match=f"observations {i} and {j}"):
-        linkage(squareform(square, checks=False), method)
+        hierarchy.linkage(squareform(square, checks=False), method)
 
 
 @pytest.mark.parametrize("method", CHAINED)

@@ -123,19 +123,17 @@ def test_sklearns_metrics_give_its_tree(metric):
     assert_is_sklearns(Z, X, graph, "average", metric)
 
 
-W = {"w": np.arange(1.0, 10)}
+BY_COUNTS = ["dice", "yule", "russellrao", "sokalsneath", "rogerstanimoto"]
+WEIGHABLE = ["euclidean", "sqeuclidean", "cityblock", "cosine"]
+OTHERS = ["chebyshev", "correlation", "seuclidean", "canberra", "braycurtis", "hamming"]
 
 
 @pytest.mark.parametrize(
     ("metric", "options"),
     [
-        *(
-            (name, {})
-            for name in ["sqeuclidean", "chebyshev", "correlation", "seuclidean"]
-        ),
-        *((name, {}) for name in ["canberra", "braycurtis", "hamming", "mahalanobis"]),
-        *((name, {}) for name in ["jaccard", "dice", "yule", "russellrao", "sokalsneath"]),
-        *((name, W) for name in ["euclidean", "sqeuclidean", "cityblock", "cosine"]),
+        *((name, {}) for name in (*BY_COUNTS, *WEIGHABLE, *OTHERS, "jaccard")),
+        *((name, {"w": np.arange(1.0, 10)}) for name in WEIGHABLE),
+        ("mahalanobis", {}),
         ("minkowski", {"p": 3}),
     ],
 )
@@ -143,8 +141,7 @@ W = {"w": np.arange(1.0, 10)}
 def test_the_heights_on_a_path_are_scipys_distances(metric, options, dtype):
     rng = np.random.default_rng(0)
     X = rng.integers(4, size=(36, 9))
-    counts = metric in ("dice", "yule", "russellrao", "sokalsneath")
-    X = (X > 0 if counts else X).astype(dtype)
+    X = (X > 0 if metric in BY_COUNTS else X).astype(dtype)
     Z = linkage(X, "single", metric, connectivity=connected("path", X, rng), **options)
     expected = squareform(pdist(X.astype(float), metric, **options)).diagonal(1)
     np.testing.assert_allclose(Z[:, 2], np.sort(expected), rtol=1e-12, atol=1e-15)
