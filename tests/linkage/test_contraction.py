@@ -6,7 +6,8 @@ from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import pdist, squareform
 
-from agglo import hierarchy, linkage
+import agglo
+from agglo import linkage
 from agglo._core.distance import precomputed
 from agglo._core.linkage.mst import filtered_prim, prim
 from agglo._core.runtime.threads import Team
@@ -147,10 +148,10 @@ def test_the_first_pass_finds_a_bad_distance(method, value, pair, forced):
     (i, j), square = pair, squareform(pdist(measured(300)))
     square[j, i] = value
     with pytest.raises(ValueError, match=f"{j} and {i}|symmetric.*{j}, {i}"):
-        hierarchy.linkage(square, method, "precomputed")
+        agglo.hierarchy.linkage(square, method, "precomputed")
     square[i, j] = value
     with pytest.raises(ValueError, match=f"observations {i} and {j}"):
-        hierarchy.linkage(squareform(square, checks=False), method)
+        agglo.hierarchy.linkage(squareform(square, checks=False), method)
 
 
 @pytest.mark.parametrize("method", CHAINED)

@@ -141,7 +141,7 @@ OTHERS = ["chebyshev", "correlation", "seuclidean", "canberra", "braycurtis", "h
 def test_the_heights_on_a_path_are_scipys_distances(metric, options, dtype):
     rng = np.random.default_rng(0)
     X = rng.integers(4, size=(36, 9))
-    X = (X > 0 if metric in BY_COUNTS else X).astype(dtype)
+    X = (X > 1 if metric in BY_COUNTS or dtype is bool else X).astype(dtype)
     Z = linkage(X, "single", metric, connectivity=connected("path", X, rng), **options)
     expected = squareform(pdist(X.astype(float), metric, **options)).diagonal(1)
     np.testing.assert_allclose(Z[:, 2], np.sort(expected), rtol=1e-12, atol=1e-15)

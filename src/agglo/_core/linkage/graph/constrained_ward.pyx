@@ -6,7 +6,7 @@ and then of the older one.
 
 So a cluster is queued with its nearest older neighbour. Its older neighbours never
 change, they only go, and the cost in the queue stays a lower bound. If the nearest has
-gone when the entry comes up, the cluster looks again, as in Müllner's generic algorithm.
+gone when the entry comes up, the cluster looks again, as in Müllner's generic method.
 
 A cluster lives in the slot of one of its members, so that neighbours in an image stay
 close in memory.
