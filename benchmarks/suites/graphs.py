@@ -47,7 +47,8 @@ def by_higra(X: np.ndarray, graph: higra.UndirectedGraph, method: str) -> np.nda
     if method == "ward":
         tree = higra.binary_partition_tree_ward_linkage(graph, X, None, "none")
         return np.sqrt(2 * tree[1][len(X) :])
-    build = getattr(higra, f"binary_partition_tree_{method}_linkage")
+    name = f"binary_partition_tree_{method}_linkage"
+    build = higra.bpt_canonical if method == "single" else getattr(higra, name)
     tree = build(graph, higra.weight_graph(graph, X, higra.WeightFunction.L2))
     return tree[1][len(X) :]
 

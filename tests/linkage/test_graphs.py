@@ -141,6 +141,7 @@ OTHERS = ["chebyshev", "correlation", "seuclidean", "canberra", "braycurtis", "h
 def test_the_heights_on_a_path_are_scipys_distances(metric, options, dtype):
     rng = np.random.default_rng(0)
     X = rng.integers(4, size=(36, 9))
+    X[::2, :2], X[1::2, 2:4] = (0, 3), (3, 0)  # no row is constant
     X = (X > 1 if metric in BY_COUNTS or dtype is bool else X).astype(dtype)
     Z = linkage(X, "single", metric, connectivity=connected("path", X, rng), **options)
     expected = squareform(pdist(X.astype(float), metric, **options)).diagonal(1)
