@@ -34,6 +34,7 @@ nav:
   - Overview: index.md
   - install.md
   - migrating.md
+  - patch.md
   - Guide:
       - choosing.md
       - tables.md

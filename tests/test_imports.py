@@ -18,8 +18,8 @@ SOURCE = ROOT / "src"
 # From the top down. A module may import from its own layer and those below.
 LAYERS = [
     "__main__", "cli", "estimators", "segmentation", "hierarchy", "plot", "partition",
-    "builders", "tree", "tables", "_base", "tables.alignment", "tables.frames",
-    "_core",
+    "patching", "builders", "tree", "tables", "_base", "tables.alignment",
+    "tables.frames", "_core",
 ]  # fmt: skip
 KERNELS = [
     "table", "tree", "scores", "divisive", "kmeans", "linkage", "structures",

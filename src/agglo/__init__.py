@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from agglo.builders import *  # noqa: F403
     from agglo.estimators import *  # noqa: F403
     from agglo.partition import *  # noqa: F403
+    from agglo.patching import patch as patch
+    from agglo.patching import unpatch as unpatch
     from agglo.plot import dendrogram as dendrogram
     from agglo.segmentation import *  # noqa: F403
     from agglo.tables.gower import gower as gower
@@ -22,6 +24,7 @@ _HOMES = {
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "mixed", "silhouette"],
     "segmentation": ["describe", "load", "rank_variables", "segment"],
+    "patching": ["patch", "unpatch"],
     "tables.gower": ["gower"],
     "tables.pairwise": ["pdist"],
     "estimators": ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"],

@@ -73,6 +73,12 @@ def metric_name(metric: Metric) -> str:
     return getattr(metric, "__name__", "a function")
 
 
+def scipy_knows(metric: Any) -> bool:
+    """Say whether a metric is a name that both agglo and SciPy take."""
+    name = metric.lower() if isinstance(metric, str) else None
+    return name in _NAMES and name not in ("manhattan", "l1", "l2")
+
+
 def scaling_power(kind: str) -> int | None:
     """Return the power of s by which a distance grows when the rows grow by s."""
     return _METRICS[kind].power if kind in _METRICS else None

@@ -14,6 +14,15 @@ from agglo._core.runtime.threads import Team
 _WORK = 2**22
 # A band of a condensed matrix also computes a triangle that is not needed.
 _TALLEST_BAND = 32
+# SciPy's own functions by name, while `agglo.patch` has replaced them.
+ORIGINALS: dict[str, Callable[..., np.ndarray]] = {}
+
+
+def scipy_pdist(rows: np.ndarray, metric: Metric, **options: Any) -> np.ndarray:
+    """Call SciPy's own `pdist`, whether or not it is patched."""
+    from scipy.spatial.distance import pdist
+
+    return ORIGINALS.get("pdist", pdist)(rows, metric, **options)
 
 
 class ScipyMetric:
@@ -73,8 +82,6 @@ class ScipyMetric:
 
     def condense(self, out: np.ndarray, team: Team, share: float) -> None:
         """Write what `pdist` gives into `out`, in that `share` of the call's time."""
-        from scipy.spatial.distance import pdist
-
         n, band = len(self.rows), min(self.band, _TALLEST_BAND)
         across = math.ceil(n / self.pairs)
 
@@ -90,7 +97,7 @@ class ScipyMetric:
             team.done = share * (1 - (1 - top / n) ** 2)
 
         if n * n <= self.pairs and not self.is_serial:
-            out[:] = pdist(self.rows, self.metric, **self.options)
+            out[:] = scipy_pdist(self.rows, self.metric, **self.options)
         else:
             self._run(write, math.ceil(n / band) * across, team)
 

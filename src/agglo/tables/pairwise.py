@@ -10,7 +10,7 @@ from agglo._base.distances import pack
 from agglo._base.limits import require_memory
 from agglo._base.metrics import BIT_METRICS, Metric, check_options, metric_name
 from agglo._base.points import as_floats_or_bits, unchecked_points
-from agglo._base.scipy_metrics import ScipyMetric
+from agglo._base.scipy_metrics import ScipyMetric, scipy_pdist
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_options
@@ -82,27 +82,19 @@ def pdist(
     out = _check_or_make(out, n)
     is_mostly_padding = n < _FEW_ROWS and d > _MANY_COLUMNS and rows.dtype != bool
     if n < 2 or d == 0 or is_mostly_padding:
-        return _in_one_call(rows, metric if is_function else kind, options, out)
+        return scipy_pdist(rows, metric if is_function else kind, out=out, **options)
 
     points = None if is_function else unchecked_points(rows, kind, options)
     # Counting the cores would take a good part of a small call.
     is_tiny = len(out) * d < _TINY and not (is_function or progress) and n_jobs is None
     if is_tiny and not points:
-        return _in_one_call(rows, kind, options, out)
+        return scipy_pdist(rows, kind, out=out, **options)
     with Team() if is_tiny else start_team("pdist", n_jobs, progress) as team:
         if points:
             pack(points, team).condense(out, team, 1)
         else:
             ScipyMetric(rows, metric, options, as_scipy=True).condense(out, team, 1)
     return out
-
-
-def _in_one_call(
-    rows: np.ndarray, metric: Metric, options: dict[str, Any], out: np.ndarray
-) -> np.ndarray:
-    import scipy.spatial.distance
-
-    return scipy.spatial.distance.pdist(rows, metric, out=out, **options)
 
 
 def _check_or_make(out: Any, n: int) -> np.ndarray:

@@ -1,0 +1,197 @@
+"""Put agglo behind SciPy's `linkage` and `pdist`, for libraries that call those.
+
+Their results must not change, so a call is taken only if its bits will be SciPy's. The
+rest go to SciPy as they came, and so get its answers, warnings and errors.
+"""
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from agglo._base.checks import as_floats
+from agglo._base.metrics import metric_name, scipy_knows
+from agglo._base.observations import Observations, count_observations
+from agglo._base.points import SAFE
+from agglo._base.scipy_metrics import ORIGINALS
+from agglo._core.distance import scan
+from agglo._core.runtime.threads import Team
+from agglo.builders.agglomerative import build_tree
+from agglo.builders.methods import METHODS
+from agglo.tables.frames import Library, library_of
+from agglo.tables.pairwise import pdist
+
+_SCIPY_METHODS = (
+    *("single", "complete", "average", "weighted"),
+    *("ward", "centroid", "median"),
+)
+# No distance is negative under these, so the tree can be built without seeing them.
+_ROW_METRICS = (
+    *("euclidean", "sqeuclidean", "cityblock", "chebyshev"),
+    *("cosine", "correlation", "hamming", "jaccard"),
+)
+# Up to this magnitude, and down to its inverse, agglo scales nothing. Beyond, it avoids
+# an overflow or underflow that SciPy's result would show.
+_MODERATE = 2.0 ** (SAFE // 2)
+
+_lock = threading.Lock()
+# One token for each call of `patch` that is still in force.
+_holders: set[object] = set()
+_replacements: dict[str, Callable[..., Any]] = {}
+
+
+class _LeftToScipy(ValueError):
+    """agglo might answer this call otherwise than SciPy does."""
+
+
+def patch() -> AbstractContextManager[Any]:
+    """Make SciPy's `linkage` and `pdist` run agglo's code, with the same results.
+
+    Libraries that call them, such as seaborn and scanpy, need no editing. The patch
+    holds for the whole process, from this call until `unpatch`.
+
+    Returns
+    -------
+    context manager
+        Leaving it undoes this call. The patch stays while another call holds it, in
+        any thread.
+
+    Notes
+    -----
+    The results are SciPy's bit for bit, so `linkage` takes the matrix route, in O(n²)
+    time. SciPy orders the leaves, and takes any call that agglo would refuse or answer
+    otherwise. A function that was imported by name before the patch is still SciPy's.
+
+    Examples
+    --------
+    >>> from scipy.cluster import hierarchy
+    >>> with patch():
+    ...     hierarchy.linkage([[0], [1], [5]], "average")[:, 2]
+    array([1. , 4.5])
+    """
+    # Imports take locks of their own, so they come before ours.
+    homes = {name: import_module(home) for name, (home, _) in _TARGETS.items()}
+    with _lock:
+        if not _holders:
+            for name, home in homes.items():
+                ORIGINALS[name] = original = getattr(home, name)
+                _replacements[name] = _replace(name, original)
+                _rebind(name, original, _replacements[name])
+        _holders.add(token := object())
+    scope = ExitStack()
+    scope.callback(_release, {token})
+    return scope
+
+
+def unpatch() -> None:
+    """Give SciPy its own functions back, however often `patch` was called.
+
+    Examples
+    --------
+    >>> _ = patch()
+    >>> unpatch()
+    """
+    _release(_holders)
+
+
+def _release(tokens: set[object]) -> None:
+    with _lock:
+        _holders.difference_update(tokens)
+        while _replacements and not _holders:
+            name, replacement = _replacements.popitem()
+            _rebind(name, replacement, ORIGINALS[name])
+            del ORIGINALS[name]
+
+
+def _rebind(name: str, old: Any, new: Any) -> None:
+    """Swap a function, unless someone else has since put theirs in its place."""
+    # seaborn prefers fastcluster, which imports `pdist` by name. Its own `linkage`
+    # stays, since it rounds and settles ties in its own way.
+    for home in (_TARGETS[name][0], "fastcluster"):
+        if getattr(module := sys.modules.get(home), name, None) is old:
+            setattr(module, name, new)
+
+
+def _replace(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
+    ours = _TARGETS[name][1]
+
+    @functools.wraps(original)
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        if ORIGINALS.get(name) is original:  # an importer may keep this past `unpatch`
+            with suppress(ValueError, TypeError, MemoryError):
+                return ours(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    return replacement
+
+
+def _as_numbers(values: Any) -> np.ndarray:
+    """Return the array that SciPy would make, if it has an ordinary type."""
+    is_plain = type(values) in (np.ndarray, np.memmap, list, tuple)
+    if not (is_plain or library_of(values) is Library.PANDAS):
+        raise _LeftToScipy
+    array = np.asarray(values)
+    if not np.can_cast(array.dtype, np.float64) or array.dtype == np.float16:
+        raise _LeftToScipy
+    return array
+
+
+def _pdist(
+    X: Any, metric: Any = "euclidean", *, out: Any = None, **options: Any
+) -> np.ndarray:
+    if not scipy_knows(metric) or options.keys() & {"n_jobs", "progress"}:
+        raise _LeftToScipy
+    for value in options.values():
+        if np.asarray(value).dtype == np.longdouble:  # SciPy's result would be too
+            raise _LeftToScipy
+    return pdist(_as_numbers(X), metric, out=out, progress=False, **options)
+
+
+def _linkage(
+    y: Any,
+    method: Any = "single",
+    metric: Any = "euclidean",
+    optimal_ordering: Any = False,
+) -> np.ndarray:
+    if method not in _SCIPY_METHODS:
+        raise _LeftToScipy
+    record, values = METHODS[method], as_floats(_as_numbers(y), "y")
+    if values.ndim == 2:
+        if not scipy_knows(metric) or (record.euclidean and metric != "euclidean"):
+            raise _LeftToScipy
+        # SciPy may warn of a square matrix of distances. Its `pdist` is then ours.
+        if len(values) == values.shape[1] and np.allclose(values.diagonal(), 0):
+            raise _LeftToScipy
+        kind = metric_name(metric)
+        if optimal_ordering or kind not in _ROW_METRICS or not _is_moderate(values):
+            values = pdist(values.astype(np.float64, copy=False), kind, progress=False)
+    if values.ndim == 2:
+        given = Observations(values, len(values), kind, {})
+    elif values.ndim == 1 and _is_moderate(values, least=0):
+        given = Observations(values, count_observations(values), "precomputed", {})
+    else:
+        raise _LeftToScipy
+    Z = build_tree(given, record, algorithm="matrix", progress=False)
+    if optimal_ordering:
+        from scipy.cluster.hierarchy import optimal_leaf_ordering
+
+        return optimal_leaf_ordering(Z, values)
+    return Z
+
+
+def _is_moderate(values: np.ndarray, least: float = -_MODERATE) -> bool:
+    """Say whether agglo takes the values as they are, and neither scales nor clamps."""
+    lowest, highest, tiniest, bad = scan.survey(values.reshape(-1), Team())
+    is_within = least <= lowest and highest <= _MODERATE and tiniest >= 1 / _MODERATE
+    return bad < 0 and is_within
+
+
+_TARGETS: dict[str, tuple[str, Callable[..., np.ndarray]]] = {
+    "linkage": ("scipy.cluster.hierarchy", _linkage),
+    "pdist": ("scipy.spatial.distance", _pdist),
+}
