@@ -17,11 +17,15 @@ from agglo.builders.methods import Method
 _CACHED = 1024
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
+# Tiles of distances are quicker to compute than single rows, but must be stored. That
+# saves time above _WIDE columns, and half of the time above _VERY_WIDE. Only then is it
+# worth several times the memory.
+_WIDE, _VERY_WIDE = 24, 64
 
 
 def bytes_needed(n: int, method: Method, d: int) -> int:
     """Return the most that n rows of d columns take, if there is room for it."""
-    return _bytes_needed(n, method, _is_wide(n, d, method))
+    return _bytes_needed(n, method, _is_wide(n, d))
 
 
 def _bytes_needed(n: int, method: Method, store: bool) -> int:
@@ -34,17 +38,15 @@ def check_room(n: int, method: Method, store: bool, way_out: str) -> None:
     require_memory(_bytes_needed(n, method, store), job, way_out)
 
 
-def _is_wide(n: int, d: int, method: Method) -> bool:
-    """Say whether computing all distances at once beats one row at a time."""
-    if n <= 2000 or not method.reducible:  # these read a row more than once
-        return d > 24
-    return d > (96 if method.spanning else 56)
+def _is_wide(n: int, d: int) -> bool:
+    """Say whether to compute all distances at once, rather than a row at a time."""
+    return d > (_WIDE if n <= TRIVIAL else _VERY_WIDE)
 
 
 def open_rows(points: Points, method: Method, team: Team) -> Source:
     """Return the distances of rows. Stored or not, they have the same bits."""
     n, d = len(points.rows), points.depth
-    store = _is_wide(n, d, method) and has_room(_bytes_needed(n, method, store=True))
+    store = _is_wide(n, d) and has_room(_bytes_needed(n, method, store=True))
     return open_points(points, team, store)
 
 
@@ -53,7 +55,7 @@ def merge_points(
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
     n, d = len(points.rows), points.depth
-    if method.spanning and points.metric == "euclidean" and not _is_wide(n, d, method):
+    if method.spanning and points.metric == "euclidean" and not _is_wide(n, d):
         squares = open_points(points._replace(metric="sqeuclidean"), team)
         prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
         return merges
