@@ -51,7 +51,7 @@ from agglo._core.linkage.matrix.spans cimport (
     MOST_SPANS,
     PADDING,
     Spans,
-    divide,
+    cut,
     padded,
     under,
 )
@@ -66,8 +66,9 @@ cdef enum:
     AHEAD = 128
 
 # Rough nanoseconds, which decide only how threads share a row: for a distance from
-# another row, for a column of a scan, and for a formula with and without a root.
-cdef double FETCH_COST = 2.5, SCAN_COST = 0.2, ROOT_COST = 0.6, SUM_COST = 0.3
+# another row, for a column of a scan, and for a column of an average step. All steps are
+# shared or none, since one thread would otherwise have to pull in the others' columns.
+cdef double FETCH_COST = 3.5, SCAN_COST = 0.3, STEP_COST = 0.9
 
 
 cdef struct Refresh:
@@ -176,12 +177,13 @@ cdef class LazyRows(Space):
         cdef double points = max(self.n - self.columns.time - unions, 0) / <double>width
         # The time for a column before the row's own, and for one after it.
         cdef double before = SCAN_COST + FETCH_COST * fetched, after = before
+        cdef double cost = STEP_COST
         if job.is_empty:
+            cost = max(self.source.cost, cost)
             after += self.source.cost
             before = after + points * (self.source.cost_before - self.source.cost)
-        divide(
-            &self.spans, self.team, start, max(job.column, start), width, before, after
-        )
+        cdef int threads = self.team.worth(width * cost)
+        cut(&self.spans, threads, start, max(job.column, start), width, before, after)
         self.refreshing = job
         return self.team.run(refresh_block, <void*>self, self.spans.count)
 
@@ -295,8 +297,8 @@ cdef class LazyRows(Space):
         self.joining = Union(
             columns.size[a], columns.size[b], height, self.method.parameter
         )
-        cdef double cost = ROOT_COST if self.method.euclidean else SUM_COST
-        divide(&self.spans, self.team, 0, 0, columns.width, cost, cost)
+        cdef int threads = self.team.worth(columns.width * STEP_COST)
+        cut(&self.spans, threads, 0, 0, columns.width, 1, 1)
         self.team.run(merge_block, <void*>self, self.spans.count)
         self.release(a)
         self.source.retire(a)

@@ -36,22 +36,32 @@ cdef inline Py_ssize_t padded(Py_ssize_t width) noexcept nogil:
     return (width + PADDING - 1) & -PADDING
 
 
-cdef inline int divide(
-    Spans* spans, Team team, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
+cdef inline void cut(
+    Spans* spans, int count, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
     double before, double after,
-) except -1 nogil:
-    """Cut start..stop into spans of equal work, each worth handing over.
+) noexcept nogil:
+    """Cut start..stop into up to `count` spans of equal work.
 
     A column takes `before` nanoseconds if it is below `middle`, else `after`.
     """
     cdef double left = (middle - start) * before, total = left + (stop - middle) * after
     cdef double work, edge
-    cdef int i, count = min(team.worth(total), <int>MOST_SPANS)
-    spans.count, spans.edges[0], spans.edges[count] = count, start - start % BLOCK, stop
+    cdef int i
+    spans.count = count = min(count, <int>MOST_SPANS)
+    spans.edges[0], spans.edges[count] = start - start % BLOCK, stop
     for i in range(1, count):
         work = total * i / count
         edge = start + work / before if work < left else middle + (work - left) / after
-        spans.edges[i] = <Py_ssize_t>edge // BLOCK * BLOCK
+        spans.edges[i] = min(<Py_ssize_t>edge + BLOCK // 2, stop) // BLOCK * BLOCK
+
+
+cdef inline int divide(
+    Spans* spans, Team team, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
+    double before, double after,
+) except -1 nogil:
+    """Do as `cut` does, into as many spans as are worth handing over."""
+    cdef int count = team.worth((middle - start) * before + (stop - middle) * after)
+    cut(spans, count, start, middle, stop, before, after)
     return 0
 
 
