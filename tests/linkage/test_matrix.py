@@ -203,8 +203,24 @@ def test_the_layouts_agree_where_scipy_has_no_answer(method):
 @pytest.mark.parametrize("method", ["average", "median"])
 @pytest.mark.parametrize("shape", ["one long chain", "all pairs first"])
 def test_lazy_rows_have_room_for_the_worst_orders(shape, method):
-    i = np.arange(1500)
-    x = np.sqrt(i) if shape == "one long chain" else i // 2 * 10.0 + i % 2
-    y = pdist(x[:, None])
-    expected = hierarchy.linkage(y, method)
-    np.testing.assert_array_equal(tree_by(LazyRows, y, method, threads=3), expected)
+    for n in (40, 101, 530, 1500):
+        i = np.arange(n)
+        x = np.sqrt(i) if shape == "one long chain" else i // 2 * 10.0 + i % 2
+        y = pdist(x[:, None])
+        expected = hierarchy.linkage(y, method)
+        np.testing.assert_array_equal(tree_by(LazyRows, y, method), expected)
+
+
+@pytest.mark.parametrize("n", [5000, 20_000, 100_000])
+def test_lazy_rows_never_take_over_three_fifths_of_a_condensed_matrix(n):
+    assert lazy_rows.room_needed(n) <= 0.6 * n * (n - 1) / 2
+
+
+@pytest.mark.parametrize("method", ["average", "centroid"])
+def test_threads_share_wide_rows_without_changing_a_bit(method):
+    # Short steps stay on one thread. Rows of 60 columns make them long enough.
+    X = np.random.default_rng(0).integers(3, size=(4500, 60)).astype(float)
+    expected = hierarchy.linkage(X, method)
+    for n_jobs in (2, 5):
+        Z = linkage(X, method, algorithm="matrix", n_jobs=n_jobs)
+        np.testing.assert_array_equal(Z, expected)

@@ -89,7 +89,7 @@ def linkage(
     Distances of a few Euclidean columns are recognised, and take the same routes
     as the rows would.
 
-    The matrix route takes O(n²) time, and at most two thirds of a float64
+    The matrix route takes O(n²) time, and at most three fifths of a float64
     condensed matrix in memory. On few columns the tree route takes about
     O(n log n) time, or O(n²) for "average" and "weighted" above two columns.
 

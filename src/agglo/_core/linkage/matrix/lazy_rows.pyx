@@ -66,23 +66,26 @@ cdef enum:
     AHEAD = 128
 
 # Rough nanoseconds, which decide only how threads share a row: for a distance from
-# another row, for a column of a scan, and for a column of an average step. All steps are
-# shared or none, since one thread would otherwise have to pull in the others' columns.
+# another row, for a column of a scan, and for a column of an average step. All steps
+# are shared or none, or one thread would have to pull in the others' columns.
 cdef double FETCH_COST = 3.5, SCAN_COST = 0.3, STEP_COST = 0.9
 
 
 cdef struct Refresh:
     double* row
     Py_ssize_t column, seen
-    bint is_empty
+    Py_ssize_t start  # the first column that is wanted
+    bint is_empty  # it must be filled from the source first
 
 
 def room_needed(Py_ssize_t n):
     """Count the distances that the rows of n points can take at worst.
 
-    That is n / 2 unions of two points, with a quarter of the columns dead.
+    That is n / 2 unions of two points, with a sixteenth of the columns dead and as much
+    padding as can be, beside the rows of the points and of a merge in hand.
     """
-    return (min(n, POINT_ROWS) + 4) * stride_for(n) + n * (stride_for(n) + 192) // 3
+    unions = (n // 2 + 1) * (stride_for(8 * n // 15) + 2 * PADDING)
+    return unions + (min(n, POINT_ROWS) + 4) * stride_for(n)
 
 
 @cython.final
@@ -137,9 +140,9 @@ cdef class LazyRows(Space):
         columns.seen[column] = columns.time
         if row == NULL:
             row = self.make_row(column, in_use)
-            self.refresh(Refresh(row, column, 0, True), 0)
+            self.refresh(Refresh(row, column, 0, 0, True))
         elif (columns.time - seen) * BLOCK > columns.width:
-            self.refresh(Refresh(row, column, seen, False), 0)
+            self.refresh(Refresh(row, column, seen, 0, False))
         else:  # so few merges are new that most blocks need not be read
             for i in range(2 * seen, 2 * columns.time):
                 c = columns.of_slot[columns.merged[i]]
@@ -169,9 +172,9 @@ cdef class LazyRows(Space):
             give_back(&self.pool, self.columns.row[column])
             self.columns.row[column] = NULL
 
-    cdef int refresh(self, Refresh job, Py_ssize_t start) except -1 nogil:
-        """Bring a row and its minima up to date, from column `start` on."""
-        cdef Py_ssize_t width = self.columns.width
+    cdef int refresh(self, Refresh job) except -1 nogil:
+        """Bring a row and its minima up to date."""
+        cdef Py_ssize_t start = job.start, width = self.columns.width
         cdef Py_ssize_t unions = self.pool.made - self.pool.free_count  # nearly
         cdef double fetched = min(self.columns.time - job.seen, unions) / <double>width
         cdef double points = max(self.n - self.columns.time - unions, 0) / <double>width
@@ -188,15 +191,15 @@ cdef class LazyRows(Space):
         return self.team.run(refresh_block, <void*>self, self.spans.count)
 
     cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
-        cdef Py_ssize_t start = self.spans.edges[span]
-        cdef Py_ssize_t stop = self.spans.edges[span + 1]
+        cdef Py_ssize_t edge = self.spans.edges[span], stop = self.spans.edges[span + 1]
+        cdef Py_ssize_t start = min(max(edge, self.refreshing.start), stop)
         cdef Py_ssize_t i, column = self.refreshing.column
         cdef double* row = self.refreshing.row
         cdef double** rows = self.columns.row
         cdef const double* size = self.columns.size
         cdef int* unions = self.unions_by_span + span * padded(self.n)
         cdef Py_ssize_t count = list_unions(
-            &self.columns, self.refreshing.seen, start, stop, unions
+            &self.columns, self.refreshing.seen, start - start % PADDING, stop, unions
         )
         for i in range(min(count, AHEAD)):
             prefetch(rows[unions[i]] + column, 0, 3)
@@ -211,7 +214,7 @@ cdef class LazyRows(Space):
             row[unions[i]] = rows[unions[i]][column]
         for i in range(max(count - AHEAD, 0), count):
             row[unions[i]] = rows[unions[i]][column]
-        mask_row(row, self.columns.mask, self.columns.width, start, stop)
+        mask_row(row, self.columns.mask, self.columns.width, edge, stop)
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
@@ -241,7 +244,7 @@ cdef class LazyRows(Space):
         cdef double* row = self.spare_row
         if self.columns.row[column] == NULL:
             # A point's earlier columns are the slow ones to read, so leave them out.
-            self.refresh(Refresh(row, column, 0, True), column + 1)
+            self.refresh(Refresh(row, column, 0, column + 1, True))
         else:
             row = self.row_of(column, -1)
         cdef Py_ssize_t best = first_least(row, self.columns.width, column + 1)
@@ -281,16 +284,25 @@ cdef class LazyRows(Space):
                 count += 1
         return count
 
+    cdef int compact_if_due(self) except -1 nogil:
+        """Drop the dead columns, once they are a quarter of all.
+
+        That moves every row, so it is not done sooner, unless the rows have grown to
+        half of a condensed matrix. Then a sixteenth is enough.
+        """
+        cdef Columns* columns = &self.columns
+        cdef Py_ssize_t* kept = self.spare_columns
+        cdef Py_ssize_t dead = columns.width - (self.n - columns.time)
+        cdef bint is_large = self.pool.made * self.pool.stride > self.n * self.n // 4
+        if (16 if is_large else 4) * dead > columns.width + PADDING:
+            drop_dead(columns, kept)
+            self.source.keep(kept, columns.width)
+            pack(&self.pool, self.team, columns.row, kept, columns.width, kept + self.n)
+        return 0
+
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
         cdef Columns* columns = &self.columns
-        # Dropping columns moves every row, so wait until a quarter of them are dead.
-        if 4 * (columns.width - (self.n - columns.time)) > columns.width + PADDING:
-            drop_dead(columns, self.spare_columns)
-            self.source.keep(self.spare_columns, columns.width)
-            pack(
-                &self.pool, self.team, columns.row, self.spare_columns, columns.width,
-                self.spare_columns + self.n,
-            )
+        self.compact_if_due()
         a, b = columns.of_slot[a], columns.of_slot[b]
         self.row_a = self.row_of(a, b)
         self.row_b = self.row_of(b, a)

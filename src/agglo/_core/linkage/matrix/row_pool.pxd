@@ -21,11 +21,14 @@ cdef struct RowPool:
     double** free
 
 
-cdef inline double* take_row(RowPool* pool) noexcept nogil:
+cdef inline double* take_row(RowPool* pool) except NULL nogil:
     if pool.free_count:
         pool.free_count -= 1
         return pool.free[pool.free_count]
     pool.made += 1
+    if pool.made * pool.stride > pool.room:
+        with gil:
+            raise MemoryError("the rows have outgrown their room")
     return pool.start + (pool.made - 1) * pool.stride
 
 

@@ -1,4 +1,4 @@
-"""Share a row of distances among threads, and find its first minimum.
+"""Share a row of distances among threads, and scan it.
 
 Each thread gets one contiguous span. With interleaved spans, each core's prefetcher
 would keep stealing the lines that the others write.
@@ -21,7 +21,9 @@ from agglo._core.runtime.threads cimport Team
 cdef enum:
     LINE = 8  # distances in a cache line, and in the widest vector
     RUN = 512  # columns that are worked on while they are in the first cache
-    BLOCK = 256  # spans are whole blocks
+    # Spans are whole blocks. A block is short enough to scan again after one change,
+    # and long enough that its minima add only 3% to a row.
+    BLOCK = 256
     MOST_SPANS = 15  # so that their edges fit in a cache line
     # Rows are padded to a multiple of this with values that never win.
     PADDING = 32

@@ -2,6 +2,7 @@
 
 At this size writing a column costs less than the bookkeeping of lazy rows. Dead
 columns are masked, and dropped in order whenever they are half of all.
+This is Müllner's stored matrix approach (arXiv:1109.2378), with both triangles kept.
 """
 
 cimport cython
@@ -32,7 +33,7 @@ from agglo._core.runtime.simd cimport (
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
-    POLL_ROWS = 32
+    POLL_ROWS = 32  # filled between two looks at the clock
 
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t width) noexcept nogil:
