@@ -6,5 +6,5 @@ from agglo._core.runtime.threads import Team
 
 class Square(Space):
     def __init__(
-        self, source: Source, method: int, weights: np.ndarray | None, team: Team
+        self, source: Source, method: object, weights: np.ndarray | None, team: Team
     ) -> None: ...
