@@ -24,7 +24,7 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
 # Below this many points the matrix stays in the cache, and the chain is as quick.
-_FEWEST = 1200
+_FEWEST = 700
 # Distances closer than this, relatively, may be in either order in SciPy's arithmetic.
 # Its sums and ours differ by about 1e-15, and by 1e-14 where Ward's formula cancels.
 _MARGIN = 1e-12

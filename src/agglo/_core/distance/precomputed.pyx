@@ -35,7 +35,7 @@ cdef class Precomputed(Source):
     cdef int shift, clamp
     cdef const double* wide
     cdef const float* narrow
-    cdef bint is_narrow, is_square, symmetric, cached, has_dropped
+    cdef bint is_narrow, is_square, symmetric, cached
     cdef Py_ssize_t* point
     cdef Py_ssize_t* offset
 
@@ -99,24 +99,19 @@ cdef class Precomputed(Source):
         else:
             for c from first <= c < last by 8:
                 prefetch(&self.wide[at] + c, 0, 3)
-        if self.is_narrow or self.is_corrected or self.has_dropped:
+        if self.is_narrow or self.is_corrected:
             self.fill(column, start, stop, spare)
             return spare
         return &self.wide[at]
 
     cdef void gather(
-        self, const int* these, int count, const int* those, int other_count,
-        double* out,
+        self, const int* these, const int* those, Py_ssize_t count, double* out
     ) noexcept nogil:
-        cdef Py_ssize_t i, j, a, b, at
+        cdef Py_ssize_t i, at
         for i in range(count):
-            for j in range(other_count):
-                a, b = self.point[these[i]], self.point[those[j]]
-                at = self.offset_of(min(a, b)) + max(a, b)
-                out[i * other_count + j] = (
-                    self.narrow[at] if self.is_narrow else self.wide[at]
-                )
-        self.correct(out, count * other_count)
+            at = self.offset_of(min(these[i], those[i])) + max(these[i], those[i])
+            out[i] = self.narrow[at] if self.is_narrow else self.wide[at]
+        self.correct(out, count)
 
     cdef void retire(self, Py_ssize_t column) noexcept nogil:
         # All retired columns share one address, which stays in the cache.
@@ -124,7 +119,6 @@ cdef class Precomputed(Source):
 
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t c
-        self.has_dropped = True
         for c in range(count):
             self.point[c] = self.point[columns[c]]
             self.offset[c] = self.offset[columns[c]]

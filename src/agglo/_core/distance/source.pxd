@@ -16,8 +16,7 @@ cdef class Source:
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
     ) noexcept nogil
     cdef void gather(
-        self, const int* these, int count, const int* those, int other_count,
-        double* out,
+        self, const int* these, const int* those, Py_ssize_t count, double* out
     ) noexcept nogil
     cdef void retire(self, Py_ssize_t column) noexcept nogil
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil

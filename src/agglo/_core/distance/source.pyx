@@ -18,19 +18,17 @@ cdef class Source:
     cdef const double* view(
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
     ) noexcept nogil:
-        """Return the distances to later columns: in place, or else in `spare`."""
+        """Find distances to later points, in place or in `spare`, before any `keep`."""
         self.fill(column, start, stop, spare)
         return spare
 
     cdef void gather(
-        self, const int* these, int count, const int* those, int other_count,
-        double* out,
+        self, const int* these, const int* those, Py_ssize_t count, double* out
     ) noexcept nogil:
-        """Write the distances between two disjoint sets of columns, row by row."""
-        cdef int i, j
+        """Write the distances of some pairs of different points, before any `keep`."""
+        cdef Py_ssize_t i
         for i in range(count):
-            for j in range(other_count):
-                self.fill(these[i], those[j], those[j] + 1, out + i * other_count + j)
+            self.fill(these[i], those[i], those[i] + 1, out + i)
 
     cdef void retire(self, Py_ssize_t column) noexcept nogil:
         """Allow `fill` to write any distance at all for this column."""

@@ -1,9 +1,8 @@
 """Merge, round by round, the clusters that the lists prove to be each other's nearest.
 
 Under a reducible method such a pair is in the tree, whatever else is merged first
-(Bruynooghe 1977; de Rham 1980). A cluster's candidates are the clusters that hold an
-entry of its members' lists, and it has a bound on all the others. The lists give a
-lower bound for each candidate, and only the best are scored from the distances.
+(Murtagh 1983). A cluster's best candidates are scored from the distances between
+members. The nearest of them is proved if it beats the cluster's bound on all others.
 
 Ties are left alone: a cluster with two nearest is never merged here.
 """
@@ -13,276 +12,181 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memset
 
 from agglo._core.distance.source cimport Source
-from agglo._core.linkage.contraction.lists cimport MOST_LISTED, Entry, List
+from agglo._core.linkage.contraction.candidates cimport (
+    MOST_MEMBERS,
+    Candidate,
+    Cluster,
+    Partition,
+    Point,
+    Search,
+    Tally,
+    bound_maxima,
+    bound_means,
+    bound_wards,
+    keep_within,
+    lead_with_least,
+    members_of,
+)
+from agglo._core.linkage.contraction.lists cimport List
 from agglo._core.linkage.lance_williams cimport Method, Union, merged, read_method
-from agglo._core.linkage.space cimport Merge
+from agglo._core.linkage.space cimport Merge, Neighbour
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
 
 import numpy as np
 
 cdef enum:
-    # These bound the work of one search, whatever the data.
-    MOST_MEMBERS = 16
+    # A search that would read more pairs than two of the largest clusters have gives up.
     MOST_PAIRS = 2 * MOST_MEMBERS * MOST_MEMBERS
-    BAND = 32  # searches in one block of work
-    # A round costs a look at every open cluster, so it must merge one in this many.
+    BATCH = 16  # searches that read their pairs together, so that cache misses overlap
+    BAND = 4 * BATCH  # searches in one block of work
+    # A round looks at every open cluster, so it must merge at least one in this many.
     LEAST_YIELD = 128
     UNPROVED = -1
     GONE = -2
 
 
-cdef struct Point:
-    int cluster, next  # its cluster's slot, and the next member or -1
-    double share  # of its cluster's weight
-
-
-cdef struct Cluster:
-    # Its slot is its highest member, which starts the chain of members.
-    int count, last
-    int nearest  # a slot, UNPROVED or GONE
-    int round  # in which it was made or absorbed
-    double distance  # to the nearest
-    double bound  # on every cluster that is not a candidate
-    double size
-    double variance  # the mean squared distance of its members from their centroid
-
-
-cdef struct Candidate:
-    int slot
-    double low
-
-
-cdef struct Search:
-    int count, candidates
-    int[2 * MOST_MEMBERS] members
-    Candidate[MOST_MEMBERS * MOST_LISTED + 1] found
-    double* tally  # by slot; all 0 between searches
-
-
-cdef inline void lead_with_least(Candidate* found, int count) noexcept nogil:
-    cdef int i, first = 0
-    cdef double least = INFINITY
-    for i in range(count):
-        first = i if found[i].low < least else first
-        least = min(found[i].low, least)
-    found[0], found[first] = found[first], found[0]
-
-
-cdef inline int keep_within(Candidate* found, int count, double limit) noexcept nogil:
-    cdef int i, kept = 0
-    for i in range(count):
-        found[kept] = found[i]
-        kept += found[i].low <= limit
-    return kept
+cdef struct Batch:
+    # One worker's searches, and the pairs of points that they wait for.
+    Search[BATCH] searches
+    int pairs
+    int[(BATCH + 1) * MOST_PAIRS] these, those
+    double[BATCH * MOST_PAIRS] distances
+    Tally tally
 
 
 @cython.final
 cdef class Rounds:
     cdef Source source
     cdef Method method
+    cdef Partition all
     cdef bint averages
-    cdef double margin, lightest
-    cdef Py_ssize_t n, waiting, merged
-    cdef const List* lists
-    cdef const double* weights
-    cdef Point* points
-    cdef Cluster* clusters
+    cdef double lightest
+    cdef Py_ssize_t waiting, merged
     cdef int* queue  # the clusters that wait for a search
-    cdef double* tallies
+    cdef Neighbour* answers  # in the same order
+    # By slot: its nearest, and the round in which it was made or absorbed.
+    cdef Neighbour* nearest
+    cdef int* changed
+    cdef Batch* batches
     cdef Merge* merges
 
-    cdef inline int members_of(self, int slot, int* members) noexcept nogil:
-        cdef int count = 0
-        while slot >= 0:
-            members[count], slot = slot, self.points[slot].next
-            count += 1
-        return count
+    cdef inline double raised(self, double distance) noexcept nogil:
+        return distance + self.all.margin * fabs(distance)
 
-    cdef void bound_means(self, Search* search) noexcept nogil:
-        """Bound the mean over pairs: it is the lists' bounds, less what is listed."""
-        cdef const List* listed
-        cdef Entry entry
-        cdef Point other
-        cdef double* tally = search.tally
-        cdef double share, bound, whole = 0
-        cdef int i, e, count = 0
-        for i in range(search.count):
-            listed = self.lists + search.members[i]
-            share, bound = self.points[search.members[i]].share, listed.bound
-            whole += share * bound
-            for e in range(listed.count):
-                entry = listed.entries[e]
-                other = self.points[entry.point]
-                search.found[count].slot = other.cluster
-                count += tally[other.cluster] == 0
-                tally[other.cluster] += share * other.share * (bound - entry.low)
-        whole -= self.margin * fabs(whole)
-        for i in range(count):
-            search.found[i].low = whole - tally[search.found[i].slot] * (1 + self.margin)
-            tally[search.found[i].slot] = 0
-        search.candidates = count
-
-    cdef void bound_centroids(self, Search* search) noexcept nogil:
-        """Do the same for Ward's distance, through the squares between members.
-
-        Points of weights v and w at a Ward's distance t are t² (v + w) / 2vw apart.
-        """
-        cdef const List* listed
-        cdef Entry entry
-        cdef const Cluster* own = self.clusters + search.members[0]
-        cdef const Cluster* other
-        cdef double* tally = search.tally
-        cdef double weight, bound, low, whole = 0, weighed = 0
-        cdef int i, e, slot, count = 0
-        for i in range(search.count):
-            listed = self.lists + search.members[i]
-            weight = self.weights[search.members[i]]
-            bound = <double>listed.bound * max(listed.bound, 0)
-            whole += bound
-            weighed += weight * bound
-            for e in range(listed.count):
-                entry = listed.entries[e]
-                slot = search.found[count].slot = self.points[entry.point].cluster
-                count += tally[slot] == 0
-                tally[slot] += (weight + self.weights[entry.point]) * (
-                    bound - <double>entry.low * max(entry.low, 0)
+    cdef void search(self, Batch* batch, Py_ssize_t start, int count) noexcept nogil:
+        """Find the nearest of some queued clusters, where one is clearly nearest."""
+        cdef Search* search
+        cdef double limit
+        cdef int s
+        # The most promising candidate is scored first, and rules out most others.
+        for s in range(count):
+            self.open_search(self.queue[start + s], &batch.searches[s], batch.tally)
+        self.score(batch, count, 0, 1)
+        for s in range(count):
+            search = &batch.searches[s]
+            if search.candidates:
+                limit = self.all.clusters[search.members[0]].bound
+                limit = min(self.raised(search.found[0].low), limit)
+                search.candidates = 1 + keep_within(
+                    &search.found[1], search.candidates - 1, limit
                 )
-        for i in range(count):
-            slot = search.found[i].slot
-            other = self.clusters + slot
-            low = (
-                (whole * other.size + weighed * other.count) * (1 - self.margin)
-                - tally[slot]
-                - 2 * own.size * other.size * (own.variance + other.variance)
-            )
-            search.found[i].low = sqrt(max(low, 0) / (own.size + other.size))
-            tally[slot] = 0
-        search.candidates = count
+        self.score(batch, count, 1, MOST_PAIRS + 2)
+        for s in range(count):
+            self.answers[start + s] = self.conclude(&batch.searches[s])
 
-    cdef void bound_maxima(self, Search* search) noexcept nogil:
-        """Bound the longest distance. Only the list that reaches furthest names anyone.
+    cdef void open_search(self, int slot, Search* search, Tally tally) noexcept nogil:
+        cdef int c
+        search.count = members_of(self.all.points, slot, search.members)
+        if self.averages:
+            bound_means(self.all, search, tally)
+        elif self.method.euclidean:
+            bound_wards(self.all, search, tally)
+        else:
+            bound_maxima(self.all, search, tally)
+        for c in range(search.candidates if search.count > 1 else 0):
+            if search.found[c].slot == slot:
+                search.candidates -= 1
+                search.found[c] = search.found[search.candidates]
+                break
+        if search.candidates:
+            lead_with_least(search.found, search.candidates)
+            if search.found[0].low >= self.all.clusters[slot].bound:
+                search.candidates = 0
 
-        A cluster that is not wholly in that list lies beyond its bound.
-        """
-        cdef const List* listed = self.lists + search.members[0]
-        cdef double* tally = search.tally
-        cdef int i, e, slot, count = 0
-        for i in range(1, search.count):
-            if self.lists[search.members[i]].bound > listed.bound:
-                listed = self.lists + search.members[i]
-        cdef double bound = listed.bound
-        for e in range(listed.count):
-            slot = search.found[count].slot = self.points[listed.entries[e].point].cluster
-            tally[slot] += 1
-            count += tally[slot] == self.clusters[slot].count
-        for e in range(listed.count):
-            tally[self.points[listed.entries[e].point].cluster] = 0
-        for i in range(count):
-            search.found[i].low = -INFINITY
-        search.candidates = count
-        cdef int member, c
-        for member in range(search.count):
-            listed = self.lists + search.members[member]
-            for e in range(listed.count):
-                slot = self.points[listed.entries[e].point].cluster
-                tally[slot] += 1
-                tally[self.n + slot] = max(
-                    tally[self.n + slot], 1 / (<double>listed.bound - listed.entries[e].low)
+    cdef Neighbour conclude(self, Search* search) noexcept nogil:
+        if search.candidates == 0:
+            return Neighbour(UNPROVED, 0)
+        lead_with_least(search.found, search.candidates)
+        cdef Candidate best = search.found[0]
+        cdef double limit = self.raised(best.low)
+        if limit >= self.all.clusters[search.members[0]].bound or keep_within(
+            &search.found[1], search.candidates - 1, limit
+        ):
+            return Neighbour(UNPROVED, 0)
+        return Neighbour(best.slot, best.low)
+
+    cdef void score(self, Batch* batch, int count, int first, int stop) noexcept nogil:
+        """Replace the bounds of candidates first..stop-1 by their distances."""
+        cdef Search* search
+        cdef int s, c, at = 0
+        batch.pairs = 0
+        for s in range(count):
+            self.ask(batch, &batch.searches[s], first, stop)
+        self.source.gather(batch.these, batch.those, batch.pairs, batch.distances)
+        for s in range(count):
+            search = &batch.searches[s]
+            for c in range(first, min(stop, search.candidates)):
+                search.found[c].low = self.distance(
+                    search, &batch.those[at], &batch.distances[at]
                 )
-            for c in range(count):
-                slot = search.found[c].slot
-                bound = listed.bound
-                if tally[slot] == self.clusters[slot].count:
-                    bound -= (1 + self.margin) / tally[self.n + slot]
-                search.found[c].low = max(search.found[c].low, bound)
-            for e in range(listed.count):
-                slot = self.points[listed.entries[e].point].cluster
-                tally[slot] = tally[self.n + slot] = 0
+                at += search.count * self.all.clusters[search.found[c].slot].count
 
-    cdef bint score(self, Search* search, Candidate* found, int count) noexcept nogil:
-        """Replace some candidates' bounds by their distances, if that is little work.
-
-        All pairs of members are asked for at once, so that the cache misses overlap.
-        """
-        cdef int[MOST_PAIRS + 2 * MOST_MEMBERS] others
-        cdef double[MOST_PAIRS] pairs
-        cdef int c, start = 0, width = 0
-        for c in range(count):
-            width += self.members_of(found[c].slot, &others[width])
-            if width * search.count > MOST_PAIRS:
-                return False
-        self.source.gather(others, width, search.members, search.count, pairs)
-        for c in range(count):
-            found[c].low = self.distance(
-                search, &others[start], &pairs[start * search.count]
-            )
-            start += self.clusters[found[c].slot].count
-        return True
+    cdef void ask(
+        self, Batch* batch, Search* search, int first, int stop
+    ) noexcept nogil:
+        """Add a search's pairs to the batch, or end it if they are too many."""
+        cdef int c, i, other, at = batch.pairs
+        for c in range(first, min(stop, search.candidates)):
+            other = search.found[c].slot
+            while other >= 0:
+                for i in range(search.count):
+                    batch.these[at + i], batch.those[at + i] = search.members[i], other
+                at, other = at + search.count, self.all.points[other].next
+            if at - batch.pairs > MOST_PAIRS:
+                search.candidates = 0
+                return
+        batch.pairs = at
 
     cdef inline double distance(
-        self, Search* search, const int* others, const double* pairs
+        self, Search* search, const int* those, const double* distances
     ) noexcept nogil:
         """Return the distance to a cluster, from the distances between members."""
-        cdef const Cluster* a = self.clusters + search.members[0]
-        cdef const Cluster* b = self.clusters + others[0]
+        cdef const Point* points = self.all.points
+        cdef const Cluster* a = self.all.clusters + search.members[0]
+        cdef const Cluster* b = self.all.clusters + those[0]
         cdef double d, part, total = 0
         cdef int i, j
         if not (self.averages or self.method.euclidean):
-            total = pairs[0]
+            total = distances[0]
             for i in range(a.count * b.count):
-                total = max(total, pairs[i])
+                total = max(total, distances[i])
             return total
         for j in range(b.count):
             part = 0
             for i in range(a.count):
-                d = pairs[j * a.count + i]
-                part += self.points[search.members[i]].share * (
-                    d if self.averages else d * d
-                )
-            total += self.points[others[j]].share * part
+                d = distances[j * a.count + i]
+                part += points[search.members[i]].share * (d if self.averages else d * d)
+            total += points[those[j * a.count]].share * part
         if self.averages:
             return total
         total = max(total - a.variance - b.variance, 0)
         return sqrt(total * (2 * a.size * b.size / (a.size + b.size)))
 
-    cdef void find_nearest(self, int slot, Search* search) noexcept nogil:
-        """Give a cluster its nearest, if that is clearly nearer than any other."""
-        cdef Cluster* own = self.clusters + slot
-        cdef Candidate* found = search.found
-        cdef int i, count
-        search.count = self.members_of(slot, search.members)
-        if self.averages:
-            self.bound_means(search)
-        elif self.method.euclidean:
-            self.bound_centroids(search)
-        else:
-            self.bound_maxima(search)
-        own.nearest = UNPROVED
-        for i in range(search.candidates):
-            found[i].low = INFINITY if found[i].slot == slot else found[i].low
-        # The most promising candidate is scored first, and rules out most others.
-        lead_with_least(found, search.candidates)
-        if search.candidates == 0 or found[0].low >= own.bound:
-            return
-        self.score(search, found, 1)
-        count = keep_within(
-            found + 1, search.candidates - 1, min(self.raised(found[0].low), own.bound)
-        )
-        if count and not self.score(search, found + 1, count):
-            return
-        lead_with_least(found, count + 1)
-        cdef double limit = self.raised(found[0].low)
-        if limit < own.bound and keep_within(found + 1, count, limit) == 0:
-            own.nearest, own.distance = found[0].slot, found[0].low
-
-    cdef inline double raised(self, double distance) noexcept nogil:
-        return distance + self.margin * fabs(distance)
-
     cdef void join(self, int low, int high, int round) noexcept nogil:
-        cdef Cluster* a = self.clusters + low
-        cdef Cluster* b = self.clusters + high
-        cdef double height = b.distance, size = a.size + b.size
+        cdef Cluster* a = self.all.clusters + low
+        cdef Cluster* b = self.all.clusters + high
+        cdef double height = self.nearest[high].distance, size = a.size + b.size
         cdef double share_a = a.size / size if self.method.uses_sizes else 0.5
         cdef double share_b = b.size / size if self.method.uses_sizes else 0.5
         cdef double bound = merged(
@@ -297,52 +201,57 @@ cdef class Rounds:
             )
         self.relabel(low, high, share_a)
         self.relabel(high, high, share_b)
-        self.points[b.last].next = low
+        self.all.points[b.last].next = low
         b.count, b.last, b.size, b.bound = a.count + b.count, a.last, size, bound
-        a.nearest, b.nearest, a.round, b.round = GONE, UNPROVED, round, round
+        self.nearest[low].slot, self.nearest[high].slot = GONE, UNPROVED
+        self.changed[low] = self.changed[high] = round
         self.merges[self.merged] = Merge(low, high, height, 0)
         self.merged += 1
 
     cdef inline void relabel(self, int member, int slot, double share) noexcept nogil:
         while member >= 0:
-            self.points[member].cluster = slot
-            self.points[member].share *= share
-            member = self.points[member].next
+            self.all.points[member].cluster = slot
+            self.all.points[member].share *= share
+            member = self.all.points[member].next
 
     cdef int run(self, int* open, Team team) except -1 nogil:
-        """Merge until few merges are left to prove. `open` has room for each slot."""
-        cdef Py_ssize_t i, before, count = 0, opened, round = 0
-        cdef int slot, other
-        cdef Cluster* clusters = self.clusters
+        """Merge until few merges are left to prove. `open` has room for each slot.
+
+        A cluster stays open while it has a proved nearest, and searches again when
+        that one merges. Merges bring nothing nearer, so a failed search is final.
+        """
+        cdef Py_ssize_t i, before, opened, count = 0
+        cdef int slot, other, round = 0
+        cdef Neighbour* nearest = self.nearest
         while self.waiting:
-            round += 1
             team.run(search_block, <void*>self, (self.waiting + BAND - 1) // BAND)
-            before = self.merged
+            round, before = round + 1, self.merged
+            for i in range(self.waiting):
+                nearest[self.queue[i]] = self.answers[i]
             for i in range(self.waiting):
                 slot = open[count] = self.queue[i]
-                count += 1
-                other = clusters[slot].nearest
-                if other >= 0 and clusters[other].nearest == slot:
+                count, other = count + 1, nearest[slot].slot
+                if other >= 0 and nearest[other].slot == slot:
                     self.join(min(slot, other), max(slot, other), round)
             if (self.merged - before) * LEAST_YIELD < count:
                 break
             opened, count, self.waiting = count, 0, 0
             for i in range(opened):
                 slot = open[count] = self.queue[self.waiting] = open[i]
-                other = clusters[slot].nearest
-                if other >= 0 and clusters[other].round < round:
+                other = nearest[slot].slot
+                if other >= 0 and self.changed[other] < round:
                     count += 1
-                elif other >= 0 or other != GONE and clusters[slot].round == round:
-                    self.waiting += clusters[slot].count <= MOST_MEMBERS
+                elif other >= 0 or other != GONE and self.changed[slot] == round:
+                    self.waiting += self.all.clusters[slot].count <= MOST_MEMBERS
         return 0
 
 
 cdef void search_block(void* job, Py_ssize_t band, int worker) noexcept nogil:
-    cdef Search search
-    cdef Py_ssize_t i
-    search.tally = (<Rounds>job).tallies + 2 * worker * (<Rounds>job).n
-    for i in range(band * BAND, min((band + 1) * BAND, (<Rounds>job).waiting)):
-        (<Rounds>job).find_nearest((<Rounds>job).queue[i], &search)
+    cdef Py_ssize_t start, stop = min((band + 1) * BAND, (<Rounds>job).waiting)
+    for start from band * BAND <= start < stop by BATCH:
+        (<Rounds>job).search(
+            (<Rounds>job).batches + worker, start, min(stop - start, BATCH)
+        )
 
 
 def prove_merges(
@@ -357,29 +266,32 @@ def prove_merges(
     """
     cdef Rounds job = Rounds()
     cdef Buffers buffers = Buffers()
-    cdef Py_ssize_t i, n = source.n
+    cdef Py_ssize_t i, n = source.n, workers = min(team.size, n // BAND + 1)
     merges, slots, facts = np.empty((n, 4)), np.empty(n, np.intc), np.empty((2, n))
     cdef double[:, ::1] out = merges, by_point = facts
     cdef int[::1] slot_of = slots
+    cdef Point* points = <Point*>buffers.take(n, sizeof(Point))
+    cdef Cluster* clusters = <Cluster*>buffers.take(n, sizeof(Cluster))
+    cdef double* tallies = buffers.reals(2 * n * workers)
+    job.all = Partition(<const List*>&lists[0, 0], &weights[0], points, clusters, margin)
     job.source, job.method, job.averages = source, read_method(method), method.averages
-    job.n, job.margin, job.lightest = n, margin, INFINITY
-    job.lists, job.weights = <const List*>&lists[0, 0], &weights[0]
-    job.points = <Point*>buffers.take(n, sizeof(Point))
-    job.clusters = <Cluster*>buffers.take(n, sizeof(Cluster))
-    job.queue, job.merges = buffers.ints(2 * n + 2), <Merge*>&out[0, 0]
-    job.tallies = buffers.reals(2 * n * team.size)
+    job.queue, job.changed = buffers.ints(2 * n + 2), buffers.ints(n)
+    job.nearest = <Neighbour*>buffers.take(2 * n, sizeof(Neighbour))
+    job.answers, job.merges = job.nearest + n, <Merge*>&out[0, 0]
+    job.batches, job.lightest = <Batch*>buffers.take(workers, sizeof(Batch)), INFINITY
     with nogil:
-        memset(job.tallies, 0, 2 * n * team.size * sizeof(double))
+        memset(tallies, 0, 2 * n * workers * sizeof(double))
+        for i in range(workers):
+            job.batches[i].tally = Tally(tallies + 2 * n * i, tallies + 2 * n * i + n)
         for i in range(n):
-            job.points[i] = Point(i, -1, 1)
-            job.clusters[i] = Cluster(
-                1, i, UNPROVED, 0, 0, job.lists[i].bound, weights[i], 0
-            )
+            points[i] = Point(i, -1, 1)
+            clusters[i] = Cluster(1, i, job.all.lists[i].bound, weights[i], 0)
+            job.nearest[i], job.changed[i] = Neighbour(UNPROVED, 0), 0
             job.lightest = min(job.lightest, weights[i])
             job.queue[job.waiting] = i
             job.waiting += not pinned[i]
         job.run(job.queue + n + 1, team)
         for i in range(n):
-            slot_of[i], by_point[0, i] = job.points[i].cluster, job.points[i].share
-            by_point[1, i] = job.clusters[slot_of[i]].variance
+            slot_of[i], by_point[0, i] = points[i].cluster, points[i].share
+            by_point[1, i] = clusters[slot_of[i]].variance
     return merges[:job.merged], slots, facts[0], facts[1]
