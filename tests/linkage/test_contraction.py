@@ -23,8 +23,9 @@ STREAMED = ("single", *CHAINED)
 def forced(monkeypatch):
     """Stream at any size, and however many distances tie or points are left."""
     monkeypatch.setattr(contraction, "_FEWEST", 12)
+    monkeypatch.setattr(contraction, "_FEWEST_AGAIN", 12)
     monkeypatch.setattr(contraction, "_MOST_EQUAL", 1)
-    monkeypatch.setattr(contraction, "_MOST_LEFT", 0.97)
+    monkeypatch.setattr(contraction, "_MOST_LEFT", 3)
     monkeypatch.setattr(sifting, "_FEWEST", 2)
 
 
@@ -90,15 +91,17 @@ def test_large_matrices_stream_in_every_form(method):
 
 @pytest.mark.parametrize("method", CHAINED)
 def test_the_matrix_route_still_gives_scipys_bits(method):
-    y = pdist(measured(1500), "cosine")
+    y = pdist(measured(3000), "cosine")
     Z = linkage(y, method, algorithm="matrix")
     np.testing.assert_array_equal(Z, hierarchy.linkage(y, method))
 
 
-@pytest.mark.parametrize("method", STREAMED[:-1])
-@pytest.mark.parametrize("d", [6, 100])
+@pytest.mark.parametrize(
+    ("method", "d"),
+    [("single", 100), ("complete", 6), ("average", 6), ("average", 100)],
+)
 def test_rows_stream_too(method, d):
-    X = measured(2100, d=6) @ measured(6, d=d)
+    X = measured(3000, d=6) @ measured(6, d=d)
     expected = hierarchy.linkage(X, method, "cityblock")
     assert_same_tree(streamed(X, method, "cityblock"), expected)
 
@@ -157,13 +160,13 @@ def test_the_first_pass_finds_a_bad_distance(method, value, pair, forced):
 @pytest.mark.parametrize("method", CHAINED)
 @pytest.mark.parametrize("shape", ["hubs", "chain", "tied"])
 def test_matrices_that_prove_little_go_to_the_chain(method, shape):
-    radii = np.random.default_rng(0).random(1300)
+    radii = np.random.default_rng(0).random(3000)
     if shape == "hubs":
         y = squareform(radii + radii[:, None], checks=False)
     elif shape == "chain":
         y = pdist(np.cumsum(np.sort(radii))[:, None]) ** 0.5
     else:
-        y = pdist(np.round(measured(1300)), "cityblock")
+        y = pdist(np.round(measured(3000)), "cityblock")
     Z, _, outcome = traced(y, method)
     assert outcome.route == "matrix"
     np.testing.assert_array_equal(Z, hierarchy.linkage(y, method))

@@ -24,7 +24,11 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
 # Below this many points the matrix stays in the cache, and the chain is as quick.
-_FEWEST = 700
+_FEWEST = 3000
+# A reduced matrix is worth contracting for longer: the threads and memory are at hand.
+_FEWEST_AGAIN = 700
+# Each distance is read twice. With more columns to compute it from, that loses.
+_DEEPEST = 16
 # Distances closer than this, relatively, may be in either order in SciPy's arithmetic.
 # Its sums and ours differ by about 1e-15, and by 1e-14 where Ward's formula cancels.
 _MARGIN = 1e-12
@@ -46,9 +50,10 @@ class _Level(NamedTuple):
     pinned: np.ndarray
 
 
-def suits(method: Method, n: int) -> bool:
-    """Say whether contraction is worth trying on n observations."""
-    return method.reducible and not method.spanning and n >= _FEWEST
+def suits(method: Method, n: int, depth: int = 0) -> bool:
+    """Say whether to try it on n points, whose distances each read `depth` columns."""
+    uses_chain = method.reducible and not method.spanning
+    return uses_chain and n >= _FEWEST and depth <= _DEEPEST
 
 
 class Contraction:
@@ -80,7 +85,6 @@ class Contraction:
             if not (doubted := history.doubted | history.inexact & tied).any():
                 return history.merges
             self.first.pinned[doubts.find_members(history.merges, doubted, n)] = True
-        self.team.report(0)
         return None
 
     def _attempt(self, history: doubts.History) -> bool:
@@ -88,11 +92,15 @@ class Contraction:
         level, lists = self.first, self.lists
         while lists is not None and (smaller := self._contract(level, lists, history)):
             level = smaller
-            lists = self._find_lists(level)[0] if level.source.n >= _FEWEST else None
+            lists = (
+                self._find_lists(level)[0] if level.source.n >= _FEWEST_AGAIN else None
+            )
         if level is self.first:
             return False
         space = lazy_rows.LazyRows(level.source, self.method, level.weights, self.team)
-        watched = doubts.Watched(space, history, level.slots, _MARGIN)
+        # A maximum is the same in any order, so only sums put a choice in doubt.
+        margin = _MARGIN if self.method.averages or self.method.euclidean else 0
+        watched = doubts.Watched(space, history, level.slots, margin)
         nn_chain.follow_chain(watched, np.empty((level.source.n - 1, 4)))
         return True
 
@@ -110,17 +118,21 @@ class Contraction:
             merges, slots, shares, variances = rounds.prove_merges(
                 source, lists, self.method, weights, level.pinned, _MARGIN, self.team
             )
-            if not 1 < (left := n - len(merges)) <= _MOST_LEFT * n:
+            tied = _are_tied(merges[:, 2]).view(np.uint8)
+            level.pinned[doubts.find_members(merges, tied, n)] = True
+            left, pinned = n - len(merges), np.count_nonzero(level.pinned)
+            # Pinned points count thrice, since they make a second attempt likely.
+            if not 1 < left < n or left + 2 * pinned > _MOST_LEFT * n:
                 return None
-            if not (tied := _are_tied(merges[:, 2])).any():
+            if not tied.any():
                 break
-            level.pinned[doubts.find_members(merges, tied.view(np.uint8), n)] = True
         history.add(merges, level.slots)
         is_left = slots == np.arange(n)
         labels = (np.cumsum(is_left, dtype=np.intc) - 1)[slots]
         values = reduce.reduce_matrix(
             source, self.method, labels, shares, variances[is_left], self.team
         )
+        self.team.report(1 - (1 - self.team.done) * (left / n) ** 2)
         return _Level(
             precomputed.Precomputed(values, left),
             np.bincount(labels, weights),

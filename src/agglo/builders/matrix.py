@@ -25,7 +25,7 @@ _WIDE, _VERY_WIDE = 24, 64
 
 def bytes_needed(n: int, method: Method, d: int) -> int:
     """Return the most that n rows of d columns take, if there is room for it."""
-    return _bytes_needed(n, method, _is_wide(n, d))
+    return _bytes_needed(n, method, is_wide(n, d))
 
 
 def _bytes_needed(n: int, method: Method, store: bool) -> int:
@@ -38,7 +38,7 @@ def check_room(n: int, method: Method, store: bool, way_out: str) -> None:
     require_memory(_bytes_needed(n, method, store), job, way_out)
 
 
-def _is_wide(n: int, d: int) -> bool:
+def is_wide(n: int, d: int) -> bool:
     """Say whether to compute all distances at once, rather than a row at a time."""
     return d > (_WIDE if n <= TRIVIAL else _VERY_WIDE)
 
@@ -46,7 +46,7 @@ def _is_wide(n: int, d: int) -> bool:
 def open_rows(points: Points, method: Method, team: Team) -> Source:
     """Return the distances of rows. Stored or not, they have the same bits."""
     n, d = len(points.rows), points.depth
-    store = _is_wide(n, d) and has_room(_bytes_needed(n, method, store=True))
+    store = is_wide(n, d) and has_room(_bytes_needed(n, method, store=True))
     return open_points(points, team, store)
 
 
@@ -55,7 +55,7 @@ def merge_points(
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
     n, d = len(points.rows), points.depth
-    if method.spanning and points.metric == "euclidean" and not _is_wide(n, d):
+    if method.spanning and points.metric == "euclidean" and not is_wide(n, d):
         squares = open_points(points._replace(metric="sqeuclidean"), team)
         prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
         return merges

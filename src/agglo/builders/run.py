@@ -83,12 +83,13 @@ def _first_pass(
     problem: Problem, plan: Plan, n: int, sizes: np.ndarray | None, team: Team
 ) -> _Begin | None:
     """Return the start of a way that reads the distances in order, if one suits."""
-    if sifting.suits(problem.method, n):
+    method, points = problem.method, problem.points
+    is_stored = points is None or matrix.is_wide(n, points.depth)
+    if is_stored and sifting.suits(method, n):
         return lambda source: sifting.Sifting(source, team)
-    if plan.contracts and contraction.suits(problem.method, n):
-        return lambda source: contraction.Contraction(
-            source, problem.method, sizes, team
-        )
+    depth = 0 if points is None or is_stored else points.depth
+    if plan.contracts and contraction.suits(method, n, depth):
+        return lambda source: contraction.Contraction(source, method, sizes, team)
     return None
 
 
@@ -100,16 +101,18 @@ def _by_source(
     team: Team,
 ) -> Outcome:
     """Read the distances in order if that serves, and otherwise as they are needed."""
-    given, squared = problem.given, problem.method.euclidean
+    given, method = problem.given, problem.method
     if begin and source is None and given.are_distances:
-        source, begun = distances.open_by_pass(given, team, squared, not squared, begin)
+        source, begun = distances.open_by_pass(
+            given, team, method.euclidean, method.takes_similarities, begin
+        )
     else:
         source = source or _open_distances(problem, team)
         begun = begin(source) if begin else None
     if begun and (merges := begun.merge()) is not None:
         return Outcome(merges, source.exponent, begun.route)
     del begun
-    merges = matrix.merge_source(source, problem.method, sizes, team)
+    merges = matrix.merge_source(source, method, sizes, team)
     return Outcome(merges, source.exponent, "matrix")
 
 

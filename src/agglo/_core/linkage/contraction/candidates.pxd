@@ -129,12 +129,15 @@ cdef inline void count_entries(
     cdef double low
     for e in range(listed.count):
         slot, low = all.points[listed.entries[e].point].cluster, listed.entries[e].low
-        tally.highest[slot] = max(tally.highest[slot] if tally.total[slot] else low, low)
+        low = max(low, tally.highest[slot]) if tally.total[slot] else low
+        tally.highest[slot] = low
         tally.total[slot] += 1
 
 
-cdef inline void bound_maxima(Partition all, Search* search, Tally tally) noexcept nogil:
-    """Bound the longest distance. A candidate is wholly in the list that goes furthest."""
+cdef inline void bound_maxima(
+    Partition all, Search* search, Tally tally
+) noexcept nogil:
+    """Bound the longest distance. A candidate is wholly in the widest of the lists."""
     cdef const List* widest = all.lists + search.members[0]
     cdef const List* listed
     cdef Candidate* found = search.found

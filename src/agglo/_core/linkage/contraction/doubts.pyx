@@ -60,7 +60,7 @@ cdef class Watched(Space):
     """Passes the chain's questions to `space`, whose clusters have these `slots`.
 
     It adds the merges to `history`, and doubts each inexact cluster that is part of a
-    choice between distances within a relative `margin`.
+    choice between distances within a relative `margin`, unless that is 0.
     """
 
     cdef Space space
@@ -96,6 +96,8 @@ cdef class Watched(Space):
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
         self.space.nearest(slot, previous, found)
+        if self.margin == 0:
+            return 0
         cdef double limit = found.distance + self.margin * fabs(found.distance)
         cdef Py_ssize_t i, count = self.space.within(slot, limit, self.near)
         if count > 1:

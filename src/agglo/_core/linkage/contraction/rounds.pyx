@@ -36,7 +36,7 @@ from agglo._core.runtime.threads cimport Team
 import numpy as np
 
 cdef enum:
-    # A search that would read more pairs than two of the largest clusters have gives up.
+    # A search gives up if it would read more pairs than one large candidate can need.
     MOST_PAIRS = 2 * MOST_MEMBERS * MOST_MEMBERS
     BATCH = 16  # searches that read their pairs together, so that cache misses overlap
     BAND = 4 * BATCH  # searches in one block of work
@@ -176,7 +176,8 @@ cdef class Rounds:
             part = 0
             for i in range(a.count):
                 d = distances[j * a.count + i]
-                part += points[search.members[i]].share * (d if self.averages else d * d)
+                d = d if self.averages else d * d
+                part += points[search.members[i]].share * d
             total += points[those[j * a.count]].share * part
         if self.averages:
             return total
@@ -273,7 +274,8 @@ def prove_merges(
     cdef Point* points = <Point*>buffers.take(n, sizeof(Point))
     cdef Cluster* clusters = <Cluster*>buffers.take(n, sizeof(Cluster))
     cdef double* tallies = buffers.reals(2 * n * workers)
-    job.all = Partition(<const List*>&lists[0, 0], &weights[0], points, clusters, margin)
+    cdef const List* listed = <const List*>&lists[0, 0]
+    job.all = Partition(listed, &weights[0], points, clusters, margin)
     job.source, job.method, job.averages = source, read_method(method), method.averages
     job.queue, job.changed = buffers.ints(2 * n + 2), buffers.ints(n)
     job.nearest = <Neighbour*>buffers.take(2 * n, sizeof(Neighbour))
@@ -285,7 +287,7 @@ def prove_merges(
             job.batches[i].tally = Tally(tallies + 2 * n * i, tallies + 2 * n * i + n)
         for i in range(n):
             points[i] = Point(i, -1, 1)
-            clusters[i] = Cluster(1, i, job.all.lists[i].bound, weights[i], 0)
+            clusters[i] = Cluster(1, i, listed[i].bound, weights[i], 0)
             job.nearest[i], job.changed[i] = Neighbour(UNPROVED, 0), 0
             job.lightest = min(job.lightest, weights[i])
             job.queue[job.waiting] = i
