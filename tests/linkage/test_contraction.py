@@ -72,7 +72,7 @@ def test_a_few_ties_fall_as_scipys_do_and_keep_the_route(method, forced):
 def test_awkward_rows_give_scipys_tree(kind, method, forced):
     for n, d in (2, 1), (33, 2), (70, 2), (290, 3), (530, 8):
         y = pdist(awkward(kind, n, d), "cityblock")
-        assert_same_tree(linkage(y, method), hierarchy.linkage(y, method))
+        assert_same_tree(traced(y, method)[0], hierarchy.linkage(y, method))
 
 
 @pytest.mark.parametrize("method", STREAMED)
@@ -141,7 +141,7 @@ def test_any_scale_gives_the_same_tree(method, power, forced):
     y = pdist(measured(200))
     expected = hierarchy.linkage(y, method)
     expected[:, 2] *= 2.0**power
-    assert_same_tree(linkage(y * 2.0**power, method), expected)
+    assert_same_tree(traced(y * 2.0**power, method)[0], expected)
 
 
 @pytest.mark.parametrize("method", ["single", "average"])

@@ -16,7 +16,8 @@ def traced(*arguments, **options):
         return seen[1]
 
     with patch.object(agglomerative, "run", spy):
-        Z = linkage(*arguments, **options)
+        # A tiny call with no options would skip the plan.
+        Z = linkage(*arguments, **{"n_jobs": -1} | options)
     return Z, *seen
 
 
