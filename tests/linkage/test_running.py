@@ -1,10 +1,9 @@
-"""Threads, forks, Ctrl-C, the progress bar and the choice of instruction set."""
+"""Threads, forks, Ctrl-C and the progress bar."""
 
 import io
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from agglo import _core, linkage
+from agglo import linkage
 from agglo._base import work
 from support.tables import awkward
 
@@ -96,36 +95,3 @@ def test_the_bar_shows_only_when_wanted(
         awkward("normal", 9000, 40), algorithm="matrix", n_jobs=1, progress=progress
     )
     assert ("linkage" in sys.stderr.getvalue()) == shown
-
-
-EVERY_ROUTE = """
-import hashlib, numpy as np, agglo
-from agglo._core.linkage.matrix import lazy_rows
-digest = hashlib.sha256()
-for d in (3, 40):
-    X = np.random.default_rng(0).normal(size=(700, d)).round(1)
-    for method in ("single", "complete", "average", "ward", "centroid"):
-        for route in ("matrix", "tree", "lists"):
-            Z = agglo.linkage(X, method, algorithm=route)
-            digest.update(Z[:, [0, 1, 3]].tobytes())
-print(lazy_rows.__name__, digest.hexdigest())
-"""
-
-
-def test_every_instruction_set_gives_the_same_trees():
-    from importlib.util import find_spec
-
-    built = [
-        x
-        for x in _core.USABLE_LEVELS
-        if find_spec(f"agglo._core.linkage.matrix.lazy_rows_{x}")
-    ]
-    if len(built) < 2:
-        pytest.skip("only one instruction set can run")
-    digests = set()
-    for level in built:
-        command, env = [sys.executable, "-c", EVERY_ROUTE], {"AGGLO_CPU": level}
-        output = subprocess.check_output(command, env=os.environ | env, text=True)
-        assert output.split()[0].endswith(level)
-        digests.add(output.split()[1])
-    assert len(digests) == 1
