@@ -54,7 +54,8 @@ QUADRATIC_READERS = [
     [
         ([[0, 1e9, 1, 2]], "row 0, column 1 has 1000000000, but only clusters 0 to 1"),
         ([[0, 1, np.nan, 2]], "row 0, column 2 has nan"),
-        ([[0, 1, 1, 2], [2, 3, np.inf, 3]], "row 1, column 2 has inf"),
+        ([[0, 1, np.inf, 2], [2, 3, 1, 3]], "row 1, column 2 has 1, but only infinite"),
+        ([[0, 1, -np.inf, 2]], "row 0, column 2 has -inf"),
         ([[0, 1, -1, 2], [2, 3, 1, 3]], "not negative"),
         ([[0, 1, 1, 2], [2, 3, 2, 2]], "row 1, column 3 has 2, but .* hold 3"),
         ([[0, 1, 1, 9], [2, 3, 2, 3]], "excessive observations"),

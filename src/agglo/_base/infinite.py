@@ -1,13 +1,15 @@
 """Given distances of +inf, which mark the pairs that must stay apart."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from agglo._base.checks import in_bands
 from agglo._base.distances import condensed
-from agglo._base.forms import Fault, NotDistances
+from agglo._base.forms import Fault, NotDistances, refusal
 from agglo._base.observations import Observations
 from agglo._core.runtime.threads import Team
 
@@ -47,11 +49,31 @@ def with_stand_in(given: Observations, bits: int) -> tuple[Observations, float, 
     return replace(given, values=in_bands(convert, given.values)), bound, exponent
 
 
-def condensed_with_stand_in(given: Observations, team: Team) -> np.ndarray:
-    """Do as `condensed` does, but give for +inf more than any n distances add up to."""
+def condensed_with_stand_in(
+    given: Observations, team: Team
+) -> tuple[np.ndarray, float]:
+    """Do as `condensed` does, but give for +inf more than any n distances add up to.
+
+    Also returns a bound that only the stand-in exceeds. The scale may have changed.
+    """
     try:
-        return condensed(given, team)
+        return condensed(given, team), math.inf
     except NotDistances as error:
         if not is_cause(error, given):
             raise
-    return condensed(with_stand_in(given, given.n.bit_length())[0], team)
+    copy, bound, _ = with_stand_in(given, given.n.bit_length())
+    with quoting(given):
+        return condensed(copy, team), bound
+
+
+@contextmanager
+def quoting(given: Observations) -> Iterator[None]:
+    """Make a refusal of the copy with a stand-in quote the given values."""
+    try:
+        yield
+    except NotDistances as error:
+        if error.fault is None:
+            raise
+        raise refusal(
+            error.fault, given.values, given.n, error.pair, given.name
+        ) from None

@@ -50,7 +50,6 @@ def build_forest(
         if exponent and (finite := np.count_nonzero(Z[:, 2] < np.inf)):
             distances.unscale(Z[:finite, 2], exponent)
         if optimal_ordering:
-            return ordering.reorder_leaves(
-                Z, condensed_with_stand_in(given, team), team
-            )
+            pairs = condensed_with_stand_in(given, team)[0]
+            return ordering.reorder_leaves(Z, pairs, team)
     return Z

@@ -6,8 +6,7 @@ any mean with it is above every true distance, and their merges up there are dro
 
 import numpy as np
 
-from agglo._base.forms import NotDistances, refusal
-from agglo._base.infinite import with_stand_in
+from agglo._base.infinite import quoting, with_stand_in
 from agglo._base.limits import require_memory
 from agglo._base.observations import Observations
 from agglo._core.linkage.forests import join_parts
@@ -26,14 +25,8 @@ def merge(problem: Problem, algorithm: str, team: Team) -> tuple[np.ndarray, int
     given, method = problem.given, problem.method
     copy, bound, shift = with_stand_in(given, _BITS)
     finite = problem._replace(given=copy)
-    try:
+    with quoting(given):
         merges, exponent = run(finite, make_plan(finite, algorithm, team), team)[:2]
-    except NotDistances as error:
-        if error.fault is None:
-            raise
-        raise refusal(
-            error.fault, given.values, given.n, error.pair, given.name
-        ) from None
     kept = merges[merges[:, 2] <= np.ldexp(bound, exponent)]
     exponent += shift
     # Weighted linkage halves a pair's share at each merge on either side.

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
 from agglo.plot.style import POINTS_PER_INCH, page_of, write_ticks
-from agglo.tree.layout import SPACING, Layout
+from agglo.tree.layout import SPACING, Layout, strokes
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
 
@@ -19,7 +19,7 @@ class TreeAxes:
     """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side."""
 
     def __init__(self, ax: Axes, root: str) -> None:
-        self.ax, self.root = ax, root
+        self.ax, self.root, self.top = ax, root, 1.0
         self.upright = root in ("top", "bottom")
         self.leaf_side = _LEAF_SIDE[root]
         self.leaf_axis: Any = ax.xaxis if self.upright else ax.yaxis
@@ -42,7 +42,7 @@ class TreeAxes:
 
     def frame(self, tips: int, highest: float) -> float:
         """Set the limits; return the top one."""
-        top = highest + highest * 0.05 or 1.0
+        top = self.top = highest + highest * 0.05 or 1.0
         heights = (0, top) if self.root in ("top", "right") else (top, 0)
         limits = self.points((0, SPACING * tips), heights)
         self.ax.set(xlim=limits[:, 0], ylim=limits[:, 1])
@@ -57,14 +57,13 @@ class TreeAxes:
         self, layout: Layout, colors: Sequence[str], last: str, **style: Any
     ) -> None:
         """Draw a collection of links for each colour, with `last` on top."""
-        links: dict[str, list[int]] = {}
-        for link, color in enumerate(colors):
-            links.setdefault(color, []).append(link)
-        for color in sorted(links, key=lambda color: color == last):
-            chosen = links[color]
-            self.draw_lines(
-                layout.places[chosen], layout.heights[chosen], [color], **style
-            )
+        places, heights, links = strokes(layout, self.top)
+        lines: dict[str, list[int]] = {}
+        for line, link in enumerate(links.tolist()):
+            lines.setdefault(colors[link], []).append(line)
+        for color in sorted(lines, key=lambda color: color == last):
+            chosen = lines[color]
+            self.draw_lines(places[chosen], heights[chosen], [color], **style)
 
     def draw_marks(self, marks: np.ndarray, top: float) -> None:
         """Draw a dot at each (place, height)."""

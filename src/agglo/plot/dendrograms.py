@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import check_choice
 from agglo.tree.flat import as_number
+from agglo.tree.forests import highest_link
 from agglo.tree.layout import (
     Layout,
     color_runs,
@@ -98,7 +100,7 @@ def dendrogram(
         Show only the last `p` clusters, or only `p` levels below the root.
     color_threshold : float, optional
         Subtrees below this height get a colour each. The default is 0.7 of the
-        greatest height.
+        greatest finite height.
     get_leaves : bool
         If False, the result's ``leaves`` is None.
     orientation : {"top", "bottom", "left", "right"}
@@ -131,7 +133,8 @@ def dendrogram(
     dict of lists
         For each link, ``icoord`` and ``dcoord`` (its corners' places and heights)
         and ``color_list``. For each leaf from left to right, ``leaves`` (its
-        number), ``ivl`` (its label) and ``leaves_color_list``.
+        number), ``ivl`` (its label) and ``leaves_color_list``. A forest's trees
+        stand apart: its links of infinite height are neither drawn nor listed.
 
     See Also
     --------
@@ -152,7 +155,7 @@ def dendrogram(
         labels = as_leaf_labels(labels, np.shape(Z)[0] + 1)
     tree = _sort_children(as_linkage(Z), count_sort, distance_sort)
     layout = _truncate(tree, truncate_mode, p)
-    highest = float(tree[:, 2].max())
+    highest = highest_link(tree)
 
     tips = layout.tips.tolist()
     if leaf_label_func is not None:
@@ -174,12 +177,13 @@ def dendrogram(
         if show_contracted:
             canvas.draw_marks(hidden_merges(tree, layout), top)
         _label(canvas, [] if no_labels else texts, leaf_font_size, leaf_rotation)
+    drawn = layout.heights[:, 1] < np.inf
     return {
-        "icoord": layout.places.tolist(),
-        "dcoord": layout.heights.tolist(),
+        "icoord": layout.places[drawn].tolist(),
+        "dcoord": layout.heights[drawn].tolist(),
         "ivl": texts,
         "leaves": tips if get_leaves else None,
-        "color_list": colors,
+        "color_list": list(compress(colors, drawn.tolist())),
         "leaves_color_list": (
             [colors[link] for link in layout.link_of_tip.tolist()] if colors else [None]
         ),

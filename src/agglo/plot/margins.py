@@ -17,7 +17,8 @@ from agglo.plot.style import POINTS_PER_INCH, text_inches, write_ticks
 from agglo.tables.alignment import align
 from agglo.tables.frames import column_names, is_dask, row_index, to_pandas
 from agglo.tree.flat import cut
-from agglo.tree.layout import lay_out, leaf_order, link_clusters
+from agglo.tree.forests import highest_link
+from agglo.tree.layout import lay_out, leaf_order, link_clusters, strokes
 from agglo.tree.validate import as_linkage
 
 FONT_SIZE = 8
@@ -128,16 +129,17 @@ class Margin:
 
     def _draw_tree(self, canvas: TreeAxes, tree: np.ndarray) -> None:
         layout = lay_out(tree)
-        canvas.frame(self.count, tree[:, 2].max())
+        top = canvas.frame(self.count, highest_link(tree))
+        places, heights, links = strokes(layout, top)
         owners = np.full(len(tree), -1)
         if self.clusters is not None:
             in_order = self.clusters[self.order]
             owners, _ = link_clusters(tree, layout, in_order, self.starts)
         # One broken line for each colour is much faster to draw than a line a link.
-        points = np.full((len(tree), 5, 2), np.nan)
-        points[:, :4] = canvas.points(layout.places, layout.heights)
+        points = np.full((len(links), 5, 2), np.nan)
+        points[:, :4] = canvas.points(places, heights)
         palette = np.array([*map(cluster_color, range(owners.max() + 1)), NEUTRAL])
-        colors, width = palette[owners], 0.9 if self.count < 300 else 0.5
+        colors, width = palette[owners[links]], 0.9 if self.count < 300 else 0.5
         for color in np.unique(colors):
             line = points[colors == color].reshape(-1, 2).T
             canvas.ax.plot(*line, color=color, linewidth=width)

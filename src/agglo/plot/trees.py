@@ -21,7 +21,8 @@ from agglo.plot.style import (
     text_inches,
 )
 from agglo.tree.flat import as_number, cut
-from agglo.tree.layout import Layout, lay_out, leaf_order, link_clusters
+from agglo.tree.forests import count_parts, highest_link, linked
+from agglo.tree.layout import Layout, lay_out, leaf_order, link_clusters, strokes
 from agglo.tree.statistics import peak_heights
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_leaf_labels, as_linkage
@@ -48,10 +49,11 @@ def tree(
     Parameters
     ----------
     Z : array_like, shape (n - 1, 4)
-        A linkage matrix.
+        A linkage matrix. The trees of a forest stand side by side.
     k : int, optional
         The number of clusters. They are numbered and coloured as `agglo.cut`
         numbers them, a dashed line shows the cut, and a legend gives their sizes.
+        There is no line if, through inversions, no height gives these clusters.
     height : float, optional
         Cut at this height instead.
     labels : sequence of length n, optional
@@ -100,18 +102,24 @@ def tree(
     else:
         fitting = int(_room(TreeAxes(ax, orientation), level) / _SMALLEST_FONT / 1.15)
         tips = n if n <= fitting else min(_TRUNCATED_TIPS, fitting * 3 // 4)
+    # Each tree of a forest takes a tip, and by default none of the others' room.
+    parts = count_parts(merges)
+    tips = tips + parts - 1 if p is None else max(tips, parts)
     layout = lay_out(merges, max(tips, fewest_tips))
     order, starts = leaf_order(merges)
     tip_sizes = np.add.reduceat(masses[order], starts[layout.tips])
     texts = name_tips(layout, n, names, tip_sizes)
 
     canvas = TreeAxes(axes_or_new(ax, _figure_size(texts, orientation)), orientation)
-    canvas.frame(len(texts), max(merges[:, 2].max(), level or 0))
+    top = canvas.frame(len(texts), max(highest_link(merges), level or 0))
     if clusters is None or level is None:
-        canvas.draw_lines(layout.places, layout.heights, "#444444", linewidths=1.2)
+        canvas.draw_lines(*strokes(layout, top)[:2], "#444444", linewidths=1.2)
     else:
         owners = link_clusters(merges, layout, clusters[order], starts)
         _draw_clusters(canvas, layout, *owners, list(map(cluster_color, ids)), level)
+        if k is None or _is_cut_by(merges, level, n - len(ids)):
+            line = canvas.ax.axhline if canvas.upright else canvas.ax.axvline
+            line(level, color="#222222", linestyle="--", linewidth=0.9)
         _add_sizes(canvas, ids, np.bincount(clusters, masses))
     _annotate(canvas, texts, _room(canvas, level), truncated=len(texts) < n)
     return canvas.ax
@@ -125,7 +133,7 @@ def _cut(
     if k is None and height is None:
         return None, None, 2
     if k is None:
-        level = np.clip(as_number(height, "height"), 0, merges[:, 2].max() * 1.05)
+        level = np.clip(as_number(height, "height"), 0, highest_link(merges) * 1.05)
         clusters = cut(merges, height=height)
         undone = np.flatnonzero(peak_heights(merges) > height)
         made = int(undone[0]) if len(undone) else n - 1
@@ -133,9 +141,16 @@ def _cut(
         made = n - as_count(k, "k", 1, n)
         clusters = cut(merges, n - made, height=height)
         below = merges[:made, 2].max(initial=0)
-        above = merges[made:, 2].min() if made < n - 1 else below * 1.1
+        is_top = made == len(linked(merges))
+        above = below * 1.1 if is_top else peak_heights(merges)[made:].min()
         level = below / 2 + above / 2
     return clusters, float(level), max(n - made, 2)
+
+
+def _is_cut_by(merges: np.ndarray, level: float, made: int) -> bool:
+    """Say whether a level from `_cut` parts the first merges from the rest, or ties."""
+    below = merges[:made, 2].max(initial=0)
+    return bool(below < level or (merges[made:, 2] >= below).all())
 
 
 def _cluster_ids(given: Sequence[int] | None, count: int) -> list[int]:
@@ -155,7 +170,7 @@ def _draw_clusters(
     colors: list[str],
     level: float,
 ) -> None:
-    """Draw the links in their clusters' colours, and the cut."""
+    """Draw the links in their clusters' colours."""
     links = [NEUTRAL if cluster < 0 else colors[cluster] for cluster in of_link]
     canvas.draw_links(layout, links, NEUTRAL, linewidths=1.2)
     # A cluster's stem is coloured up to the cut, so that a lone leaf shows too.
@@ -165,8 +180,6 @@ def _draw_clusters(
     places = np.repeat(layout.places[link, 3 * side, None], 2, axis=1)
     stems = [colors[cluster] for cluster in of_child[link, side]]
     canvas.draw_lines(places, np.column_stack([foot, head]), stems, linewidths=1.4)
-    line = canvas.ax.axhline if canvas.upright else canvas.ax.axvline
-    line(level, color="#222222", linestyle="--", linewidth=0.9)
 
 
 def _add_sizes(canvas: TreeAxes, ids: list[int], sizes: np.ndarray) -> None:
@@ -259,9 +272,15 @@ def inertia(
     )
 
     ax = axes_or_new(ax, (6, 4))
-    ax.bar(counts, gains, color=np.where(chosen, PALETTE[0], "#bbbbbb"))
+    # Parting the trees of a forest gains infinitely much, so that bar tops the others.
+    is_infinite = gains == np.inf
+    tallest = 1.5 * gains.max(initial=0, where=~is_infinite) or 1
+    colors = np.where(chosen, PALETTE[0], "#bbbbbb")
+    bars = ax.bar(counts, np.where(is_infinite, tallest, gains), color=colors)
+    if is_infinite.any():
+        ax.bar_label(bars, np.where(is_infinite, "infinite", ""))
     note = f"Suggested: k = {found.k}"
-    if between > 0:
+    if 0 < between < np.inf:
         note += f"\n{between / (within + between):.0%} of inertia is between clusters"
     add_legend(ax, [note], [PALETTE[0]], loc="upper right")
     ax.xaxis.set_major_locator(MaxNLocator(15, integer=True, min_n_ticks=1))

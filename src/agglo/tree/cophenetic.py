@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.distances import condensed
+from agglo._base.infinite import condensed_with_stand_in
 from agglo._base.limits import require_memory
 from agglo._base.observations import count_observations, read_observations
 from agglo._base.work import start_team
 from agglo._core.distance import scan
 from agglo._core.tree import ultrametric, walks
+from agglo.tree.forests import count_parts, highest_link
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage, check_pairs
 
@@ -50,9 +52,10 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
     -------
     c : float
         Only if `Y` is given: Pearson's correlation of `Y` with `d`, which is NaN
-        if either is constant.
+        if either is constant. For a forest, only pairs that are finite in both count.
     d : ndarray, shape (n (n - 1) / 2,)
-        The cophenetic distances, in condensed form.
+        The cophenetic distances, in condensed form. They are infinite between the
+        parts of a forest.
 
     Notes
     -----
@@ -75,10 +78,20 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Any:
         starts = walks.leaf_starts(tree)
         if Y is None:
             return ultrametric.join_heights(tree, starts, team)
-        given = condensed(read_observations(Y, "precomputed", {}, "Y"), team)
+        read = read_observations(Y, "precomputed", {}, "Y")
+        is_forest = count_parts(tree) > 1
+        if is_forest:
+            given, bound = condensed_with_stand_in(read, team)
+        else:
+            given = condensed(read, team)
         check_pairs(tree, given, "Y")
-        implied = ultrametric.join_heights(tree, starts, team)
-        highest = tree[:, 2].max(), scan.survey(given, team)[1]
+        implied = heights = ultrametric.join_heights(tree, starts, team)
+        if is_forest:
+            is_finite = (implied < np.inf) & (given <= bound)
+            heights, given = implied[is_finite], given[is_finite]
+            if not len(given):
+                return np.float64(np.nan), implied
+        highest = highest_link(tree), scan.survey(given, team)[1]
         scales = [1 / unit_near(value) for value in highest]
-        r = ultrametric.correlation(implied, scales[0], given, scales[1], team)
+        r = ultrametric.correlation(heights, scales[0], given, scales[1], team)
     return np.float64(r), implied

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._core.tree import outline, walks
+from agglo.tree.forests import linked
 from agglo.tree.layout import leaf_order, node_heights
 from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage
 
@@ -37,6 +38,7 @@ def to_newick(Z: ArrayLike, labels: Any = None) -> str:
     str
         A branch's length is its parent's height less its own, so every leaf is the
         root's height away from the root. An inversion gives a negative length.
+        A forest gives a line for each of its trees.
 
     Notes
     -----
@@ -53,23 +55,20 @@ def to_newick(Z: ArrayLike, labels: Any = None) -> str:
         names = list(map(str, range(n)))
     else:
         names = [_quote(str(label)) for label in as_leaf_labels(labels, n)]
-    children, starts = tree[:, :2].astype(np.intp), walks.leaf_starts(tree)
-    lengths, is_left = np.zeros(2 * n - 1), np.zeros(2 * n - 1, bool)
-    lengths[children] = tree[:, 2:3] - node_heights(tree, children)
-    is_left[children[:, 0]] = True
+    links, starts = linked(tree), walks.leaf_starts(tree)
+    children, count = links[:, :2].astype(np.intp), n + len(links)
+    lengths = links[:, 2:3] - node_heights(tree, children)
+    # What follows each node: its branch, or for a root the end of its tree.
+    tails = [";\n"] * count
+    for (left, right), (a, b) in zip(children.tolist(), lengths.tolist(), strict=True):
+        tails[left], tails[right] = f":{a!r},", f":{b!r}"
     # A cluster opens before its first leaf, and closes in post-order.
-    opened = np.bincount(starts[n:], minlength=n)[starts[:n]].tolist()
-    heads = ["(" * count + name for count, name in zip(opened, names, strict=True)]
-    nodes = outline.post_order(tree, 0, n)[:-1]
+    opened = np.bincount(starts[n:count], minlength=n)[starts[:n]].tolist()
+    heads = ["(" * depth + name for depth, name in zip(opened, names, strict=True)]
+    heads += [")"] * len(links)
+    nodes = outline.post_order(tree, 0, n)
     nodes = np.maximum(nodes, ~nodes)
-    columns = (nodes.tolist(), lengths[nodes].tolist(), is_left[nodes].tolist())
-    return (
-        "".join(
-            f"{heads[node] if node < n else ')'}:{length!r}{',' * comma}"
-            for node, length, comma in zip(*columns, strict=True)
-        )
-        + ");"
-    )
+    return "".join([heads[i] + tails[i] for i in nodes[nodes < count].tolist()])[:-1]
 
 
 def to_hclust(Z: ArrayLike, labels: Any = None) -> dict[str, Any]:

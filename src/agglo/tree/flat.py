@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_count, check_choice
 from agglo._base.limits import require_memory
 from agglo._core.tree import cuts, walks
+from agglo.tree.forests import count_parts
 from agglo.tree.statistics import link_statistics, peak_heights, peak_statistics
 from agglo.tree.validate import as_doubles, as_linkage
 
@@ -61,7 +62,8 @@ def cut(
         A linkage matrix.
     k : int or list of int
         The number of clusters, from 1 to n. The last k - 1 rows of `Z` are undone,
-        so tied heights and inversions cannot change the count.
+        so tied heights and inversions cannot change the count. A forest has at least
+        as many clusters as parts.
     height : float or list of float
         Instead of `k`: keep each subtree that has no merge above this height.
 
@@ -89,7 +91,13 @@ def cut(
     tree = as_linkage(Z, negated=True)
     if k is not None and height is None:
         asked = np.array(k, dtype=object, ndmin=1)
-        labels = undo_merges(tree, [as_count(c, "k", 1, len(tree) + 1) for c in asked])
+        counts = [as_count(count, "k", 1, len(tree) + 1) for count in asked]
+        if counts and min(counts) < (parts := count_parts(tree)):
+            raise ValueError(
+                f"k is {min(counts)}, but Z is a forest of {parts:,} parts that "
+                f"nothing links. Ask for at least {parts:,} clusters."
+            )
+        labels = undo_merges(tree, counts)
         return labels if np.ndim(k) else labels[:, 0]
     if height is not None and k is None:
         labels = _label(tree, peak_heights(tree), _as_numbers(height, "height"))

@@ -33,6 +33,25 @@ def lay_out(
     return Layout(*outline.draw_links(tree, nodes))
 
 
+def strokes(layout: Layout, top: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the places and heights of the lines to draw, and the link of each.
+
+    A link of infinite height is not drawn. Each tree under it gets a stem to `top`.
+    """
+    is_drawn = layout.heights[:, 1] < np.inf
+    if is_drawn.all():
+        return layout.places, layout.heights, np.arange(len(is_drawn))
+    link, side = np.nonzero((layout.heights[:, ::3] < np.inf) & ~is_drawn[:, None])
+    places = np.repeat(layout.places[link, 3 * side, None], 4, axis=1)
+    heights = np.full(places.shape, top)
+    heights[:, 0] = layout.heights[link, 3 * side]
+    return (
+        np.concatenate([layout.places[is_drawn], places]),
+        np.concatenate([layout.heights[is_drawn], heights]),
+        np.concatenate([np.flatnonzero(is_drawn), link]),
+    )
+
+
 def swap_children(tree: np.ndarray, swapped: np.ndarray) -> np.ndarray:
     """Return a copy of `tree` with the children exchanged in the rows marked True."""
     result = tree.copy()
@@ -65,6 +84,7 @@ def hidden_merges(tree: np.ndarray, layout: Layout) -> np.ndarray:
     n, starts = len(tree) + 1, walks.leaf_starts(tree)
     hidden = np.ones(2 * n - 1, bool)
     hidden[:n] = hidden[layout.tips] = hidden[n + layout.rows] = False
+    hidden[n:] &= tree[:, 2] < np.inf
     tip = np.searchsorted(starts[layout.tips], starts[hidden], side="right") - 1
     return np.column_stack([SPACING * (tip + 0.5), tree[hidden[n:], 2]])
 

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.distances import condensed
+from agglo._base.infinite import condensed_with_stand_in
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.observations import read_observations
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.tree import leafpath
+from agglo.tree.forests import count_parts
 from agglo.tree.layout import leaf_order, swap_children
 from agglo.tree.validate import as_linkage, check_pairs
 
@@ -32,7 +34,8 @@ def optimal_leaf_ordering(
     Z : array_like, shape (n - 1, 4)
         A linkage matrix.
     y : array_like
-        The condensed distances or the rows that the tree was built from.
+        The condensed distances or the rows that the tree was built from. For a
+        forest they may include +inf, which the path then crosses as seldom as it can.
     metric, n_jobs, progress, **metric_options
         As in `agglo.linkage`.
 
@@ -58,6 +61,8 @@ def optimal_leaf_ordering(
     check_room(len(tree) + 1)
     given = read_observations(y, metric, metric_options, as_scipy=True)
     with start_team("leaf ordering", n_jobs, progress) as team:
+        if count_parts(tree) > 1:
+            return reorder_leaves(tree, condensed_with_stand_in(given, team)[0], team)
         return reorder_leaves(tree, condensed(given, team), team)
 
 

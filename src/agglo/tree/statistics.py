@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count
 from agglo._core.tree import walks
+from agglo.tree.forests import highest_link, linked
 from agglo.tree.validate import as_inconsistency, as_linkage
 
 
@@ -28,7 +29,10 @@ def link_statistics(tree: np.ndarray, depth: int, name: str) -> np.ndarray:
     """Return the inconsistency matrix of a checked tree."""
     whole = isinstance(depth, Real) and float(depth).is_integer()
     levels = min(as_count(int(depth) if whole else depth, name, 0), len(tree))
-    return walks.link_statistics(tree, levels, unit_near(tree[:, 2].max()))
+    R = walks.link_statistics(tree, levels, unit_near(highest_link(tree)))
+    if (count := len(linked(tree))) < len(tree):
+        R[count:, [0, 1, 3]] = np.inf
+    return R
 
 
 def peak_statistics(tree: np.ndarray, R: ArrayLike, column: int) -> np.ndarray:
@@ -55,7 +59,8 @@ def inconsistent(Z: ArrayLike, d: int = 2) -> np.ndarray:
     -------
     R : ndarray, shape (n - 1, 4)
         Those links' mean height, standard deviation and number, and the
-        inconsistency coefficient: (height - mean) / deviation.
+        inconsistency coefficient: (height - mean) / deviation. Where the parts of a
+        forest join, all but the number are infinite.
 
     Notes
     -----

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
+from agglo.tree.forests import count_parts
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage
 
@@ -68,7 +69,9 @@ def suggest_k(
     min_k, max_k : int
         The candidates. Both rules lean toward 2; ``min_k=3`` is the setting of R's
         HCPC. Unless `min_k` is higher, they stop at n - 1, and for inertia at half
-        the observations, past which the ratio falls whatever the data.
+        the observations, past which the ratio falls whatever the data. For a
+        forest they start at its number of parts, which both rules then choose; a
+        higher `min_k` looks inside the parts.
     total_weight : float, optional
         For a tree built with weights, their sum. Inertia is a sum of squares
         divided by this, or by n.
@@ -106,6 +109,7 @@ def suggest_k(
     most = min(as_count(max_k, "max_k", least), n - 1)
     if rule == "inertia":
         most = min(most, round(max(n, weight) / 2))
+    least = max(least, count_parts(tree))
     counts = np.arange(least, max(most, least) + 1)
 
     # Entry i is the height at which n - i clusters are left.
@@ -126,7 +130,9 @@ def _inertia(
     heights: np.ndarray, made: np.ndarray, weight: float, leaf_inertia: float
 ) -> dict[str, np.ndarray]:
     """Describe the partitions left by `made` merges of a Ward tree."""
-    unit = unit_near(max(heights.max(), math.sqrt(leaf_inertia)))
+    unit = unit_near(
+        max(heights.max(initial=0, where=heights < np.inf), math.sqrt(leaf_inertia))
+    )
     # Ward's height is the root of twice the rise in the sum of squares.
     gains = np.square(heights / unit) / (2 * weight)
     gains[0] = leaf_inertia / unit / unit

@@ -46,7 +46,7 @@ def _refuse_result(Z: Any, name: str) -> None:
 def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarray:
     """Return `Z` as a float64 matrix that kernels can trust, or raise ValueError.
 
-    With `negated`, the heights may instead all be 0 or less, as those of negated
+    With `negated`, the finite heights may instead all be 0 or less, as those of negated
     similarities are. The result may be the caller's own array: never write to it.
     """
     if type(Z) is not np.ndarray:
@@ -56,8 +56,8 @@ def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarr
         # SciPy's own tests pass one-row trees with any count.
         tree = np.array([[*tree[0, :3], 2.0]])
     fault = walks.find_fault(tree)
-    if fault and negated and tree[:, 2].max() <= 0:
-        fault = walks.find_fault(tree * [1, 1, -1, 1])
+    if fault and negated and _is_negated(tree):
+        fault = walks.find_fault(np.where([0, 0, 1, 0], np.abs(tree), tree))
     if fault:
         row, column, count = fault
         raise ValueError(
@@ -67,16 +67,23 @@ def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarr
     return tree
 
 
+def _is_negated(tree: np.ndarray) -> bool:
+    heights = tree[tree[:, 2] != np.inf, 2]
+    return bool(((heights <= 0) & (heights > -np.inf)).all())
+
+
 def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
     value, n = float(tree[row, column]), len(tree) + 1
-    if column == 2 and np.isfinite(tree[:, 2]).all() and tree[:, 2].max() <= 0:
+    if column == 2 and row and tree[row - 1, 2] == np.inf:
+        return "but only infinite heights, which join a forest's parts, can follow one"
+    if column == 2 and _is_negated(tree):
         return (
-            "but here a height must be finite and not negative. A tree of negated "
-            "similarities can be cut by agglo.cut. For other uses, first add the "
-            "highest possible similarity to its heights, as in Z + [0, 0, 1, 0]"
+            "but here a height must be a number that is not negative. A tree of "
+            "negated similarities can be cut by agglo.cut. For other uses, first add "
+            "the highest possible similarity to its heights, as in Z + [0, 0, 1, 0]"
         )
     if column == 2:
-        return "but a height must be finite and not negative"
+        return "but a height must be a number that is not negative"
     if column == 3:
         excess = f" (excessive observations: the tree has {n})" if value > n else ""
         return f"but the two clusters hold {count} observations{excess}"
@@ -111,7 +118,9 @@ def as_inconsistency(R: ArrayLike, name: str = "R") -> np.ndarray:
     """Return `R` as a float64 inconsistency matrix, or raise ValueError."""
     matrix = _as_four_columns(R, name)
     if (row := walks.find_bad_statistic(matrix)) >= 0:
-        check_finite(matrix, name)
+        if (matrix[row:, [0, 1, 3]] == np.inf).all() and (matrix[row:, 2] >= 0).all():
+            return matrix  # the merges between the parts of a forest
+        check_finite(matrix[: row + 1], name)
         column = int(np.argmax(matrix[row] < 0))
         kind = ("mean height", "standard deviation", "count of links")[column]
         raise ValueError(f"{name} has a negative {kind} at row {row}, column {column}.")
@@ -145,8 +154,9 @@ def is_valid_linkage(
 ) -> bool:
     """Say whether `Z` is a linkage matrix of float64, in O(n) time.
 
-    Each row must join two clusters that exist and are still unused, at a finite
-    height that is not negative, and must count their observations.
+    Each row must join two clusters that exist and are still unused, at a
+    height that is not negative, and must count their observations. Only the last
+    heights may be infinite, which makes `Z` a forest.
 
     Parameters
     ----------
@@ -178,8 +188,9 @@ def is_valid_im(
 ) -> bool:
     """Say whether `R` could be a result of `inconsistent`, in O(n) time.
 
-    It must have four finite float64 columns, the first three not negative. The
-    other parameters are those of `is_valid_linkage`.
+    It must have four float64 columns, the first three not negative. They are finite,
+    but for the last rows of a forest. The other parameters are those of
+    `is_valid_linkage`.
 
     Examples
     --------

@@ -19,7 +19,7 @@ def find_fault(const double[:, ::1] Z):
     """Return (row, column, the right count) for the first wrong cell, or None."""
     cdef Py_ssize_t row, column, node, count, n = Z.shape[0] + 1
     cdef Team team = Team()
-    cdef double cell
+    cdef double cell, least = 0
     # A node's size, until it is used.
     cdef int[::1] sizes = np.empty(2 * n - 1, np.intc)
     sizes[:n] = 1
@@ -35,8 +35,10 @@ def find_fault(const double[:, ::1] Z):
                 return row, column, 0
             count += sizes[node]
             sizes[node] = 0
-        if not 0 <= Z[row, 2] < INFINITY:
+        if not Z[row, 2] >= least:
             return row, 2, count
+        if Z[row, 2] == INFINITY:  # the parts of a forest join last
+            least = INFINITY
         if Z[row, 3] != count:
             return row, 3, count
         sizes[n + row] = count
