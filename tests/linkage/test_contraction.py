@@ -197,3 +197,11 @@ def test_prim_returns_the_edges_of_a_minimum_spanning_tree(sifted, digits):
     assert edges[:, 2].sum() == pytest.approx(
         minimum_spanning_tree(squareform(y)).sum()
     )
+
+
+@pytest.mark.parametrize("method", ["single", "average"])
+@pytest.mark.parametrize("period", [32, 96])
+def test_data_with_a_period_stream(method, period):
+    X = 20 * measured(period, 1, 4)[np.arange(3000) % period] + measured(3000, d=4)
+    y = pdist(X, "cityblock")
+    assert_same_tree(streamed(y, method), hierarchy.linkage(y, method))

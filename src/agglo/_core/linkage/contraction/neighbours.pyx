@@ -38,11 +38,13 @@ import numpy as np
 
 cdef enum:
     # A point has this many buckets for earlier points, and as many for later ones.
-    # By the birthday problem, some bucket holds three of its nearest 20 to 30.
-    BUCKETS = 32
+    # By the birthday problem, some bucket holds three of its nearest 20 to 30. The
+    # number is prime, so that data with a period, as of 24 or 96, spread over them all.
+    BUCKETS = 31
+    WIDTH = 32  # they fill whole vectors, but for one idle lane
     DEPTH = 3
-    KEYS = DEPTH * BUCKETS
-    RUN = 256  # distances that are read at a time
+    KEYS = DEPTH * WIDTH
+    RUN = 8 * BUCKETS  # distances that are read at a time
     BAND = 128  # points whose lists make one block of work
 
 # A little under the largest float32.
@@ -78,9 +80,23 @@ cdef inline void insert(int* buckets, ints key) noexcept nogil:
     cdef int rank
     cdef ints held
     for rank in range(DEPTH):
-        held = load_ints(buckets + rank * BUCKETS)
-        store_ints(buckets + rank * BUCKETS, smaller_ints(held, key))
+        held = load_ints(buckets + rank * WIDTH)
+        store_ints(buckets + rank * WIDTH, smaller_ints(held, key))
         key = larger_ints(held, key)
+
+
+cdef inline void deal(
+    const double* distances, const int* floor, ints digits, int* later, int place,
+    int* earlier, ints own,
+) noexcept nogil:
+    """Put a point's distances to WIDTH others in its buckets, and in one of each's."""
+    cdef int v, lane
+    cdef ints key
+    for v in range(WIDTH // FLOAT_LANES):
+        lane = v * FLOAT_LANES
+        key = larger_ints(keys_of(distances + lane), load_ints(floor + lane)) & digits
+        insert(later + lane, key | spread_ints(place))
+        insert(earlier + lane, key | own)
 
 
 @cython.final
@@ -121,19 +137,20 @@ cdef class Pass:
     cdef void read_row(
         self, Py_ssize_t i, int* earlier, Extremes* found
     ) noexcept nogil:
-        cdef double[RUN] spare
-        cdef double[BUCKETS] tail
+        cdef double[RUN + 1] spare
+        cdef double[WIDTH] tail
         cdef int[KEYS] later
-        cdef int[BUCKETS] floor
-        cdef const double* row
-        cdef Py_ssize_t c, start, count, n = self.n
-        cdef int v, place = 0
-        cdef ints key
+        cdef int[WIDTH] floor  # the highest key of all, in the lanes to be ignored
+        cdef const double* row = NULL
+        cdef Py_ssize_t c, first, start, count = 0
+        cdef int place = 0
         cdef ints digits = spread_ints(~self.places), own = spread_ints(i // BUCKETS)
         for c in range(KEYS):
             later[c] = INT32_MAX
-        for start from i + 1 <= start < n by RUN:
-            count = min(n - start, RUN)
+        for c in range(WIDTH):
+            floor[c] = INT32_MIN if c < BUCKETS else INT32_MAX
+        for start from i + 1 <= start < self.n by RUN:
+            count = min(self.n - start, RUN + 1)  # one more, for the idle lane
             row = self.source.view(i, start, start + count, spare)
             take_in(found, row, count)
             if self.weights != NULL:
@@ -141,23 +158,15 @@ cdef class Pass:
                     spare[c] = row[c]
                 weigh_row(self.weights[i], spare, self.weights + start, 0, count)
                 row = spare
-            for c from 0 <= c <= count - BUCKETS by BUCKETS:
-                for v in range(BUCKETS // FLOAT_LANES):
-                    key = keys_of(row + c + v * FLOAT_LANES)
-                    insert(&later[v * FLOAT_LANES], key & digits | spread_ints(place))
-                    insert(earlier + v * FLOAT_LANES, key & digits | own)
-                earlier += KEYS
-                place += 1
-            if count % BUCKETS:
-                # The same for the last few, beside keys that are above all others.
-                for c in range(BUCKETS):
-                    tail[c] = row[min(count - count % BUCKETS + c, count - 1)]
-                    floor[c] = INT32_MIN if c < count % BUCKETS else INT32_MAX
-                for v in range(BUCKETS // FLOAT_LANES):
-                    key = keys_of(&tail[v * FLOAT_LANES])
-                    key = larger_ints(key, load_ints(&floor[v * FLOAT_LANES]))
-                    insert(&later[v * FLOAT_LANES], key & digits | spread_ints(place))
-                    insert(earlier + v * FLOAT_LANES, key & digits | own)
+            for first from 0 <= first <= count - WIDTH by BUCKETS:
+                deal(row + first, floor, digits, later, place, earlier, own)
+                earlier, place = earlier + KEYS, place + 1
+        first = i + 1 + place * BUCKETS
+        if first < self.n:
+            for c in range(WIDTH):
+                tail[c] = row[count - 1 - max(self.n - 1 - first - c, 0)]
+                floor[c] = INT32_MIN if first + c < self.n else INT32_MAX
+            deal(tail, floor, digits, later, place, earlier, own)
         memcpy(self.later + i * KEYS, later, sizeof(later))
 
     cdef void make_list(self, Py_ssize_t i) noexcept nogil:
@@ -167,34 +176,34 @@ cdef class Pass:
         cdef List* listed = self.lists + i
         cdef int b, rank, k, place, count = 0, bound = INT32_MAX
         for rank in range(DEPTH):
-            for b in range(BUCKETS):
-                keys[2 * rank * BUCKETS + b] = self.later[i * KEYS + rank * BUCKETS + b]
-                keys[(2 * rank + 1) * BUCKETS + b] = INT32_MAX
+            for b in range(WIDTH):
+                keys[2 * rank * WIDTH + b] = self.later[i * KEYS + rank * WIDTH + b]
+                keys[(2 * rank + 1) * WIDTH + b] = INT32_MAX
         for b in range(min(i, BUCKETS)):
             k = i - b - 1
             earlier = self.earlier + b * self.stride + k // BUCKETS * KEYS + k % BUCKETS
             for rank in range(DEPTH):
-                keys[(2 * rank + 1) * BUCKETS + b] = earlier[rank * BUCKETS]
-        for k in range(2 * (KEYS - BUCKETS), 2 * KEYS):
+                keys[(2 * rank + 1) * WIDTH + b] = earlier[rank * WIDTH]
+        for k in range(2 * (KEYS - WIDTH), 2 * KEYS):
             bound = min(bound, keys[k])
         bound = shorten(keys, bound & ~self.places, self.places + 1)
-        for k in range(2 * (KEYS - BUCKETS)):
+        for k in range(2 * (KEYS - WIDTH)):
             below[count] = k
             count += keys[k] < bound
         # One step down allows for the rounding to float32.
         listed.count, listed.bound = count, value_of(bound - 1)
         for rank in range(count):
             k = below[rank]
-            place = (keys[k] & self.places) * BUCKETS + k % BUCKETS
+            place = (keys[k] & self.places) * BUCKETS + k % WIDTH
             listed.entries[rank] = Entry(
-                place if k & BUCKETS else place + i + 1,
+                place if k & WIDTH else place + i + 1,
                 value_of((keys[k] & ~self.places) - 1),
             )
 
 
 cdef inline int count_below(const int* keys, int bound) noexcept nogil:
     cdef int k, count = 0
-    for k in range(2 * (KEYS - BUCKETS)):
+    for k in range(2 * (KEYS - WIDTH)):
         count += keys[k] < bound
     return count
 
@@ -204,7 +213,7 @@ cdef int shorten(const int* keys, int bound, int step) noexcept nogil:
     cdef int k, count, low = bound, middle
     if count_below(keys, bound) <= MOST_LISTED and bound < INT32_MAX - step:
         return bound
-    for k in range(2 * BUCKETS):
+    for k in range(2 * WIDTH):
         low = min(low, keys[k] & -step)
     bound = min(bound, 0x7F800000)  # the key of infinity
     while <long long>bound - low > step:

@@ -51,8 +51,13 @@ cdef struct Cursor:
 
 
 cdef inline Py_ssize_t point_of(Py_ssize_t pivot) noexcept nogil:
-    """Pivots come in adjacent pairs, whose columns share their cache lines."""
-    return pivot // 2 * 2 * SPACING + pivot % 2
+    """Pivots come in adjacent pairs, whose columns share their cache lines.
+
+    Multiples of the golden ratio place each pair in its stretch, so that data with a
+    period are sampled fairly.
+    """
+    cdef Py_ssize_t pair = pivot // 2, offset = <Py_ssize_t>(pair * 0.618034 * SPACING)
+    return 2 * (pair * SPACING + offset % SPACING) + pivot % 2
 
 
 def most_edges(n):
