@@ -31,7 +31,7 @@ def _time(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
 
 
 def _ratios(X: np.ndarray) -> dict[tuple[str, str], tuple[float, float]]:
-    """By form and method: the best peer's time over ours, and ours over the matrix's."""
+    """By form and method: the best peer's time over ours; ours over the matrix's."""
     n, ratios = len(X), {}
     pdist_time, y = _time(partial(pdist, X))
     for method in METHODS:

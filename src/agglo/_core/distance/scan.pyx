@@ -83,7 +83,7 @@ def survey(values, Team team not None):
 cdef struct Mirror:
     const void* square
     Py_ssize_t n
-    double* gaps  # the largest in each row, from its band's diagonal on
+    double* largest  # the largest in each row, from its band's diagonal on
 
 
 cdef inline double difference(double a, double b) noexcept nogil:
@@ -96,17 +96,17 @@ cdef inline void mirror_band(
 ) noexcept nogil:
     cdef Py_ssize_t i, j, n = job.n, top = band * TILE, rows = min(n - top, TILE)
     cdef const floating* below
-    cdef double[TILE] gaps
+    cdef double[TILE] largest
     for i in range(rows):
-        gaps[i] = 0
+        largest[i] = 0
     for j in range(top, n):
         below = square + j * n + top
         for i from 0 <= i < (rows if j + AHEAD < n else 0) by 8:
             prefetch(below + AHEAD * n + i, 0, 3)
         for i in range(rows):
-            gaps[i] = max(difference(square[(top + i) * n + j], below[i]), gaps[i])
+            largest[i] = max(difference(square[(top + i) * n + j], below[i]), largest[i])
     for i in range(rows):
-        job.gaps[top + i] = gaps[i]
+        job.largest[top + i] = largest[i]
 
 
 cdef void mirror_doubles(void* job, Py_ssize_t band, int worker) noexcept nogil:
@@ -128,8 +128,8 @@ def asymmetry(const floating[:, ::1] square, Team team not None):
             (n + TILE - 1) // TILE,
         )
     for i in range(n):
-        row = i if job.gaps[i] > job.gaps[row] else row
+        row = i if job.largest[i] > job.largest[row] else row
     for j in range(n - 1, -1, -1):
-        if difference(square[row, j], square[j, row]) == job.gaps[row]:
+        if difference(square[row, j], square[j, row]) == job.largest[row]:
             column = j
-    return job.gaps[row], row, column
+    return job.largest[row], row, column

@@ -253,8 +253,8 @@ cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
 
 
 cdef void reuse_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Py_ssize_t start = 16 * BLOCK * block
-    (<Forest>forest).reuse_neighbours(start, min(start + 16 * BLOCK, (<Forest>forest).n))
+    cdef Py_ssize_t start = 16 * BLOCK * block, n = (<Forest>forest).n
+    (<Forest>forest).reuse_neighbours(start, min(start + 16 * BLOCK, n))
 
 
 cdef void search_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:

@@ -63,9 +63,12 @@ cdef inline int lay_out(Dense* self, int top, Buffers buffers) except -1:
     self.top, self.width, self.stride = top, width, stride
     self.features = buffers.reals(self.rows.d * stride)
     self.merges = <ColumnMerge*>buffers.take(width, sizeof(ColumnMerge))
-    self.stack, self.pending = buffers.reals(2 * MOST_ROWS * stride), buffers.ints(2 * width)
+    self.stack = buffers.reals(2 * MOST_ROWS * stride)
+    self.pending = buffers.ints(2 * width)
     # Undo the merges from the newest. The stamp of a node is its column.
-    cdef PriorityQueue queue = PriorityQueue(<Queued*>buffers.take(width, sizeof(Queued)), 0)
+    cdef PriorityQueue queue = PriorityQueue(
+        <Queued*>buffers.take(width, sizeof(Queued)), 0
+    )
     cdef Queued part
     cdef const Node* node
     push(&queue, Queued(-top, top, 0))
@@ -148,7 +151,8 @@ cdef inline double replay_rows(Dense* self, int top) noexcept nogil:
         # Both parts of node ~at have rows. The formulas treat the two parts alike.
         depth -= 1
         joining = union_at(self.nodes, ~at, self.method)
-        joining.size_a, joining.size_b = self.nodes[second].count, self.nodes[first].count
+        joining.size_a = self.nodes[second].count
+        joining.size_b = self.nodes[first].count
         row = catch_up(self, depth - 1, first, ~at)
         update_row(
             self.method.formula, joining, catch_up(self, depth, second, ~at), row,

@@ -32,7 +32,9 @@ cdef struct Block:
     double value
 
 
-cdef inline double reduce_lanes(const doubles* totals, bint takes_maximum) noexcept nogil:
+cdef inline double reduce_lanes(
+    const doubles* totals, bint takes_maximum
+) noexcept nogil:
     cdef double[8] x
     cdef int v
     for v in range(8 // LANES):
@@ -140,7 +142,7 @@ cdef inline double total_of(
             return total_by_rows(table.wide, table.d, block, a, b, takes_maximum)
         return total_by_rows(table.narrow, table.d, block, a, b, takes_maximum)
     cdef const double* shares = a.rows + block.start_a
-    if table.d == 2 and not takes_maximum:  # constants let the compiler unroll this case
+    if table.d == 2 and not takes_maximum:  # constants let the compiler unroll it
         return total_by_columns(
             shares + 2 * a.count, a.count, shares, block.count_a,
             b, block.start_b, block.count_b, 2, False,

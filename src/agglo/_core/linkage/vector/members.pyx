@@ -176,8 +176,9 @@ cdef class Members(Clusters):
             self.parts[newer].cached and self.parts[older].cached
             and look_up(&self.cache, newer, older, &value)
         ):
-            value = self.combine(newer, older, limit if self.takes_maximum else INFINITY)
-            if self.takes_maximum and value > limit:
+            limit = limit if self.takes_maximum else INFINITY
+            value = self.combine(newer, older, limit)
+            if value > limit:
                 return value
             remember(&self.cache, newer, older, value)
             self.parts[newer].cached = self.parts[newer].cached_within = True
@@ -258,7 +259,8 @@ cdef class Members(Clusters):
             split.part, split.share = a.right, value * (1 - a.share)
             top[1] = pair
             if self.pruning and (
-                self.upper_bound(top.a.part, top.b.part) > self.upper_bound(pair.a.part, pair.b.part)
+                self.upper_bound(top.a.part, top.b.part)
+                > self.upper_bound(pair.a.part, pair.b.part)
             ):
                 top[0], top[1] = top[1], top[0]
             top += 2

@@ -141,7 +141,9 @@ cdef class ScipyTies(Space):
             pop(queue)
         return INFINITY
 
-    cdef int nearest_queued(self, Py_ssize_t previous, Neighbour* found) except -1 nogil:
+    cdef int nearest_queued(
+        self, Py_ssize_t previous, Neighbour* found
+    ) except -1 nogil:
         cdef Py_ssize_t slot = self.remote
         cdef Margin margin = self.margin_for(slot)
         cdef Queued entry

@@ -98,7 +98,7 @@ cdef class VectorSpace(InexactSpace):
         self.clusters.work.note_progress(1 - self.live / <double>self.n)
         return self.index.merge(a, b, height * (1 if self.clusters.squared else height))
 
-    def nearest_distances(self, const int[::1] slots not None, double[::1] out not None):
+    def nearest_distances(self, const int[::1] slots, double[::1] out):
         """Write the distance from each of these slots to its nearest cluster."""
         cdef Py_ssize_t i
         cdef Neighbour found

@@ -120,7 +120,7 @@ cdef class KdTree(Index):
         return 0
 
     def probe(self, Py_ssize_t searches):
-        """Return the mean work of some searches, which shows how well the tree prunes."""
+        """Return the mean work of some searches: how well the tree prunes."""
         cdef Py_ssize_t i, at
         cdef Query query
         cdef double total = 0
@@ -128,7 +128,8 @@ cdef class KdTree(Index):
             for i in range(searches):
                 at = (2 * i + 1) * self.live // (2 * searches)
                 query = Query(
-                    self.tree.slot_at[at], INFINITY, keep_nearest, <void*>self.clusters, 0
+                    self.tree.slot_at[at], INFINITY, keep_nearest,
+                    <void*>self.clusters, 0,
                 )
                 self.search(&query)
                 query.limit, query.offer, query.work = WIDENING * query.limit, ignore, 0

@@ -43,7 +43,7 @@ cdef inline float as_key(double value) noexcept nogil:
 
 @cython.final
 cdef class CandidateLists(Index):
-    """CandidateLists of `length` candidates, or as many for each member if those are scored."""
+    """Lists of `length` candidates, or as many for each member if those are scored."""
 
     cdef BruteForce brute_force
     cdef Ragged lists
@@ -198,7 +198,8 @@ cdef class CandidateLists(Index):
     cdef int search(self, Query* query) except -1 nogil:
         cdef int slot = query.slot
         cdef Py_ssize_t i, n = self.clusters.n, count = self.update_list(slot)
-        cdef Py_ssize_t length = self.length * max(self.clusters.members_of(slot).count, 1)
+        cdef Py_ssize_t members = self.clusters.members_of(slot).count
+        cdef Py_ssize_t length = self.length * max(members, 1)
         cdef Py_ssize_t k = length
         cdef Entry* entries = <Entry*>run_of(self.lists, slot)
         cdef TopK kept
@@ -237,7 +238,8 @@ cdef class CandidateLists(Index):
         self, Union pair, float to_a, float to_b, double size
     ) noexcept nogil:
         """Bound the key from a union to a cluster, given bounds from its parts."""
-        cdef double a = max(rounded_down(to_a), pair.d_ab), b = max(rounded_down(to_b), pair.d_ab)
+        cdef double a = max(rounded_down(to_a), pair.d_ab)
+        cdef double b = max(rounded_down(to_b), pair.d_ab)
         if self.clusters.squared:
             return as_key(merged(self.clusters.method.formula, pair, a, b, size))
         pair.d_ab = sqrt(pair.d_ab)
@@ -297,8 +299,9 @@ cdef class CandidateLists(Index):
         float to_b,
     ) noexcept nogil:
         cdef double size = 0.5 / self.clusters.half_inverse_size(other)
-        kept.entries[kept.count] = Entry(other, self.bound_to_union(pair, to_a, to_b, size))
-        kept.count += other != partner and kept.entries[kept.count].key < kept.cutoff
+        cdef float key = self.bound_to_union(pair, to_a, to_b, size)
+        kept.entries[kept.count] = Entry(other, key)
+        kept.count += other != partner and key < kept.cutoff
 
 
 cdef inline void bring_least(Entry* entries, Py_ssize_t count) noexcept nogil:

@@ -384,7 +384,9 @@ cdef class Int16Bounds(BruteForce):
         cdef double* totals = self.totals + first
         cdef float[TILE] squares
         for j from 0 <= j < count by FLOAT_LANES:
-            store_floats(&squares[j], self.bounds(products + j, first + j, base, factor))
+            store_floats(
+                &squares[j], self.bounds(products + j, first + j, base, factor)
+            )
         for j in range(count):
             value = sqrtf(max(squares[j], <float>0))
             totals[j] = max(totals[j], value) if takes_maximum else (
