@@ -203,7 +203,7 @@ def test_the_layouts_agree_where_scipy_has_no_answer(method):
 @pytest.mark.parametrize("method", ["average", "median"])
 @pytest.mark.parametrize("shape", ["one long chain", "all pairs first"])
 def test_lazy_rows_have_room_for_the_worst_orders(shape, method):
-    for n in (40, 101, 530, 1500):
+    for n in (40, 101, 530, 3000):
         i = np.arange(n)
         x = np.sqrt(i) if shape == "one long chain" else i // 2 * 10.0 + i % 2
         y = pdist(x[:, None])

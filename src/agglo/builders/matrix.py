@@ -13,8 +13,9 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
 # The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
-# one is slower than lazy rows. The two give the same bits.
-_CACHED = 1024
+# one is slower than lazy rows. But the generic algorithm, which jumps from row to row,
+# gains up to 20 MB. The two layouts give the same bits.
+_CACHED, _CACHED_GENERIC = 1024, 1600
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
 # Tiles of distances are quicker to compute than single rows, but must be stored. That
@@ -70,7 +71,8 @@ def merge_source(
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
         return merges
-    kind = square.Square if source.n <= _CACHED else lazy_rows.LazyRows
+    most = _CACHED if method.reducible else _CACHED_GENERIC
+    kind = square.Square if source.n <= most else lazy_rows.LazyRows
     space = kind(source, method, weights, team)
     if method.reducible:
         nn_chain.follow_chain(space, merges)

@@ -64,6 +64,8 @@ cdef enum:
     POINT_ROWS = 32
     # A core can wait for about this many cache misses at once.
     AHEAD = 128
+    # Rows of up to this many distances in all, or 16 MB, are not worth time to shrink.
+    SMALL = 1 << 21
 
 # Rough nanoseconds, which decide only how threads share a row: for a distance from
 # another row, for a column of a scan, and for a column of an average step. All steps
@@ -85,6 +87,7 @@ def room_needed(Py_ssize_t n):
     padding as can be, beside the rows of the points and of a merge in hand.
     """
     unions = (n // 2 + 1) * (stride_for(8 * n // 15) + 2 * PADDING)
+    unions = max(unions, min((n // 2 + 1) * stride_for(n), SMALL))
     return unions + (min(n, POINT_ROWS) + 4) * stride_for(n)
 
 
@@ -293,7 +296,8 @@ cdef class LazyRows(Space):
         cdef Columns* columns = &self.columns
         cdef Py_ssize_t* kept = self.spare_columns
         cdef Py_ssize_t dead = columns.width - (self.n - columns.time)
-        cdef bint is_large = self.pool.made * self.pool.stride > self.n * self.n // 4
+        cdef Py_ssize_t used = self.pool.made * self.pool.stride
+        cdef bint is_large = used > max(self.n * self.n // 4, <Py_ssize_t>SMALL)
         if (16 if is_large else 4) * dead > columns.width + PADDING:
             drop_dead(columns, kept)
             self.source.keep(kept, columns.width)
