@@ -12,7 +12,9 @@ from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points, prepare_rows, safe_exponent
 from agglo._base.scipy_metrics import ScipyMetric
-from agglo._core.distance import from_rows, precomputed, scan
+from agglo._base.sparse import SparseRows
+from agglo._base.sparse_points import pack_sparse, prepare_sparse_rows
+from agglo._core.distance import from_rows, from_sparse, precomputed, scan
 from agglo._core.distance.source import Source
 from agglo._core.runtime.threads import Team
 
@@ -92,8 +94,10 @@ def _new_condensed(n: int) -> np.ndarray:
     return np.empty(n * (n - 1) // 2)
 
 
-def pack(points: Points, team: Team) -> from_rows.FromRows:
+def pack(points: Points, team: Team) -> from_rows.FromRows | from_sparse.FromSparse:
     """Copy rows into the layout from which the kernels compute their distances."""
+    if isinstance(points.rows, SparseRows):
+        return pack_sparse(points, team)
     return from_rows.FromRows(points.rows, points.code, team, None, points.weights)
 
 
@@ -111,6 +115,8 @@ def open_points(points: Points, team: Team, store: bool = False) -> Source:
 
 def as_points(given: Observations, team: Team) -> Points | None:
     """Check rows, and make them ready if their metric is a fast one."""
+    if isinstance(given.values, SparseRows):
+        return prepare_sparse_rows(given.values, str(given.metric), given.name)
     return prepare_rows(
         given.values, given.metric, given.options, team, given.name, given.columns
     )
@@ -153,7 +159,7 @@ def condensed(given: Observations, team: Team) -> np.ndarray:
     ):
         return source.values
     values = _new_condensed(n := source.n)
-    if isinstance(source, from_rows.FromRows):
+    if isinstance(source, from_rows.FromRows | from_sparse.FromSparse):
         source.condense(values, team, 0)
     else:
         end = 0

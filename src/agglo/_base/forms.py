@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from agglo._base.sparse import SparseRows
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
 
@@ -152,6 +153,17 @@ def form_of(table: np.ndarray) -> Form:
     is_graded = np.count_nonzero((pairs == highest) | (pairs == 0)) < pairs.size / 2
     is_perfect = (diagonal == highest).all() and highest in _PERFECT
     return Form.SIMILARITIES if is_perfect and is_graded else Form.ROWS
+
+
+def form_of_sparse(rows: SparseRows) -> Form:
+    """Say whether square sparse rows look like the distances on a graph's edges."""
+    table = rows.to_scipy()
+    if not rows.size or rows.values.min() < 0 or table.diagonal().any():
+        return Form.ROWS
+    if abs(table - table.T).max() <= _MIRROR_SHARE * rows.values.max():
+        return Form.DISTANCES
+    # A graph of nearest neighbours has as many in each row.
+    return Form.ASYMMETRIC if rows.counts.min() == rows.counts.max() > 2 else Form.ROWS
 
 
 def check_distances(

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
-from agglo._base.forms import Form, form_of
+from agglo._base.forms import Form, form_of, form_of_sparse
 from agglo._base.metrics import MATRIX_BIT_METRICS, Metric, check_options, metric_name
 from agglo._base.points import as_floats_or_bits
+from agglo._base.sparse import as_sparse_rows, is_sparse
+from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options
 from agglo.tables.frames import column_names
 
@@ -41,7 +43,8 @@ class Observations:
     """`n` observations, whose values are checked only when they are opened."""
 
     # From `as_floats_or_bits`: rows, or a condensed or square matrix of distances.
-    values: np.ndarray
+    # Sparse rows are SparseRows, without their empty columns.
+    values: Any
     n: int
     # A function, or a metric's main name. It is "precomputed" for any distances.
     metric: Metric
@@ -71,6 +74,8 @@ def read_observations(
         kind: Metric = "euclidean"
     else:
         kind = metric if callable(metric) else metric_name(metric)
+    if type(y) is not np.ndarray and is_sparse(y):
+        return _read_sparse(y, kind, options, name, metric is None and not as_scipy)
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
     else:
@@ -91,7 +96,7 @@ def read_observations(
             )
         if n == d and kind != "precomputed":
             if metric is None and not as_scipy:
-                _doubt_square(values, name)
+                _doubt(form_of(values), n, name)
             elif as_scipy or kind != "euclidean":
                 warn_if_distances(values, name)
     if options and kind == "precomputed":
@@ -105,6 +110,20 @@ def read_observations(
     if columns is not None and not callable(kind):
         options = align_options(options, y)
     return Observations(values, n, kind, options, name, columns)
+
+
+def _read_sparse(
+    y: Any, metric: Metric, options: dict[str, Any], name: str, doubts: bool
+) -> Observations:
+    """Read sparse rows. With `doubts`, they must not look like a graph's distances."""
+    if options and not callable(metric):
+        check_options(metric, options)
+    rows, kind = read_sparse_rows(y, name, metric, options)
+    if doubts and isinstance(rows, np.ndarray):
+        _doubt(form_of(rows), len(rows), name)
+    elif doubts and y.shape[0] == y.shape[1]:
+        _doubt(form_of_sparse(as_sparse_rows(y, name)), len(rows), name)
+    return Observations(rows, len(rows), kind, {}, name)
 
 
 def count_observations(condensed: np.ndarray, name: str = "y") -> int:
@@ -127,9 +146,9 @@ def warn_if_distances(rows: np.ndarray, name: str) -> None:
         _warn(f"{name} {_DOUBTS[Form.DISTANCES]}")
 
 
-def _doubt_square(rows: np.ndarray, name: str) -> None:
+def _doubt(form: Form, n: int, name: str) -> None:
     # Two rows, such as (0, 1) and (1, 0), have any of the forms too easily.
-    form, is_sure = form_of(rows), len(rows) > 2
+    is_sure = n > 2
     if form is Form.DISTANCES and is_sure:
         raise ValueError(
             f"{name} is square and symmetric with a zero diagonal, like a matrix of "

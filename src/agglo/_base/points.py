@@ -1,6 +1,7 @@
 """Rows made ready for the metrics that agglo computes."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from agglo._base.metrics import (
     minkowski_order,
     scaling_power,
 )
+from agglo._base.sparse import SparseRows
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
 
@@ -53,7 +55,7 @@ class Points(NamedTuple):
     Boolean rows are packed as bits. `weights` has each column's weight or variance.
     """
 
-    rows: np.ndarray
+    rows: Any  # an array, or SparseRows
     metric: str
     exponent: int
     weights: np.ndarray | None = None
@@ -65,6 +67,8 @@ class Points(NamedTuple):
     @property
     def depth(self) -> int:
         """Count the steps of one distance: one for each column, or for 64 Boolean."""
+        if isinstance(self.rows, SparseRows):
+            return self.rows.depth
         d = self.rows.shape[1]
         return math.ceil(d / 64) if self.rows.dtype == bool else d
 
@@ -107,7 +111,7 @@ def _as_booleans(rows: np.ndarray, kind: str) -> np.ndarray | None:
     return bits if is_binary else None
 
 
-def _simplify(kind: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def simplify(kind: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Drop weights of None, and give Minkowski's special cases their own names."""
     if options.get("w", 0) is None:
         options = {key: value for key, value in options.items() if key != "w"}
@@ -154,7 +158,7 @@ def unchecked_points(
 
     `rows` come from `as_floats_or_bits`, and are not empty.
     """
-    kind, options = _simplify(kind, options)
+    kind, options = simplify(kind, options)
     if options or kind == "seuclidean":
         return _weighted_points(rows, kind, options)
     if kind in BIT_METRICS and (points := _bit_points(rows, kind)):
@@ -187,9 +191,9 @@ def prepare_rows(
         is_moderate = -_LARGEST <= lowest <= highest <= _LARGEST and tiniest >= _TINIEST
         if is_moderate and metric == "euclidean" and not options:
             return Points(rows, "euclidean", 0)
-    kind, options = _simplify(metric_name(metric), options)
+    kind, options = simplify(metric_name(metric), options)
     if not options and kind in _MAY_BE_UNDEFINED:
-        _check_defined(rows, kind, name)
+        refuse_undefined(*undefined_rows(rows, kind), kind, name)
     if not options and kind in MATRIX_BIT_METRICS and (bits := _bit_points(rows, kind)):
         return bits
     power = scaling_power(kind) or 0
@@ -203,17 +207,28 @@ def prepare_rows(
         return None
     if kind == "hamming":
         return Points(rows, kind, 0)
-    least = 2.0**-450 if kind in ("euclidean", "sqeuclidean") else 2.0**-970
-    if exponent < 0 and math.ldexp(tiniest, exponent) < least:
+
+    def largest() -> str:
         place = divmod(int(np.abs(rows).argmax()), rows.shape[1])
-        raise ValueError(
-            f"{name} has {rows[place]} at {describe_place(place, columns)}, and values "
-            f"as small as {tiniest}: too wide a range to compute with. If the large "
-            "one marks a missing value, drop or fill it."
-        )
+        return f"{rows[place]} at {describe_place(place, columns)}"
+
+    check_range(tiniest, exponent, kind, name, largest)
     return Points(
         np.ldexp(rows, exponent) if exponent else rows, kind, power * exponent
     )
+
+
+def check_range(
+    tiniest: float, exponent: int, kind: str, name: str, largest: Callable[[], str]
+) -> None:
+    """Refuse values that scaling would lose. `largest` names the largest one."""
+    least = 2.0**-450 if kind in ("euclidean", "sqeuclidean") else 2.0**-970
+    if exponent < 0 and math.ldexp(tiniest, exponent) < least:
+        raise ValueError(
+            f"{name} has {largest()}, and values as small as {tiniest}: too wide a "
+            "range to compute with. If the large one marks a missing value, drop or "
+            "fill it."
+        )
 
 
 def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]:
@@ -229,8 +244,8 @@ def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]
     return is_zero & (kind in _NEED_NONZERO_ROWS or is_zero.sum() > 1), "zero"
 
 
-def _check_defined(rows: np.ndarray, kind: str, name: str) -> None:
-    flags, how = undefined_rows(rows, kind)
+def refuse_undefined(flags: np.ndarray, how: str | None, kind: str, name: str) -> None:
+    """Raise an error if `undefined_rows` has flagged any."""
     if not len(found := np.flatnonzero(flags)):
         return
     if kind in _NEED_NONZERO_PAIRS:

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class SparseRows:
     starts: np.ndarray  # intp
     shape: tuple[int, int]
 
+    ndim: ClassVar[int] = 2
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -34,6 +36,32 @@ class SparseRows:
     def counts(self) -> np.ndarray:
         """Count each row's entries."""
         return np.diff(self.starts)
+
+    @property
+    def size(self) -> int:
+        """Count the entries."""
+        return len(self.values)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Return each entry's row."""
+        return np.arange(len(self)).repeat(self.counts)
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Count each column's entries."""
+        return np.bincount(self.columns, minlength=self.shape[1])
+
+    @property
+    def depth(self) -> int:
+        """Count the dense columns whose distances would take as long as these rows'.
+
+        A column that a pair shares costs about 15, and a frequent one at most 2. Each
+        entry's search of the index costs a half, and finishing a distance 8.
+        """
+        n = len(self)
+        pairs = np.minimum(15 * self.frequencies.astype(float) ** 2, 2.0 * n * n)
+        return 8 + int((pairs.sum() / n + self.size / 2) / n)
 
     def with_values(self, values: np.ndarray) -> "SparseRows":
         """Return rows that have other values in the same places."""
@@ -52,6 +80,8 @@ class SparseRows:
 
 def is_sparse(values: Any) -> bool:
     """Say whether `values` is a SciPy sparse matrix or array, without loading SciPy."""
+    if type(values) is np.ndarray:
+        return False
     module = sys.modules.get("scipy.sparse")
     return module is not None and module.issparse(values)
 

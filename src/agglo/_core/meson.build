@@ -15,6 +15,7 @@ plain = [
   'linkage/forests',
   'linkage/graph/edge_contraction', 'linkage/graph/edge_list', 'linkage/graph/spanning_forest',
   'linkage/mst/boruvka',
+  'linkage/sparse/mean_distances',
   'linkage/vector/centroids', 'linkage/vector/duplicates', 'linkage/vector/index',
   'linkage/vector/cluster_matrix',
   'linkage/vector/equal_rows', 'linkage/vector/inexact_space',
@@ -28,7 +29,7 @@ plain = [
   'tree/cuts', 'tree/outline', 'tree/ultrametric', 'tree/walks',
 ]
 tuned = [
-  'distance/from_rows', 'distance/precomputed', 'distance/scan',
+  'distance/from_rows', 'distance/from_sparse', 'distance/precomputed', 'distance/scan',
   'distance/paired',
   'divisive/bisecting',
   'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
@@ -36,6 +37,7 @@ tuned = [
   'linkage/contraction/neighbours', 'linkage/contraction/reduce',
   'linkage/mst/filtered_prim', 'linkage/mst/prim',
   'linkage/graph/constrained_ward',
+  'linkage/sparse/sparse_space',
   'linkage/vector/members',
   'linkage/vector/kdtree/kd_tree',
   'linkage/vector/knn/int16_bounds',

@@ -9,6 +9,8 @@ from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points
 from agglo._base.scipy_metrics import ScipyMetric
+from agglo._base.sparse import SparseRows
+from agglo._base.sparse_points import pack_sparse
 from agglo._core.distance import paired
 from agglo._core.linkage.graph.edge_list import locate
 from agglo._core.runtime.threads import Team
@@ -25,6 +27,8 @@ def edge_distances(
 
     Only given distances can be +inf.
     """
+    if points and isinstance(points.rows, SparseRows):
+        return pack_sparse(points, team).paired(*edges, team), points.exponent
     if points:
         rows, code, weights = points.rows, points.code, points.weights
         found = paired.paired_distances(rows, code, weights, *edges, team)

@@ -33,6 +33,14 @@ def by_lists(coordinates: Coordinates, method: Method) -> float:
     return m * (_LISTS_UPKEEP + m / 2 * pair)
 
 
+def by_index(n: int, depth: int) -> float:
+    """Expect the chain to compute each product of sparse rows about five times.
+
+    `depth` is theirs, less the 8 steps of finishing a distance, which bounds spare.
+    """
+    return n * n / 2 * 5 * 0.05 * (depth - 8)
+
+
 def building(m: int, d: int) -> float:
     """Return the work of building a k-d tree."""
     return m * 10 * (d + 2)

@@ -13,6 +13,7 @@ from agglo._core.linkage.graph import (
     spanning_forest,
 )
 from agglo._core.runtime.threads import Team
+from agglo.builders import sparse
 from agglo.builders.edge_distances import edge_distances
 from agglo.builders.edges import Edges
 from agglo.builders.methods import METHODS
@@ -56,9 +57,9 @@ def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
     given, method, points = problem.given, problem.method, problem.points
     n, count, sizes = given.n, len(edges.low), problem.sizes
     if method.euclidean and points:
-        _check_room(
-            problem, count, constrained_ward.bytes_needed(n, count, points.depth)
-        )
+        # An entry of sparse rows takes as much room as 8 columns of one dense row.
+        d = 8 * points.rows.size // n if sparse.is_given(problem) else points.depth
+        _check_room(problem, count, constrained_ward.bytes_needed(n, count, d))
         merges, exponent = np.empty((n - 1, 4)), points.exponent
         made = constrained_ward.merge(*edges, points.rows, sizes, merges, team)
     else:

@@ -10,7 +10,15 @@ from typing import NamedTuple
 from agglo._base.metrics import metric_name
 from agglo._core.linkage.vector.kdtree import kd_tree
 from agglo._core.runtime.threads import Team
-from agglo.builders import contraction, estimates, graph, indexes, matrix, recovery
+from agglo.builders import (
+    contraction,
+    estimates,
+    graph,
+    indexes,
+    matrix,
+    recovery,
+    sparse,
+)
 from agglo.builders.coordinates import METRICS, Coordinates, embed
 from agglo.builders.problem import Problem
 
@@ -66,6 +74,8 @@ def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
         return _ASKED
     if algorithm == "auto" and n <= _FEW_ROWS:
         return _FEW
+    if sparse.is_given(problem):
+        return _for_sparse_rows(problem, algorithm)
     uses_chain = method.reducible and not method.spanning
     if obstacle := _obstacle(problem):
         if algorithm != "auto":
@@ -80,6 +90,26 @@ def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
     if algorithm != "auto":
         return Plan(algorithm, _ASKED.reason, coordinates, scipy_ties)
     return _quickest(problem, coordinates, scipy_ties, team)
+
+
+def _for_sparse_rows(problem: Problem, algorithm: str) -> Plan:
+    """Choose between the matrix and the inverted index, which "lists" asks for."""
+    method, n = problem.method, problem.given.n
+    obstacle = sparse.obstacle(problem)
+    if algorithm == "tree":
+        obstacle = 'a k-d tree needs dense rows. For sparse ones, there is "lists"'
+    if obstacle and algorithm != "auto":
+        raise ValueError(f"algorithm={algorithm!r} cannot be used: {obstacle}.")
+    if obstacle:
+        return Plan("matrix", obstacle)
+    if algorithm == "auto" and not method.spanning:
+        depth = problem.given.values.depth
+        fits = matrix.bytes_needed(n, method, depth) <= _MOST_MATRIX_BYTES
+        if fits and estimates.by_matrix(method, n, depth) < estimates.by_index(
+            n, depth
+        ):
+            return Plan("matrix", "most pairs of rows have columns in common")
+    return Plan(sparse.ROUTE, "the rows are sparse")
 
 
 def _obstacle(problem: Problem) -> str:

@@ -9,7 +9,15 @@ from agglo._base import distances
 from agglo._core.distance.source import Source
 from agglo._core.linkage.vector.work import OverBudget, Work
 from agglo._core.runtime.threads import Team
-from agglo.builders import contraction, graph, matrix, recovery, sifting, spatial
+from agglo.builders import (
+    contraction,
+    graph,
+    matrix,
+    recovery,
+    sifting,
+    sparse,
+    spatial,
+)
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
 
@@ -30,6 +38,8 @@ def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
     """Take the plan's route. If it runs over its budget, start again on the matrix."""
     if problem.edges is not None:
         return Outcome(*graph.merge(problem, problem.edges, team), plan.route)
+    if plan.route == sparse.ROUTE:
+        return Outcome(*sparse.merge(problem, team), plan.route)
     if plan.route == "matrix" or plan.coordinates is None:
         return _by_matrix(problem, plan, team)
     points, stored = plan.coordinates.points, None
@@ -126,6 +136,10 @@ def _open_distances(problem: Problem, team: Team) -> Source:
 def _way_out(problem: Problem, plan: Plan) -> str:
     """Say why the matrix is needed, and how to do without it."""
     why = f"The matrix route is taken because {plan.reason}."
+    if sparse.is_given(problem):
+        if sparse.obstacle(problem):
+            return f"{why} Use one of those, or a sample."
+        return f'{why} algorithm="lists" needs far less memory.'
     if problem.points and plan.coordinates:
         return (
             f'{why} algorithm="tree" (for few columns) or "lists" (for many) needs far '

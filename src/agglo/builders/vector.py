@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import check_choice, check_finite, check_table
 from agglo._base.metrics import BOOLEAN_METRICS, MATRIX_BIT_METRICS, Metric, metric_name
 from agglo._base.points import as_floats_or_bits
+from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.methods import METHODS
 from agglo.tables.alignment import align_options, align_rows
@@ -30,7 +31,7 @@ def linkage_vector(
 
     Parameters
     ----------
-    X : array_like of shape (n, d)
+    X : array_like or sparse matrix of shape (n, d)
     method, metric
         As in `linkage`. As in fastcluster, "matching" and the other Boolean metrics
         compare which values are not zero.
@@ -46,17 +47,21 @@ def linkage_vector(
     array([[0., 1., 7., 2.]])
     """
     check_choice(method, "method", tuple(METHODS))
-    kind = None if callable(metric) else metric_name(metric)
-    wants_bits = kind in MATRIX_BIT_METRICS
-    check_table(rows := as_floats_or_bits(X, "X", metric, wants_bits), "X")
-    if kind is not None and rows.dtype != bool:
-        check_finite(rows, "X", column_names(X))
     if extraarg is not None:
         if metric_name(metric) not in _EXTRA_ARGUMENTS:
             raise ValueError(f"metric {metric!r} takes no extraarg.")
         if (option := _EXTRA_ARGUMENTS[metric_name(metric)]) in options:
             raise TypeError(f"Pass extraarg or {option}, but not both.")
         options[option] = extraarg
+    if is_sparse(X):
+        if np.shape(X)[0] == 1 == len(as_sparse_rows(X, compact=True)):
+            return np.empty((0, 4))
+        return link_as_scipy(X, "X", method, metric, **options)
+    kind = None if callable(metric) else metric_name(metric)
+    wants_bits = kind in MATRIX_BIT_METRICS
+    check_table(rows := as_floats_or_bits(X, "X", metric, wants_bits), "X")
+    if kind is not None and rows.dtype != bool:
+        check_finite(rows, "X", column_names(X))
     weights = options.pop("weights", None)
     if not callable(metric):
         options = align_options(options, X)

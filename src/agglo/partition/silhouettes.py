@@ -12,6 +12,7 @@ from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
+from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
@@ -50,6 +51,9 @@ class _Clusters:
 def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
     """Return, by position, the total distance within, and the least mean to another."""
     rows, metric = points.rows, points.metric
+    if isinstance(rows, SparseRows):
+        in_order = points._replace(rows=rows.take(clusters.order))
+        return widths.by_bands(distances.open_points(in_order, team), clusters, team)
     copies = rows.size * (2 if rows.dtype == bool else 16)
     require_memory(copies, "The silhouette of these rows", "Use a sample.")
     if metric not in _PRODUCT_METRICS or rows.shape[1] < _PRODUCT_COLUMNS:
@@ -108,8 +112,8 @@ def silhouette(
     Parameters
     ----------
     y : array_like
-        Rows of observations, a condensed matrix of distances, or a square one with
-        ``metric="precomputed"``.
+        Rows of observations, dense or sparse, a condensed matrix of distances, or a
+        square one with ``metric="precomputed"``.
     labels : array_like, shape (n,)
         Each row's cluster: numbers or text, with at least two values. A Series is
         matched with a DataFrame by its index.

@@ -11,6 +11,8 @@ from agglo._base.limits import require_memory
 from agglo._base.metrics import BIT_METRICS, Metric, check_options, metric_name
 from agglo._base.points import as_floats_or_bits, unchecked_points
 from agglo._base.scipy_metrics import ScipyMetric, scipy_pdist
+from agglo._base.sparse import SparseRows, is_sparse
+from agglo._base.sparse_points import read_sparse_rows, unchecked_sparse_points
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_options
@@ -35,7 +37,7 @@ def pdist(
 
     Parameters
     ----------
-    X : array_like of shape (n, d)
+    X : array_like or sparse matrix of shape (n, d)
         A table with a row for each observation. It is not changed.
     metric : str or callable
         Any metric of SciPy's `pdist`, or a function of two rows.
@@ -56,6 +58,9 @@ def pdist(
     The result is SciPy's, bit for bit. Unlike `linkage`, this refuses no missing value
     and no undefined distance: they give NaN or infinity where they do in SciPy.
 
+    Sparse rows must be finite, and take the euclidean, sqeuclidean, cosine, cityblock
+    and jaccard metrics. Their distances are those of the dense rows within rounding.
+
     Takes O(n²d) time, and memory for the result and one or two copies of `X`.
 
     Examples
@@ -67,7 +72,18 @@ def pdist(
         absent = [name for name in ("w", "V", "VI") if options.get(name, 0) is None]
         options = {name: options[name] for name in options if name not in absent}
     kind = metric_name(metric)
-    if is_function := callable(metric):
+    is_function = callable(metric)
+    if is_sparse(X):
+        (rows, kind), options = read_sparse_rows(X, "X", metric, options), {}
+        if isinstance(rows, SparseRows):
+            out = _check_or_make(out, len(rows))
+            with start_team("pdist", n_jobs, progress) as team:
+                if len(out):
+                    pack(unchecked_sparse_points(rows, kind), team).condense(
+                        out, team, 1
+                    )
+            return out
+    elif is_function:
         rows = as_array(X, "X")  # it may compare text, or index by whole numbers
     else:
         check_options(kind, options)

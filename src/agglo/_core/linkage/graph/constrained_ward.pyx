@@ -19,6 +19,7 @@ from libc.string cimport memcpy
 from agglo._core.distance.rows cimport Rows, cell, open_rows
 from agglo._core.linkage.graph.pace cimport POLL_EVERY, pace
 from agglo._core.linkage.space cimport Merge
+from agglo._core.linkage.sparse.mean_distances cimport MeanDistances
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Team
@@ -65,6 +66,8 @@ cdef class Ward:
     cdef Ragged neighbours
     cdef int* gathered
     cdef double* mean
+    # The centroids of sparse rows, for which d is 0; else None.
+    cdef MeanDistances sparse
     cdef RadixQueue queue
 
     cdef inline Cluster* at(self, int slot) noexcept nogil:
@@ -122,9 +125,13 @@ cdef class Ward:
         cdef int i, neighbour, nearest = slot
         for k in range(d):
             mean[k] = sum_of(own)[k] / own.size
+        if self.sparse is not None:
+            self.work += (count + 1) * (1 + self.sparse.select(slot))
         for i in range(count):
             neighbour = self.gathered[i]
             other, cost = self.at(neighbour), 0
+            if self.sparse is not None:
+                cost = self.sparse.to(neighbour)
             # Rounding decides ties, so keep this order of operations.
             for k in range(d):
                 difference = mean[k] - sum_of(other)[k] / other.size
@@ -167,6 +174,8 @@ cdef class Ward:
         cdef Cluster* whole = self.at(a)
         cdef Py_ssize_t k
         whole.size += self.at(b).size
+        if self.sparse is not None:
+            self.sparse.join(a, b, self.at(b).size / whole.size)
         for k in range(self.d):
             sum_of(whole)[k] += sum_of(self.at(b))[k]
         self.labels[a], self.labels[b], whole.seen_by = label, ~a, label
@@ -247,12 +256,15 @@ def merge(
     const double[::1] sizes, double[:, ::1] merges not None, Team team not None,
 ):
     """Write the merges in the order made, and count them. `sizes` may be None."""
-    cdef Rows table
-    open_rows(&table, rows)
+    cdef Rows table = Rows(NULL, NULL, len(rows), 0)
     cdef const double* weights = NULL if sizes is None else &sizes[0]
     cdef Ward ward = Ward()
     cdef Buffers buffers = Buffers()
     cdef int made
+    if hasattr(rows, "starts"):  # SparseRows
+        ward.sparse = MeanDistances(rows)
+    else:
+        open_rows(&table, rows)
     ward.buffers, ward.team, ward.n, ward.d = buffers, team, table.n, table.d
     ward.stride = sizeof(Cluster) + table.d * sizeof(double)
     ward.clusters = <char*>buffers.take(table.n, ward.stride)

@@ -1,0 +1,5 @@
+"""Clusters of sparse rows, searched through an inverted index."""
+
+from agglo._core import tuned_importer
+
+__getattr__ = tuned_importer(__name__)

@@ -1,0 +1,352 @@
+"""Ward's and average linkage of sparse rows, without a distance matrix."""
+
+cimport cython
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memset
+
+from agglo._core.distance.inverted cimport invert, renumber, transfer
+from agglo._core.distance.sparse_rows cimport SparseRows, open_sparse_rows
+from agglo._core.linkage.space cimport Neighbour, Space
+from agglo._core.linkage.sparse.clusters cimport (
+    BLOCK,
+    Bound,
+    Clusters,
+    coordinate,
+    mean_of,
+    scale_of,
+    set_bound,
+)
+from agglo._core.linkage.sparse.means cimport (
+    Blend,
+    Coordinate,
+    Mean,
+    difference,
+    join_means,
+    moved,
+    new_means,
+    start_mean,
+)
+from agglo._core.linkage.sparse.search cimport (
+    Search,
+    add_products,
+    clear_span,
+    score_blocks,
+    search_few,
+)
+from agglo._core.runtime.threads cimport Team
+from agglo._core.structures.ragged cimport Ragged
+
+cdef enum:
+    # A search is cut into spans by its work alone, so the threads settle no tie. A span
+    # has this many products at least, and this many for each search of a column.
+    MOST_SPANS = 8
+    SPAN_PRODUCTS = 8192
+    PRODUCTS_PER_COLUMN = 64
+    # Scoring a place in a block takes about a quarter of the time of scoring it alone.
+    PLACES_PER_PRODUCT = 4
+    # A large cluster that takes in small ones one by one would multiply all its entries
+    # each time. So this many clusters keep their products, and merges update them.
+    KEPT = 4
+    # That pays if they outnumber the places by this, and the parts differ by this.
+    WORTH_KEEPING = 4
+
+
+cdef enum Way:
+    FEW, ALL, KEEP, REUSE
+
+
+cdef struct Nearest:
+    int slot, step  # which is how many merges there had been
+    double score
+
+
+@cython.final
+cdef class SparseSpace(Space):
+    """Clusters of rows that `split_frequent` has split, for the chain in sweeps.
+
+    A distance is a score of clusters.pxd. Ties may go either way.
+    """
+
+    cdef Clusters clusters
+    cdef Ragged means
+    cdef int step
+    # By slot: its last search's result, and the step of its last merge.
+    cdef Nearest* known
+    cdef int* changed
+    cdef double* zeros
+    cdef double* kept[KEPT]
+    cdef Py_ssize_t[KEPT] keeper  # a slot, or -1
+    cdef int[KEPT] last_used
+    cdef Search[MOST_SPANS] searches
+    cdef Way way
+
+    def __init__(
+        self, rows, const double[:, ::1] frequent not None,
+        const double[::1] sizes not None, bint averages, bint are_unit,
+        Team team not None,
+    ):
+        cdef Clusters* clusters = &self.clusters
+        cdef SparseRows table
+        open_sparse_rows(&table, rows)
+        cdef Py_ssize_t k, n = table.n, stride = (n + BLOCK - 1) // BLOCK * BLOCK
+        if not n == sizes.shape[0] == frequent.shape[1]:
+            raise ValueError("sizes and frequent must have a value for each row")
+        self.n, self.team, self.quadratic = n, team, False
+        clusters.averages, clusters.are_unit = averages, are_unit
+        clusters.width, clusters.stride = n, stride
+        clusters.frequent = frequent.shape[0]
+        self.means = new_means(&table)
+        clusters.means = <void*>self.means
+        clusters.size, clusters.variance = self.buffers.reals(n), self.cleared(n)
+        clusters.place, clusters.slot = self.buffers.ints(n), self.buffers.ints(n)
+        clusters.square, clusters.inverse = self.cleared(stride), self.cleared(stride)
+        clusters.bounds = <Bound*>self.buffers.take(stride // BLOCK, sizeof(Bound))
+        clusters.values = self.cleared(clusters.frequent * stride)
+        clusters.errors = self.cleared(clusters.frequent * stride)
+        self.known = <Nearest*>self.buffers.take(n, sizeof(Nearest))
+        self.changed, self.zeros = self.buffers.ints(n), self.cleared(stride)
+        for k in range(KEPT):
+            self.kept[k] = self.buffers.reals(stride)
+        invert(&clusters.index, &table, &sizes[0], self.buffers, team)
+        with nogil:
+            self.start_clusters(&table, frequent, sizes)
+
+    cdef double* cleared(self, Py_ssize_t count) except NULL:
+        return <double*>memset(self.buffers.reals(count), 0, count * sizeof(double))
+
+    cdef int start_clusters(
+        self, const SparseRows* rows, const double[:, ::1] frequent,
+        const double[::1] sizes,
+    ) except -1 nogil:
+        cdef Clusters* clusters = &self.clusters
+        cdef Py_ssize_t i, k
+        cdef double square
+        for k in range(rows.starts[self.n]):
+            clusters.is_signed |= rows.values[k] < 0
+        for i in range(self.n):
+            square = start_mean(self.means, rows, i)
+            for k in range(clusters.frequent):
+                clusters.values[k * clusters.stride + i] = frequent[k, i]
+            clusters.square[i] = 1 if clusters.are_unit else square
+            clusters.size[i], clusters.inverse[i] = sizes[i], 1 / sizes[i]
+            clusters.place[i] = clusters.slot[i] = i
+            self.known[i].slot, self.changed[i] = -1, 0
+            if i % 256 == 255:
+                self.team.poll()
+        self.close_places()
+        return 0
+
+    cdef void close_places(self) noexcept nogil:
+        """Finish a new layout of the places."""
+        cdef Clusters* clusters = &self.clusters
+        cdef Py_ssize_t k, blocks = (clusters.width + BLOCK - 1) // BLOCK
+        for k in range(clusters.width, blocks * BLOCK):
+            clusters.inverse[k] = NAN
+        for k in range(blocks):
+            set_bound(clusters, k)
+        for k in range(KEPT):
+            self.keeper[k], self.last_used[k] = -1, -1
+
+    cdef inline bint is_known(self, Py_ssize_t slot) noexcept nogil:
+        """A nearest cluster stays so until it merges, since the method is reducible."""
+        cdef Nearest* known = self.known + slot
+        return known.slot >= 0 and self.changed[known.slot] <= known.step
+
+    cdef int nearest(
+        self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
+    ) except -1 nogil:
+        # A score rounds differently from its two sides. Taking it from the side that
+        # found it makes the scores fall along the chain, which therefore ends.
+        cdef Nearest best = Nearest(-1, self.step, INFINITY)
+        if previous >= 0 and self.is_known(previous):
+            if self.known[previous].slot == slot:
+                best = Nearest(previous, self.step, self.known[previous].score)
+        if not self.is_known(slot):
+            self.search(slot, &best)
+        elif self.known[slot].score < best.score:
+            best = self.known[slot]
+        self.known[slot], found[0] = best, Neighbour(best.slot, best.score)
+        return 0
+
+    cdef int search(self, Py_ssize_t slot, Nearest* best) except -1 nogil:
+        """Replace `best` if some cluster is nearer."""
+        cdef Clusters* clusters = &self.clusters
+        cdef Search search = self.new_search(slot)
+        cdef Py_ssize_t k, work = 0, row = self.kept_row(slot)
+        if row >= 0:
+            self.way = REUSE
+        else:
+            for k in range(search.mean.count):
+                work += clusters.index.columns[search.mean.entries[k].column].count
+            if work > WORTH_KEEPING * clusters.width:
+                self.way, row = KEEP, self.stalest_row()
+            elif clusters.frequent or PLACES_PER_PRODUCT * work > clusters.width:
+                self.way = ALL
+            else:
+                self.way = FEW
+        if row >= 0:
+            search.products = self.kept[row]
+            self.keeper[row], self.last_used[row] = slot, self.step
+        if self.way != FEW:
+            work += clusters.width * (2 + clusters.frequent) // (2 * PLACES_PER_PRODUCT)
+        search.best = best.score
+        cdef Py_ssize_t spans = self.run_spans(&search, work)
+        for k in range(spans):
+            if self.searches[k].found >= 0 and self.searches[k].best < best.score:
+                best.slot = clusters.slot[self.searches[k].found]
+                best.score = self.searches[k].best
+        return self.team.poll() if work > SPAN_PRODUCTS else 0
+
+    cdef Search new_search(self, Py_ssize_t slot) noexcept nogil:
+        cdef Clusters* clusters = &self.clusters
+        cdef Search search
+        search.clusters, search.mean = clusters, mean_of(clusters, slot)
+        search.place, search.found = clusters.place[slot], -1
+        search.products = self.zeros
+        search.start, search.stop = 0, (clusters.width + BLOCK - 1) // BLOCK * BLOCK
+        search.square = clusters.square[search.place]
+        search.scale = scale_of(clusters, clusters.inverse[search.place])
+        return search
+
+    cdef Py_ssize_t run_spans(self, Search* whole, Py_ssize_t work) except -1 nogil:
+        """Search in spans, the first of which has the cluster itself. Count them."""
+        cdef Py_ssize_t k, span, spans = 1, blocks = whole.stop // BLOCK
+        cdef Py_ssize_t least = PRODUCTS_PER_COLUMN * whole.mean.count
+        least = max(least, <Py_ssize_t>SPAN_PRODUCTS)
+        while 2 * spans <= min(work // least, blocks, <Py_ssize_t>MOST_SPANS):
+            spans *= 2
+        for k in range(spans):
+            span = (k + whole.place * spans // whole.stop) % spans
+            self.searches[k] = whole[0]
+            self.searches[k].start = blocks * span // spans * BLOCK
+            self.searches[k].stop = blocks * (span + 1) // spans * BLOCK
+        if spans > 1 and self.team.worth(work) > 1:
+            self.team.run(search_span, <void*>self, spans)
+        else:
+            for k in range(spans):
+                search_span(<void*>self, k, 0)
+        return spans
+
+    cdef Py_ssize_t kept_row(self, Py_ssize_t slot) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(KEPT):
+            if self.keeper[k] == slot:
+                return k
+        return -1
+
+    cdef Py_ssize_t stalest_row(self) noexcept nogil:
+        cdef Py_ssize_t k, row = 0
+        for k in range(KEPT):
+            row = k if self.last_used[k] < self.last_used[row] else row
+        return row
+
+    cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
+        cdef Clusters* clusters = &self.clusters
+        # The union takes the place of the part with more entries.
+        cdef Py_ssize_t large = a if self.means.count[a] > self.means.count[b] else b
+        cdef Py_ssize_t k, small = a + b - large
+        cdef Py_ssize_t place = clusters.place[large], gone = clusters.place[small]
+        cdef Mean mean = mean_of(clusters, small)
+        self.merge_kept(large, small, b)
+        for k in range(mean.count):
+            transfer(clusters.index.columns + mean.entries[k].column, gone, place)
+        self.merge_means(a, b, place)
+        clusters.place[b], clusters.slot[place], clusters.inverse[gone] = place, b, NAN
+        set_bound(clusters, place // BLOCK)
+        set_bound(clusters, gone // BLOCK)
+        self.step += 1
+        self.changed[a] = self.changed[b] = self.step
+        self.known[b].slot = -1
+        if 4 * (self.n - self.step) < 3 * clusters.width and clusters.width > BLOCK:
+            self.compact()
+        return 0
+
+    cdef void merge_kept(
+        self, Py_ssize_t large, Py_ssize_t small, Py_ssize_t joined
+    ) noexcept nogil:
+        """Update the kept products, before anything else of a merge."""
+        cdef Clusters* clusters = &self.clusters
+        cdef Py_ssize_t k, row = self.kept_row(large)
+        cdef double size = clusters.size[large] + clusters.size[small]
+        cdef double share = clusters.size[large] / size
+        cdef Py_ssize_t place = clusters.place[large], gone = clusters.place[small]
+        cdef int* counts = self.means.count
+        cdef Search search
+        for k in range(KEPT):
+            if self.keeper[k] == large or self.keeper[k] == small:
+                self.keeper[k], self.last_used[k] = -1, -1
+        if row >= 0 and WORTH_KEEPING * counts[small] < counts[large]:
+            search = self.new_search(small)
+            search.products = self.kept[row]
+            for k in range(clusters.width):
+                search.products[k] *= share
+            add_products(&search, clusters.size[small] / size)
+            self.keeper[row], self.last_used[row] = joined, self.step
+        for k in range(KEPT):
+            if self.keeper[k] >= 0:
+                self.kept[k][place] += self.kept[k][gone]
+
+    cdef void merge_means(
+        self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t place
+    ) noexcept nogil:
+        """Put the union's centroid and size in slot b and in `place`."""
+        cdef Clusters* clusters = &self.clusters
+        cdef Py_ssize_t heavy = a if clusters.size[a] > clusters.size[b] else b
+        cdef Py_ssize_t k, light = a + b - heavy
+        cdef double step, size = clusters.size[a] + clusters.size[b]
+        cdef double share = clusters.size[light] / size
+        cdef Coordinate x
+        cdef Blend joined = join_means(
+            self.means, clusters.index.d, heavy, light, share, b
+        )
+        for k in range(clusters.frequent):
+            x = coordinate(clusters, k, clusters.place[heavy])
+            step = difference(coordinate(clusters, k, clusters.place[light]), x)
+            x = moved(x, share * step)
+            clusters.values[k * clusters.stride + place] = x.value
+            clusters.errors[k * clusters.stride + place] = x.error
+            joined.distance += step * step
+        if clusters.averages:
+            clusters.variance[b] = share * clusters.variance[light] + (1 - share) * (
+                clusters.variance[heavy] + share * joined.distance
+            )
+        clusters.size[b], clusters.inverse[place] = size, 1 / size
+        if not clusters.are_unit:
+            clusters.square[place] = joined.square + clusters.variance[b]
+
+    cdef void compact(self) noexcept nogil:
+        """Drop the empty places."""
+        cdef Clusters* clusters = &self.clusters
+        cdef int* places = <int*>self.kept[0]  # whose products are given up
+        cdef Py_ssize_t k, p, at, live = 0
+        for p in range(clusters.width):
+            places[p] = live
+            if clusters.inverse[p] == clusters.inverse[p]:
+                clusters.slot[live], clusters.place[clusters.slot[p]] = (
+                    clusters.slot[p], live
+                )
+                clusters.square[live] = clusters.square[p]
+                clusters.inverse[live] = clusters.inverse[p]
+                for k in range(clusters.frequent):
+                    at = k * clusters.stride
+                    clusters.values[at + live] = clusters.values[at + p]
+                    clusters.errors[at + live] = clusters.errors[at + p]
+                live += 1
+        renumber(&clusters.index, places)
+        clusters.width = live
+        self.close_places()
+
+
+cdef void search_span(void* space, Py_ssize_t span, int worker) noexcept nogil:
+    cdef Search* search = &(<SparseSpace>space).searches[span]
+    cdef Way way = (<SparseSpace>space).way
+    if way == FEW:
+        search_few(search)
+        return
+    if way == KEEP:
+        clear_span(search)
+    if way != REUSE:
+        add_products(search, 1)
+    score_blocks(search, False)
+    if way == ALL:
+        clear_span(search)

@@ -1,0 +1,105 @@
+"""The route for sparse rows that needs no matrix, but an inverted index."""
+
+import numpy as np
+
+from agglo._base.distances import open_points
+from agglo._base.limits import require_memory
+from agglo._base.sparse import SparseRows
+from agglo._base.sparse_points import split_frequent, unit_sparse_rows
+from agglo._core.linkage import nn_chain
+from agglo._core.linkage.sparse import sparse_space
+from agglo._core.runtime.threads import Team
+from agglo.builders import matrix
+from agglo.builders.coordinates import Coordinates
+from agglo.builders.problem import Problem
+
+ROUTE = "inverted"
+# Two copies of the rows, the index, and two arenas of 30 bytes for the centroids.
+_BYTES_PER_ENTRY, _BYTES_PER_ROW = 100, 250
+# Odd, with the bits of the golden ratio: a product with it mixes a number's bits.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def is_given(problem: Problem) -> bool:
+    """Say whether the problem is one of sparse rows."""
+    return isinstance(problem.given.values, SparseRows)
+
+
+def obstacle(problem: Problem) -> str:
+    """Say why the problem's sparse rows need the matrix, if they do."""
+    method, metric = problem.method, problem.given.metric
+    is_mean_square = method.averages and metric in ("cosine", "sqeuclidean")
+    if method.spanning or method.grows_with_size:
+        return ""
+    if is_mean_square and method.uses_sizes:
+        return ""
+    return (
+        "sparse rows can do without a matrix only under single and Ward linkage, and "
+        "under average linkage with the cosine or sqeuclidean metric"
+    )
+
+
+def merge(problem: Problem, team: Team) -> tuple[np.ndarray, int]:
+    """Return merges whose heights are 2 ** exponent too large, and that exponent."""
+    points, method = problem.points, problem.method
+    assert points is not None
+    if method.spanning:
+        source = open_points(points, team)
+        return matrix.merge_source(source, method, None, team), points.exponent
+    need = _BYTES_PER_ENTRY * points.rows.size + _BYTES_PER_ROW * len(points.rows)
+    require_memory(
+        need, f"Linkage of {len(points.rows):,} sparse rows", "Use a sample."
+    )
+    distinct = _distinct_points(problem, team)
+    merges = np.empty((len(distinct.rows) - 1, 4))
+    is_cosine = points.metric == "cosine"
+    if len(merges):
+        rows, frequent = split_frequent(distinct.rows)
+        space = sparse_space.SparseSpace(
+            rows, frequent, distinct.sizes, method.averages, is_cosine, team
+        )
+        nn_chain.follow_chain(space, merges, True)
+    if method.euclidean:
+        np.sqrt(merges[:, 2], out=merges[:, 2])
+    # The squared distance between unit rows is twice their cosine distance.
+    return distinct.of_observations(merges, team), points.exponent + is_cosine
+
+
+def _distinct_points(problem: Problem, team: Team) -> Coordinates:
+    """Return one of each set of equal rows, in an order that suits the cache."""
+    points = problem.points
+    assert points is not None
+    rows = unit_sparse_rows(points.rows) if points.metric == "cosine" else points.rows
+    team.report(0)
+    first = _first_copies(rows)
+    team.report(0)
+    observations = np.flatnonzero(first == np.arange(len(rows))).astype(np.intc)
+    observations = observations[_commonest(rows)[observations].argsort(kind="stable")]
+    team.report(0)
+    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
+    return Coordinates(points, rows.take(observations), observations, first, sizes, 0)
+
+
+def _first_copies(rows: SparseRows) -> np.ndarray:
+    """Return, for each row, the first row that equals it."""
+    hashes = rows.columns.astype(np.uint64) * _MIXER + rows.values.view(np.uint64)
+    for _ in range(2):
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _MIXER
+    totals = np.append(np.uint64(0), np.cumsum(hashes))[rows.starts]
+    _, firsts, groups = np.unique(np.diff(totals), True, True)
+    first = firsts[groups]
+    if len(later := np.flatnonzero(first != np.arange(len(rows)))):
+        table = rows.to_scipy()
+        collided = later[np.diff((table[later] != table[first[later]]).indptr) > 0]
+        first[collided] = collided
+    return first
+
+
+def _commonest(rows: SparseRows) -> np.ndarray:
+    """Name each row's most frequent column, by a key that also sorts by frequency.
+
+    Most products come from such columns, whose rows this order puts side by side.
+    """
+    keys = rows.frequencies * rows.shape[1] + np.arange(rows.shape[1])
+    return np.maximum.reduceat(np.append(keys[rows.columns], 0), rows.starts[:-1])
