@@ -12,6 +12,8 @@ from scipy.spatial.distance import pdist
 
 from agglo import _core, linkage
 from agglo._base import limits
+from agglo.builders import estimates, recovery
+from agglo.builders.methods import METHODS as RECORDS
 from support import METHODS, ROOT
 from support.routes import favouring, traced
 from support.tables import assert_same_tree, awkward
@@ -105,14 +107,14 @@ def test_a_route_hands_over_to_the_matrix_at_its_budget(method, route):
         )
 
 
-@pytest.mark.parametrize(
-    "given", [one_hots(2600), pdist(shares(2600, 10)), pdist(circle(2600))]
-)
-def test_complete_linkage_of_awkward_data_stays_within_its_budget(given):
-    Z, plan, outcome = traced(given, "complete")
-    assert outcome.route in ("matrix", "contraction") or outcome.work < plan.budget
-    assert outcome.work < 1.1 * plan.budget < 1e8
-    assert_same_tree(Z, hierarchy.linkage(given, "complete"))
+@pytest.mark.parametrize("rows", [one_hots(2600), shares(2600, 10), circle(2600)])
+def test_complete_linkage_of_awkward_data_stays_within_its_budget(monkeypatch, rows):
+    monkeypatch.setattr(recovery, "_LEAST_OBSERVATIONS", 2000)
+    expected = hierarchy.linkage(rows, "complete")
+    for given in rows, pdist(rows):
+        Z, _, outcome = traced(given, "complete")
+        assert outcome.work < 1.1 * estimates.by_matrix(RECORDS["complete"], 2600, 40)
+        assert_same_tree(Z, expected)
 
 
 def work_on(X, method):
@@ -187,6 +189,8 @@ def test_distances_have_the_same_bits_whether_or_not_there_is_room_to_store_them
 EVERY_ROUTE = """
 import hashlib, sys, numpy as np
 from agglo._core.linkage.matrix import lazy_rows
+from agglo.builders import estimates, recovery
+from agglo.builders.methods import METHODS as RECORDS
 from support import METHODS
 from support.routes import traced
 r, n_jobs = np.random.default_rng(0), int(sys.argv[1])

@@ -36,6 +36,7 @@ def test_coordinates_are_found_only_for_euclidean_distances():
 def test_one_changed_distance_is_noticed(factor):
     y = pdist(awkward("normal", 3000, 2))
     y[len(y) // 2 + 17] *= factor
-    Z, plan, outcome = traced(y, "ward")
+    with favouring("tree"):
+        Z, plan, outcome = traced(y, "ward")
     assert (plan.route, outcome.route) == ("tree", "contraction")
     assert_same_tree(Z, hierarchy.linkage(y, "ward"))

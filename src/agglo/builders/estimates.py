@@ -18,7 +18,7 @@ def by_matrix(method: Method, n: int, d: int) -> float:
     """Expect each distance to be computed from d columns, and then updated once."""
     # On many columns all distances are computed at once, which suits the cache.
     computing = min(0.05 * d, 3 + 0.015 * d)
-    return n * n / 2 * (computing + (0.3 if method.spanning else 3))
+    return n * n / 2 * (computing + (0.3 if method.spanning else 2))
 
 
 def by_lists(coordinates: Coordinates, method: Method) -> float:
@@ -27,10 +27,12 @@ def by_lists(coordinates: Coordinates, method: Method) -> float:
     costs = Work(d).costs
     pair = 2 * costs["product"]
     if coordinates.are_scored_by_members(method):
-        pair += by_matrix(method, 1, d) * 3  # they finish in a matrix, but more slowly
+        pair += by_matrix(method, 1, d) * 4  # they finish in a matrix, but more slowly
     elif not method.spanning:
         pair += costs["lone_product"] / 4
-    return m * (_LISTS_UPKEEP + m / 2 * pair)
+    # A union is rounded again, and scored against some of its candidates.
+    merging = 0 if method.spanning else 15 * d
+    return m * (_LISTS_UPKEEP + merging + m / 2 * pair)
 
 
 def by_index(n: int, depth: int) -> float:

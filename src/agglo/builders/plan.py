@@ -134,7 +134,8 @@ def _quickest(
     n = problem.given.n if scipy_ties else m
     by_matrix = estimates.by_matrix(method, n, d if problem.points else 0)
     expected = {"lists": estimates.by_lists(coordinates, method)}
-    budget = by_matrix
+    # Recovered coordinates cost about half of that to check, which is not counted.
+    budget = by_matrix if problem.points else by_matrix / 2
     if matrix.bytes_needed(n, method, d) <= _MOST_MATRIX_BYTES or not problem.points:
         expected["matrix"] = by_matrix
     elif n <= _SCIPY_ROWS:

@@ -16,8 +16,8 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.coordinates import Coordinates
 from agglo.builders.problem import Problem
 
-# Below this many observations, the matrix stays in the cache.
-_LEAST_OBSERVATIONS = 2500
+# Below this many observations, the matrix route is about as quick.
+_LEAST_OBSERVATIONS = 8000
 # With more columns than this, checking the coordinates costs more than they save.
 _MOST_COLUMNS = 12
 # Beside the largest squared distance, less than this is rounding.

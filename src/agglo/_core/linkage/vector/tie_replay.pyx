@@ -176,6 +176,7 @@ cdef class TieReplay:
                 value = between(&self.rows, self.metric, u, u)
             elif u < self.rows.n and self.stored is not None:
                 self.stored.fill(v, u, u + 1, &value)
+                work += self.work.costs.stored_pair
             elif u < self.rows.n:
                 value = between(&self.rows, self.metric, u, v)
             elif cached and look_up(&self.cache, u, v, &value):

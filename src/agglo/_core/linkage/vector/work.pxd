@@ -9,7 +9,9 @@ cdef struct Costs:
     double descent
     # One distance between points, and one update, in SciPy's arithmetic.
     double replayed_pair, replayed_update
-    # Both of those, in the flat loops for large clusters.
+    # One distance that is read from a large matrix, and so misses the cache.
+    double stored_pair
+    # A distance and an update, in the flat loops for large clusters.
     double dense_pair
     # One lower bound from a 16-bit product, for a band of rows or for a lone row.
     double product, lone_product

@@ -29,6 +29,7 @@ cdef class Work:
             descent=15,
             replayed_pair=6 + 0.5 * d,
             replayed_update=8,
+            stored_pair=60,
             dense_pair=2 + 0.2 * d,
             product=0.15 + 0.003 * d,
             lone_product=0.2 + 0.015 * d,
