@@ -246,7 +246,8 @@ def find_lists(Source source not None, const double[::1] weights, Team team not 
     lists hold Ward's distances.
     """
     cdef Pass job = Pass(source)
-    job.weights = NULL if weights is None else &weights[0]
+    if weights is not None:
+        job.weights = &weights[0]
     with nogil:
         team.run(read_block, <void*>job, BUCKETS)
     found = overall_range(job.extremes, BUCKETS)
