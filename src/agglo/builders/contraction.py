@@ -145,7 +145,7 @@ def _ties_abound(source: Source) -> bool:
     """Say whether so many of one point's distances are equal that heights will be."""
     source.row(source.n // 2, 0, row := np.empty(source.n))
     row.sort()
-    return np.count_nonzero(row[1:] == row[:-1]) > _MOST_EQUAL * source.n
+    return float(np.mean(row[1:] == row[:-1])) > _MOST_EQUAL
 
 
 def _are_tied(heights: np.ndarray) -> np.ndarray:

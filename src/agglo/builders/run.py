@@ -21,7 +21,8 @@ from agglo.builders import (
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
 
-_Begin = Callable[[Source], contraction.Contraction | sifting.Sifting]
+_Begun = contraction.Contraction | sifting.Sifting
+_Begin = Callable[[Source], _Begun]
 
 
 class Outcome(NamedTuple):
@@ -112,6 +113,7 @@ def _by_source(
 ) -> Outcome:
     """Read the distances in order if that serves, and otherwise as they are needed."""
     given, method = problem.given, problem.method
+    begun: _Begun | None
     if begin and source is None and given.are_distances:
         source, begun = distances.open_by_pass(
             given, team, method.euclidean, method.takes_similarities, begin
