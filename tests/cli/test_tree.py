@@ -197,3 +197,17 @@ def test_a_nearly_square_table_of_values_is_read_as_rows(shell, rows, index, col
     file = shell.save(pd.DataFrame(rows, index, columns).to_csv())
     as_rows = tree_of(shell, file, "--metric", "euclidean")
     np.testing.assert_array_equal(tree_of(shell, file), as_rows)
+
+
+def test_max_height_builds_the_bottom_of_the_tree_and_cuts_there(shell):
+    file, whole = shell.save(TABLE), hierarchy.linkage(zscore(X), "ward")
+    height = whole[3:5, 2].mean()
+    Z = tree_of(shell, file, "--max-height", height)
+    np.testing.assert_allclose(Z[:4], whole[:4])
+    assert np.isinf(Z[4:, 2]).all()
+    outputs = "--labels", "labels.csv", "--newick", "tree.nwk", "--dendrogram", "a.svg"
+    shell.run("tree", file, "--max-height", height, *outputs)
+    assert pd.read_csv("labels.csv")["cluster"].nunique() == 5
+    options = "tree", file, "--max-height", height
+    assert "leaves 5 clusters" in shell.refusal(*options, "-k", 2)
+    assert "above --max-height" in shell.refusal(*options, "--height", 99)

@@ -170,7 +170,7 @@ def condensed(given: Observations, team: Team) -> np.ndarray:
 
 def unscale(distances: np.ndarray, exponent: int) -> np.ndarray:
     """Divide by 2 ** exponent, in place."""
-    if exponent:
+    if exponent and distances.size:
         with np.errstate(over="ignore", under="ignore"):
             np.ldexp(distances, -exponent, out=distances)
         if np.isinf(distances.max()) or np.isinf(distances.min()):

@@ -1,5 +1,6 @@
 """`linkage`: check the arguments, make a plan, run it, and assemble Z."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from agglo.builders.methods import Method, find_method
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
 from agglo.builders.run import run
+from agglo.builders.stopping import as_max_height, stop
 from agglo.tables.alignment import align_rows
 
 
@@ -32,6 +34,7 @@ def linkage(
     *,
     connectivity: Any = None,
     weights: ArrayLike | None = None,
+    max_height: float | None = None,
     algorithm: str = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -62,6 +65,11 @@ def linkage(
         A positive weight for each observation, which counts as that many copies
         of it. Only "average", "centroid" and "ward" depend on it. A Series is
         matched with a DataFrame by its index.
+    max_height : float, optional
+        Make only the merges up to and at this height, which can take far less time
+        and memory. The trees that are left merge last, at an infinite height. A tree
+        with inversions stops at its first merge above it. Ties may be settled
+        otherwise than in the whole tree.
     algorithm : {"auto", "matrix", "tree", "lists"}
         The route. "matrix" looks at every distance. "tree" (few columns) and
         "lists" (many) need linear memory. "auto" chooses from a sample.
@@ -117,17 +125,15 @@ def linkage(
         given, edges = read_observations(y, metric, metric_options), None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
+    top = math.inf if max_height is None else as_max_height(max_height)
+    settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
     if edges is None:
         try:
-            return build_tree(
-                given, record, optimal_ordering, weights, algorithm, n_jobs, progress
-            )
+            return build_tree(given, record, *settings)
         except NotDistances as error:
             if record.euclidean or not (record.reducible and is_cause(error, given)):
                 raise
-    return build_forest(
-        given, edges, record, optimal_ordering, weights, algorithm, n_jobs, progress
-    )
+    return build_forest(given, edges, record, *settings)
 
 
 def link_as_scipy(
@@ -171,8 +177,9 @@ def build_tree(
     algorithm: str = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    max_height: float = math.inf,
 ) -> np.ndarray:
-    """Do the work of `linkage`, where it gives one tree. `weights` go by position."""
+    """Do the work of `linkage`, where no pair is barred. `weights` go by position."""
     if algorithm != "auto":
         check_choice(algorithm, "algorithm", ALGORITHMS)
     n = given.n
@@ -184,15 +191,20 @@ def build_tree(
     is_tiny = n < 300 and given.values.size < 50_000 and not callable(given.metric)
     is_plain = is_tiny and n_jobs is None and not progress
     has_options = weights is not None or optimal_ordering or algorithm != "auto"
-    if is_plain and not has_options and given.are_distances:
+    stops = max_height < math.inf
+    if is_plain and not has_options and not stops and given.are_distances:
         return _build_tiny(given, method)
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
         problem = pose(given, method, weights, team)
-        Z, exponent, _, _ = run(problem, make_plan(problem, algorithm, team), team)
+        if stops:
+            problem = problem._replace(max_height=max_height)
+        Z, exponent, route, _ = run(problem, make_plan(problem, algorithm, team), team)
+        if stops:
+            stop(Z, problem, exponent, route, method.reducible, team)
         assemble(Z, method.reducible, team)
         if exponent := exponent + problem.size_exponent:
-            distances.unscale(Z[:, 2], exponent)
+            distances.unscale(Z[: np.count_nonzero(Z[:, 2] < np.inf), 2], exponent)
         if optimal_ordering:
             return ordering.reorder_leaves(Z, distances.condensed(given, team), team)
     return Z

@@ -1,5 +1,7 @@
 """Build a Z that may be a forest, whose trees merge last at an infinite height."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,6 +17,7 @@ from agglo.builders.methods import Method
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
 from agglo.builders.run import run
+from agglo.builders.stopping import stop
 
 
 def build_forest(
@@ -26,6 +29,7 @@ def build_forest(
     algorithm: str,
     n_jobs: int | None,
     progress: bool | None,
+    max_height: float = math.inf,
 ) -> np.ndarray:
     """Do the work of `linkage` on a graph, or else on distances that include +inf."""
     check_choice(algorithm, "algorithm", ALGORITHMS)
@@ -45,7 +49,11 @@ def build_forest(
             Z, exponent = infinite.merge(problem, algorithm, team)
         else:
             Z, exponent = run(problem, make_plan(problem, algorithm, team), team)[:2]
-        assemble(Z, edges is None or method.spanning, team)
+        will_sort = edges is None or method.spanning
+        if max_height < math.inf:
+            problem = problem._replace(max_height=max_height)
+            stop(Z, problem, exponent, "graph", will_sort, team)
+        assemble(Z, will_sort, team)
         exponent += problem.size_exponent
         if exponent and (finite := np.count_nonzero(Z[:, 2] < np.inf)):
             distances.unscale(Z[:finite, 2], exponent)

@@ -32,6 +32,8 @@ class Problem(NamedTuple):
     size_exponent: int = 0
     # The pairs that are adjacent, if only adjacent clusters may merge.
     edges: Edges | None = None
+    # No merge above this height is wanted. It is in the units of the result.
+    max_height: float = math.inf
 
 
 def pose(

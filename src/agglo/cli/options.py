@@ -166,6 +166,12 @@ def _tree(command: argparse.ArgumentParser) -> None:
         ("--symmetrize", "average the two directions of each distance"),
     ):
         add(flag, action="store_true", help=text)
+    command.add_argument(
+        "--max-height",
+        type=float,
+        metavar="H",
+        help="build only the merges up to H, which is quicker, and cut there",
+    )
     add = command.add_mutually_exclusive_group().add_argument
     add("-k", type=_count, help="the number of clusters (default: the widest gap)")
     add("--height", type=float, metavar="H", help="cut at this height instead")

@@ -1,5 +1,6 @@
 """`agglo tree`."""
 
+import math
 import re
 from argparse import Namespace
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from agglo._base.observations import Observations, read_observations
 from agglo._base.wording import count_of
 from agglo.builders.agglomerative import build_tree
 from agglo.builders.methods import find_method
+from agglo.builders.stopping import as_max_height
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.leaves import Leaves, read_leaves
 from agglo.cli.outputs import (
@@ -37,6 +39,11 @@ def run_tree(args: Namespace) -> None:
     for kind in outputs.keys() & {"dendrogram", "heatmap"}:
         if Path(outputs[kind]).suffix.lower() not in _IMAGES:
             raise ValueError(f"--{kind} needs a name that ends in .png, .svg or .pdf.")
+    top = math.inf if args.max_height is None else as_max_height(args.max_height)
+    if args.height is not None and args.height > top:
+        raise ValueError(f"--height {args.height:g} is above --max-height {top:g}.")
+    if args.height is None and args.k is None and top < math.inf:
+        args.height = top
     check_format(args.labels or "-")
     check_targets(targets, [args.file], args.force)
 
@@ -47,7 +54,12 @@ def run_tree(args: Namespace) -> None:
 
     announce(args, f"Joining {count_of(len(leaves.frame), 'row')}")
     method = args.method or ("ward" if leaves.metric == "euclidean" else "average")
-    Z = _link(leaves, method, args.progress or None)
+    Z = _link(leaves, method, args.progress or None, top)
+    if args.k is not None and args.k < (trees := 1 + np.isinf(Z[:, 2]).sum()):
+        raise ValueError(
+            f"--max-height {top:g} leaves {trees:,} clusters, so -k cannot be "
+            f"{args.k}. Raise one of them, or leave -k out."
+        )
     clusters, how = _cut(Z, args.k, args.height)
 
     announce(args, "Writing")
@@ -80,7 +92,9 @@ def run_tree(args: Namespace) -> None:
         )
 
 
-def _link(leaves: Leaves, method: str, progress: bool | None) -> np.ndarray:
+def _link(
+    leaves: Leaves, method: str, progress: bool | None, max_height: float
+) -> np.ndarray:
     record = find_method(method, {})
     if leaves.metric != "gower":
         # Whether these are rows or distances is settled by now.
@@ -91,7 +105,7 @@ def _link(leaves: Leaves, method: str, progress: bool | None) -> np.ndarray:
     else:
         given = read_observations(leaves.gower(), None, {})
     try:
-        return build_tree(given, record, progress=progress)
+        return build_tree(given, record, progress=progress, max_height=max_height)
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
         rows = leaves.table.rows[leaves.kept]

@@ -1,0 +1,71 @@
+"""Stop a tree at `max_height`, which leaves a forest."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from agglo._core.linkage.forests import join_parts
+from agglo._core.runtime.threads import Team
+from agglo.builders.problem import Problem
+
+# Most routes add up a height in another order than SciPy does. One that is this close
+# above max_height, relatively, counts as equal to it.
+_ROUNDING = 1e-13
+# A cosine is taken from 1, so its rounding does not shrink with the distance.
+_COSINE_ROUNDING = 2e-15
+# From this many columns, `Clusters` adds up even one distance in another order.
+_SUMMED_IN_PARTS = 16
+
+
+def as_max_height(value: Any) -> float:
+    """Check the argument, if it is not None."""
+    if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
+        raise ValueError(f"max_height must be a number or None, not {value!r}.")
+    return float(value)
+
+
+def _scaled(problem: Problem, exponent: int) -> float:
+    with np.errstate(over="ignore", under="ignore"):
+        return float(np.ldexp(problem.max_height, exponent + problem.size_exponent))
+
+
+def ceiling(problem: Problem, exponent: int) -> float:
+    """Return the height above which a route need not merge.
+
+    That allows for rounding, and for distances that are 2 ** exponent too large.
+    """
+    height = _scaled(problem, exponent)
+    is_cosine = problem.points is not None and problem.points.metric == "cosine"
+    if height >= 0 and is_cosine:
+        height += _COSINE_ROUNDING
+    return height * (1 + math.copysign(_ROUNDING, height))
+
+
+def stop(
+    merges: np.ndarray,
+    problem: Problem,
+    exponent: int,
+    route: str,
+    will_sort: bool,
+    team: Team,
+) -> None:
+    """Replace the merges above `max_height` by infinite ones, ahead of `assemble`.
+
+    Merges that will not be sorted stop at the first that is too high.
+    """
+    method, limit = problem.method, _scaled(problem, exponent)
+    picks_a_distance = method.takes_similarities and not method.averages
+    is_exact, points = route == "matrix" or picks_a_distance, problem.points
+    if points and route in ("tree", "lists") and points.depth >= _SUMMED_IN_PARTS:
+        is_exact = False
+    if points and points.metric == "cosine":
+        is_exact = False  # so that copies merge at a max_height of 0
+    heights = merges[:, 2]
+    is_low = heights <= (limit if is_exact else ceiling(problem, exponent))
+    is_low &= heights < np.inf
+    kept = merges[is_low if will_sort else np.logical_and.accumulate(is_low)]
+    kept[:, 2] = np.minimum(kept[:, 2], limit)
+    merges[: len(kept)] = kept
+    join_parts(merges, len(kept), team)
