@@ -49,8 +49,9 @@ def linkage(
         a square distance matrix with ``metric="precomputed"``. It is not changed.
         A sparse distance matrix is a graph: each stored value is an edge.
     method : str
-        "single", "complete", "average", "weighted", "ward", "centroid" or
-        "median". The last three need Euclidean distances.
+        "single", "complete", "average", "weighted", "ward", "centroid",
+        "median" or "flexible". Ward, centroid and median linkage need Euclidean
+        distances. Flexible linkage takes ``beta``, from -1 up to 1; by default -0.25.
     metric : str or callable, optional
         Any metric of `scipy.spatial.distance.pdist`, or "precomputed". It is
         ignored for a condensed matrix. The default is "euclidean", but a table that
@@ -72,7 +73,7 @@ def linkage(
         otherwise than in the whole tree.
     algorithm : {"auto", "matrix", "tree", "lists"}
         The route. "matrix" looks at every distance. "tree" (few columns) and
-        "lists" (many) need linear memory. "auto" chooses from a sample.
+        "lists" (many) need linear memory. "auto" chooses from the input alone.
     n_jobs : int, optional
         How many threads to use; by default, every allowed core. The result does
         not depend on it.
@@ -93,9 +94,6 @@ def linkage(
     For rows of observations, exact ties may be settled in another valid way above
     50,000 rows, or above 2,000 for "single", "centroid" and "median", unless
     ``algorithm="matrix"``.
-
-    Distances of a few Euclidean columns are recognised, and take the same routes
-    as the rows would.
 
     The matrix route takes O(n²) time, and at most three fifths of a float64
     condensed matrix in memory. On few columns the tree route takes about
@@ -212,8 +210,10 @@ def build_tree(
 
 def _build_tiny(given: Observations, method: Method) -> np.ndarray:
     """Skip the plan, which would choose the matrix and take a quarter of the call."""
-    team, squared = Team(), method.euclidean
-    source = distances.open_stored(given, team, squared, not squared)
+    team = Team()
+    source = distances.open_stored(
+        given, team, method.euclidean, method.takes_similarities
+    )
     Z = merge_source(source, method, None, team)
     assemble(Z, method.reducible, team)
     if source.exponent:
