@@ -39,6 +39,7 @@ nav:
       - choosing.md
       - tables.md
       - linkage.md
+      - graphs.md
       - trees.md
       - kmeans.md
       - segment.md
@@ -54,6 +55,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - Linkage: benchmarks/linkage.md
+      - Graphs: benchmarks/graphs.md
       - Trees: benchmarks/tree.md
       - Partitions: benchmarks/partition.md
       - Tables: benchmarks/segment.md

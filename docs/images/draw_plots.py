@@ -1,4 +1,4 @@
-"""Redraw the pictures of docs/plots.md by running that page's code."""
+"""Redraw the pictures of the manual by running the code of their pages."""
 
 import re
 import shutil
@@ -11,8 +11,8 @@ import matplotlib
 HERE = Path(__file__).resolve().parent
 
 
-def main() -> None:
-    page = (HERE.parent / "plots.md").read_text(encoding="utf-8")
+def draw(name: str) -> None:
+    page = (HERE.parent / name).read_text(encoding="utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     matplotlib.use("Agg")
     with TemporaryDirectory() as folder, chdir(folder):
@@ -22,4 +22,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    draw("plots.md")
+    draw("graphs.md")

@@ -105,7 +105,7 @@ def test_every_merge_joins_a_closest_adjacent_pair(seed):
     Z = linkage(X * scale, method, "euclidean", connectivity=graph, weights=weights)
     Z[:, 2] /= scale
     D = squareform(pdist(X))
-    assert_merges_follow_the_graph(Z, D + 1e-3 * np.eye(n), graph, method, X, weights)
+    assert_merges_follow_the_graph(Z, D, graph, method, X, weights)
     assert np.isinf(Z[:, 2]).sum() == connected_components(graph)[0] - 1
 
 
@@ -266,6 +266,7 @@ GIVEN = {"metric": "precomputed", "connectivity": None}
         (stored(1, 1, -1), GIVEN, "-1.* for observations 2 and 3"),
         (PATH + 2 * PATH.T, GIVEN, r"y\[0, 1\] is 1.0 and y\[1, 0\] is 2.0"),
         (PATH / 2 + sparse.eye_array(4), GIVEN, "similarities"),
+        (ROWS @ ROWS.T, {"metric": "precomputed"}, r"y\[1, 1\] is 25"),
         (PATH, GIVEN | {"connectivity": np.ones((4, 4))}, "0 and 2, but y stores no"),
     ],
 )

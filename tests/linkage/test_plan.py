@@ -188,6 +188,7 @@ def test_distances_have_the_same_bits_whether_or_not_there_is_room_to_store_them
 
 EVERY_ROUTE = """
 import hashlib, sys, numpy as np
+from agglo import linkage
 from agglo._core.linkage.matrix import lazy_rows
 from agglo.builders import estimates, recovery
 from agglo.builders.methods import METHODS as RECORDS
@@ -203,6 +204,10 @@ for X in r.normal(size=(2100, 3)).round(1), flags, r.normal(size=(500, 41)).roun
             Z, _, outcome = traced(rows, method, algorithm=route, n_jobs=n_jobs)
             digest = hashlib.sha256(Z.tobytes()).hexdigest()
             print(X.shape, method, route, outcome.route, outcome.work, digest)
+    graph = r.random((len(X), len(X))) < 0.002
+    for method in ("single", "complete", "average", "ward"):
+        Z = linkage(X, method, connectivity=graph, n_jobs=n_jobs)
+        print(X.shape, method, "graph", hashlib.sha256(Z.tobytes()).hexdigest())
 """
 
 
@@ -217,6 +222,6 @@ def test_the_cpu_and_the_threads_change_neither_the_bits_nor_the_work():
         name, *lines = subprocess.check_output(command, env=env, text=True).splitlines()
         assert name.endswith(level)
         results.append(lines)
-    assert len(results[0]) == 3 * len(METHODS) * 4
+    assert len(results[0]) == 3 * (len(METHODS) + 1) * 4
     for lines in results[1:]:
         assert lines == results[0]

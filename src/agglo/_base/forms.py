@@ -17,7 +17,7 @@ _FLOAT32_ROUNDING = 32 * 2.0**-23
 # An error is small beside the typical distance if it is at most this share of it.
 _SMALL_SHARE = 0.05
 # The two directions of a distance may also differ by this share of it.
-_MIRROR_SHARE = 1e-5
+MIRROR_SHARE = 1e-5
 # The typical distance comes from about this many.
 _SAMPLE = 4096
 # Counts and flags can have a zero diagonal by chance, but then have zeros all over.
@@ -92,7 +92,7 @@ def is_rounding(error: float, values: np.ndarray, largest: float) -> bool:
     return error <= _FLOAT32_ROUNDING and error <= _SMALL_SHARE * _typical(values)
 
 
-def _is_hollow(square: np.ndarray, largest: float) -> bool:
+def has_zero_diagonal(square: np.ndarray, largest: float) -> bool:
     """Say whether the diagonal is 0, within rounding or its root.
 
     A root is what |x|² + |y|² - 2xy and the arc cosine leave there.
@@ -110,7 +110,7 @@ def _find_asymmetry(
 ) -> tuple[float, tuple[int, int] | None]:
     """Return the largest asymmetry, and its pair unless it is only rounding."""
     error, i, j = scan.asymmetry(square, team)
-    is_small = error <= _MIRROR_SHARE * abs(float(square[i, j]))
+    is_small = error <= MIRROR_SHARE * abs(float(square[i, j]))
     return error, None if is_small or is_rounding(error, square, largest) else (i, j)
 
 
@@ -130,12 +130,12 @@ def form_of(table: np.ndarray) -> Form:
     if (
         not is_symmetric
         and table[0, 0] not in _PERFECT
-        and not _is_hollow(table, largest)
+        and not has_zero_diagonal(table, largest)
     ):
         return Form.ROWS
     pairs, diagonal = _off_diagonal(table), table.diagonal()
     least = float(pairs.min())
-    if _is_hollow(table, largest) and is_rounding(-least, table, largest):
+    if has_zero_diagonal(table, largest) and is_rounding(-least, table, largest):
         if is_symmetric:
             return Form.DISTANCES
         zero_pairs = np.count_nonzero((table == 0) & (table.T == 0)) - n
@@ -160,7 +160,7 @@ def form_of_sparse(rows: SparseRows) -> Form:
     table = rows.to_scipy()
     if not rows.size or rows.values.min() < 0 or table.diagonal().any():
         return Form.ROWS
-    if abs(table - table.T).max() <= _MIRROR_SHARE * rows.values.max():
+    if abs(table - table.T).max() <= MIRROR_SHARE * rows.values.max():
         return Form.DISTANCES
     # A graph of nearest neighbours has as many in each row.
     return Form.ASYMMETRIC if rows.counts.min() == rows.counts.max() > 2 else Form.ROWS
@@ -192,7 +192,7 @@ def check_distances(
     if values.ndim == 1:
         return clamp, False
     # A similarity to oneself is not 0, and is never read.
-    if not is_negated and not _is_hollow(values, largest):
+    if not is_negated and not has_zero_diagonal(values, largest):
         i = int(np.abs(values.diagonal()).argmax())
         raise refusal(Fault.DIAGONAL, values, n, (i, i), name)
     error, pair = _find_asymmetry(values, largest, team)

@@ -100,10 +100,7 @@ def read_observations(
             elif as_scipy or kind != "euclidean":
                 warn_if_distances(values, name)
     if options and kind == "precomputed":
-        raise TypeError(
-            f"Got the unexpected arguments {sorted(options)}. Options of a metric "
-            "apply only to rows of observations."
-        )
+        refuse_options(options)
     if options and not callable(kind):
         check_options(kind, options)
     columns = None if values is y else column_names(y)
@@ -124,6 +121,14 @@ def _read_sparse(
     elif doubts and y.shape[0] == y.shape[1]:
         _doubt(form_of_sparse(as_sparse_rows(y, name)), len(rows), name)
     return Observations(rows, len(rows), kind, {}, name)
+
+
+def refuse_options(options: dict[str, Any]) -> None:
+    """Refuse options of a metric beside distances."""
+    raise TypeError(
+        f"Got the unexpected arguments {sorted(options)}. Options of a metric "
+        "apply only to rows of observations."
+    )
 
 
 def count_observations(condensed: np.ndarray, name: str = "y") -> int:

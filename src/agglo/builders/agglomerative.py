@@ -12,10 +12,11 @@ from agglo._base.forms import NotDistances
 from agglo._base.infinite import is_cause
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
+from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
-from agglo.builders.edges import is_sparse, read_graph
+from agglo.builders.edges import read_graph
 from agglo.builders.forests import build_forest
 from agglo.builders.matrix import merge_source
 from agglo.builders.methods import Method, find_method
@@ -117,7 +118,7 @@ def linkage(
     """
     metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
     record = find_method(method, metric_options)
-    if connectivity is not None or (metric is not None and is_sparse(y)):
+    if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, metric_options, connectivity)
     else:
         given, edges = read_observations(y, metric, metric_options), None
@@ -152,7 +153,7 @@ def link_as_scipy(
 ) -> np.ndarray:
     """Do as `linkage` does, but read any table as rows, as the other libraries do."""
     record = find_method(method, metric_options)
-    if connectivity is not None or is_sparse(y):
+    if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, metric_options, connectivity, name, True)
     else:
         given, edges = read_observations(y, metric, metric_options, name, True), None

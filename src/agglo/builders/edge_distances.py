@@ -4,20 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from agglo._base.forms import Fault, NotDistances, is_rounding
+from agglo._base.forms import (
+    MIRROR_SHARE,
+    Fault,
+    NotDistances,
+    has_zero_diagonal,
+    is_rounding,
+    refusal,
+)
 from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points
 from agglo._base.scipy_metrics import ScipyMetric
-from agglo._base.sparse import SparseRows
+from agglo._base.sparse import SparseRows, is_sparse
 from agglo._base.sparse_points import pack_sparse
 from agglo._core.distance import paired
 from agglo._core.linkage.graph.edge_list import locate
 from agglo._core.runtime.threads import Team
-from agglo.builders.edges import Edges, is_sparse
-
-# As for a dense matrix, the two directions of a distance may differ by this share.
-_MIRROR_SHARE = 1e-5
+from agglo.builders.edges import Edges
 
 
 def edge_distances(
@@ -37,10 +41,8 @@ def edge_distances(
         found = _look_up(given, edges, team)
         return _check_signs(found, edges, given.name, may_be_negated=True), 0
     metric = ScipyMetric(given.values, given.metric, given.options)
-    found, name = (
-        _by_scipy(metric, edges, team),
-        f"metric {metric_name(given.metric)!r}",
-    )
+    found = _by_scipy(metric, edges, team)
+    name = f"metric {metric_name(given.metric)!r}"
     _refuse(~np.isfinite(found), Fault.NOT_FINITE, found, edges, name)
     return _check_signs(found, edges, name, callable(given.metric)), metric.exponent
 
@@ -71,7 +73,7 @@ def _look_up(given: Observations, edges: Edges, team: Team) -> np.ndarray:
     for side in (upper, lower):
         _refuse(~(side > -np.inf), Fault.NOT_FINITE, side, edges, given.name)
     if values.ndim == 2:
-        _check_diagonal(values.diagonal(), upper, given.name)
+        _check_diagonal(given, upper)
         _check_symmetry(upper, lower, edges, given.name)
     return upper
 
@@ -102,12 +104,20 @@ def _largest_finite(values: np.ndarray) -> float:
     return float(np.abs(values).max(initial=0, where=values < np.inf))
 
 
-def _check_diagonal(diagonal: np.ndarray, found: np.ndarray, name: str) -> None:
-    """Refuse similarities. Other diagonals, such as `img_to_graph`'s, are ignored."""
+def _check_diagonal(given: Observations, found: np.ndarray) -> None:
+    """Refuse similarities. A sparse matrix may have another use for its diagonal.
+
+    `img_to_graph` keeps the pixels there.
+    """
+    values, name, diagonal = given.values, given.name, given.values.diagonal()
     least, most = float(diagonal.min()), float(diagonal.max())
-    if not 0 < most < np.inf or most - least > _MIRROR_SHARE * most:
+    if not (0 < most < np.inf and found.max(initial=0) > 0):
         return
-    if 0 < found.max(initial=0) <= most * (1 + _MIRROR_SHARE):
+    if not is_sparse(values):
+        if not has_zero_diagonal(values, _largest_finite(found)):
+            i = int(diagonal.argmax())
+            raise refusal(Fault.DIAGONAL, values, given.n, (i, i), name)
+    elif max(most, found.max()) <= least * (1 + MIRROR_SHARE):
         raise NotDistances(
             f"{name} has {most} all along its diagonal and nothing larger, like a "
             "matrix of similarities. Convert them to distances, as in 1 - s.",
@@ -121,7 +131,7 @@ def _check_symmetry(
     differing = np.flatnonzero(upper != lower)
     x, y = upper[differing], lower[differing]
     errors = np.abs(x - y)
-    errors[errors <= _MIRROR_SHARE * np.minimum(np.abs(x), np.abs(y))] = 0
+    errors[errors <= MIRROR_SHARE * np.minimum(np.abs(x), np.abs(y))] = 0
     if not errors.any() or is_rounding(errors.max(), upper, _largest_finite(upper)):
         return
     at = differing[errors.argmax()]

@@ -7,7 +7,8 @@ import numpy as np
 from agglo._base.checks import as_array
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, metric_name
-from agglo._base.observations import Observations, read_observations
+from agglo._base.observations import Observations, read_observations, refuse_options
+from agglo._base.sparse import is_sparse
 from agglo._core.linkage.graph.edge_list import distinct_edges
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_rows
@@ -24,11 +25,6 @@ class Edges(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
-
-
-def is_sparse(matrix: Any) -> bool:
-    """Recognise a matrix of `scipy.sparse`, without importing that."""
-    return hasattr(type(matrix), "tocoo")
 
 
 def read_graph(
@@ -82,10 +78,7 @@ def _read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observ
             f"two observations, but has shape {y.shape}."
         )
     if options:
-        raise TypeError(
-            f"Got the unexpected arguments {sorted(options)}. Options of a metric "
-            "apply only to rows of observations."
-        )
+        refuse_options(options)
     _check_type(y, name)
     _check_size(y.shape[0], y.nnz, name, 48)
     matrix = y.tocsr(copy=True)

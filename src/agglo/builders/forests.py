@@ -9,10 +9,11 @@ from agglo._base import distances
 from agglo._base.checks import check_choice
 from agglo._base.infinite import condensed_with_stand_in
 from agglo._base.observations import Observations
+from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
 from agglo._core.linkage.assemble import assemble
 from agglo.builders import infinite
-from agglo.builders.edges import Edges, is_sparse
+from agglo.builders.edges import Edges
 from agglo.builders.methods import Method
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose

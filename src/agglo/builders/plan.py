@@ -10,15 +10,7 @@ from typing import NamedTuple
 from agglo._base.metrics import metric_name
 from agglo._core.linkage.vector.kdtree import kd_tree
 from agglo._core.runtime.threads import Team
-from agglo.builders import (
-    contraction,
-    estimates,
-    graph,
-    indexes,
-    matrix,
-    recovery,
-    sparse,
-)
+from agglo.builders import contraction, estimates, indexes, matrix, recovery, sparse
 from agglo.builders.coordinates import METRICS, Coordinates, embed
 from agglo.builders.problem import Problem
 
@@ -60,6 +52,8 @@ _FOR_TIES = Plan("matrix", "it alone settles this method's ties as SciPy does")
 def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
     """Return the plan for one of ALGORITHMS, or refuse one that cannot serve."""
     if problem.edges is not None:
+        from agglo.builders import graph  # other calls need not load its kernels
+
         graph.check(problem, algorithm)
         return _ON_GRAPH
     plan = _choose_route(problem, algorithm, team)

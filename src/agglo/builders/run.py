@@ -9,15 +9,7 @@ from agglo._base import distances
 from agglo._core.distance.source import Source
 from agglo._core.linkage.vector.work import OverBudget, Work
 from agglo._core.runtime.threads import Team
-from agglo.builders import (
-    contraction,
-    graph,
-    matrix,
-    recovery,
-    sifting,
-    sparse,
-    spatial,
-)
+from agglo.builders import contraction, matrix, recovery, sifting, sparse, spatial
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
 
@@ -38,6 +30,8 @@ class Outcome(NamedTuple):
 def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
     """Take the plan's route. If it runs over its budget, start again on the matrix."""
     if problem.edges is not None:
+        from agglo.builders import graph
+
         return Outcome(*graph.merge(problem, problem.edges, team), plan.route)
     if plan.route == sparse.ROUTE:
         return Outcome(*sparse.merge(problem, team), plan.route)
