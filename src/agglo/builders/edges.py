@@ -43,7 +43,7 @@ def read_graph(
     ):
         given = _read_sparse_distances(y, options, name)
         if connectivity is None:
-            entries = given.values.tocoo(copy=False)  # type: ignore[attr-defined]
+            entries = given.values.tocoo(copy=False)
             return given, _edges(given.n, entries.row, entries.col)
     else:
         given = read_observations(y, metric, options, name, as_scipy)
