@@ -46,6 +46,11 @@ def circle(n):
     return np.c_[np.cos(angles), np.sin(angles)]
 
 
+def slanted_lines(n):
+    r = np.random.default_rng(0)
+    return np.c_[r.random(n), 100 * r.integers(3, size=n)] @ [[3, 4], [-4, 3]]
+
+
 def shares(n, d):
     return np.random.default_rng(0).dirichlet(np.full(d, 0.03), n)
 
@@ -134,9 +139,23 @@ def test_awkward_planes_take_about_the_work_of_uniform_ones(method, n):
         dated(n),
         dated(n, 1e9),
         circle(n),
+        slanted_lines(n),
         shares(n, 3)[:, :2],
     ):
         assert work_on(X, method) < 4 * usual
+
+
+@pytest.mark.parametrize("method", ["single", "complete"])
+def test_capsules_around_lines_and_arcs_lose_no_pair(method):
+    rings = circle(4000) * (1 + np.arange(4000) % 2)[:, None]
+    for X in (
+        slanted_lines(4000),
+        rings,
+        np.c_[slanted_lines(4000), np.arange(4000) % 2],
+    ):
+        Z = linkage(X, method, algorithm="tree")
+        expected = linkage(X, method, algorithm="matrix")
+        np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-14)
 
 
 def test_averages_between_tied_groups_replay_each_pair_about_once():

@@ -14,6 +14,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from agglo._core.linkage.lance_williams cimport COMPLETE
+from agglo._core.linkage.vector.capsule cimport fit_capsule, most_between_capsules
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList
 from agglo._core.linkage.vector.member_pairs cimport Block, Run, farthest_from, total_of
 from agglo._core.linkage.vector.multipole cimport degree_for, series_total
@@ -31,6 +32,11 @@ cdef enum:
     TASK = 16384
     # A series costs about this many distances for each point.
     SERIES_COST = 24
+    # A longest distance that takes more steps than this is going badly, and tries
+    # capsules. They are for parts of at least FITTED points, in at most LINEAR columns.
+    MANY_STEPS = 512
+    FITTED = 8
+    LINEAR = 4
 
 
 cdef struct Part:
@@ -70,6 +76,7 @@ cdef class Members(Clusters):
     cdef Part* parts
     cdef double* balls  # for each part, a centre and a radius
     cdef double* boxes  # for each part, the lowest and then the highest coordinates
+    cdef double* capsules  # for each union; the radius is -1 until it is fitted
     cdef Pair* stack
     cdef PairCache cache
     cdef Run run_a, run_b
@@ -209,6 +216,22 @@ cdef class Members(Clusters):
         # The boxes' bound rounds as a distance does. The balls' needs a margin.
         return min(by_boxes, by_balls * by_balls * (1 + 1e-13))
 
+    cdef inline const double* capsule_of(self, Side side, Run run) except NULL nogil:
+        cdef Py_ssize_t i, size = 2 * self.d + 1
+        if self.capsules == NULL:
+            with gil:
+                self.capsules = self.buffers.reals(self.n * size)
+            for i in range(self.n):
+                self.capsules[i * size + size - 1] = -1
+        cdef double* capsule = self.capsules + (side.part - self.n) * size
+        cdef Py_ssize_t count = self.parts[side.part].count
+        if capsule[size - 1] < 0:
+            self.work.spend(count * self.d)
+            fit_capsule(
+                run.rows + 2 * run.count + side.start, run.count, count, self.d, capsule
+            )
+        return capsule
+
     cdef double combine(self, int newer, int older, double limit) except -1 nogil:
         """Return the mean distance, or the longest squared if within `limit`."""
         cdef Pair* top = self.stack + 1
@@ -217,7 +240,7 @@ cdef class Members(Clusters):
         cdef Part* b
         cdef Side* split
         cdef Job job
-        cdef Py_ssize_t work
+        cdef Py_ssize_t work, steps = 0
         cdef double value, total = 0
         self.stack[0] = Pair(Side(newer, 0, 1), Side(older, 0, 1))
         self.queued = self.queued_work = self.tasks = 0
@@ -230,6 +253,16 @@ cdef class Members(Clusters):
             split = &pair.a if pair.a.part > pair.b.part else &pair.b
             if self.pruning:
                 if self.upper_bound(pair.a.part, pair.b.part) <= total:
+                    continue
+                steps += 1
+                if (
+                    steps > MANY_STEPS and self.d <= LINEAR
+                    and min(a.count, b.count) >= FITTED
+                    and total >= most_between_capsules(
+                        self.capsule_of(pair.a, self.run_a),
+                        self.capsule_of(pair.b, self.run_b), self.d,
+                    )
+                ):
                     continue
                 if work <= 4 * WORTH_CACHING:
                     self.work.spend(a.count * b.count * self.work.costs.member_pair)

@@ -11,6 +11,7 @@ from libc.string cimport memset
 import numpy as np
 
 from agglo._core.linkage.lance_williams cimport SINGLE, WARD
+from agglo._core.linkage.vector.capsule cimport fit_capsule
 from agglo._core.linkage.vector.centroids cimport Clusters, variance_of
 from agglo._core.linkage.vector.index cimport Index, Query
 from agglo._core.linkage.vector.kdtree.build cimport divide
@@ -37,6 +38,10 @@ cdef double WIDENING = 1.8
 # A stored centroid is off by half a unit in the last place, and so is the query's.
 # This is two units, which also covers the rounding of the query's box.
 cdef double ROUNDING = 2.0**-51
+
+# Capsules are fitted once components are this large, since only then can searches
+# between them be long. In more columns than this, points hardly ever form lines.
+cdef int LARGE_COMPONENT = 512, CAPSULE_COLUMNS = 4
 
 WIDEST = MOST_COLUMNS
 
@@ -142,7 +147,7 @@ cdef class KdTree(Index):
         cdef Tree* tree = &self.tree
         cdef const double* below
         cdef Node* node
-        cdef int index, lane, i, count
+        cdef int index, lane, i, count, large = 0
         cdef bint mixed
         if tree.component_at == NULL:
             with gil:
@@ -165,6 +170,13 @@ cdef class KdTree(Index):
                 for i in range(1, count):
                     mixed |= below[i] != below[0]
                 tree.component_under[index * FAN + lane] = -1 if mixed else below[0]
+                large += not mixed and node.count[lane] >= LARGE_COMPONENT
+        if large > 1 and tree.capsules == NULL and tree.d <= CAPSULE_COLUMNS:
+            with gil:
+                tree.capsules = self.buffers.reals(
+                    tree.nodes_made * FAN * (2 * tree.d + 1)
+                )
+            self.team.run(fit_block, tree, (tree.nodes_made + FAN - 1) // FAN)
         return 0
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
@@ -204,6 +216,22 @@ cdef class KdTree(Index):
 cdef void divide_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Tree* tree = <Tree*>context
     divide(tree, tree.queue[tree.level_start + block])
+
+
+cdef void fit_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Fit the capsules of the children of a few nodes."""
+    cdef Tree* tree = <Tree*>context
+    cdef Py_ssize_t index, lane, start, nodes = tree.nodes_made
+    cdef Node* node
+    for index in range(block * FAN, min((block + 1) * FAN, nodes)):
+        node = tree.nodes + index
+        for lane in range(lowest_bit(~node.live)):
+            start = node.child[lane]
+            start = ~start if start < 0 else tree.nodes[start].start
+            fit_capsule(
+                tree.entries + start, tree.stride, node.count[lane], tree.d,
+                tree.capsules + (index * FAN + lane) * (2 * tree.d + 1),
+            )
 
 
 cdef double keep_nearest(Query* query, Py_ssize_t other) except -1 nogil:

@@ -43,6 +43,8 @@ cdef struct Tree:
     # link if all below it have the same one. Doubles, to be compared in vectors.
     double* component_at
     double* component_under
+    # For its last rounds, else NULL: a capsule around each link's entries.
+    double* capsules
     Node* nodes
     int* slot_at
     int* link_at

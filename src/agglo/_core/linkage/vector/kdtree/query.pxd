@@ -2,6 +2,7 @@
 
 from libc.math cimport fabs
 
+from agglo._core.linkage.vector.capsule cimport least_to_capsule
 from agglo._core.linkage.vector.index cimport Query
 from agglo._core.linkage.vector.kdtree.nodes cimport (
     CHUNK,
@@ -21,6 +22,11 @@ from agglo._core.runtime.simd cimport (
     spread,
     store,
 )
+
+
+cdef enum:
+    # A search that has taken more tests than this is going badly, and tries capsules.
+    MANY_TESTS = 12
 
 
 cdef struct Walk:
@@ -151,12 +157,18 @@ cdef inline int descend(
     """Search a node's flagged children, the nearest first."""
     cdef Node* node = tree.nodes + index
     cdef double[FAN] inner_keys
+    cdef const double* capsule
     cdef unsigned int inner
     cdef int i
     while hits:
         i = take_least(&hits, keys)
         if keys[i] > walk.query.limit:
             break
+        if tree.capsules != NULL and walk.tests > MANY_TESTS:
+            walk.tests += 1
+            capsule = tree.capsules + (index * FAN + i) * (2 * tree.d + 1)
+            if least_to_capsule(walk.low, capsule, tree.d) > walk.query.limit:
+                continue
         if node.child[i] < 0:
             scan_leaf(width, tree, walk, ~node.child[i], node.count[i])
             continue
