@@ -137,6 +137,32 @@ def _defaults(bench: Bench, work: str, X: np.ndarray, k: int) -> None:
     bench.note(work, text)
 
 
+def _documents(bench: Bench) -> None:
+    """Sparse rows. The peer keeps them in float32, and agglo works in float64."""
+    k, steps = 50, 20
+    lloyd, defaults = (
+        f"{steps} Lloyd steps, tf-idf, k = {k}",
+        f"defaults, tf-idf, k = {k}",
+    )
+    if not (bench.wants(lloyd) or bench.wants(defaults)):
+        return
+    X = datasets.documents()[: bench.size(200_000, 3000)]
+    start = X[np.random.default_rng(0).choice(X.shape[0], k, replace=False)].toarray()
+
+    def check(peer: str, ours: Any, theirs: Any) -> None:
+        # Most rows share no word with any starting centre, so rounding places them.
+        total = _total(X.astype(float), theirs.cluster_centers_)
+        assert ours.inertia < total * (1 + 5e-3)
+        assert np.isclose(ours.inertia, _total(X.astype(float), ours.centers))
+        assert ours.n_iter >= steps or theirs.max_iter > steps or bench.quick
+
+    peer = KMeans(k, init=start, n_init=1, max_iter=steps, tol=0)
+    ours = partial(agglo.kmeans, X, k, init=start, max_iter=steps)
+    bench.compare(lloyd, ours, {"scikit-learn": partial(peer.fit, X)}, check)
+    peers = {"scikit-learn": partial(KMeans(k, random_state=0).fit, X)}
+    bench.compare(defaults, partial(agglo.kmeans, X, k), peers, check)
+
+
 def _iris(bench: Bench) -> None:
     X = load_iris().data
 
@@ -186,5 +212,6 @@ def run(bench: Bench) -> None:
                 _defaults(bench, f"{work}, {n:,} rows", datasets.fashion(n), k)
         if job == "Lloyd":
             bench.summarise("Lloyd, against each fastest peer", filter(None, ratios))
+    _documents(bench)
     _iris(bench)
     _mixed(bench)

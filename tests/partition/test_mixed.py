@@ -115,8 +115,8 @@ def test_bad_arguments_are_named():
         agglo.mixed(X, 5, n_centers=4)
     with pytest.raises(ValueError, match="n_centers is 60"):
         agglo.mixed(X, n_centers=60)
-    with pytest.raises(TypeError, match="tol"):
-        agglo.mixed(X, tol=0)
+    with pytest.raises(TypeError, match="tolerance"):
+        agglo.mixed(X, tolerance=0)
 
 
 def test_recut_refuses_rows_that_were_scaled_in_place():

@@ -33,6 +33,7 @@ tuned = [
   'distance/paired',
   'divisive/bisecting',
   'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
+  'kmeans/directions', 'kmeans/sparse_labels',
   'linkage/matrix/agreement', 'linkage/matrix/lazy_rows', 'linkage/matrix/square',
   'linkage/contraction/neighbours', 'linkage/contraction/reduce',
   'linkage/mst/filtered_prim', 'linkage/mst/prim',

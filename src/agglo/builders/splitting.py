@@ -10,6 +10,7 @@ from agglo._base.checks import check_choice, check_finite, check_table
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
+from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
 from agglo._core.divisive import bisecting, diana
 from agglo._core.kmeans.points import ScaledRows
@@ -30,7 +31,7 @@ def divisive(
 
     Parameters
     ----------
-    y : array_like
+    y : array_like or sparse matrix
         Rows of observations, a condensed matrix of distances, or a square one with
         ``metric="precomputed"``.
     method : {"diana", "bisect"}
@@ -91,8 +92,10 @@ def _by_two_means(given: Observations, team: Team) -> tuple[np.ndarray, int]:
             'plain Euclidean metric. For other distances, use method="diana".'
         )
     check_table(rows := given.values, "y")
-    largest, exponent = check_finite(rows, "y", given.columns), 0
+    values = rows.values if isinstance(rows, SparseRows) else rows
+    largest, exponent = check_finite(values, "y", given.columns), 0
     if largest > 2.0**900:  # sums could overflow
         exponent = -124
-        rows, largest = np.ldexp(rows, exponent), largest * 2.0**exponent
+        values, largest = np.ldexp(values, exponent), largest * 2.0**exponent
+        rows = rows.with_values(values) if isinstance(rows, SparseRows) else values
     return bisecting.split_all(ScaledRows(rows, None, largest), team), exponent

@@ -65,7 +65,24 @@ class Backend(ABC):
     heaviest: float  # weight, or 0 without weights
     columns: Any = None
     cityblock = False
+    metric = "euclidean"
     team: Team
+
+    @property
+    def given_columns(self) -> int:
+        """Count the columns of the table as it was given, of which `d` are in use."""
+        return self.d
+
+    def widen(self, centres: np.ndarray) -> np.ndarray:
+        """Return centres in the columns of the table as it was given."""
+        return centres
+
+    def narrow(self, centres: np.ndarray) -> np.ndarray:
+        """Return the starting centres as a run takes them."""
+        return centres
+
+    def check_room(self, k: int) -> None:  # noqa: B027
+        """Refuse k centres before any work, if they alone would not fit in memory."""
 
     def new_sums(self, k: int, threads: int = 1) -> lloyd.Sums:
         """Return empty sums for k clusters of this table."""
@@ -85,7 +102,7 @@ class Backend(ABC):
 
     def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
         """Return the best centres for the current labels."""
-        return sums.means()
+        return sums.means(self.team)
 
     def transfer(self) -> bool:
         """Make Hartigan's moves, and say whether there were any."""

@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_finite, check_table
 from agglo._base.limits import require_memory
-from agglo._core.kmeans import costs, lloyd
+from agglo._base.sparse import SparseRows, as_sparse_rows, is_sparse
+from agglo._core.kmeans import costs, lloyd, sparse_labels
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import check_magnitude, unscale
+from agglo.partition.rows import Rows, as_dense, survey_rows
+from agglo.partition.sparse import check_room
 
 # The squares of smaller values could vanish, unless they are first raised.
 _TINY, _RAISE = 2.0**-400, 2.0**700
@@ -18,6 +21,8 @@ _TINY, _RAISE = 2.0**-400, 2.0**700
 
 def as_centres(centres: ArrayLike, name: str) -> tuple[np.ndarray, float]:
     """Return a checked float64 copy of `centres`, and its largest magnitude."""
+    if is_sparse(centres):  # such as a few of the rows
+        centres = as_dense(as_sparse_rows(centres, name))
     table = as_floats(centres, name).astype(np.float64)
     check_table(table, name)
     return table, check_magnitude(check_finite(table, name), name)
@@ -29,19 +34,28 @@ def check_width(d: int, centres: np.ndarray, name: str) -> None:
         raise ValueError(f"X has {d} columns, but {name} has {centres.shape[1]}.")
 
 
+def _labeller(
+    points: ScaledRows, centres: np.ndarray, team: Team
+) -> sparse_labels.Labeller:
+    check_room(len(centres), centres.shape[1], 1)
+    return sparse_labels.Labeller(points, len(centres), team.size)
+
+
 def label_once(
     points: ScaledRows, centres: np.ndarray, team: Team
 ) -> np.ndarray | None:
     """Return each row's nearest centre, or None if a distance is not finite."""
+    if isinstance(points.rows, SparseRows):
+        return _labeller(points, centres, team).labels(centres, team)
     state = lloyd.Assignment(points, len(centres), 0, None, team.size)
     return state.labels if state.assign(points, centres, team) else None
 
 
 def _label(
-    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+    rows: Rows, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
 ) -> tuple[np.ndarray, float]:
     """Return the labels, and a magnitude by which the rows can be scaled."""
-    reach = float(np.abs(centres).max())
+    reach = _reach(rows, centres, cityblock)
     labels = label_once(ScaledRows(rows, None, reach, cityblock), centres, team)
     while labels is None:
         reach = _largest(rows, columns)
@@ -49,12 +63,22 @@ def _label(
     return labels, reach
 
 
-def _largest(rows: np.ndarray, columns: Any) -> float:
-    return check_magnitude(check_finite(rows, "X", columns), "X")
+def _reach(rows: Rows, centres: np.ndarray, cityblock: bool) -> float:
+    """Return the magnitude to scale by. Dense rows are read only if it fails."""
+    reach = float(max(-centres.min(), centres.max()))
+    if not isinstance(rows, SparseRows):
+        return reach
+    if cityblock:
+        raise ValueError("k-medians takes no sparse matrix. Pass X.toarray().")
+    return max(reach, _largest(rows, None))
+
+
+def _largest(rows: Rows, columns: Any) -> float:
+    return check_magnitude(survey_rows(rows, Team(), columns), "X")
 
 
 def label_rows(
-    rows: np.ndarray,
+    rows: Rows,
     centres: np.ndarray,
     cityblock: bool,
     team: Team,
@@ -65,7 +89,7 @@ def label_rows(
 
 
 def least_costs(
-    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+    rows: Rows, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
 ) -> np.ndarray:
     """Return each row's squared or cityblock distance to its nearest centre."""
     labels, reach = _label(rows, centres, cityblock, team, columns)
@@ -76,14 +100,17 @@ def least_costs(
 
 
 def all_distances(
-    rows: np.ndarray, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
+    rows: Rows, centres: np.ndarray, cityblock: bool, team: Team, columns: Any
 ) -> np.ndarray:
     """Return each row's distance to each centre."""
     require_memory(
-        len(rows) * len(centres) * rows.itemsize,
+        len(rows) * len(centres) * getattr(rows, "itemsize", 8),
         f"A table of {len(rows):,} x {len(centres):,} distances",
         "Pass fewer rows at a time.",
     )
+    if isinstance(rows, SparseRows):
+        points = ScaledRows(rows, None, _reach(rows, centres, cityblock))
+        return _labeller(points, centres, team).distances(centres, team)
     if 0 < np.abs(centres).max() < _TINY and _largest(rows, columns) < _TINY:
         raised = rows.astype(np.float64) * _RAISE, centres * _RAISE
         return all_distances(*raised, cityblock, team, columns) / _RAISE

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglo._core.kmeans import kmeans_plus_plus, lloyd
+from agglo._core.kmeans.points import are_identical, scale_for
 from agglo.partition.backend import Backend
 from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
+from agglo.partition.rows import as_dense
 from agglo.partition.sampling import draw_sample, farthest_rows, summarise
 
 # Starts are tried on a sample of this many rows, plus some for each cluster.
@@ -30,6 +32,7 @@ class _Schedule(NamedTuple):
     max_iter: int
     hartigan: bool
     share: float = 1
+    least_shift: float = 0
 
 
 class Run(NamedTuple):
@@ -81,25 +84,30 @@ def iterate(
     max_iter: int,
     hartigan: bool = False,
     share: float = 1,
+    least_shift: float = 0,
 ) -> Run:
     """Alternate labels and centres until neither changes, or for `max_iter` steps.
 
     Sums are exact, so the centres stop moving exactly when the labels do. The labels
     returned are those of the nearest centre in either case. `share` is how much of
-    what is left of the progress bar this run fills.
+    what is left of the progress bar this run fills. The run also ends once the
+    squares of the centres' scaled moves add up to no more than `least_shift`.
     """
     team = table.team
     goal = team.done + share * (1 - team.done)
     table.start(len(centres))
     centres, sums = _assign_to_all(table, centres)
     n_iter, converged = 0, False
-    while n_iter < max_iter:
+    while n_iter < max_iter and not converged:
         n_iter += 1
         moved = table.update(sums, centres)
-        if moved.tobytes() == centres.tobytes():
+        if are_identical(moved, centres):
             if converged := not (hartigan and table.transfer()):
                 break
             moved = table.update(sums, centres)
+        if least_shift:
+            shifts = (moved - centres) * scale_for(table.reach)
+            converged = bool(np.square(shifts, out=shifts).sum() <= least_shift)
         centres, sums = _assign_to_all(table, moved)
         # The count of steps is not known, so each fills 3% of what is left.
         team.report(goal - (goal - team.done) * 0.97)
@@ -108,9 +116,18 @@ def iterate(
     return Run(centres, labels, sums, costs, n_iter, converged)
 
 
+def least_shift_for(table: Backend, tol: float) -> float:
+    """Return `tol` times the columns' mean variance, in the kernels' scaled units."""
+    if not tol:
+        return 0
+    whole = iterate(table, np.zeros((1, table.d)), 1, share=0)
+    mean = float(whole.costs[-1] / whole.sums.weights()[0]) / table.given_columns
+    return tol * (mean * mean if table.cityblock else mean)
+
+
 def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
     if init == "forgy":
-        centres = draw_sample(source, k, seed)[0].astype(np.float64)
+        centres = as_dense(draw_sample(source, k, seed)[0]).astype(np.float64)
     else:
         centres = kmeans_plus_plus.plus_plus(source.points, k, seed, source.team)
     # Repeats stay empty, so the repair finds other rows or proves there are none.
@@ -124,8 +141,16 @@ def _best_start(
     best, least = None, math.inf
     for start in range(schedule.starts):
         centres = _seed(source, k, options.init, options.seed_for(start))
+        centres = centres if source is table else source.widen(centres)
         share = schedule.share / (schedule.starts - start)
-        run = iterate(table, centres, schedule.max_iter, schedule.hartigan, share)
+        run = iterate(
+            table,
+            centres,
+            schedule.max_iter,
+            schedule.hartigan,
+            share,
+            schedule.least_shift,
+        )
         # The margin keeps the first of equal partitions, whatever the rounding.
         if (total := sum(run.costs.tolist()[:k])) < least * (1 - 1e-12):
             best, least = run, total
@@ -140,24 +165,26 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     one step over all the rows.
     """
     max_iter, hartigan = options.max_iter, options.algorithm == "hartigan"
+    table.check_room(k)
+    shift, d = least_shift_for(table, options.tol), table.given_columns
     if options.centres is not None:
-        return iterate(table, options.centres, max_iter, hartigan)
+        return iterate(table, options.centres, max_iter, hartigan, 1, shift)
 
     def count_starts(affordable: int) -> int:
         return 1 if rough else min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if table.n <= 2 * size:
-        cheap = table.n * k * table.d <= _CHEAP_SWEEP and not table.cityblock
+        cheap = table.n * k * d <= _CHEAP_SWEEP and table.metric == "euclidean"
         polish = hartigan or (options.algorithm == "auto" and cheap)
-        rows = min(_ROWS_FOR_STARTS, _VALUES_FOR_STARTS // table.d)
+        rows = min(_ROWS_FOR_STARTS, _VALUES_FOR_STARTS // d)
         starts = options.n_init or count_starts(rows // table.n)
-        size, schedule = table.n, _Schedule(starts, max_iter, polish)
+        size, schedule = table.n, _Schedule(starts, max_iter, polish, 1, shift)
     elif options.n_init:
-        schedule = _Schedule(options.n_init, max_iter, hartigan)
+        schedule = _Schedule(options.n_init, max_iter, hartigan, 1, shift)
     else:
         starts = count_starts(table.n // (4 * size))
-        schedule = _Schedule(starts, min(max_iter, _STEPS_ON_SAMPLE), False, share=0.1)
+        schedule = _Schedule(starts, min(max_iter, _STEPS_ON_SAMPLE), False, 0.1, shift)
         max_iter = 1 if rough else max_iter
 
     if isinstance(table, InMemory) and (options.n_init or size == table.n):
@@ -169,4 +196,4 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
         centres = _best_start(sample, sample, k, options, schedule).centres
     except TooFewRows:  # in the sample, which does not prove it of the table
         centres = _seed(sample, k, "k-means++", options.seed_for(0))
-    return iterate(table, centres, max_iter, hartigan)
+    return iterate(table, sample.widen(centres), max_iter, hartigan, 1, shift)

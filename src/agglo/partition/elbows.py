@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_rows
+from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo._base.work import start_team
 from agglo.partition.flat import kmeans
 from agglo.partition.options import as_seed
@@ -53,11 +54,12 @@ class Elbow:
         return "\n".join(lines)
 
 
-def _count_distinct(rows: np.ndarray, most: int) -> int:
+def _count_distinct(rows: Any, most: int) -> int:
     """Count the distinct rows, up to `most`. The first few usually settle it."""
     seen: set[bytes] = set()
     for row in rows:
-        seen.add((row + 0.0).tobytes())  # -0.0 becomes 0.0
+        parts = (row.indices, row.data) if is_sparse(row) else (row + 0.0,)  # no -0.0
+        seen.add(b"".join(part.tobytes() for part in parts))
         if len(seen) == most:
             break
     return len(seen)
@@ -77,7 +79,7 @@ def elbow(
 
     Parameters
     ----------
-    X : array_like, shape (n, d)
+    X : array_like or sparse matrix, shape (n, d)
     ks : iterable of int, optional
         By default 1 to 10, or to the number of distinct rows if that is less.
     sample_size : int or None
@@ -105,8 +107,9 @@ def elbow(
     refuse_dask(X, "elbow")
     if kmeans_options.get("weights") is not None:
         raise ValueError("elbow takes no weights: two of its measures count rows.")
-    rows = as_rows(X)
-    n, seed = len(rows), as_seed(random_state)
+    rows = as_sparse_rows(X).to_scipy() if is_sparse(X) else as_rows(X)
+    metric = kmeans_options.get("metric", "euclidean")
+    n, seed = rows.shape[0], as_seed(random_state)
     if ks is None:
         ks = range(1, _count_distinct(rows, _MOST_TRIED) + 1)
     counts = (
@@ -125,7 +128,7 @@ def elbow(
             result = kmeans(rows, k, random_state=seed, **quiet, **kmeans_options)
             inertia[i], between[i] = result.inertia, result.betweenss
             if np.ptp(labels := result.labels[sample]):
-                width[i] = silhouette(rows[sample], labels, "euclidean", **quiet).mean()
+                width[i] = silhouette(rows[sample], labels, metric, **quiet).mean()
             team.report((i + 1) / len(counts))
     all_k = np.array(counts)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -15,10 +15,12 @@ def kmeans(
     X: Any,
     k: int,
     *,
+    metric: str = "euclidean",
     init: str | ArrayLike = "k-means++",
     n_init: int | str = "auto",
     algorithm: str = "auto",
     max_iter: int = 300,
+    tol: float = 0,
     weights: ArrayLike | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -28,11 +30,15 @@ def kmeans(
 
     Parameters
     ----------
-    X : array_like or Dask collection, shape (n, d)
+    X : array_like, sparse matrix or Dask collection, shape (n, d)
         Finite numbers, with at least k distinct rows. A C-contiguous float32 or
-        float64 array is not copied.
+        float64 array is not copied. Sparse rows are never made dense.
     k : int
         The number of clusters. None ends empty.
+    metric : {"euclidean", "cosine"}
+        "cosine" is spherical k-means (Dhillon and Modha 2001), which lowers the sum of
+        cosine distances. Its centres have length 1. It takes Lloyd's steps on a copy
+        of the rows, which must be in memory, and not all zero.
     init : {"k-means++", "forgy"} or array_like, shape (k, d)
         Greedy k-means++, k random rows, or centres. Cluster j starts from
         ``init[j]`` and keeps that number, and there is then a single start. If both
@@ -47,6 +53,9 @@ def kmeans(
         tables, where it is cheap, unless `init` gives the centres.
     max_iter : int
         The most steps that a start may take.
+    tol : float
+        A start also ends once the squares of the centres' moves add up to at most this
+        share of the columns' mean variance.
     weights : array_like, shape (n,), optional
         Positive weights. A weight of 2 counts a row twice. A Series is matched with a
         DataFrame by its index.
@@ -67,6 +76,7 @@ def kmeans(
     A step takes at most O(nkd) time, but bounds skip most distances (Hamerly 2010;
     Elkan 2003). Extra memory is 8 bytes a row, and 13 more while seeding on all
     rows. From 64 columns, bounds add 4k bytes a row if that is within the size of X.
+    On sparse rows a step takes O(k(entries + d)) time, and the centres O(kd) memory.
 
     Examples
     --------
@@ -74,11 +84,12 @@ def kmeans(
     >>> result.labels.tolist(), result.centers.tolist(), result.inertia
     ([0, 0, 1, 1], [[0.5], [10.5]], 1.0)
     """
-    options = Options(init, n_init, algorithm, max_iter, random_state)
+    check_choice(metric, "metric", ("euclidean", "cosine"))
+    options = Options(init, n_init, algorithm, max_iter, random_state, tol)
     with start_team("k-means", n_jobs, progress) as team:
-        table = options.open(X, weights, team)
-        k = options.count_centres(k, "k", table)
-        return Partition.of(table, fit(table, k, options))
+        table = options.open(X, weights, team, metric)
+        run = fit(table, options.count_centres(k, "k", table), options)
+        return Partition.of(table, run._replace(centres=table.widen(run.centres)))
 
 
 def kmedians(
@@ -89,6 +100,7 @@ def kmedians(
     n_init: int | str = "auto",
     algorithm: str = "auto",
     max_iter: int = 300,
+    tol: float = 0,
     weights: ArrayLike | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -98,7 +110,8 @@ def kmedians(
 
     Each centre is its cluster's median in every column, so outliers pull it less
     than they pull a mean. The arguments are those of `kmeans`, except that `X`
-    must be in memory and there is no ``algorithm="hartigan"``.
+    must be dense and in memory, and there is no `metric` or ``algorithm="hartigan"``.
+    `tol` is a share of the square of the mean absolute deviation.
 
     Returns
     -------
@@ -117,8 +130,8 @@ def kmedians(
     ([[1.0], [20.5]], 6.0)
     """
     check_choice(algorithm, "algorithm", ("auto", "lloyd"))
-    options = Options(init, n_init, algorithm, max_iter, random_state)
+    options = Options(init, n_init, algorithm, max_iter, random_state, tol)
     with start_team("k-medians", n_jobs, progress) as team:
-        table = options.open(X, weights, team, cityblock=True)
+        table = options.open(X, weights, team, "cityblock")
         k = options.count_centres(k, "k", table)
         return Partition.of(table, fit(table, k, options))

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats, check_choice, check_table
+from agglo._base.checks import check_choice
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition.centres import as_centres, check_width, label_rows
 from agglo.partition.memory import InMemory
+from agglo.partition.rows import as_directions, read_directions, read_table
 from agglo.tables.alignment import align_rows
-from agglo.tables.frames import column_names, is_dask
+from agglo.tables.frames import column_names, is_dask, refuse_dask
 
 
 def nearest(
@@ -21,9 +22,10 @@ def nearest(
 
     Parameters
     ----------
-    X : array_like or Dask collection, shape (n, d)
+    X : array_like, sparse matrix or Dask collection, shape (n, d)
     centers : array_like, shape (k, d)
-    metric : {"euclidean", "cityblock"}
+    metric : {"euclidean", "cityblock", "cosine"}
+        Sparse rows take no "cityblock", and Dask takes no "cosine".
     n_jobs : int, optional
         Threads; every allowed core by default.
 
@@ -41,9 +43,20 @@ def nearest(
     >>> nearest([[1], [9]], [[10], [0]]).tolist()
     [1, 0]
     """
-    check_choice(metric, "metric", ("euclidean", "cityblock"))
+    check_choice(metric, "metric", ("euclidean", "cityblock", "cosine"))
     centres, _ = as_centres(centers, "centers")
+    if metric == "cosine":
+        refuse_dask(X, 'metric="cosine"')
+        with start_team("predict", n_jobs, False) as team:
+            X = read_directions(X, team)
+            centres = _as_unit_centres(centres, team)
     return predict(X, centres, metric == "cityblock", None, n_jobs)
+
+
+def _as_unit_centres(centres: np.ndarray, team: Team) -> np.ndarray:
+    """Leave fitted centres their last bits, which settled the ties of the fit."""
+    units = as_directions(centres, "centers", team)
+    return centres if np.abs(units - centres).max() < 1e-14 else units
 
 
 def predict(
@@ -58,8 +71,7 @@ def predict(
         from agglo.partition.chunks import label_lazily
 
         return label_lazily(X, centres, cityblock, groups)
-    rows = as_floats(X, "X")
-    check_table(rows, "X")
+    rows = read_table(X)
     check_width(rows.shape[1], centres, "each centre")
     with start_team("predict", n_jobs, False) as team:
         labels = label_rows(rows, centres, cityblock, team, column_names(X))
@@ -105,6 +117,6 @@ def group_means(
         raise ValueError(f"labels must be from 0 to {table.n - 1}.")
     sums = table.new_sums(int(groups.max()) + 1)
     sums.add(table.points, np.ascontiguousarray(groups, np.int32), table.team)
-    means = sums.means()
+    means = table.widen(sums.means())
     means[sums.empty()] = np.nan
     return means, sums.weights()

@@ -13,7 +13,14 @@ from agglo._base.work import start_team
 from agglo.builders import linkage
 from agglo.partition.backend import Backend
 from agglo.partition.choosing import choose_k
-from agglo.partition.driver import Run, TooFewRows, fit, iterate, too_few_rows
+from agglo.partition.driver import (
+    Run,
+    TooFewRows,
+    fit,
+    iterate,
+    least_shift_for,
+    too_few_rows,
+)
 from agglo.partition.groups import group_means, predict
 from agglo.partition.options import Options, is_auto
 from agglo.partition.result import Partition
@@ -105,6 +112,12 @@ def _about(centres: np.ndarray, leaves: Partition) -> np.ndarray:
     return leaves.weights * np.square(centres - leaves.centers).sum(axis=1)
 
 
+def count_leaves(n: int, k: int) -> int:
+    """Return what n_centers="auto" is for n rows and k clusters."""
+    usual = min(max(2 * math.isqrt(n), _FEWEST_CENTRES), _MOST_CENTRES)
+    return min(max(usual, 4 * k), n)
+
+
 def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Run:
     """Run the first k-means, whose many clusters need not be the best."""
     if options.centres is not None and is_auto(n_centers):
@@ -114,9 +127,8 @@ def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Run
         if k > count:
             raise ValueError(f"k is {k}, but n_centers is only {count}.")
         return fit(table, count, options, rough=True)
-    usual = min(max(2 * math.isqrt(table.n), _FEWEST_CENTRES), _MOST_CENTRES)
     try:
-        return fit(table, min(max(usual, 4 * k), table.n), options, rough=True)
+        return fit(table, count_leaves(table.n, k), options, rough=True)
     except TooFewRows as error:
         return fit(table, error.found, options, rough=True)
 
@@ -157,7 +169,8 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
     with start_team("mixed method", stage.n_jobs, stage.progress) as table.team:
         if consolidate:
             hartigan = stage.options.algorithm == "hartigan"
-            run = iterate(table, centres, stage.options.max_iter, hartigan)
+            shift = least_shift_for(table, stage.options.tol)
+            run = iterate(table, centres, stage.options.max_iter, hartigan, 1, shift)
             result = Partition.of(table, run)
         else:
             result = replace(
@@ -172,10 +185,11 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
                 n_iter=0,
                 converged=True,
             )
+    result.centers = table.widen(result.centers)
     return MixedPartition(
         **vars(result),
         Z=stage.Z,
-        leaf_centers=stage.sites,
+        leaf_centers=table.widen(stage.sites),
         leaf_sizes=leaves.sizes,
         leaf_labels=groups,
         suggestion=stage.suggestion,
@@ -203,7 +217,7 @@ def mixed(
 
     Parameters
     ----------
-    X : array_like or Dask collection, shape (n, d)
+    X : array_like, sparse matrix or Dask collection, shape (n, d)
     k : int, optional
         The number of clusters. By default `choose_k` takes one from 2 to 8.
     n_centers : int or "auto"
@@ -214,9 +228,9 @@ def mixed(
     weights, n_jobs, progress
         As for `kmeans`.
     **kmeans_options
-        `init`, `n_init` and `random_state` for the first k-means; `algorithm` and
-        `max_iter` for both. ``n_init="auto"`` makes one start. It fits a large
-        table's centres to a weighted sample, then takes one step over all the rows.
+        `init`, `n_init` and `random_state` for the first k-means; `algorithm`,
+        `max_iter` and `tol` for both. ``n_init="auto"`` makes one start. It fits a
+        large table's centres to a weighted sample, then takes one step over all rows.
 
     Returns
     -------

@@ -6,12 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats, as_weights, check_finite, check_table
-from agglo._core.distance import scan
+from agglo._base.checks import as_weights
+from agglo._base.limits import require_memory
+from agglo._base.sparse import SparseRows
 from agglo._core.kmeans import costs, hartigan, lloyd, medians
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend, T, check_magnitude, track
+from agglo.partition.centres import check_width
+from agglo.partition.rows import (
+    Rows,
+    as_directions,
+    drop_empty_columns,
+    read_directions,
+    read_table,
+    shorten,
+    survey_rows,
+)
+from agglo.partition.sparse import CENTRE_COPIES, SparseAssignment, check_room
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names
 
@@ -20,27 +32,63 @@ _PIECE = 2**17
 
 
 class InMemory(Backend):
-    """Rows in one array, shared among the threads of `team`."""
+    """Dense or sparse rows in memory, shared among the threads of `team`.
+
+    Sparse rows keep only the columns that they or the starting `centres` use.
+    """
+
+    state: Any
 
     def __init__(
-        self, X: ArrayLike, weights: ArrayLike | None, team: Team, reach: float = 0
+        self,
+        X: Any,
+        weights: ArrayLike | None,
+        team: Team,
+        reach: float = 0,
+        centres: np.ndarray | None = None,
     ) -> None:
-        rows = as_floats(X, "X")
-        check_table(rows, "X")
         self.team, self.columns = team, column_names(X)
+        rows, self.largest = self._read(X)
+        self.shape, self.kept = rows.shape, None
+        if centres is not None:
+            check_width(rows.shape[1], centres, "init")
+        if isinstance(rows, SparseRows):
+            rows, self.kept = drop_empty_columns(rows, centres)
         self.source, (self.n, self.d) = rows, rows.shape
-        lowest, highest, _, bad = scan.survey(rows.reshape(-1), team)
-        if bad >= 0:
-            check_finite(rows, "X", self.columns)
-        self.largest = check_magnitude(max(-lowest, highest), "X")
         self.reach, self.heaviest = max(self.largest, reach), 0
         if weights is not None:
             weights = as_weights(align_rows(weights, X, "weights"), self.n)
             self.heaviest = check_magnitude(weights.max(), "weights")
         self.points = ScaledRows(rows, weights, self.reach, self.cityblock)
 
+    def _read(self, X: Any) -> tuple[Rows, float]:
+        """Return the checked rows, and their largest magnitude."""
+        rows = read_table(X)
+        return rows, check_magnitude(survey_rows(rows, self.team, self.columns), "X")
+
+    @property
+    def given_columns(self) -> int:
+        return self.shape[1]
+
+    def widen(self, centres: np.ndarray) -> np.ndarray:
+        if self.kept is None:
+            return centres
+        require_memory(
+            8 * len(centres) * self.given_columns,
+            f"A table of {len(centres):,} centres of {self.given_columns:,} columns",
+            "Drop the empty columns of X.",
+        )
+        wide = np.zeros((len(centres), self.given_columns))
+        wide[:, self.kept] = centres
+        return wide
+
+    def narrow(self, centres: np.ndarray) -> np.ndarray:
+        return centres if self.kept is None else centres.take(self.kept, axis=1)
+
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
         rows, weights = self.points.rows, self.points.weights
+        if isinstance(rows, SparseRows):
+            return join([task(self.points, 0, self.team)])
         joined: list[T] = []
         for first in range(0, self.n, _PIECE):
             piece = slice(first, first + _PIECE)
@@ -49,9 +97,16 @@ class InMemory(Backend):
             joined = [join([*joined, task(points, first, self.team)])]
         return joined[0]
 
+    def check_room(self, k: int) -> None:
+        if isinstance(self.source, SparseRows):
+            check_room(k, self.d, CENTRE_COPIES)
+
     def start(self, k: int) -> None:
-        threads = self.team.size
-        self.state = track(self.points, k, self.new_sums(k, threads), threads)
+        points, threads = self.points, self.team.size
+        if isinstance(self.source, SparseRows):
+            self.state = SparseAssignment(points, k, self.new_sums(k), self.team)
+        else:
+            self.state = track(points, k, self.new_sums(k, threads), threads)
 
     def assign(self, centres: np.ndarray) -> lloyd.Sums:
         if not self.state.assign(self.points, centres, self.team):
@@ -74,7 +129,7 @@ class InMemory(Backend):
 class InMemoryMedians(InMemory):
     """The same with cityblock distance, whose best centres are medians."""
 
-    cityblock = True
+    cityblock, metric = True, "cityblock"
 
     def start(self, k: int) -> None:
         super().start(k)
@@ -94,3 +149,28 @@ class InMemoryMedians(InMemory):
         together = np.zeros(self.n, np.int32)
         guess = super().middle(sums)[np.newaxis]
         return medians.update_medians(self.points, together, [0], guess, self.team)[0]
+
+
+class OnSphere(InMemory):
+    """Spherical k-means (Dhillon and Modha 2001): rows and centres have length 1.
+
+    A cost, which is a squared distance, is then twice the cosine distance.
+    """
+
+    metric = "cosine"
+
+    def _read(self, X: Any) -> tuple[Rows, float]:
+        return read_directions(X, self.team), 1
+
+    def narrow(self, centres: np.ndarray) -> np.ndarray:
+        return super().narrow(as_directions(centres, "init", self.team))
+
+    def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
+        moved, is_zero = shorten(sums.means(self.team), self.team)
+        moved[is_zero] = centres[is_zero]  # rows that cancel suit any direction alike
+        return moved
+
+    def middle(self, sums: lloyd.Sums) -> np.ndarray:
+        (direction,), (is_zero,) = shorten(sums.overall_mean()[np.newaxis], self.team)
+        direction[0] += is_zero
+        return direction

@@ -1,16 +1,19 @@
 """Check the arguments that k-means, k-medians and the mixed method share."""
 
+import math
 import secrets
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, check_choice
+from agglo._base.sparse import is_sparse
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend
 from agglo.partition.centres import as_centres, check_width
-from agglo.partition.memory import InMemory, InMemoryMedians
+from agglo.partition.memory import InMemory, InMemoryMedians, OnSphere
 from agglo.tables.alignment import align_columns
 from agglo.tables.frames import is_dask, refuse_dask
 
@@ -48,11 +51,15 @@ class Options:
         algorithm: str = "auto",
         max_iter: int = 300,
         random_state: Any = 0,
+        tol: float = 0,
     ) -> None:
         check_choice(algorithm, "algorithm", ("auto", "lloyd", "hartigan"))
         self.algorithm = algorithm
         self.n_init = 0 if is_auto(n_init) else as_count(n_init, "n_init")
         self.max_iter = as_count(max_iter, "max_iter")
+        if not (isinstance(tol, float | int | Real) and 0 <= tol < math.inf):
+            raise ValueError(f"tol must be a finite number from 0 up, not {tol!r}.")
+        self.tol = float(tol)
         self.seed = as_seed(random_state)
         self.init: Any = init
         self.centres: np.ndarray | None = None  # those of `init`, once a table is open
@@ -66,7 +73,7 @@ class Options:
         return (self.seed * 0xD1342543DE82EF95 + (start << 40) + 1) % 2**64
 
     def open(
-        self, X: Any, weights: ArrayLike | None, team: Team, cityblock: bool = False
+        self, X: Any, weights: ArrayLike | None, team: Team, metric: str = "euclidean"
     ) -> Backend:
         """Check the table, and return the backend that suits it."""
         table: Backend
@@ -75,9 +82,16 @@ class Options:
             self.centres, reach = as_centres(align_columns(self.init, X), "init")
         if not is_dask(X):
             weights = gather_weights(weights)
-        if cityblock:
+        if metric == "cityblock":
             refuse_dask(X, "kmedians")
+            if is_sparse(X):
+                raise ValueError("kmedians takes no sparse matrix. Pass X.toarray().")
             table = InMemoryMedians(X, weights, team, reach)
+        elif metric == "cosine":
+            refuse_dask(X, 'kmeans with metric="cosine"')
+            if self.algorithm == "hartigan":
+                raise ValueError('algorithm="hartigan" needs metric="euclidean".')
+            table = OnSphere(X, weights, team, centres=self.centres)
         elif is_dask(X):
             from agglo.partition.workers import OnDask
 
@@ -85,9 +99,10 @@ class Options:
                 refuse_dask(X, 'algorithm="hartigan", which moves one row at a time,')
             table = OnDask(X, weights, team, reach)
         else:
-            table = InMemory(X, weights, team, reach)
+            table = InMemory(X, weights, team, reach, self.centres)
         if self.centres is not None:
-            check_width(table.d, self.centres, "init")
+            check_width(table.given_columns, self.centres, "init")
+            self.centres = table.narrow(self.centres)
         return table
 
     def count_centres(self, k: Any, name: str, table: Backend) -> int:

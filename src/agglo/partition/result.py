@@ -1,6 +1,6 @@
 """What k-means and k-medians return."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +12,12 @@ from agglo.partition.groups import nearest
 from agglo.tables.frames import column_names, select_columns
 
 _SHOWN_CLUSTERS, _SHOWN_COLUMNS = 20, 10
+# For each metric, what to call the method, its centres and what it sums.
+_WORDS = {
+    "euclidean": ("k-means", "means", "squares"),
+    "cityblock": ("k-medians", "medians", "cityblock distances"),
+    "cosine": ("Spherical k-means", "directions", "cosine distances"),
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +35,8 @@ class Partition:
         Their total weight, which is `sizes` if the rows have none.
     withinss : ndarray, shape (k,)
         Each cluster's weighted sum of squared distances to its centre. For
-        k-medians, this and the other sums add cityblock distances instead.
+        k-medians, this and the other sums add cityblock distances instead, and for
+        spherical k-means, cosine distances.
     totss : float
         That sum for the whole table as one cluster.
     n_iter : int
@@ -39,7 +46,7 @@ class Partition:
         but the centres are those of the step before.
     columns : list or None
         The column names of a DataFrame.
-    metric : {"euclidean", "cityblock"}
+    metric : {"euclidean", "cityblock", "cosine"}
     """
 
     labels: Any
@@ -57,6 +64,8 @@ class Partition:
     def of(cls, table: Backend, run: Run) -> Self:
         """Describe where a run on `table` ended."""
         costs = unscale(run.costs, table.reach, table.cityblock)
+        if table.metric == "cosine":
+            costs /= 2
         return cls(
             run.labels,
             run.centres,
@@ -67,7 +76,7 @@ class Partition:
             run.n_iter,
             run.converged,
             None if table.columns is None else list(table.columns),
-            "cityblock" if table.cityblock else "euclidean",
+            table.metric,
         )
 
     @property
@@ -101,17 +110,16 @@ class Partition:
         return select_columns(X, self.columns)
 
     def _title(self) -> str:
-        return "k-medians" if self.metric == "cityblock" else "k-means"
+        return _WORDS[self.metric][0]
 
     def __repr__(self) -> str:
-        medians = self.metric == "cityblock"
+        _, centres, sums = _WORDS[self.metric]
         names = self.columns or range(self.centers.shape[1])
-        sums = "cityblock distances" if medians else "squares"
         lines = [
             f"{self._title()} with {self.k} cluster{'s' * (self.k > 1)} of sizes "
             + _listed(map(str, self.sizes), ", "),
             "",
-            f"Cluster {'medians' if medians else 'means'}:",
+            f"Cluster {centres}:",
             *_tabulate(self.centers, names),
             "",
             f"Sum of {sums} within each cluster:",
@@ -141,12 +149,16 @@ def _figures(values: np.ndarray) -> list[str]:
     return [f"{value:.{decimals}f}" for value in values]
 
 
-def _tabulate(centres: np.ndarray, names: Iterable[Any]) -> list[str]:
+def _tabulate(centres: np.ndarray, names: Sequence[Any]) -> list[str]:
     k, d = centres.shape
-    shown = centres[:_SHOWN_CLUSTERS, :_SHOWN_COLUMNS]
+    shown, places = centres[:_SHOWN_CLUSTERS], np.arange(min(d, _SHOWN_COLUMNS))
+    if 2 * np.count_nonzero(shown) < shown.size:  # the first columns would show little
+        peaks = np.abs(shown).max(axis=0)
+        places = np.sort(np.argsort(-peaks, kind="stable")[:_SHOWN_COLUMNS])
+    shown = shown[:, places]
     columns = [["", *map(str, range(len(shown)))]]
-    for name, values in zip(names, shown.T, strict=False):
-        columns.append([str(name), *_figures(values)])
+    for place, values in zip(places.tolist(), shown.T, strict=True):
+        columns.append([str(names[place]), *_figures(values)])
     padded = [[cell.rjust(max(map(len, cells))) for cell in cells] for cells in columns]
     lines = ["  ".join(row) for row in zip(*padded, strict=True)]
     if shown.shape != (k, d):

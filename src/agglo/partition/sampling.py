@@ -15,7 +15,8 @@ from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo.partition.backend import Backend
 from agglo.partition.centres import label_once
-from agglo.partition.memory import InMemory, InMemoryMedians
+from agglo.partition.memory import InMemory
+from agglo.partition.rows import Rows, as_dense, take
 
 # More centres than this cost time, and make the sample hardly better.
 _MOST_GUIDES = 50
@@ -27,7 +28,7 @@ class Picks(NamedTuple):
     priorities: np.ndarray
     odds: np.ndarray
     weights: np.ndarray
-    rows: np.ndarray
+    rows: Rows
 
 
 class Guide(NamedTuple):
@@ -49,6 +50,8 @@ def _highest(count: int, priorities: np.ndarray) -> np.ndarray:
 
 
 def _join(count: int, parts: list[Picks]) -> Picks:
+    if len(parts) == 1:  # as sparse rows always are
+        return parts[0]
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     kept = _highest(count, columns[0])
     return Picks(*(column[kept] for column in columns))
@@ -68,14 +71,14 @@ def _pick_farthest(
 ) -> Picks:
     costs = _nearest(points, centres, team)[1]
     kept = _highest(count, costs)
-    return Picks(costs[kept], costs[kept], np.ones(len(kept)), points.rows[kept])
+    return Picks(costs[kept], costs[kept], np.ones(len(kept)), take(points.rows, kept))
 
 
 def farthest_rows(table: Backend, centres: np.ndarray, count: int) -> np.ndarray:
     """Return up to `count` distinct rows that are not at a centre, farthest first."""
     picks = table.fold(partial(_pick_farthest, count, centres), partial(_join, count))
     order = np.argsort(-picks.priorities, kind="stable")
-    rows = picks.rows[order[: np.count_nonzero(picks.priorities)]]
+    rows = as_dense(picks.rows)[order[: np.count_nonzero(picks.priorities)]]
     return rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
 
 
@@ -96,12 +99,12 @@ def _pick_at_random(
         odds = (costs / guide.usual_cost + guide.rarities[labels]) * weights
     priorities = odds / kmeans_plus_plus.uniforms(seed, first_row, n)
     kept = _highest(count, priorities)
-    return Picks(priorities[kept], odds[kept], weights[kept], points.rows[kept])
+    return Picks(priorities[kept], odds[kept], weights[kept], take(points.rows, kept))
 
 
 def draw_sample(
     table: Backend, size: int, seed: int, guide: Guide | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Rows, np.ndarray]:
     """Return up to `size` rows, with weights that make their sums unbiased.
 
     This is priority sampling (Duffield, Lund and Thorup 2007), with odds in
@@ -114,12 +117,13 @@ def draw_sample(
         return rows, weights
     bar = priorities.argmin()
     weights = weights * np.maximum(priorities[bar] / odds, 1)
-    return np.delete(rows, bar, axis=0), np.delete(weights, bar)
+    kept = np.delete(np.arange(len(rows)), bar)
+    return take(rows, kept), weights[kept]
 
 
 def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     """Return a weighted sample that stands for the table in k-means, in two passes."""
-    kind = InMemoryMedians if table.cityblock else InMemory
+    kind = type(table) if isinstance(table, InMemory) else InMemory
     pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
     if size >= table.n:
         return pilot
@@ -130,6 +134,6 @@ def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     totals = np.bincount(labels, pilot.points.weights, len(centres))
     # With no spread in the first sample, any row off a centre is sure to be drawn.
     usual_cost = max(np.average(costs, weights=pilot.points.weights), 1e-60)
-    guide = Guide(centres, usual_cost, totals.mean() / totals)
+    guide = Guide(pilot.widen(centres), usual_cost, totals.mean() / totals)
     # The same seed, so that an outlier which became a centre is drawn again.
     return kind(*draw_sample(table, size, seed, guide), table.team, table.reach)

@@ -12,12 +12,13 @@ lopsided splits a plane in a random direction is tried too, which halves such gr
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
+from agglo._core.divisive.local_columns cimport renumber, start_numbering
 from agglo._core.divisive.two_means cimport (
     BlockTotals,
     Division,
     Split,
+    copy_row,
     random_sum_block,
-    row_at,
     sum_block,
     survey_block,
     sweep,
@@ -41,6 +42,8 @@ cdef enum:
     PATIENCE = 6
     # So many more are allowed once it has not helped, as on long tails.
     BACK_OFF = 24
+    # Each block of sparse rows has sums as long as many rows, so the blocks are few.
+    MOST_SPARSE_BLOCKS = 4
 
 # The second start is kept if it gains this share of what the first does.
 cdef double NEARLY_AS_GOOD = 0.9
@@ -60,10 +63,10 @@ cdef struct SmallClusters:
 cdef Py_ssize_t from_farthest(
     Split* split, Py_ssize_t farthest, void* team
 ) except -1 nogil:
-    cdef const double* x = row_at(split, farthest, 0)
     cdef Py_ssize_t j
-    for j in range(split.division.view.d):
-        split.direction[j] = x[j] - split.mean[j]
+    copy_row(split, farthest, split.direction)
+    for j in range(split.d):
+        split.direction[j] -= split.mean[j]
     return two_means(split, team)
 
 
@@ -77,7 +80,7 @@ cdef double gain_of(const Split* split, Py_ssize_t count) noexcept nogil:
     """Return the sum of squares between the sides that `two_means` has just found."""
     cdef Py_ssize_t j, size = split.stop - split.start
     cdef double scaled, squares = 0
-    for j in range(split.division.view.d):
+    for j in range(split.d):
         scaled = split.direction[j] * split.division.view.scale
         squares += scaled * scaled
     return squares * count * (size - count) / size
@@ -100,7 +103,7 @@ cdef Py_ssize_t choose_sides(
     if cluster.lopsided <= PATIENCE:
         return count
     cdef double gain = gain_of(split, count)
-    memset(split.direction, 0, 8 * split.division.view.d)
+    memset(split.direction, 0, 8 * split.d)
     sweep(split, random_sum_block, team, split.direction)
     clear_sides(split)
     count = two_means(split, team)
@@ -128,17 +131,37 @@ cdef Py_ssize_t separate(
     return first
 
 
+cdef void open_cluster(Split* split, const Cluster* cluster) noexcept nogil:
+    cdef const Division* division = split.division
+    cdef Py_ssize_t size = cluster.stop - cluster.start
+    split.start, split.stop = cluster.start, cluster.stop
+    split.d, split.stride = division.view.d, division.stride
+    split.block_rows = division.block_rows
+    if division.view.is_sparse:
+        split.d = renumber(
+            &division.view.sparse, division.order + split.start, size,
+            &split.numbering, division.entries,
+        )
+        split.stride = round_up(split.d + 1, 8)
+        split.block_rows = max(split.block_rows, count_blocks(size, MOST_SPARSE_BLOCKS))
+
+
 cdef Py_ssize_t divide(Split* split, Cluster* cluster, void* team) except -1 nogil:
     """Split a cluster, and lower its ceiling to its height. Return the boundary."""
     cdef const Division* division = split.division
     cdef Py_ssize_t j, middle, size = cluster.stop - cluster.start
-    split.start, split.stop = cluster.start, cluster.stop
-    memcpy(split.mean, row_at(split, split.start, 0), 8 * division.view.d)
-    memset(split.total, 0, 8 * division.view.d)
+    open_cluster(split, cluster)
+    copy_row(split, split.start, split.mean)
+    memset(split.total, 0, 8 * split.d)
     sweep(split, sum_block, team, split.total)
-    for j in range(division.view.d):
+    for j in range(split.d):
         split.mean[j] += split.total[j] / size
         split.total[j] = 0
+    cdef double scaled
+    split.mean_square = 0
+    for j in range(split.d if division.view.is_sparse else 0):
+        scaled = split.mean[j] * division.view.scale
+        split.mean_square += scaled * scaled
     sweep(split, survey_block, team, split.total)
     cluster.ceiling = min(cluster.ceiling, sqrt(2 * split.parts.squares))
     middle = split.start + size // 2  # for equal rows, or those a rounding apart
@@ -182,6 +205,8 @@ cdef int allocate(
     split.spare = split.direction + division.stride
     split.sums = split.spare + <Py_ssize_t>threads * division.stride
     split.parts = <BlockTotals*>arena.zeros(blocks * sizeof(BlockTotals))
+    if division.view.is_sparse:
+        start_numbering(&split.numbering, division.view.d, arena)
     return 0
 
 
@@ -192,9 +217,16 @@ def split_all(ScaledRows points, Team team):
     cdef Py_ssize_t i, middle, count = 1, n = points.view.n
     cdef double done = 0
     merges, order = np.zeros((n - 1, 4)), np.arange(n, dtype=np.intp)
-    division.view, division.stride = points.view, round_up(points.view.d, 8)
+    division.view = points.view
+    division.stride = round_up(points.view.d + points.view.is_sparse, 8)
+    cdef Py_ssize_t entries, length = division.stride
+    if points.view.is_sparse:
+        entries = points.view.sparse.starts[n]
+        division.entries.values = <double*>arena.zeros(8 * entries)
+        division.entries.columns = <int*>arena.zeros(4 * entries)
+        length = entries // n + 1
     # A block of 2 ** 15 values fits the second cache.
-    division.block_rows = max(2**15 // division.stride, 16)
+    division.block_rows = max(2**15 // length, 16)
     division.order = <Py_ssize_t*>address(order)
     division.merges = <double*>address(merges)
     division.spare_order = <Py_ssize_t*>arena.zeros(n * sizeof(Py_ssize_t))
@@ -204,6 +236,8 @@ def split_all(ScaledRows points, Team team):
     small.splits = <Split*>arena.zeros(team.size * sizeof(Split))
     small.pending = <Cluster*>arena.zeros(n * sizeof(Cluster))
     blocks = count_blocks(n, division.block_rows)
+    if points.view.is_sparse:
+        blocks = min(blocks, MOST_SPARSE_BLOCKS)
     allocate(small.splits, &division, team.size, blocks, arena)
     for i in range(1, team.size):
         allocate(small.splits + i, &division, 1, 1, arena)

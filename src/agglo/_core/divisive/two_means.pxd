@@ -2,12 +2,16 @@
 
 With two centres, Lloyd's step only asks on which side of a plane each row lies. A row
 is skipped until the plane has travelled far enough to reach it.
+
+Sparse rows are read in the cluster's own columns. The mean would fill their zeros, so
+its part in each formula is worked out once for all the rows.
 """
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
+from agglo._core.divisive.local_columns cimport Entries, Numbering
 from agglo._core.kmeans.points cimport (
     RowView,
     cost,
@@ -29,9 +33,16 @@ cdef struct BlockTotals:
     Py_ssize_t farthest, gained, changed
 
 
+cdef struct SparseRow:
+    const double* values
+    const int* columns
+    Py_ssize_t count
+
+
 cdef struct Division:
     RowView view
     Py_ssize_t block_rows, stride
+    Entries entries  # of sparse rows
     # By position:
     Py_ssize_t* order
     Py_ssize_t* spare_order
@@ -44,6 +55,11 @@ cdef struct Division:
 cdef struct Split:
     const Division* division
     Py_ssize_t start, stop
+    # The cluster's columns, the room for a block's sums of them, and a block's rows.
+    Py_ssize_t d, stride, block_rows
+    # For sparse rows: |mean|², and mean · normal.
+    double mean_square, mean_level
+    Numbering numbering
     # The plane is where (x - mean) · normal = offset. A unit of travel moves it at
     # most radius + `usual_radius` at any row.
     double offset, travel, usual_radius
@@ -54,16 +70,37 @@ cdef struct Split:
     double* normal  # of length `scale`
     double* direction  # from the first centre to the second
     double* spare  # one for each thread
-    double* sums  # one for each block
+    double* sums  # one for each block; for sparse rows, their count follows
     BlockTotals* parts
 
 
 cdef inline const double* row_at(
     const Split* split, Py_ssize_t p, int worker
 ) noexcept nogil:
+    """Return the dense row at position p."""
     cdef const Division* division = split.division
     cdef double* spare = split.spare + worker * division.stride
     return row_of(&division.view, division.order[p], spare)
+
+
+cdef inline SparseRow sparse_row_at(const Split* split, Py_ssize_t p) noexcept nogil:
+    cdef const Division* division = split.division
+    cdef const Py_ssize_t* starts = division.view.sparse.starts + division.order[p]
+    return SparseRow(
+        division.entries.values + starts[0], division.entries.columns + starts[0],
+        starts[1] - starts[0],
+    )
+
+
+cdef inline void copy_row(const Split* split, Py_ssize_t p, double* out) noexcept nogil:
+    cdef Py_ssize_t e
+    if not split.division.view.is_sparse:
+        memcpy(out, row_at(split, p, 0), 8 * split.d)
+        return
+    cdef SparseRow x = sparse_row_at(split, p)
+    memset(out, 0, 8 * split.d)
+    for e in range(x.count):
+        out[x.columns[e]] = x.values[e]
 
 
 cdef inline void add_offset(
@@ -76,11 +113,49 @@ cdef inline void add_offset(
         sums[whole + j] += sign * (x[whole + j] - mean[whole + j])
 
 
-cdef inline double signed_distance(const Split* split, const double* x) noexcept nogil:
-    """Return how far x lies on the second side of the plane."""
-    cdef Py_ssize_t j, k, d = split.division.view.d, whole = d - d % 4
+cdef inline void add_row(
+    const Split* split, double* sums, double sign, Py_ssize_t p, int worker
+) noexcept nogil:
+    """Add a row's offset from the mean. For sparse rows, `sweep` subtracts the mean."""
+    cdef Py_ssize_t e
+    if not split.division.view.is_sparse:
+        add_offset(sums, sign, row_at(split, p, worker), split.mean, split.d)
+        return
+    cdef SparseRow x = sparse_row_at(split, p)
+    for e in range(x.count):
+        sums[x.columns[e]] += sign * x.values[e]
+    sums[split.d] += sign
+
+
+cdef inline double square_from_mean(
+    const Split* split, Py_ssize_t p, int worker
+) noexcept nogil:
+    cdef const RowView* view = &split.division.view
+    if not view.is_sparse:
+        return cost(view, row_at(split, p, worker), split.mean)
+    cdef SparseRow x = sparse_row_at(split, p)
+    cdef Py_ssize_t e
+    cdef double value, total = split.mean_square
+    for e in range(x.count):
+        value = x.values[e] * view.scale
+        total += value * (value - 2 * (split.mean[x.columns[e]] * view.scale))
+    return max(total, 0)
+
+
+cdef inline double signed_distance(
+    const Split* split, Py_ssize_t p, int worker
+) noexcept nogil:
+    """Return how far a row lies on the second side of the plane."""
+    cdef Py_ssize_t j, k, d = split.d, whole = d - d % 4
     cdef double[4] parts = [0, 0, 0, 0]
     cdef double total = -split.offset
+    cdef SparseRow entries
+    if split.division.view.is_sparse:
+        entries = sparse_row_at(split, p)
+        for j in range(entries.count):
+            total += split.normal[entries.columns[j]] * entries.values[j]
+        return total - split.mean_level
+    cdef const double* x = row_at(split, p, worker)
     for j from 0 <= j < whole by 4:
         for k in range(4):
             parts[k] += split.normal[j + k] * (x[j + k] - split.mean[j + k])
@@ -93,11 +168,11 @@ cdef inline void sum_block(void* context, Py_ssize_t block, int worker) noexcept
     """Add up the rows' offsets from `mean`."""
     cdef Split* split = <Split*>context
     cdef const Division* division = split.division
-    cdef Py_ssize_t p, start = split.start + block * division.block_rows
-    cdef double* sums = split.sums + block * division.stride
-    for p in range(start, min(start + division.block_rows, split.stop)):
+    cdef Py_ssize_t p, start = split.start + block * split.block_rows
+    cdef double* sums = split.sums + block * split.stride
+    for p in range(start, min(start + split.block_rows, split.stop)):
         prefetch_row(&division.view, division.order[min(p + 8, split.stop - 1)])
-        add_offset(sums, 1, row_at(split, p, worker), split.mean, division.view.d)
+        add_row(split, sums, 1, p, worker)
 
 
 cdef inline void random_sum_block(
@@ -106,12 +181,12 @@ cdef inline void random_sum_block(
     """Add up the rows' offsets from `mean`, each with a random sign."""
     cdef Split* split = <Split*>context
     cdef const Division* division = split.division
-    cdef Py_ssize_t p, start = split.start + block * division.block_rows
-    cdef double* sums = split.sums + block * division.stride
+    cdef Py_ssize_t p, start = split.start + block * split.block_rows
+    cdef double* sums = split.sums + block * split.stride
     cdef double sign
-    for p in range(start, min(start + division.block_rows, split.stop)):
+    for p in range(start, min(start + split.block_rows, split.stop)):
         sign = 1 if uniform(split.stop - split.start, division.order[p]) < 0.5 else -1
-        add_offset(sums, sign, row_at(split, p, worker), split.mean, division.view.d)
+        add_row(split, sums, sign, p, worker)
 
 
 cdef inline void survey_block(
@@ -120,16 +195,14 @@ cdef inline void survey_block(
     """Add up the rows' offsets from `mean` and their squares; find the farthest."""
     cdef Split* split = <Split*>context
     cdef const Division* division = split.division
-    cdef Py_ssize_t p, start = split.start + block * division.block_rows
-    cdef double* sums = split.sums + block * division.stride
+    cdef Py_ssize_t p, start = split.start + block * split.block_rows
+    cdef double* sums = split.sums + block * split.stride
     cdef BlockTotals part = BlockTotals(0, -1, start, 0, 0)
-    cdef const double* x
     cdef double square
-    for p in range(start, min(start + division.block_rows, split.stop)):
+    for p in range(start, min(start + split.block_rows, split.stop)):
         prefetch_row(&division.view, division.order[min(p + 8, split.stop - 1)])
-        x = row_at(split, p, worker)
-        add_offset(sums, 1, x, split.mean, division.view.d)
-        square = cost(&division.view, x, split.mean)
+        add_row(split, sums, 1, p, worker)
+        square = square_from_mean(split, p, worker)
         part.squares += square
         if square > part.farthest_cost:
             part.farthest, part.farthest_cost = p, square
@@ -157,9 +230,9 @@ cdef inline void side_block(void* context, Py_ssize_t block, int worker) noexcep
     """
     cdef Split* split = <Split*>context
     cdef const Division* division = split.division
-    cdef Py_ssize_t p, first, start = split.start + block * division.block_rows
-    cdef Py_ssize_t stop = min(start + division.block_rows, split.stop)
-    cdef double* sums = split.sums + block * division.stride
+    cdef Py_ssize_t p, first, start = split.start + block * split.block_rows
+    cdef Py_ssize_t stop = min(start + split.block_rows, split.stop)
+    cdef double* sums = split.sums + block * split.stride
     cdef BlockTotals part = BlockTotals(0, 0, 0, 0, 0)
     cdef double distance, speed, travel = split.travel
     cdef uint64_t due, crossed
@@ -169,7 +242,7 @@ cdef inline void side_block(void* context, Py_ssize_t block, int worker) noexcep
         crossed = 0
         while due:
             p = first + lowest_bit(due)
-            distance = signed_distance(split, row_at(split, p, worker))
+            distance = signed_distance(split, p, worker)
             speed = division.radius[p] + split.usual_radius
             division.expiry[p] = travel + fabs(distance) / speed
             crossed |= <uint64_t>((distance > 0) != division.side[p]) << p - first
@@ -180,9 +253,7 @@ cdef inline void side_block(void* context, Py_ssize_t block, int worker) noexcep
             division.side[p] += change
             part.gained += change
             part.changed += 1
-            add_offset(
-                sums, change, row_at(split, p, worker), split.mean, division.view.d
-            )
+            add_row(split, sums, change, p, worker)
             crossed &= crossed - 1
     split.parts[block] = part
 
@@ -193,17 +264,23 @@ cdef inline int sweep(
     """Run `task` on the cluster; add its blocks into `sums` and the first part."""
     cdef const Division* division = split.division
     cdef Py_ssize_t j, block
-    cdef Py_ssize_t blocks = count_blocks(split.stop - split.start, division.block_rows)
+    cdef Py_ssize_t blocks = count_blocks(split.stop - split.start, split.block_rows)
     cdef BlockTotals* total = split.parts
     cdef BlockTotals* part
-    memset(split.sums, 0, 8 * blocks * division.stride)
+    cdef const double* added
+    memset(split.sums, 0, 8 * blocks * split.stride)
     if team:
         (<Team>team).run(task, split, blocks)
     else:
         task(split, 0, 0)
     for block in range(blocks):
-        for j in range(division.view.d):
-            sums[j] += split.sums[block * division.stride + j]
+        added = split.sums + block * split.stride
+        if division.view.is_sparse:
+            for j in range(split.d):
+                sums[j] += added[j] - added[split.d] * split.mean[j]
+        else:
+            for j in range(split.d):
+                sums[j] += added[j]
     for part in split.parts[1:blocks]:
         total.squares += part.squares
         total.gained += part.gained
@@ -219,15 +296,18 @@ cdef inline void turn_plane(Split* split, double share) noexcept nogil:
     cdef const RowView* view = &split.division.view
     cdef Py_ssize_t j
     cdef double old, unit, turn = 0, length = 0
-    for j in range(view.d):
+    for j in range(split.d):
         length += (direction[j] * view.scale) * (direction[j] * view.scale)
     length = sqrt(length)
     cdef double shrink = 1 / length if length else 0
-    for j in range(view.d):
+    for j in range(split.d):
         unit = direction[j] * view.scale * shrink
         old = split.normal[j] * (1 / view.scale)
         turn += (unit - old) * (unit - old)
         split.normal[j] = unit * view.scale
+    split.mean_level = 0
+    for j in range(split.d if view.is_sparse else 0):
+        split.mean_level += split.normal[j] * split.mean[j]
     old, split.offset = split.offset, share * length
     # The margin makes the travel an upper bound despite rounding.
     split.travel += 1.000001 * max(
@@ -238,7 +318,7 @@ cdef inline void turn_plane(Split* split, double share) noexcept nogil:
 cdef inline Py_ssize_t two_means(Split* split, void* team) except -1 nogil:
     """Start across `direction`. Set each row's side; return the second side's count."""
     cdef Py_ssize_t j, _, count = 0, size = split.stop - split.start
-    cdef Py_ssize_t d = split.division.view.d
+    cdef Py_ssize_t d = split.d
     cdef double first, second
     memset(split.second_sum, 0, 8 * d)
     turn_plane(split, 0)

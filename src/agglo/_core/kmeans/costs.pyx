@@ -10,12 +10,12 @@ from agglo._core.kmeans.points cimport (
     ScaledRows,
     RowView,
     address,
-    cost,
     count_blocks,
     round_up,
     row_of,
     weight_of,
 )
+from agglo._core.kmeans.sparse_costs cimport Norm, cost_at, norm_of
 from agglo._core.runtime.simd cimport LANES, doubles, root, spread, store
 from agglo._core.runtime.threads cimport Team
 
@@ -30,6 +30,7 @@ cdef struct Scoring:
     const int32_t* labels
     const double* centres
     const double* middle
+    Norm* norms  # of the centres, then the middle
     Py_ssize_t k, block_rows
     double* spare  # [threads][d, padded]
     double* out
@@ -43,12 +44,13 @@ cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef double* spare = job.spare + worker * round_up(view.d, 8)
     cdef const double* x
     cdef double weight, total = 0
+    cdef int32_t c
     for i in range(start, min(start + job.block_rows, view.n)):
-        x, weight = row_of(view, i, spare), weight_of(view, i)
-        within[job.labels[i]] += weight * cost(
-            view, x, job.centres + job.labels[i] * view.d
+        x, weight, c = row_of(view, i, spare), weight_of(view, i), job.labels[i]
+        within[c] += weight * cost_at(
+            view, i, x, job.centres + c * view.d, job.norms[c]
         )
-        total += weight * cost(view, x, job.middle)
+        total += weight * cost_at(view, i, x, job.middle, job.norms[job.k])
     within[job.k] = total
 
 
@@ -57,10 +59,17 @@ cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil
     cdef const RowView* view = &job.view
     cdef Py_ssize_t i, start = block * job.block_rows
     cdef double* spare = job.spare + worker * round_up(view.d, 8)
+    cdef int32_t c
     for i in range(start, min(start + job.block_rows, view.n)):
-        job.out[i] = cost(
-            view, row_of(view, i, spare), job.centres + job.labels[i] * view.d
+        c = job.labels[i]
+        job.out[i] = cost_at(
+            view, i, row_of(view, i, spare), job.centres + c * view.d, job.norms[c]
         )
+
+
+cdef void norm_block(void* context, Py_ssize_t c, int worker) noexcept nogil:
+    cdef Scoring* job = <Scoring*>context
+    job.norms[c] = norm_of(&job.view, job.centres + c * job.view.d)
 
 
 cdef Scoring scoring(ScaledRows points, labels, centres, Arena arena, Team team):
@@ -69,6 +78,10 @@ cdef Scoring scoring(ScaledRows points, labels, centres, Arena arena, Team team)
     job.labels, job.centres = <int32_t*>address(labels), <double*>address(centres)
     job.block_rows = max(2**16 // job.view.d, 16 * job.k)
     job.spare = <double*>arena.zeros(8 * team.size * round_up(job.view.d, 8))
+    job.norms = <Norm*>arena.zeros((job.k + 1) * sizeof(Norm))
+    if job.view.is_sparse:
+        with nogil:
+            team.run(norm_block, &job, job.k)
     return job
 
 
@@ -82,6 +95,7 @@ def total_costs(ScaledRows points, labels, centres, middle, Team team):
     cdef Py_ssize_t c, block, blocks = count_blocks(job.view.n, job.block_rows)
     cdef Py_ssize_t width = round_up(job.k + 1, 8)
     job.middle = <double*>address(middle)
+    job.norms[job.k] = norm_of(&job.view, job.middle)
     job.out = <double*>arena.zeros(8 * max(blocks, 1) * width)
     with nogil:
         team.run(total_block, &job, blocks)

@@ -14,6 +14,7 @@ from agglo._core.kmeans.points cimport TOP, RowView
 from agglo._core.runtime.simd cimport (
     LANES,
     as_words,
+    bits_of,
     doubles,
     load,
     spread,
@@ -63,6 +64,13 @@ cdef inline void add_words(uint64_t* total, words amount) noexcept nogil:
     (<words*>total)[0] += amount
 
 
+cdef inline double fixed_weight(
+    const FixedPoint* fixed, const RowView* view, Py_ssize_t i
+) noexcept nogil:
+    # The floor keeps even a negligible row within reach of the limbs.
+    return max(view.weights[i] * fixed.weight_unit, ldexp(1, -100))
+
+
 cdef inline void fill_values(
     const FixedPoint* fixed, const RowView* view, Py_ssize_t i, double* values
 ) noexcept nogil:
@@ -70,8 +78,7 @@ cdef inline void fill_values(
     cdef double weight = 1, unit = fixed.unit
     cdef Py_ssize_t j
     if view.weights:
-        # The floor keeps even a negligible row within reach of the limbs.
-        weight = max(view.weights[i] * fixed.weight_unit, ldexp(1, -100))
+        weight = fixed_weight(fixed, view, i)
         values[fixed.d] = weight * ldexp(1, TOP)
     if view.is_float32:
         for j in range(fixed.d):
@@ -79,6 +86,14 @@ cdef inline void fill_values(
     else:
         for j in range(fixed.d):
             values[j] = (<const double*>row)[j] * unit * weight
+
+
+cdef inline void count_move(PartialSums* partial, int old, int new) noexcept nogil:
+    partial.counts[new] += 1
+    partial.touched[new] = True
+    if old >= 0:
+        partial.counts[old] -= 1
+        partial.touched[old] = True
 
 
 cdef inline void move_row(
@@ -115,11 +130,46 @@ cdef inline void move_row(
             break
         limbs += fixed.k * width
     partial.depth = max(partial.depth, limb + 1)
-    partial.counts[new] += 1
-    partial.touched[new] = True
-    if old >= 0:
-        partial.counts[old] -= 1
-        partial.touched[old] = True
+    count_move(partial, old, new)
+
+
+cdef inline void move_value(
+    const FixedPoint* fixed, PartialSums* partial, Py_ssize_t column, double rest,
+    int old, int new,
+) noexcept nogil:
+    """Do for one value what a lane of `move_row` does."""
+    cdef uint64_t* limbs = partial.limbs + column
+    cdef double rounder, rounded
+    cdef uint64_t amount
+    cdef int limb
+    for limb in range(LIMBS):
+        rounder = fixed.quantum[limb] * ROUND_TO_INTEGER
+        rounded = rest + rounder
+        amount = bits_of(rounded) - bits_of(rounder)
+        limbs[new * fixed.width] += amount
+        if old >= 0:
+            limbs[old * fixed.width] -= amount
+        rest -= rounded - rounder
+        if rest == 0:
+            break
+        limbs += fixed.k * fixed.width
+    partial.depth = max(partial.depth, limb + 1)
+
+
+cdef inline void move_sparse_row(
+    const FixedPoint* fixed, PartialSums* partial, const RowView* view,
+    Py_ssize_t i, int old, int new,
+) noexcept nogil:
+    """Give the sums that `move_row` would, in time that follows the row's entries."""
+    cdef double value, weight = 1
+    cdef Py_ssize_t e
+    if view.weights:
+        weight = fixed_weight(fixed, view, i)
+        move_value(fixed, partial, fixed.d, weight * ldexp(1, TOP), old, new)
+    for e in range(view.sparse.starts[i], view.sparse.starts[i + 1]):
+        value = view.sparse.values[e] * fixed.unit * weight
+        move_value(fixed, partial, view.sparse.columns[e], value, old, new)
+    count_move(partial, old, new)
 
 
 cdef inline void accumulate(double* high, double* low, double term) noexcept nogil:

@@ -13,12 +13,13 @@ from agglo._core.kmeans.points cimport (
     ScaledRows,
     RowView,
     address,
-    cost,
     count_blocks,
     round_up,
     row_of,
     weight_of,
+    write_row,
 )
+from agglo._core.kmeans.sparse_costs cimport Norm, cost_at, norm_of
 from agglo._core.runtime.threads cimport Team
 
 
@@ -26,16 +27,23 @@ cdef struct Sweep:
     RowView view
     Py_ssize_t k, block_rows
     const int32_t* labels
-    # The assignment's bounds, while they hold. `lower` may be NULL from the start.
+    # The assignment's bounds, while they hold. They may be NULL from the start.
     const float* slack
     const float* lower
     Py_ssize_t span
     double* centres
+    Norm* norms
     double* weights
     int64_t* counts
     double lightest
     char* may_move
     double* spare  # [threads][d, padded]
+
+
+cdef inline double cost_in(
+    const Sweep* sweep, Py_ssize_t c, Py_ssize_t i, const double* x
+) noexcept nogil:
+    return cost_at(&sweep.view, i, x, sweep.centres + c * sweep.view.d, sweep.norms[c])
 
 
 cdef Py_ssize_t better_cluster(
@@ -48,7 +56,7 @@ cdef Py_ssize_t better_cluster(
     # What is left of the cluster's weight must be more than rounding.
     if sweep.counts[own] == 1 or rest <= 1e-9 * w:
         return -1
-    cdef double increase, share, here = cost(view, x, sweep.centres + own * view.d)
+    cdef double increase, share, here = cost_in(sweep, own, i, x)
     cdef double slack = sweep.slack[i] if sweep.slack else 0
     cdef double bound = sqrt(here) + slack, saving = here * sweep.weights[own]
     cdef double lightest = sweep.lightest
@@ -56,14 +64,19 @@ cdef Py_ssize_t better_cluster(
         return -1
     # A gain that the rounding of the centres could explain would be undone forever.
     # A centre is off by a few times 2 ** -53 of the row's size.
-    for j in range(view.d):
-        size += fabs(x[j]) * view.scale
+    cdef Py_ssize_t count = view.d
+    cdef const double* values = x
+    if view.is_sparse:
+        values = view.sparse.values + view.sparse.starts[i]
+        count = view.sparse.starts[i + 1] - view.sparse.starts[i]
+    for j in range(count):
+        size += fabs(values[j]) * view.scale
     saving *= (1 - 1e-12 - 2e-15 * size / sqrt(here)) / rest
     for c in range(sweep.k):
         share = sweep.weights[c] / (sweep.weights[c] + w)
         bound = max(sweep.lower[i * sweep.span + c], 0) if sweep.lower else 0
         if c != own and bound * bound * share < saving:
-            increase = share * cost(view, x, sweep.centres + c * view.d)
+            increase = share * cost_in(sweep, c, i, x)
             if increase < saving:
                 best, saving = c, increase
     return best
@@ -87,6 +100,7 @@ cdef void join(Sweep* sweep, Py_ssize_t c, const double* x, double w) noexcept n
     sweep.weights[c] += w
     for j in range(sweep.view.d):
         centre[j] += (x[j] - centre[j]) * (w / sweep.weights[c])
+    sweep.norms[c] = norm_of(&sweep.view, centre)
 
 
 def find_transfers(ScaledRows points, assignment, Team team):
@@ -104,15 +118,18 @@ def find_transfers(ScaledRows points, assignment, Team team):
     sweep.view, sweep.k = points.view, len(centres)
     sweep.block_rows = min(2**23 // (sweep.k * view.d) + 1, 2048)
     sweep.labels = <int32_t*>address(assignment.labels)
-    sweep.slack = <float*>address(assignment.slack)
-    sweep.lower = NULL
+    sweep.slack = sweep.lower = NULL
+    if assignment.slack is not None:
+        sweep.slack = <float*>address(assignment.slack)
     if assignment.lower is not None:
         sweep.lower = <float*>address(assignment.lower)
         sweep.span = assignment.lower.shape[1]
     sweep.centres, sweep.weights = <double*>address(centres), <double*>address(weights)
     sweep.counts = <int64_t*>address(counts)
     sweep.lightest = sweep.weights[0]
+    sweep.norms = <Norm*>arena.zeros(sweep.k * sizeof(Norm))
     for c in range(sweep.k):
+        sweep.norms[c] = norm_of(view, sweep.centres + c * view.d)
         sweep.lightest = min(sweep.lightest, sweep.weights[c])
     sweep.may_move = <char*>arena.zeros(view.n)
     sweep.spare = <double*>arena.zeros(8 * team.size * round_up(view.d, 8))
@@ -124,7 +141,8 @@ def find_transfers(ScaledRows points, assignment, Team team):
             team.poll()
             x = row_of(view, i, sweep.spare)
             if (c := better_cluster(&sweep, i, x)) >= 0:
-                join(&sweep, sweep.labels[i], x, -weight_of(view, i))
-                join(&sweep, c, x, weight_of(view, i))
+                write_row(view, i, sweep.spare)
+                join(&sweep, sweep.labels[i], sweep.spare, -weight_of(view, i))
+                join(&sweep, c, sweep.spare, weight_of(view, i))
                 moves.append((i, c))
     return moves

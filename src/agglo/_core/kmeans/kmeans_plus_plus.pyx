@@ -4,12 +4,14 @@ Each round draws TRIALS rows, with odds in proportion to their weighted cost, an
 keeps the one that lowers the total most. One pass tries them all, a trial in each
 lane, and skips the rows that the triangle inequality puts out of their reach.
 Trials are compared in float32, in an order that no CPU changes. The odds are exact.
+Sparse rows are all tried, in float64.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
+from agglo._core.distance.sparse_rows cimport SparseRows
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
@@ -23,6 +25,7 @@ from agglo._core.kmeans.points cimport (
     row_of,
     uniform,
     weight_of,
+    write_row,
 )
 from agglo._core.kmeans.quantized cimport (
     Quantized,
@@ -33,6 +36,15 @@ from agglo._core.kmeans.quantized cimport (
     start_quantized,
 )
 from agglo._core.kmeans.queues cimport enqueue
+from agglo._core.kmeans.sparse_costs cimport (
+    Norm,
+    Transposed,
+    add_square,
+    all_costs,
+    cost_at,
+    norm_of,
+    start_transposed,
+)
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     abs_floats,
@@ -70,6 +82,8 @@ cdef struct Seeding:
     float* rounding_errors  # of two points near each seed
     double* safe  # for each seed, the cost below which no trial can take its rows
     float* trials  # [d][WIDTH]
+    Transposed sparse_trials  # which are 0 between rounds
+    Norm norm  # of the newest seed
     int winner
     # For each row: its nearest seed, and its cost there.
     int32_t* labels
@@ -166,6 +180,26 @@ cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
         seeding.savings[block * TRIALS + r] = saved[r]
 
 
+cdef void try_sparse_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Seeding* seeding = <Seeding*>context
+    cdef const RowView* view = &seeding.view
+    cdef Py_ssize_t i, trial, start = block * seeding.block_rows
+    cdef Py_ssize_t stop = min(start + seeding.block_rows, view.n)
+    cdef double[TRIALS] costs, savings
+    cdef double now, weight
+    cdef unsigned int nearer
+    memset(savings, 0, sizeof(savings))
+    for i in range(start, stop):
+        all_costs(view, i, &seeding.sparse_trials, costs)
+        now, weight, nearer = seeding.costs[i], weight_of(view, i), 0
+        for trial in range(TRIALS):
+            savings[trial] += weight * max(now - costs[trial], 0)
+            nearer |= (costs[trial] < now) << trial
+        seeding.tried[i], seeding.nearer[i] = i - start, nearer
+    seeding.tried_count[block] = stop - start
+    memcpy(seeding.savings + block * TRIALS, savings, sizeof(savings))
+
+
 cdef inline Py_ssize_t list_nearer(
     const Seeding* seeding, Py_ssize_t block, int32_t* queue
 ) noexcept nogil:
@@ -193,6 +227,7 @@ cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept n
     cdef const RowView* view = &seeding.view
     cdef double* spare = seeding.spare + worker * seeding.spare_size
     cdef int32_t newest = seeding.count - 1
+    cdef const double* seed = seeding.seeds + newest * view.d
     cdef Py_ssize_t i, r, start = block * seeding.block_rows
     cdef Py_ssize_t stop = min(start + seeding.block_rows, view.n), count = stop - start
     cdef int32_t[LONGEST_BLOCK] queue
@@ -206,7 +241,7 @@ cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept n
     for r in range(count):
         i = start + queue[r]
         prefetch_row(view, start + queue[min(r + 8, count - 1)])
-        value = cost(view, row_of(view, i, spare), seeding.seeds + newest * view.d)
+        value = cost_at(view, i, row_of(view, i, spare), seed, seeding.norm)
         if value < seeding.costs[i]:
             seeding.labels[i], seeding.costs[i] = newest, value
         if newest == 0 and seeding.quantized.codes:  # code the row while it is at hand
@@ -285,32 +320,63 @@ cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
     cdef const RowView* view = &seeding.view
     cdef Py_ssize_t at = seeding.count * view.d
     cdef double* seed = seeding.seeds + at
-    memcpy(seed, row_of(view, row, seeding.spare), 8 * view.d)
-    approximate(view, seeding.seeds, seed, seeding.approx_seeds + at)
-    seeding.rounding_errors[seeding.count] = rounding(
-        as_distance(view, cost(view, seed, seeding.seeds))
-    )
+    write_row(view, row, seed)
+    seeding.norm = norm_of(view, seed)
+    if not view.is_sparse:
+        approximate(view, seeding.seeds, seed, seeding.approx_seeds + at)
+        seeding.rounding_errors[seeding.count] = rounding(
+            as_distance(view, cost(view, seed, seeding.seeds))
+        )
     seeding.count += 1
+
+
+cdef void lay_dense_trials(Seeding* seeding, const Py_ssize_t* rows) noexcept nogil:
+    cdef float* x = <float*>seeding.spare
+    cdef Py_ssize_t j, trial
+    for trial in range(TRIALS):
+        approx_row(&seeding.quantized, &seeding.view, rows[trial], x)
+        for j in range(seeding.view.d):
+            seeding.trials[j * WIDTH + trial] = x[j]
+    mark_safe(seeding)
+
+
+cdef void lay_sparse_trials(
+    Seeding* seeding, const Py_ssize_t* rows, double factor
+) noexcept nogil:
+    """Write the trials with a `factor` of 1, and erase them with 0."""
+    cdef const SparseRows* table = &seeding.view.sparse
+    cdef Transposed* trials = &seeding.sparse_trials
+    cdef Py_ssize_t e, trial
+    cdef Norm norm
+    for trial in range(TRIALS):
+        norm = Norm(0, 0)
+        for e in range(table.starts[rows[trial]], table.starts[rows[trial] + 1]):
+            trials.columns[table.columns[e] * trials.span + trial] = (
+                factor * table.values[e]
+            )
+            add_square(&norm, table.values[e] * seeding.view.scale)
+        trials.highs[trial], trials.lows[trial] = norm.high, norm.low
 
 
 cdef Py_ssize_t next_seed(Seeding* seeding, uint64_t seed, Team team) except -2 nogil:
     """Run one round; return the chosen row, or -1 if every row is at a seed."""
     cdef const RowView* view = &seeding.view
-    cdef Py_ssize_t j, trial, blocks = count_blocks(view.n, seeding.block_rows)
+    cdef Py_ssize_t trial, blocks = count_blocks(view.n, seeding.block_rows)
     cdef double saving, best = -1, total = add_up(seeding.totals, blocks, 1)
     cdef Py_ssize_t[TRIALS] rows
-    cdef float* x = <float*>seeding.spare
     if total == 0:
         return -1
     for trial in range(TRIALS):
         rows[trial] = draw_row(
             seeding, total * uniform(seed, seeding.count * TRIALS + trial)
         )
-        approx_row(&seeding.quantized, view, rows[trial], x)
-        for j in range(view.d):
-            seeding.trials[j * WIDTH + trial] = x[j]
-    mark_safe(seeding)
-    team.run(try_block, seeding, blocks)
+    if view.is_sparse:
+        lay_sparse_trials(seeding, rows, 1)
+        team.run(try_sparse_block, seeding, blocks)
+        lay_sparse_trials(seeding, rows, 0)
+    else:
+        lay_dense_trials(seeding, rows)
+        team.run(try_block, seeding, blocks)
     for trial in range(TRIALS):
         saving = add_up(seeding.savings + trial, blocks, TRIALS)
         if saving > best:
@@ -324,7 +390,10 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     cdef Arena arena = Arena()
     cdef const RowView* view = &points.view
     cdef Py_ssize_t row, n = view.n, d = view.d
-    seeding.block_rows = min(round_up(2**17 // d + 1, 64), <Py_ssize_t>LONGEST_BLOCK)
+    cdef Py_ssize_t length = view.sparse.starts[n] // n + 1 if view.is_sparse else d
+    seeding.block_rows = min(
+        round_up(2**17 // length + 1, 64), <Py_ssize_t>LONGEST_BLOCK
+    )
     cdef Py_ssize_t blocks = count_blocks(n, seeding.block_rows)
     cdef double target = uniform(seed, 0)
     seeds = np.empty((k, d))
@@ -335,8 +404,11 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     seeding.tried = <int32_t*>arena.zeros(4 * n)
     seeding.tried_count = <int32_t*>arena.zeros(4 * blocks)
     seeding.nearer = <unsigned char*>arena.zeros(round_up(n, 64))
-    seeding.trials = <float*>arena.zeros(4 * d * WIDTH)
-    seeding.approx_seeds = <float*>arena.zeros(4 * k * d)
+    if view.is_sparse:
+        start_transposed(&seeding.sparse_trials, TRIALS, d, arena)
+    else:
+        seeding.trials = <float*>arena.zeros(4 * d * WIDTH)
+        seeding.approx_seeds = <float*>arena.zeros(4 * k * d)
     seeding.rounding_errors = <float*>arena.zeros(4 * k)
     seeding.safe = <double*>arena.zeros(8 * k)
     seeding.totals = <double*>arena.zeros(8 * blocks)
@@ -344,7 +416,8 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     seeding.spare_size = round_up(d * BATCH // 2, 16)
     seeding.spare = <double*>arena.zeros(8 * team.size * seeding.spare_size)
     # Coding repays itself on long rows that are read several times.
-    start_quantized(&seeding.quantized, view, seeding.seeds, d >= 64 and k > 4, arena)
+    cdef bint coded = d >= 64 and k > 4 and not view.is_sparse
+    start_quantized(&seeding.quantized, view, seeding.seeds, coded, arena)
     with nogil:
         row = <Py_ssize_t>(target * n)
         if view.weights:

@@ -16,6 +16,7 @@ from agglo._core.kmeans.exact_sums cimport (
     FixedPoint,
     PartialSums,
     move_row,
+    move_sparse_row,
     space_limbs,
     write_mean,
 )
@@ -47,6 +48,16 @@ from agglo._core.runtime.threads cimport Team
 import numpy as np
 
 cdef object empty = np.empty, FLOAT64 = np.dtype(np.float64), INT64 = np.dtype(np.int64)
+
+cdef enum:
+    # The mean of this many columns takes microseconds, and is worth giving to a thread.
+    LONG_MEAN = 4096
+
+
+cdef struct Averaging:
+    void* sums
+    double* spare  # [threads][2 * width]
+    double* out
 
 
 cdef class Sums:
@@ -105,22 +116,36 @@ cdef class Sums:
                     team.poll()
         return 0
 
+    cdef double* mean_of(self, Py_ssize_t c, double* spare) noexcept nogil:
+        """Bring a cluster's mean and weight up to date, and return the mean."""
+        cdef double* mean = self.centres + c * self.fixed.d
+        if self.partials.touched[c]:
+            self.partials.touched[c] = False
+            self.masses[c] = write_mean(&self.fixed, self.partials, c, spare, mean)
+        return mean
+
     cdef void refresh(self) noexcept nogil:
         cdef Py_ssize_t c
         for c in range(self.fixed.k):
-            if self.partials.touched[c]:
-                self.partials.touched[c] = False
-                self.masses[c] = write_mean(
-                    &self.fixed, self.partials, c, self.spare,
-                    self.centres + c * self.fixed.d,
-                )
+            self.mean_of(c, self.spare)
 
-    def add(self, ScaledRows points, const int32_t[::1] labels, Team team):
-        """Add rows to the clusters that `labels` names."""
+    def add(self, ScaledRows points, const int32_t[::1] labels, Team team, old=None):
+        """Add rows to the clusters that `labels` names, and take them from `old`."""
+        cdef const int32_t* sources = NULL if old is None else <int32_t*>address(old)
+        cdef const RowView* view = &points.view
         cdef Py_ssize_t i
+        cdef int32_t source
         with nogil:
-            for i in range(points.view.n):
-                move_row(&self.fixed, self.partials, &points.view, i, -1, labels[i])
+            for i in range(view.n):
+                source = sources[i] if sources else -1
+                if source == labels[i]:
+                    continue
+                if view.is_sparse:
+                    move_sparse_row(
+                        &self.fixed, self.partials, view, i, source, labels[i]
+                    )
+                else:
+                    move_row(&self.fixed, self.partials, view, i, source, labels[i])
                 if i % 256 == 0:
                     team.poll()
 
@@ -133,10 +158,19 @@ cdef class Sums:
         """Return the number of rows in each cluster."""
         return copied(self.partials.counts, self.fixed.k, INT64)
 
-    def means(self):
+    def means(self, Team team=None):
         """Return the clusters' weighted means, NaN for an empty one."""
-        self.refresh()
-        return copied(self.centres, (self.fixed.k, self.fixed.d), FLOAT64)
+        cdef Averaging job
+        if team is None or self.fixed.d < LONG_MEAN:
+            self.refresh()
+            return copied(self.centres, (self.fixed.k, self.fixed.d), FLOAT64)
+        means = empty((self.fixed.k, self.fixed.d))
+        spare = empty((team.size, 2 * self.fixed.width))
+        job.sums, job.out = <void*>self, <double*>address(means)
+        job.spare = <double*>address(spare)
+        with nogil:
+            team.run(average_cluster, &job, self.fixed.k)
+        return means
 
     def overall_mean(self):
         """Return the mean of all the rows. No cluster may be empty."""
@@ -178,6 +212,13 @@ cdef class Sums:
             for limb in range(limbs.shape[0]):
                 for j in range(self.fixed.columns):
                     total.limbs[(limb * k + c) * width + j] += limbs[limb, c, j]
+
+
+cdef void average_cluster(void* context, Py_ssize_t c, int worker) noexcept nogil:
+    cdef Averaging* job = <Averaging*>context
+    cdef Py_ssize_t d = (<Sums>job.sums).fixed.d
+    cdef double* spare = job.spare + 2 * worker * (<Sums>job.sums).fixed.width
+    memcpy(job.out + c * d, (<Sums>job.sums).mean_of(c, spare), 8 * d)
 
 
 cdef copied(const void* values, shape, dtype):

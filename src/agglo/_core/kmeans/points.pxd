@@ -2,7 +2,9 @@
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
+from libc.string cimport memmove, memset
 
+from agglo._core.distance.sparse_rows cimport SparseRows
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport (
     LANES,
@@ -26,6 +28,9 @@ cdef struct RowView:
     const double* weights  # NULL if all are 1
     Py_ssize_t n, d, row_bytes
     bint is_float32, cityblock
+    # Sparse rows are read from `sparse`. They have no `data`, and are never cityblock.
+    bint is_sparse
+    SparseRows sparse
     # A power of two that multiplies every difference, against underflow.
     double scale
 
@@ -61,7 +66,10 @@ cdef inline double weight_of(const RowView* view, Py_ssize_t i) noexcept nogil:
 cdef inline const double* row_of(
     const RowView* view, Py_ssize_t i, double* spare
 ) noexcept nogil:
-    """Return row i in float64, which for a float32 table is written to `spare`."""
+    """Return row i in float64, which for a float32 table is written to `spare`.
+
+    A sparse row gives NULL.
+    """
     cdef const char* row = view.data + i * view.row_bytes
     cdef Py_ssize_t j
     if not view.is_float32:
@@ -69,6 +77,19 @@ cdef inline const double* row_of(
     for j in range(view.d):
         spare[j] = (<const float*>row)[j]
     return spare
+
+
+cdef inline void write_row(
+    const RowView* view, Py_ssize_t i, double* out
+) noexcept nogil:
+    """Write all d values of row i, dense or sparse."""
+    cdef Py_ssize_t e
+    if not view.is_sparse:
+        memmove(out, row_of(view, i, out), 8 * view.d)
+        return
+    memset(out, 0, 8 * view.d)
+    for e in range(view.sparse.starts[i], view.sparse.starts[i + 1]):
+        out[view.sparse.columns[e]] = view.sparse.values[e]
 
 
 cdef inline void prefetch_row(const RowView* view, Py_ssize_t i) noexcept nogil:

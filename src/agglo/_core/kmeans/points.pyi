@@ -1,13 +1,15 @@
+from typing import Any
+
 import numpy as np
 
 from agglo._core.runtime.buffers import Buffers
 
 class ScaledRows:
-    rows: np.ndarray
+    rows: Any
     weights: np.ndarray | None
     def __init__(
         self,
-        rows: np.ndarray,
+        rows: Any,
         weights: np.ndarray | None,
         largest: float,
         cityblock: bool = False,
@@ -15,4 +17,5 @@ class ScaledRows:
 
 class Arena(Buffers): ...
 
+def are_identical(a: np.ndarray, b: np.ndarray) -> bool: ...
 def scale_for(largest: float) -> float: ...

@@ -2,9 +2,13 @@
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport frexp, ldexp
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
+
+from agglo._core.distance.sparse_rows cimport open_sparse_rows
 
 import numpy as np
+
+cdef object ndarray = np.ndarray
 
 # In bytes. Small buffers share arrays of at least PAGE; a LARGE one has its own.
 cdef Py_ssize_t CACHE_LINE = 64, PAGE = 16384, LARGE = 2**20
@@ -26,19 +30,28 @@ cpdef double scale_for(double largest) noexcept nogil:
     return ldexp(1, min(TOP - exponent, 1023))
 
 
+def are_identical(a, b):
+    """Say whether two contiguous arrays of one shape and type hold the same bits."""
+    return memcmp(address(a), address(b), a.nbytes) == 0
+
+
 cdef class ScaledRows:
-    """Contiguous float32 or float64 rows, with float64 weights or None.
+    """Contiguous float32 or float64 rows, or `SparseRows`; float64 weights or None.
 
     `largest` is the largest magnitude among the rows and any centres they will meet.
     """
 
     def __init__(self, rows, weights, double largest, bint cityblock=False):
         self.rows, self.weights = rows, weights
-        self.view.data = <const char*>address(rows)
         self.view.weights = NULL if weights is None else <double*>address(weights)
         self.view.n, self.view.d = rows.shape
-        self.view.is_float32 = rows.itemsize == 4
-        self.view.row_bytes = self.view.d * (4 if self.view.is_float32 else 8)
+        self.view.is_sparse = not isinstance(rows, ndarray)
+        if self.view.is_sparse:
+            open_sparse_rows(&self.view.sparse, rows)
+        else:
+            self.view.data = <const char*>address(rows)
+            self.view.is_float32 = rows.itemsize == 4
+            self.view.row_bytes = self.view.d * (4 if self.view.is_float32 else 8)
         self.view.cityblock = cityblock
         self.view.scale = scale_for(largest)
 

@@ -1,0 +1,9 @@
+import numpy as np
+
+from agglo._core.kmeans.points import ScaledRows
+from agglo._core.runtime.threads import Team
+
+class Labeller:
+    def __init__(self, points: ScaledRows, k: int, threads: int) -> None: ...
+    def labels(self, centres: np.ndarray, team: Team) -> np.ndarray: ...
+    def distances(self, centres: np.ndarray, team: Team) -> np.ndarray: ...

@@ -1,0 +1,90 @@
+"""What the partitions do alike to dense and sparse rows."""
+
+from typing import Any
+
+import numpy as np
+
+from agglo._base.checks import as_floats, check_finite, check_table
+from agglo._base.sparse import SparseRows, as_sparse_rows, is_sparse
+from agglo._core.distance import scan
+from agglo._core.kmeans import directions
+from agglo._core.kmeans.points import ScaledRows
+from agglo._core.runtime.threads import Team
+from agglo.tables.frames import column_names
+
+Rows = np.ndarray | SparseRows
+
+
+def read_table(X: Any) -> Rows:
+    """Return a table that is not empty. Only a sparse one's values are checked."""
+    if isinstance(X, SparseRows):
+        return X
+    if is_sparse(X):
+        return as_sparse_rows(X)
+    check_table(rows := as_floats(X, "X"), "X")
+    return rows
+
+
+def survey_rows(rows: Rows, team: Team, columns: Any = None) -> float:
+    """Refuse missing and infinite values; return the largest magnitude."""
+    if isinstance(rows, SparseRows):
+        return float(max(-rows.values.min(initial=0), rows.values.max(initial=0)))
+    lowest, highest, _, bad = scan.survey(rows.reshape(-1), team)
+    if bad >= 0:
+        check_finite(rows, "X", columns)
+    return max(-lowest, highest)
+
+
+def take(rows: Rows, positions: np.ndarray) -> Rows:
+    """Return some rows, in the form that they have."""
+    return rows.take(positions) if isinstance(rows, SparseRows) else rows[positions]
+
+
+def as_dense(rows: Rows) -> np.ndarray:
+    """Return the few rows that are to be centres as an array."""
+    return rows.to_scipy().toarray() if isinstance(rows, SparseRows) else rows
+
+
+def drop_empty_columns(
+    rows: SparseRows, centres: np.ndarray | None
+) -> tuple[SparseRows, np.ndarray | None]:
+    """Drop the columns that neither rows nor centres use, and list any that are left.
+
+    A centre has a value in each column, and hashed features leave most columns empty.
+    """
+    is_used = np.zeros(rows.shape[1], bool)
+    if centres is not None:
+        is_used |= centres.any(axis=0)
+    is_used[rows.columns] = True
+    is_used[0] = True  # so that one is left
+    if is_used.all():
+        return rows, None
+    kept = np.flatnonzero(is_used)
+    numbers = np.zeros(len(is_used), np.int32)
+    numbers[kept] = np.arange(len(kept))
+    shape = len(rows), len(kept)
+    return SparseRows(rows.values, numbers[rows.columns], rows.starts, shape), kept
+
+
+def shorten(rows: Rows, team: Team) -> tuple[Any, np.ndarray]:
+    """Return finite rows over their lengths, and flag those whose length is 0."""
+    values, is_zero = directions.unit_values(ScaledRows(rows, None, 1), team)
+    return rows.with_values(values) if isinstance(rows, SparseRows) else values, is_zero
+
+
+def as_directions(rows: Rows, name: str, team: Team) -> Any:
+    """Return finite rows over their lengths, or refuse a row of zeros."""
+    units, is_zero = shorten(rows, team)
+    if count := np.count_nonzero(is_zero):
+        advice = f"the {count:,} such rows" if count > 1 else "that row"
+        raise ValueError(
+            f"The cosine distance is undefined for row {is_zero.argmax()} of {name}, "
+            f"whose values are all zero. Drop {advice} or choose another metric."
+        )
+    return units
+
+
+def read_directions(X: Any, team: Team) -> Rows:
+    """Check a table, and return its rows over their lengths."""
+    survey_rows(rows := read_table(X), team, column_names(X))
+    return as_directions(rows, "X", team)

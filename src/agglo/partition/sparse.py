@@ -1,0 +1,52 @@
+"""The labels of sparse rows, kept up to date as the centres move."""
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._core.kmeans import lloyd, sparse_labels
+from agglo._core.kmeans.points import ScaledRows
+from agglo._core.runtime.threads import Team
+
+# Dense copies of the centres in a run: the limbs of the sums, the means, the centres of
+# two steps, the transposed ones, and those of the best start so far.
+CENTRE_COPIES = 10
+
+
+def check_room(k: int, d: int, copies: int) -> None:
+    """Refuse centres of which so many copies might not fit."""
+    require_memory(
+        8 * copies * k * d,
+        f"Clustering around {k:,} centres of {d:,} columns",
+        "Ask for fewer centres, or drop the rarest columns.",
+    )
+
+
+class SparseAssignment:
+    """Does what `lloyd.Assignment` does, without bounds.
+
+    Sparse rows are nearly as far from one centre as from another, so a bound would
+    rarely spare a row.
+    """
+
+    slack = lower = None
+
+    def __init__(
+        self, points: ScaledRows, k: int, sums: lloyd.Sums, team: Team
+    ) -> None:
+        self.labeller = sparse_labels.Labeller(points, k, team.size)
+        self.sums, self.team = sums, team
+        self.labels = np.full(len(points.rows), -1, np.int32)
+
+    def assign(self, points: ScaledRows, centres: np.ndarray, team: Team) -> bool:
+        self._relabel(points, self.labeller.labels(centres, team))
+        return True
+
+    def transfer(self, points: ScaledRows, moves: list[tuple[int, int]]) -> None:
+        labels = self.labels.copy()
+        for row, label in moves:
+            labels[row] = label
+        self._relabel(points, labels)
+
+    def _relabel(self, points: ScaledRows, labels: np.ndarray) -> None:
+        self.sums.add(points, labels, self.team, self.labels)
+        self.labels = labels
