@@ -41,8 +41,8 @@ def test_a_result_prints_and_predicts(name):
 def test_an_estimator_predicts_and_fits_again(name):
     model = load(name)
     assert repr(model).startswith(name) and same_partition(model.labels_, GROUPS)
+    np.testing.assert_array_equal(model.predict(TABLE + 0.1), model.labels_)
     if name != "AgglomerativeClustering":
-        np.testing.assert_array_equal(model.predict(TABLE + 0.1), model.labels_)
         np.testing.assert_array_equal(model.transform(TABLE).argmin(1), model.labels_)
     for again in model, clone(model):
         assert same_partition(again.fit_predict(TABLE), GROUPS)

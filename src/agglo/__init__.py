@@ -27,7 +27,13 @@ _HOMES = {
     "patching": ["patch", "unpatch"],
     "tables.gower": ["gower"],
     "tables.pairwise": ["pdist"],
-    "estimators": ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"],
+    "estimators": [
+        "AgglomerativeClustering",
+        "FeatureAgglomeration",
+        "KMeans",
+        "KMedians",
+        "MixedClustering",
+    ],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 _MODULES = ("hierarchy", "plot")

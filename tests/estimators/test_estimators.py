@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 from sklearn import cluster
@@ -11,14 +12,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from agglo import AgglomerativeClustering, KMeans, KMedians, MixedClustering
+from agglo import (
+    AgglomerativeClustering,
+    FeatureAgglomeration,
+    KMeans,
+    KMedians,
+    MixedClustering,
+)
 
 ALL = [AgglomerativeClustering, KMeans, KMedians, MixedClustering]
 X, TRUTH = make_blobs(150, centers=[[0, 0], [9, 1], [3, 9]], random_state=0)
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", ALL)
+@pytest.mark.parametrize("estimator", [*ALL, FeatureAgglomeration])
 def test_scikit_learn_accepts_the_estimator(estimator):
     results = check_estimator(estimator(), on_fail=None)
     failures = [
@@ -47,7 +54,7 @@ def test_a_pipeline_labels_new_rows(estimator):
 def test_the_tree_and_its_cut_are_scikit_learns(options):
     ours = AgglomerativeClustering(**options).fit(X)
     theirs = cluster.AgglomerativeClustering(compute_distances=True, **options).fit(X)
-    assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
     assert ours.n_clusters_ == theirs.n_clusters_
     np.testing.assert_allclose(ours.distances_, theirs.distances_, atol=1e-12)
     np.testing.assert_array_equal(ours.predict(X), ours.labels_)
@@ -81,6 +88,36 @@ def test_kmeans_ends_where_scikit_learns_does_from_the_same_start(n):
     assert ours.score(rows) == pytest.approx(theirs.score(rows))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n", [200, 1500])
+@pytest.mark.parametrize("kind", [KMeans, MixedClustering])
+def test_sparse_rows_give_the_fit_of_dense_ones(kind, n, dtype):
+    rows = sparse.random_array((n, 30), density=0.3, dtype=dtype, rng=0, format="csr")
+    rows, weights = sparse.vstack([rows, rows[:50]]), np.arange(n + 50) % 4
+    options = {"n_centers": 12} if kind is MixedClustering else {}
+    ours, dense = (
+        kind(5, random_state=0, **options).fit(x, sample_weight=weights)
+        for x in (rows, rows.toarray())
+    )
+    np.testing.assert_array_equal(ours.labels_, dense.labels_)
+    np.testing.assert_array_equal(ours.predict(rows), dense.labels_)
+    expected = dense.transform(rows.toarray())
+    np.testing.assert_allclose(ours.transform(rows), expected, rtol=1e-6, strict=True)
+    assert ours.score(rows) == pytest.approx(dense.score(rows.toarray()))
+
+
+@pytest.mark.parametrize("n_init", ["auto", 3])
+def test_a_callable_init_makes_scikit_learns_starts(n_init):
+    def init(rows, k, random_state):
+        return rows[random_state.choice(len(rows), k, replace=False)]
+
+    options = {"init": init, "n_init": n_init, "random_state": 0, "tol": 1e-4}
+    ours, theirs = KMeans(9, **options).fit(X), cluster.KMeans(9, **options).fit(X)
+    np.testing.assert_array_equal(ours.labels_, theirs.labels_)
+    assert ours.n_iter_ == theirs.n_iter_
+    assert adjusted_rand_score(MixedClustering(**options).fit_predict(X), TRUTH) == 1
+
+
 def test_default_kmeans_finds_the_best_partition_of_iris():
     totals = [
         KMeans(3, random_state=s).fit(load_iris().data).inertia_ for s in range(20)
@@ -91,16 +128,18 @@ def test_default_kmeans_finds_the_best_partition_of_iris():
 @pytest.mark.parametrize(
     ("model", "name"),
     [
-        (AgglomerativeClustering(connectivity=np.eye(150)), "connectivity"),
-        (AgglomerativeClustering(memory="cache"), "memory"),
-        (AgglomerativeClustering(compute_full_tree=False), "compute_full_tree"),
+        (AgglomerativeClustering(connectivity=np.eye(149)), "connectivity"),
+        (AgglomerativeClustering(memory=5), "memory"),
+        (AgglomerativeClustering(compute_full_tree="yes"), "compute_full_tree"),
+        (AgglomerativeClustering(n_jobs=0), "n_jobs"),
+        (FeatureAgglomeration(pooling_func="mean"), "pooling_func"),
         (AgglomerativeClustering(distance_threshold=1), "distance_threshold"),
-        (KMeans(tol=1e-4), "tol"),
-        (KMeans(init=lambda *args: None), "init"),
+        (KMeans(tol=-1), "tol"),
+        (KMeans(init=lambda *args, **options: X[:2]), "init"),
         (KMedians(algorithm="hartigan"), "algorithm"),
     ],
 )
-def test_an_option_that_is_lacking_is_refused(model, name):
+def test_a_bad_option_is_refused_by_name(model, name):
     with pytest.raises(ValueError, match=name):
         model.fit(X)
 

@@ -1,6 +1,12 @@
 """scikit-learn estimators over `linkage`, `kmeans`, `kmedians` and `mixed`."""
 
 from agglo.estimators.centres import KMeans, KMedians, MixedClustering
-from agglo.estimators.hierarchical import AgglomerativeClustering
+from agglo.estimators.hierarchical import AgglomerativeClustering, FeatureAgglomeration
 
-__all__ = ["AgglomerativeClustering", "KMeans", "KMedians", "MixedClustering"]
+__all__ = [
+    "AgglomerativeClustering",
+    "FeatureAgglomeration",
+    "KMeans",
+    "KMedians",
+    "MixedClustering",
+]

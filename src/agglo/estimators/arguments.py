@@ -1,4 +1,4 @@
-"""Read scikit-learn's arguments, and refuse those that agglo lacks."""
+"""Read scikit-learn's arguments."""
 
 from numbers import Real
 from typing import Any
@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from agglo._base.checks import as_count, as_floats, as_weights
+from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo.partition.options import gather_weights
 from agglo.tables.frames import column_names, refuse_dask, to_pandas
 
@@ -22,14 +23,21 @@ class WeightedClusterMixin(ClusterMixin):
         return self.fit(X, y, sample_weight).labels_
 
 
-def read_rows(estimator: BaseEstimator, X: Any, *, fitting: bool) -> np.ndarray:
+def read_rows(
+    estimator: BaseEstimator, X: Any, *, fitting: bool, keep_zeros: bool = False
+) -> Any:
     """Return `X` as `as_floats` does, and record or compare its columns.
 
-    The values are not checked: labelling finds a missing one at no cost.
+    Dense values are not checked: labelling finds a missing one at no cost. Sparse ones
+    are, and come as a canonical CSR copy, with its stored zeros if `keep_zeros`.
     """
     if not fitting and not hasattr(estimator, "labels_"):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet.")
     refuse_dask(X, f"The estimator {type(estimator).__name__}")
+    if is_sparse(X):
+        rows = _read_sparse(X, keep_zeros)
+        validate_data(estimator, rows, reset=fitting, skip_check_array=True)
+        return rows
     rows = X
     if column_names(X) is not None:
         rows = (X := to_pandas(X, "X")).to_numpy()
@@ -60,14 +68,21 @@ def _is_plain(estimator: Any, rows: np.ndarray, fitting: bool) -> bool:
     )
 
 
-def refuse_unless(estimator: BaseEstimator, name: str, *allowed: Any) -> None:
-    """Refuse an option that has none of the `allowed` values."""
-    value = getattr(estimator, name)
-    if not (value is None or np.isscalar(value)) or value not in allowed:
-        raise ValueError(
-            f"agglo's {type(estimator).__name__} does not support this {name}. "
-            f"Pass {name}={allowed[0]!r}."
-        )
+def _read_sparse(X: Any, keep_zeros: bool) -> Any:
+    rows = as_sparse_rows(X).to_scipy()  # which checks it
+    if keep_zeros and X.format not in ("dia", "bsr"):  # those pad with zeros
+        rows = type(rows)(X.tocsr(copy=True))
+        rows.sum_duplicates()
+    return rows.astype(np.float32 if X.dtype == np.float32 else float, copy=False)
+
+
+def select_rows(rows: Any, kept: Any, square: bool = False) -> Any:
+    """Apply an index from `read_weights`, to the columns too if `square`."""
+    if isinstance(kept, slice):
+        return rows
+    if square and rows.shape[0] != rows.shape[1]:
+        return rows  # for `linkage` to refuse
+    return rows[kept][:, kept] if square else rows[kept]
 
 
 def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:

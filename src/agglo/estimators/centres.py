@@ -2,11 +2,10 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -16,14 +15,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from agglo._base.checks import as_count, check_choice, check_finite
+from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
 from agglo.estimators.arguments import (
     WeightedClusterMixin,
     count_clusters,
     read_rows,
     read_weights,
-    refuse_unless,
+    select_rows,
 )
+from agglo.estimators.repeats import merge_repeats
 from agglo.partition import Partition, TooFewRows, kmeans, kmedians, mixed
 from agglo.partition.centres import (
     all_distances,
@@ -33,19 +34,16 @@ from agglo.partition.centres import (
     least_costs,
 )
 from agglo.partition.driver import too_few_rows
+from agglo.partition.hybrid import count_leaves
+from agglo.partition.options import is_auto
+from agglo.partition.rows import read_table
 from agglo.tables.alignment import align_columns
 from agglo.tables.frames import column_names
 
 # Up to this many rows, it costs little to merge repeats and sort.
 _MOST_SORTED_ROWS = 1000
-
-
-def _merge_repeats(rows: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows, in the order of their bytes, and their weights."""
-    rows = rows + 0.0  # -0.0 has other bytes than 0.0
-    keys = rows.view(f"V{rows[0].nbytes}").ravel()
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[first], np.bincount(inverse, weights)
+# With n_init="auto", scikit-learn starts this often from a callable `init`.
+_CALLS_OF_INIT = 10
 
 
 class _CentreClustering(
@@ -64,53 +62,76 @@ class _CentreClustering(
     algorithm: str
     verbose: int
     random_state: Any
+    # A pickle of version 1.0 may lack these.
+    tol: float = 0.0
+    n_jobs: int | None = None
 
-    def _partition(self, rows: np.ndarray, k: Any, **options: Any) -> Partition:
+    def _partition(self, rows: Any, k: Any, **options: Any) -> Partition:
         raise NotImplementedError
+
+    def _count_starts(self, n: int, k: Any) -> tuple[int, int]:
+        """Return the centres that a start needs, and the starts that "auto" makes."""
+        return as_count(k, "n_clusters"), _CALLS_OF_INIT
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = not self._cityblock
         return tags
 
-    def _options(self, X: ArrayLike) -> dict[str, Any]:
+    def _options(self, X: Any) -> dict[str, Any]:
         """Return the parameters in agglo's own terms."""
         init, state = self.init, self.random_state
-        if callable(init):
-            raise ValueError(
-                "agglo does not support a callable init. Pass its centres."
-            )
         if isinstance(init, str):
             check_choice(init, "init", ("k-means++", "random"))
             init = "forgy" if init == "random" else init
-        else:
+        elif not callable(init):
             init = align_columns(init, X)
         return {
             "init": init,
             "n_init": self.n_init,
             "max_iter": self.max_iter,
+            "tol": self.tol,
             # Elkan's method takes Lloyd's steps, and skips distances as ours does.
             "algorithm": "lloyd" if self.algorithm == "elkan" else self.algorithm,
             "random_state": check_random_state(None) if state is None else state,
+            "n_jobs": self.n_jobs,
             "progress": bool(self.verbose),
         }
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
+    def _call_init(self, rows: Any, k: Any, distinct: int) -> Iterator[Any]:
+        """Yield the centres that a callable `init` gives for each start."""
+        state, (count, starts) = self.random_state, self._count_starts(distinct, k)
+        if not isinstance(state, np.random.Generator):
+            state = check_random_state(state)
+        if not is_auto(self.n_init):
+            starts = as_count(self.n_init, "n_init")
+        for _ in range(starts):
+            yield self.init(rows.copy(), count, random_state=state)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters. A weight of 2 counts a row twice."""
-        rows = read_rows(self, X, fitting=True)
-        check_finite(rows, "X", column_names(X))
-        kept, weights = read_weights(sample_weight, len(rows))
-        used = rows[kept]
-        relabel, k = len(used) < len(rows), self.n_clusters
-        count_clusters(2 if k is None else k, len(used))
-        if len(used) <= _MOST_SORTED_ROWS:
+        rows = self._read(X, fitting=True)
+        if not is_sparse(rows):
+            check_finite(rows, "X", column_names(X))
+        kept, weights = read_weights(sample_weight, rows.shape[0])
+        weighed = used = select_rows(rows, kept)
+        n, k = used.shape[0], self.n_clusters
+        count_clusters(2 if k is None else k, n)
+        if n <= _MOST_SORTED_ROWS:
             # scikit-learn expects repeats and weights to give the very same fit.
-            (used, weights), relabel = _merge_repeats(used, weights), True
+            used, weights = merge_repeats(used, weights)
         options = self._options(X) | {"weights": weights}
         try:
-            if k and k > len(used):
-                raise too_few_rows(k, len(used))
-            result = self._partition(used, k, **options)
+            if k and k > used.shape[0]:
+                raise too_few_rows(k, used.shape[0])
+            starts = (
+                self._call_init(weighed, k, used.shape[0])
+                if callable(self.init)
+                else [options["init"]]
+            )
+            fits = (self._partition(used, k, **options | {"init": x}) for x in starts)
+            result = min(fits, key=lambda fit: fit.inertia)
         except TooFewRows as error:
             if k is None or k <= error.found:  # too few only for a first stage
                 raise
@@ -120,34 +141,48 @@ class _CentreClustering(
             # scikit-learn's checks require a fit here, where `kmeans` refuses.
             message = f"X has only {result.k} distinct rows, and so as many clusters."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.labels_ = result.predict(rows) if relabel else result.labels
-        self.cluster_centers_, self.inertia_ = result.centers, result.inertia
-        self.n_iter_, self._n_features_out = result.n_iter, result.k
+        is_whole = used is rows
+        self.labels_ = (
+            result.labels if is_whole else result.predict(rows, n_jobs=self.n_jobs)
+        )
+        self._keep(result)
         return self
 
+    def _keep(self, result: Any) -> None:
+        self.cluster_centers_, self.inertia_ = result.centers, result.inertia
+        self.n_iter_, self._n_features_out = result.n_iter, result.k
+
+    def _read(self, X: Any, *, fitting: bool) -> Any:
+        if self._cityblock and is_sparse(X):
+            raise ValueError("KMedians takes no sparse matrix. Pass X.toarray().")
+        return read_rows(self, X, fitting=fitting)
+
     def _against_centres(self, measure: Callable[..., np.ndarray], X: Any) -> Any:
-        rows, columns = read_rows(self, X, fitting=False), column_names(X)
+        rows, columns = self._read(X, fitting=False), column_names(X)
         # Users may set other centres, as scikit-learn allows.
         centres = as_centres(self.cluster_centers_, "cluster_centers_")[0]
         check_width(rows.shape[1], centres, "cluster_centers_")
-        with start_team(type(self).__name__, None, False) as team:
+        rows = read_table(rows) if is_sparse(rows) else rows
+        with start_team(type(self).__name__, self.n_jobs, False) as team:
             return measure(rows, centres, self._cityblock, team, columns)
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """Return the cluster of each new row."""
         return self._against_centres(label_rows, X)
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: Any) -> np.ndarray:
         """Return each row's distance to each centre."""
-        return self._against_centres(all_distances, X)
+        found = self._against_centres(all_distances, X)
+        is_single = is_sparse(X) and X.dtype == np.float32
+        return found.astype(np.float32) if is_single else found
 
     def fit_transform(
-        self, X: ArrayLike, y: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> np.ndarray:
         """Fit, and return each row's distance to each centre."""
         return self.fit(X, y, sample_weight).transform(X)
 
-    def score(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the negative of the inertia of these rows."""
         costs = self._against_centres(least_costs, X)
         kept, weights = read_weights(sample_weight, len(costs))
@@ -169,6 +204,7 @@ class _FlatClustering(_CentreClustering):
         random_state: Any = None,
         copy_x: bool = True,
         algorithm: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.init = init
@@ -179,9 +215,9 @@ class _FlatClustering(_CentreClustering):
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.n_jobs = n_jobs
 
-    def _partition(self, rows: np.ndarray, k: Any, **options: Any) -> Partition:
-        refuse_unless(self, "tol", 0)
+    def _partition(self, rows: Any, k: Any, **options: Any) -> Partition:
         k = as_count(k, "n_clusters")
         method = kmedians if self._cityblock else kmeans
         return method(rows, k, **options)
@@ -193,13 +229,15 @@ class KMeans(_FlatClustering):
     Parameters
     ----------
     n_clusters : int
-    init : {"k-means++", "random"} or array_like
-    n_init, max_iter, random_state
+    init : {"k-means++", "random"}, array_like or callable
+        A function is called as ``init(X, n_clusters, random_state=state)`` for each
+        start, of which "auto" then makes 10.
+    n_init, max_iter, random_state, n_jobs
         As for `agglo.kmeans`.
     algorithm : {"auto", "lloyd", "elkan", "hartigan"}
         "elkan" is "lloyd": the same steps, with distances skipped by bounds.
     tol : float
-        Must be 0: a start runs until no label changes.
+        As in scikit-learn, but the default is 0: a start runs until no label changes.
     verbose : int
         Whether to show a progress bar.
     copy_x : bool
@@ -224,6 +262,7 @@ class KMeans(_FlatClustering):
 class KMedians(_FlatClustering):
     """`agglo.kmedians`, with the parameters of `KMeans` but no "hartigan".
 
+    It takes no sparse rows.
     `inertia_`, `transform` and `score` use cityblock distance.
 
     Examples
@@ -245,8 +284,8 @@ class MixedClustering(_CentreClustering):
         None chooses from 2 to 8.
     n_centers, consolidate
         As for `agglo.mixed`, whose cost `fit` has.
-    init, n_init, max_iter, verbose, random_state, algorithm
-        As for `KMeans`.
+    init, n_init, max_iter, tol, verbose, random_state, algorithm, n_jobs
+        As for `KMeans`. `init` starts the first k-means, and "auto" makes one start.
 
     Attributes
     ----------
@@ -273,9 +312,11 @@ class MixedClustering(_CentreClustering):
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 300,
+        tol: float = 0.0,
         verbose: int = 0,
         random_state: Any = None,
         algorithm: str = "auto",
+        n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_centers = n_centers
@@ -283,19 +324,28 @@ class MixedClustering(_CentreClustering):
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter
+        self.tol = tol
         self.verbose = verbose
         self.random_state = random_state
         self.algorithm = algorithm
+        self.n_jobs = n_jobs
 
-    def _partition(self, rows: np.ndarray, k: Any, **options: Any) -> Partition:
+    def _count_starts(self, n: int, k: Any) -> tuple[int, int]:
+        if is_auto(self.n_centers):
+            return count_leaves(n, k or 2), 1
+        return as_count(self.n_centers, "n_centers"), 1
+
+    def _partition(self, rows: Any, k: Any, **options: Any) -> Partition:
         options |= {"n_centers": self.n_centers, "consolidate": self.consolidate}
-        result = mixed(rows, k, **options)
+        return mixed(rows, k, **options)
+
+    def _keep(self, result: Any) -> None:
+        super()._keep(result)
         self.linkage_matrix_, self.n_clusters_ = result.Z, result.k
         # A copy forgets the rows, which the result keeps for `recut`.
         self._result = copy.copy(result)
-        return result
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: Any) -> np.ndarray:
         """Return the cluster of each new row; if not consolidated, that of its leaf."""
         rows = read_rows(self, X, fitting=False)
-        return self._result.predict(rows)
+        return self._result.predict(rows, n_jobs=self.n_jobs)

@@ -1,28 +1,24 @@
-"""The estimator that cuts a tree of the rows."""
+"""The estimators that cut a tree of the rows, or of the columns."""
 
-from numbers import Real
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import check_is_fitted
 
-from agglo._base.checks import check_finite
-from agglo._base.metrics import metric_name
-from agglo.builders.agglomerative import link_as_scipy
-from agglo.estimators.arguments import (
-    WeightedClusterMixin,
-    count_clusters,
-    read_rows,
-    read_weights,
-    refuse_unless,
-)
+from agglo._base.checks import as_array
+from agglo.estimators.agglomeration import Agglomeration
+from agglo.estimators.arguments import WeightedClusterMixin, read_weights, select_rows
 from agglo.estimators.neighbours import nearest_rows
-from agglo.tables.frames import column_names
-from agglo.tree import cut
+
+# A user's pooling function is given about this many cells of sparse rows at a time.
+_CELLS = 2**22
 
 
-class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
+class AgglomerativeClustering(WeightedClusterMixin, Agglomeration):
     """Cut the tree of `agglo.linkage`, with scikit-learn's parameters.
 
     Parameters
@@ -32,24 +28,34 @@ class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
     metric : str or callable
         Any metric of `agglo.linkage`, "l1", "l2", "manhattan" or "precomputed". As
         in scikit-learn, a function takes the whole table and returns the square matrix
-        of its distances. `predict` gives it the new rows and the fitted ones.
+        of its distances, and `predict` gives it the new rows and the fitted ones. With
+        `connectivity` it takes two rows instead.
+    memory : str or joblib.Memory, optional
+        Where to cache the tree, so that another cut of the same rows need not build it.
+    connectivity : array_like, sparse matrix or callable, optional
+        An adjacency matrix, or a function of `X` that returns one. Only adjacent
+        clusters merge. If the graph has several components, there is a warning, and
+        each two are joined by an edge between their closest rows.
+    compute_full_tree : "auto" or bool
+        With `connectivity`, False ends `children_` and `distances_` at the cut, and
+        numbers the clusters otherwise. "auto" is False from 100 clusters, if those are
+        also 2% of the rows. It saves no time.
     linkage : str
         Any method of `agglo.linkage`.
     distance_threshold : float, optional
-        Clusters at this distance or more are not merged. It can be negative only for
-        negated similarities.
+        There is one more cluster than there are merges at this height or above. It can
+        be negative only for negated similarities.
     compute_distances : bool
         `distances_` costs nothing, so it is set in either case.
-    memory, connectivity, compute_full_tree
-        There is no cache or constraint, and the tree is always full. Other values
-        than the defaults (or ``compute_full_tree=True``) are refused.
+    n_jobs : int, optional
+        Threads; every allowed core by default. The result does not depend on it.
 
     Attributes
     ----------
     labels_, n_clusters_, n_leaves_, n_connected_components_, children_, distances_
-        As in scikit-learn, though the clusters may have other numbers.
+        As in scikit-learn, with its numbers for the clusters.
     linkage_matrix_ : ndarray
-        The tree of the rows whose weight is not zero.
+        The whole tree of the rows whose weight is not zero.
 
     Notes
     -----
@@ -59,9 +65,66 @@ class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
 
     Examples
     --------
-    >>> model = AgglomerativeClustering(2).fit([[0], [1], [10], [11]])
+    >>> model = AgglomerativeClustering(2).fit([[0], [1], [10], [12]])
     >>> model.labels_.tolist(), model.predict([[9]]).tolist()
-    ([0, 0, 1, 1], [1])
+    ([1, 1, 0, 0], [0])
+    """
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Build and cut the tree. A weight of 2 counts a row twice."""
+        rows = self._read(X, fitting=True)
+        if (n := rows.shape[0]) < 2:
+            raise ValueError("A tree needs two rows or more, but n_samples=1.")
+        kept, weights = read_weights(sample_weight, n)
+        self._labels, self._kept = self._agglomerate(rows, kept, weights), kept
+        is_precomputed = self._metric == "precomputed"
+        self._rows = None if is_precomputed else select_rows(rows, kept).copy()
+        labels = self._labels
+        if len(labels) < n:
+            labels, ignored = np.empty(n, labels.dtype), np.delete(np.arange(n), kept)
+            labels[kept], labels[ignored] = self._labels, self._nearest(rows[ignored])
+        self.labels_ = labels
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Label new rows; if precomputed, `X` holds distances to the fitted rows."""
+        return self._nearest(self._read(X, fitting=False))
+
+    def _nearest(self, rows: Any) -> np.ndarray:
+        if self._rows is None:
+            rows = rows[:, self._kept]
+        return self._labels[nearest_rows(rows, self._rows, self._metric, self.n_jobs)]
+
+
+class FeatureAgglomeration(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Agglomeration
+):
+    """Cluster the columns of a table, and pool each cluster into one column.
+
+    Parameters
+    ----------
+    pooling_func : callable
+        Called as ``pooling_func(columns, axis=1)`` on each cluster's columns.
+    n_clusters, metric, memory, connectivity, compute_full_tree, linkage
+        As for `AgglomerativeClustering`, with columns in the place of rows.
+    distance_threshold, compute_distances, n_jobs
+        The same.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (d,)
+        Each column's cluster. The other attributes are as for
+        `AgglomerativeClustering`.
+
+    Notes
+    -----
+    `fit` costs what `agglo.linkage` does on the transposed table. Sparse rows are
+    transformed into sparse rows.
+
+    Examples
+    --------
+    >>> FeatureAgglomeration(2).fit_transform([[1, 3, 50], [2, 4, 70]]).tolist()
+    [[2.0, 50.0], [3.0, 70.0]]
     """
 
     def __init__(
@@ -69,92 +132,72 @@ class AgglomerativeClustering(WeightedClusterMixin, BaseEstimator):
         n_clusters: int | None = 2,
         *,
         metric: Any = "euclidean",
-        memory: None = None,
-        connectivity: None = None,
+        memory: Any = None,
+        connectivity: Any = None,
         compute_full_tree: str | bool = "auto",
         linkage: str = "ward",
+        pooling_func: Callable[..., Any] = np.mean,
         distance_threshold: float | None = None,
         compute_distances: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.memory = memory
-        self.connectivity = connectivity
-        self.compute_full_tree = compute_full_tree
-        self.linkage = linkage
-        self.distance_threshold = distance_threshold
-        self.compute_distances = compute_distances
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.allow_nan = callable(self.metric)
-        return tags
-
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: Any = None) -> Self:
-        """Build and cut the tree. A weight of 2 counts a row twice."""
-        refuse_unless(self, "memory", None)
-        refuse_unless(self, "connectivity", None)
-        refuse_unless(self, "compute_full_tree", "auto", True)
-        threshold = self.distance_threshold
-        if (self.n_clusters is None) == (threshold is None):
-            raise ValueError(
-                "Give either n_clusters or distance_threshold, and None for the other."
-            )
-        if threshold is not None and not isinstance(threshold, Real):
-            raise ValueError(f"distance_threshold must be a number, not {threshold!r}.")
-        rows = self._read(X, fitting=True)
-        if len(rows) < 2:
-            raise ValueError("A tree needs two rows or more, but n_samples=1.")
-        self._kept, weights = read_weights(sample_weight, len(rows))
-        self._metric = (
-            self.metric if callable(self.metric) else metric_name(self.metric)
+        super().__init__(
+            n_clusters,
+            metric=metric,
+            memory=memory,
+            connectivity=connectivity,
+            compute_full_tree=compute_full_tree,
+            linkage=linkage,
+            distance_threshold=distance_threshold,
+            compute_distances=compute_distances,
+            n_jobs=n_jobs,
         )
-        precomputed = self._metric == "precomputed"
-        used = rows[self._kept][:, self._kept] if precomputed else rows[self._kept]
-        if callable(self._metric):
-            given = self._metric(used), "metric(X)", self.linkage, "precomputed"
-        else:
-            given = used, "X", self.linkage, self._metric
-        Z = link_as_scipy(*given, weights=weights)
-        if threshold is None:
-            labels = cut(Z, count_clusters(self.n_clusters, len(used)))
-        elif threshold >= 0 or (threshold < 0 and Z[0, 2] < 0):
-            labels = cut(Z, height=np.nextafter(threshold, -np.inf))
-        else:
+        self.pooling_func = pooling_func
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build and cut the tree of the columns."""
+        if not callable(self.pooling_func):
             raise ValueError(
-                f"distance_threshold must be 0 or more, not {threshold!r}."
+                "pooling_func must be a function, such as numpy.median, not "
+                f"{self.pooling_func!r}."
             )
-        self._rows = None if precomputed else used.copy()
-        self._labels = labels if precomputed else _number_by_position(labels, used)
-        self.labels_ = self._labels if len(used) == len(rows) else self._nearest(rows)
-        self.linkage_matrix_, self.distances_ = Z, Z[:, 2]
-        self.children_, self.n_clusters_ = (
-            Z[:, :2].astype(np.intp),
-            int(labels.max()) + 1,
-        )
-        self.n_leaves_, self.n_connected_components_ = len(used), 1
+        columns = self._read(X, fitting=True).T
+        if columns.shape[0] < 2:
+            raise ValueError("A tree needs two columns or more, but n_features=1.")
+        columns = columns.tocsr() if sparse.issparse(columns) else columns
+        self.labels_ = self._agglomerate(columns, slice(None), None)
+        self._n_features_out = self.n_clusters_
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Label new rows; if precomputed, `X` holds distances to the fitted rows."""
-        return self._nearest(self._read(X, fitting=False))
+    def transform(self, X: Any) -> Any:
+        """Return a column for each cluster."""
+        rows = self._read(X, fitting=False)
+        (n, d), sizes = rows.shape, np.bincount(self.labels_)
+        if self.pooling_func is np.mean:
+            members = np.ones(d), self.labels_, np.arange(d + 1)
+            sums = rows @ sparse.csr_array(members, (d, len(sizes)))
+            if not sparse.issparse(sums):
+                return sums / sizes
+            sums.data /= sizes[sums.indices]
+            return sums
+        groups = np.split(np.argsort(self.labels_, kind="stable"), sizes.cumsum()[:-1])
 
-    def _read(self, X: ArrayLike, *, fitting: bool) -> np.ndarray:
-        rows = read_rows(self, X, fitting=fitting)
-        if not callable(self.metric):  # a function may handle missing values
-            check_finite(rows, "X", column_names(X))
-        return rows
+        def pool(table: np.ndarray) -> np.ndarray:
+            pooled = [self.pooling_func(table[:, group], axis=1) for group in groups]
+            return np.column_stack(pooled)
 
-    def _nearest(self, rows: np.ndarray) -> np.ndarray:
-        if self._rows is None:
-            return self._labels[rows[:, self._kept].argmin(axis=1)]
-        return self._labels[nearest_rows(rows, self._rows, self._metric)]
+        if not sparse.issparse(rows):
+            return pool(rows)
+        bands = (rows[band].toarray() for band in gen_batches(n, _CELLS // d + 1))
+        return sparse.vstack([sparse.csr_array(pool(band)) for band in bands], "csr")
 
-
-def _number_by_position(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Number clusters by their lowest values, which no order of rows can change."""
-    leading = rows[:, :3]
-    lowest = np.full((labels.max() + 1, leading.shape[1]), np.inf, rows.dtype)
-    np.fmin.at(lowest, labels, leading)
-    return np.argsort(np.lexsort(lowest.T[::-1]))[labels]
+    def inverse_transform(self, X: Any) -> Any:
+        """Give each of the original columns the value of its cluster."""
+        check_is_fitted(self)
+        pooled = X.tocsr() if sparse.issparse(X) else as_array(X, "X")
+        if pooled.shape[-1:] != (self.n_clusters_,):
+            raise ValueError(
+                f"X must have a column for each of the {self.n_clusters_} clusters, "
+                f"but has shape {pooled.shape}."
+            )
+        return pooled[..., self.labels_]

@@ -1,17 +1,22 @@
 """Find the fitted row that is nearest to each new one, by any metric."""
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import KDTree
+from sklearn.metrics.pairwise import paired_distances
 from sklearn.utils import gen_batches
 
 from agglo._base.checks import check_finite
-from agglo._base.limits import allowed_cores
+from agglo._base.distances import as_source
+from agglo._base.observations import read_observations
 from agglo._base.points import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
-from agglo._base.work import start_team
+from agglo._base.work import count_threads, start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition import nearest
 
@@ -23,48 +28,111 @@ _QUERIES = 2048
 _LARGEST_EXPONENT = 332
 # Pairs times columns in one call of a user's function.
 _CELLS = 2**22
+# The metrics that have both a search and a function for pairs of rows.
+_PAIRED = ("euclidean", "cityblock", "cosine")
 
 
-def nearest_rows(rows: np.ndarray, fitted: np.ndarray, metric: Any) -> np.ndarray:
-    """Return a position in `fitted` for each of `rows`.
+def nearest_rows(
+    rows: Any, fitted: Any, metric: Any, n_jobs: int | None, first: bool = False
+) -> np.ndarray:
+    """Return a position in `fitted` for each of `rows`; in a tie the `first`, if asked.
 
-    `metric` is a name, or a function of two tables that returns their distances.
+    `metric` is a name, or a function of two tables that returns their distances. If it
+    is "precomputed", `rows` holds the distances.
     """
-    found = np.empty(len(rows), np.intp)
+    if not first and _may_search(rows, fitted, metric):
+        closest = _search_by_norm(rows, fitted, metric, n_jobs)
+        if closest is not None:
+            return closest
+    return _scan(rows, fitted, metric, n_jobs)[0]
+
+
+def least_distances(
+    rows: Any, fitted: Any, metric: Any, n_jobs: int | None
+) -> np.ndarray:
+    """Return numbers that rank `rows` as their distances to the nearest fitted do."""
+    may_search = metric in _PAIRED and _may_search(rows, fitted, metric)
+    if may_search and len(fitted) >= _ROWS_FOR_TREE:
+        closest = fitted[nearest_rows(rows, fitted, metric, n_jobs)]
+        return paired_distances(
+            rows.astype(float), closest.astype(float), metric=metric
+        )
+    return _scan(rows, fitted, metric, n_jobs)[1]
+
+
+def _may_search(rows: Any, fitted: Any, metric: Any) -> bool:
+    are_dense = isinstance(rows, np.ndarray) and isinstance(fitted, np.ndarray)
+    return are_dense and not callable(metric)
+
+
+def _scan(
+    rows: Any, fitted: Any, metric: Any, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Look at every pair. Return the nearest rows, and their distances in some unit."""
+    n = rows.shape[0]
+    found, least = np.empty(n, np.intp), np.empty(n)
 
     def choose(top: int, distances: np.ndarray) -> None:
-        is_undefined = np.isnan(distances).any(axis=1)
-        best = np.where(is_undefined, -1, distances.argmin(axis=1))
-        found[top : top + len(distances)] = best
+        band = slice(top, top + len(distances))
+        found[band], least[band] = distances.argmin(axis=1), distances.min(axis=1)
 
-    if callable(metric):
-        for batch in gen_batches(len(rows), _CELLS // fitted.size + 1):
+    if fitted is None and sparse.issparse(rows):
+        least[:] = np.nan  # for a row that stores no distance
+        for i, (start, stop) in enumerate(pairwise(rows.indptr.tolist())):
+            if stop > start:
+                choose(i, rows.data[np.newaxis, start:stop])
+                found[i] = rows.indices[start + found[i]]
+    elif fitted is None:
+        choose(0, rows)
+    elif callable(metric):
+        for batch in gen_batches(n, _CELLS // max(fitted.size, fitted.shape[0]) + 1):
             choose(batch.start, np.asarray(metric(rows[batch], fitted)))
-    elif (closest := _search_by_norm(rows, fitted, metric)) is not None:
-        return closest
     else:
-        with start_team("predict", None, False) as team:
-            ScipyMetric(fitted, metric, {}, rows).each_band(choose, team)
-    if found.min() < 0:
-        raise ValueError(f"The metric gives no distance for row {found.argmin()} of X.")
-    return found
+        with start_team("predict", n_jobs, False) as team:
+            if _may_search(rows, fitted, metric):
+                ScipyMetric(fitted, metric, {}, rows).each_band(choose, team)
+            else:
+                _each_sparse_row(rows, fitted, metric, choose, team)
+    if (is_undefined := np.isnan(least)).any():
+        raise ValueError(
+            f"The metric gives no distance for row {is_undefined.argmax()} of X."
+        )
+    return found, least
+
+
+def _each_sparse_row(
+    rows: Any, fitted: Any, metric: str, use: Callable[..., None], team: Team
+) -> None:
+    """Call `use` with each row's distances, which the kernels give within one table."""
+    both = sparse.vstack([sparse.csr_array(rows), sparse.csr_array(fitted)], "csr")
+    source = as_source(read_observations(both, metric, {}, "X"), team)
+    distances = np.empty((1, fitted.shape[0]))
+    for i in range(n := rows.shape[0]):
+        source.row(i, n, distances[0])
+        use(i, distances)
 
 
 def _search_by_norm(
-    rows: np.ndarray, fitted: np.ndarray, metric: str
+    rows: np.ndarray, fitted: np.ndarray, metric: str, n_jobs: int | None
 ) -> np.ndarray | None:
     """Search without SciPy, if the metric ranks rows as a norm does."""
     new, old = (prepare_rows(x, metric, {}, Team(), "X") for x in (rows, fitted))
     if new and old:
         if new.metric == "cosine":
-            return _closest(unit_rows(new.rows), unit_rows(old.rows), 2, True)
+            return _closest(unit_rows(new.rows), unit_rows(old.rows), 2, True, n_jobs)
         if power := {"cityblock": 1, "euclidean": 2, "sqeuclidean": 2}.get(new.metric):
-            return _closest(rows, fitted, power, not (new.exponent or old.exponent))
+            return _closest(
+                rows, fitted, power, not (new.exponent or old.exponent), n_jobs
+            )
     return None
 
 
 def _closest(
-    rows: np.ndarray, fitted: np.ndarray, power: int, squares_fit: bool
+    rows: np.ndarray,
+    fitted: np.ndarray,
+    power: int,
+    squares_fit: bool,
+    n_jobs: int | None,
 ) -> np.ndarray:
     """Search by the cityblock or Euclidean distance, whose `power` is 1 or 2."""
     n, d = fitted.shape
@@ -73,7 +141,9 @@ def _closest(
         rows, fitted = (np.ldexp(x, shift, dtype=float) for x in (rows, fitted))
         squares_fit = False  # those of the smallest values may now vanish
     if not squares_fit or n >> d < _ROWS_FOR_TREE:
-        return nearest(rows, fitted, "cityblock" if power == 1 else "euclidean")
-    tree, cores = KDTree(fitted, 32, balanced_tree=False), allowed_cores()
+        return nearest(
+            rows, fitted, "cityblock" if power == 1 else "euclidean", n_jobs=n_jobs
+        )
+    tree, cores = KDTree(fitted, 32, balanced_tree=False), count_threads(n_jobs)
     batches = gen_batches(len(rows), _QUERIES)
     return np.hstack([tree.query(rows[b], p=power, workers=cores)[1] for b in batches])

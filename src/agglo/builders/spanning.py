@@ -1,0 +1,33 @@
+"""Single linkage for a caller that also needs the tree's edges, which Z leaves out."""
+
+from typing import Any
+
+import numpy as np
+
+from agglo._base import distances
+from agglo._base.metrics import Metric
+from agglo._base.work import start_team
+from agglo._core.linkage.assemble import assemble
+from agglo.builders.edges import read_graph
+from agglo.builders.methods import METHODS
+from agglo.builders.plan import make_plan
+from agglo.builders.problem import pose
+from agglo.builders.run import run
+
+
+def link_with_edges(
+    X: Any, metric: Metric, connectivity: Any, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return Z, and for each of its rows an observation from either side.
+
+    These pairs are the edges of a minimum spanning tree, or else the neighbours in the
+    order in which Prim's algorithm reaches the observations from the first.
+    """
+    given, edges = read_graph(X, metric, {}, connectivity, "X", True)
+    with start_team("linkage", n_jobs, None) as team:
+        problem = pose(given, METHODS["single"], None, team)._replace(edges=edges)
+        Z, exponent = run(problem, make_plan(problem, "auto", team), team)[:2]
+        ends = Z[np.argsort(Z[:, 2], kind="stable"), :2].astype(np.int32)
+        assemble(Z, True, team)
+    distances.unscale(Z[:, 2], exponent)
+    return Z, ends

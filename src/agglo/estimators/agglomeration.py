@@ -1,0 +1,156 @@
+"""What the estimators share that build a tree and cut it."""
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_memory
+
+from agglo._base.checks import check_finite
+from agglo._base.metrics import metric_name
+from agglo.builders.agglomerative import link_as_scipy
+from agglo.builders.spanning import link_with_edges
+from agglo.estimators.arguments import count_clusters, read_rows, select_rows
+from agglo.estimators.connectivity import join_parts, read_connectivity
+from agglo.estimators.numbering import label_clusters, order_by_edges
+from agglo.tables.frames import column_names
+
+# Under these metrics scikit-learn takes its single linkage tree from SciPy.
+_BY_SCIPY = ("precomputed", "cosine", "correlation", "sqeuclidean", "yule")
+# With compute_full_tree="auto", scikit-learn stops early from this many clusters, if
+# they are this share of the observations too.
+_MANY_CLUSTERS, _MANY_SHARE = 100, 0.02
+
+
+class Agglomeration(BaseEstimator):
+    """scikit-learn's parameters for a tree, and the attributes that follow."""
+
+    n_jobs: int | None = None  # for a pickle of version 1.0
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: Any = None,
+        connectivity: Any = None,
+        compute_full_tree: str | bool = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.memory = memory
+        self.connectivity = connectivity
+        self.compute_full_tree = compute_full_tree
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.compute_distances = compute_distances
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = callable(self.metric)
+        tags.input_tags.sparse = True
+        return tags
+
+    def _read(self, X: Any, *, fitting: bool) -> Any:
+        is_graph = self.metric == "precomputed"
+        rows = read_rows(self, X, fitting=fitting, keep_zeros=is_graph)
+        # A function may handle missing values, and sparse rows have been checked.
+        if not (callable(self.metric) or sparse.issparse(rows)):
+            check_finite(rows, "X", column_names(X))
+        return rows
+
+    def _check_cut(self) -> None:
+        threshold, full = self.distance_threshold, self.compute_full_tree
+        if (self.n_clusters is None) == (threshold is None):
+            raise ValueError(
+                "Exactly one of n_clusters and distance_threshold must be given, and "
+                "None for the other."
+            )
+        if threshold is not None and not isinstance(threshold, Real):
+            raise ValueError(f"distance_threshold must be a number, not {threshold!r}.")
+        if not (isinstance(full, bool | np.bool_) or full == "auto"):
+            raise ValueError(
+                f'compute_full_tree must be "auto", True or False, not {full!r}.'
+            )
+        if threshold is not None and not full:
+            raise ValueError(
+                'compute_full_tree must be True or "auto" with a distance_threshold.'
+            )
+
+    def _agglomerate(self, rows: Any, kept: Any, weights: Any) -> np.ndarray:
+        """Build and cut the tree of the `kept` rows, and return their clusters."""
+        self._check_cut()
+        metric = self.metric if callable(self.metric) else metric_name(self.metric)
+        used = select_rows(rows, kept, square=metric == "precomputed")
+        n, threshold = used.shape[0], self.distance_threshold
+        k = count_clusters(self.n_clusters, n) if threshold is None else 0
+        graph = parts = None
+        if self.connectivity is not None:
+            graph, parts = read_connectivity(self.connectivity, rows, kept)
+        build = (
+            _build if self.memory is None else check_memory(self.memory).cache(_build)
+        )
+        Z, children = build(
+            used, self.linkage, metric, graph, parts, weights, self.n_jobs
+        )
+        self._metric = _between_tables(metric, graph)
+
+        if threshold is not None:
+            if not (threshold >= 0 or (threshold < 0 and Z[0, 2] < 0)):
+                raise ValueError(
+                    f"distance_threshold must be 0 or more, not {threshold!r}."
+                )
+            k = int(np.count_nonzero(Z[:, 2] >= threshold)) + 1
+        is_full = graph is None or threshold is not None or self._wants_full_tree(k, n)
+        labels = label_clusters(Z, children, k, is_full)
+        shown = n - 1 if is_full or self.linkage == "single" else n - k
+        self.linkage_matrix_, self.n_clusters_, self.n_leaves_ = Z, k, n
+        self.children_, self.distances_ = children[:shown], Z[:shown, 2]
+        count = np.isinf(Z[:, 2]).sum() if parts is None else parts.max()
+        self.n_connected_components_ = int(count) + 1
+        return labels
+
+    def _wants_full_tree(self, k: int, n: int) -> bool:
+        if self.compute_full_tree == "auto":
+            return k < max(_MANY_CLUSTERS, _MANY_SHARE * n)
+        return bool(self.compute_full_tree)
+
+
+def _between_tables(metric: Any, graph: Any) -> Any:
+    """On a graph scikit-learn gives a function two rows, and otherwise whole tables."""
+    is_of_rows = callable(metric) and graph is not None
+    return partial(cdist, metric=metric) if is_of_rows else metric
+
+
+def _build(
+    rows: Any,
+    method: str,
+    metric: Any,
+    graph: Any,
+    parts: Any,
+    weights: Any,
+    n_jobs: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return Z, and its children in scikit-learn's order. `memory` caches this."""
+    name = "X"
+    is_stored = metric == "precomputed" and sparse.issparse(rows)
+    if graph is not None and not is_stored:  # which has no distance between its parts
+        graph = join_parts(graph, parts, rows, _between_tables(metric, graph), n_jobs)
+    elif callable(metric):
+        rows, name, metric = metric(rows), "metric(X)", "precomputed"
+    if method == "single" and (graph is not None or metric not in _BY_SCIPY):
+        Z, ends = link_with_edges(rows, metric, graph, n_jobs)
+        return Z, order_by_edges(Z, ends, from_first=graph is None)
+    options = {"connectivity": graph, "weights": weights, "n_jobs": n_jobs}
+    Z = link_as_scipy(rows, name, method, metric, **options)
+    return Z, Z[:, :2].astype(np.intp)
