@@ -1,7 +1,8 @@
 """Put agglo behind SciPy's `linkage` and `pdist`, for libraries that call those.
 
 Their results must not change, so a call is taken only if its bits will be SciPy's. The
-rest go to SciPy as they came, and so get its answers, warnings and errors.
+rest go to SciPy as they came, and so get its answers, warnings and errors. fastcluster
+rounds and settles ties in its own way, so its calls are taken only where nothing ties.
 """
 
 import functools
@@ -38,6 +39,12 @@ _ROW_METRICS = (
 # Up to this magnitude, and down to its inverse, agglo scales nothing. Beyond, it avoids
 # an overflow or underflow that SciPy's result would show.
 _MODERATE = 2.0 ** (SAFE // 2)
+# On fewer rows than this, fastcluster takes milliseconds, and keeps its own last bits.
+_FEWEST_ROWS = 1000
+# A nudge is this share of a column's magnitude: enough to outweigh 500 roundings.
+_NUDGE = 2.0**-43
+# A height of fewer nudges than this may be that of equal rows, which both nudges part.
+_LEAST_NUDGES = 2.0**16
 
 _lock = threading.Lock()
 # One token for each call of `patch` that is still in force.
@@ -45,8 +52,8 @@ _holders: set[object] = set()
 _replacements: dict[str, Callable[..., Any]] = {}
 
 
-class _LeftToScipy(ValueError):
-    """agglo might answer this call otherwise than SciPy does."""
+class _Declined(ValueError):
+    """agglo might answer this call otherwise than the original does."""
 
 
 def patch() -> AbstractContextManager[Any]:
@@ -67,6 +74,9 @@ def patch() -> AbstractContextManager[Any]:
     time. SciPy orders the leaves, and takes any call that agglo would refuse or answer
     otherwise. A function that was imported by name before the patch is still SciPy's.
 
+    If fastcluster is installed, agglo also takes its trees of many Euclidean rows in
+    which nothing ties. The merges are the same; the heights differ only by rounding.
+
     Examples
     --------
     >>> from scipy.cluster import hierarchy
@@ -74,14 +84,18 @@ def patch() -> AbstractContextManager[Any]:
     ...     hierarchy.linkage([[0], [1], [5]], "average")[:, 2]
     array([1. , 4.5])
     """
-    # Imports take locks of their own, so they come before ours.
-    homes = {name: import_module(home) for name, (home, _) in _TARGETS.items()}
+    # Imports take locks of their own, so they come before ours. seaborn prefers
+    # fastcluster to SciPy, and imports it only when it draws.
+    import_module("scipy.cluster.hierarchy")
+    with suppress(ImportError):
+        import_module("fastcluster")
     with _lock:
-        if not _holders:
-            for name, home in homes.items():
-                ORIGINALS[name] = original = getattr(home, name)
-                _replacements[name] = _replace(name, original)
-                _rebind(name, original, _replacements[name])
+        for target in () if _holders else _TARGETS:
+            home, _, name = target.rpartition(".")
+            if original := getattr(sys.modules.get(home), name, None):
+                ORIGINALS[target] = original
+                _replacements[target] = _replace(target, original)
+                _rebind(target, original, _replacements[target])
         _holders.add(token := object())
     scope = ExitStack()
     scope.callback(_release, {token})
@@ -103,26 +117,25 @@ def _release(tokens: set[object]) -> None:
     with _lock:
         _holders.difference_update(tokens)
         while _replacements and not _holders:
-            name, replacement = _replacements.popitem()
-            _rebind(name, replacement, ORIGINALS[name])
-            del ORIGINALS[name]
+            target, replacement = _replacements.popitem()
+            _rebind(target, replacement, ORIGINALS[target])
+            del ORIGINALS[target]
 
 
-def _rebind(name: str, old: Any, new: Any) -> None:
+def _rebind(target: str, old: Any, new: Any) -> None:
     """Swap a function, unless someone else has since put theirs in its place."""
-    # seaborn prefers fastcluster, which imports `pdist` by name. Its own `linkage`
-    # stays, since it rounds and settles ties in its own way.
-    for home in (_TARGETS[name][0], "fastcluster"):
+    own, _, name = target.rpartition(".")
+    for home in (own, "fastcluster"):  # which imports `pdist` by name
         if getattr(module := sys.modules.get(home), name, None) is old:
             setattr(module, name, new)
 
 
-def _replace(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    ours = _TARGETS[name][1]
+def _replace(target: str, original: Callable[..., Any]) -> Callable[..., Any]:
+    ours = _TARGETS[target]
 
     @functools.wraps(original)
     def replacement(*args: Any, **kwargs: Any) -> Any:
-        if ORIGINALS.get(name) is original:  # an importer may keep this past `unpatch`
+        if ORIGINALS.get(target) is original:  # an importer may keep it past `unpatch`
             with suppress(ValueError, TypeError, MemoryError):
                 return ours(*args, **kwargs)
         return original(*args, **kwargs)
@@ -134,10 +147,10 @@ def _as_numbers(values: Any) -> np.ndarray:
     """Return the array that SciPy would make, if it has an ordinary type."""
     is_plain = type(values) in (np.ndarray, np.memmap, list, tuple)
     if not (is_plain or library_of(values) is Library.PANDAS):
-        raise _LeftToScipy
+        raise _Declined
     array = np.asarray(values)
     if not np.can_cast(array.dtype, np.float64) or array.dtype == np.float16:
-        raise _LeftToScipy
+        raise _Declined
     return array
 
 
@@ -145,10 +158,10 @@ def _pdist(
     X: Any, metric: Any = "euclidean", *, out: Any = None, **options: Any
 ) -> np.ndarray:
     if not scipy_knows(metric) or options.keys() & {"n_jobs", "progress"}:
-        raise _LeftToScipy
+        raise _Declined
     for value in options.values():
         if np.asarray(value).dtype == np.longdouble:  # SciPy's result would be too
-            raise _LeftToScipy
+            raise _Declined
     return pdist(_as_numbers(X), metric, out=out, progress=False, **options)
 
 
@@ -159,14 +172,14 @@ def _linkage(
     optimal_ordering: Any = False,
 ) -> np.ndarray:
     if method not in _SCIPY_METHODS:
-        raise _LeftToScipy
+        raise _Declined
     record, values = METHODS[method], as_floats(_as_numbers(y), "y")
     if values.ndim == 2:
         if not scipy_knows(metric) or (record.euclidean and metric != "euclidean"):
-            raise _LeftToScipy
+            raise _Declined
         # SciPy may warn of a square matrix of distances. Its `pdist` is then ours.
         if len(values) == values.shape[1] and np.allclose(values.diagonal(), 0):
-            raise _LeftToScipy
+            raise _Declined
         kind = metric_name(metric)
         if optimal_ordering or kind not in _ROW_METRICS or not _is_moderate(values):
             values = pdist(values.astype(np.float64, copy=False), kind, progress=False)
@@ -175,7 +188,7 @@ def _linkage(
     elif values.ndim == 1 and _is_moderate(values, least=0):
         given = Observations(values, count_observations(values), "precomputed", {})
     else:
-        raise _LeftToScipy
+        raise _Declined
     Z = build_tree(given, record, algorithm="matrix", progress=False)
     if optimal_ordering:
         from scipy.cluster.hierarchy import optimal_leaf_ordering
@@ -191,7 +204,53 @@ def _is_moderate(values: np.ndarray, least: float = -_MODERATE) -> bool:
     return bad < 0 and is_within
 
 
-_TARGETS: dict[str, tuple[str, Callable[..., np.ndarray]]] = {
-    "linkage": ("scipy.cluster.hierarchy", _linkage),
-    "pdist": ("scipy.spatial.distance", _pdist),
+def _fastcluster_linkage(
+    X: Any,
+    method: Any = "single",
+    metric: Any = "euclidean",
+    preserve_input: Any = True,
+) -> np.ndarray:
+    if method not in _SCIPY_METHODS or metric != "euclidean":
+        raise _Declined
+    return _link_without_ties(as_floats(_as_numbers(X), "X"), method)
+
+
+def _fastcluster_vector(
+    X: Any, method: Any = "single", metric: Any = "euclidean", extraarg: Any = None
+) -> np.ndarray:
+    if method not in ("single", "ward", "centroid", "median") or extraarg is not None:
+        raise _Declined
+    return _fastcluster_linkage(X, method, metric)
+
+
+def _link_without_ties(rows: np.ndarray, method: str) -> np.ndarray:
+    """Return the tree, if no way to round or to settle ties could give another.
+
+    The rows are nudged at random, and then by as much the opposite way. Whichever of
+    two tied distances the first nudge favours, the second favours the other. So the
+    trees agree only if nothing ties, and the mean of their heights undoes the nudges.
+    """
+    if rows.ndim != 2 or len(rows) < _FEWEST_ROWS or not _is_moderate(rows):
+        raise _Declined
+    reach = _NUDGE * np.abs(rows).max(axis=0).astype(np.float64)
+    ahead = rows + reach * np.random.default_rng(0).uniform(-1, 1, rows.shape)
+
+    def link(nudged: np.ndarray) -> np.ndarray:
+        given = Observations(nudged, len(nudged), "euclidean", {})
+        return build_tree(given, METHODS[method], progress=False)
+
+    Z = link(ahead)
+    if Z[:, 2].min() <= _LEAST_NUDGES * np.linalg.norm(reach):
+        raise _Declined
+    other = link(rows - (ahead - rows))
+    if not np.array_equal(Z[:, :2], other[:, :2]):
+        raise _Declined
+    return (Z + other) / 2
+
+
+_TARGETS: dict[str, Callable[..., np.ndarray]] = {
+    "scipy.cluster.hierarchy.linkage": _linkage,
+    "scipy.spatial.distance.pdist": _pdist,
+    "fastcluster.linkage": _fastcluster_linkage,
+    "fastcluster.linkage_vector": _fastcluster_vector,
 }

@@ -14,7 +14,7 @@ from agglo._core.runtime.threads import Team
 _WORK = 2**22
 # A band of a condensed matrix also computes a triangle that is not needed.
 _TALLEST_BAND = 32
-# SciPy's own functions by name, while `agglo.patch` has replaced them.
+# The functions that `agglo.patch` has replaced, by their full names.
 ORIGINALS: dict[str, Callable[..., np.ndarray]] = {}
 
 
@@ -22,7 +22,7 @@ def scipy_pdist(rows: np.ndarray, metric: Metric, **options: Any) -> np.ndarray:
     """Call SciPy's own `pdist`, whether or not it is patched."""
     from scipy.spatial.distance import pdist
 
-    return ORIGINALS.get("pdist", pdist)(rows, metric, **options)
+    return ORIGINALS.get("scipy.spatial.distance.pdist", pdist)(rows, metric, **options)
 
 
 class ScipyMetric:
