@@ -60,6 +60,9 @@ cdef struct Clusters:
     double* square
     double* inverse  # of the size
     Bound* bounds
+    # Over all places, and maybe some that have emptied: the least ratio, as in a Bound,
+    # and the range of the inverses.
+    double least_ratio, least_inverse, most_inverse
     # The frequent columns' coordinates: [column][place], with `stride` places.
     double* values
     double* errors
@@ -112,3 +115,4 @@ cdef inline void set_bound(Clusters* clusters, Py_ssize_t block) noexcept nogil:
     clusters.bounds[block] = Bound(
         least_lane(ratio), least_lane(least), -least_lane(spread(0) - most)
     )
+    clusters.least_ratio = min(clusters.least_ratio, clusters.bounds[block].ratio)

@@ -23,6 +23,7 @@ from agglo._core.runtime.simd cimport (
     if_less,
     load,
     lowest_bit,
+    prefetch,
     spread,
 )
 
@@ -58,6 +59,17 @@ cdef inline Postings postings_in(const Search* search, Py_ssize_t entry) noexcep
     return Postings(column.places + low, column.values + low, column.count - low)
 
 
+cdef inline void prefetch_postings(
+    const Search* search, Py_ssize_t entry
+) noexcept nogil:
+    """Fetch the start of an entry's column. Most are too short for the CPU to do so."""
+    cdef const Postings* column = (
+        search.clusters.index.columns + search.mean.entries[entry].column
+    )
+    prefetch(column.places, 0, 2)
+    prefetch(column.values, 0, 2)
+
+
 cdef inline void add_products(const Search* search, double factor) noexcept nogil:
     cdef double* products = search.products
     cdef Py_ssize_t entry, at
@@ -86,28 +98,40 @@ cdef inline void consider(
         search.found, search.best = place, max(numerator, 0.0) / scale
 
 
+cdef inline double least_product(const Search* search) noexcept nogil:
+    """Return a product that any nearer cluster has at least."""
+    cdef const Clusters* clusters = search.clusters
+    # The score's formula, solved for the product: own / inverse + other, halved.
+    cdef double own = (1 - 2 * SLACK) * search.square - search.best * search.scale
+    cdef double other = 0.5 * ((1 - 2 * SLACK) * clusters.least_ratio - search.best)
+    if clusters.averages:  # whose scales do not go with the inverses
+        own, other = own + other, 0
+    own /= clusters.most_inverse if own > 0 else clusters.least_inverse
+    return 0.5 * (own + other)
+
+
 cdef inline void score_sharers(Search* search, bint clear) noexcept nogil:
     """Score the clusters that share a column, and maybe clear their products."""
     cdef const Clusters* clusters = search.clusters
-    cdef const double* inverse = clusters.inverse
-    cdef const double* square = NULL if clusters.are_unit else clusters.square
     cdef double* products = search.products
-    cdef double numerator, squares, scale, best = search.best
-    cdef double own_square = search.square, own_scale = search.scale
+    cdef double product, squares, numerator, scale, least = least_product(search)
     cdef Py_ssize_t entry, at, p
     cdef Postings column
     for entry in range(search.mean.count):
         column = postings_in(search, entry)
         for at in range(column.count):
             p = column.places[at]
-            squares = own_square + square[p] if square else 2
-            numerator = squares - 2 * products[p] * inverse[p]
-            scale = own_scale + scale_of(clusters, inverse[p])
+            product = products[p]
             if clear:
                 products[p] = 0
-            if numerator - SLACK * squares <= best * scale:
+            if product < least:
+                continue
+            squares = search.square + clusters.square[p]
+            numerator = squares - 2 * product * clusters.inverse[p]
+            scale = search.scale + scale_of(clusters, clusters.inverse[p])
+            if numerator - SLACK * squares <= search.best * scale:
                 consider(search, p, numerator, squares, scale)
-                best = search.best
+                least = least_product(search)
 
 
 cdef inline void clear_sharers(const Search* search) noexcept nogil:

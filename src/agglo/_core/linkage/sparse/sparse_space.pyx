@@ -30,6 +30,7 @@ from agglo._core.linkage.sparse.search cimport (
     Search,
     add_products,
     clear_span,
+    prefetch_postings,
     score_blocks,
     search_few,
 )
@@ -140,6 +141,11 @@ cdef class SparseSpace(Space):
         """Finish a new layout of the places."""
         cdef Clusters* clusters = &self.clusters
         cdef Py_ssize_t k, blocks = (clusters.width + BLOCK - 1) // BLOCK
+        clusters.least_ratio = clusters.least_inverse = INFINITY
+        clusters.most_inverse = 0
+        for k in range(clusters.width):
+            clusters.least_inverse = min(clusters.least_inverse, clusters.inverse[k])
+            clusters.most_inverse = max(clusters.most_inverse, clusters.inverse[k])
         for k in range(clusters.width, blocks * BLOCK):
             clusters.inverse[k] = NAN
         for k in range(blocks):
@@ -178,6 +184,7 @@ cdef class SparseSpace(Space):
         else:
             for k in range(search.mean.count):
                 work += clusters.index.columns[search.mean.entries[k].column].count
+                prefetch_postings(&search, k)
             if work > WORTH_KEEPING * clusters.width:
                 self.way, row = KEEP, self.stalest_row()
             elif clusters.frequent or PLACES_PER_PRODUCT * work > clusters.width:
@@ -191,10 +198,11 @@ cdef class SparseSpace(Space):
             work += clusters.width * (2 + clusters.frequent) // (2 * PLACES_PER_PRODUCT)
         search.best = best.score
         cdef Py_ssize_t spans = self.run_spans(&search, work)
-        for k in range(spans):
-            if self.searches[k].found >= 0 and self.searches[k].best < best.score:
-                best.slot = clusters.slot[self.searches[k].found]
-                best.score = self.searches[k].best
+        cdef Search* span
+        for k in range(spans):  # from the cluster's own, as in `score_blocks`
+            span = &self.searches[(k + search.place * spans // search.stop) % spans]
+            if span.found >= 0 and span.best < best.score:
+                best.slot, best.score = clusters.slot[span.found], span.best
         return self.team.poll() if work > SPAN_PRODUCTS else 0
 
     cdef Search new_search(self, Py_ssize_t slot) noexcept nogil:
@@ -209,17 +217,16 @@ cdef class SparseSpace(Space):
         return search
 
     cdef Py_ssize_t run_spans(self, Search* whole, Py_ssize_t work) except -1 nogil:
-        """Search in spans, the first of which has the cluster itself. Count them."""
-        cdef Py_ssize_t k, span, spans = 1, blocks = whole.stop // BLOCK
+        """Search in spans, and count them."""
+        cdef Py_ssize_t k, spans = 1, blocks = whole.stop // BLOCK
         cdef Py_ssize_t least = PRODUCTS_PER_COLUMN * whole.mean.count
         least = max(least, <Py_ssize_t>SPAN_PRODUCTS)
         while 2 * spans <= min(work // least, blocks, <Py_ssize_t>MOST_SPANS):
             spans *= 2
         for k in range(spans):
-            span = (k + whole.place * spans // whole.stop) % spans
             self.searches[k] = whole[0]
-            self.searches[k].start = blocks * span // spans * BLOCK
-            self.searches[k].stop = blocks * (span + 1) // spans * BLOCK
+            self.searches[k].start = blocks * k // spans * BLOCK
+            self.searches[k].stop = blocks * (k + 1) // spans * BLOCK
         if spans > 1 and self.team.worth(work) > 1:
             self.team.run(search_span, <void*>self, spans)
         else:
@@ -311,6 +318,7 @@ cdef class SparseSpace(Space):
                 clusters.variance[heavy] + share * joined.distance
             )
         clusters.size[b], clusters.inverse[place] = size, 1 / size
+        clusters.least_inverse = min(clusters.least_inverse, 1 / size)
         if not clusters.are_unit:
             clusters.square[place] = joined.square + clusters.variance[b]
 
