@@ -17,7 +17,7 @@ def check_against(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
         np.testing.assert_allclose(ours[:, 2].sum(), theirs[:, 2].sum(), rtol=5e-3)
 
 
-def _members(Z: np.ndarray, node: int) -> tuple[np.ndarray, np.ndarray]:
+def members(Z: np.ndarray, node: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a cluster's rows, and 2 ** -depth for each."""
     n, found, stack = len(Z) + 1, [], [(node, 1.0)]
     while stack:
@@ -37,7 +37,7 @@ def check_by_definition(Z: np.ndarray, X: np.ndarray, method: str) -> None:
     picks = len(small) - np.geomspace(1, len(small), 60).astype(int)
     assert Z[-1, 3] == len(X)
     for a, b, height, _ in Z[by_size[picks]]:
-        (left, p), (right, q) = _members(Z, int(a)), _members(Z, int(b))
+        (left, p), (right, q) = members(Z, int(a)), members(Z, int(b))
         if method not in ("weighted", "median"):
             p, q = np.full(len(p), 1 / len(p)), np.full(len(q), 1 / len(q))
         A, B = X[left] - X[left[0]].astype(float), X[right] - X[left[0]].astype(float)
