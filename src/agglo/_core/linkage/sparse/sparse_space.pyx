@@ -41,15 +41,17 @@ cdef enum:
     # A search is cut into spans by its work alone, so the threads settle no tie. A span
     # has this many products at least, and this many for each search of a column.
     MOST_SPANS = 8
-    SPAN_PRODUCTS = 8192
-    PRODUCTS_PER_COLUMN = 64
+    SPAN_PRODUCTS = 32768
+    PRODUCTS_PER_COLUMN = 128
     # Scoring a place in a block takes about a quarter of the time of scoring it alone.
     PLACES_PER_PRODUCT = 4
-    # A large cluster that takes in small ones one by one would multiply all its entries
-    # each time. So this many clusters keep their products, and merges update them.
-    KEPT = 4
-    # That pays if they outnumber the places by this, and the parts differ by this.
-    WORTH_KEEPING = 4
+    # The chain comes back to its last links, and to a large cluster that takes in small
+    # ones one by one. So this many clusters keep their products, if those outnumber the
+    # places, and merges update them.
+    KEPT = 8
+    # A part's products are made for that alone only if it has this many times fewer
+    # entries than the other part.
+    LOPSIDED = 4
 
 
 cdef enum Way:
@@ -77,7 +79,8 @@ cdef class SparseSpace(Space):
     cdef double* zeros
     cdef double* kept[KEPT]
     cdef Py_ssize_t[KEPT] keeper  # a slot, or -1
-    cdef int[KEPT] last_used
+    cdef Py_ssize_t[KEPT] last_used
+    cdef Py_ssize_t searched  # the searches so far
     cdef Search[MOST_SPANS] searches
     cdef Way way
 
@@ -185,7 +188,7 @@ cdef class SparseSpace(Space):
             for k in range(search.mean.count):
                 work += clusters.index.columns[search.mean.entries[k].column].count
                 prefetch_postings(&search, k)
-            if work > WORTH_KEEPING * clusters.width:
+            if work > clusters.width:
                 self.way, row = KEEP, self.stalest_row()
             elif clusters.frequent or PLACES_PER_PRODUCT * work > clusters.width:
                 self.way = ALL
@@ -193,7 +196,8 @@ cdef class SparseSpace(Space):
                 self.way = FEW
         if row >= 0:
             search.products = self.kept[row]
-            self.keeper[row], self.last_used[row] = slot, self.step
+            self.keeper[row], self.last_used[row] = slot, self.searched
+        self.searched += 1
         if self.way != FEW:
             work += clusters.width * (2 + clusters.frequent) // (2 * PLACES_PER_PRODUCT)
         search.best = best.score
@@ -203,7 +207,7 @@ cdef class SparseSpace(Space):
             span = &self.searches[(k + search.place * spans // search.stop) % spans]
             if span.found >= 0 and span.best < best.score:
                 best.slot, best.score = clusters.slot[span.found], span.best
-        return self.team.poll() if work > SPAN_PRODUCTS else 0
+        return self.team.poll()
 
     cdef Search new_search(self, Py_ssize_t slot) noexcept nogil:
         cdef Clusters* clusters = &self.clusters
@@ -273,22 +277,24 @@ cdef class SparseSpace(Space):
     ) noexcept nogil:
         """Update the kept products, before anything else of a merge."""
         cdef Clusters* clusters = &self.clusters
-        cdef Py_ssize_t k, row = self.kept_row(large)
+        cdef Py_ssize_t k, row = self.kept_row(large), other = self.kept_row(small)
+        cdef Py_ssize_t place = clusters.place[large], gone = clusters.place[small]
         cdef double size = clusters.size[large] + clusters.size[small]
         cdef double share = clusters.size[large] / size
-        cdef Py_ssize_t place = clusters.place[large], gone = clusters.place[small]
+        cdef double rest = clusters.size[small] / size
         cdef int* counts = self.means.count
-        cdef Search search
+        cdef Search search = self.new_search(small)
         for k in range(KEPT):
-            if self.keeper[k] == large or self.keeper[k] == small:
+            if k == row or k == other:
                 self.keeper[k], self.last_used[k] = -1, -1
-        if row >= 0 and WORTH_KEEPING * counts[small] < counts[large]:
-            search = self.new_search(small)
+        if row >= 0 and (other >= 0 or LOPSIDED * counts[small] < counts[large]):
             search.products = self.kept[row]
-            for k in range(clusters.width):
-                search.products[k] *= share
-            add_products(&search, clusters.size[small] / size)
-            self.keeper[row], self.last_used[row] = joined, self.step
+            self.keeper[row], self.last_used[row] = joined, self.searched
+            if other >= 0:
+                mix(search.products, share, self.kept[other], rest, clusters.width)
+            else:
+                mix(search.products, share, self.zeros, 0, clusters.width)
+                add_products(&search, rest)
         for k in range(KEPT):
             if self.keeper[k] >= 0:
                 self.kept[k][place] += self.kept[k][gone]
@@ -343,6 +349,14 @@ cdef class SparseSpace(Space):
         renumber(&clusters.index, places)
         clusters.width = live
         self.close_places()
+
+
+cdef inline void mix(
+    double* a, double a_share, const double* b, double b_share, Py_ssize_t count
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(count):
+        a[k] = a_share * a[k] + b_share * b[k]
 
 
 cdef void search_span(void* space, Py_ssize_t span, int worker) noexcept nogil:
