@@ -39,6 +39,7 @@ nav:
       - choosing.md
       - tables.md
       - linkage.md
+      - Documents: documents.md
       - graphs.md
       - trees.md
       - kmeans.md
@@ -55,6 +56,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - Linkage: benchmarks/linkage.md
+      - Sparse rows: benchmarks/sparse.md
       - Graphs: benchmarks/graphs.md
       - Trees: benchmarks/tree.md
       - Partitions: benchmarks/partition.md

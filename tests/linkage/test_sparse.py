@@ -171,6 +171,19 @@ def test_ward_on_the_complete_graph_does_not_cancel(kind):
     assert_same_tree(Z, hierarchy.linkage(X.toarray(), "ward"))
 
 
+@pytest.mark.parametrize(
+    ("method", "metric"), [*WITHOUT_MATRIX, ("complete", "cosine"), ("centroid", "l2")]
+)
+def test_max_height_gives_the_bottom_of_the_tree(method, metric):
+    X = sparse_table("near copies", 2100) + random_rows(2100, 2120, 1) / 10
+    whole = linkage(X, method, metric, algorithm="matrix")
+    height = whole[:1500, 2].max() * (1 + 1e-7)
+    Z = linkage(X, method, metric, max_height=height)
+    low = np.logical_and.accumulate(whole[:, 2] <= height)
+    np.testing.assert_allclose(Z[low, 2], whole[low, 2], rtol=1e-9, atol=1e-14)
+    assert np.isinf(Z[~low, 2]).all()
+
+
 def test_a_full_table_gives_the_dense_bits():
     X = np.random.default_rng(0).normal(size=(700, 4)) * [1, 0, 1, 1]
     Z, plan, _ = traced(sp.csc_matrix(X), "ward", algorithm="tree")

@@ -48,7 +48,9 @@ def linkage(
     y : array_like
         A condensed distance matrix, a table with a row for each observation, or
         a square distance matrix with ``metric="precomputed"``. It is not changed.
-        A sparse distance matrix is a graph: each stored value is an edge.
+        A sparse distance matrix is a graph: each stored value is an edge. Any other
+        sparse matrix holds rows, under the euclidean, sqeuclidean, cosine, cityblock
+        or jaccard metric.
     method : str
         "single", "complete", "average", "weighted", "ward", "centroid",
         "median" or "flexible". Ward, centroid and median linkage need Euclidean
@@ -99,6 +101,9 @@ def linkage(
     The matrix route takes O(n²) time, and at most three fifths of a float64
     condensed matrix in memory. On few columns the tree route takes about
     O(n log n) time, or O(n²) for "average" and "weighted" above two columns.
+
+    Sparse rows need no matrix under "single" and "ward", or "average" with the cosine
+    or sqeuclidean metric. Their ties may be settled in another valid way.
 
     On a graph of m edges, memory is O(m), and time O(m log m) except for "ward",
     where a merge takes time in proportion to the union's neighbours. Parts that no

@@ -24,6 +24,8 @@ _SMALL = 2000
 _SCIPY_ROWS = 50_000
 # Where a route in linear memory exists, no plan starts with a larger matrix than this.
 _MOST_MATRIX_BYTES = 3 * 2**30
+# On sparse rows a matrix saves half of the time at best, which is worth less memory.
+_MOST_SPARSE_BYTES = 2**29
 
 
 class Plan(NamedTuple):
@@ -98,10 +100,8 @@ def _for_sparse_rows(problem: Problem, algorithm: str) -> Plan:
         return Plan("matrix", obstacle)
     if algorithm == "auto" and not method.spanning:
         depth = problem.given.values.depth
-        fits = matrix.bytes_needed(n, method, depth) <= _MOST_MATRIX_BYTES
-        if fits and estimates.by_matrix(method, n, depth) < estimates.by_index(
-            n, depth
-        ):
+        pays = estimates.by_matrix(method, n, depth) < estimates.by_index(n, depth)
+        if pays and matrix.bytes_needed(n, method, depth) <= _MOST_SPARSE_BYTES:
             return Plan("matrix", "most pairs of rows have columns in common")
     return Plan(sparse.ROUTE, "the rows are sparse")
 

@@ -15,7 +15,7 @@ from agglo.builders.problem import Problem
 
 ROUTE = "inverted"
 # Two copies of the rows, the index, and two arenas of 30 bytes for the centroids.
-_BYTES_PER_ENTRY, _BYTES_PER_ROW = 100, 250
+_BYTES_PER_ENTRY, _BYTES_PER_ROW = 100, 320
 # Odd, with the bits of the golden ratio: a product with it mixes a number's bits.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 

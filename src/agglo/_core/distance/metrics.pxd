@@ -17,7 +17,7 @@ cdef extern from * nogil:
     # In each lane, a if x != y else b.
     doubles if_unequal "agglo_if_unequal"(doubles x, doubles y, doubles a, doubles b)
 
-# Numbered as in FAST_METRICS of _base/metrics.py.
+# Numbered as in FAST_METRICS of _base/points.py.
 cdef enum Metric:
     EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, CANBERRA, BRAYCURTIS, COSINE
     JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE

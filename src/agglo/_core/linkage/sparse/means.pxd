@@ -66,8 +66,11 @@ cdef inline Blend blend(Mean a, Mean b, double share, Entry* out) noexcept nogil
 
 
 cdef inline Ragged new_means(const SparseRows* rows):
-    """Return room for a centroid in each slot. A union never adds to the entries."""
-    return Ragged(rows.n, sizeof(Entry), rows.starts[rows.n] + rows.d)
+    """Return room for a centroid in each slot. A union never adds to the entries.
+
+    Room for one more in each slot pays for the passes that pack them.
+    """
+    return Ragged(rows.n, sizeof(Entry), rows.starts[rows.n] + rows.d + rows.n)
 
 
 cdef inline Mean mean_in(Ragged means, Py_ssize_t slot) noexcept nogil:
