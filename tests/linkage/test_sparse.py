@@ -109,6 +109,23 @@ def test_the_index_gives_the_matrixs_tree_on_any_threads(d, each, sign, method, 
     np.testing.assert_array_equal(threaded, Z)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_random_shapes_values_and_weights_merge_nearest_clusters(seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(2, 700), int(10 ** rng.uniform(0.8, 3))
+    X = random_rows(n, d, rng.integers(1, min(d // 4, 12) + 1), seed)
+    if rng.random() < 0.4:
+        X.data = np.ceil(3 * X.data)
+    if rng.random() < 0.4:
+        X.data *= rng.choice([-1, 1], X.nnz)
+    if rng.random() < 0.4:
+        X = sp.csr_array(X.multiply(10 ** rng.uniform(-4, 4, (n, 1))))
+    weights = 10 ** rng.uniform(-4, 4, n) if rng.random() < 0.4 else None
+    for method, metric in WITHOUT_MATRIX[:3]:
+        Z = linkage(X, method, metric, weights=weights, algorithm="lists")
+        assert_merges_are_reciprocal(Z, X, method, metric, weights)
+
+
 def test_rows_with_nothing_in_common_join_at_exactly_one():
     X = sp.block_diag([sparse_table("words", 200, seed) for seed in range(4)])
     Z = linkage(X, "average", "cosine", algorithm="lists")

@@ -60,13 +60,20 @@ class Coordinates(NamedTuple):
 
     def of_observations(self, merges: np.ndarray, team: Team) -> np.ndarray:
         """Turn merges of points into those of observations. Copies merge first."""
-        rename(merges, self.observations, team)
-        if self.first is None:
-            return merges
-        later = np.flatnonzero(self.first != np.arange(len(self.first)))
-        at_zero = np.zeros((len(later), 4))
-        at_zero[:, 0], at_zero[:, 1] = later, self.first[later]
-        return np.concatenate([at_zero, merges])
+        return with_copies(merges, self.observations, self.first, team)
+
+
+def with_copies(
+    merges: np.ndarray, observations: np.ndarray, first: np.ndarray | None, team: Team
+) -> np.ndarray:
+    """Name each point by its observation, and merge each copy with its `first` at 0."""
+    rename(merges, observations, team)
+    if first is None:
+        return merges
+    later = np.flatnonzero(first != np.arange(len(first)))
+    at_zero = np.zeros((len(later), 4))
+    at_zero[:, 0], at_zero[:, 1] = later, first[later]
+    return np.concatenate([at_zero, merges])
 
 
 def embed(

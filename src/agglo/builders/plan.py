@@ -24,7 +24,7 @@ _SMALL = 2000
 _SCIPY_ROWS = 50_000
 # Where a route in linear memory exists, no plan starts with a larger matrix than this.
 _MOST_MATRIX_BYTES = 3 * 2**30
-# On sparse rows a matrix saves half of the time at best, which is worth less memory.
+# On sparse rows a matrix saves about half of the time, which is worth less memory.
 _MOST_SPARSE_BYTES = 2**29
 
 

@@ -10,7 +10,7 @@ from agglo._core.linkage import nn_chain
 from agglo._core.linkage.sparse import sparse_space
 from agglo._core.runtime.threads import Team
 from agglo.builders import matrix
-from agglo.builders.coordinates import Coordinates
+from agglo.builders.coordinates import with_copies
 from agglo.builders.problem import Problem
 
 ROUTE = "inverted"
@@ -50,34 +50,24 @@ def merge(problem: Problem, team: Team) -> tuple[np.ndarray, int]:
     require_memory(
         need, f"Linkage of {len(points.rows):,} sparse rows", "Use a sample."
     )
-    distinct = _distinct_points(problem, team)
-    merges = np.empty((len(distinct.rows) - 1, 4))
     is_cosine = points.metric == "cosine"
+    rows = unit_sparse_rows(points.rows) if is_cosine else points.rows
+    first = _first_copies(rows)
+    # One of each set of equal rows is kept, in an order that suits the cache.
+    kept = np.flatnonzero(first == np.arange(len(rows))).astype(np.intc)
+    kept = kept[_commonest(rows)[kept].argsort(kind="stable")]
+    sizes = np.bincount(first, problem.sizes)[kept].astype(np.float64)
+    merges = np.empty((len(kept) - 1, 4))
     if len(merges):
-        rows, frequent = split_frequent(distinct.rows)
+        rows, frequent = split_frequent(rows.take(kept))
         space = sparse_space.SparseSpace(
-            rows, frequent, distinct.sizes, method.averages, is_cosine, team
+            rows, frequent, sizes, method.averages, is_cosine, team
         )
         nn_chain.follow_chain(space, merges, True)
     if method.euclidean:
         np.sqrt(merges[:, 2], out=merges[:, 2])
     # The squared distance between unit rows is twice their cosine distance.
-    return distinct.of_observations(merges, team), points.exponent + is_cosine
-
-
-def _distinct_points(problem: Problem, team: Team) -> Coordinates:
-    """Return one of each set of equal rows, in an order that suits the cache."""
-    points = problem.points
-    assert points is not None
-    rows = unit_sparse_rows(points.rows) if points.metric == "cosine" else points.rows
-    team.report(0)
-    first = _first_copies(rows)
-    team.report(0)
-    observations = np.flatnonzero(first == np.arange(len(rows))).astype(np.intc)
-    observations = observations[_commonest(rows)[observations].argsort(kind="stable")]
-    team.report(0)
-    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
-    return Coordinates(points, rows.take(observations), observations, first, sizes, 0)
+    return with_copies(merges, kept, first, team), points.exponent + is_cosine
 
 
 def _first_copies(rows: SparseRows) -> np.ndarray:
