@@ -243,3 +243,21 @@ def test_a_workbook_number_shown_with_leading_zeros_is_a_code(shell):
     assert [row[1] for row in reopen(Path("out/labels.csv"))[1:]] == [
         r[1] for r in ROWS
     ]
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["AA", "Aa", "aa", "unknown"],
+        ["AaBb", "AABB", "aabb", "--"],
+        ["mW", "MW", "kW"],
+        ["x7Kq", "X7kq", "b2cd"],
+    ],
+)
+def test_case_is_kept_in_genotypes_and_codes(shell, levels):
+    table = {"plan": levels * 20}
+    file = shell.save("\n".join(["plan", *table["plan"]]))
+    shell.run("segment", file, "--out", "out")
+
+    assert levels_of("plan") == set(levels)
+    assert set(agglo.segment(table).profile["level"]) == set(levels)

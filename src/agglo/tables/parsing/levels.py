@@ -1,5 +1,6 @@
 """Decide which spellings are one level, within a column and against a model."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,10 @@ import pyarrow.compute as pc
 from agglo.tables.parsing.text import Text, as_valid_text, distinct, fold, shown, tidy
 
 _MOST_EXAMPLES = 3
+# Pairs of alleles: Aa, AaBb, A/a.
+_GENOTYPE = re.compile(r"(([a-z])[/|]?\2)+", re.IGNORECASE)
+# A capital right after a small letter, in a short code: mW, aB3x.
+_CODE = re.compile(r"(?=.*[a-z]\d*[A-Z])(\w{2,3}|\w*\d\w*)")
 
 
 class Joined(NamedTuple):
@@ -31,8 +36,7 @@ def level_text(value: Any) -> str:
 def join_spellings(cells: Text, counts: np.ndarray, keep_case: bool = False) -> Joined:
     """Join `cells` that differ only in case, spaces, a full stop or Unicode form."""
     keys, key_of = distinct(_key(cells, keep_case))
-    if len(keys) == 1 < len(cells):
-        # Letter case is all that such a column holds, as with AA, Aa and aa.
+    if len(keys) < len(cells) and (len(keys) == 1 or _case_matters(cells, key_of)):
         keys, key_of = distinct(_key(cells, keep_case=True))
     by_count = np.argsort(-counts, kind="stable")
     commonest = by_count[np.unique(key_of[by_count], return_index=True)[1]]
@@ -48,6 +52,14 @@ def join_spellings(cells: Text, counts: np.ndarray, keep_case: bool = False) -> 
     if len(variants) > _MOST_EXAMPLES:
         summary += f" and {len(variants) - _MOST_EXAMPLES:,} more alike"
     return Joined(np.argsort(order)[key_of], commonest[order], summary)
+
+
+def _case_matters(cells: Text, key_of: np.ndarray) -> bool:
+    """Say whether the cells that share a key are genotypes or codes, and no slips."""
+    shared = tidy(cells.filter(np.bincount(key_of)[key_of] > 1)).to_pylist()
+    are_mixed = (not (cell.islower() or cell.isupper()) for cell in shared)
+    are_genotypes = all(map(_GENOTYPE.fullmatch, shared)) and any(are_mixed)
+    return are_genotypes or any(map(_CODE.fullmatch, shared))
 
 
 def find_levels(spellings: Sequence[str], levels: Sequence[str]) -> np.ndarray:
