@@ -25,12 +25,13 @@ from agglo.segmentation.model.record import (
     Record,
     by_segment,
 )
+from agglo.segmentation.prepare.actions import Action
 from agglo.segmentation.prepare.variables import Category, Number, Variable
 from agglo.tables.columns import KINDS
 from agglo.tables.kinds import Kind
 
 FORMAT = "agglo-model"
-VERSION = 1
+VERSION = 2
 _MOST_BYTES = 2**30
 # No coordinate may come near overflowing.
 _FARTHEST = {"float32": 1e30, "float64": 1e90}
@@ -55,6 +56,18 @@ _FRAMES = {
 def _checksum(model: Any) -> str:
     text = json.dumps(model, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _least_version(record: Record, beside: dict[str, Any]) -> int:
+    """Return 1, unless a reader of that version would misread the model or its rows."""
+    numbers = [x for x in record.factors.variables if isinstance(x, Number)]
+    is_newer = (
+        any(x.convention or x.lenient for x in numbers)
+        or (record.choices["action"] == Action.JOINED).any()
+        or record.factors.total_variance is not None
+        or "code_page" in beside.get("reading", ())
+    )
+    return 2 if is_newer else 1
 
 
 def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) -> bytes:
@@ -84,7 +97,8 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
             column: [None if pd.isna(cell) else cell for cell in frame[column].tolist()]
             for column in sum(groups, ())
         }
-    envelope = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model)}
+    version = _least_version(record, beside)
+    envelope = {"format": FORMAT, "version": version, "sha256": _checksum(model)}
     return json.dumps(envelope | {"model": model} | beside).encode() + b"\n"
 
 
@@ -110,7 +124,7 @@ def read_model(path: PathLike) -> tuple[Record, pd.DataFrame]:
             f"This one reads up to version {VERSION}: upgrade it."
         )
     try:
-        _require(_field(envelope, "version", int) == VERSION, "version")
+        _require(_field(envelope, "version", int) >= 1, "version")
         model = _field(envelope, "model", dict)
         if _checksum(model) != envelope.get("sha256"):
             raise ValueError("its checksum does not match")

@@ -7,6 +7,7 @@ class Action(StrEnum):
     SET_ASIDE = "set aside"
     SUPPLEMENTARY = "supplementary"
     CONVERTED = "converted"
+    JOINED = "joined"
     FILLED = "filled"
     POOLED = "pooled"
     CAPPED = "capped"

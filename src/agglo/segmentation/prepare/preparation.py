@@ -170,7 +170,7 @@ class Preparation:
             return column
         joined = join_spellings(as_valid_text(column.levels), column.counts())
         if joined.summary:
-            self._record(column, Action.CONVERTED, f"read {joined.summary}")
+            self._record(column, Action.JOINED, f"read {joined.summary}")
         levels = tuple(column.levels[position] for position in joined.commonest)
         if levels == column.levels:
             return column
