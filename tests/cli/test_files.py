@@ -192,3 +192,25 @@ def test_the_limit_on_a_row_holds_wherever_the_row_stands(shell, above, letters)
     assert f"line {above + 3} is longer than the limit of 4 MiB" in refusal
     if not above:
         shell.run("segment", file(3.99), "--ignore", "b", "-k", 2)
+
+
+@pytest.mark.parametrize(
+    ("code_page", "codes"),
+    [
+        ("cp932", [b"\xfb\xfc", b"\xee\xe0"]),
+        ("cp932", [b"\x81\xe6", b"\x87\x9a", b"\xfa\x5b"]),
+        ("big5", [b"\xa2\xcc", b"\xa4\x51"]),
+        ("cp950", [b"\xf9\xf9", b"\xa2\xa4"]),
+    ],
+)
+def test_a_letter_with_several_codes_keeps_its_bytes(shell, code_page, codes):
+    lines = [b"a" + codes[0] + b",x,y"]
+    lines += [b"b%s,%d,%d" % (codes[i % len(codes)], i * i, i % 4) for i in range(12)]
+    reading = shell.save(b"\n".join(lines)), "--encoding", code_page
+    shell.run("tree", *reading, "--labels", "out.csv")
+    shell.run("tree", *reading, "--labels", "out.parquet")
+
+    written = Path("out.csv").read_bytes().splitlines()
+    assert [line.rpartition(b",")[0] for line in written] == lines
+    letter = codes[0].decode(code_page)
+    assert set(pd.read_parquet("out.parquet")["a" + letter]) == {"b" + letter}

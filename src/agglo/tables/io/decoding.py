@@ -5,6 +5,7 @@ import codecs
 import numpy as np
 import pyarrow as pa
 
+from agglo.tables.io.duplicate_codes import mark_codes
 from agglo.tables.io.table import Content
 
 _UNICODE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
@@ -48,8 +49,9 @@ def as_utf8(
         raise ValueError(
             f"Line {line} is not {encoding} text. Name the right --encoding."
         ) from None
-    is_unicode = codecs.lookup(encoding).name.startswith("utf")
-    return text.encode(), None if is_unicode else encoding
+    if codecs.lookup(encoding).name.startswith("utf"):
+        return text.encode(), None
+    return mark_codes(text, data, encoding).encode(), encoding
 
 
 def _is_utf8(data: Content) -> bool:

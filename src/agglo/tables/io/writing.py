@@ -1,6 +1,5 @@
 """Write a table's rows as text, as a workbook or as Parquet. Text stays text."""
 
-import codecs
 import csv
 import io
 import re
@@ -14,10 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from agglo.tables.frames import plain_arrow
+from agglo.tables.io.duplicate_codes import encode_marked
 from agglo.tables.io.table import Table
 from agglo.tables.parsing.guessing import first_code
 from agglo.tables.parsing.numbers import read_numbers
 from agglo.tables.parsing.text import (
+    SELECTORS,
     Text,
     any_byte,
     as_text,
@@ -50,11 +51,12 @@ def write_text(
 
     `numeric` lists the columns that are known to hold nothing but numbers.
     """
-    encoder = codecs.getincrementalencoder(encoding)()
+    is_utf8 = encoding.startswith("utf-8")
     titles, defused = _defuse(as_text(header))
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(titles.to_pylist())
-    file.write(encoder.encode(line.getvalue()[:-2] + "\n"))
+    top = line.getvalue()[:-2] + "\n"
+    file.write(top.encode(encoding) if is_utf8 else encode_marked(top, encoding))
 
     whole = pa.table(columns, list(map(str, range(len(columns)))))
     unchecked = [
@@ -70,8 +72,7 @@ def write_text(
             cells[position], count = _defuse(cells[position])
             defused += count
         text = _as_csv(pa.table(cells, whole.column_names), separator)
-        is_utf8 = encoding.startswith("utf-8")
-        file.write(text if is_utf8 else encoder.encode(str(text, "utf-8")))
+        file.write(text if is_utf8 else encode_marked(str(text, "utf-8"), encoding))
     return defused
 
 
@@ -113,6 +114,8 @@ def typed_column(table: Table, name: str, decimal: str | None) -> Any:
         is_text = pa.types.is_dictionary(column.type) and name not in table.kinds
         return column.cast(column.type.value_type) if is_text else column
     text = table.cells[name]
+    if table.code_page:
+        text = pc.replace_substring_regex(text, f"[{SELECTORS}]", "")
     filled = pc.if_else(pc.equal(text, ""), None, text)
     numbers = read_numbers(text, [])
     is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
@@ -179,7 +182,7 @@ def _for_sheet(title: str, column: Any) -> list[Any]:
     column = plain_arrow(column)
     if pa.types.is_timestamp(column.type):  # in UTC, since a sheet has no zones
         column = column.cast(pa.timestamp("us"), safe=False)
-    values = [title, *map(_sheet_value, column.to_pylist())]
+    values = [title.translate(dict.fromkeys(map(ord, SELECTORS))), *map(_sheet_value, column.to_pylist())]
     if any(type(value) is str and len(value) > _CELL_LETTERS for value in values):
         raise ValueError(
             f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} letters, "

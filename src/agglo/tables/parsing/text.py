@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 
+# The last of Unicode's variation selectors, to which no standard gives a meaning.
+SELECTORS = "".join(map(chr, range(0xE01E8, 0xE01F0)))
 # Terminal colour codes, and characters that take no room.
-_INVISIBLE = r"\x1b\[[0-9;]*m|[\x{feff}\x{200b}\x{200e}\x{200f}\x{ad}]"
+_INVISIBLE = r"\x1b\[[0-9;]*m|[\x{feff}\x{200b}\x{200e}\x{200f}\x{ad}" + SELECTORS + "]"
 _SPACES = r"[\s\pZ\p{Cc}]+"
 
 
