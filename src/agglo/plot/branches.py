@@ -16,10 +16,13 @@ _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"
 
 
 class TreeAxes:
-    """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side."""
+    """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side.
 
-    def __init__(self, ax: Axes, root: str) -> None:
-        self.ax, self.root, self.top = ax, root, 1.0
+    Heights are counted from the leaves, which stand at `floor` on the axis.
+    """
+
+    def __init__(self, ax: Axes, root: str, floor: float = 0.0) -> None:
+        self.ax, self.root, self.floor, self.top = ax, root, floor, 1.0
         self.upright = root in ("top", "bottom")
         self.leaf_side = _LEAF_SIDE[root]
         self.leaf_axis: Any = ax.xaxis if self.upright else ax.yaxis
@@ -27,6 +30,7 @@ class TreeAxes:
 
     def points(self, places: Any, heights: Any) -> np.ndarray:
         """Turn places and heights into (x, y) pairs."""
+        heights = np.add(heights, self.floor)
         return np.stack([places, heights] if self.upright else [heights, places], -1)
 
     def room(self) -> float:
@@ -67,7 +71,7 @@ class TreeAxes:
 
     def draw_marks(self, marks: np.ndarray, top: float) -> None:
         """Draw a dot at each (place, height)."""
-        width, height = self.points(1.0, top / 100)
+        width, height = (1.0, top / 100) if self.upright else (top / 100, 1.0)
         dots = EllipseCollection(
             width,
             height,

@@ -16,6 +16,7 @@ from agglo.tree.forests import highest_link
 from agglo.tree.layout import (
     Layout,
     color_runs,
+    from_floor,
     hidden_merges,
     lay_out,
     node_heights,
@@ -153,7 +154,8 @@ def dendrogram(
     check_choice(orientation, "orientation", ORIENTATIONS)
     if labels is not None and np.ndim(Z) == 2:
         labels = as_leaf_labels(labels, np.shape(Z)[0] + 1)
-    tree = _sort_children(as_linkage(Z), count_sort, distance_sort)
+    tree, floor = from_floor(as_linkage(Z, negated=True))
+    tree = _sort_children(tree, count_sort, distance_sort)
     layout = _truncate(tree, truncate_mode, p)
     highest = highest_link(tree)
 
@@ -168,10 +170,12 @@ def dendrogram(
         if wrong := [color for color in colors if not isinstance(color, str)]:
             raise TypeError(f"link_color_func must return a string, not {wrong[0]!r}.")
     else:
+        if floor and isinstance(color_threshold, Real):
+            color_threshold = float(color_threshold) - floor
         colors = _color_links(layout, color_threshold, highest, above_threshold_color)
 
     if not no_plot:
-        canvas = _tree_axes(ax, orientation)
+        canvas = _tree_axes(ax, orientation, floor)
         top = canvas.frame(len(tips), highest)
         canvas.draw_links(layout, colors, above_threshold_color)
         if show_contracted:
@@ -180,7 +184,7 @@ def dendrogram(
     drawn = layout.heights[:, 1] < np.inf
     return {
         "icoord": layout.places[drawn].tolist(),
-        "dcoord": layout.heights[drawn].tolist(),
+        "dcoord": (layout.heights[drawn] + floor).tolist(),
         "ivl": texts,
         "leaves": tips if get_leaves else None,
         "color_list": list(compress(colors, drawn.tolist())),
@@ -242,14 +246,14 @@ def _color_links(
     return [choices[pick] for pick in picks.tolist()]
 
 
-def _tree_axes(ax: Axes | None, orientation: str) -> TreeAxes:
+def _tree_axes(ax: Axes | None, orientation: str, floor: float) -> TreeAxes:
     from agglo.plot.branches import TreeAxes
 
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.gca()
-    return TreeAxes(ax, orientation)
+    return TreeAxes(ax, orientation, floor)
 
 
 def _label(

@@ -18,7 +18,7 @@ from agglo.tables.alignment import align
 from agglo.tables.frames import column_names, is_dask, row_index, to_pandas
 from agglo.tree.flat import cut
 from agglo.tree.forests import highest_link
-from agglo.tree.layout import lay_out, leaf_order, link_clusters, strokes
+from agglo.tree.layout import from_floor, lay_out, leaf_order, link_clusters, strokes
 from agglo.tree.validate import as_linkage
 
 FONT_SIZE = 8
@@ -60,7 +60,7 @@ class Margin:
                 if self.kind == "column":
                     error.add_note("In the tree of the columns, y is X transposed.")
                 raise
-        self.tree = as_linkage(given, f"{self.kind}_linkage")
+        self.tree = as_linkage(given, f"{self.kind}_linkage", negated=True)
         if len(self.tree) + 1 != self.count:
             raise ValueError(
                 f"{self.kind}_linkage has {len(self.tree) + 1} leaves, but X has "
@@ -123,7 +123,7 @@ class Margin:
     def draw(self, panels: list[Axes]) -> None:
         """Fill the axes that match `bands`."""
         if self.tree is not None:
-            self._draw_tree(TreeAxes(panels[0], self.root), self.tree)
+            self._draw_tree(TreeAxes(panels[0], self.root), from_floor(self.tree)[0])
         if self.strips:
             self._draw_strips(TreeAxes(panels[-1], self.root))
 

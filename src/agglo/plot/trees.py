@@ -22,7 +22,7 @@ from agglo.plot.style import (
 )
 from agglo.tree.flat import as_number, cut
 from agglo.tree.forests import count_parts, highest_link, linked
-from agglo.tree.layout import Layout, lay_out, leaf_order, link_clusters, strokes
+from agglo.tree.layout import Layout, from_floor, lay_out, leaf_order, link_clusters, strokes
 from agglo.tree.statistics import peak_heights
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_leaf_labels, as_linkage
@@ -86,7 +86,9 @@ def tree(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['0 (n = 2)', '1 (n = 1)']
     """
-    merges = as_linkage(Z)
+    merges, floor = from_floor(as_linkage(Z, negated=True))
+    if floor and height is not None:
+        height = as_number(height, "height") - floor
     n = len(merges) + 1
     check_choice(orientation, "orientation", ORIENTATIONS)
     names = None if labels is None else as_leaf_labels(labels, n)
@@ -110,7 +112,8 @@ def tree(
     tip_sizes = np.add.reduceat(masses[order], starts[layout.tips])
     texts = name_tips(layout, n, names, tip_sizes)
 
-    canvas = TreeAxes(axes_or_new(ax, _figure_size(texts, orientation)), orientation)
+    ax = axes_or_new(ax, _figure_size(texts, orientation))
+    canvas = TreeAxes(ax, orientation, floor)
     top = canvas.frame(len(texts), max(highest_link(merges), level or 0))
     if clusters is None or level is None:
         canvas.draw_lines(*strokes(layout, top)[:2], "#444444", linewidths=1.2)
@@ -119,7 +122,7 @@ def tree(
         _draw_clusters(canvas, layout, *owners, list(map(cluster_color, ids)), level)
         if k is None or _is_cut_by(merges, level, n - len(ids)):
             line = canvas.ax.axhline if canvas.upright else canvas.ax.axvline
-            line(level, color="#222222", linestyle="--", linewidth=0.9)
+            line(level + floor, color="#222222", linestyle="--", linewidth=0.9)
         _add_sizes(canvas, ids, np.bincount(clusters, masses))
     _annotate(canvas, texts, _room(canvas, level), truncated=len(texts) < n)
     return canvas.ax

@@ -113,6 +113,18 @@ def color_runs(layout: Layout, threshold: float) -> np.ndarray:
     return runs
 
 
+def from_floor(tree: np.ndarray) -> tuple[np.ndarray, float]:
+    """Count heights from where the leaves are drawn; return that height too.
+
+    It is 0, or for negated similarities a little under the lowest merge.
+    """
+    if (lowest := float(tree[:, 2].min())) >= 0:
+        return tree, 0.0
+    span = float(tree[tree[:, 2] < np.inf, 2].max()) - lowest
+    floor = lowest - 0.1 * (span or -lowest)
+    return tree - [0, 0, floor, 0], floor
+
+
 def leaves_list(Z: ArrayLike) -> np.ndarray:
     """Return the leaves of the linkage matrix `Z` from left to right, in O(n) time.
 

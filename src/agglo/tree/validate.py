@@ -79,8 +79,9 @@ def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
     if column == 2 and _is_negated(tree):
         return (
             "but here a height must be a number that is not negative. A tree of "
-            "negated similarities can be cut by agglo.cut. For other uses, first add "
-            "the highest possible similarity to its heights, as in Z + [0, 0, 1, 0]"
+            "negated similarities can be drawn, or cut by agglo.cut. For other uses, "
+            "first add the highest possible similarity to its heights, as in "
+            "Z + [0, 0, 1, 0]"
         )
     if column == 2:
         return "but a height must be a number that is not negative"
