@@ -157,6 +157,15 @@ def test_weights_that_a_shuffle_parts_from_their_rows_are_refused(request, sched
         assert "shuffle" in message_of(estimator.fit, X, sample_weight=weights)
 
 
+@pytest.mark.parametrize("wrap", [lambda w: w, lambda w: dd.from_pandas(w, 3)])
+def test_weights_follow_the_labels_of_shuffled_rows(wrap):
+    weights = np.exp(FRAME["a"] / 2)
+    rows = dd.from_pandas(FRAME, 6).shuffle("b")
+    result = agglo.kmeans(rows, 1, weights=wrap(weights), init=X[:1])
+    mean = np.average(X, axis=0, weights=weights)
+    np.testing.assert_allclose(result.centers[0], mean, rtol=1e-12)
+
+
 def test_weights_may_come_from_parquet(tmp_path):
     frame = FRAME.assign(w=np.exp(FRAME["a"] / 2), unused=0.5)
     dd.from_pandas(frame, 6).to_parquet(tmp_path)

@@ -13,25 +13,46 @@ from dask.highlevelgraph import HighLevelGraph
 
 from agglo._base.checks import as_weights
 from agglo.partition.chunks import chunks_of, map_chunks, reduce_chunks, shuffles_in
-from agglo.tables.alignment import align
+from agglo.tables.alignment import align, is_default
 from agglo.tables.frames import is_dask, row_index
 
 _COLUMN = "agglo-weights"
 
 
 def split_together(X: Any, weights: Any) -> tuple[list[Delayed], list[Delayed]] | None:
-    """Return chunks of rows and of weights, if both come from one Dask DataFrame."""
-    if not (hasattr(X, "expr") and hasattr(X, "columns") and _is_series(weights)):
+    """Return chunks of rows and of weights, if one computation can yield both."""
+    if weights is None or not (hasattr(X, "expr") and hasattr(X, "columns")):
         return None
     from dask.dataframe.dask_expr._expr import are_co_aligned
 
-    if not are_co_aligned(X.expr, weights.expr):
+    is_together = _is_series(weights) and are_co_aligned(X.expr, weights.expr)
+    if not is_together and (weights := _look_up(weights, X)) is None:
         return None
     both = chunks_of(X.assign(**{_COLUMN: weights}))
     return (
         map_chunks(lambda frame: frame.iloc[:, :-1], both),
         map_chunks(lambda frame: frame.iloc[:, -1], both),
     )
+
+
+def _look_up(weights: Any, X: Any) -> Any:
+    """Find weights by the labels that rows keep through a shuffle, if they have any."""
+    is_series = _is_series(weights) or (hasattr(weights, "iloc") and weights.ndim == 1)
+    if not is_series:
+        return None
+    shuffles = shuffles_in(X), shuffles_in(weights)
+    if shuffles[0] == shuffles[1]:
+        return None
+    weights = weights.compute() if is_dask(weights) else weights
+    indexes = X.index.compute(), weights.index
+    for index, shuffle in zip(indexes, shuffles, strict=True):
+        # A merge numbers its rows afresh, in the order of their arrival.
+        is_fresh = shuffle and index.name is None and is_default(index)
+        if is_fresh or not index.is_unique:
+            return None
+    if len(weights) != len(indexes[0]) or not indexes[0].isin(weights.index).all():
+        return None
+    return X.map_partitions(lambda rows: weights.reindex(rows.index), meta=(None, float))
 
 
 def in_row_order(weights: Any, X: Any) -> Any:

@@ -65,7 +65,7 @@ def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
             positions = own.get_indexer(labels)
             if positions.min() >= 0:
                 return take_rows(values, positions)
-        if _is_default(own) or _is_default(labels):
+        if is_default(own) or is_default(labels):
             return values
     raise ValueError(
         f"{name} cannot be matched with the table's {noun}s by its index: "
@@ -74,7 +74,8 @@ def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
     )
 
 
-def _is_default(index: Any) -> bool:
+def is_default(index: Any) -> bool:
+    """Say whether an index counts from 0 to n - 1."""
     is_whole = index.dtype.kind in "iu" and not index.hasnans
     return is_whole and np.array_equal(index, np.arange(len(index)))
 
