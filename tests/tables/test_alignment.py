@@ -164,3 +164,13 @@ def test_a_metrics_options_follow_the_columns_names(build):
         expected = hierarchy.linkage(pdist(table, metric, **{name: given.to_numpy()}))
         found = build(table, "single", metric, **{name: turned})
         np.testing.assert_allclose(found, expected)
+
+
+def test_a_frame_of_distances_may_have_its_columns_in_another_order():
+    condensed, names = [0.1, 0.8, 0.9, 0.7, 0.8, 0.2], ["ant", "bee", "cat", "dog"]
+    square = pd.DataFrame(squareform(condensed), names, names).iloc[:, [2, 0, 3, 1]]
+
+    found = agglo.linkage(square, "average", "precomputed")
+    np.testing.assert_allclose(found, hierarchy.linkage(condensed, "average"))
+    with pytest.raises(ValueError, match="precomputed"):
+        agglo.linkage(square, "average")

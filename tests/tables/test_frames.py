@@ -213,3 +213,25 @@ def test_plain_arrays_load_no_library_of_tables():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"pandas", "pyarrow", "polars", "xarray", "dask"} & set(loaded)
+
+
+@pytest.mark.parametrize("wrap", [pd.Series, pl.Series, pa.array, xr.DataArray])
+def test_leaf_labels_may_be_any_library_s_vector(wrap):
+    tree, names = [[0, 1, 1.0, 2], [2, 3, 2.0, 3]], wrap(["a", "b", "c"])
+    assert agglo.dendrogram(tree, labels=names, no_plot=True)["ivl"] == ["c", "a", "b"]
+    assert agglo.to_newick(tree, names) == "(c:2.0,(a:1.0,b:1.0):1.0);"
+
+
+def test_integers_of_128_bits_are_numbers():
+    table = pl.DataFrame({"x": [1, 2, 50, 51, 52]}, {"x": pl.Int128})
+    assert agglo.segment(table, 2).labels.tolist() == [1, 1, 0, 0, 0]
+
+
+def test_an_estimator_names_what_is_no_number():
+    table = pl.DataFrame({"x": [1.0, 2.0], "day": datetime.datetime(2024, 1, 31)})
+    with pytest.raises(ValueError, match=r"column 1 \('day'\)"):
+        agglo.KMeans(1).fit(table)
+    with pytest.raises(ValueError, match=r"numpy\.stack"):
+        agglo.KMeans(1).fit(pd.Series(list(np.eye(3))))
+    with pytest.raises(ValueError, match=r"sample_weight .* dict"):
+        agglo.KMeans(1).fit(np.eye(2), sample_weight={0: 1, 1: 2})

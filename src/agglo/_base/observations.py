@@ -15,7 +15,7 @@ from agglo._base.metrics import MATRIX_BIT_METRICS, Metric, check_options, metri
 from agglo._base.points import as_floats_or_bits
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo._base.sparse_points import read_sparse_rows
-from agglo.tables.alignment import align_options
+from agglo.tables.alignment import align_options, align_square
 from agglo.tables.frames import column_names
 
 _ROWS_OR_DISTANCES = (
@@ -76,6 +76,8 @@ def read_observations(
         kind = metric if callable(metric) else metric_name(metric)
     if type(y) is not np.ndarray and is_sparse(y):
         return _read_sparse(y, kind, options, name, metric is None and not as_scipy)
+    if type(y) is not np.ndarray and metric in (None, "precomputed") and not as_scipy:
+        y = y if options else align_square(y)
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
     else:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import validate_data
 from agglo._base.checks import as_count, as_floats, as_weights
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo.partition.options import gather_weights
-from agglo.tables.frames import column_names, refuse_dask, to_pandas
+from agglo.tables.frames import column_names, library_of, refuse_dask, to_pandas
 
 
 class WeightedClusterMixin(ClusterMixin):
@@ -41,6 +41,8 @@ def read_rows(
     rows = X
     if column_names(X) is not None:
         rows = (X := to_pandas(X, "X")).to_numpy()
+    if library_of(X) is not None and getattr(rows, "dtype", None) == np.dtype(object):
+        rows = as_floats(X, "X")  # which names a cell that is no number
     # check_array takes longer than most calls, so it is kept for what may be wrong.
     if not (
         type(rows) in (np.ndarray, np.ma.MaskedArray)
@@ -90,6 +92,8 @@ def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:
     if sample_weight is None:
         return slice(None), None
     sample_weight = gather_weights(sample_weight)
+    if isinstance(sample_weight, dict):
+        as_floats(sample_weight, "sample_weight")  # which refuses it by name
     weights = check_array(
         np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight,
         ensure_2d=False,

@@ -34,6 +34,17 @@ def align_columns(frame: Any, table: Any) -> Any:
     return select_columns(frame, wanted) if is_shuffled else frame
 
 
+def align_square(frame: Any) -> Any:
+    """If a frame's columns bear its rows' labels, put them in the order of the rows."""
+    if (names := column_names(frame)) is None or (index := row_index(frame)) is None:
+        return frame
+    if len(index) != len(names) or is_default(index) or not index.is_unique:
+        return frame
+    labels = index.tolist()
+    is_shuffled = names != labels and {*names} == {*labels}
+    return select_columns(frame, labels) if is_shuffled else frame
+
+
 def align_options(options: dict[str, Any], table: Any) -> dict[str, Any]:
     """Match a metric's options, such as `w` and `VI`, with the table's columns."""
     if not options or (names := column_names(table)) is None:

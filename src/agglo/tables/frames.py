@@ -111,7 +111,7 @@ def to_pandas(X: Any, name: str) -> Any:
         return X
     if library is Library.POLARS:
         _refuse_lazy(X, name)
-        converted = to_pandas(X.to_arrow(), name)
+        converted = to_pandas(_within_64_bits(X).to_arrow(), name)
         return converted if converted.ndim == 2 else converted.rename(X.name)
     if library is Library.DASK:
         return to_pandas(X.compute(), name)
@@ -176,6 +176,14 @@ def _is_dataset(X: Any) -> bool:
 def _refuse_lazy(X: Any, name: str) -> None:
     if hasattr(X, "collect"):
         raise ValueError(f"{name} is a lazy frame. Pass {name}.collect().")
+
+
+def _within_64_bits(X: Any) -> Any:
+    """Turn polars' 128-bit integers, which Arrow lacks, into floats."""
+    if hasattr(X, "dtype"):
+        return X.cast(float) if str(X.dtype).endswith("Int128") else X
+    wide = [name for name, dtype in X.schema.items() if str(dtype).endswith("Int128")]
+    return X.cast(dict.fromkeys(wide, float)) if wide else X
 
 
 def _from_arrow(X: Any) -> Any:

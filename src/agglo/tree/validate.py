@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_finite
 from agglo._core.tree import walks
+from agglo.tables.frames import to_pandas
 
 
 def as_doubles(values: ArrayLike, name: str) -> np.ndarray:
@@ -97,7 +98,7 @@ def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
 
 def as_leaf_labels(labels: Any, n: int) -> list[Any]:
     """Return a label for each of `n` leaves, by position."""
-    if len(names := list(labels)) != n:
+    if len(names := list(to_pandas(labels, "labels"))) != n:
         raise ValueError(
             "Dimensions of Z and labels must be consistent. "
             f"Z has {n} leaves, but there are {len(names)} labels."
