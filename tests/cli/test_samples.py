@@ -209,3 +209,22 @@ def test_a_column_of_vectors_is_so_many_columns(shell, content):
 def test_an_odd_vector_is_named(shell, odd, words):
     content = with_vectors([[1.0, 2.0], [3.0, 1.0], odd, [0.0, 5.0]])
     assert words in shell.refusal("tree", shell.save(content))
+
+
+def test_a_first_column_that_would_swamp_the_counts_is_asked_about(shell):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.poisson(50, (20, 3)), columns=["oak", "ash", "elm"])
+    counts.index = pd.Index(rng.choice(56_000, 20, replace=False), name="FIPS")
+    command = "tree", shell.save(counts.to_csv()), "--metric", "correlation"
+
+    assert "--names FIPS" in shell.refusal(*command)
+    assert shell.run(*command, "--names", "FIPS").says("on 3 columns")
+
+
+@pytest.mark.parametrize("top", ["TRUE,FALSE", "True,False,True"])
+def test_a_first_row_of_flags_is_not_taken_for_a_header(shell, top):
+    file = shell.save("\n".join([top, top.upper(), ",".join(top.split(",")[::-1])]))
+    command = "tree", file, "--metric", "jaccard"
+
+    assert "--header 0" in shell.refusal(*command)
+    assert shell.run(*command, "--header", 0).says("3 rows")

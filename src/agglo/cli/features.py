@@ -15,6 +15,8 @@ from agglo.tables.parsing.text import option, shown
 
 _TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 _MISSING = dict.fromkeys(("na", "nan", "n/a"), np.nan)
+# A column so many times the size of any other has 99% of the sum of squares with it.
+_DOMINANT = 10
 # A vector that was saved as text, such as [0.1, 0.2] or [0.1 0.2].
 _VECTOR = re.compile(r"\[ ?[-+.\d][-+.\deE]*(,? ?[-+.\d][-+.\deE]*)++ ?\]")
 
@@ -101,7 +103,8 @@ def find_identifiers(frame: pd.DataFrame) -> list[str]:
 def doubt_first_column(frame: pd.DataFrame, is_unscaled: bool) -> list[str]:
     """Return a note if the first column could name the rows, though it is clustered.
 
-    Ask instead if it would decide the tree: unscaled, beside numbered samples.
+    Ask instead if it would decide the tree: unscaled, and beside numbered samples or
+    far above all other columns.
     """
     first, *rest = (re.sub(r"\d+", "0", name) for name in frame.columns)
     name = frame.columns[0]
@@ -112,7 +115,9 @@ def doubt_first_column(frame: pd.DataFrame, is_unscaled: bool) -> list[str]:
     doubt = f"Column {shown(name)} holds distinct whole numbers, as an identifier does."
     advice = f"If it names the rows, pass {option('--names', name)}."
     are_numbered = len(rest) > 1 and all("0" in stem for stem in rest)
-    if is_unscaled and are_numbered and "0" not in first:
+    sizes = frame.select_dtypes("number").abs().median().to_numpy()
+    is_dominant = len(sizes) > 2 and sizes[0] > _DOMINANT * np.nanmax(sizes[1:])
+    if is_unscaled and (is_dominant or (are_numbered and "0" not in first)):
         raise ValueError(
             f"{doubt} {advice} To cluster on it, list it with the others in --columns."
         )

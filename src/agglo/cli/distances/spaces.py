@@ -10,6 +10,8 @@ _TOP_LINES = 30
 _LINE = re.compile(rb"[^\r\n]+")
 _QUOTED = re.compile(rb'"[^"]*"')
 _SPACES = re.compile(rb" +")
+# Clustal counts the rows of its identity matrix, as in "  1: name  100.00".
+_COUNTER = re.compile(rb"^ *\d+: +(?=\S)")
 _NUMBER = re.compile(rb"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|NA|TRUE|FALSE")
 
 
@@ -36,6 +38,8 @@ def rewrite_spaces(data: Content) -> bytes | None:
     is_even = len(set(rest)) == 1 and rest[0] - top in (0, 1)
     is_padded = not is_even or b"  " in lines[0] or lines[-1].startswith(b" ")
     first, *others = all_lines(data)
+    if all(map(_COUNTER.match, lines)):
+        first, *others = (_COUNTER.sub(b"", line) for line in [first, *others])
     # NumPy writes a header as a comment.
     if first.startswith(b"# ") and len(first.split()) - 1 == counts[0]:
         first = first[2:]

@@ -46,16 +46,22 @@ def find_header(cells: pa.Table, rows: np.ndarray) -> int:
         if step == 0 and (words[row] & is_numeric).any() and not is_worded[after]:
             break  # names and years together, right above the data
     row = full[0]
+    is_flag = by_row(matches(text, "(?i)^(true|false)$"))
+    if is_flag[row].any() and (is_flag[row] == is_flag[-1]).all():
+        raise _no_names(rows[row] + 1, "TRUE or FALSE")
     if is_numeric.any() and not (words[row] & is_numeric).any():
         numbers = values[row, is_number[row]]
         below = values[row + 1 :, is_number[row]]
         if len(numbers) and not _are_names(numbers, len(numbers) < len(columns), below):
-            raise ValueError(
-                f"Row {rows[row] + 1} holds numbers where column names are expected. "
-                f"Pass --header {rows[row] + 1} if it is the header, "
-                "or --header 0 if there is none."
-            )
+            raise _no_names(rows[row] + 1, "numbers")
     return int(rows[row])
+
+
+def _no_names(row: int, found: str) -> ValueError:
+    return ValueError(
+        f"Row {row} holds {found} where column names are expected. "
+        f"Pass --header {row} if it is the header, or --header 0 if there is none."
+    )
 
 
 def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:

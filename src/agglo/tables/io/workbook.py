@@ -34,7 +34,10 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
     except PasswordError:
         raise ValueError("The workbook has a password. Save it without one.") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"The file cannot be read as a workbook: {error}") from None
+        raise ValueError(
+            f"The file cannot be read as a workbook: {error}. If it is an archive of "
+            "other files, unpack it first."
+        ) from None
     if not rows:
         raise ValueError(f"The sheet {shown(sheet.name)} is empty.")
 
