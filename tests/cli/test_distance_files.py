@@ -353,7 +353,9 @@ def test_clustal_s_identity_matrix_keeps_its_names(shell):
     identity = 100 - 100 * squareform([0.1, 0.8, 0.9, 0.7, 0.8, 0.2])
     lines = ["#", "#  Percent Identity  Matrix", "#", ""]
     for i, name in enumerate(["ant", "bee", "cat", "dog"]):
-        lines.append(f"{i + 1:6}: {name:10}" + "".join(f"{x:8.2f}" for x in identity[i]))
+        lines.append(
+            f"{i + 1:6}: {name:10}" + "".join(f"{x:8.2f}" for x in identity[i])
+        )
     outcome = shell.run("tree", shell.save("\n".join(lines)), "--similarities")
 
     assert outcome.says("(ant, bee)")

@@ -249,7 +249,7 @@ def test_a_workbook_number_shown_with_leading_zeros_is_a_code(shell):
     "levels",
     [
         ["AA", "Aa", "aa", "unknown"],
-        ["AaBb", "AABB", "aabb", "--"],
+        ["AaBb", "AABB", "aabb", "other"],
         ["mW", "MW", "kW"],
         ["x7Kq", "X7kq", "b2cd"],
     ],

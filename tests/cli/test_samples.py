@@ -221,7 +221,7 @@ def test_a_first_column_that_would_swamp_the_counts_is_asked_about(shell):
     assert shell.run(*command, "--names", "FIPS").says("on 3 columns")
 
 
-@pytest.mark.parametrize("top", ["TRUE,FALSE", "True,False,True"])
+@pytest.mark.parametrize("top", ["TRUE,FALSE", "True,False,False"])
 def test_a_first_row_of_flags_is_not_taken_for_a_header(shell, top):
     file = shell.save("\n".join([top, top.upper(), ",".join(top.split(",")[::-1])]))
     command = "tree", file, "--metric", "jaccard"

@@ -52,7 +52,9 @@ def _look_up(weights: Any, X: Any) -> Any:
             return None
     if len(weights) != len(indexes[0]) or not indexes[0].isin(weights.index).all():
         return None
-    return X.map_partitions(lambda rows: weights.reindex(rows.index), meta=(None, float))
+    return X.map_partitions(
+        lambda rows: weights.reindex(rows.index), meta=(None, float)
+    )
 
 
 def in_row_order(weights: Any, X: Any) -> Any:

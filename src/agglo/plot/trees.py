@@ -22,7 +22,14 @@ from agglo.plot.style import (
 )
 from agglo.tree.flat import as_number, cut
 from agglo.tree.forests import count_parts, highest_link, linked
-from agglo.tree.layout import Layout, from_floor, lay_out, leaf_order, link_clusters, strokes
+from agglo.tree.layout import (
+    Layout,
+    from_floor,
+    lay_out,
+    leaf_order,
+    link_clusters,
+    strokes,
+)
 from agglo.tree.statistics import peak_heights
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_leaf_labels, as_linkage

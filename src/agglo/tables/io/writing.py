@@ -182,7 +182,10 @@ def _for_sheet(title: str, column: Any) -> list[Any]:
     column = plain_arrow(column)
     if pa.types.is_timestamp(column.type):  # in UTC, since a sheet has no zones
         column = column.cast(pa.timestamp("us"), safe=False)
-    values = [title.translate(dict.fromkeys(map(ord, SELECTORS))), *map(_sheet_value, column.to_pylist())]
+    values = [
+        title.translate(dict.fromkeys(map(ord, SELECTORS))),
+        *map(_sheet_value, column.to_pylist()),
+    ]
     if any(type(value) is str and len(value) > _CELL_LETTERS for value in values):
         raise ValueError(
             f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} letters, "
