@@ -93,7 +93,7 @@ def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:
         return slice(None), None
     sample_weight = gather_weights(sample_weight)
     if isinstance(sample_weight, dict):
-        as_floats(sample_weight, "sample_weight")  # which refuses it by name
+        raise ValueError("sample_weight must be an array of numbers, not a dict.")
     weights = check_array(
         np.full(n, sample_weight) if isinstance(sample_weight, Real) else sample_weight,
         ensure_2d=False,
