@@ -190,7 +190,7 @@ def test_negated_similarities_come_in_every_form(method):
         agglo.cut(Z, 2),
         agglo.cut(Z, height=-0.5),
         agglo.cut(Z, agglo.suggest_k(Z)),
-        by_height.fit_predict(square),
+        1 - by_height.fit_predict(square),  # numbered as scikit-learn does
     ):
         assert labels.tolist() == [0, 0, 1, 1]
     for tree in (Z, np.array([[0, 1, -1.0, 2]])):
