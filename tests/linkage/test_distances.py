@@ -196,7 +196,7 @@ def test_negated_similarities_come_in_every_form(method):
     for tree in (Z, np.array([[0, 1, -1.0, 2]])):
         assert hierarchy.is_valid_linkage(tree) == scipy.is_valid_linkage(tree)
     with pytest.raises(ValueError, match=r"negated similarities.*agglo\.cut"):
-        agglo.dendrogram(Z, no_plot=True)
+        agglo.fcluster(Z, 2, "maxclust")
 
 
 def test_rounding_above_zero_in_negated_similarities_is_zero():
