@@ -46,6 +46,7 @@ nav:
       - segment.md
       - plots.md
       - large-data.md
+      - max-height.md
       - Dask: dask.md
       - scikit-learn.md
       - command-line.md
