@@ -8,18 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from agglo import linkage
 from support import METHODS
-from support.tables import awkward
-
-
-def assert_is_bottom(Z, whole, height):
-    """Compare with the rows of a whole tree before its first above the height."""
-    k = np.logical_and.accumulate(whole[:, 2] <= height).sum()
-    np.testing.assert_array_equal(Z[:k, [0, 1, 3]], whole[:k, [0, 1, 3]])
-    np.testing.assert_allclose(Z[:k, 2], whole[:k, 2], 1e-9, 1e-14)
-    assert (Z[:k, 2] <= height).all()
-    assert (Z[k:, 2] == np.inf).all()
-    assert Z[-1, 3] == len(Z) + 1
-    np.testing.assert_array_equal(np.sort(Z[:, :2], None), np.arange(2 * len(Z)))
+from support.tables import assert_is_bottom, awkward
 
 
 @pytest.mark.parametrize("route", ["auto", "matrix", "tree", "lists"])

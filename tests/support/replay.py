@@ -24,8 +24,13 @@ def _distances(X, D, members, weights, method, new):
     return result
 
 
-def assert_merges_are_closest(Z, X, method, metric="euclidean", weights=None):
-    """Replay Z: each row must join a closest pair, at that pair's distance."""
+def assert_merges_are_closest(
+    Z, X, method, metric="euclidean", weights=None, max_height=np.inf
+):
+    """Replay Z: each row must join a closest pair, at that pair's distance.
+
+    It must stop only when no pair is within `max_height`.
+    """
     X = np.asarray(X, float)
     n = len(X)
     weights = np.ones(n) if weights is None else np.asarray(weights, float)
@@ -39,6 +44,10 @@ def assert_merges_are_closest(Z, X, method, metric="euclidean", weights=None):
     noise = 1e-14 if metric in ("cosine", "correlation") else 1e-14 * np.median(D[0])
     for new, (a, b, height, count) in enumerate(Z, n):
         a, b = int(a), int(b)
+        if height == np.inf:
+            assert current.min() > max_height * (1 - 1e-15), f"row {new - n}"
+            return
+        assert height <= max_height
         for expected in current[a, b], current.min():
             assert abs(height - expected) <= 1e-9 * expected + noise, f"row {new - n}"
         (left, p), (right, q) = members.pop(a), members.pop(b)

@@ -62,3 +62,14 @@ def assert_same_tree(Z, expected):
     """The contract: the same pairs in the same rows, and heights within 1e-9."""
     np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
     np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9, atol=0)
+
+
+def assert_is_bottom(Z, whole, height):
+    """Compare with the rows of a whole tree before its first above the height."""
+    k = np.logical_and.accumulate(whole[:, 2] <= height).sum()
+    np.testing.assert_array_equal(Z[:k, [0, 1, 3]], whole[:k, [0, 1, 3]])
+    np.testing.assert_allclose(Z[:k, 2], whole[:k, 2], 1e-9, 1e-14)
+    assert (Z[:k, 2] <= height).all()
+    assert (Z[k:, 2] == np.inf).all()
+    assert Z[-1, 3] == len(Z) + 1
+    np.testing.assert_array_equal(np.sort(Z[:, :2], None), np.arange(2 * len(Z)))

@@ -68,15 +68,19 @@ def index_by_lists(
     # components soon take in their neighbours, however many are listed.
     length = min(10 + d // 12, 16 if method.spanning else 64)
     _require_room(coordinates, method, 2 * d + 32 * length)
+    clusters = _make_clusters(coordinates, method, work, team)
+    bounds = int16_bounds.Int16Bounds(clusters, *find_frame(rows))
+    return Indexed(coordinates, clusters, CandidateLists(bounds, length))
+
+
+def find_frame(rows: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return an origin among the rows, and a power of two to scale them by."""
     sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
     origin = np.sort(sample, axis=0)[len(sample) // 2]
     # Scale by the bulk of the rows: a wild value must not push them out of float32.
     spreads = np.sort(np.abs(sample - origin).max(axis=1))
     spread = spreads[len(spreads) * 3 // 4] or spreads[-1]
-    magnify = math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
-    clusters = _make_clusters(coordinates, method, work, team)
-    bounds = int16_bounds.Int16Bounds(clusters, origin, magnify)
-    return Indexed(coordinates, clusters, CandidateLists(bounds, length))
+    return origin, math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
 
 
 def _make_clusters(

@@ -43,6 +43,8 @@ class Plan(NamedTuple):
     tree: kd_tree.KdTree | None = None
     # Whether the matrix is first contracted, which rounds otherwise than SciPy does.
     contracts: bool = False
+    # Whether the pairs within max_height are tried first, ahead of the route.
+    tries_close_pairs: bool = False
 
 
 _ASKED = Plan("matrix", "it was asked for")
@@ -59,6 +61,10 @@ def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
         graph.check(problem, algorithm)
         return _ON_GRAPH
     plan = _choose_route(problem, algorithm, team)
+    if problem.max_height < math.inf and algorithm == "auto" and plan is not _FEW:
+        # A k-d tree or an inverted index passes over far pairs anyway.
+        sees_all = problem.points is None or plan.route in ("matrix", "lists")
+        plan = plan._replace(tries_close_pairs=sees_all and problem.method.reducible)
     if algorithm == "auto" and contraction.suits(problem.method, problem.given.n):
         return plan._replace(contracts=True)
     return plan
@@ -82,6 +88,7 @@ def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
     if algorithm == "auto" and n <= _SMALL and not uses_chain:
         return _FOR_TIES
     scipy_ties = uses_chain and n <= _SCIPY_ROWS and problem.sizes is None
+    scipy_ties &= problem.max_height == math.inf
     coordinates = embed(problem, scipy_ties, team)
     if algorithm != "auto":
         return Plan(algorithm, _ASKED.reason, coordinates, scipy_ties)

@@ -35,11 +35,16 @@ def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
         return Outcome(*graph.merge(problem, problem.edges, team), plan.route)
     if plan.route == sparse.ROUTE:
         return Outcome(*sparse.merge(problem, team), plan.route)
+    stored = None
+    if plan.tries_close_pairs:
+        outcome, stored = _by_close_pairs(problem, plan, team)
+        if outcome:
+            return outcome
     if plan.route == "matrix" or plan.coordinates is None:
-        return _by_matrix(problem, plan, team)
-    points, stored = plan.coordinates.points, None
+        return _by_matrix(problem, plan, team, stored)
+    points = plan.coordinates.points
     if problem.points is None:
-        stored = _open_distances(problem, team)
+        stored = stored or _open_distances(problem, team)
         if not recovery.is_true(plan.coordinates, stored, team):
             return _by_matrix(problem, plan, team, stored)
     if len(plan.coordinates.rows) == 1 and not plan.scipy_ties:
@@ -54,6 +59,23 @@ def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
     team.report(0)
     plan = plan._replace(reason=f"the {plan.route!r} route proved slow on them")
     return _by_matrix(problem, plan, team, stored)._replace(work=work.spent)
+
+
+def _by_close_pairs(
+    problem: Problem, plan: Plan, team: Team
+) -> tuple[Outcome | None, Source | None]:
+    """Return the outcome unless the pairs are too many, and any source opened."""
+    from agglo.builders import close_pairs
+
+    points, source = problem.points, None
+    if points is None:
+        source = _open_distances(problem, team)
+    elif close_pairs.needs_source(points):
+        source = matrix.open_rows(points, problem.method, team)
+    exponent = source.exponent if source else points.exponent if points else 0
+    merges = close_pairs.merge(problem, plan.coordinates, source, exponent, team)
+    team.report(0.95 * (merges is not None))
+    return None if merges is None else Outcome(merges, exponent, "close pairs"), source
 
 
 def _by_matrix(
@@ -72,8 +94,8 @@ def _by_matrix(
     if points is None:
         return _by_source(problem, sizes, begin, stored, team)
     outcome = Outcome(np.empty((0, 4)), points.exponent, "matrix")
-    if begin:
-        source = matrix.open_rows(points, method, team)
+    if begin or stored:
+        source = stored or matrix.open_rows(points, method, team)
         outcome = _by_source(problem, sizes, begin, source, team)
     elif n > 1:
         outcome = outcome._replace(

@@ -22,6 +22,7 @@ from agglo.builders.coordinates import Coordinates, embed
 from agglo.builders.indexes import Indexed
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling, unmerged
 
 # Distances this close, relatively, might come in either order in SciPy's arithmetic.
 # An update rounds by about 1e-16, and the errors add up along a branch of the tree,
@@ -42,15 +43,16 @@ def merge(
     if plan.scipy_ties:
         return _merge_as_scipy(indexed, problem, plan, work, team, stored)
     method, coordinates = problem.method, indexed.coordinates
-    merges = np.empty((len(coordinates.rows) - 1, 4))
+    m, top = len(coordinates.rows), ceiling(problem, coordinates.points.exponent)
+    merges = unmerged(m) if top < math.inf else np.empty((m - 1, 4))
     if method.spanning:
         boruvka.grow_tree(indexed.search, merges)
     elif not method.reducible:
-        generic.merge_closest(VectorSpace(indexed.search), merges)
+        generic.merge_closest(VectorSpace(indexed.search), merges, top)
     else:
-        chain, last = Chain(merges, in_sweeps=True), _count_last(indexed, problem, plan)
+        chain, last = Chain(merges, True, top), _count_last(indexed, problem, plan)
         chain.advance(VectorSpace(indexed.search), len(merges) + 1 - last)
-        if last > 1:
+        if not chain.is_done:
             chain.advance(ClusterMatrix(indexed.clusters, method, False), last)
     merges = coordinates.of_observations(merges, team)
     if method.spanning and coordinates.error:

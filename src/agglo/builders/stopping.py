@@ -8,6 +8,7 @@ import numpy as np
 
 from agglo._core.linkage.forests import join_parts
 from agglo._core.runtime.threads import Team
+from agglo.builders.coordinates import METRICS
 from agglo.builders.problem import Problem
 
 # Most routes add up a height in another order than SciPy does. One that is this close
@@ -43,6 +44,13 @@ def ceiling(problem: Problem, exponent: int) -> float:
     return height * (1 + math.copysign(_ROUNDING, height))
 
 
+def unmerged(n: int) -> np.ndarray:
+    """Return room for the merges of n points. `stop` drops any that stay unwritten."""
+    merges = np.zeros((n - 1, 4))
+    merges[:, 2] = np.inf
+    return merges
+
+
 def stop(
     merges: np.ndarray,
     problem: Problem,
@@ -58,8 +66,12 @@ def stop(
     method, limit = problem.method, _scaled(problem, exponent)
     picks_a_distance = method.takes_similarities and not method.averages
     is_exact, points = route == "matrix" or picks_a_distance, problem.points
-    if points and route in ("tree", "lists") and points.depth >= _SUMMED_IN_PARTS:
-        is_exact = False
+    if (
+        points
+        and points.metric in METRICS
+        and route in ("tree", "lists", "close pairs")
+    ):
+        is_exact &= points.rows.shape[1] < _SUMMED_IN_PARTS
     if points and points.metric == "cosine":
         is_exact = False  # so that copies merge at a max_height of 0
     heights = merges[:, 2]

@@ -5,6 +5,8 @@ the closest pair of all. A heap holds a lower bound on each cluster's distance t
 its candidate, which is brought up to date only when it reaches the top.
 """
 
+from libc.math cimport INFINITY
+
 from agglo._core.linkage.heap cimport Heap, put, remove, set_key, sink
 from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
 from agglo._core.runtime.arrays cimport rows_of_tree
@@ -13,8 +15,11 @@ cdef enum:
     POLL_EVERY = 16  # steps, beside which reading the clock costs little
 
 
-def merge_closest(Space space not None, merges):
-    """Fill `merges` with the closest pair at each step. Heights may fall."""
+def merge_closest(Space space not None, merges, double ceiling=INFINITY):
+    """Fill `merges` with the closest pair at each step. Heights may fall.
+
+    The first merge above the `ceiling` is the last that is written.
+    """
     cdef Py_ssize_t n = space.n, step, i, a, b, searches = 0
     # The slots in the heap. In a one-sided space, the last has no candidate.
     cdef Py_ssize_t ranked = n - space.one_sided
@@ -51,6 +56,8 @@ def merge_closest(Space space not None, merges):
                     space.team.poll()
             a, b = min(a, b), max(a, b)
             out[step] = Merge(a, b, height, 0)
+            if height > ceiling:
+                break
             space.merge(a, b, height)
             if step == n - 2:
                 break

@@ -6,6 +6,7 @@ the rest of the chain stays valid (Murtagh 1983; Müllner 2011).
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
@@ -14,6 +15,7 @@ from agglo._core.runtime.buffers cimport Buffers
 
 cdef enum:
     GONE = 255
+    RESTING = 254  # no other cluster is within the ceiling
     # In sweeps, a chain is given up after about this many merges in a row at its tip.
     PATIENCE = 8
 
@@ -31,30 +33,39 @@ cdef class Chain:
     grow huge beside single points, and keeps a remote one at the foot of the chain.
     Both slow a spatial search. So if ties are free, work `in_sweeps`: each sweep starts
     a chain from every cluster that it has not yet merged.
+
+    In sweeps, no chain starts from a cluster whose nearest is above the `ceiling`,
+    since that can only get further. The last rows of `merges` are then left unwritten.
     """
 
     cdef Buffers buffers
     cdef object merges
     cdef Merge* out
     cdef bint in_sweeps
-    cdef Py_ssize_t n, step, length, start
+    cdef Py_ssize_t n, step, length, start, resting
+    cdef double ceiling
     cdef Link* links
     # The sweep in which each slot is due. Each sweep merges a third of the clusters.
     cdef unsigned char* due
     cdef int sweep
     cdef double* height  # of each slot's last merge
 
-    def __init__(self, merges, bint in_sweeps):
-        cdef Py_ssize_t n = len(merges) + 1
+    def __init__(self, merges, bint in_sweeps, double ceiling=INFINITY):
+        cdef Py_ssize_t i, n = len(merges) + 1
         self.merges, self.n, self.in_sweeps = merges, n, in_sweeps
         self.out = <Merge*>rows_of_tree(merges, n)
-        self.buffers = Buffers()
+        self.buffers, self.ceiling = Buffers(), ceiling if in_sweeps else INFINITY
         self.links = <Link*>self.buffers.take(n + 1, sizeof(Link) + 1)
         self.due = <unsigned char*>(self.links + n + 1)
         memset(self.due, 0, n)
         if in_sweeps:
             self.height = self.buffers.reals(n)
-            memset(self.height, 0, n * sizeof(double))
+            for i in range(n):
+                self.height[i] = -INFINITY
+
+    @property
+    def is_done(self):
+        return self.step + self.resting >= self.n - 1
 
     cpdef advance(self, Space space, Py_ssize_t count):
         """Make up to `count` more merges. Each call may bring another space."""
@@ -63,10 +74,9 @@ cdef class Chain:
             raise ValueError("the space must have one more slot than there are merges")
         cdef double began = space.team.done
         with nogil:
-            while self.step < stop:
+            while self.step < stop and self.step + self.resting < self.n - 1:
                 self.merge_next(space)
-                self.step += 1
-                if self.step % 16 == 0:
+                if (self.step + self.resting) % 16 == 0:
                     report(
                         space.team, began, self.step - first, self.n - first,
                         space.quadratic,
@@ -80,7 +90,7 @@ cdef class Chain:
             self.links[self.length - 1].returns += 1
             # Adding the length pays for the searches that are thrown away.
             if self.links[self.length - 1].returns > PATIENCE + self.length:
-                if self.due[self.links[0].slot] != GONE:
+                if self.due[self.links[0].slot] < RESTING:
                     self.due[self.links[0].slot] = self.sweep + 1
                 self.length = 0
         if self.length == 0:
@@ -103,6 +113,10 @@ cdef class Chain:
             ):
                 self.links[0], self.length, previous = Link(tip, 0), 1, -1
             space.nearest(tip, previous, &found)
+            if found.distance > self.ceiling and previous < 0:
+                self.resting += self.due[tip] != RESTING
+                self.due[tip], self.length = RESTING, 0
+                return 0
             if found.slot == previous:
                 break
             self.links[self.length] = Link(found.slot, 0)
@@ -115,6 +129,9 @@ cdef class Chain:
         if self.in_sweeps:  # rounding must not sort a union before its parts
             self.height[b] = height = max(height, self.height[a], self.height[b])
         self.out[self.step] = Merge(a, b, height, 0)
+        self.step += 1
+        # Rounding can bring a cluster back under the ceiling.
+        self.resting -= (self.due[a] == RESTING) + (self.due[b] == RESTING)
         self.due[a], self.due[b] = GONE, self.sweep + self.in_sweeps
         return space.merge(a, b, found.distance)
 

@@ -1,0 +1,143 @@
+"""Exact trees of embeddings and fingerprints, against one pass over all pairs.
+
+AGGLO_TEXT names a .npy file of text embeddings, and AGGLO_MOSES a folder with MOSES'
+three .csv.gz files of molecules. docs/benchmarks/one-pass.md describes both.
+"""
+
+import gzip
+import math
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import agglo
+from benchmarks.harness import Bench, measure
+
+WHOLE = (
+    *(("ward", "euclidean"), ("single", "euclidean"), ("average", "cosine")),
+    *(("complete", "euclidean"), ("average", "euclidean"), ("centroid", "euclidean")),
+)
+# The peers search from this many molecules, and their time is scaled up to all pairs.
+QUERIES = 400
+
+
+def one_pass(X: np.ndarray) -> None:
+    """Compute each pair's dot product once, in float32 blocks of 2,048."""
+    out = np.empty((2048, 2048), np.float32)
+    for i in range(0, len(X), 2048):
+        for j in range(i, len(X), 2048):
+            a, b = X[i : i + 2048], X[j : j + 2048]
+            np.matmul(a, b.T, out=out[: len(a), : len(b)])
+
+
+def check_heights(Z: np.ndarray, X: np.ndarray, method: str, metric: str) -> None:
+    """Compute the heights of some merges of up to 200 rows from the definition."""
+    n = len(X)
+
+    def rows(node: int) -> list[int]:
+        return [node] if node < n else [*map(int, below(node - n))]
+
+    def below(step: int) -> list[int]:
+        return rows(int(Z[step, 0])) + rows(int(Z[step, 1]))
+
+    steps = np.flatnonzero((Z[:, 3] <= 200) & (Z[:, 2] < np.inf))
+    for step in steps[:: len(steps) // 300 + 1]:
+        a, b = (X[rows(int(node))].astype(float) for node in Z[step, :2])
+        pairs, apart = cdist(a, b, metric), np.linalg.norm(a.mean(0) - b.mean(0))
+        expected = {
+            "single": pairs.min(),
+            "complete": pairs.max(),
+            "average": pairs.mean(),
+            "centroid": apart,
+            "ward": apart * math.sqrt(2 / (1 / len(a) + 1 / len(b))),
+        }.get(method, np.clip(Z[step, 2], pairs.min(), pairs.max()))
+        np.testing.assert_allclose(Z[step, 2], expected, 1e-9, 1e-14)
+
+
+def _texts(bench: Bench, n: int, jobs: tuple, max_height: float | None) -> None:
+    title = f"{n:,} texts" + (f", max_height={max_height}" if max_height else "")
+    if not (jobs := tuple(j for j in jobs if bench.wants(f"{title}, {j[0]}, {j[1]}"))):
+        return
+    X = np.array(np.load(os.environ["AGGLO_TEXT"], mmap_mode="r")[:n])
+    yardstick = measure(partial(one_pass, X)).seconds
+    bench.note(f"{title}, one pass", f"{yardstick:.3g} s")
+    for method, metric in jobs:
+        ours = measure(partial(agglo.linkage, X, method, metric, max_height=max_height))
+        check_heights(ours.result, X, method, metric)
+        bench.note(
+            f"{title}, {method}, {metric}",
+            f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB: "
+            f"**{ours.seconds / yardstick:.2g} passes**",
+        )
+
+
+def _sample_molecules(n: int) -> list[str]:
+    files = sorted(Path(os.environ["AGGLO_MOSES"]).glob("*.csv.gz"))
+    smiles = [s for f in files for s in gzip.decompress(f.read_bytes()).split()[1:]]
+    chosen = np.random.default_rng(0).choice(len(smiles), n, replace=False)
+    return [smiles[i].decode() for i in chosen]
+
+
+def _molecules(bench: Bench, n: int) -> None:
+    if not bench.wants(title := f"{n:,} molecules, complete, max_height=0.35"):
+        return
+    from rdkit import Chem, DataStructs
+    from rdkit.Chem import rdFingerprintGenerator
+
+    smiles = _sample_molecules(n)
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
+    prints = [morgan.GetFingerprint(Chem.MolFromSmiles(s)) for s in smiles]
+    packed = b"".join(map(DataStructs.BitVectToBinaryText, prints))
+    X = np.unpackbits(np.frombuffer(packed, np.uint8)).view(bool).reshape(n, -1)
+    ours = measure(partial(agglo.linkage, X, "complete", "jaccard", max_height=0.35))
+    check_heights(ours.result, X, "complete", "jaccard")
+    bench.note(title, f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB")
+    if bench.alone:
+        return
+
+    queries = range(1, n, n // QUERIES)
+
+    def by_rdkit() -> None:
+        for i in queries:
+            DataStructs.BulkTanimotoSimilarity(prints[i], prints[:i])
+
+    seconds = measure(by_rdkit).seconds * math.comb(n, 2) / sum(queries)
+    bench.note(
+        "RDKit, all pairs", f"{seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"
+    )
+    if bench.wants(f"{title}, FPSim2"):
+        seconds = _by_fpsim2(smiles, [prints[i] for i in queries]) * (n - 1) / 2
+        ratio = seconds / ours.seconds
+        bench.note("FPSim2, the close pairs", f"{seconds:.3g} s: **{ratio:.3g}x**")
+
+
+def _by_fpsim2(smiles: list[str], queries: list) -> float:
+    """Return the time of a search on one core, over the number of cores."""
+    from FPSim2 import FPSim2Engine
+    from FPSim2.io import create_db_file
+
+    with tempfile.TemporaryDirectory() as folder:
+        create_db_file(
+            [[s, i + 1] for i, s in enumerate(smiles)],
+            file := f"{folder}/prints.h5",
+            "smiles",
+            "Morgan",
+            {"radius": 2, "fpSize": 2048},
+        )
+        engine = FPSim2Engine(file)
+        taken = measure(lambda: [engine.similarity(q, 0.65) for q in queries]).seconds
+    return taken / len(queries) / (os.cpu_count() or 1)
+
+
+def run(bench: Bench) -> None:
+    if "AGGLO_TEXT" in os.environ:
+        _texts(bench, bench.size(50_000, 10_000), WHOLE, None)
+        methods = "single", "complete", "average", "weighted"
+        jobs = tuple((method, "cosine") for method in methods)
+        _texts(bench, bench.size(100_000, 20_000), jobs, 0.1)
+    if "AGGLO_MOSES" in os.environ:
+        _molecules(bench, bench.size(100_000, 10_000))

@@ -1,0 +1,184 @@
+"""The route for `max_height`: find the pairs within it, and work only on those.
+
+It serves the reducible methods, under which two clusters are within a height only if
+two of their points are. It gives up if the close pairs are so many that another route
+is quicker. That depends on the input alone.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo._base.points import Points
+from agglo._base.sparse import SparseRows
+from agglo._core.distance import from_rows
+from agglo._core.distance.source import Source
+from agglo._core.linkage.close import close_pairs
+from agglo._core.linkage.close.close_clusters import BetweenPoints, CloseClusters
+from agglo._core.linkage.graph import spanning_forest
+from agglo._core.linkage.nn_chain import Chain
+from agglo._core.linkage.vector.centroids import Clusters
+from agglo._core.linkage.vector.work import OverBudget, Work
+from agglo._core.runtime.threads import Team
+from agglo.builders import estimates, sketches
+from agglo.builders.coordinates import METRICS, Coordinates, embed, with_copies
+from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling, unmerged
+
+# For each close pair: the work of merging on it, and the most memory that it takes.
+_EDGE_COST, _EDGE_BYTES = 100, 48
+# Where another route needs only linear memory, so does this one.
+_MOST_PAIRS_PER_ROW = 256
+_MOST_PAIRS = 2**30 - 1  # each has two links, which are numbered in 32 bits
+_SAMPLED_PAIRS = 4096
+_STEPS = 32  # of the pass, between which the pairs are counted
+
+
+class _Search(NamedTuple):
+    """Distinct points, and the means to find their close pairs."""
+
+    source: Source
+    pairs: close_pairs.ClosePairs
+    most_pairs: float
+    # In the units of `Work`: measuring one pair, and the whole of another route.
+    pair_cost: float
+    budget: float
+    sizes: np.ndarray | None
+    # As in `Coordinates`.
+    observations: np.ndarray | None = None
+    first: np.ndarray | None = None
+
+
+def needs_source(points: Points) -> bool:
+    """Say whether `merge` must be given the distances, and so reads every one."""
+    is_sparse = isinstance(points.rows, SparseRows)
+    return is_sparse or not (points.metric in METRICS or _are_bits(points))
+
+
+def _are_bits(points: Points) -> bool:
+    return points.rows.dtype == bool and points.metric in sketches.ALLOWANCES
+
+
+def merge(
+    problem: Problem,
+    coordinates: Coordinates | None,
+    source: Source | None,
+    exponent: int,
+    team: Team,
+) -> np.ndarray | None:
+    """Return n - 1 merges for `stop`, or None if another route must be taken."""
+    points, method = problem.points, problem.method
+    top = limit = ceiling(problem, exponent)
+    if method.grows_with_size and problem.sizes is not None:
+        limit /= math.sqrt(problem.sizes.min())  # light points are close from afar
+    if source:
+        search = _among_all(problem, source, limit, team)
+    elif points and _are_bits(points):
+        search = _among_bits(problem, points, limit, team)
+    else:
+        coordinates = coordinates or embed(problem, False, team)
+        search = _among_points(problem, coordinates, limit, team)
+    if search is None or (edges := _find_pairs(search, problem, team)) is None:
+        return None
+    low, high, distances = edges
+    merges = unmerged(search.source.n)
+    if method.spanning and len(low):
+        # Ties go by the order of the edges, which threads found in any order.
+        order = np.argsort(low.astype(np.int64) << 32 | high)
+        spanning_forest.merge(low[order], high[order], distances[order], merges, team)
+    elif len(low):
+        work = Work(0, search.budget)
+        settings = method, search.sizes, top, search.pair_cost, work, team
+        space = CloseClusters(search.source, low, high, distances, *settings)
+        try:
+            Chain(merges, True, top).advance(space, len(merges))
+        except OverBudget:
+            return None
+    if search.observations is None:
+        return merges
+    return with_copies(merges, search.observations, search.first, team)
+
+
+def _among_all(
+    problem: Problem, source: Source, limit: float, team: Team
+) -> _Search | None:
+    n, depth = source.n, problem.points.depth if problem.points else 0
+    # This route reads the distances too, so only the rest of the other's work is saved.
+    budget = estimates.by_matrix(problem.method, n, 0)
+    share = budget / _EDGE_COST / math.comb(n, 2)
+    these, steps = (
+        np.random.default_rng(0).integers(0, [n, n - 1], (_SAMPLED_PAIRS, 2)).T
+    )
+    sample = np.sort([these, (these + 1 + steps) % n], axis=0).astype(np.intc)
+    if close_pairs.count_sampled(source, *sample, limit) > share * _SAMPLED_PAIRS:
+        return None
+    pairs, most = close_pairs.ClosePairs(source, n, limit, team), budget / _EDGE_COST
+    return _Search(source, pairs, most, 10 + 2 * depth, 2 * budget, problem.sizes)
+
+
+def _among_bits(
+    problem: Problem, points: Points, limit: float, team: Team
+) -> _Search | None:
+    n, d = points.rows.shape
+    packed = np.zeros((n, 8 * points.depth), np.uint8)
+    packed[:, : math.ceil(d / 8)] = np.packbits(points.rows, axis=1)
+    whole_rows = packed.view(f"V{packed.shape[1]}")[:, 0]
+    _, where, which = np.unique(whole_rows, return_index=True, return_inverse=True)
+    first, observations = where[which], np.sort(where).astype(np.intc)
+    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
+
+    # The other route is the matrix, which holds the copies too.
+    budget = estimates.by_matrix(problem.method, n, 8 * points.depth)
+    pair_cost = 10 + 2 * points.depth
+    most = budget / (_EDGE_COST + pair_cost)
+    words, share = (
+        packed.view(np.uint64)[observations],
+        most / math.comb(len(sizes) + 1, 2),
+    )
+    found = sketches.of_bits(words, points.metric, d, limit, share, pair_cost, team)
+    if found is None:
+        return None
+    source = from_rows.FromRows(points.rows, points.code, team, observations)
+    pairs = found.open(source, limit, team)
+    # Much more work is still better than the matrix's memory.
+    budget = 20 * budget if n > 20_000 else 2 * budget
+    return _Search(source, pairs, most, pair_cost, budget, sizes, observations, first)
+
+
+def _among_points(
+    problem: Problem, coordinates: Coordinates, limit: float, team: Team
+) -> _Search | None:
+    method, (m, d) = problem.method, coordinates.rows.shape
+    work, sizes = Work(d), coordinates.sizes
+    budget, pair_cost = estimates.by_lists(coordinates, method), work.costs["centroids"]
+    most = min(budget / 2 / (_EDGE_COST + pair_cost), _MOST_PAIRS_PER_ROW * m)
+    share = most / math.comb(m + 1, 2)
+    found = sketches.of_coordinates(coordinates, limit, share, pair_cost, team)
+    if found is None:
+        return None
+    rows, squared = coordinates.rows, coordinates.squared
+    source = BetweenPoints(Clusters(rows, method, squared, None, team, work))
+    pairs = found.open(source, limit, team)
+    copies = coordinates.observations, coordinates.first
+    return _Search(source, pairs, most, pair_cost, budget, sizes, *copies)
+
+
+def _find_pairs(search: _Search, problem: Problem, team: Team) -> list | None:
+    """Return the pairs' points and distances, unless they are too many."""
+    n, bands = search.source.n, close_pairs.BAND_ROWS
+    step = max(n // (_STEPS * bands), 16) * bands
+    parts, total, room = [], 0, 4 * step
+    for top in range(0, n, step):
+        count, found = search.pairs.search(top, top + step, room)
+        if (total := total + count) > min(2 * search.most_pairs, _MOST_PAIRS):
+            return None
+        job = f"Linkage on the pairs within {problem.max_height:g}, over {total:,},"
+        require_memory(_EDGE_BYTES * total, job, "Lower max_height.")
+        if count > room:
+            found = search.pairs.search(top, top + step, count)[1]
+        parts.append(found)
+        room = max(room, 2 * count)
+        team.report(0.9 * (1 - max(1 - (top + step) / n, 0) ** 2))
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
