@@ -21,9 +21,9 @@ VECTOR_METHODS = ("single", "ward", "centroid", "median")
 
 
 def _time(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
-    """Return the best time of up to three runs. There are thousands of such calls."""
+    """Return the best time of up to seven runs. There are thousands of such calls."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 0.03:
+    while len(times) < 7 and sum(times) < 0.03:
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

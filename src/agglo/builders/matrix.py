@@ -14,8 +14,8 @@ from agglo.builders.methods import Method
 
 # The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
 # one is slower than lazy rows. But the generic algorithm, which jumps from row to row,
-# gains up to 20 MB. The two layouts give the same bits.
-_CACHED, _CACHED_GENERIC = 1024, 1600
+# gains up to 14 MB. The two layouts give the same bits.
+_CACHED, _CACHED_GENERIC = 1024, 1300
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
 # Tiles of distances are quicker to compute than single rows, but must be stored. That
