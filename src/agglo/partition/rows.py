@@ -53,9 +53,9 @@ def drop_empty_columns(
     A centre has a value in each column, and hashed features leave most columns empty.
     """
     is_used = np.zeros(rows.shape[1], bool)
-    if centres is not None:
-        is_used |= centres.any(axis=0)
     is_used[rows.columns] = True
+    if centres is not None and not is_used.all():
+        is_used |= centres.any(axis=0)
     is_used[0] = True  # so that one is left
     if is_used.all():
         return rows, None
