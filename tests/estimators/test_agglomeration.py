@@ -95,6 +95,19 @@ def test_ward_on_a_masked_image_with_ties():
     assert_as_scikit_learn(pixels, n_clusters=12, connectivity=graph)
 
 
+@pytest.mark.filterwarnings("ignore:The number of connected")
+def test_bad_input_is_named_before_components_are_joined():
+    rows, options = (
+        APART.copy(),
+        {"linkage": "average", "connectivity": neighbours(APART)},
+    )
+    rows[200] = 0
+    with pytest.raises(ValueError, match="undefined for row 200"):
+        agglo.AgglomerativeClustering(metric="cosine", **options).fit(rows)
+    with pytest.raises(ValueError, match="must be a square matrix"):
+        agglo.AgglomerativeClustering(metric="precomputed", **options).fit(rows)
+
+
 def test_rows_of_no_weight_leave_the_graph():
     weights, graph = np.arange(240) % 9 > 0, neighbours(X)
     model = agglo.AgglomerativeClustering(6, connectivity=graph)

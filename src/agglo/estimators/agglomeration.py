@@ -11,7 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_memory
 
 from agglo._base.checks import check_finite
+from agglo._base.distances import as_points
 from agglo._base.metrics import metric_name
+from agglo._base.observations import read_observations
+from agglo._core.runtime.threads import Team
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.spanning import link_with_edges
 from agglo.estimators.arguments import count_clusters, read_rows, select_rows
@@ -91,6 +94,11 @@ class Agglomeration(BaseEstimator):
         """Build and cut the tree of the `kept` rows, and return their clusters."""
         self._check_cut()
         metric = self.metric if callable(self.metric) else metric_name(self.metric)
+        if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
+            raise ValueError(
+                'With metric="precomputed", X must be a square matrix of distances, '
+                f"but has shape {rows.shape}."
+            )
         used = select_rows(rows, kept, square=metric == "precomputed")
         n, threshold = used.shape[0], self.distance_threshold
         k = count_clusters(self.n_clusters, n) if threshold is None else 0
@@ -145,6 +153,9 @@ def _build(
     name = "X"
     is_stored = metric == "precomputed" and sparse.issparse(rows)
     if graph is not None and not is_stored:  # which has no distance between its parts
+        if parts.any() and metric != "precomputed":
+            # Refuse a bad row now, while it has its own number.
+            as_points(read_observations(rows, metric, {}, "X"), Team())
         graph = join_parts(graph, parts, rows, _between_tables(metric, graph), n_jobs)
     elif callable(metric):
         rows, name, metric = metric(rows), "metric(X)", "precomputed"

@@ -82,8 +82,6 @@ def select_rows(rows: Any, kept: Any, square: bool = False) -> Any:
     """Apply an index from `read_weights`, to the columns too if `square`."""
     if isinstance(kept, slice):
         return rows
-    if square and rows.shape[0] != rows.shape[1]:
-        return rows  # for `linkage` to refuse
     return rows[kept][:, kept] if square else rows[kept]
 
 

@@ -29,6 +29,7 @@ def read_connectivity(
     )
     # A comparison would put the user's own matrix into canonical form.
     graph = sparse.csr_array(matrix.astype(bool))
+    graph.check_format(full_check=True)  # since a bad index would crash the search
     graph.eliminate_zeros()
     if not isinstance(kept, slice):
         graph = graph[kept][:, kept]
