@@ -47,6 +47,7 @@ nav:
       - plots.md
       - large-data.md
       - max-height.md
+      - embeddings.md
       - Dask: dask.md
       - scikit-learn.md
       - command-line.md
@@ -59,6 +60,7 @@ nav:
       - Linkage: benchmarks/linkage.md
       - Sparse rows: benchmarks/sparse.md
       - Graphs: benchmarks/graphs.md
+      - Embeddings: benchmarks/embeddings.md
       - Trees: benchmarks/tree.md
       - Partitions: benchmarks/partition.md
       - Tables: benchmarks/segment.md

@@ -24,3 +24,4 @@ def draw(name: str) -> None:
 if __name__ == "__main__":
     draw("plots.md")
     draw("graphs.md")
+    draw("embeddings.md")

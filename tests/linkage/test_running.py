@@ -13,6 +13,7 @@ from scipy.spatial.distance import pdist
 
 from agglo import linkage
 from agglo._base import work
+from agglo.builders import notice
 from support.tables import awkward
 
 unix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
@@ -48,6 +49,7 @@ def test_calls_from_many_threads_do_not_interfere():
         (200_000, 30, "single", {"algorithm": "tree"}),
         (200_000, 30, "median", {"algorithm": "tree"}),
         (200_000, 30, "ward", {"algorithm": "lists"}),
+        (200_000, 30, "ward", {"algorithm": "approximate"}),
         (3000, 2, "average", {"metric": lambda u, v: abs(u - v).sum()}),
     ],
 )
@@ -95,3 +97,26 @@ def test_the_bar_shows_only_when_wanted(
         awkward("normal", 9000, 40), algorithm="matrix", n_jobs=1, progress=progress
     )
     assert ("linkage" in sys.stderr.getvalue()) == shown
+
+
+@pytest.mark.parametrize(
+    ("stream", "minutes", "options", "ending"),
+    [
+        (Terminal, 0, {}, 'algorithm="approximate" is far quicker.\n'),
+        (Terminal, 0, {"method": "median"}, "not median.\n"),
+        (Terminal, 0, {"algorithm": "lists"}, "far quicker.\n"),
+        (Terminal, 0, {"algorithm": "approximate"}, None),
+        (Terminal, 0, {"progress": False}, None),
+        (Terminal, 10, {}, None),
+        (io.StringIO, 0, {}, None),
+    ],
+)
+def test_a_long_exact_call_names_the_approximate_one(
+    monkeypatch, stream, minutes, options, ending
+):
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(work, "_QUIET_SECONDS", 1e6)
+    monkeypatch.setattr(notice, "_LONG_MINUTES", minutes)
+    linkage(awkward("normal", 600, 40), **options)
+    said = sys.stderr.getvalue()
+    assert said.endswith(ending) if ending else said == ""

@@ -20,6 +20,7 @@ from agglo.builders.edges import read_graph
 from agglo.builders.forests import build_forest
 from agglo.builders.matrix import merge_source
 from agglo.builders.methods import Method, find_method
+from agglo.builders.notice import warn_if_long
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
 from agglo.builders.run import run
@@ -37,6 +38,7 @@ def linkage(
     weights: ArrayLike | None = None,
     max_height: float | None = None,
     algorithm: str = "auto",
+    n_probes: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     **metric_options: Any,
@@ -74,9 +76,17 @@ def linkage(
         and memory. The trees that are left merge last, at an infinite height. A tree
         with inversions stops at its first merge above it. Ties may be settled
         otherwise than in the whole tree.
-    algorithm : {"auto", "matrix", "tree", "lists"}
+    algorithm : {"auto", "matrix", "tree", "lists", "approximate"}
         The route. "matrix" looks at every distance. "tree" (few columns) and
         "lists" (many) need linear memory. "auto" chooses from the input alone.
+        "approximate", which it never chooses, is for very many rows of many columns.
+        It gives true heights, but may miss a closest pair, so heights may fall. It
+        takes "ward", "centroid", "single", and "average" under the cosine,
+        correlation or sqeuclidean metric.
+    n_probes : int, optional
+        For "approximate": the number of k-means buckets, from 1 to 32, in which a
+        cluster looks for its nearest. The default is 8. More take longer, and miss
+        fewer pairs.
     n_jobs : int, optional
         How many threads to use; by default, every allowed core. The result does
         not depend on it.
@@ -131,9 +141,11 @@ def linkage(
         weights = align_rows(weights, y, "weights")
     top = math.inf if max_height is None else as_max_height(max_height)
     settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
+    if n_probes is not None and algorithm != "approximate":
+        raise ValueError('n_probes applies only to algorithm="approximate".')
     if edges is None:
         try:
-            return build_tree(given, record, *settings)
+            return build_tree(given, record, *settings, n_probes)
         except NotDistances as error:
             if record.euclidean or not (record.reducible and is_cause(error, given)):
                 raise
@@ -182,6 +194,7 @@ def build_tree(
     n_jobs: int | None = None,
     progress: bool | None = None,
     max_height: float = math.inf,
+    n_probes: int | None = None,
 ) -> np.ndarray:
     """Do the work of `linkage`, where no pair is barred. `weights` go by position."""
     if algorithm != "auto":
@@ -201,12 +214,17 @@ def build_tree(
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
         problem = pose(given, method, weights, team)
+        if stops or n_probes is not None:
+            problem = problem._replace(max_height=max_height, n_probes=n_probes)
+        plan = make_plan(problem, algorithm, team)
+        if not is_tiny and progress is not False:
+            warn_if_long(problem, plan, team.size)
+        Z, exponent, route, _ = run(problem, plan, team)
+        del plan
+        sorts = method.spanning if route == "approximate" else method.reducible
         if stops:
-            problem = problem._replace(max_height=max_height)
-        Z, exponent, route, _ = run(problem, make_plan(problem, algorithm, team), team)
-        if stops:
-            stop(Z, problem, exponent, route, method.reducible, team)
-        assemble(Z, method.reducible, team)
+            stop(Z, problem, exponent, route, sorts, team)
+        assemble(Z, sorts, team)
         if exponent := exponent + problem.size_exponent:
             distances.unscale(Z[: np.count_nonzero(Z[:, 2] < np.inf), 2], exponent)
         if optimal_ordering:

@@ -14,7 +14,7 @@ from agglo.builders import contraction, estimates, indexes, matrix, recovery, sp
 from agglo.builders.coordinates import METRICS, Coordinates, embed
 from agglo.builders.problem import Problem
 
-ALGORITHMS = ("auto", "matrix", "tree", "lists")
+ALGORITHMS = ("auto", "matrix", "tree", "lists", "approximate")
 # Up to this many rows the matrix takes less time than looking for a better route.
 _FEW_ROWS = 500
 # Only the matrix follows SciPy's ties in Prim's and the generic algorithm. Up to this
@@ -26,6 +26,8 @@ _SCIPY_ROWS = 50_000
 _MOST_MATRIX_BYTES = 3 * 2**30
 # On sparse rows a matrix saves about half of the time, which is worth less memory.
 _MOST_SPARSE_BYTES = 2**29
+# The approximate search sums products of seven-bit numbers in 32 bits.
+_WIDEST_APPROXIMATED = 100_000
 
 
 class Plan(NamedTuple):
@@ -45,6 +47,8 @@ class Plan(NamedTuple):
     contracts: bool = False
     # Whether the pairs within max_height are tried first, ahead of the route.
     tries_close_pairs: bool = False
+    # The work that the route is expected to do, if that decided the choice.
+    expected: float = 0
 
 
 _ASKED = Plan("matrix", "it was asked for")
@@ -74,6 +78,10 @@ def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
     method, n = problem.method, problem.given.n
     if algorithm == "matrix":
         return _ASKED
+    if algorithm == "approximate":
+        if obstacle := obstacle_to_approximating(problem):
+            raise ValueError(f"algorithm={algorithm!r} cannot be used: {obstacle}.")
+        return Plan(algorithm, _ASKED.reason)
     if algorithm == "auto" and n <= _FEW_ROWS:
         return _FEW
     if sparse.is_given(problem):
@@ -126,6 +134,22 @@ def _obstacle(problem: Problem) -> str:
     return ""
 
 
+def obstacle_to_approximating(problem: Problem) -> str:
+    """Say why centroids or single rows do not give the method's heights, if so."""
+    method, points = problem.method, problem.points
+    if problem.given.are_distances or sparse.is_given(problem):
+        return "it needs a dense table with a row for each observation"
+    if not (method.spanning or method.uses_sizes):
+        return f"it takes ward, centroid, single or average linkage, not {method.name}"
+    if points is None or points.metric not in METRICS:
+        return _obstacle(problem)
+    if method.averages and points.metric == "euclidean":
+        return "average linkage needs the cosine, correlation or sqeuclidean metric"
+    if points.depth > _WIDEST_APPROXIMATED:
+        return f"it takes at most {_WIDEST_APPROXIMATED:,} columns"
+    return ""
+
+
 def _quickest(
     problem: Problem, coordinates: Coordinates, scipy_ties: bool, team: Team
 ) -> Plan:
@@ -154,4 +178,4 @@ def _quickest(
     listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
     reason = f"it is expected to do the least work ({listed})"
     tree = tree if route == "tree" else None
-    return Plan(route, reason, coordinates, scipy_ties, budget, tree)
+    return Plan(route, reason, coordinates, scipy_ties, budget, tree, expected=expected[route])

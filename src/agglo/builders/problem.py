@@ -34,6 +34,8 @@ class Problem(NamedTuple):
     edges: Edges | None = None
     # No merge above this height is wanted. It is in the units of the result.
     max_height: float = math.inf
+    # How many buckets an approximate search puts a cluster in; None for the default.
+    n_probes: int | None = None
 
 
 def pose(

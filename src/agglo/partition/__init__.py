@@ -1,5 +1,6 @@
 """Flat partitions: k-means, k-medians, the mixed method, and how good they are."""
 
+from agglo.partition.central_rows import medoids
 from agglo.partition.choosing import choose_k
 from agglo.partition.driver import TooFewRows
 from agglo.partition.elbows import Elbow, elbow
@@ -19,6 +20,7 @@ __all__ = [
     "group_means",
     "kmeans",
     "kmedians",
+    "medoids",
     "mixed",
     "nearest",
     "silhouette",

@@ -24,7 +24,7 @@ from agglo.tree.labellings import as_codes, find_missing
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 
 
-class _Clusters:
+class SortedRows:
     """Rows sorted by cluster: `order` lists them, and `codes` follows it."""
 
     def __init__(self, labels: ArrayLike, n: int) -> None:
@@ -39,23 +39,19 @@ class _Clusters:
         _, codes, self.sizes = np.unique(
             as_codes(values, "labels"), return_inverse=True, return_counts=True
         )
-        if len(self.sizes) < 2:
-            raise ValueError(
-                "A silhouette needs at least two clusters, but labels has one."
-            )
         self.order = np.argsort(codes, kind="stable")
         self.codes = codes[self.order]
         self.starts = np.append(0, np.cumsum(self.sizes))
 
 
-def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
+def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
     """Return, by position, the total distance within, and the least mean to another."""
     rows, metric = points.rows, points.metric
     if isinstance(rows, SparseRows):
         in_order = points._replace(rows=rows.take(clusters.order))
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)
     copies = rows.size * (2 if rows.dtype == bool else 16)
-    require_memory(copies, "The silhouette of these rows", "Use a sample.")
+    require_memory(copies, "Summing the distances of these rows", "Use a sample.")
     if metric not in _PRODUCT_METRICS or rows.shape[1] < _PRODUCT_COLUMNS:
         in_order = points._replace(rows=rows[clusters.order])
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)
@@ -66,8 +62,8 @@ def _by_kernels(points: Points, clusters: _Clusters, team: Team) -> np.ndarray:
     return widths.by_products(table, origin, squared, clusters, team)
 
 
-def _by_scipy(given: Observations, clusters: _Clusters, team: Team) -> np.ndarray:
-    """Do as `_by_kernels` does, for a metric that only SciPy has."""
+def totals_by_scipy(given: Observations, clusters: SortedRows, team: Team) -> np.ndarray:
+    """Do as `totals_by_kernels` does, for a metric that only SciPy has."""
     metric = ScipyMetric(given.values[clusters.order], given.metric, given.options)
     result = np.empty((2, given.n))
 
@@ -142,15 +138,17 @@ def silhouette(
     given = read_observations(y, metric, metric_options)
     if given.values.ndim == 2:
         labels = align_rows(labels, y, "labels")
-    clusters = _Clusters(labels, given.n)
+    clusters = SortedRows(labels, given.n)
+    if len(clusters.sizes) < 2:
+        raise ValueError("A silhouette needs at least two clusters, but labels has one.")
     with start_team("silhouette", n_jobs, progress) as team:
         if given.are_distances:
             source = distances.open_stored(given, team)
             own, other = widths.by_rows(source, clusters, team)
         elif points := distances.as_points(given, team):
-            own, other = _by_kernels(points, clusters, team)
+            own, other = totals_by_kernels(points, clusters, team)
         else:
-            own, other = _by_scipy(given, clusters, team)
+            own, other = totals_by_scipy(given, clusters, team)
     fellows = clusters.sizes[clusters.codes] - 1
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)

@@ -1,0 +1,154 @@
+"""The approximate route: true heights, between candidates from an inexact search."""
+
+import numpy as np
+
+from agglo._base.checks import as_count
+from agglo._base.limits import require_memory
+from agglo._base.points import Points
+from agglo._core.linkage.approximate import buckets as kernels
+from agglo._core.linkage.approximate import greedy
+from agglo._core.linkage.approximate.candidate_graph import CandidateGraph
+from agglo._core.linkage.approximate.subtrees import Subtrees, post_order
+from agglo._core.linkage.assemble import assemble
+from agglo._core.linkage.forests import join_parts
+from agglo._core.linkage.graph import spanning_forest
+from agglo._core.linkage.vector.equal_rows import first_copies
+from agglo._core.runtime.threads import Team
+from agglo.builders import buckets
+from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling
+
+_DEFAULT_PROBES = 8
+# The search is made again when the clusters have fallen to this share.
+_SHRINKING = 0.6
+# The last merges are exact: this share of them, but from so many to so many.
+_EXACT_SHARE, _FEWEST_EXACT, _MOST_EXACT = 0.03, 256, 2048
+# Scores from float32 centroids may be this much too high, relatively.
+_ROUNDING = 1e-4
+# The bytes for a row besides its centroid: its list, its buckets, the heap and so on.
+_BYTES_PER_ROW = 450
+
+
+def merge(problem: Problem, team: Team) -> np.ndarray:
+    """Return the merges in the order made. Any past `max_height` may be infinite."""
+    points, method = problem.points, problem.method
+    assert points is not None
+    n_probes = _DEFAULT_PROBES
+    if problem.n_probes is not None:
+        n_probes = as_count(problem.n_probes, "n_probes", 1, kernels.PROBES_LIMIT)
+    n, d = points.rows.shape
+    require_memory(
+        n * (_BYTES_PER_ROW + d * max(points.rows.itemsize, 4) // 2),
+        f"Approximate linkage on {n:,} rows of {d:,} columns",
+        "Use a sample, or fewer columns.",
+    )
+    first = first_copies(points.rows, team)
+    is_cosine = points.metric == "cosine"
+    graph = CandidateGraph(points.rows, method, is_cosine, problem.sizes, team)
+    if method.spanning:
+        merges = _span(graph, first, n_probes, team)
+    else:
+        _agglomerate(graph, first, problem, points, n_probes)
+        merges, made = graph.merges, graph.made
+        del graph
+        join_parts(merges, made, team)
+        assemble(Z := merges.copy(), False, team)
+        order = post_order(Z)[0]
+        walk = Subtrees(points.rows, method, is_cosine, problem.sizes, order, team)
+        walk.advance(len(order))
+        merges[:made, 2] = walk.scores[:made]
+    if points.metric == "euclidean":
+        np.sqrt(merges[:, 2], out=merges[:, 2])
+    return merges
+
+
+def _roots(graph: CandidateGraph) -> np.ndarray:
+    return np.flatnonzero(graph.parents == np.arange(len(graph.parents))).astype(
+        np.intc
+    )
+
+
+def _agglomerate(
+    graph: CandidateGraph,
+    first: np.ndarray | None,
+    problem: Problem,
+    points: Points,
+    n_probes: int,
+) -> None:
+    """Search and merge by turns, until so few are left that all can be compared."""
+    merger = greedy.Greedy(graph, problem.method.reducible)
+    if first is not None:
+        merger.join_copies(first)
+    highest = max(ceiling(problem, points.exponent), 0) * (1 + _ROUNDING)
+    highest *= highest if points.metric == "euclidean" else 1
+    slots, rng = _roots(graph), np.random.default_rng(0)
+    total = len(slots)
+    last = int(min(max(_EXACT_SHARE * total, _FEWEST_EXACT), _MOST_EXACT))
+    while (m := len(slots)) > last:
+        left = max(int(_SHRINKING * m), last)
+        share = (m**1.3 - left**1.3) / total**1.3  # a turn's time grows about so
+        merger.rescore(slots)
+        filled = buckets.search(graph, slots, n_probes, rng, 0.75 * share)
+        if merger.merge(slots, *filled, left, highest, False, 0.25 * share):
+            return
+        del filled
+        slots = _roots(graph)
+    merger.merge(slots, *buckets.one_bucket(graph, slots), 1, highest, True, 0)
+
+
+def _span(
+    graph: CandidateGraph, first: np.ndarray | None, n_probes: int, team: Team
+) -> np.ndarray:
+    """Return a spanning tree of the candidates' edges, with their scores.
+
+    A tight group lists only its own members. So a second search, between groups of
+    mutual neighbours, looks for the edges that leave them. Any parts that are then
+    still apart are joined through samples of their rows.
+    """
+    n, rng = len(graph.parents), np.random.default_rng(0)
+    scorer, slots = greedy.Greedy(graph, True), np.arange(n, dtype=np.intc)
+    tree, made = graph.merges, 0
+
+    def add_edges(searched: np.ndarray, share: float) -> np.ndarray:
+        nonlocal made
+        buckets.search(graph, searched, n_probes, rng, share)
+        others, scores = scorer.rescore(searched, True)
+        ends = tree[:made, :2].astype(np.intc)
+        low = np.append(ends[:, 0], np.repeat(searched, others.shape[1]))
+        high, lengths = np.append(ends[:, 1], others), np.append(tree[:made, 2], scores)
+        done = team.done
+        made = spanning_forest.merge(low, high, lengths, tree, team)
+        team.report(done)
+        return scores[:, -1].copy()
+
+    if first is not None:
+        copies, slots = slots[first != slots], slots[first == slots]
+        made = len(copies)
+        tree[:made, 0], tree[:made, 1], tree[:made, 2] = copies, first[copies], 0
+    reach = np.full(n, np.inf)
+    reach[slots] = add_edges(slots, 0.5)
+    a, b = tree[:made, :2].astype(np.intp).T
+    _label_parts(graph, tree[:made][tree[:made, 2] <= np.minimum(reach[a], reach[b])])
+    add_edges(slots, 0.5)
+    while made < n - 1:
+        count = _label_parts(graph, tree[:made])
+        shuffled = rng.permutation(slots)
+        shuffled = shuffled[np.argsort(graph.parents[shuffled], kind="stable")]
+        parts = graph.parents[shuffled]
+        ranks = np.arange(len(parts)) - np.searchsorted(parts, parts)
+        # Small parts leave their places to the larger ones.
+        places = max(buckets.ALL_PAIRS, count)
+        add_edges(np.sort(shuffled[np.argsort(ranks, kind="stable")[:places]]), 0)
+    return tree
+
+
+def _label_parts(graph: CandidateGraph, edges: np.ndarray) -> int:
+    """Make each row's parent the first row that `edges` connect it to. Count those."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n, ends = len(graph.parents), edges[:, :2].astype(np.intc)
+    links = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(n, n))
+    count, labels = connected_components(links, directed=False)
+    graph.parents[:] = np.unique(labels, return_index=True)[1][labels]
+    return count
