@@ -16,7 +16,9 @@ LABELS = RNG.permutation(np.repeat([7, -1, 300, 2, 5], [1, 2, 3, 40, 90]))
 def by_definition(X, labels, metric):
     D = squareform(pdist(X, metric))
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-    return [rows[D[np.ix_(rows, rows)].sum(axis=1).round(9).argmin()] for rows in groups]
+    return [
+        rows[D[np.ix_(rows, rows)].sum(axis=1).round(9).argmin()] for rows in groups
+    ]
 
 
 @pytest.mark.parametrize("d", [4, 70])

@@ -49,7 +49,9 @@ def search(
     kernel = buckets.Buckets(graph, magnify)
     if m <= ALL_PAIRS:
         filled = one_bucket(graph, slots)
-        kernel.compare(slots, filled.starts, np.intc([m]), origin[None], share)
+        kernel.compare(
+            slots, filled.starts, np.array([m], np.intc), origin[None], share
+        )
         return filled
 
     count = min(m // _FEWEST_AT_HOME, int(_BUCKETS_PER_ROOT * math.sqrt(m)))

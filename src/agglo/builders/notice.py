@@ -10,6 +10,8 @@ from agglo.builders.problem import Problem
 _LONG_MINUTES = 10
 # The plan's unit of work is about a nanosecond.
 _WORK_PER_MINUTE = 60e9
+# Finding the close pairs takes a product for each pair, and little else.
+_CLOSE_PAIRS_SHARE = 0.25
 
 
 def warn_if_long(problem: Problem, plan: Plan, threads: int) -> None:
@@ -19,6 +21,8 @@ def warn_if_long(problem: Problem, plan: Plan, threads: int) -> None:
         work = estimates.by_lists(plan.coordinates, method)
     elif plan.route == "matrix" and points and not work:
         work = estimates.by_matrix(method, problem.given.n, points.depth)
+    if plan.tries_close_pairs:
+        work *= _CLOSE_PAIRS_SHARE
     minutes = work / threads / _WORK_PER_MINUTE
     if minutes <= _LONG_MINUTES or not stderr_is_terminal():
         return

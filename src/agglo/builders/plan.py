@@ -178,4 +178,6 @@ def _quickest(
     listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
     reason = f"it is expected to do the least work ({listed})"
     tree = tree if route == "tree" else None
-    return Plan(route, reason, coordinates, scipy_ties, budget, tree, expected=expected[route])
+    return Plan(
+        route, reason, coordinates, scipy_ties, budget, tree, expected=expected[route]
+    )

@@ -35,16 +35,16 @@ def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
         return Outcome(*graph.merge(problem, problem.edges, team), plan.route)
     if plan.route == sparse.ROUTE:
         return Outcome(*sparse.merge(problem, team), plan.route)
-    stored = None
-    if plan.tries_close_pairs:
-        outcome, stored = _by_close_pairs(problem, plan, team)
-        if outcome:
-            return outcome
     if plan.route == "approximate" and problem.points:
         from agglo.builders import approximate
 
         merges = approximate.merge(problem, team)
         return Outcome(merges, problem.points.exponent, plan.route)
+    stored = None
+    if plan.tries_close_pairs:
+        outcome, stored = _by_close_pairs(problem, plan, team)
+        if outcome:
+            return outcome
     if plan.route == "matrix" or plan.coordinates is None:
         return _by_matrix(problem, plan, team, stored)
     points = plan.coordinates.points

@@ -4,9 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from agglo.tables.io import Table
+from agglo._base.checks import as_floats
+from agglo._base.forms import Form, form_of
+from agglo.tables.io import Table, Values
+from agglo.tables.io.settings import Habits
 
 _MAGIC = b"\x93NUMPY"
 
@@ -19,33 +23,56 @@ def is_array_file(path: str) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def read_array(args: Namespace) -> tuple[np.ndarray, Table]:
-    """Return the rows, and a table of their names: the lines of --names, or numbers."""
-    for flag in ("columns", "ignore", "transpose", "similarities", "symmetrize", "type"):
+def read_array(args: Namespace) -> tuple[Table, Values]:
+    """Return a table of the rows' numbers and any --names, and the rows themselves."""
+    for flag in ("columns", "ignore", "similarities", "symmetrize", "type"):
         if getattr(args, flag):
             raise ValueError(f"--{flag} does not apply to a .npy file.")
+    if args.metric == "precomputed":
+        raise ValueError("A .npy file is read as rows. Save distances as a CSV file.")
     try:
         rows = np.load(args.file, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise ValueError(f"The .npy file cannot be read as numbers: {error}") from None
-    if rows.ndim != 2 or rows.dtype.kind not in "biuf" or len(rows) < 2 or not rows.size:
+    if (
+        rows.ndim != 2
+        or rows.dtype.kind not in "biuf"
+        or len(rows) < 2
+        or not rows.size
+    ):
         raise ValueError(
             "A .npy file must hold a table of numbers with at least two rows, but this "
             f"has shape {rows.shape} and type {rows.dtype}."
         )
+    is_doubtful = args.metric is None and len(rows) == rows.shape[1] > 2
+    if is_doubtful and form_of(as_floats(rows, "The file")) is Form.DISTANCES:
+        raise ValueError(
+            "The file looks like a matrix of distances, but a .npy file is read as "
+            "rows. Save distances as a CSV file, or pass --metric euclidean."
+        )
     numbers = np.arange(len(rows)) + 1
     names = [f"row {number}" for number in numbers.tolist()]
+    cells = {"row": pa.chunked_array([pa.array(numbers).cast(pa.string())])}
     if args.names and len(names := _read_lines(args.names, args.encoding)) != len(rows):
         raise ValueError(
             f"--names needs a line for each of the {len(rows):,} rows, but "
             f"{args.names} has {len(names):,}."
         )
-    cells = {"name": pa.chunked_array([pa.array(names, pa.large_string())])}
-    return rows, Table(["name"], ["name"], cells, {}, numbers, None, [])
+    if args.names:
+        cells["name"] = pa.chunked_array([pa.array(names, pa.string())])
+    if rows.dtype.kind != "f" or not rows.dtype.isnative:
+        rows = as_floats(rows, "The file")
+    frame = pd.DataFrame(
+        rows, names, np.arange(1, rows.shape[1] + 1).astype(str), copy=False
+    )
+    table = Table(list(cells), list(cells), cells, {}, numbers, None, [])
+    return table, Values(frame, [], Habits(), {"row"})
 
 
 def _read_lines(path: str, encoding: str | None) -> list[str]:
     try:
-        return Path(path).read_text(encoding or "utf-8-sig").removesuffix("\n").split("\n")
+        return (
+            Path(path).read_text(encoding or "utf-8-sig").removesuffix("\n").split("\n")
+        )
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"{path} cannot be read: {error}. Pass --encoding.") from None

@@ -36,8 +36,10 @@ def split_vectors(table: Table, names: list[str]) -> dict[str, pd.DataFrame]:
                 f"{table.rows[row]}, but its first has {size}. Make them alike, or "
                 f"pass {option('--ignore', name)}."
             )
-        rows = np.full((len(lengths), size), np.nan)
-        numbers = pc.list_flatten(lists).cast(pa.float64(), safe=False).to_numpy()
+        is_narrow = lists.type.value_type in (pa.float16(), pa.float32())
+        kind = pa.float32() if is_narrow else pa.float64()
+        numbers = pc.list_flatten(lists).cast(kind, safe=False).to_numpy()
+        rows = np.full((len(lengths), size), np.nan, numbers.dtype)
         rows[is_filled] = numbers.reshape(is_filled.sum(), size)
         if np.isinf(rows).any():
             row = table.rows[np.isinf(rows).any(axis=1).argmax()]

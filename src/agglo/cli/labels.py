@@ -1,8 +1,9 @@
-"""Write a table back with one more column, in the format that the file's name says."""
+"""Write a table back with any more columns, in the format that the file's name says."""
 
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from agglo.tables.io import Table, Values, writing
 # A file of such a name must not turn out to hold CSV.
 _UNWRITTEN = (
     *(".xls", ".xlsb", ".xlsm", ".ods", ".feather", ".arrow", ".json", ".pdf"),
-    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".npy"),
 )
 
 
@@ -40,18 +41,37 @@ def write_labels(
     target: str,
 ) -> list[str]:
     """Write the rows and their labels, of which -1 is none; return notes on it."""
-    heading, suffix = free_name(table, name), Path(target).suffix.lower()
-    header, last = [*table.header, heading], pa.array(labels, mask=labels < 0)
-    notes = []
+    heading = free_name(table, name)
+    added = {heading: pa.array(labels, mask=labels < 0)}
+    notes = write_rows(file, table, values, target, added)
     if heading != name:
-        notes.append(f"The file has a {name} column, so the new one is {heading}.")
+        notes.insert(0, f"The file has a {name} column, so the new one is {heading}.")
+    return notes
+
+
+def write_rows(
+    file: BinaryIO,
+    table: Table,
+    values: Values,
+    target: str,
+    added: dict[str, pa.Array],
+    chosen: np.ndarray | None = None,
+) -> list[str]:
+    """Write all rows or those `chosen`, with the `added` columns; return notes."""
+
+    def finish(columns: Iterable[Any]) -> list[Any]:
+        taken = (each if chosen is None else each.take(chosen) for each in columns)
+        return [*taken, *added.values()]
+
+    header, suffix = [*table.header, *added], Path(target).suffix.lower()
+    notes: list[str] = []
     decimal = values.habits.decimal
     if suffix in (".xlsx", ".parquet"):
         columns = [writing.typed_column(table, each, decimal) for each in table.names]
         if suffix == ".xlsx":
-            writing.write_workbook(file, header, [*columns, last])
+            writing.write_workbook(file, header, finish(columns))
         else:
-            writing.write_parquet(file, [*table.names, heading], [*columns, last])
+            writing.write_parquet(file, [*table.names, *added], finish(columns))
         return notes
 
     # A spreadsheet that writes decimal commas expects semicolons between fields.
@@ -61,7 +81,7 @@ def write_labels(
     defused = writing.write_text(
         file,
         header,
-        [*table.cells.values(), last],
+        finish(table.cells.values()),
         {i for i, each in enumerate(table.names) if each in values.numeric},
         "\t" if suffix == ".tsv" else separator,
         encoding,

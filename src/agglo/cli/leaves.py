@@ -12,6 +12,7 @@ from agglo._base.limits import require_memory
 from agglo._base.metrics import metric_name
 from agglo._base.points import undefined_rows
 from agglo._base.wording import count_of, list_names
+from agglo.cli.arrays import is_array_file, read_array
 from agglo.cli.distances import (
     Matrix,
     find_matrix,
@@ -86,6 +87,11 @@ class Leaves:
 
 def read_leaves(args: Namespace) -> Leaves:
     """Read distances if the options say so, or if the file plainly holds them."""
+    if is_array_file(args.file):
+        table, values = read_array(args)
+        if args.metric != "gower":  # an array's columns are of one kind
+            args.scale = args.scale or "none"
+        return _from_rows(args, table, values.frame, values)
     settings = settings_of(args)
     grid = read_grid(args.file, settings, rewrite_text)
     layouts = Layouts(grid, settings, may_join=not args.type)
@@ -144,7 +150,13 @@ def _read_rows(args: Namespace, table: Table, settings: Settings) -> Leaves:
     if len(table.rows) < 2:
         raise ValueError("A tree needs two rows, but the file has one.")
     metric = metric_name(args.metric or "euclidean")
-    frame, values = _read_columns(args, table, settings, metric)
+    return _from_rows(args, table, *_read_columns(args, table, settings, metric))
+
+
+def _from_rows(
+    args: Namespace, table: Table, frame: pd.DataFrame, values: Values
+) -> Leaves:
+    metric = metric_name(args.metric or "euclidean")
     if args.transpose:
         frame = pd.DataFrame(_as_numbers(frame).T, frame.columns, frame.index)
     if len(frame) < 2:
@@ -281,13 +293,19 @@ def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
     return "row " + pd.Index(table.rows).astype(str)
 
 
+def _are_floats(frame: pd.DataFrame) -> bool:
+    return all(isinstance(t, np.dtype) and t.kind == "f" for t in set(frame.dtypes))
+
+
 def _as_numbers(frame: pd.DataFrame) -> np.ndarray:
-    if (frame.dtypes == np.float64).all():
-        return np.array(frame, order="C")
+    if _are_floats(frame):
+        return np.array(frame, np.float64, order="C")
     return np.column_stack([read_column(*item).numbers() for item in frame.items()])
 
 
 def _scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
+    if scale == "none" and _are_floats(frame):  # embeddings are too large to copy
+        return frame
     rows = _as_numbers(frame)
     if scale != "none":
         # A power of two keeps the digits, and the squares within range.

@@ -23,6 +23,7 @@ Each command has its own help, as in: agglo segment --help""",
   agglo tree survey.xlsx --metric gower --linkage Z.csv
   agglo tree counts.tsv.gz --transpose --metric correlation
   agglo tree identities.csv --similarities --dendrogram tree.png
+  agglo tree vectors.npy --algorithm approximate -k 30 --topics topics.png
   agglo tree distances.csv --method complete --newick -""",
 }
 _METHODS = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
@@ -132,7 +133,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
 
 def _tree(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("file", metavar="FILE", help=_FILE)
+    add("file", metavar="FILE", help=_FILE.replace(" or Parquet", ", Parquet or .npy"))
     add(
         "--method",
         choices=_METHODS,
@@ -157,7 +158,18 @@ def _tree(command: argparse.ArgumentParser) -> None:
         choices=("skip", "mean"),
         help="leave out rows with missing values, or fill them",
     )
-    add("--names", metavar="COLUMN", help="the column that names the rows")
+    add(
+        "--algorithm",
+        choices=("auto", "matrix", "tree", "lists", "approximate"),
+        default="auto",
+        metavar="NAME",
+        help="auto (default), matrix, tree or lists; approximate for very many vectors",
+    )
+    add(
+        "--names",
+        metavar="COLUMN",
+        help="the column that names the rows; for .npy, a text file of their names",
+    )
     _columns(command)
     for flag, text in (
         ("--transpose", "cluster the columns, as when each holds a sample"),
@@ -177,8 +189,14 @@ def _tree(command: argparse.ArgumentParser) -> None:
     add("--height", type=float, metavar="H", help="cut at this height instead")
     add = command.add_argument_group("outputs (- is standard output)").add_argument
     add("--labels", metavar="CSV", help="the rows, with a cluster column")
+    add("--medoids", metavar="CSV", help="each cluster's most central row")
     add("--dendrogram", metavar="IMAGE", help="the tree, as .png, .svg or .pdf")
     add("--heatmap", metavar="IMAGE", help="the table in the tree's order, likewise")
+    add(
+        "--topics",
+        metavar="IMAGE",
+        help="a tree of the clusters, named by their medoids",
+    )
     add("--newick", metavar="FILE", help="the tree in Newick format")
     add("--linkage", metavar="FILE", help="SciPy's matrix Z, as .csv or .npy")
 

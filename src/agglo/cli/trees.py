@@ -10,12 +10,14 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from agglo import plot
+from agglo._base.checks import as_floats
 from agglo._base.observations import Observations, read_observations
-from agglo._base.wording import count_of
+from agglo._base.wording import count_of, one_line
+from agglo._base.work import start_team
 from agglo.builders.agglomerative import build_tree
-from agglo.builders.methods import find_method
+from agglo.builders.methods import Method, find_method
 from agglo.builders.stopping import as_max_height
-from agglo.cli.labels import check_format, write_labels
+from agglo.cli.labels import check_format, write_labels, write_rows
 from agglo.cli.leaves import Leaves, read_leaves
 from agglo.cli.outputs import (
     announce,
@@ -25,18 +27,21 @@ from agglo.cli.outputs import (
     print_wrapped,
     summary_stream,
 )
+from agglo.partition.central_rows import find_medoids
 from agglo.tree import cut, suggest_k, to_newick
+from agglo.tree.labellings import leaders
 
-_OUTPUTS = ("labels", "dendrogram", "heatmap", "newick", "linkage")
+_OUTPUTS = ("labels", "medoids", "dendrogram", "heatmap", "topics", "newick", "linkage")
 _IMAGES = (".png", ".svg", ".pdf")
 _MOST_LISTED, _MOST_MEMBERS = 30, 8
 _DOTS_PER_INCH = 150
+_MOST_TOPICS, _LONGEST_TITLE = 150, 70
 
 
 def run_tree(args: Namespace) -> None:
     outputs = {kind: getattr(args, kind) for kind in _OUTPUTS if getattr(args, kind)}
     targets = list(outputs.values())
-    for kind in outputs.keys() & {"dendrogram", "heatmap"}:
+    for kind in outputs.keys() & {"dendrogram", "heatmap", "topics"}:
         if Path(outputs[kind]).suffix.lower() not in _IMAGES:
             raise ValueError(f"--{kind} needs a name that ends in .png, .svg or .pdf.")
     top = math.inf if args.max_height is None else as_max_height(args.max_height)
@@ -45,7 +50,8 @@ def run_tree(args: Namespace) -> None:
     if args.height is None and args.k is None and top < math.inf:
         args.height = top
     check_format(args.labels or "-")
-    check_targets(targets, [args.file], args.force)
+    check_format(args.medoids or "-")
+    check_targets(targets, [args.file, args.names or args.file], args.force)
 
     announce(args, "Reading")
     leaves = read_leaves(args)
@@ -54,13 +60,23 @@ def run_tree(args: Namespace) -> None:
 
     announce(args, f"Joining {count_of(len(leaves.frame), 'row')}")
     method = args.method or ("ward" if leaves.metric == "euclidean" else "average")
-    Z = _link(leaves, method, args.progress or None, top)
+    record = find_method(method, {})
+    given = _observe(leaves, record)
+    Z = _link(leaves, given, record, args, top)
     if args.k is not None and args.k < (trees := 1 + np.isinf(Z[:, 2]).sum()):
         raise ValueError(
             f"--max-height {top:g} leaves {trees:,} clusters, so -k cannot be "
             f"{args.k}. Raise one of them, or leave -k out."
         )
     clusters, how = _cut(Z, args.k, args.height)
+    k = int(clusters.max()) + 1
+    if args.topics and not 2 <= k <= _MOST_TOPICS:
+        raise ValueError(
+            f"--topics draws 2 to {_MOST_TOPICS} clusters, not {k:,}. Pass -k."
+        )
+    if args.medoids or args.topics:
+        with start_team("medoids", None, args.progress or None) as team:
+            central = find_medoids(given, clusters, team)
 
     announce(args, "Writing")
     # No file takes its place until all are complete.
@@ -72,40 +88,55 @@ def run_tree(args: Namespace) -> None:
                 labels[leaves.kept] = clusters
                 rows = table, leaves.values, "cluster", labels
                 notes += write_labels(file, *rows, target)
+            elif kind == "medoids":
+                chosen = np.flatnonzero(leaves.kept)[central]
+                notes += write_rows(file, table, leaves.values, target, {}, chosen)
             elif kind == "newick":
                 file.write(f"{to_newick(Z, leaves.frame.index)}\n".encode())
             elif kind == "linkage":
                 _write_linkage(file, Z, target)
             else:
-                figure = _draw(kind, Z, leaves, int(clusters.max()) + 1, args.height)
+                if kind == "topics":
+                    figure = _draw_topics(Z, clusters, leaves.frame.index[central])
+                else:
+                    figure = _draw(kind, Z, leaves, k, args.height)
                 image = Path(target).suffix[1:].lower()
                 figure.savefig(file, format=image, dpi=_DOTS_PER_INCH)
 
     stream = summary_stream(targets)
     size = count_of(len(clusters), "row")
+    method = f"approximate {method}" if args.algorithm == "approximate" else method
     opening = f"A tree of {size}: {method} linkage, with {leaves.describe()}."
     print_wrapped([opening, how, "", *_list_clusters(clusters, leaves)], stream)
     print_ending(notes, targets, stream)
     if not targets:
-        print(
-            f"\nTo save the results, pass --{', --'.join(_OUTPUTS[:-1])} or --linkage."
+        flags = f"--{', --'.join(_OUTPUTS[:-1])} or --linkage"
+        print_wrapped(["", f"To save the results, pass {flags}."], stream)
+
+
+def _observe(leaves: Leaves, method: Method) -> Observations:
+    if leaves.metric != "gower":
+        # Whether these are rows or distances is settled by now.
+        values = as_floats(np.asarray(leaves.frame), "The file")
+        return Observations(values, len(values), leaves.metric, {}, "The file")
+    if method.euclidean:
+        raise ValueError(
+            f"--method {method.name} needs Euclidean distances, not Gower's."
         )
+    return read_observations(leaves.gower(), None, {})
 
 
 def _link(
-    leaves: Leaves, method: str, progress: bool | None, max_height: float
+    leaves: Leaves, given: Observations, method: Method, args: Namespace, top: float
 ) -> np.ndarray:
-    record = find_method(method, {})
-    if leaves.metric != "gower":
-        # Whether these are rows or distances is settled by now.
-        values = np.ascontiguousarray(leaves.frame)
-        given = Observations(values, len(values), leaves.metric, {})
-    elif record.euclidean:
-        raise ValueError(f"--method {method} needs Euclidean distances, not Gower's.")
-    else:
-        given = read_observations(leaves.gower(), None, {})
     try:
-        return build_tree(given, record, progress=progress, max_height=max_height)
+        return build_tree(
+            given,
+            method,
+            algorithm=args.algorithm,
+            progress=args.progress or None,
+            max_height=top,
+        )
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
         rows = leaves.table.rows[leaves.kept]
@@ -164,3 +195,33 @@ def _draw(
         figure = plot.heatmap(leaves.frame, row_linkage=Z, k=k, scale=scale).figure
     pyplot.close(figure.figure)  # it can still be saved
     return figure
+
+
+def _draw_topics(Z: np.ndarray, clusters: np.ndarray, names: Any) -> Any:
+    """Draw the tree above the cut, with the name of each cluster's medoid."""
+    import matplotlib
+    from matplotlib import pyplot
+
+    matplotlib.use("agg")
+    k, sizes = len(names), np.bincount(clusters)
+    # Inversions can put merges under the cut after some above it, so renumber.
+    nodes, numbers = leaders(Z, clusters)
+    renumbered = dict(zip(nodes.tolist(), numbers.tolist(), strict=True))
+    counts, top = [1] * k, []
+    for node, (a, b) in enumerate(Z[:, :2].astype(int).tolist(), len(Z) + 1):
+        if a in renumbered:
+            left, right = renumbered[a], renumbered[b]
+            renumbered[node] = len(counts)
+            counts.append(counts[left] + counts[right])
+            top.append((left, right, Z[node - len(Z) - 1, 2], counts[-1]))
+    titles = [
+        f"{number}: {_shorten(one_line(name))} ({size:,})"
+        for number, (name, size) in enumerate(zip(names, sizes, strict=True))
+    ]
+    figure = plot.tree(top, labels=titles, orientation="left").figure
+    pyplot.close(figure.figure)
+    return figure
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= _LONGEST_TITLE else f"{name[: _LONGEST_TITLE - 1]}…"

@@ -62,7 +62,9 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
     return widths.by_products(table, origin, squared, clusters, team)
 
 
-def totals_by_scipy(given: Observations, clusters: SortedRows, team: Team) -> np.ndarray:
+def totals_by_scipy(
+    given: Observations, clusters: SortedRows, team: Team
+) -> np.ndarray:
     """Do as `totals_by_kernels` does, for a metric that only SciPy has."""
     metric = ScipyMetric(given.values[clusters.order], given.metric, given.options)
     result = np.empty((2, given.n))
@@ -140,7 +142,9 @@ def silhouette(
         labels = align_rows(labels, y, "labels")
     clusters = SortedRows(labels, given.n)
     if len(clusters.sizes) < 2:
-        raise ValueError("A silhouette needs at least two clusters, but labels has one.")
+        raise ValueError(
+            "A silhouette needs at least two clusters, but labels has one."
+        )
     with start_team("silhouette", n_jobs, progress) as team:
         if given.are_distances:
             source = distances.open_stored(given, team)
