@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from agglo._base.checks import as_floats
 from agglo._base.forms import Range, check_distances
 from agglo._base.limits import require_memory
 from agglo._base.metrics import metric_name
@@ -98,7 +99,8 @@ def pack(points: Points, team: Team) -> from_rows.FromRows | from_sparse.FromSpa
     """Copy rows into the layout from which the kernels compute their distances."""
     if isinstance(points.rows, SparseRows):
         return pack_sparse(points, team)
-    return from_rows.FromRows(points.rows, points.code, team, None, points.weights)
+    rows = np.asarray(points.rows)
+    return from_rows.FromRows(rows, points.code, team, None, points.weights)
 
 
 def open_points(points: Points, team: Team, store: bool = False) -> Source:
@@ -117,8 +119,11 @@ def as_points(given: Observations, team: Team) -> Points | None:
     """Check rows, and make them ready if their metric is a fast one."""
     if isinstance(given.values, SparseRows):
         return prepare_sparse_rows(given.values, str(given.metric), given.name)
+    rows = given.values
+    if rows.itemsize == 2:
+        rows = as_floats(rows, given.name)
     return prepare_rows(
-        given.values, given.metric, given.options, team, given.name, given.columns
+        rows, given.metric, given.options, team, given.name, given.columns
     )
 
 

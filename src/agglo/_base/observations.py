@@ -13,11 +13,13 @@ from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of, form_of_sparse
 from agglo._base.metrics import MATRIX_BIT_METRICS, Metric, check_options, metric_name
 from agglo._base.points import as_floats_or_bits
+from agglo._base.row_view import is_large
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options, align_square
 from agglo.tables.frames import column_names
 
+_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _ROWS_OR_DISTANCES = (
     'If it holds distances, pass metric="precomputed". If it holds rows of '
     'observations, pass metric="euclidean".'
@@ -64,11 +66,13 @@ def read_observations(
     options: dict[str, Any],
     name: str = "y",
     as_scipy: bool = False,
+    keeps_halves: bool = False,
 ) -> Observations:
     """Decide whether `y` is rows or distances, and check its shape and the options.
 
     A `metric` of None is the Euclidean one, unless `y` is plainly a square matrix of
-    distances, which is refused. With `as_scipy` that only draws a warning.
+    distances, which is refused. With `as_scipy` that only draws a warning. With
+    `keeps_halves`, a table that `points_in_place` can read stays float16.
     """
     if metric is None:
         kind: Metric = "euclidean"
@@ -80,6 +84,8 @@ def read_observations(
         y = y if options else align_square(y)
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
+    elif keeps_halves and _are_halves(y) and kind in _OF_HALVES and not options:
+        values = np.asarray(y)
     else:
         values = as_floats(y, name)
     if values.ndim == 1:
@@ -109,6 +115,14 @@ def read_observations(
     if columns is not None and not callable(kind):
         options = align_options(options, y)
     return Observations(values, n, kind, options, name, columns)
+
+
+def _are_halves(y: Any) -> bool:
+    """Say whether this is a large float16 table that is plainly one of rows."""
+    if type(y) not in (np.ndarray, np.memmap) or y.itemsize != 2:
+        return False
+    is_ready = y.dtype == np.float16 and y.flags.c_contiguous and y.flags.aligned
+    return is_ready and is_large(y) and len(y) != y.shape[1]
 
 
 def _read_sparse(

@@ -19,7 +19,6 @@ plain = [
   'linkage/mst/boruvka',
   'linkage/sparse/mean_distances',
   'linkage/vector/centroids', 'linkage/vector/duplicates', 'linkage/vector/index',
-  'linkage/vector/cluster_matrix',
   'linkage/vector/equal_rows', 'linkage/vector/inexact_space',
   'linkage/vector/scipy_ties', 'linkage/vector/work',
  
@@ -43,7 +42,7 @@ tuned = [
   'linkage/sparse/sparse_space',
   'linkage/close/close_pairs',
   'linkage/approximate/buckets', 'linkage/approximate/greedy',
-  'linkage/vector/members',
+  'linkage/vector/cluster_matrix', 'linkage/vector/members',
   'linkage/vector/kdtree/kd_tree',
   'linkage/vector/knn/int16_bounds',
   'scores/silhouette',

@@ -136,7 +136,8 @@ def linkage(
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, metric_options, connectivity)
     else:
-        given, edges = read_observations(y, metric, metric_options), None
+        given = read_observations(y, metric, metric_options, "y", False, True)
+        edges = None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
     top = math.inf if max_height is None else as_max_height(max_height)
@@ -173,7 +174,8 @@ def link_as_scipy(
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, metric_options, connectivity, name, True)
     else:
-        given, edges = read_observations(y, metric, metric_options, name, True), None
+        given = read_observations(y, metric, metric_options, name, True, True)
+        edges = None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
     if edges is None:
@@ -213,7 +215,7 @@ def build_tree(
         return _build_tiny(given, method)
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
-        problem = pose(given, method, weights, team)
+        problem = pose(given, method, weights, team, not is_tiny)
         if stops or n_probes is not None:
             problem = problem._replace(max_height=max_height, n_probes=n_probes)
         plan = make_plan(problem, algorithm, team)

@@ -1,10 +1,11 @@
 """Observations as distinct points in Euclidean space, for routes without a matrix."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agglo._base.points import Points, unit_rows
+from agglo._base.row_view import RowView, as_view, is_large
 from agglo._core.linkage.assemble import rename
 from agglo._core.linkage.vector.equal_rows import first_copies
 from agglo._core.linkage.vector.kdtree import kd_tree
@@ -21,8 +22,9 @@ class Coordinates(NamedTuple):
 
     # The observations' rows, from which SciPy computes its distances.
     points: Points
-    # A row for each point, and the observation that it was taken from.
-    rows: np.ndarray
+    # A row for each point, and the observation that it was taken from. The rows of
+    # a large table are a `RowView`, unless they are the table itself.
+    rows: Any
     observations: np.ndarray
     # For each observation, the first one at the same point; None if all differ.
     first: np.ndarray | None
@@ -45,9 +47,9 @@ class Coordinates(NamedTuple):
         return not (method.spanning or method.euclidean)
 
     def take(self, order: np.ndarray) -> "Coordinates":
-        """Return the same points in another order."""
+        """Return a copy of the points, in another order."""
         return self._replace(
-            rows=self.rows.take(order, axis=0),
+            rows=np.asarray(self.rows.take(order, axis=0)),
             observations=self.observations[order],
             sizes=None if self.sizes is None else self.sizes[order],
         )
@@ -83,10 +85,14 @@ def embed(
     points, sizes = problem.points, problem.sizes
     assert points is not None
     is_cosine = points.metric == "cosine"
-    if is_cosine:  # half the squared distance between unit vectors
-        rows = unit_rows(points.rows, shrinking=2)
-    else:
-        rows = _without_constant_columns(points.rows)
+    rows: Any = points.rows
+    # A cosine distance is half the squared distance between unit vectors.
+    if is_cosine and is_large(rows):
+        rows = as_view(rows).with_squared_length(0.5)
+    elif is_cosine:
+        rows = unit_rows(rows, shrinking=2)
+    elif not isinstance(rows, RowView):
+        rows = _without_constant_columns(rows)
     # Rows of one direction may differ in how SciPy rounds their distances.
     first = first_copies(points.rows if is_cosine and scipy_ties else rows, team)
     observations = np.arange(len(rows), dtype=np.intc)
@@ -94,7 +100,7 @@ def embed(
         if apart is not None:
             first = np.where(apart, observations, first)
         observations = np.flatnonzero(first == observations).astype(np.intc)
-        rows = rows.take(observations, axis=0)
+        rows = (as_view(rows) if is_large(rows) else rows).take(observations, axis=0)
         # In SciPy's order, `Duplicates` lets such a cluster grow as its copies merge.
         if not (scipy_ties and problem.method.grows_with_size):
             sizes = np.bincount(first, sizes)[observations].astype(np.float64)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agglo._base.limits import require_memory
+from agglo._base.row_view import is_large
 from agglo._core.linkage.vector import members
 from agglo._core.linkage.vector.centroids import Clusters
 from agglo._core.linkage.vector.index import Index
@@ -14,6 +15,7 @@ from agglo._core.linkage.vector.knn import int16_bounds
 from agglo._core.linkage.vector.knn.candidate_lists import CandidateLists
 from agglo._core.linkage.vector.work import Work
 from agglo._core.runtime.threads import Team
+from agglo.builders import estimates
 from agglo.builders.coordinates import Coordinates
 from agglo.builders.methods import Method
 
@@ -44,6 +46,21 @@ def build_kd_tree(
     return kd_tree.KdTree(clusters)
 
 
+def may_prune(
+    coordinates: Coordinates, method: Method, work: float, team: Team
+) -> bool:
+    """Say whether a k-d tree might take less than this work.
+
+    A tree copies its rows, so a large table is tried on an eighth of them first. A
+    search among all would take no less.
+    """
+    if not is_large(coordinates.rows):
+        return True
+    sample = coordinates.take(np.arange(0, len(coordinates.rows), 8))
+    search = build_kd_tree(sample, method, team).probe(24)
+    return estimates.by_tree(coordinates, method, search) < work
+
+
 def index_by_tree(
     coordinates: Coordinates,
     method: Method,
@@ -66,7 +83,7 @@ def index_by_lists(
     rows, d = coordinates.rows, coordinates.rows.shape[1]
     # The dearer a new list is, the longer one should last. A spanning tree's
     # components soon take in their neighbours, however many are listed.
-    length = min(10 + d // 12, 16 if method.spanning else 64)
+    length = min(10 + d // 16, 16 if method.spanning else 64)
     _require_room(coordinates, method, 2 * d + 32 * length)
     clusters = _make_clusters(coordinates, method, work, team)
     bounds = int16_bounds.Int16Bounds(clusters, *find_frame(rows))

@@ -169,7 +169,9 @@ def _quickest(
         budget = math.inf
     tree = None
     # A probe must not cost much, since the tree may well lose.
-    if d <= kd_tree.WIDEST and 8 * estimates.building(m, d) < min(expected.values()):
+    least = min(expected.values())
+    is_cheap = d <= kd_tree.WIDEST and 8 * estimates.building(m, d) < least
+    if is_cheap and indexes.may_prune(coordinates, method, least, team):
         tree = indexes.build_kd_tree(coordinates, method, team)
         # Enough searches for a fair mean, yet under 1% of a run's.
         search = tree.probe(min(max(m // 150, 24), 400))

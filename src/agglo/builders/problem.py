@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base import distances
 from agglo._base.checks import as_weights
+from agglo._base.in_place import points_in_place
 from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points
@@ -39,13 +40,21 @@ class Problem(NamedTuple):
 
 
 def pose(
-    given: Observations, method: Method, weights: ArrayLike | None, team: Team
+    given: Observations,
+    method: Method,
+    weights: ArrayLike | None,
+    team: Team,
+    in_place: bool = False,
 ) -> Problem:
-    """Check rows and weights. Distances are checked by the route that reads them."""
+    """Check rows and weights. Distances are checked by the route that reads them.
+
+    With `in_place`, the rows of the points may be a `RowView`.
+    """
     points = None
     if not given.are_distances:
         _check_rows(given, method)
-        points = distances.as_points(given, team)
+        points = points_in_place(given, team) if in_place else None
+        points = points or distances.as_points(given, team)
     if weights is None:
         return Problem(given, method, points)
     return Problem(given, method, points, *_scale_weights(weights, given.n, method))

@@ -9,8 +9,7 @@ from agglo._core.distance.source import Source
 from agglo._core.linkage import generic
 from agglo._core.linkage.mst import boruvka
 from agglo._core.linkage.nn_chain import Chain
-from agglo._core.linkage.vector import members
-from agglo._core.linkage.vector.cluster_matrix import ClusterMatrix
+from agglo._core.linkage.vector import cluster_matrix, members
 from agglo._core.linkage.vector.duplicates import Duplicates
 from agglo._core.linkage.vector.scipy_ties import ScipyTies
 from agglo._core.linkage.vector.tie_replay import TieReplay
@@ -53,7 +52,9 @@ def merge(
         chain, last = Chain(merges, True, top), _count_last(indexed, problem, plan)
         chain.advance(VectorSpace(indexed.search), len(merges) + 1 - last)
         if not chain.is_done:
-            chain.advance(ClusterMatrix(indexed.clusters, method, False), last)
+            chain.advance(
+                cluster_matrix.ClusterMatrix(indexed.clusters, method, False), last
+            )
     merges = coordinates.of_observations(merges, team)
     if method.spanning and coordinates.error:
         replay = _replay(coordinates._replace(first=None), problem, work, team)
@@ -77,10 +78,12 @@ def _count_last(indexed: Indexed, problem: Problem, plan: Plan) -> int:
         plan.route == "tree" and d <= members.EXACT_COLUMNS
     ):
         return 1
-    # As many as fit in 256 MB, or in twice the size of the rows.
-    last = max(min(math.isqrt(max(2**26, 4 * m * d)), m // 2), 1)
+    # As many as fit in 256 MB, or in twice the size of the rows. On wide rows, a merge
+    # from the members is so dear that 1 GB pays.
+    entries = max(2**26, 4 * m * d, min(14 * m * d, 2**28))
+    last = max(min(math.isqrt(entries), m // 2), 1)
     require_memory(
-        7 * last**2 + m * (2100 + 8 * d),  # the matrix, a band of distances, the rows
+        7 * last**2 + 100 * m,  # the matrix, with its lazy rows
         f"{problem.method.name.capitalize()} linkage on {m:,} rows of {d:,} columns",
         "Use a sample, or Ward's method.",
     )
@@ -116,7 +119,9 @@ def _merge_as_scipy(
         chain.advance(ties, space.live - last)
     inexact = 0 if space.is_exact else n - rows.live if can_be_exact else n
     if last > 1:
-        rows.switch_to(ClusterMatrix(indexed.clusters, method, can_be_exact))
+        rows.switch_to(
+            cluster_matrix.ClusterMatrix(indexed.clusters, method, can_be_exact)
+        )
         ties = ScipyTies(rows, replay, _NEAR_TIE, 2 * error)
     chain.advance(ties, n)
     if inexact:

@@ -41,7 +41,7 @@ cdef class CandidateGraph:
         open_rows(&graph.rows, rows)
         open_rows(&graph.means, self.means)
         graph.d, graph.parent = d, <int*>start_of(self.parents)
-        graph.row_bytes, graph.itemsize = start_of(rows), rows.itemsize
+        graph.row_bytes, graph.itemsize = <char*>graph.rows.values, rows.itemsize
         graph.mean_bytes = start_of(self.means)
         graph.mean_itemsize = self.means.itemsize
         graph.is_ward, graph.has_variance = method.grows_with_size, method.averages

@@ -2,7 +2,7 @@
 
 from libc.math cimport sqrt
 
-from agglo._core.distance.rows cimport Rows, cell
+from agglo._core.distance.rows cimport Rows, read_values
 from agglo._core.runtime.simd cimport LANES, doubles, load, spread, store
 
 cdef enum:
@@ -12,10 +12,10 @@ cdef enum:
 cdef inline void read_position(
     const Rows* rows, Py_ssize_t i, double factor, double* out
 ) noexcept nogil:
-    cdef Rows table = rows[0]  # a copy lets the compiler test its type just once
     cdef Py_ssize_t k
-    for k in range(table.d):
-        out[k] = cell(&table, i, k) * factor
+    read_values(rows, i, 0, rows.d, out)
+    for k in range(rows.d if factor != 1 else 0):
+        out[k] *= factor
 
 
 cdef inline double square_between(

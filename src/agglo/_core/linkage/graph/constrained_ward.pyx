@@ -256,7 +256,8 @@ def merge(
     const double[::1] sizes, double[:, ::1] merges not None, Team team not None,
 ):
     """Write the merges in the order made, and count them. `sizes` may be None."""
-    cdef Rows table = Rows(NULL, NULL, len(rows), 0)
+    cdef Rows table
+    table.wide, table.narrow, table.n, table.d = NULL, NULL, len(rows), 0
     cdef const double* weights = NULL if sizes is None else &sizes[0]
     cdef Ward ward = Ward()
     cdef Buffers buffers = Buffers()

@@ -16,7 +16,7 @@ digits far from the origin.
 from cython cimport floating
 from libc.string cimport memset
 
-from agglo._core.distance.rows cimport cell, open_rows
+from agglo._core.distance.rows cimport CHUNK, cell, open_rows, read_values
 from agglo._core.linkage.lance_williams cimport COMPLETE, SINGLE, WARD, read_method
 
 
@@ -41,6 +41,21 @@ cdef inline double sum_squares(
     for k in range(whole, d):
         step = (<double>a[k] - b[k]) + (offset_a[k] - offset_b[k])
         total += step * step
+    return total
+
+
+cdef double sum_converted(
+    const Rows* rows, Py_ssize_t a, Py_ssize_t b, const double* offset_a,
+    const double* offset_b,
+) noexcept nogil:
+    cdef double[CHUNK] row_a, row_b
+    cdef Py_ssize_t k, count
+    cdef double total = 0
+    for k from 0 <= k < rows.d by CHUNK:
+        count = min(rows.d - k, <Py_ssize_t>CHUNK)
+        read_values(rows, a, k, count, row_a)
+        read_values(rows, b, k, count, row_b)
+        total += sum_squares(&row_a[0], &row_b[0], offset_a + k, offset_b + k, count)
     return total
 
 
@@ -79,7 +94,9 @@ cdef class Clusters:
         cdef const float* narrow = self.rows.narrow
         if wide != NULL:
             return sum_squares(wide + a * d, wide + b * d, offset_a, offset_b, d)
-        return sum_squares(narrow + a * d, narrow + b * d, offset_a, offset_b, d)
+        if narrow != NULL:
+            return sum_squares(narrow + a * d, narrow + b * d, offset_a, offset_b, d)
+        return sum_converted(&self.rows, a, b, offset_a, offset_b)
 
     cdef void locate(
         self, Py_ssize_t slot, const double* origin, double* out, Py_ssize_t step
@@ -87,6 +104,11 @@ cdef class Clusters:
         """Write a centroid, less any `origin`, to out[0], out[step] and so on."""
         cdef const double* offset = self.offsets + self.offset_row[slot] * self.d
         cdef Py_ssize_t k
+        if step == 1 and origin != NULL:  # wide rows, in loops that vectorise
+            read_values(&self.rows, slot, 0, self.d, out)
+            for k in range(self.d):
+                out[k] = (out[k] - origin[k]) + offset[k]
+            return
         for k in range(self.d):
             out[k * step] = (
                 cell(&self.rows, slot, k) - (0 if origin == NULL else origin[k])

@@ -1,11 +1,11 @@
 """Find identical rows, which would make a search for neighbours quadratic."""
 
-from cython cimport floating
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
+from agglo._core.distance.rows cimport CHUNK, Rows, cell, open_rows, values_of
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport bits_of, prefetch
 from agglo._core.runtime.threads cimport Team
@@ -20,28 +20,34 @@ cdef struct Bucket:
     unsigned int check
 
 
-cdef inline uint64_t hash_row(const floating* row, Py_ssize_t d) noexcept nogil:
+cdef inline uint64_t hash_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
+    cdef double[CHUNK] spare
+    cdef const double* row
     cdef uint64_t word, total = 0
-    cdef Py_ssize_t k
-    for k in range(d):
-        word = bits_of(row[k] + 0.0) + scramble(k + 1)  # adding 0 turns -0.0 into 0.0
-        total += scramble(scramble(word))
+    cdef Py_ssize_t start, count, k
+    for start from 0 <= start < rows.d by CHUNK:
+        count = min(rows.d - start, <Py_ssize_t>CHUNK)
+        row = values_of(rows, i, start, count, spare)
+        for k in range(count):
+            # Adding 0 turns -0.0 into 0.0.
+            word = bits_of(row[k] + 0.0) + scramble(start + k + 1)
+            total += scramble(scramble(word))
     return scramble(total)
 
 
-cdef inline bint same(
-    const floating* a, const floating* b, Py_ssize_t d
-) noexcept nogil:
+cdef inline bint same(const Rows* rows, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     cdef Py_ssize_t k
-    for k in range(d):
-        if a[k] != b[k]:
+    for k in range(rows.d):
+        if cell(rows, a, k) != cell(rows, b, k):
             return False
     return True
 
 
-def first_copies(const floating[:, ::1] rows, Team team not None):
+def first_copies(array, Team team not None):
     """Return, for each row, the first row that equals it; or None if all differ."""
-    cdef Py_ssize_t n = rows.shape[0], d = rows.shape[1], start, i, at
+    cdef Rows rows
+    open_rows(&rows, array)
+    cdef Py_ssize_t n = rows.n, start, i, at
     cdef uint64_t size = 2 * n + 1
     cdef uint64_t[BATCH] hashes
     cdef unsigned int check
@@ -54,14 +60,14 @@ def first_copies(const floating[:, ::1] rows, Team team not None):
         memset(table, 0, size * sizeof(Bucket))
         for start from 0 <= start < n by BATCH:
             for i in range(start, min(start + BATCH, n)):
-                hashes[i - start] = hash_row(&rows[i, 0], d)
+                hashes[i - start] = hash_row(&rows, i)
                 prefetch(table + ((hashes[i - start] >> 32) * size >> 32), 0, 3)
             for i in range(start, min(start + BATCH, n)):
                 at = (hashes[i - start] >> 32) * size >> 32
                 check = <unsigned int>hashes[i - start]
                 while table[at].row and not (
                     table[at].check == check
-                    and same(&rows[table[at].row - 1, 0], &rows[i, 0], d)
+                    and same(&rows, table[at].row - 1, i)
                 ):
                     at = at + 1 if at + 1 < <Py_ssize_t>size else 0
                 if table[at].row:

@@ -6,7 +6,7 @@ Sums run in eight lanes on every CPU, so that they round the same on all.
 from cython cimport floating
 from libc.math cimport sqrt
 
-from agglo._core.distance.rows cimport Rows
+from agglo._core.distance.rows cimport CHUNK, Rows, values_of
 from agglo._core.runtime.simd cimport (
     LANES,
     counting,
@@ -87,46 +87,86 @@ cdef inline double farthest_from(
     return total_by_columns(point, 1, NULL, 1, run, 0, run.count, d, True)
 
 
+cdef inline void add_squares(
+    const floating** rows, Py_ssize_t count, doubles* sums, double* rest
+) noexcept nogil:
+    """Add the squared differences of rows 0 and 1 from rows 2 and 3."""
+    cdef doubles[16] totals
+    cdef doubles apart
+    cdef double step
+    cdef Py_ssize_t k, whole = count - count % 8
+    cdef int p, v
+    for v in range(32 // LANES):
+        totals[v] = sums[v]
+    for k in range(0, whole, 8):
+        for v in range(8 // LANES):
+            for p in range(4):
+                apart = (
+                    widened(rows[p % 2] + k + v * LANES)
+                    - widened(rows[2 + p // 2] + k + v * LANES)
+                )
+                totals[p * 8 // LANES + v] = totals[p * 8 // LANES + v] + apart * apart
+    for v in range(32 // LANES):
+        sums[v] = totals[v]
+    for k in range(whole, count):
+        for p in range(4):
+            step = <double>rows[p % 2][k] - rows[2 + p // 2][k]
+            rest[p] += step * step
+
+
+cdef inline void square_pairs(
+    const Rows* table, const Py_ssize_t* points, double* squares
+) noexcept nogil:
+    """Write the squared distances of points 0 and 1 from point 2, then from point 3."""
+    cdef doubles[16] sums
+    cdef double[4][CHUNK] spare
+    cdef const double* wide[4]
+    cdef const float* narrow[4]
+    cdef Py_ssize_t row, start, count, d = table.d
+    cdef int p
+    for p in range(32 // LANES):
+        sums[p] = spread(0)
+    for p in range(4):
+        squares[p] = 0
+    if table.itemsize == 4 and table.shifts == NULL and table.scales == NULL:
+        for p in range(4):
+            row = points[p] if table.index == NULL else table.index[points[p]]
+            narrow[p] = <const float*>table.values + row * d
+        add_squares(&narrow[0], d, sums, squares)
+    else:
+        for start from 0 <= start < d by CHUNK:
+            count = min(d - start, <Py_ssize_t>CHUNK)
+            for p in range(4):
+                if p % 2 and points[p] == points[p - 1]:
+                    wide[p] = wide[p - 1]
+                else:
+                    wide[p] = values_of(table, points[p], start, count, spare[p])
+            add_squares(&wide[0], count, sums, squares)
+    for p in range(4):
+        squares[p] += reduce_lanes(&sums[p * 8 // LANES], False)
+
+
 cdef inline double total_by_rows(
-    const floating* table, Py_ssize_t d, Block block, Run a, Run b, bint takes_maximum
+    const Rows* table, Block block, Run a, Run b, bint takes_maximum
 ) noexcept nogil:
     """Total a block of wide rows, two by two, with the lanes along the features."""
-    cdef doubles[4][4] sums
-    cdef const floating* rows[4]
-    cdef Py_ssize_t[4] member
-    cdef doubles apart
-    cdef Py_ssize_t i, j, k, whole = d - d % 8
+    cdef Py_ssize_t[4] points
+    cdef double[4] squares
+    cdef Py_ssize_t i, j, p
     cdef Py_ssize_t stop_a = block.start_a + block.count_a
     cdef Py_ssize_t stop_b = block.start_b + block.count_b
-    cdef int p, v
-    cdef double square, step, total = 0
+    cdef double total = 0
     for j in range(block.start_b, stop_b, 2):
         for i in range(block.start_a, stop_a, 2):
             for p in range(2):
-                member[p] = min(i + p, stop_a - 1)
-                member[2 + p] = min(j + p, stop_b - 1)
-                rows[p] = table + <Py_ssize_t>a.rows[a.count + member[p]] * d
-                rows[2 + p] = table + <Py_ssize_t>b.rows[b.count + member[2 + p]] * d
+                points[p] = <Py_ssize_t>a.rows[a.count + min(i + p, stop_a - 1)]
+                points[2 + p] = <Py_ssize_t>b.rows[b.count + min(j + p, stop_b - 1)]
+            square_pairs(table, points, squares)
             for p in range(4):
-                for v in range(8 // LANES):
-                    sums[p][v] = spread(0)
-            for k in range(0, whole, 8):
-                for v in range(8 // LANES):
-                    for p in range(4):
-                        apart = (
-                            widened(rows[p % 2] + k + v * LANES)
-                            - widened(rows[2 + p // 2] + k + v * LANES)
-                        )
-                        sums[p][v] = sums[p][v] + apart * apart
-            for p in range(4):
-                square = reduce_lanes(sums[p], False)
-                for k in range(whole, d):
-                    step = <double>rows[p % 2][k] - rows[2 + p // 2][k]
-                    square += step * step
                 if takes_maximum:
-                    total = max(total, square)
+                    total = max(total, squares[p])
                 elif i + p % 2 < stop_a and j + p // 2 < stop_b:
-                    total += a.rows[i + p % 2] * b.rows[j + p // 2] * sqrt(square)
+                    total += a.rows[i + p % 2] * b.rows[j + p // 2] * sqrt(squares[p])
     return total
 
 
@@ -138,9 +178,7 @@ cdef inline double total_of(
         a, b = b, a
         block = Block(block.start_b, block.count_b, block.start_a, block.count_a, 0)
     if not copied:
-        if table.wide != NULL:
-            return total_by_rows(table.wide, table.d, block, a, b, takes_maximum)
-        return total_by_rows(table.narrow, table.d, block, a, b, takes_maximum)
+        return total_by_rows(table, block, a, b, takes_maximum)
     cdef const double* shares = a.rows + block.start_a
     if table.d == 2 and not takes_maximum:  # constants let the compiler unroll it
         return total_by_columns(

@@ -25,6 +25,14 @@ cdef enum:
     MOST_ORIGINS = 8  # that are tried for one set of lists
     # A list is loose if its cutoff is less than this many times the rounding error.
     TIGHTNESS = 20
+    # From this many columns, scoring members can take longer than making a list anew.
+    # That takes about as long as a pair of members for every so many points.
+    WIDE = 64
+    POINTS_PER_PAIR = 12
+    # Once the clusters' values outgrow the second cache, a list waits for memory, and
+    # this many take little longer than one.
+    TOGETHER = 6
+    CACHED_VALUES = 1 << 20
 
 # Stands for an infinite cutoff, which would turn products into NaN.
 cdef float FAR = 1e37
@@ -56,6 +64,10 @@ cdef class CandidateLists(Index):
     cdef float* scored
     cdef Entry* entries
     cdef TopK[BATCH] batch
+    # A stack of unions whose lists were only joined, and so are the likeliest to fail.
+    cdef int* unions
+    cdef Py_ssize_t waiting, live
+    cdef bint* is_joined
 
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
@@ -65,7 +77,9 @@ cdef class CandidateLists(Index):
         self.cutoff = <float*>self.buffers.take(n, sizeof(float))
         self.scored = <float*>self.buffers.take(n, sizeof(float))
         self.parent, self.place = self.buffers.ints(n), self.buffers.ints(n)
-        self.offered = self.buffers.indices(n)
+        self.offered, self.live = self.buffers.indices(n), n
+        self.unions = self.buffers.ints(n)
+        self.is_joined = <bint*>memset(self.buffers.ints(n), 0, n * sizeof(int))
         self.entries = <Entry*>self.buffers.take(
             2 * (n + BATCH * length), sizeof(Entry)
         )
@@ -176,15 +190,38 @@ cdef class CandidateLists(Index):
         self.lists.count[slot] = count
         return count
 
-    cdef int offer_all(
+    cdef bint is_too_dear(
         self, Query* query, Entry* entries, Py_ssize_t count
+    ) noexcept nogil:
+        """Say whether a new list would take less time than scoring these entries."""
+        if not self.clusters.by_members or self.clusters.d < WIDE:
+            return False
+        cdef double pairs = 0, own = self.clusters.members_of(query.slot).count
+        cdef Py_ssize_t i
+        for i in range(count):
+            if self.score_under(entries[i].key) <= query.limit:
+                # Each member of the other is first fetched from memory.
+                pairs += (own + 2) * self.clusters.members_of(entries[i].slot).count
+        # If the likeliest have not beaten the cutoff, the rest will seldom do so.
+        if self.score_under(self.cutoff[query.slot]) <= query.limit:
+            pairs *= 6
+        return pairs * POINTS_PER_PAIR > self.clusters.n * max(own / 6, 1.0)
+
+    cdef int offer_all(
+        self, Query* query, Entry* entries, Py_ssize_t count, bint is_old
     ) except -1 nogil:
-        """Offer the entries within reach, the likeliest first, and raise their keys."""
+        """Offer the entries within reach, the likeliest first, and raise their keys.
+
+        An old list may be given up instead, by setting its cutoff to 0.
+        """
         cdef Py_ssize_t i, other
         cdef double score
         for i in range(count):
             if i < 2:
                 bring_least(entries + i, count - i)
+            elif i == 2 and is_old and self.is_too_dear(query, entries + i, count - i):
+                self.cutoff[query.slot] = 0
+                break
             other = entries[i].slot
             if self.offered[other] != self.searches:
                 if self.score_under(entries[i].key) > query.limit:
@@ -193,6 +230,27 @@ cdef class CandidateLists(Index):
                 score = query.offer(query, other)
                 self.scored[other] = as_key(score * self.brute_force.scale)
             entries[i].key = max(entries[i].key, self.scored[other])
+        return 0
+
+    cdef int rank_with_others(self, int slot, TopK* kept) except -1 nogil:
+        """Rank for one slot, and renew the lists of a few unions on the way."""
+        cdef int[TOGETHER] slots
+        cdef Py_ssize_t i, count = 1
+        slots[0], self.is_joined[slot] = slot, False
+        while self.waiting and count < TOGETHER and (
+            self.live * self.clusters.d > CACHED_VALUES
+        ):
+            self.waiting -= 1
+            slots[count] = i = self.unions[self.waiting]
+            count += self.is_joined[i]
+            self.is_joined[i] = False
+        self.clear(self.batch, count, self.entries)
+        self.brute_force.rank(slots, count, self.batch)
+        kept[0] = self.batch[0]
+        for i in range(1, count):
+            finish(&self.batch[i])
+            if self.batch[i].cutoff > self.cutoff[slots[i]]:
+                self.keep(slots[i], &self.batch[i])
         return 0
 
     cdef int search(self, Query* query) except -1 nogil:
@@ -208,14 +266,17 @@ cdef class CandidateLists(Index):
         for i in range(count):
             self.place[entries[i].slot] = -1
         query.work += count
-        self.offer_all(query, entries, count)
+        self.offer_all(query, entries, count, True)
         if self.cutoff[slot] >= FAR and count == 0:
             self.cutoff[slot] = 0  # only younger clusters are left
         while self.cutoff[slot] < FAR and (
             self.score_under(self.cutoff[slot]) <= query.limit
         ):
             kept = TopK(self.entries, 0, min(k, n), FAR)
-            self.brute_force.rank(&slot, 1, &kept)
+            if k == self.length < n:
+                self.rank_with_others(slot, &kept)
+            else:
+                self.brute_force.rank(&slot, 1, &kept)
             finish(&kept)
             if not centred and self.is_loose(slot, kept.cutoff) and (
                 self.score_under(kept.cutoff) <= query.limit
@@ -223,7 +284,7 @@ cdef class CandidateLists(Index):
                 centred = True
                 self.brute_force.centre_on(slot)
                 continue
-            self.offer_all(query, kept.entries, kept.count)
+            self.offer_all(query, kept.entries, kept.count, False)
             self.cutoff[slot] = kept.cutoff
             self.team.poll()
             if self.score_under(kept.cutoff) > query.limit or kept.cutoff >= FAR:
@@ -251,6 +312,10 @@ cdef class CandidateLists(Index):
             self.clusters.size[a], self.clusters.size[b],
             min(score * self.brute_force.scale, 0.1 * FAR), 0,
         )
+        # The joined list of two single points seldom fails.
+        cdef bint is_pair = not (
+            self.clusters.offset_row[a] or self.clusters.offset_row[b]
+        )
         self.clusters.merge(a, b)
         self.brute_force.remove(a)
         self.brute_force.update(b)
@@ -259,6 +324,10 @@ cdef class CandidateLists(Index):
         else:
             self.lists.count[b] = self.cutoff[b] = 0
         self.lists.count[a], self.parent[a] = 0, b
+        self.is_joined[a], self.live = False, self.live - 1
+        if self.clusters.method.reducible and not (is_pair or self.clusters.by_members):
+            self.is_joined[b], self.unions[self.waiting] = True, b
+            self.waiting += 1
         return 0
 
     cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:

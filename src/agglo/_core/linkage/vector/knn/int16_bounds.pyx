@@ -6,15 +6,22 @@ float32 arithmetic give the same keys on every CPU.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrtf
+from libc.math cimport INFINITY
 from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from agglo._core.distance.rows cimport cell
-from agglo._core.distance.tile_product cimport OneRow, WholeTile, place_in_panels
+from agglo._core.distance.rows cimport read_values
+from agglo._core.distance.tile_product cimport place_in_panels
 from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList, variance_of
 from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
+from agglo._core.linkage.vector.knn.member_totals cimport (
+    Totals,
+    add_squares,
+    list_clusters,
+    note_members,
+    open_totals,
+)
 from agglo._core.linkage.vector.knn.products cimport PANEL, ROWS, TILE, multiply
 from agglo._core.linkage.vector.knn.quantize cimport Rounded, quantize
 from agglo._core.runtime.simd cimport (
@@ -34,7 +41,6 @@ from agglo._core.structures.top_k cimport Entry, TopK, add
 cdef enum:
     BAND = 8 * ROWS  # rows that pass over the columns together
     MOST_SHARES = 16  # of one row's columns, among threads
-    SIDE = 4 * BAND  # of the squares in which all pairs are ranked
     FLAG_WORDS = TILE >> 6  # with a bit for each column of a tile
     RUN_WORDS = 24576  # in the columns that stay in the cache while a band passes
     TASK_WORDS = 1 << 30  # multiplied between two looks for Ctrl-C
@@ -45,11 +51,24 @@ cdef inline float filter_for(float cutoff) noexcept nogil:
     return cutoff * <float>(1 + 2.0**-20) if cutoff > 0 else -INFINITY
 
 
+cdef inline void join_parts(
+    TopK* whole, const TopK* parts, Py_ssize_t count, Py_ssize_t step
+) noexcept nogil:
+    """Add the lists of some spans of columns, which are `step` apart, to the whole."""
+    cdef Py_ssize_t part, i
+    for part from 0 <= part < count * step by step:
+        whole.cutoff = min(whole.cutoff, parts[part].cutoff)
+    for part from 0 <= part < count * step by step:
+        for i in range(parts[part].count):
+            add(whole, parts[part].entries[i].slot, parts[part].entries[i].key)
+
+
 @cython.final
 cdef class Int16Bounds(BruteForce):
     """Values are first taken from `origin`, and multiplied by `magnify`."""
 
     cdef Py_ssize_t d, words, width, run, band
+    cdef Py_ssize_t side  # of the squares in which all pairs are ranked
     cdef double magnify
     cdef double* origin
     cdef int* column_of
@@ -68,10 +87,12 @@ cdef class Int16Bounds(BruteForce):
     cdef const int* slots
     cdef TopK* lists
     cdef Py_ssize_t count, span, turn
-    cdef TopK[MOST_SHARES] partial
+    # Passes go to and fro, so each starts with the columns that are still in the cache.
+    cdef bint backwards
+    cdef TopK[MOST_SHARES * ROWS] partial
     cdef Entry* entries
     cdef MemberList members
-    cdef double* totals
+    cdef Totals totals
 
     def __init__(self, Clusters clusters not None, double[::1] origin, double magnify):
         cdef Py_ssize_t slot, d = clusters.d, workers = clusters.team.size
@@ -81,7 +102,10 @@ cdef class Int16Bounds(BruteForce):
         self.magnify, self.scale = magnify, magnify * magnify
         self.run = max(min(RUN_WORDS // words, <Py_ssize_t>TILE) // PANEL, 1) * PANEL
         self.band = min(max(TASK_WORDS // (room * words * ROWS), 1) * ROWS, BAND)
-        self.origin, self.totals = self.buffers.reals(d), self.buffers.reals(room)
+        self.origin = self.buffers.reals(d)
+        if clusters.by_members:
+            is_complete = clusters.method.formula == COMPLETE
+            open_totals(&self.totals, clusters.n, is_complete, self.buffers)
         self.panels = <int32_t*>self.buffers.ints(room * words)
         self.base = <float*>self.buffers.take(5 * room, sizeof(float))
         self.factor, self.error = self.base + room, self.base + 2 * room
@@ -111,8 +135,9 @@ cdef class Int16Bounds(BruteForce):
         cdef int32_t* place = place_in_panels(self.panels, self.words, column)
         cdef double variance = 0
         if self.clusters.by_members:
+            read_values(&self.clusters.rows, slot, 0, self.d, row)
             for k in range(self.d):
-                row[k] = cell(&self.clusters.rows, slot, k) - self.origin[k]
+                row[k] -= self.origin[k]
         else:
             self.clusters.locate(slot, self.origin, row, 1)
             variance = variance_of(self.clusters, slot) * self.scale
@@ -136,11 +161,14 @@ cdef class Int16Bounds(BruteForce):
         return self.write_all()
 
     cdef void update(self, Py_ssize_t slot) noexcept nogil:
-        if not self.clusters.by_members:
+        if self.clusters.by_members:
+            note_members(&self.totals, slot, self.clusters.members_of(slot))
+        else:
             self.write(self.column_of[slot], 0)
 
     cdef void remove(self, Py_ssize_t slot) noexcept nogil:
         if self.clusters.by_members:
+            self.update(slot)
             return
         self.width -= 1
         cdef Py_ssize_t k, gone = self.column_of[slot], last = self.width
@@ -167,10 +195,15 @@ cdef class Int16Bounds(BruteForce):
         int32_t* tile,
     ) noexcept nogil:
         cdef const int32_t* panel = place_in_panels(self.panels, self.words, first)
-        if many == 1:
-            multiply(<OneRow*>NULL, rows, panel, count, self.words, tile)
-        else:
-            multiply(<WholeTile*>NULL, rows, panel, count, self.words, tile)
+        multiply(many, rows, panel, count, self.words, tile)
+
+    cdef inline Py_ssize_t run_at(
+        self, Py_ssize_t step, Py_ssize_t first, Py_ssize_t stop
+    ) noexcept nogil:
+        """Return the start of the run to take when `step` columns have been."""
+        if self.backwards:
+            return first + (stop - first - 1) // self.run * self.run - step
+        return first + step
 
     cdef inline floats bounds(
         self, const int32_t* products, Py_ssize_t first, floats base, floats factor
@@ -235,10 +268,11 @@ cdef class Int16Bounds(BruteForce):
     ) noexcept nogil:
         cdef int32_t[ROWS * TILE] tile
         cdef int32_t* band = self.bands + worker * BAND * self.words
-        cdef Py_ssize_t top, row, count
+        cdef Py_ssize_t top, row, count, step, start = first
         for row in range(many):
             self.take_row(band, row, self.column_of[slots[row]])
-        while first < stop:
+        for step from 0 <= step < stop - start by self.run:
+            first = self.run_at(step, start, stop)
             count = min(self.run, stop - first)
             for top from 0 <= top < many by ROWS:
                 self.fill_tile(band + top * self.words, many - top, first, count, tile)
@@ -247,13 +281,14 @@ cdef class Int16Bounds(BruteForce):
                         &tile[(row - top) * TILE], first, count,
                         self.column_of[slots[row]], lists + row, both_ways,
                     )
-            first += count
 
     cdef int rank_all(self, TopK* lists) except -1 nogil:
         # Each product serves both its ends. In a turn, the squares (i, j) with the
         # same i + j, modulo their number, touch no list twice. The diagonal goes
         # first, in turn -1: in a sorted table it gives the lists tight cutoffs.
-        cdef Py_ssize_t turn, sides = (self.width + SIDE - 1) // SIDE
+        # Long sides pay for copying the rows, and many sides keep the threads busy.
+        self.side = min(max(self.width // (64 * BAND), 1), 4) * 4 * BAND
+        cdef Py_ssize_t turn, sides = (self.width + self.side - 1) // self.side
         self.lists, self.count = lists, sides
         for turn in range(-1, sides):
             self.turn, self.clusters.team.done = turn, 0.4 * (turn + 1) / (sides + 1)
@@ -262,17 +297,17 @@ cdef class Int16Bounds(BruteForce):
 
     cdef void rank_square(self, Py_ssize_t i, int worker) noexcept nogil:
         cdef Py_ssize_t top, j = (self.turn + self.count - i) % self.count
-        cdef Py_ssize_t stop = min((i + 1) * SIDE, self.width)
+        cdef Py_ssize_t stop = min((i + 1) * self.side, self.width)
         if self.turn < 0:
             j = i
         elif i >= j:
             return
-        for top from i * SIDE <= top < stop by BAND:
+        for top from i * self.side <= top < stop by BAND:
             self.rank_band(
-                self.slot_at + top, min(stop - top, BAND), self.lists + top, j * SIDE,
-                min((j + 1) * SIDE, self.width), worker, i != j,
+                self.slot_at + top, min(stop - top, BAND), self.lists + top,
+                j * self.side, min((j + 1) * self.side, self.width), worker, i != j,
             )
-        for top in range(i * SIDE, stop):
+        for top in range(i * self.side, stop):
             self.filters[top] = filter_for(self.lists[top].cutoff)
 
     cdef inline Py_ssize_t share_columns(
@@ -280,6 +315,7 @@ cdef class Int16Bounds(BruteForce):
     ) except -1 nogil:
         """Spend some work, and cut the columns into spans that are worth a thread."""
         self.clusters.work.spend(work)
+        self.backwards = not self.backwards
         cdef Py_ssize_t shares = max(min(most, self.clusters.team.worth(work)), 1)
         self.span = (self.width + shares * PANEL - 1) // (shares * PANEL) * PANEL
         return (self.width + self.span - 1) // self.span
@@ -287,54 +323,50 @@ cdef class Int16Bounds(BruteForce):
     cdef int rank(
         self, const int* slots, Py_ssize_t count, TopK* lists
     ) except -1 nogil:
-        cdef Py_ssize_t share, shares, i, room = 2 * lists.k
+        cdef Py_ssize_t row, part, shares, room = 2 * lists.k
+        cdef double each = count * self.clusters.work.costs.product
         self.slots, self.lists, self.count = slots, lists, count
-        if count > 1:
-            self.clusters.work.spend(
-                count * self.width * self.clusters.work.costs.product
-            )
+        if count > ROWS:
+            self.clusters.work.spend(self.width * each)
             return self.clusters.team.run(
                 band_block, <void*>self, (count + self.band - 1) // self.band
             )
-        if self.clusters.by_members:
+        if self.clusters.by_members and count == 1:
             return self.rank_by_members(slots[0], lists)
         shares = self.share_columns(
-            self.width * self.clusters.work.costs.lone_product,
-            min(2 * self.width // room, <int>MOST_SHARES),
+            self.width * max(each, self.clusters.work.costs.lone_product),
+            min(2 * self.width // (room * count), <int>MOST_SHARES),
         )
         if shares == 1:
-            self.rank_band(slots, 1, lists, 0, self.width, 0, False)
+            self.rank_band(slots, count, lists, 0, self.width, 0, False)
             return 0
-        for share in range(shares):
-            self.partial[share] = TopK(
-                self.entries + share * room, 0, lists.k, lists.cutoff
+        for part in range(shares * count):
+            self.partial[part] = TopK(
+                self.entries + part * room, 0, lists.k, lists[part % count].cutoff
             )
         self.clusters.team.run(span_block, <void*>self, shares)
-        for share in range(shares):
-            lists.cutoff = min(lists.cutoff, self.partial[share].cutoff)
-        for share in range(shares):
-            for i in range(share * room, share * room + self.partial[share].count):
-                add(lists, self.entries[i].slot, self.entries[i].key)
+        for row in range(count):
+            join_parts(lists + row, &self.partial[row], shares, count)
         return 0
 
     cdef void rank_span(self, Py_ssize_t share, int worker) noexcept nogil:
-        cdef TopK kept = self.partial[share]
+        cdef TopK[ROWS] kept  # a copy, away from the other threads' cache lines
+        cdef TopK* parts = &self.partial[share * self.count]
         cdef Py_ssize_t first = share * self.span
+        memcpy(kept, parts, self.count * sizeof(TopK))
         self.rank_band(
-            self.slots, 1, &kept, first, min(first + self.span, self.width), worker,
-            False,
+            self.slots, self.count, kept, first, min(first + self.span, self.width),
+            worker, False,
         )
-        self.partial[share] = kept
+        memcpy(parts, kept, self.count * sizeof(TopK))
 
     cdef int rank_by_members(self, Py_ssize_t slot, TopK* kept) except -1 nogil:
         """Total the bounds from each member to each point, then by cluster."""
         cdef MemberList members = self.clusters.members_of(slot)
-        cdef Py_ssize_t other, i, row, top = 0
-        cdef bint takes_maximum = self.clusters.method.formula == COMPLETE
-        cdef double key, value, each = 2 * self.clusters.work.costs.product
+        cdef Py_ssize_t row, top = 0
+        cdef double each = 2 * self.clusters.work.costs.product
         each = members.count * each + 2 * self.clusters.work.costs.lone_product
         cdef Py_ssize_t shares = self.share_columns(self.width * each, self.width)
-        memset(self.totals, 0, self.width * sizeof(double))
         while top < members.count:
             self.members = MemberList(
                 min(self.band, members.count - top), members.points + top,
@@ -345,24 +377,16 @@ cdef class Int16Bounds(BruteForce):
             self.clusters.team.run(members_block, <void*>self, shares)
             self.clusters.team.poll()
             top += self.members.count
-        for other in range(self.clusters.n):
-            members, key = self.clusters.members_of(other), 0
-            if members.count and other != slot:
-                for i in range(members.count):
-                    value = self.totals[<int>members.points[i]]
-                    if takes_maximum:
-                        key = max(key, value)
-                    else:
-                        key += members.shares[i] * value
-                add(kept, other, <float>(key * key))
+        list_clusters(&self.totals, slot, kept)
         return 0
 
     cdef void total_members(self, Py_ssize_t share) noexcept nogil:
         cdef int32_t[ROWS * TILE] tile
-        cdef Py_ssize_t first = share * self.span, top, row, count
-        cdef Py_ssize_t stop = min(first + self.span, self.width)
+        cdef Py_ssize_t start = share * self.span, first, step, top, row, count
+        cdef Py_ssize_t stop = min(start + self.span, self.width)
         cdef Py_ssize_t many = self.members.count
-        while first < stop:
+        for step from 0 <= step < stop - start by self.run:
+            first = self.run_at(step, start, stop)
             count = min(self.run, stop - first)
             for top from 0 <= top < many by ROWS:
                 self.fill_tile(
@@ -370,7 +394,6 @@ cdef class Int16Bounds(BruteForce):
                 )
                 for row in range(top, min(top + ROWS, many)):
                     self.add_member(row, &tile[(row - top) * TILE], first, count)
-            first += count
 
     cdef inline void add_member(
         self, Py_ssize_t member, const int32_t* products, Py_ssize_t first,
@@ -379,19 +402,12 @@ cdef class Int16Bounds(BruteForce):
         cdef Py_ssize_t j, column = <int>self.members.points[member]
         cdef floats base = spread_floats(self.base[column])
         cdef floats factor = spread_floats(self.factor[column])
-        cdef double value, share = self.members.shares[member]
-        cdef bint takes_maximum = self.clusters.method.formula == COMPLETE
-        cdef double* totals = self.totals + first
         cdef float[TILE] squares
         for j from 0 <= j < count by FLOAT_LANES:
             store_floats(
                 &squares[j], self.bounds(products + j, first + j, base, factor)
             )
-        for j in range(count):
-            value = sqrtf(max(squares[j], <float>0))
-            totals[j] = max(totals[j], value) if takes_maximum else (
-                totals[j] + share * value
-            )
+        add_squares(&self.totals, squares, self.members.shares[member], first, count)
 
     cdef void rank_block(self, Py_ssize_t block, int worker) noexcept nogil:
         cdef Py_ssize_t top = block * self.band
