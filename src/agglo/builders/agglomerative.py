@@ -85,7 +85,7 @@ def linkage(
         correlation or sqeuclidean metric.
     n_probes : int, optional
         For "approximate": the number of k-means buckets, from 1 to 32, in which a
-        cluster looks for its nearest. The default is 8. More take longer, and miss
+        cluster looks for its nearest. The default is 7. More take longer, and miss
         fewer pairs.
     n_jobs : int, optional
         How many threads to use; by default, every allowed core. The result does

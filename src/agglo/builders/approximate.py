@@ -18,7 +18,7 @@ from agglo.builders import buckets
 from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling
 
-_DEFAULT_PROBES = 8
+_DEFAULT_PROBES = 7
 # The search is made again when the clusters have fallen to this share.
 _SHRINKING = 0.6
 # The last merges are exact: this share of them, but from so many to so many.

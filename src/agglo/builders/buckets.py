@@ -10,12 +10,10 @@ from agglo._core.linkage.approximate.candidate_graph import CandidateGraph
 
 # Up to this many clusters, comparing all pairs takes no longer than making buckets.
 ALL_PAIRS = 6000
-# With this many times √m buckets, filling them costs about as much as searching them.
-_BUCKETS_PER_ROOT = 8
 # The fewest clusters for each centre, below which rounding them outweighs the products.
 _FEWEST_AT_HOME = 64
 # Lloyd's algorithm takes a few steps, each on a new sample of this many for a centre.
-_STEPS, _SAMPLE_PER_CENTRE = 3, 16
+_STEPS, _SAMPLE_PER_CENTRE = 2, 16
 # A bucket may grow to this many times the mean size, which bounds the work.
 _FULLEST = 6
 # Clusters that are looked at to find the middle and the spread of all.
@@ -54,7 +52,8 @@ def search(
         )
         return filled
 
-    count = min(m // _FEWEST_AT_HOME, int(_BUCKETS_PER_ROOT * math.sqrt(m)))
+    # With n_probes √m buckets, filling them costs about as much as searching them.
+    count = min(m // _FEWEST_AT_HOME, n_probes * math.isqrt(m))
     centres = graph.centroids(_sample(slots, count, rng))
     for _ in range(_STEPS):
         some = _sample(slots, _SAMPLE_PER_CENTRE * count, rng)

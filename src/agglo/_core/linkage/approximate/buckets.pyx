@@ -230,6 +230,29 @@ cdef class Buckets:
         with nogil:
             self.team.run(compare_block, <void*>self, self.centres.shape[0])
 
+    cdef inline Py_ssize_t fetch_member(
+        self, const int* slots, Py_ssize_t i, Py_ssize_t count
+    ) noexcept nogil:
+        """Ask for all that is read of member i, and return the next."""
+        prefetch(self.graph.clusters + slots[min(i + AHEAD, count - 1)], 0, 3)
+        prefetch(self.graph.parent + slots[i], 0, 2)
+        prefetch(self.locks + <Py_ssize_t>slots[i] * LOCK_BYTES, 1, 2)
+        prefetch(list_of(self.graph, slots[i]), 0, 2)
+        prefetch(list_of(self.graph, slots[i]) + LENGTH - 1, 0, 2)
+        fetch(self.graph, slots[i])
+        return i + 1
+
+    cdef inline void put_member(
+        self, Block* block, Py_ssize_t i, int slot, const double* centre,
+        double* scratch,
+    ) noexcept nogil:
+        cdef Entry* last = list_of(self.graph, slot) + LENGTH - 1
+        locate(self.graph, slot, scratch)
+        self.put(block, i, scratch, centre, self.graph.clusters[slot].variance)
+        block.cutoff[i] = self.cutoff_for(load_relaxed(<int64_t*>last))
+        block.h[i] = half_inverse_size(self.graph, slot)
+        block.parent[i] = self.graph.parent[slot]
+
     cdef void compare_bucket(self, Py_ssize_t bucket, int worker) noexcept nogil:
         cdef Py_ssize_t count = self.starts[bucket + 1] - self.starts[bucket]
         if count < 2:
@@ -238,33 +261,21 @@ cdef class Buckets:
         cdef Graph* graph = self.graph
         cdef Block* block = self.blocks + worker
         cdef double* positions = self.owner.scratch + 2 * self.d * worker
-        cdef Py_ssize_t i, j, left, top, right, located = -1
+        cdef Py_ssize_t i, j, left, top, right, located, fetched = 0
         cdef Tile tile
         cdef uint64_t hits, inside
         cdef double square, key
-        cdef Entry* last
-        for i in range(count):
-            if i + 2 * AHEAD < count:
-                prefetch(graph.clusters + slots[i + 2 * AHEAD], 0, 3)
-                prefetch(graph.parent + slots[i + 2 * AHEAD], 0, 3)
-                prefetch(self.locks + <Py_ssize_t>slots[i + AHEAD] * LOCK_BYTES, 1, 2)
-                prefetch(list_of(graph, slots[i + AHEAD]), 0, 2)
-                prefetch(list_of(graph, slots[i + AHEAD]) + LENGTH - 1, 0, 3)
-                fetch(graph, slots[i + AHEAD])
-            locate(graph, slots[i], positions)
-            self.put(
-                block, i, positions, &self.centres[bucket, 0],
-                graph.clusters[slots[i]].variance,
-            )
-            last = list_of(graph, slots[i]) + LENGTH - 1
-            block.cutoff[i] = self.cutoff_for(load_relaxed(<int64_t*>last))
-            block.h[i] = half_inverse_size(graph, slots[i])
-            block.parent[i] = graph.parent[slots[i]]
         for left from 0 <= left < count by PANEL:
+            right, located = min(left + PANEL, count), -1
+            for i in range(left, right):
+                while fetched < min(i + AHEAD, count):
+                    fetched = self.fetch_member(slots, fetched, count)
+                self.put_member(block, i, slots[i], &self.centres[bucket, 0], positions)
             pack_panel(block.rows + 4 * self.words * left, self.words, block.panel)
-            right = min(left + PANEL, count)
             inside = (<uint64_t>1 << right - left) - 1
             for top from 0 <= top < right by ROWS:
+                if fetched < min(right + PANEL, count):  # the products hide the wait
+                    fetched = self.fetch_member(slots, fetched, count)
                 if not fill_tile(&tile, block, top, block, left, self.words):
                     continue
                 for i in range(top, min(top + ROWS, right)):

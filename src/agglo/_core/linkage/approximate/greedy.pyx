@@ -75,9 +75,11 @@ cdef class Greedy:
     cdef bint reducible, exhaustive
     # By slot: the number of merges made when its list was last brought up to date.
     cdef int* updated
-    # The distinct clusters that are being gathered, and a flag for each slot.
+    # By slot: a score that unlisted clusters reach, unless the search missed them.
+    cdef double* floors
+    # The distinct clusters that are being gathered, and by slot their places, from 1.
     cdef int* gathered
-    cdef char* is_gathered
+    cdef int* place_of
     cdef Py_ssize_t count
     # The job in hand.
     cdef const int[::1] slots, members, home_of
@@ -93,9 +95,9 @@ cdef class Greedy:
         self.heap.items = <Neighbour*>self.buffers.take(n, sizeof(Neighbour))
         self.heap.place = self.buffers.indices(n)
         self.updated, self.gathered = self.buffers.ints(n), self.buffers.ints(n)
-        self.is_gathered = <char*>self.buffers.take(n, 1)
+        self.place_of, self.floors = self.buffers.ints(n), self.buffers.reals(n)
         memset(self.updated, 0, n * sizeof(int))
-        memset(self.is_gathered, 0, n)
+        memset(self.place_of, 0, n * sizeof(int))
 
     cdef void join(self, int a, int b) noexcept nogil:
         """Merge a into b."""
@@ -142,12 +144,14 @@ cdef class Greedy:
                     self.join(slot, first[slot])
                     self.team.poll()
 
-    cdef inline void gather(self, int slot, int other) noexcept nogil:
+    cdef inline int gather(self, int slot, int other) noexcept nogil:
+        """Return the place of `other`'s cluster among those gathered; -1 for `slot`."""
         other = find_root(self.graph.parent, other)
-        if other != slot and not self.is_gathered[other]:
-            self.is_gathered[other], self.gathered[self.count] = True, other
+        if other != slot and not self.place_of[other]:
+            self.place_of[other], self.gathered[self.count] = self.count + 1, other
             prefetch(self.graph.clusters + other, 0, 3)
             self.count += 1
+        return self.place_of[other] - 1
 
     cdef void list_gathered(self, int slot) noexcept nogil:
         """Make a new list of the best that were gathered."""
@@ -165,7 +169,7 @@ cdef class Greedy:
             other = self.gathered[i]
             exact = score(self.graph, slot, other, self.owner.scratch)
             replace(entries, LENGTH - 1, make_entry(exact, True, other, slot))
-            self.is_gathered[other] = False
+            self.place_of[other] = 0
         self.count, self.updated[slot] = 0, self.owner.made
 
     cdef inline bint is_current(self, int slot, Entry entry) noexcept nogil:
@@ -220,23 +224,54 @@ cdef class Greedy:
             return exact
         return score(graph, slot, slot_in(entries[0], slot), self.owner.scratch)
 
-    cdef void inherit(self, int a, int b) noexcept nogil:
-        """Give b, which a has just joined, the best of both their candidates."""
+    cdef void inherit(self, int a, int b, double size_b, double height) noexcept nogil:
+        """Give b, which a has just joined, the best of both their candidates.
+
+        Their bounds follow by the Lance-Williams formula. Where a part does not list a
+        candidate, its floor stands in for their score.
+        """
+        cdef Graph* graph = self.graph
+        cdef double[2][2 * LENGTH] bounds
+        cdef double[2] floors
+        cdef double size_a = graph.clusters[a].size, size, bound
         cdef Entry* entries
-        cdef int side, part, i
-        for side in range(0 if self.exhaustive else 2):
-            part = a if side else b
-            entries = list_of(self.graph, part)
-            for i in range(LENGTH):
+        cdef int side, part, i, other, at
+        for side in range(2):
+            part = b if side else a
+            entries, floors[side] = list_of(graph, part), max(self.floors[part], height)
+            for i in range(2 * LENGTH):
+                bounds[side][i] = INFINITY
+            for i in range(0 if self.exhaustive else LENGTH):
                 if not is_empty(entries[i]):
-                    self.gather(b, slot_in(entries[i], part))
-        self.list_gathered(b)
+                    at = self.gather(b, slot_in(entries[i], part))
+                    if at >= 0:
+                        bounds[side][at] = min(bounds[side][at], score_in(entries[i]))
+        if not self.reducible:  # the union may be nearer to any of them
+            self.list_gathered(b)
+            return
+        clear(entries, LENGTH)
+        for i in range(self.count):
+            other = self.gathered[i]
+            self.place_of[other] = 0
+            for side in range(2):
+                if bounds[side][i] == INFINITY:
+                    bounds[side][i] = floors[side]
+            size = graph.clusters[other].size if graph.is_ward else 0
+            bound = (size_a + size) * bounds[0][i] + (size_b + size) * bounds[1][i]
+            bound = max((bound - size * height) / (size_a + size_b + size), 0.0)
+            replace(entries, LENGTH - 1, make_entry(bound, False, other, b))
+        self.count = 0
+        self.floors[b] = min(
+            (size_a * floors[0] + size_b * floors[1]) / (size_a + size_b),
+            score_in(entries[LENGTH - 1]),
+        )
 
     cdef inline void fetch_list(self, Py_ssize_t slot) noexcept nogil:
         prefetch(list_of(self.graph, slot), 0, 3)
         prefetch(list_of(self.graph, slot) + LENGTH - 1, 0, 3)
         prefetch(self.graph.clusters + slot, 0, 3)
         prefetch(self.updated + slot, 0, 3)
+        prefetch(self.floors + slot, 0, 3)
         prefetch(self.heap.place + slot, 0, 3)
         keep_call()
 
@@ -252,8 +287,9 @@ cdef class Greedy:
         """
         cdef Heap* heap = &self.heap
         cdef Py_ssize_t i, updates = 0, allowed = 2 * slots.shape[0]
-        cdef double key = 0, step = share / max(slots.shape[0] - left, 1)
+        cdef double size, key = 0, step = share / max(slots.shape[0] - left, 1)
         cdef int a, b
+        cdef Entry last
         cdef Entry* entries
         self.members, self.starts, self.home_of = members, starts, home_of
         self.exhaustive, heap.size = exhaustive, slots.shape[0]
@@ -264,6 +300,8 @@ cdef class Greedy:
                 if exhaustive:
                     clear(entries, LENGTH)
                 key = 0 if is_empty(entries[0]) else score_in(entries[0])
+                last = entries[LENGTH - 1]
+                self.floors[slots[i]] = 0 if is_empty(last) else score_in(last)
                 put(heap, i, Neighbour(slots[i], key))
             for i in range(heap.size // 2, -1, -1):
                 sink(heap, i, heap.items[i])
@@ -286,9 +324,14 @@ cdef class Greedy:
                 fetch(self.graph, a)
                 fetch(self.graph, b)
                 remove(heap, a)
+                size = self.graph.clusters[b].size
                 self.join(a, b)
-                self.inherit(a, b)
-                set_key(heap, b, self.update(b))
+                self.inherit(a, b, size, key)
+                entries = list_of(self.graph, b)
+                if self.reducible and not is_empty(entries[0]):
+                    set_key(heap, b, score_in(entries[0]))
+                else:
+                    set_key(heap, b, self.update(b))
                 allowed += MOST_UPDATES
                 self.team.done += step
         self.members = self.home_of = None
