@@ -68,6 +68,16 @@ def test_heights_are_true_even_where_the_search_is_poor(method, metric, dtype):
     np.testing.assert_allclose(Z[:, 2], true_heights(Z, X, method, metric), rtol=1e-9)
 
 
+@pytest.mark.parametrize(("method", "metric"), [CASES[0], CASES[3]])
+def test_a_mapped_float16_file_gives_true_heights(method, metric, tmp_path):
+    np.save(tmp_path / "X.npy", topics(1100, 1000).astype(np.float16))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    Z = approximate(X, method, metric)
+    found = audit(Z, X.astype(float), method, metric, n_samples=100)
+    np.testing.assert_allclose(Z[found.merges, 2], found.heights, rtol=1e-9)
+    assert found.exact >= 0.95
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_single_linkage_is_sorted_and_made_of_real_edges(metric):
     X = topics(1200) + 30 * np.random.default_rng(1).normal(size=(12, 37)).repeat(

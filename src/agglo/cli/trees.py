@@ -117,7 +117,10 @@ def run_tree(args: Namespace) -> None:
 def _observe(leaves: Leaves, method: Method) -> Observations:
     if leaves.metric != "gower":
         # Whether these are rows or distances is settled by now.
-        values = as_floats(np.asarray(leaves.frame), "The file")
+        values = np.asarray(leaves.frame)
+        if values.dtype == np.float16:  # which may be read in place
+            return read_observations(values, leaves.metric, {}, "The file", False, True)
+        values = as_floats(values, "The file")
         return Observations(values, len(values), leaves.metric, {}, "The file")
     if method.euclidean:
         raise ValueError(

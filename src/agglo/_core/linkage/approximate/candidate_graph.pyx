@@ -36,7 +36,7 @@ cdef class CandidateGraph:
         self.rows, self.team, self.buffers = rows, team, Buffers()
         # There are never more unions than this, and pages are mapped only when used.
         unions = 1 if method.spanning else n // 2 + 1
-        self.means = np.empty((unions, d), np.promote_types(rows.dtype, np.float32))
+        self.means = np.empty((unions, d), "f8" if rows.itemsize == 8 else "f4")
         self.parents, self.merges = np.arange(n, dtype=np.intc), np.empty((n - 1, 4))
         open_rows(&graph.rows, rows)
         open_rows(&graph.means, self.means)
