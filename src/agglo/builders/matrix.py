@@ -1,4 +1,4 @@
-"""The route that looks at every distance, and so serves any metric."""
+"""Run the plain algorithms on every distance, and say how much memory that takes."""
 
 import numpy as np
 
