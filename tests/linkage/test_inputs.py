@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from agglo import fcluster, linkage, linkage_vector
 from agglo._base import limits
+from agglo.hierarchy import linkage as link_like_scipy
 from support import METHODS
 from support.tables import assert_same_tree, awkward
 
@@ -184,6 +185,20 @@ def test_optimal_ordering_is_that_of_the_function():
 
     expected = optimal_leaf_ordering(linkage(X, "average", "cityblock"), X, "cityblock")
     np.testing.assert_array_equal(linkage(X, "average", "cityblock", True), expected)
+
+
+@pytest.mark.parametrize("link", [linkage_vector, link_like_scipy])
+def test_the_other_libraries_names_take_max_height_and_n_probes(link):
+    X = np.random.default_rng(0).random((60, 3))
+    expected = hierarchy.linkage(X, "ward")
+    low = expected[:, 2] <= 0.5
+    Z = link(X, "ward", max_height=0.5)
+    np.testing.assert_allclose(Z[low], expected[low])
+    assert np.isinf(Z[~low, 2]).all()
+    Z = link(X, "ward", algorithm="approximate", n_probes=2)
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2])
+    with pytest.raises(ValueError, match="n_probes applies only"):
+        link(X, "ward", n_probes=2)
 
 
 def test_linkage_vector_takes_fastclusters_arguments():

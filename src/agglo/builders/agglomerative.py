@@ -140,10 +140,8 @@ def linkage(
         edges = None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
-    top = math.inf if max_height is None else as_max_height(max_height)
+    top = _check_search(max_height, algorithm, n_probes)
     settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
-    if n_probes is not None and algorithm != "approximate":
-        raise ValueError('n_probes applies only to algorithm="approximate".')
     if edges is None:
         try:
             return build_tree(given, record, *settings, n_probes)
@@ -163,7 +161,9 @@ def link_as_scipy(
     *,
     connectivity: Any = None,
     weights: ArrayLike | None = None,
+    max_height: float | None = None,
     algorithm: str = "auto",
+    n_probes: int | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     preserve_input: bool = True,
@@ -178,13 +178,18 @@ def link_as_scipy(
         edges = None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
+    top = _check_search(max_height, algorithm, n_probes)
+    settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
     if edges is None:
-        return build_tree(
-            given, record, optimal_ordering, weights, algorithm, n_jobs, progress
-        )
-    return build_forest(
-        given, edges, record, optimal_ordering, weights, algorithm, n_jobs, progress
-    )
+        return build_tree(given, record, *settings, n_probes)
+    return build_forest(given, edges, record, *settings)
+
+
+def _check_search(max_height: Any, algorithm: str, n_probes: int | None) -> float:
+    """Check the arguments that narrow the search, and return the height to stop at."""
+    if n_probes is not None and algorithm != "approximate":
+        raise ValueError('n_probes applies only to algorithm="approximate".')
+    return math.inf if max_height is None else as_max_height(max_height)
 
 
 def build_tree(

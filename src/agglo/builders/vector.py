@@ -27,7 +27,7 @@ def linkage_vector(
     """Cluster rows of observations, with the signature of fastcluster's function.
 
     This is `linkage`, which needs no distance matrix for Euclidean rows. Unlike
-    fastcluster, it takes all seven methods, and settles ties as SciPy does.
+    fastcluster, it takes every method, and settles ties as SciPy does.
 
     Parameters
     ----------
