@@ -9,9 +9,11 @@ from scipy.spatial.distance import pdist, squareform
 import agglo
 from agglo import linkage
 from agglo._core.distance import precomputed
+from agglo._core.linkage.assemble import assemble
 from agglo._core.linkage.mst import filtered_prim, prim
 from agglo._core.runtime.threads import Team
 from agglo.builders import contraction, sifting
+from agglo.builders.methods import METHODS
 from support.routes import traced
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -170,6 +172,28 @@ def test_matrices_that_prove_little_go_to_the_chain(method, shape):
     Z, _, outcome = traced(y, method)
     assert outcome.route == "matrix"
     np.testing.assert_array_equal(Z, hierarchy.linkage(y, method))
+
+
+@pytest.mark.parametrize("method", STREAMED)
+@pytest.mark.parametrize("rows", [1, 3])
+def test_slow_distances_are_read_in_short_blocks_for_the_same_tree(method, rows):
+    asked = []
+
+    class Slow(precomputed.Precomputed):
+        def rows_per_block(self):
+            asked.append(rows)
+            return rows
+
+    y = pdist(measured(500, d=3))
+    with Team(2) as team:
+        if method == "single":
+            begun = sifting.Sifting(Slow(y, 500), team)
+        else:
+            begun = contraction.Contraction(Slow(y, 500), METHODS[method], None, team)
+        assemble(Z := begun.merge(), True, team)
+    assert asked
+    assert begun.range[:2] == (y.min(), y.max())
+    assert_same_tree(Z, hierarchy.linkage(y, method))
 
 
 def test_single_linkage_copes_when_every_edge_ties():

@@ -1,5 +1,8 @@
 """The interface through which algorithms read distances, stored or computed."""
 
+# Ctrl-C has to wait for a block of work, so none should take longer than this.
+cdef double LONGEST_BLOCK_NANOSECONDS = 3e7
+
 
 cdef class Source:
     """The distances among `n` points. Point i starts in column i."""
@@ -35,6 +38,10 @@ cdef class Source:
 
     cdef void keep(self, const Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
         """Drop all but these ascending columns, and number them from 0."""
+
+    def rows_per_block(self):
+        """Count the whole rows that one block of work may read."""
+        return 1 + int(LONGEST_BLOCK_NANOSECONDS / (max(self.cost, 1) * self.n))
 
     def row(self, Py_ssize_t column, Py_ssize_t start, double[::1] out not None):
         """Call `fill` for as many columns from `start` as `out` holds."""

@@ -105,6 +105,7 @@ cdef class Pass:
     cdef Buffers buffers
     cdef const double* weights
     cdef Py_ssize_t n, stride
+    cdef Py_ssize_t top, bottom  # the rows to read now; `top` is a multiple of BUCKETS
     cdef int places  # the bits of a key that hold a place
     # Point i has point i + 1 + b + p * BUCKETS in place p of its later bucket b.
     # Its keys start at later[i * KEYS].
@@ -124,13 +125,16 @@ cdef class Pass:
         self.earlier = self.later + self.n * KEYS
 
     cdef void read_rows(self, int bucket) noexcept nogil:
-        """Read the rows of the points that fall in one of the earlier buckets."""
+        """Read those rows in hand whose points fall in one of the earlier buckets."""
         cdef Py_ssize_t i
         cdef int* earlier = self.earlier + bucket * self.stride
-        for i in range(self.stride):
-            earlier[i] = INT32_MAX
         cdef Extremes found = no_extremes()
-        for i from bucket <= i < self.n by BUCKETS:
+        if self.top:
+            found = self.extremes[bucket]
+        else:
+            for i in range(self.stride):
+                earlier[i] = INT32_MAX
+        for i from self.top + bucket <= i < self.bottom by BUCKETS:
             self.read_row(i, earlier + i // BUCKETS * KEYS, &found)
         self.extremes[bucket] = found
 
@@ -248,8 +252,11 @@ def find_lists(Source source not None, const double[::1] weights, Team team not 
     cdef Pass job = Pass(source)
     if weights is not None:
         job.weights = &weights[0]
+    cdef Py_ssize_t rows = source.rows_per_block()
     with nogil:
-        team.run(read_block, <void*>job, BUCKETS)
+        while job.bottom < job.n:
+            job.top, job.bottom = job.bottom, min(job.bottom + rows * BUCKETS, job.n)
+            team.run(read_block, <void*>job, BUCKETS)
     found = overall_range(job.extremes, BUCKETS)
     if found is None or max(-found[0], found[1]) > LARGEST:
         return None, found

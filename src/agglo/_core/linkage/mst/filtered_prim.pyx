@@ -35,7 +35,7 @@ cdef enum:
     SPACING = 32  # points for each pivot
     RUN = 256  # distances that are read at a time
     STEP = 32  # and tested at a time
-    BAND = 64  # rows in one block of work
+    BAND = 64  # rows in one block of work, unless their distances are slow
     CHUNK = 1024  # edges that a worker claims room for at a time
     GROUP = 64  # points that share a minimum in the frontier
 
@@ -85,7 +85,7 @@ cdef class Sieve:
     cdef Source source
     cdef Team team
     cdef Buffers buffers
-    cdef Py_ssize_t n, pivots, claimed, capacity
+    cdef Py_ssize_t n, band, pivots, claimed, capacity
     # By point: its pivot, and the distance to it.
     cdef int* pivot
     cdef double* radius
@@ -102,7 +102,8 @@ cdef class Sieve:
     cdef double* minima
 
     def __init__(self, Source source not None, Team team not None):
-        cdef Py_ssize_t n = source.n, bands = (n + BAND - 1) // BAND
+        self.band = min(source.rows_per_block(), BAND)
+        cdef Py_ssize_t n = source.n, bands = (n + self.band - 1) // self.band
         cdef int worker
         self.source, self.team, self.buffers, self.n = source, team, Buffers(), n
         while point_of(self.pivots) < n:
@@ -189,7 +190,7 @@ cdef class Sieve:
         cdef const double* detour
         cdef Extremes found = no_extremes()
         cdef Py_ssize_t k, i, j, pivot = -1
-        for k in range(band * BAND, min((band + 1) * BAND, self.n)):
+        for k in range(band * self.band, min((band + 1) * self.band, self.n)):
             i = self.order[k]
             if self.pivot[i] != pivot:
                 pivot = self.pivot[i]
