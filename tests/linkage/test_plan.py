@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist
 
 from agglo import _core, linkage
 from agglo._base import limits
-from agglo.builders import estimates, recovery
+from agglo.builders import estimates, matrix, recovery
 from agglo.builders.methods import METHODS as RECORDS
 from support import METHODS, ROOT
 from support.routes import favouring, traced
@@ -199,10 +199,51 @@ def test_free_memory_changes_no_bit(monkeypatch, method, weighted):
 def test_distances_have_the_same_bits_whether_or_not_there_is_room_to_store_them(
     monkeypatch,
 ):
-    X = awkward("decimals", 3500, 60)
+    X, stores, open_points = uniform(3500, 5) @ uniform(5, 70), [], matrix.open_points
+
+    def spy(points, team, store):
+        stores.append(store)
+        return open_points(points, team, store)
+
+    monkeypatch.setattr(matrix, "open_points", spy)
     expected = linkage(X, "average", "cityblock")
     monkeypatch.setattr(limits, "available_memory", lambda: 60 * 2**20)
-    np.testing.assert_array_equal(linkage(X, "average", "cityblock"), expected)
+    Z, _, outcome = traced(X, "average", "cityblock")
+    assert stores == [True, False]
+    assert outcome.route == "contraction"
+    np.testing.assert_array_equal(Z, expected)
+
+
+CAPPED = """
+import resource, numpy as np, psutil
+from agglo import linkage
+X = np.random.default_rng(0).integers(1, 6, (4500, 12))
+linkage(X[:1100], "average", algorithm="matrix", n_jobs=1)  # loads the kernels
+cap = psutil.Process().memory_info().vms + 20 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, resource.getrlimit(resource.RLIMIT_AS)[1]))
+try:
+    linkage(X, "average", algorithm="matrix", n_jobs=1)
+except MemoryError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on the address space")
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan aborts")
+def test_a_need_too_small_to_check_still_names_the_way_out():
+    command = [sys.executable, "-c", CAPPED]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "4,500 observations ran out of memory" in printed
+    assert 'algorithm="tree"' in printed
+
+
+def test_distances_that_are_already_stored_are_not_counted_again(monkeypatch):
+    needs, X = [], uniform(2100, 2)
+    monkeypatch.setattr(matrix, "require_memory", lambda need, *_: needs.append(need))
+    _, _, outcome = traced(X, "average", "minkowski", p=3, max_height=10)
+    assert outcome.route == "matrix"
+    assert len(needs) == 1
+    assert needs[0] < pdist(X).nbytes
 
 
 EVERY_ROUTE = """

@@ -35,8 +35,12 @@ def _bytes_needed(n: int, method: Method, store: bool) -> int:
 
 def check_room(n: int, method: Method, store: bool, way_out: str) -> None:
     """Refuse at once a job that might not fit, with or without stored distances."""
-    job = f"{method.name.capitalize()} linkage on the distances of {n:,} observations"
-    require_memory(_bytes_needed(n, method, store), job, way_out)
+    require_memory(_bytes_needed(n, method, store), describe(n, method), way_out)
+
+
+def describe(n: int, method: Method) -> str:
+    """Name the job, for a message about memory."""
+    return f"{method.name.capitalize()} linkage on the distances of {n:,} observations"
 
 
 def is_wide(n: int, d: int) -> bool:

@@ -25,18 +25,23 @@ def merge(problem: Problem, plan: Plan, team: Team, stored: Source | None) -> _M
         points = points._replace(rows=points.rows.take(distinct.observations, axis=0))
         sizes = distinct.sizes if method.uses_sizes else None
     n = len(points.rows) if points else problem.given.n
+    must_store = not (points or stored or problem.given.are_distances)
     if n > matrix.TRIVIAL:
-        is_computed = not (points or problem.given.are_distances)
-        matrix.check_room(n, method, is_computed, _way_out(problem, plan))
-    begin = _first_pass(problem, plan, n, sizes, team)
-    if points is None:
-        return _by_source(problem, sizes, begin, stored, team)
-    merges, exponent, route = np.empty((0, 4)), points.exponent, "matrix"
-    if begin or stored:
-        source = stored or matrix.open_rows(points, method, team)
-        merges, exponent, route = _by_source(problem, sizes, begin, source, team)
-    elif n > 1:
-        merges = matrix.merge_points(points, method, sizes, team)
+        matrix.check_room(n, method, must_store, _way_out(problem, plan))
+    try:
+        begin = _first_pass(problem, plan, n, sizes, team)
+        if points is None:
+            return _by_source(problem, sizes, begin, stored, team)
+        merges, exponent, route = np.empty((0, 4)), points.exponent, "matrix"
+        if begin or stored:
+            source = stored or matrix.open_rows(points, method, team)
+            merges, exponent, route = _by_source(problem, sizes, begin, source, team)
+        elif n > 1:
+            merges = matrix.merge_points(points, method, sizes, team)
+    except MemoryError as error:  # the check passes a small need without asking
+        raise MemoryError(
+            f"{matrix.describe(n, method)} ran out of memory. {_way_out(problem, plan)}"
+        ) from error
     if distinct:
         merges = distinct.of_observations(merges, team)
     return merges, exponent, route
@@ -101,5 +106,5 @@ def _way_out(problem: Problem, plan: Plan) -> str:
         )
     return (
         f"{why} Rows of observations need no matrix with one of SciPy's methods, the "
-        "Euclidean metric and the default algorithm. Or use agglo.mixed."
+        'Euclidean metric and algorithm="tree" or "lists". Or use agglo.mixed.'
     )
