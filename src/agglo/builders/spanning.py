@@ -20,8 +20,7 @@ def link_with_edges(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return Z, and for each of its rows an observation from either side.
 
-    These pairs are the edges of a minimum spanning tree, or else the neighbours in the
-    order in which Prim's algorithm reaches the observations from the first.
+    These pairs are the edges of a minimum spanning tree.
     """
     given, edges = read_graph(X, metric, {}, connectivity, "X", True)
     with start_team("linkage", n_jobs, None) as team:
