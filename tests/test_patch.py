@@ -220,53 +220,14 @@ def test_a_wrapper_that_another_library_adds_is_left_in_place(monkeypatch):
         assert_array_equal(distance.pdist(ROWS, "minkowski"), PDIST(ROWS, "minkowski"))
 
 
-@pytest.mark.parametrize(
-    ("name", "method"),
-    [
-        *(("linkage", method) for method in METHODS),
-        *(("linkage_vector", method) for method in ["single", *METHODS[4:]]),
-    ],
-)
-@pytest.mark.parametrize("ties", ["none", "one", "copy", "grid"])
-def test_fastclusters_trees_are_taken_only_if_nothing_ties(name, method, ties):
+@pytest.mark.parametrize("method", METHODS)
+def test_fastclusters_trees_keep_their_bits(method, ran):
     fastcluster = pytest.importorskip("fastcluster")
     rows = np.random.default_rng(2).random((1000, 3))
-    if ties == "one":  # which no two heights show
-        rows[:3] = [[2, 2, 2], [2.125, 2, 2], [2, 2.125, 2]]
-    elif ties == "copy":
-        rows[7] = rows[500]
-    elif ties == "grid":
-        rows = np.indices((10, 10, 10)).reshape(3, -1).T * 1.0
-    original = getattr(fastcluster, name)
-    expected = original(rows, method)
-    with agglo.patch():
-        patched = getattr(fastcluster, name)
-        Z = patched(rows, method=method)
-        if ties != "none":
-            with pytest.raises(patching._Declined):
-                patching._link_without_ties(rows, method)
-    assert patched is not original
-    assert getattr(fastcluster, name) is original
-    np.testing.assert_allclose(Z, expected, rtol=1e-12 if ties == "none" else 0)
-
-
-@pytest.mark.parametrize("method", ["average", "ward"])
-def test_seaborn_gets_our_linkage_through_fastcluster(method, ran):
-    seaborn, _ = pytest.importorskip("seaborn"), pytest.importorskip("fastcluster")
-    from matplotlib import pyplot
-
-    rows = np.random.default_rng(0).normal(size=(1000, 4))
-
-    def leaves():
-        options = {"col_cluster": False, "xticklabels": False, "yticklabels": False}
-        grid = seaborn.clustermap(rows, method=method, **options)
-        pyplot.close(grid.figure)
-        return grid.dendrogram_row.reordered_ind
-
-    before = leaves()
-    with agglo.patch():
-        assert leaves() == before
-    assert ran == ["linkage"] * 2
+    assert_unchanged(lambda: fastcluster.linkage(rows, method))
+    assert_unchanged(lambda: fastcluster.linkage_vector(rows, method))
+    assert ran == ["pdist"]
+    assert fastcluster.pdist is PDIST
 
 
 @pytest.mark.parametrize("with_fastcluster", [False, True])

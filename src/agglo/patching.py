@@ -2,7 +2,7 @@
 
 Their results must not change, so a call is taken only if its bits will be SciPy's. The
 rest go to SciPy as they came, and so get its answers, warnings and errors. fastcluster
-rounds and settles ties in its own way, so its calls are taken only where nothing ties.
+rounds and settles ties in its own way, so it keeps its trees, and gets only `pdist`.
 """
 
 import functools
@@ -39,12 +39,6 @@ _ROW_METRICS = (
 # Up to this magnitude, and down to its inverse, agglo scales nothing. Beyond, it avoids
 # an overflow or underflow that SciPy's result would show.
 _MODERATE = 2.0 ** (SAFE // 2)
-# On fewer rows than this, fastcluster takes milliseconds, and keeps its own last bits.
-_FEWEST_ROWS = 1000
-# A nudge is this share of a column's magnitude: enough to outweigh 500 roundings.
-_NUDGE = 2.0**-43
-# A height of fewer nudges than this may be that of equal rows, which both nudges part.
-_LEAST_NUDGES = 2.0**16
 
 _lock = threading.Lock()
 # One token for each call of `patch` that is still in force.
@@ -74,8 +68,7 @@ def patch() -> AbstractContextManager[Any]:
     time. SciPy orders the leaves, and takes any call that agglo would refuse or answer
     otherwise. A function that was imported by name before the patch is still SciPy's.
 
-    If fastcluster is installed, agglo also takes its trees of many Euclidean rows in
-    which nothing ties. The merges are the same; the heights differ only by rounding.
+    fastcluster still builds its own trees, but on distances from agglo's `pdist`.
 
     Examples
     --------
@@ -84,18 +77,13 @@ def patch() -> AbstractContextManager[Any]:
     ...     hierarchy.linkage([[0], [1], [5]], "average")[:, 2]
     array([1. , 4.5])
     """
-    # Imports take locks of their own, so they come before ours. seaborn prefers
-    # fastcluster to SciPy, and imports it only when it draws.
-    import_module("scipy.cluster.hierarchy")
-    with suppress(ImportError):
-        import_module("fastcluster")
+    import_module("scipy.cluster.hierarchy")  # before our lock, as it takes its own
     with _lock:
         for target in () if _holders else _TARGETS:
             home, _, name = target.rpartition(".")
-            if original := getattr(sys.modules.get(home), name, None):
-                ORIGINALS[target] = original
-                _replacements[target] = _replace(target, original)
-                _rebind(target, original, _replacements[target])
+            ORIGINALS[target] = original = getattr(sys.modules[home], name)
+            _replacements[target] = _replace(target, original)
+            _rebind(target, original, _replacements[target])
         _holders.add(token := object())
     scope = ExitStack()
     scope.callback(_release, {token})
@@ -204,53 +192,7 @@ def _is_moderate(values: np.ndarray, least: float = -_MODERATE) -> bool:
     return bad < 0 and is_within
 
 
-def _fastcluster_linkage(
-    X: Any,
-    method: Any = "single",
-    metric: Any = "euclidean",
-    preserve_input: Any = True,
-) -> np.ndarray:
-    if method not in _SCIPY_METHODS or metric != "euclidean":
-        raise _Declined
-    return _link_without_ties(as_floats(_as_numbers(X), "X"), method)
-
-
-def _fastcluster_vector(
-    X: Any, method: Any = "single", metric: Any = "euclidean", extraarg: Any = None
-) -> np.ndarray:
-    if method not in ("single", "ward", "centroid", "median") or extraarg is not None:
-        raise _Declined
-    return _fastcluster_linkage(X, method, metric)
-
-
-def _link_without_ties(rows: np.ndarray, method: str) -> np.ndarray:
-    """Return the tree, if no way to round or to settle ties could give another.
-
-    The rows are nudged at random, and then by as much the opposite way. Whichever of
-    two tied distances the first nudge favours, the second favours the other. So the
-    trees agree only if nothing ties, and the mean of their heights undoes the nudges.
-    """
-    if rows.ndim != 2 or len(rows) < _FEWEST_ROWS or not _is_moderate(rows):
-        raise _Declined
-    reach = _NUDGE * np.abs(rows).max(axis=0).astype(np.float64)
-    ahead = rows + reach * np.random.default_rng(0).uniform(-1, 1, rows.shape)
-
-    def link(nudged: np.ndarray) -> np.ndarray:
-        given = Observations(nudged, len(nudged), "euclidean", {})
-        return build_tree(given, METHODS[method], progress=False)
-
-    Z = link(ahead)
-    if Z[:, 2].min() <= _LEAST_NUDGES * np.linalg.norm(reach):
-        raise _Declined
-    other = link(rows - (ahead - rows))
-    if not np.array_equal(Z[:, :2], other[:, :2]):
-        raise _Declined
-    return (Z + other) / 2
-
-
 _TARGETS: dict[str, Callable[..., np.ndarray]] = {
     "scipy.cluster.hierarchy.linkage": _linkage,
     "scipy.spatial.distance.pdist": _pdist,
-    "fastcluster.linkage": _fastcluster_linkage,
-    "fastcluster.linkage_vector": _fastcluster_vector,
 }
