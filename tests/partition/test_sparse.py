@@ -1,6 +1,7 @@
 """Sparse rows give the dense rows' partitions and trees; spherical k-means."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -192,3 +193,17 @@ def test_a_tolerance_stops_where_scikit_learns_does(tol, dense):
     theirs = cluster.KMeans(9, init=start, tol=tol).fit(X)
     assert (ours.n_iter, ours.converged) == (theirs.n_iter_, True)
     assert_array_equal(ours.labels, theirs.labels_)
+
+
+def test_mixed_holds_no_array_of_all_its_leaves_in_hashed_columns():
+    X = documents(300, 64).tocoo()
+    hashed = sparse.csr_array((X.data, (X.row, X.col * 1024)), (300, 2**16))
+    expected = agglo.mixed(X, 2, n_centers=60, random_state=0)
+    tracemalloc.start()
+    found = agglo.mixed(hashed, 2, n_centers=60, random_state=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    leaves = pickle.loads(pickle.dumps(found)).leaf_centers
+    assert peak < leaves.nbytes / 4
+    assert_array_equal(leaves[:, ::1024], expected.leaf_centers)
+    assert np.count_nonzero(leaves) == np.count_nonzero(expected.leaf_centers)

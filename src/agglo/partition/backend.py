@@ -77,6 +77,10 @@ class Backend(ABC):
         """Return centres in the columns of the table as it was given."""
         return centres
 
+    def widen_compactly(self, centres: np.ndarray) -> Any:
+        """Do as `widen` does, but return a sparse matrix if that adds any columns."""
+        return centres
+
     def narrow(self, centres: np.ndarray) -> np.ndarray:
         """Return the starting centres as a run takes them."""
         return centres

@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from agglo.partition.driver import (
 from agglo.partition.groups import group_means, predict
 from agglo.partition.options import Options, is_auto
 from agglo.partition.result import Partition
+from agglo.partition.sparse import expand
 from agglo.tree import Suggestion, cut
 
 _FEWEST_CENTRES, _MOST_CENTRES = 30, 200
@@ -73,12 +75,17 @@ class MixedPartition(Partition):
     """
 
     Z: np.ndarray
-    leaf_centers: np.ndarray
     leaf_sizes: np.ndarray
     leaf_labels: np.ndarray
     suggestion: Suggestion | None
     consolidated: bool
+    _sites: Any
     _stage: _FirstStage | None
+
+    @cached_property
+    def leaf_centers(self) -> np.ndarray:
+        # Made on first use: for hashed features it is far larger than the rows.
+        return expand(self._sites)
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
         if self.consolidated:
@@ -189,11 +196,11 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
     return MixedPartition(
         **vars(result),
         Z=stage.Z,
-        leaf_centers=table.widen(stage.sites),
         leaf_sizes=leaves.sizes,
         leaf_labels=groups,
         suggestion=stage.suggestion,
         consolidated=bool(consolidate),
+        _sites=table.widen_compactly(stage.sites),
         _stage=stage,
     )
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_weights
-from agglo._base.limits import require_memory
 from agglo._base.sparse import SparseRows
 from agglo._core.kmeans import costs, hartigan, lloyd, medians
 from agglo._core.kmeans.points import ScaledRows
@@ -23,7 +22,7 @@ from agglo.partition.rows import (
     shorten,
     survey_rows,
 )
-from agglo.partition.sparse import CENTRE_COPIES, SparseAssignment, check_room
+from agglo.partition.sparse import CENTRE_COPIES, SparseAssignment, check_room, expand
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names
 
@@ -71,16 +70,16 @@ class InMemory(Backend):
         return self.shape[1]
 
     def widen(self, centres: np.ndarray) -> np.ndarray:
+        return expand(self.widen_compactly(centres))
+
+    def widen_compactly(self, centres: np.ndarray) -> Any:
         if self.kept is None:
             return centres
-        require_memory(
-            8 * len(centres) * self.given_columns,
-            f"A table of {len(centres):,} centres of {self.given_columns:,} columns",
-            "Drop the empty columns of X.",
-        )
-        wide = np.zeros((len(centres), self.given_columns))
-        wide[:, self.kept] = centres
-        return wide
+        from scipy.sparse import csr_array
+
+        rows, columns = centres.nonzero()
+        entries = centres[rows, columns], (rows, self.kept[columns])
+        return csr_array(entries, (len(centres), self.given_columns))
 
     def narrow(self, centres: np.ndarray) -> np.ndarray:
         return centres if self.kept is None else centres.take(self.kept, axis=1)

@@ -1,5 +1,7 @@
 """The labels of sparse rows, kept up to date as the centres move."""
 
+from typing import Any
+
 import numpy as np
 
 from agglo._base.limits import require_memory
@@ -19,6 +21,16 @@ def check_room(k: int, d: int, copies: int) -> None:
         f"Clustering around {k:,} centres of {d:,} columns",
         "Ask for fewer centres, or drop the rarest columns.",
     )
+
+
+def expand(centres: Any) -> np.ndarray:
+    """Return centres as an array, whether or not they are held as a sparse matrix."""
+    if isinstance(centres, np.ndarray):
+        return centres
+    k, d = centres.shape
+    job = f"A table of {k:,} centres of {d:,} columns"
+    require_memory(8 * k * d, job, "Drop the empty columns of X.")
+    return centres.toarray()
 
 
 class SparseAssignment:
