@@ -1,17 +1,13 @@
 """Greedy k-means++ (Arthur and Vassilvitskii 2007).
 
-Each round draws TRIALS rows, with odds in proportion to their weighted cost, and
-keeps the one that lowers the total most. One pass tries them all, a trial in each
-lane, and skips the rows that the triangle inequality puts out of their reach.
-Trials are compared in float32, in an order that no CPU changes. The odds are exact.
-Sparse rows are all tried, in float64.
+Each round draws TRIALS rows, with odds in exact proportion to their weighted cost,
+and keeps the one that lowers the total most. `trials.pxd` finds which that is.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from agglo._core.distance.sparse_rows cimport SparseRows
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
@@ -28,176 +24,27 @@ from agglo._core.kmeans.points cimport (
     write_row,
 )
 from agglo._core.kmeans.quantized cimport (
-    Quantized,
     rounding,
-    prefetch_approx,
     approx_row,
     approximate,
     start_quantized,
 )
 from agglo._core.kmeans.queues cimport enqueue
-from agglo._core.kmeans.sparse_costs cimport (
-    Norm,
-    Transposed,
-    add_square,
-    all_costs,
-    cost_at,
-    norm_of,
-    start_transposed,
-)
-from agglo._core.runtime.simd cimport (
-    FLOAT_LANES,
-    abs_floats,
-    floats,
-    if_less_floats,
-    load_floats,
-    not_above,
-    spread_floats,
-    store_floats,
+from agglo._core.kmeans.sparse_costs cimport cost_at, norm_of, start_transposed
+from agglo._core.kmeans.trials cimport (
+    BATCH,
+    LONGEST_BLOCK,
+    TRIALS,
+    WIDTH,
+    Seeding,
+    lay_dense_trials,
+    lay_sparse_trials,
+    try_block,
+    try_sparse_block,
 )
 from agglo._core.runtime.threads cimport Team
 
 import numpy as np
-
-cdef extern from *:
-    enum:
-        # Vectors that hold the trials, and their lanes. Lanes past TRIALS are idle.
-        PARTS "(AGGLO_BYTES == 16 ? 2 : 1)"
-        WIDTH "(AGGLO_BYTES == 64 ? 16 : 8)"
-
-cdef enum:
-    TRIALS = 8  # a vector of them costs what one does
-    LONGEST_BLOCK = 1024
-    BATCH = 4  # rows tried together, to hide latency
-
-
-cdef struct Seeding:
-    RowView view
-    Quantized quantized
-    Py_ssize_t block_rows  # a multiple of 64
-    double weight_unit
-    int32_t count  # seeds so far
-    double* seeds  # [k][d]
-    float* approx_seeds
-    float* rounding_errors  # of two points near each seed
-    double* safe  # for each seed, the cost below which no trial can take its rows
-    float* trials  # [d][WIDTH]
-    Transposed sparse_trials  # which are 0 between rounds
-    Norm norm  # of the newest seed
-    int winner
-    # For each row: its nearest seed, and its cost there.
-    int32_t* labels
-    double* costs
-    # For each block: the rows that were tried, their number, and for each of those a
-    # bit for every trial that may be nearer; its weighted cost; what each trial saves.
-    int32_t* tried
-    int32_t* tried_count
-    unsigned char* nearer
-    double* totals
-    double* savings
-    double* spare  # [threads][spare_size]
-    Py_ssize_t spare_size
-
-
-cdef inline void try_all(
-    const Seeding* seeding, const float* rows, int count, bint cityblock, floats* costs
-) noexcept nogil:
-    """Write the costs of `count` float32 rows at each trial, PARTS vectors a row."""
-    cdef Py_ssize_t j, r, part, d = seeding.view.d
-    cdef floats delta
-    for r in range(count * PARTS):
-        costs[r] = spread_floats(0)
-    for j in range(d):
-        for r in range(count):
-            for part in range(PARTS):
-                delta = load_floats(seeding.trials + j * WIDTH + part * FLOAT_LANES)
-                delta -= spread_floats(rows[r * d + j])
-                delta = abs_floats(delta) if cityblock else delta * delta
-                costs[r * PARTS + part] += delta
-
-
-cdef inline Py_ssize_t list_within_reach(
-    const Seeding* seeding, Py_ssize_t start, Py_ssize_t stop, int32_t* queue
-) noexcept nogil:
-    cdef Py_ssize_t first, i, count = 0
-    cdef uint64_t chosen
-    for first in range(start, stop, 64):
-        chosen = 0
-        for i in range(min(first + 64, stop) - 1, first - 1, -1):
-            chosen = 2 * chosen + (seeding.costs[i] > seeding.safe[seeding.labels[i]])
-        count = enqueue(queue, count, first - start, chosen)
-    return count
-
-
-cdef void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Seeding* seeding = <Seeding*>context
-    cdef const RowView* view = &seeding.view
-    cdef float* rows = <float*>(seeding.spare + worker * seeding.spare_size)
-    cdef Py_ssize_t i, r, batch, part, first, start = block * seeding.block_rows
-    cdef int32_t* queue = seeding.tried + start
-    cdef Py_ssize_t count = list_within_reach(
-        seeding, start, min(start + seeding.block_rows, view.n), queue
-    )
-    cdef floats now, there, gain, zero = spread_floats(0)
-    cdef floats[2 * BATCH] costs
-    cdef floats[2] savings
-    cdef float[BATCH] errors
-    cdef float[16] saved
-    cdef float error, limit, weight
-    cdef unsigned int nearer
-    for part in range(PARTS):
-        savings[part] = zero
-    for batch in range(count_blocks(count, BATCH)):
-        first = batch * BATCH
-        for r in range(BATCH):
-            i = start + queue[min(first + r + BATCH, count - 1)]
-            prefetch_approx(&seeding.quantized, view, i)
-            i = start + queue[min(first + r, count - 1)]
-            errors[r] = approx_row(&seeding.quantized, view, i, rows + r * view.d)
-        if view.cityblock:
-            try_all(seeding, rows, BATCH, True, costs)
-        else:
-            try_all(seeding, rows, BATCH, False, costs)
-        for r in range(min(<Py_ssize_t>BATCH, count - first)):
-            i = start + queue[first + r]
-            error = errors[r] + seeding.rounding_errors[seeding.labels[i]]
-            # (a + b)² <= 1.01 a² + 101 b², so no nearer trial is missed. Another
-            # hundredth covers the rounding of the sum.
-            limit = <float>seeding.costs[i] * <float>1.02
-            limit += error if view.cityblock else <float>101 * error * error
-            now, nearer = spread_floats(seeding.costs[i]), 0
-            weight = view.weights[i] * seeding.weight_unit if view.weights else 1
-            for part in range(PARTS):
-                there = costs[r * PARTS + part]
-                gain = if_less_floats(there, now, now - there, zero)
-                savings[part] += gain * spread_floats(weight)
-                nearer |= not_above(there, spread_floats(limit)) << part * FLOAT_LANES
-            seeding.nearer[start + first + r] = nearer
-    seeding.tried_count[block] = count
-    for part in range(PARTS):
-        store_floats(saved + part * FLOAT_LANES, savings[part])
-    for r in range(TRIALS):
-        seeding.savings[block * TRIALS + r] = saved[r]
-
-
-cdef void try_sparse_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Seeding* seeding = <Seeding*>context
-    cdef const RowView* view = &seeding.view
-    cdef Py_ssize_t i, trial, start = block * seeding.block_rows
-    cdef Py_ssize_t stop = min(start + seeding.block_rows, view.n)
-    cdef double[TRIALS] costs, savings
-    cdef double now, weight
-    cdef unsigned int nearer
-    memset(savings, 0, sizeof(savings))
-    for i in range(start, stop):
-        all_costs(view, i, &seeding.sparse_trials, costs)
-        now, weight, nearer = seeding.costs[i], weight_of(view, i), 0
-        for trial in range(TRIALS):
-            savings[trial] += weight * max(now - costs[trial], 0)
-            nearer |= (costs[trial] < now) << trial
-        seeding.tried[i], seeding.nearer[i] = i - start, nearer
-    seeding.tried_count[block] = stop - start
-    memcpy(seeding.savings + block * TRIALS, savings, sizeof(savings))
 
 
 cdef inline Py_ssize_t list_nearer(
@@ -295,26 +142,6 @@ cdef double add_up(const double* values, Py_ssize_t n, Py_ssize_t step) noexcept
     return total
 
 
-cdef void mark_safe(Seeding* seeding) noexcept nogil:
-    """A row within half the way from its seed to every trial stays with its seed."""
-    cdef const RowView* view = &seeding.view
-    cdef floats[2] costs
-    cdef float[16] to_trials
-    cdef double nearest
-    cdef Py_ssize_t c, trial
-    for c in range(seeding.count):
-        try_all(seeding, seeding.approx_seeds + c * view.d, 1, view.cityblock, costs)
-        for trial in range(PARTS):
-            store_floats(to_trials + trial * FLOAT_LANES, costs[trial])
-        nearest = INFINITY
-        for trial in range(TRIALS):
-            nearest = min(nearest, to_trials[trial])
-        # Half, less a hundredth for rounding (Elkan 2003, lemma 1).
-        nearest = 0.495 * as_distance(view, nearest) - seeding.rounding_errors[c]
-        nearest = max(nearest, 0)
-        seeding.safe[c] = nearest if view.cityblock else nearest * nearest
-
-
 cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
     """The first seed is the origin of the float32 rows."""
     cdef const RowView* view = &seeding.view
@@ -328,34 +155,6 @@ cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
             as_distance(view, cost(view, seed, seeding.seeds))
         )
     seeding.count += 1
-
-
-cdef void lay_dense_trials(Seeding* seeding, const Py_ssize_t* rows) noexcept nogil:
-    cdef float* x = <float*>seeding.spare
-    cdef Py_ssize_t j, trial
-    for trial in range(TRIALS):
-        approx_row(&seeding.quantized, &seeding.view, rows[trial], x)
-        for j in range(seeding.view.d):
-            seeding.trials[j * WIDTH + trial] = x[j]
-    mark_safe(seeding)
-
-
-cdef void lay_sparse_trials(
-    Seeding* seeding, const Py_ssize_t* rows, double factor
-) noexcept nogil:
-    """Write the trials with a `factor` of 1, and erase them with 0."""
-    cdef const SparseRows* table = &seeding.view.sparse
-    cdef Transposed* trials = &seeding.sparse_trials
-    cdef Py_ssize_t e, trial
-    cdef Norm norm
-    for trial in range(TRIALS):
-        norm = Norm(0, 0)
-        for e in range(table.starts[rows[trial]], table.starts[rows[trial] + 1]):
-            trials.columns[table.columns[e] * trials.span + trial] = (
-                factor * table.values[e]
-            )
-            add_square(&norm, table.values[e] * seeding.view.scale)
-        trials.highs[trial], trials.lows[trial] = norm.high, norm.low
 
 
 cdef Py_ssize_t next_seed(Seeding* seeding, uint64_t seed, Team team) except -2 nogil:
