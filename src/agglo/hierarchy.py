@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
 from agglo._base.metrics import Metric
+from agglo._base.sparse import is_sparse
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.plot.dendrograms import dendrogram, set_link_color_palette
 from agglo.tree.cophenetic import cophenet, correspond
@@ -177,7 +178,7 @@ def fclusterdata(
 
     Parameters
     ----------
-    X : array_like, shape (n, d)
+    X : array_like or sparse matrix, shape (n, d)
         The observations.
     metric, method
         As in `linkage`, which also gives the cost.
@@ -194,6 +195,7 @@ def fclusterdata(
     >>> fclusterdata([[0], [1], [9]], 2, "maxclust")
     array([1, 1, 2], dtype=int32)
     """
-    if (rows := as_floats(X, "X")).ndim != 2:
+    rows: Any = X if is_sparse(X) else as_floats(X, "X")
+    if rows.ndim != 2:
         raise TypeError(f"X must be a 2-D table, but has shape {rows.shape}.")
     return fcluster(link_as_scipy(rows, "X", method, metric), t, criterion, depth, R)

@@ -304,3 +304,10 @@ def test_every_instruction_set_gives_the_same_bits():
         for level in built
     }
     assert len(digests) == 1
+
+
+def test_fclusterdata_takes_sparse_rows():
+    X = sp.random_array((60, 50), density=0.2, rng=0)
+    options = {"criterion": "maxclust", "method": "ward"}
+    expected = hierarchy.fclusterdata(X.toarray(), 5, **options)
+    assert (agglo.hierarchy.fclusterdata(X, 5, **options) == expected).all()
