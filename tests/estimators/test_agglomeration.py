@@ -148,6 +148,8 @@ def test_a_sparse_matrix_of_distances_is_its_own_graph():
     assert model.predict(new[:1]) == model.labels_[77]
     with pytest.raises(ValueError, match="no distance for row 1"):
         model.predict(new)
+    with pytest.raises(ValueError, match=r"n_clusters is 4, but .* X leave 5 parts"):
+        model.set_params(n_clusters=4).fit(graph)
 
 
 def test_memory_spares_the_tree_for_another_cut(tmp_path, monkeypatch):

@@ -65,7 +65,7 @@ def test_the_form_is_that_of_a_graph_in_parts(method):
 @pytest.mark.parametrize(
     ("y", "method", "message"),
     [
-        ([1, np.inf, 2], "ward", "inf for observations 0 and 2"),
+        ([1, np.inf, 2], "ward", "inf for observations 0 and 2. Only single, "),
         ([1, np.inf, 2], "centroid", "inf for observations 0 and 2"),
         ([1, np.inf, 2], "flexible", "inf for observations 0 and 2"),
         ([1, np.inf, np.nan], "average", "nan for observations 1 and 2"),

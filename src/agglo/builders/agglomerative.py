@@ -146,8 +146,11 @@ def linkage(
         try:
             return build_tree(given, record, *settings, n_probes)
         except NotDistances as error:
-            if record.euclidean or not (record.reducible and is_cause(error, given)):
+            if not is_cause(error, given):
                 raise
+            if record.euclidean or not record.reducible:
+                hint = "Only single, complete, average and weighted linkage take +inf."
+                raise NotDistances(f"{error} {hint}", error.fault, error.pair) from None
     return build_forest(given, edges, record, *settings)
 
 

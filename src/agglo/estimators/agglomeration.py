@@ -21,6 +21,7 @@ from agglo.estimators.arguments import count_clusters, read_rows, select_rows
 from agglo.estimators.connectivity import join_parts, read_connectivity
 from agglo.estimators.numbering import label_clusters, order_by_edges
 from agglo.tables.frames import column_names
+from agglo.tree.forests import count_parts
 
 # Under these metrics scikit-learn takes its single linkage tree from SciPy.
 _BY_SCIPY = ("precomputed", "cosine", "correlation", "sqeuclidean", "yule")
@@ -119,13 +120,20 @@ class Agglomeration(BaseEstimator):
                     f"distance_threshold must be 0 or more, not {threshold!r}."
                 )
             k = int(np.count_nonzero(Z[:, 2] >= threshold)) + 1
+        elif k < (trees := count_parts(Z)):
+            raise ValueError(
+                f"n_clusters is {k}, but the distances in X leave {trees:,} parts that "
+                f"nothing links. Ask for at least {trees:,} clusters, or store more "
+                "distances."
+            )
         is_full = graph is None or threshold is not None or self._wants_full_tree(k, n)
         labels = label_clusters(Z, children, k, is_full)
         shown = n - 1 if is_full or self.linkage == "single" else n - k
         self.linkage_matrix_, self.n_clusters_, self.n_leaves_ = Z, k, n
         self.children_, self.distances_ = children[:shown], Z[:shown, 2]
-        count = np.isinf(Z[:, 2]).sum() if parts is None else parts.max()
-        self.n_connected_components_ = int(count) + 1
+        self.n_connected_components_ = (
+            count_parts(Z) if parts is None else int(parts.max()) + 1
+        )
         return labels
 
     def _wants_full_tree(self, k: int, n: int) -> bool:
