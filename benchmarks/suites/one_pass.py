@@ -10,6 +10,7 @@ import os
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -22,7 +23,7 @@ WHOLE = (
     *(("complete", "euclidean"), ("average", "euclidean"), ("centroid", "euclidean")),
 )
 # The peers search from this many molecules, and their time is scaled up to all pairs.
-QUERIES = 400
+QUERIES = 200
 
 
 def one_pass(X: np.ndarray) -> None:
@@ -82,55 +83,48 @@ def _sample_molecules(n: int) -> list[str]:
     return [smiles[i].decode() for i in chosen]
 
 
+def _fingerprints(smiles: list[str]) -> np.ndarray:
+    from rdkit import Chem
+    from rdkit.Chem import rdFingerprintGenerator
+
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
+    molecules = map(Chem.MolFromSmiles, smiles)
+    return np.array([morgan.GetFingerprintAsNumPy(m) for m in molecules]).view(bool)
+
+
+def _fpsim2_engine(smiles: list[str]) -> Any:
+    from FPSim2 import FPSim2Engine
+    from FPSim2.io import create_db_file
+
+    numbered = [[molecule, i] for i, molecule in enumerate(smiles, 1)]
+    with tempfile.TemporaryDirectory() as folder:
+        file, options = f"{folder}/prints.h5", {"radius": 2, "fpSize": 2048}
+        create_db_file(numbered, file, "smiles", "Morgan", options)
+        return FPSim2Engine(file)
+
+
 def _molecules(bench: Bench, n: int) -> None:
     if not bench.wants(title := f"{n:,} molecules, complete, max_height=0.35"):
         return
-    from rdkit import Chem, DataStructs
-    from rdkit.Chem import rdFingerprintGenerator
-
-    smiles = _sample_molecules(n)
-    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
-    prints = [morgan.GetFingerprint(Chem.MolFromSmiles(s)) for s in smiles]
-    packed = b"".join(map(DataStructs.BitVectToBinaryText, prints))
-    X = np.unpackbits(np.frombuffer(packed, np.uint8)).view(bool).reshape(n, -1)
+    X = _fingerprints(smiles := _sample_molecules(n))
     ours = measure(partial(agglo.linkage, X, "complete", "jaccard", max_height=0.35))
     check_heights(ours.result, X, "complete", "jaccard")
     bench.note(title, f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB")
     if bench.alone:
         return
+    from rdkit import DataStructs
 
-    queries = range(1, n, n // QUERIES)
-
-    def by_rdkit() -> None:
-        for i in queries:
-            DataStructs.BulkTanimotoSimilarity(prints[i], prints[:i])
-
-    seconds = measure(by_rdkit).seconds * math.comb(n, 2) / sum(queries)
-    bench.note(
-        "RDKit, all pairs", f"{seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"
+    packed = np.packbits(X, axis=1, bitorder="little")
+    prints = [DataStructs.CreateFromBinaryText(row.tobytes()) for row in packed]
+    queries, engine = range(1, n, n // QUERIES), _fpsim2_engine(smiles)
+    rdkit = measure(
+        lambda: [DataStructs.BulkTanimotoSimilarity(prints[i], prints)[0] for i in queries]
     )
-    if bench.wants(f"{title}, FPSim2"):
-        seconds = _by_fpsim2(smiles, [prints[i] for i in queries]) * (n - 1) / 2
-        ratio = seconds / ours.seconds
-        bench.note("FPSim2, the close pairs", f"{seconds:.3g} s: **{ratio:.3g}x**")
-
-
-def _by_fpsim2(smiles: list[str], queries: list) -> float:
-    """Return the time of a search on one core, over the number of cores."""
-    from FPSim2 import FPSim2Engine
-    from FPSim2.io import create_db_file
-
-    with tempfile.TemporaryDirectory() as folder:
-        create_db_file(
-            [[s, i + 1] for i, s in enumerate(smiles)],
-            file := f"{folder}/prints.h5",
-            "smiles",
-            "Morgan",
-            {"radius": 2, "fpSize": 2048},
-        )
-        engine = FPSim2Engine(file)
-        taken = measure(lambda: [engine.similarity(q, 0.65) for q in queries]).seconds
-    return taken / len(queries) / (os.cpu_count() or 1)
+    fpsim2 = measure(lambda: [engine.similarity(prints[i], 0.65) for i in queries])
+    for name, theirs in ("RDKit, all pairs", rdkit), ("FPSim2, close pairs", fpsim2):
+        # Each pair needs to be seen from only one of its ends.
+        seconds = theirs.seconds / len(queries) * n / 2
+        bench.note(name, f"{seconds:.3g} s: **{seconds / ours.seconds:.3g}x**")
 
 
 def run(bench: Bench) -> None:

@@ -83,7 +83,7 @@ def index_by_lists(
     rows, d = coordinates.rows, coordinates.rows.shape[1]
     # The dearer a new list is, the longer one should last. A spanning tree's
     # components soon take in their neighbours, however many are listed.
-    length = min(10 + d // 16, 16 if method.spanning else 64)
+    length = min(10 + d // 12, 16 if method.spanning else 64)
     _require_room(coordinates, method, 2 * d + 32 * length)
     clusters = _make_clusters(coordinates, method, work, team)
     bounds = int16_bounds.Int16Bounds(clusters, *find_frame(rows))

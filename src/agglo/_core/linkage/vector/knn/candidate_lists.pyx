@@ -33,6 +33,7 @@ cdef enum:
     # this many take little longer than one.
     TOGETHER = 6
     CACHED_VALUES = 1 << 20
+    MOST_TRIED = 256  # slots, which take far less time than a list does
 
 # Stands for an infinite cutoff, which would turn products into NaN.
 cdef float FAR = 1e37
@@ -64,10 +65,11 @@ cdef class CandidateLists(Index):
     cdef float* scored
     cdef Entry* entries
     cdef TopK[BATCH] batch
-    # A stack of unions whose lists were only joined, and so are the likeliest to fail.
-    cdef int* unions
-    cdef Py_ssize_t waiting, live
-    cdef bint* is_joined
+    # Times are counts of merges: when each cluster was made, and when it was last
+    # ranked. `turn` goes round the slots, in search of worn lists.
+    cdef int* born
+    cdef int* ranked
+    cdef int now, turn
 
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
@@ -77,9 +79,9 @@ cdef class CandidateLists(Index):
         self.cutoff = <float*>self.buffers.take(n, sizeof(float))
         self.scored = <float*>self.buffers.take(n, sizeof(float))
         self.parent, self.place = self.buffers.ints(n), self.buffers.ints(n)
-        self.offered, self.live = self.buffers.indices(n), n
-        self.unions = self.buffers.ints(n)
-        self.is_joined = <bint*>memset(self.buffers.ints(n), 0, n * sizeof(int))
+        self.offered = self.buffers.indices(n)
+        self.born = <int*>memset(self.buffers.ints(2 * n), 0, 2 * n * sizeof(int))
+        self.ranked = self.born + n
         self.entries = <Entry*>self.buffers.take(
             2 * (n + BATCH * length), sizeof(Entry)
         )
@@ -232,18 +234,41 @@ cdef class CandidateLists(Index):
             entries[i].key = max(entries[i].key, self.scored[other])
         return 0
 
+    cdef bint is_worn(self, int slot) noexcept nogil:
+        """Say whether every pair in a live cluster's list has changed since its key."""
+        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
+        cdef int i, other, ranked = self.ranked[slot]
+        if self.parent[slot] != slot or ranked == self.now:
+            return False
+        for i in range(self.lists.count[slot] if self.born[slot] <= ranked else 0):
+            other = entries[i].slot
+            if self.parent[other] == other and self.born[other] <= ranked:
+                return False
+        return True
+
     cdef int rank_with_others(self, int slot, TopK* kept) except -1 nogil:
-        """Rank for one slot, and renew the lists of a few unions on the way."""
+        """Rank for one slot, and renew a few lists that are likely to fail next."""
+        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
         cdef int[TOGETHER] slots
-        cdef Py_ssize_t i, count = 1
-        slots[0], self.is_joined[slot] = slot, False
-        while self.waiting and count < TOGETHER and (
-            self.live * self.clusters.d > CACHED_VALUES
-        ):
-            self.waiting -= 1
-            slots[count] = i = self.unions[self.waiting]
-            count += self.is_joined[i]
-            self.is_joined[i] = False
+        cdef int other
+        cdef Py_ssize_t i, count = 1, n = self.clusters.n
+        cdef Py_ssize_t near = min(self.lists.count[slot], <int>TOGETHER)
+        cdef bint pays = (
+            self.clusters.method.reducible and not self.clusters.by_members
+            and (n - self.now) * self.clusters.d > CACHED_VALUES
+        )
+        slots[0], self.ranked[slot] = slot, self.now
+        for i in range(near + MOST_TRIED if pays else 0):
+            if i < near:  # the chain goes on to one of these
+                bring_least(entries + i, self.lists.count[slot] - i)
+                other = entries[i].slot
+            else:
+                other = self.turn = (self.turn + 1) % n
+            if self.is_worn(other):
+                slots[count], self.ranked[other] = other, self.now
+                count += 1
+                if count == TOGETHER:
+                    break
         self.clear(self.batch, count, self.entries)
         self.brute_force.rank(slots, count, self.batch)
         kept[0] = self.batch[0]
@@ -312,10 +337,6 @@ cdef class CandidateLists(Index):
             self.clusters.size[a], self.clusters.size[b],
             min(score * self.brute_force.scale, 0.1 * FAR), 0,
         )
-        # The joined list of two single points seldom fails.
-        cdef bint is_pair = not (
-            self.clusters.offset_row[a] or self.clusters.offset_row[b]
-        )
         self.clusters.merge(a, b)
         self.brute_force.remove(a)
         self.brute_force.update(b)
@@ -324,10 +345,8 @@ cdef class CandidateLists(Index):
         else:
             self.lists.count[b] = self.cutoff[b] = 0
         self.lists.count[a], self.parent[a] = 0, b
-        self.is_joined[a], self.live = False, self.live - 1
-        if self.clusters.method.reducible and not (is_pair or self.clusters.by_members):
-            self.is_joined[b], self.unions[self.waiting] = True, b
-            self.waiting += 1
+        self.now += 1
+        self.born[b] = self.now
         return 0
 
     cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
