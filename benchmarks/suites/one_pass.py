@@ -118,7 +118,9 @@ def _molecules(bench: Bench, n: int) -> None:
     prints = [DataStructs.CreateFromBinaryText(row.tobytes()) for row in packed]
     queries, engine = range(1, n, n // QUERIES), _fpsim2_engine(smiles)
     rdkit = measure(
-        lambda: [DataStructs.BulkTanimotoSimilarity(prints[i], prints)[0] for i in queries]
+        lambda: [
+            DataStructs.BulkTanimotoSimilarity(prints[i], prints)[0] for i in queries
+        ]
     )
     fpsim2 = measure(lambda: [engine.similarity(prints[i], 0.65) for i in queries])
     for name, theirs in ("RDKit, all pairs", rdkit), ("FPSim2, close pairs", fpsim2):

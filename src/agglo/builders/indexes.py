@@ -84,6 +84,8 @@ def index_by_lists(
     # The dearer a new list is, the longer one should last. A spanning tree's
     # components soon take in their neighbours, however many are listed.
     length = min(10 + d // 12, 16 if method.spanning else 64)
+    if coordinates.are_scored_by_members(method):
+        length = max(length, min(d // 3, 128))  # a new list looks from every member
     _require_room(coordinates, method, 2 * d + 32 * length)
     clusters = _make_clusters(coordinates, method, work, team)
     bounds = int16_bounds.Int16Bounds(clusters, *find_frame(rows))

@@ -14,6 +14,7 @@ from agglo._core.runtime.simd cimport (
     if_less,
     larger,
     load,
+    prefetch,
     root,
     spread,
     store,
@@ -146,6 +147,18 @@ cdef inline void square_pairs(
         squares[p] += reduce_lanes(&sums[p * 8 // LANES], False)
 
 
+cdef inline void prefetch_members(
+    const Rows* table, Run run, Py_ssize_t start, Py_ssize_t count
+) noexcept nogil:
+    """Ask for the start of a few rows at once, since small blocks wait for memory."""
+    cdef Py_ssize_t i, k, row, size = table.d * table.itemsize
+    for i in range(start, start + min(count, 6)):
+        row = <Py_ssize_t>run.rows[run.count + i]
+        row = row if table.index == NULL else table.index[row]
+        for k from 0 <= k < min(size, 2048) by 64:
+            prefetch(<const char*>table.values + row * size + k, 0, 2)
+
+
 cdef inline double total_by_rows(
     const Rows* table, Block block, Run a, Run b, bint takes_maximum
 ) noexcept nogil:
@@ -156,6 +169,8 @@ cdef inline double total_by_rows(
     cdef Py_ssize_t stop_a = block.start_a + block.count_a
     cdef Py_ssize_t stop_b = block.start_b + block.count_b
     cdef double total = 0
+    prefetch_members(table, b, block.start_b, block.count_b)
+    prefetch_members(table, a, block.start_a, block.count_a)
     for j in range(block.start_b, stop_b, 2):
         for i in range(block.start_a, stop_a, 2):
             for p in range(2):

@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
-from agglo._core.linkage.lance_williams cimport Union, merged
+from agglo._core.linkage.lance_williams cimport COMPLETE, Union, merged
 from agglo._core.linkage.vector.index cimport Index, Query
 from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
 from agglo._core.runtime.buffers cimport Buffers
@@ -28,7 +28,7 @@ cdef enum:
     # From this many columns, scoring members can take longer than making a list anew.
     # That takes about as long as a pair of members for every so many points.
     WIDE = 64
-    POINTS_PER_PAIR = 12
+    POINTS_PER_PAIR = 6
     # Once the clusters' values outgrow the second cache, a list waits for memory, and
     # this many take little longer than one.
     TOGETHER = 6
@@ -39,6 +39,12 @@ cdef enum:
 cdef float FAR = 1e37
 # Stands for an infinite size. Row weights are scaled to lie far below it.
 cdef double HUGE_SIZE = 1e30
+
+
+cdef struct Parts:
+    # Of the listed parts of a cluster: at most their size, and either their highest key
+    # or the sum of their sizes times how far their distances are under the cutoff.
+    double size, total
 
 
 cdef inline double rounded_down(float key) noexcept nogil:
@@ -70,6 +76,11 @@ cdef class CandidateLists(Index):
     cdef int* born
     cdef int* ranked
     cdef int now, turn
+    # For `tighten`: when each list last named live clusters only, each cluster's size
+    # before its last merge, and what is known of each entry of the list in hand.
+    cdef int* updated
+    cdef double* last_size
+    cdef Parts* parts
 
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
@@ -80,8 +91,13 @@ cdef class CandidateLists(Index):
         self.scored = <float*>self.buffers.take(n, sizeof(float))
         self.parent, self.place = self.buffers.ints(n), self.buffers.ints(n)
         self.offered = self.buffers.indices(n)
-        self.born = <int*>memset(self.buffers.ints(2 * n), 0, 2 * n * sizeof(int))
-        self.ranked = self.born + n
+        self.born = <int*>memset(self.buffers.ints(3 * n), 0, 3 * n * sizeof(int))
+        self.ranked, self.updated = self.born + n, self.born + 2 * n
+        self.last_size = self.buffers.reals(n)
+        if self.clusters.by_members and (
+            self.clusters.method.uses_sizes or self.clusters.method.formula == COMPLETE
+        ):
+            self.parts = <Parts*>self.buffers.take(n, sizeof(Parts))
         self.entries = <Entry*>self.buffers.take(
             2 * (n + BATCH * length), sizeof(Entry)
         )
@@ -107,6 +123,7 @@ cdef class CandidateLists(Index):
             self.lists.reserve(kept.count), kept.entries, kept.count * sizeof(Entry)
         )
         self.lists.assign(slot, kept.count)
+        self.updated[slot] = self.now
 
     cdef void clear(
         self, TopK* lists, Py_ssize_t count, Entry* room
@@ -186,11 +203,49 @@ cdef class CandidateLists(Index):
                 continue
             if self.place[other] < 0:
                 self.place[other], entries[count] = count, Entry(other, entry.key)
+                if self.parts != NULL:
+                    self.parts[count] = Parts(0, 0)
                 count += 1
             elif entry.key < entries[self.place[other]].key:
                 entries[self.place[other]].key = entry.key
-        self.lists.count[slot] = count
+            if self.parts != NULL:
+                self.note_part(slot, entry, self.parts + self.place[other])
+        if self.parts != NULL and self.cutoff[slot] < FAR:
+            count = self.tighten(entries, count, self.cutoff[slot])
+        self.lists.count[slot], self.updated[slot] = count, self.now
         return count
+
+    cdef inline void note_part(
+        self, Py_ssize_t slot, Entry entry, Parts* parts
+    ) noexcept nogil:
+        cdef double size = self.clusters.size[entry.slot]
+        if self.born[entry.slot] > self.updated[slot]:
+            size = self.last_size[entry.slot]
+        size *= 1 + 1e-9  # for the rounding of sums of weights
+        parts.size += size
+        if self.clusters.method.formula == COMPLETE:
+            parts.total = max(parts.total, <double>entry.key)
+        else:
+            parts.total += size * (sqrt(self.cutoff[slot]) - sqrt(entry.key))
+
+    cdef Py_ssize_t tighten(
+        self, Entry* entries, Py_ssize_t count, float cutoff
+    ) noexcept nogil:
+        """Raise the keys of unions, whose unlisted parts lie beyond the cutoff."""
+        cdef Py_ssize_t i, kept = 0
+        cdef double size, key
+        cdef Entry entry
+        for i in range(count):
+            entry, size = entries[i], self.clusters.size[entries[i].slot]
+            if self.clusters.method.formula != COMPLETE:
+                key = max(sqrt(cutoff) - self.parts[i].total / size, 0.0)
+                key *= key * (1 - 1e-6)  # so that float32 cannot round it up
+            else:
+                key = cutoff if self.parts[i].size < size else self.parts[i].total
+            entries[kept] = Entry(entry.slot, max(entry.key, <float>key))
+            self.place[entry.slot] = kept if key < cutoff else -1
+            kept += key < cutoff
+        return kept
 
     cdef bint is_too_dear(
         self, Query* query, Entry* entries, Py_ssize_t count
@@ -206,7 +261,7 @@ cdef class CandidateLists(Index):
                 pairs += (own + 2) * self.clusters.members_of(entries[i].slot).count
         # If the likeliest have not beaten the cutoff, the rest will seldom do so.
         if self.score_under(self.cutoff[query.slot]) <= query.limit:
-            pairs *= 6
+            pairs *= 4
         return pairs * POINTS_PER_PAIR > self.clusters.n * max(own / 6, 1.0)
 
     cdef int offer_all(
@@ -346,7 +401,7 @@ cdef class CandidateLists(Index):
             self.lists.count[b] = self.cutoff[b] = 0
         self.lists.count[a], self.parent[a] = 0, b
         self.now += 1
-        self.born[b] = self.now
+        self.born[b], self.last_size[b] = self.now, pair.size_b
         return 0
 
     cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
