@@ -60,6 +60,7 @@ nav:
       - Linkage: benchmarks/linkage.md
       - Sparse rows: benchmarks/sparse.md
       - Graphs: benchmarks/graphs.md
+      - One pass: benchmarks/one-pass.md
       - Embeddings: benchmarks/embeddings.md
       - Trees: benchmarks/tree.md
       - Partitions: benchmarks/partition.md

@@ -88,3 +88,10 @@ def test_products_lose_no_digits_of_close_or_far_off_rows(method):
     for rows in close, X + 1e6, X.astype(np.float32):
         expected = hierarchy.linkage(rows.astype(float), method)
         assert_same_tree(linkage(rows, method, algorithm="lists"), expected)
+
+
+@pytest.mark.parametrize(("method", "metric"), JOBS[::3])
+def test_lists_that_are_renewed_together_give_the_matrix_routes_tree(method, metric):
+    X = np.random.default_rng(0).normal(size=(2200, 640)).astype(np.float32)
+    expected = linkage(X, method, metric, algorithm="matrix")
+    assert_same_tree(linkage(X, method, metric, algorithm="lists"), expected)

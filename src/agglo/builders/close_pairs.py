@@ -111,8 +111,8 @@ def _among_all(
     these, steps = (
         np.random.default_rng(0).integers(0, [n, n - 1], (_SAMPLED_PAIRS, 2)).T
     )
-    sample = np.sort([these, (these + 1 + steps) % n], axis=0).astype(np.intc)
-    if close_pairs.count_sampled(source, *sample, limit) > share * _SAMPLED_PAIRS:
+    low, high = np.sort([these, (these + 1 + steps) % n], axis=0).astype(np.intc)
+    if close_pairs.count_sampled(source, low, high, limit) > share * _SAMPLED_PAIRS:
         return None
     pairs, most = close_pairs.ClosePairs(source, n, limit, team), budget / _EDGE_COST
     return _Search(source, pairs, most, 10 + 2 * depth, 2 * budget, problem.sizes)

@@ -1,5 +1,7 @@
 """Run the plain algorithms on every distance, and say how much memory that takes."""
 
+import math
+
 import numpy as np
 
 from agglo._base.distances import open_points
@@ -56,7 +58,11 @@ def open_rows(points: Points, method: Method, team: Team) -> Source:
 
 
 def merge_points(
-    points: Points, method: Method, weights: np.ndarray | None, team: Team
+    points: Points,
+    method: Method,
+    weights: np.ndarray | None,
+    team: Team,
+    ceiling: float = math.inf,
 ) -> np.ndarray:
     """Return SciPy's merges of rows under a fast metric."""
     n, d = len(points.rows), points.depth
@@ -64,13 +70,20 @@ def merge_points(
         squares = open_points(points._replace(metric="sqeuclidean"), team)
         prim.grow_tree(squares, merges := np.empty((n - 1, 4)), team, True)
         return merges
-    return merge_source(open_rows(points, method, team), method, weights, team)
+    return merge_source(open_rows(points, method, team), method, weights, team, ceiling)
 
 
 def merge_source(
-    source: Source, method: Method, weights: np.ndarray | None, team: Team
+    source: Source,
+    method: Method,
+    weights: np.ndarray | None,
+    team: Team,
+    ceiling: float = math.inf,
 ) -> np.ndarray:
-    """Return SciPy's merges, in its order of work."""
+    """Return SciPy's merges, in its order of work.
+
+    If that is the order of the tree, they end with the first above the `ceiling`.
+    """
     merges = np.empty((source.n - 1, 4))
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
@@ -81,5 +94,7 @@ def merge_source(
     if method.reducible:
         nn_chain.follow_chain(space, merges)
     else:
-        generic.merge_closest(space, merges)
+        if ceiling < math.inf:
+            merges[:] = 0, 0, math.inf, 0
+        generic.merge_closest(space, merges, ceiling)
     return merges

@@ -10,6 +10,7 @@ from agglo._core.runtime.threads import Team
 from agglo.builders import contraction, matrix, sifting, sparse
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling
 
 _Begun = contraction.Contraction | sifting.Sifting
 _Begin = Callable[[Source], _Begun]
@@ -37,7 +38,8 @@ def merge(problem: Problem, plan: Plan, team: Team, stored: Source | None) -> _M
             source = stored or matrix.open_rows(points, method, team)
             merges, exponent, route = _by_source(problem, sizes, begin, source, team)
         elif n > 1:
-            merges = matrix.merge_points(points, method, sizes, team)
+            top = ceiling(problem, exponent)
+            merges = matrix.merge_points(points, method, sizes, team, top)
     except MemoryError as error:  # the check passes a small need without asking
         raise MemoryError(
             f"{matrix.describe(n, method)} ran out of memory. {_way_out(problem, plan)}"
@@ -81,7 +83,8 @@ def _by_source(
     if begun and (merges := begun.merge()) is not None:
         return merges, source.exponent, begun.route
     del begun
-    merges = matrix.merge_source(source, method, sizes, team)
+    top = ceiling(problem, source.exponent)
+    merges = matrix.merge_source(source, method, sizes, team, top)
     return merges, source.exponent, "matrix"
 
 

@@ -37,6 +37,8 @@ def ceiling(problem: Problem, exponent: int) -> float:
 
     That allows for rounding, and for distances that are 2 ** exponent too large.
     """
+    if problem.max_height == math.inf:
+        return math.inf
     height = _scaled(problem, exponent)
     is_cosine = problem.points is not None and problem.points.metric == "cosine"
     if height >= 0 and is_cosine:
