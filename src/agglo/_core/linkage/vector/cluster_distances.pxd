@@ -22,6 +22,8 @@ from agglo._core.runtime.simd cimport (
     at_most,
     doubles,
     if_less,
+    lane,
+    larger,
     load,
     spread,
     store,
@@ -31,6 +33,7 @@ cdef enum:
     MOST_COLUMNS = 256  # of a chunk
     # A squared distance under the squared lengths over this has lost too many digits.
     MOST_CANCELLED = 128
+    CLEARED = 1 << 20  # entries, by one task
 
 
 cdef struct Pass:
@@ -108,8 +111,8 @@ cdef inline void fold_row(
     cdef Py_ssize_t j
     cdef double share = job.share[i]
     if job.takes_maximum:
-        for j in range(count):
-            totals[j] = max(totals[j], squares[j])
+        for j from 0 <= j < count by LANES:
+            store(totals + j, larger(load(totals + j), load(squares + j)))
     elif job.squared:
         for j in range(count):
             totals[j] += share * squares[j]
@@ -130,8 +133,10 @@ cdef inline void fold_columns(
     if job.takes_maximum:
         for j in range(start, 0 if job.squared else count):
             totals[j] = sqrt(totals[j])
-        for j in range(start, count):
-            entries[owner[j]] = max(entries[owner[j]], totals[j])
+        for j in range(start, count):  # `max` would be a branch, and unpredictable
+            entries[owner[j]] = lane(
+                larger(spread(entries[owner[j]]), spread(totals[j])), 0
+            )
     else:
         for j in range(start, count):
             entries[owner[j]] += job.share[first + j] * totals[j]
@@ -153,7 +158,7 @@ cdef inline void pass_over(
         place = place_in_panels(panels, d, j)
         for k in range(d):
             place[k * WIDTH] = row[k]
-        totals[j] = 0
+    memset(totals, 0, sizeof(totals))
     for top from job.top <= top < bottom by HEIGHT:
         for j from 0 <= j < count by WIDTH:
             square_tile(job, top, first + j, panels + j * d, &squares[j])
@@ -161,6 +166,16 @@ cdef inline void pass_over(
             fold_row(job, i, &squares[(i - top) * MOST_COLUMNS], totals, count)
             if i + 1 == bottom or job.owner[i + 1] != job.owner[i]:
                 fold_columns(job, job.owner[i], totals, first, count)
+
+
+cdef inline void clear_task(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    """Write zeros. A fresh page that is first read would have to be mapped twice."""
+    cdef const Pass* job = <Pass*>context
+    cdef Py_ssize_t left = job.clusters * (job.clusters - 1) // 2 - task * CLEARED
+    memset(
+        job.condensed + task * CLEARED, 0,
+        min(left, <Py_ssize_t>CLEARED) * sizeof(double),
+    )
 
 
 cdef inline void run_task(void* context, Py_ssize_t task, int worker) noexcept nogil:

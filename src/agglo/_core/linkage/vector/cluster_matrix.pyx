@@ -15,9 +15,11 @@ from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList
 from agglo._core.linkage.vector.cluster_distances cimport (
+    CLEARED,
     MOST_CANCELLED,
     MOST_COLUMNS,
     Pass,
+    clear_task,
     run_task,
 )
 from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin, raised
@@ -93,7 +95,7 @@ cdef class ClusterMatrix(InexactSpace):
         cdef double began = self.team.done
         cdef Buffers buffers = Buffers()
         cdef int* starts = buffers.ints(n + 1)
-        values = np.zeros(m * (m - 1) // 2)
+        values = np.empty(m * (m - 1) // 2)
         cdef double[::1] condensed = values
         cdef Pass job
         job.rows, job.points = &clusters.rows, points
@@ -116,6 +118,7 @@ cdef class ClusterMatrix(InexactSpace):
         tasks += 1
         starts[tasks], job.starts = n, starts
         with nogil:
+            self.team.run(clear_task, &job, condensed.shape[0] // CLEARED + 1)
             for top from 0 <= top < n by band:
                 job.top, job.bottom = top, min(top + band, n)
                 for i in range(job.top, job.bottom):

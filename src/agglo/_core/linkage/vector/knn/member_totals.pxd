@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from agglo._core.linkage.vector.centroids cimport MemberList
 from agglo._core.runtime.buffers cimport Buffers
+from agglo._core.runtime.simd cimport lane, larger, spread
 from agglo._core.structures.top_k cimport TopK, add
 
 
@@ -68,8 +69,10 @@ cdef inline void list_clusters(
     cdef Py_ssize_t i, n = self.n
     cdef float key
     if self.takes_maximum:
-        for i in range(n):
-            totals[owner[i]] = max(totals[owner[i]], to_point[i])
+        for i in range(n):  # `max` would be a branch, and unpredictable
+            totals[owner[i]] = lane(
+                larger(spread(totals[owner[i]]), spread(to_point[i])), 0
+            )
     else:
         for i in range(n):
             totals[owner[i]] += self.share[i] * to_point[i]
