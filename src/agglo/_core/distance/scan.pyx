@@ -104,7 +104,9 @@ cdef inline void mirror_band(
         for i from 0 <= i < (rows if j + AHEAD < n else 0) by 8:
             prefetch(below + AHEAD * n + i, 0, 3)
         for i in range(rows):
-            largest[i] = max(difference(square[(top + i) * n + j], below[i]), largest[i])
+            largest[i] = max(
+                difference(square[(top + i) * n + j], below[i]), largest[i]
+            )
     for i in range(rows):
         job.largest[top + i] = largest[i]
 

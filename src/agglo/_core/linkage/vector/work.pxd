@@ -15,6 +15,8 @@ cdef struct Costs:
     double dense_pair
     # One lower bound from a 16-bit product, for a band of rows or for a lone row.
     double product, lone_product
+    # Selecting and sorting one entry of a long list.
+    double listing
     # Rounding one row to 16 bits.
     double quantizing
 

@@ -7,8 +7,8 @@ not from a clock, the threads or the CPU, so a route stops on all machines or on
 cimport cython
 from libc.math cimport INFINITY
 
-# This share of the budget is there from the start, and the rest comes with the merges.
-# A route that is going badly usually shows it early, and so wastes little.
+# The budget comes with the merges, and this share of it is added from the start. A
+# route that goes badly early then wastes little, and one that is nearly done finishes.
 cdef double ADVANCE = 0.3
 
 
@@ -33,6 +33,7 @@ cdef class Work:
             dense_pair=2 + 0.2 * d,
             product=0.15 + 0.003 * d,
             lone_product=0.2 + 0.015 * d,
+            listing=80,
             quantizing=20 + d,
         )
 
@@ -45,4 +46,4 @@ cdef class Work:
 
     cdef void note_progress(self, double share) noexcept nogil:
         """Release the budget for this share of the merges."""
-        self.allowed = (ADVANCE + (1 - ADVANCE) * share) * self.budget
+        self.allowed = (ADVANCE + share) * self.budget

@@ -358,6 +358,8 @@ cdef class CandidateLists(Index):
             else:
                 self.brute_force.rank(&slot, 1, &kept)
             finish(&kept)
+            if k > length:
+                query.work += kept.count * self.clusters.work.costs.listing
             if not centred and self.is_loose(slot, kept.cutoff) and (
                 self.score_under(kept.cutoff) <= query.limit
             ):
