@@ -60,8 +60,8 @@ def shares(n, d):
     [
         ((300, 2), "ward", "euclidean", "matrix", "few"),
         ((1500, 2), "centroid", "euclidean", "matrix", "ties"),
-        ((900, 2), "average", "cityblock", "matrix", "cityblock"),
-        ((900, 2), "flexible", "euclidean", "matrix", "flexible"),
+        ((1100, 2), "average", "cityblock", "matrix", "cityblock"),
+        ((1100, 2), "flexible", "euclidean", "matrix", "flexible"),
         ((4000, 2), "ward", "euclidean", "tree", "least work"),
         ((6000, 100), "single", "cosine", "lists", "least work"),
     ],

@@ -15,8 +15,9 @@ from agglo.builders.coordinates import METRICS, Coordinates, embed
 from agglo.builders.problem import Problem
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists", "approximate")
-# Up to this many rows the matrix takes less time than looking for a better route.
-_FEW_ROWS = 500
+# Up to this many rows the matrix stays in the cache, and takes about a millisecond.
+# Another route could save half of that, or lose as much again.
+_FEW_ROWS = 1024
 # Only the matrix follows SciPy's ties in Prim's and the generic algorithm. Up to this
 # many rows it takes only milliseconds.
 _SMALL = 2000
@@ -177,6 +178,8 @@ def _quickest(
         search = tree.probe(min(max(m // 150, 24), 400))
         expected["tree"] = estimates.by_tree(coordinates, method, search)
     route = min(expected, key=expected.__getitem__)
+    if route == "lists" and method.spanning:
+        budget /= 3  # most of their work is the first lists, which are not counted
     listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
     reason = f"it is expected to do the least work ({listed})"
     tree = tree if route == "tree" else None
