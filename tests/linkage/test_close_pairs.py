@@ -97,7 +97,7 @@ def test_no_close_pair_is_missed_on_any_number_of_threads(X, metric, height):
 
 
 def test_squares_sparse_rows_and_similarities_take_the_route_too():
-    X = awkward("blobs", 900, 30)
+    X = awkward("blobs", 1100, 30)
     for y, metric, condensed in [
         (squareform(pdist(X)), "precomputed", pdist(X)),
         (sparse.csr_array(X), "cosine", pdist(X, "cosine")),

@@ -18,7 +18,8 @@ def by_matrix(method: Method, n: int, d: int) -> float:
     """Expect each distance to be computed from d columns, and then updated once."""
     # On many columns all distances are computed at once, which suits the cache.
     computing = min(0.05 * d, 3 + 0.015 * d)
-    return n * n / 2 * (computing + (0.3 if method.spanning else 2))
+    updating = 0.3 if method.spanning else 2.7 if method.euclidean else 2  # with a root
+    return n * n / 2 * (computing + updating)
 
 
 def by_lists(coordinates: Coordinates, method: Method) -> float:
@@ -52,7 +53,7 @@ def by_tree(coordinates: Coordinates, method: Method, search: float) -> float:
     """Expect some searches from each point, given the work of a typical one."""
     m, d = coordinates.rows.shape
     if method.spanning:
-        return m * (_TREE_UPKEEP + search)
+        return m * (_TREE_UPKEEP + 0.75 * search)  # threads share these searches
     if not coordinates.are_scored_by_members(method):
         return m * (_TREE_UPKEEP + 3 * search)  # the chain makes three for each merge
     # Centroids bound these scores loosely, so the searches are wider and dearer.

@@ -16,7 +16,7 @@ from agglo.builders.problem import Problem
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists", "approximate")
 # Up to this many rows the matrix stays in the cache, and takes about a millisecond.
-# Another route could save half of that, or lose as much again.
+# Only Ward's method, whose update is the dearest, gains from a tree at half as many.
 _FEW_ROWS = 1024
 # Only the matrix follows SciPy's ties in Prim's and the generic algorithm. Up to this
 # many rows it takes only milliseconds.
@@ -83,7 +83,7 @@ def _choose_route(problem: Problem, algorithm: str, team: Team) -> Plan:
         if obstacle := obstacle_to_approximating(problem):
             raise ValueError(f"algorithm={algorithm!r} cannot be used: {obstacle}.")
         return Plan(algorithm, _ASKED.reason)
-    if algorithm == "auto" and n <= _FEW_ROWS:
+    if algorithm == "auto" and n <= _FEW_ROWS // (2 if method.grows_with_size else 1):
         return _FEW
     if sparse.is_given(problem):
         return _for_sparse_rows(problem, algorithm)

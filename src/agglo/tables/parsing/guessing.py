@@ -13,6 +13,7 @@ from agglo.tables.parsing.numbers import MISSING_WORDS, Numbers, find_code, read
 from agglo.tables.parsing.text import Text, among, matches
 
 SAMPLE, _RUN = 2000, 100
+DIGIT = r"\d|[\x{ff10}-\x{ff19}]"
 # With more different words than this, one cell in ten is no slip of the hand.
 _STRAY_WORDS = 10
 _MOST_GRADES = 10
@@ -52,7 +53,7 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
         is_blank = among(sample, MISSING_WORDS)
         if is_blank.mean() > 0.9:  # the few values may all lie between the samples
             sample = sample_of(text.filter(pc.not_equal(text, "")))
-    if not matches(sample, r"\d|[\x{ff10}-\x{ff19}]").any() or are_seasons(sample):
+    if not matches(sample, DIGIT).any() or are_seasons(sample):
         return Kind.CATEGORY
     for kind, read in ((Kind.NUMBER, read_numbers), (Kind.DATE, read_dates)):
         if not matches(sample, _MAY_BE[kind]).any():
