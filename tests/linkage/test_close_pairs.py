@@ -110,7 +110,7 @@ def test_squares_sparse_rows_and_similarities_take_the_route_too():
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "jaccard"])
 def test_a_great_height_takes_the_usual_route(metric):
-    X = fingerprints(900, 300) if metric == "jaccard" else awkward("normal", 900, 70)
+    X = fingerprints(1100, 300) if metric == "jaccard" else awkward("normal", 1100, 70)
     whole = linkage(X, "average", metric)
     Z, chosen, outcome = traced(X, "average", metric, max_height=whole[-1, 2])
     assert chosen.tries_close_pairs

@@ -178,8 +178,10 @@ def _quickest(
         search = tree.probe(min(max(m // 150, 24), 400))
         expected["tree"] = estimates.by_tree(coordinates, method, search)
     route = min(expected, key=expected.__getitem__)
-    if route == "lists" and method.spanning:
-        budget /= 3  # most of their work is the first lists, which are not counted
+    if method.spanning:
+        # Threads share a tree's searches, as they do Prim's steps. Most of the lists'
+        # work is in making the first ones, which is not counted.
+        budget *= 2 if route == "tree" else 1 / 3
     listed = ", ".join(f"{name} {work:.1e}" for name, work in expected.items())
     reason = f"it is expected to do the least work ({listed})"
     tree = tree if route == "tree" else None
