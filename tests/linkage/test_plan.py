@@ -103,7 +103,7 @@ def test_a_route_hands_over_to_the_matrix_at_its_budget(method, route):
     with favouring(route, whole / 2):
         Z, plan, outcome = traced(X, method)
     assert plan.route == route != outcome.route
-    assert 0.15 * whole < outcome.work < 0.8 * whole
+    assert 0.3 * plan.budget < outcome.work < min(1.6 * plan.budget, whole)
     if method in CHAIN:
         assert_same_tree(Z, hierarchy.linkage(X, method))
     else:  # copies merge first, and other ties are free too

@@ -94,6 +94,8 @@ cdef inline void write_row(
 
 cdef inline void prefetch_row(const RowView* view, Py_ssize_t i) noexcept nogil:
     """Ask for both ends of a short row, or the start of a long one."""
+    if view.is_sparse:
+        return
     cdef const char* row = view.data + i * view.row_bytes
     prefetch(row, 0, 3)
     prefetch(row + min(view.row_bytes - 1, 127), 0, 3)

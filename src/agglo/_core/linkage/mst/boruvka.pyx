@@ -173,7 +173,8 @@ cdef class Forest:
         self.step, self.spent = step, 0
         self.allowed = self.clusters.work.allowed - self.clusters.work.spent
         self.index.team.run(search_block, <void*>self, blocks)
-        self.clusters.work.spend(self.spent)
+        # How far a pass overshoots its budget depends on the threads' timing.
+        self.clusters.work.spend(min(<double>self.spent, self.allowed + 1))
         self.update_limits()
         return 0
 
