@@ -44,6 +44,7 @@ nav:
       - trees.md
       - kmeans.md
       - segment.md
+      - segment-method.md
       - plots.md
       - large-data.md
       - max-height.md

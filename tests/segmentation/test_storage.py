@@ -220,23 +220,3 @@ def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(tmp_path):
         if model.columns == load(FIXTURE).columns:
             assert model.predict(table).between(0, 2).all()
     assert refused > 150
-
-
-@pytest.mark.parametrize(
-    ("values", "version"),
-    [
-        ([1250, 2500, 80_000], 1),
-        (["free", "pro", "team"], 1),
-        # A reader of version 1 would take 1.250 for one and a quarter.
-        (["1.250", "2.500,5", "80.000"], 2),
-        (["31/01/2024", "01/02/2024", "01/12/2024"], 2),
-        (["free", "pro", "pro."], 2),
-    ],
-)
-def test_a_file_has_the_lowest_version_that_reads_it_right(tmp_path, values, version):
-    table = {"x": values * 10}
-    result = segment(table, 2)
-    result.save(path := tmp_path / "model")
-
-    assert json.loads(path.read_text())["version"] == version
-    assert load(path).predict(table).equals(result.labels)

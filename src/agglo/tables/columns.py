@@ -33,7 +33,8 @@ class Column:
 
     For a category, `data` indexes `levels`, and -1 is missing. Otherwise it holds
     numbers, often as a view of the table, and NaN is missing. Dates are days since
-    1970 and durations are days.
+    1970 and durations are days. An ordinal's numbers are ranks: 1 for the first of its
+    `levels`, 2 for the next, and so on.
     """
 
     name: str
@@ -71,6 +72,11 @@ class Column:
         """Send each level to a new one, or to -1."""
         lookup = np.append(new_codes, -1).astype(np.min_scalar_type(-len(levels) - 1))
         return replace(self, data=lookup[self.data], levels=levels)
+
+    def as_ranks(self) -> "Column":
+        """Return a category as an ordinal, whose order is that of the levels."""
+        ranks = np.append(np.arange(1.0, len(self.levels) + 1), np.nan)
+        return replace(self, kind=Kind.ORDINAL, data=ranks[self.data])
 
 
 def usual_in(named: Mapping[str, pd.Series]) -> Usual:

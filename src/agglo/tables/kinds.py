@@ -10,6 +10,7 @@ class Kind(StrEnum):
     DATE = "date"
     DURATION = "duration"
     CATEGORY = "category"
+    ORDINAL = "ordinal"
 
 
 class Reason(Enum):

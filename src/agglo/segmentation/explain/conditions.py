@@ -45,7 +45,7 @@ class Between:
         yield from (replace(self, high=bound) for bound in self._rounder(self.high))
 
     def _rounder(self, bound: float) -> set[float]:
-        if math.isinf(bound):
+        if math.isinf(bound) or self.column.kind == Kind.ORDINAL:
             return set()
         if self.column.kind == Kind.DATE:
             return {float(round(bound))} - {bound}
@@ -65,11 +65,26 @@ class Between:
         name = self.column.name
         if self.column.is_flag():
             return f"{name} = {int(self.low > 0)}"
+        if self.column.kind == Kind.ORDINAL:
+            return self._show_levels()
         if self.low == -math.inf:
             return f"{name} < {self._show(self.high)}"
         if self.high == math.inf:
             return f"{name} >= {self._show(self.low)}"
         return f"{self._show(self.low)} <= {name} < {self._show(self.high)}"
+
+    def _show_levels(self) -> str:
+        name, levels = self.column.name, self.column.levels
+        first, *rest = (
+            x for rank, x in enumerate(levels, 1) if self.low <= rank < self.high
+        )
+        if not rest:
+            return f"{name} = {first}"
+        if first == levels[0]:
+            return f"{name} <= {rest[-1]}"
+        if rest[-1] == levels[-1]:
+            return f"{name} >= {first}"
+        return f"{first} <= {name} <= {rest[-1]}"
 
     def _show(self, bound: float) -> str:
         if self.column.kind == Kind.DATE:

@@ -99,7 +99,8 @@ class _Learner:
         weights, total = self.weights * [inside, ~inside], self.weights[inside].sum()
         candidates = list(self._branches(inside, MOST_LEVELS))
         used = {name for rule in candidates for name in rule}
-        if any(x.name in used and len(x.levels) > SHORT_LIST for x in self.columns):
+        listed = (x for x in self.columns if x.kind == Kind.CATEGORY and x.name in used)
+        if any(len(x.levels) > SHORT_LIST for x in listed):
             # A long list of levels fits well, and hides rules that read better.
             candidates += self._branches(inside, SHORT_LIST)
         covered, length = np.zeros(len(inside), bool), cache(Condition.length)

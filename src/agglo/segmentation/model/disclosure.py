@@ -134,10 +134,15 @@ def _perturb_factors(
             # The loadings and variances tell a deviation, whatever the scale is.
             sd = variable.scale * np.sqrt(lines[0] ** 2 @ factors.variances)
             mean = variable.mean + share * noise * sd * rng.normal()
-            spans = np.array([variable.low, variable.high]) - variable.mean
-            with np.errstate(over="ignore"):
-                limits = mean + spans * factor(noise, 2)
-            low, high = limits.clip(-sys.float_info.max, sys.float_info.max).tolist()
+            low, high = variable.low, variable.high
+            # The limits beside a transform are round figures, and tell of no row.
+            if not variable.transform:
+                spans = np.array([low, high]) - variable.mean
+                with np.errstate(over="ignore"):
+                    limits = mean + spans * factor(noise, 2)
+                largest = sys.float_info.max
+                low, high = limits.clip(-largest, largest).tolist()
+            mean = np.clip(mean, *replace(variable, low=low, high=high).limits())
             scale = float(variable.scale * factor(noise))
             variables.append(
                 replace(variable, mean=float(mean), scale=scale, low=low, high=high)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,7 @@ from agglo.segmentation.model.record import (
     Record,
     by_segment,
 )
-from agglo.segmentation.prepare.actions import Action
-from agglo.segmentation.prepare.variables import Category, Number, Variable
+from agglo.segmentation.prepare.variables import TRANSFORMS, Category, Number, Variable
 from agglo.tables.columns import KINDS
 from agglo.tables.kinds import Kind
 
@@ -58,18 +57,6 @@ def _checksum(model: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _least_version(record: Record, beside: dict[str, Any]) -> int:
-    """Return 1, unless a reader of that version would misread the model or its rows."""
-    numbers = [x for x in record.factors.variables if isinstance(x, Number)]
-    is_newer = (
-        any(x.convention or x.lenient for x in numbers)
-        or (record.choices["action"] == Action.JOINED).any()
-        or record.factors.total_variance is not None
-        or "code_page" in beside.get("reading", ())
-    )
-    return 2 if is_newer else 1
-
-
 def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) -> bytes:
     factors = record.factors
     model = {name: kind(getattr(record, name)) for name, kind in _SCALARS.items()}
@@ -97,8 +84,7 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
             column: [None if pd.isna(cell) else cell for cell in frame[column].tolist()]
             for column in sum(groups, ())
         }
-    version = _least_version(record, beside)
-    envelope = {"format": FORMAT, "version": version, "sha256": _checksum(model)}
+    envelope = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model)}
     return json.dumps(envelope | {"model": model} | beside).encode() + b"\n"
 
 
@@ -183,18 +169,29 @@ def _frame(model: dict, name: str, k: int) -> pd.DataFrame:
 def _variable(source: Any) -> Variable:
     name, kind = _field(source, "name", str), _field(source, "kind", str)
     _require(kind in KINDS, "kind")
+    weight = _field(source, "weight", float) if "weight" in source else 1.0
     if kind == Kind.CATEGORY:
         levels, shares = _cells(source, "levels", str), _vector(source, "shares")
         _require(len(levels) == len(shares), "levels")
-        return Category(name, tuple(levels), tuple(shares.tolist()))
+        return Category(name, tuple(levels), tuple(shares.tolist()), weight=weight)
     mean, scale, low, high = (
         _field(source, x, float) for x in ("mean", "scale", "low", "high")
     )
-    _require(scale > 0 and low <= mean <= high, "scale")
     lenient, convention = _field(source, "lenient", bool), source.get("convention")
     known = ("dmy", "mdy") if kind == Kind.DATE else (".", ",")
     _require(convention is None or convention in known, "convention")
-    return Number(name, kind, mean, scale, low, high, lenient, convention)
+    number = Number(name, kind, mean, scale, low, high, lenient, convention)
+    if kind == Kind.ORDINAL:
+        number = replace(number, levels=tuple(_cells(source, "levels", str)))
+        _require(number.levels, "levels")
+    if "transform" in source:
+        transform = _field(source, "transform", str)
+        origin = _field(source, "origin", float)
+        _require(transform in TRANSFORMS and origin < low <= high, "transform")
+        number = replace(number, transform=transform, origin=origin)
+    least, most = number.limits()
+    _require(scale > 0 and least <= mean <= most, "scale")
+    return replace(number, weight=weight)
 
 
 def _factors(model: dict) -> Factors:
@@ -202,7 +199,7 @@ def _factors(model: dict) -> Factors:
     variables, variances = list(map(_variable, sources)), _vector(model, "variances")
     _require(0 < len(variables) == len({x.name for x in variables}), "variables")
     loadings = [
-        _matrix(source, "loadings", len(getattr(x, "levels", [0])), len(variances))
+        _matrix(source, "loadings", len(getattr(x, "shares", [0])), len(variances))
         for source, x in zip(sources, variables, strict=True)
     ]
     _require((dtype := _field(model, "dtype", str)) in _FARTHEST, "dtype")

@@ -10,6 +10,7 @@ import numpy as np
 from agglo._core.table import table_sums
 from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.columns import Column
+from agglo.tables.kinds import Kind
 
 # Categories of fewer levels may agree because they mark the same groups.
 _MANY_LEVELS = 12
@@ -21,7 +22,9 @@ _SAMPLES = 500, 20_000
 
 def find_nested(columns: list[Column], weights: np.ndarray | None) -> dict[str, str]:
     """Return the coarser category that each such category repeats, by their names."""
-    categories = [column for column in reversed(columns) if len(column.levels) > 2]
+    categories = [
+        x for x in reversed(columns) if x.kind is Kind.CATEGORY and len(x.levels) > 2
+    ]
     nested: dict[str, str] = {}
     for fine, coarse in permutations(categories, 2):
         is_open = fine.name not in nested and coarse.name not in nested

@@ -105,6 +105,8 @@ class Preparation:
             if (missing := int(np.count_nonzero(column.is_missing()))) == len(series):
                 raise Unusable(Reason.EMPTY)
             self._record_reading(column)
+            if active and len(column.levels) > 2 and _is_ordered(series):
+                column = column.as_ranks()
             if column.kind is Kind.CATEGORY:
                 column = self._pool(column)
             if active:
@@ -280,7 +282,12 @@ class Preparation:
             min(high, mean + _FARTHEST * sd, sys.float_info.max),
             column.from_text and column.unreadable > 0,
             column.convention,
+            levels=column.levels or None,
         )
+
+
+def _is_ordered(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.CategoricalDtype) and bool(series.dtype.ordered)
 
 
 def _constant(nearly: bool) -> Reason:

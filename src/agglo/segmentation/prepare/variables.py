@@ -10,11 +10,16 @@ from agglo.tables.kinds import Kind
 from agglo.tables.parsing.levels import find_levels
 
 POOL = "(rare levels)"
+TRANSFORMS = {"log": np.log, "sqrt": np.sqrt}
 
 
 @dataclass(frozen=True)
 class Number:
-    """A number, date or duration: clipped to [low, high], centred and scaled."""
+    """A number, date, duration or rank.
+
+    It is clipped to [low, high], transformed, centred and scaled, in that order. So
+    `low` and `high` are in the column's units, and `mean` and `scale` are not.
+    """
 
     name: str
     kind: str
@@ -26,20 +31,41 @@ class Number:
     lenient: bool
     # The decimal mark or the order of day and month, if that column was text.
     convention: str | None = None
+    # A key of TRANSFORMS. That function is applied to the value less `origin`.
+    transform: str | None = None
+    origin: float | None = None
+    # An ordinal's levels, in order. Their ranks are 1, 2, 3 and so on.
+    levels: tuple[str, ...] | None = None
+    # What the column's variance is multiplied by. The loadings include it already.
+    weight: float = 1.0
 
     def read(self, series: pd.Series) -> Column:
+        if self.levels:
+            return match_levels(read_levels(self.name, series), self.levels).as_ranks()
         return read_as(
             self.name, series, Kind(self.kind), self.lenient, self.convention
         )
 
+    def transformed(self, values: np.ndarray) -> np.ndarray:
+        """Apply the transform to some clipped values, in place."""
+        if self.transform:
+            values -= self.origin
+            TRANSFORMS[self.transform](values, out=values)
+        return values
+
+    def limits(self) -> list[float]:
+        """Return `low` and `high` after the transform."""
+        return self.transformed(np.array([self.low, self.high])).tolist()
+
     def reach(self) -> float:
         """Return the largest size that a scaled value can have."""
-        return max(self.high - self.mean, self.mean - self.low) / self.scale
+        low, high = self.limits()
+        return max(high - self.mean, self.mean - low) / self.scale
 
     def standardise(self, column: Column, rows: slice, out: np.ndarray) -> None:
         """Write the scaled values to `out`; a missing value stands at the mean."""
         out[:] = column.data[rows]
-        out.clip(self.low, self.high, out=out)
+        self.transformed(out.clip(self.low, self.high, out=out))
         out -= self.mean
         out /= self.scale
         out[np.isnan(out)] = 0
@@ -53,6 +79,8 @@ class Category:
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     kind: str = "category"
+    # As for a number.
+    weight: float = 1.0
 
     def read(self, series: pd.Series) -> Column:
         return match_levels(read_levels(self.name, series), self.levels)

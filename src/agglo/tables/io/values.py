@@ -57,8 +57,16 @@ def read_values(
     missing = fold_words([*settings.missing, *earlier.missing])
     keep_case = settings.keep_case or earlier.keep_case
     settings = replace(settings, missing=missing, keep_case=keep_case)
-    reader = ColumnReader(table, settings, types or {}, expected or {}, earlier)
+    reader = ColumnReader(table, settings, _as_read(types), _as_read(expected), earlier)
     return _read_columns(reader, names)
+
+
+def _as_read(kinds: Mapping[str, Kind] | None) -> dict[str, Kind]:
+    """Return the kinds in which to read columns. An ordinal's cells are levels."""
+    return {
+        name: Kind.CATEGORY if kind is Kind.ORDINAL else kind
+        for name, kind in (kinds or {}).items()
+    }
 
 
 def _read_columns(reader: ColumnReader, names: Sequence[str]) -> Values:
