@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from agglo.plot.style import POINTS_PER_INCH, page_of, write_ticks
+from agglo.plot.style import POINTS_PER_INCH, page_of, text_inches, write_ticks
 from agglo.tree.layout import SPACING, Layout, strokes
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
@@ -23,6 +23,8 @@ class TreeAxes:
 
     def __init__(self, ax: Axes, root: str, floor: float = 0.0) -> None:
         self.ax, self.root, self.floor, self.top = ax, root, floor, 1.0
+        self.tips = 1
+        self.depth = 0.0  # how far strips reach below the leaves, as a height
         self.upright = root in ("top", "bottom")
         self.leaf_side = _LEAF_SIDE[root]
         self.leaf_axis: Any = ax.xaxis if self.upright else ax.yaxis
@@ -46,11 +48,15 @@ class TreeAxes:
 
     def frame(self, tips: int, highest: float) -> float:
         """Set the limits; return the top one."""
-        top = self.top = highest + highest * 0.05 or 1.0
-        heights = (0, top) if self.root in ("top", "right") else (top, 0)
-        limits = self.points((0, SPACING * tips), heights)
-        self.ax.set(xlim=limits[:, 0], ylim=limits[:, 1])
-        return top
+        self.tips, self.top = tips, highest + highest * 0.05 or 1.0
+        self._set_limits()
+        return self.top
+
+    def _set_limits(self) -> None:
+        heights = (-self.depth, self.top)[:: 1 if self.root in ("top", "right") else -1]
+        limits = self.points((0, SPACING * self.tips), heights)
+        self.ax.set_xlim(*limits[:, 0])
+        self.ax.set_ylim(*limits[:, 1])
 
     def draw_lines(self, places: Any, heights: Any, color: Any, **style: Any) -> None:
         """Draw a line through each row of `places` and `heights`."""
@@ -68,6 +74,11 @@ class TreeAxes:
         for color in sorted(lines, key=lambda color: color == last):
             chosen = lines[color]
             self.draw_lines(places[chosen], heights[chosen], [color], **style)
+
+    def draw_level(self, level: float, **style: Any) -> None:
+        """Draw a line across the tree at a height."""
+        line = self.ax.axhline if self.upright else self.ax.axvline
+        line(level + self.floor, **style)
 
     def draw_marks(self, marks: np.ndarray, top: float) -> None:
         """Draw a dot at each (place, height)."""
@@ -91,6 +102,29 @@ class TreeAxes:
         places = SPACING * (np.arange(0, len(labels), step) + 0.5)
         texts = [str(label) for label in labels[::step]]
         write_ticks(self.leaf_axis, places, texts, **{self.leaf_side: False}, **params)
+
+    def name_leaves(self, texts: Sequence[Any], step: int, size: float) -> None:
+        """Write every `step`-th text at its tip, turned if it is too wide."""
+        pitch = self.room() / self.tips
+        turned = (
+            self.upright and text_inches(texts, size) * POINTS_PER_INCH > 0.75 * pitch
+        )
+        self.label_tips(texts, step, labelsize=size, labelrotation=90 * turned)
+
+    def name_axes(self, note: str) -> None:
+        """Name the heights, put any note beside the leaves, and drop the frame."""
+        self.height_axis.set_label_text("Height")
+        if note:
+            self.leaf_axis.set_label_position(self.leaf_side)
+            self.leaf_axis.set_label_text(note)
+        for side, spine in self.ax.spines.items():
+            spine.set_visible(side == ("left" if self.upright else "bottom"))
+        self.ax.grid(False)
+
+    def legend_place(self) -> dict[str, Any]:
+        """Return the placement that keeps a legend away from the leaves' labels."""
+        left = {"loc": "upper right", "bbox_to_anchor": (0, 1)}
+        return left if self.leaf_side == "right" else {}
 
 
 def legible_step(count: int, room: float, font_size: float) -> int:

@@ -10,33 +10,30 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_weights, check_choice
 from agglo.plot.branches import TreeAxes, legible_step
+from agglo.plot.circular import CircularAxes
+from agglo.plot.cuts import Cut, add_sizes, draw_cut, make_cut
 from agglo.plot.dendrograms import ORIENTATIONS, name_tips
-from agglo.plot.palette import NEUTRAL, PALETTE, caption, cluster_color
+from agglo.plot.palette import PALETTE
 from agglo.plot.style import (
-    POINTS_PER_INCH,
     add_legend,
     axes_or_new,
     keep_inside,
     open_frame,
     text_inches,
 )
-from agglo.tree.flat import as_number, cut
-from agglo.tree.forests import count_parts, highest_link, linked
-from agglo.tree.layout import (
-    Layout,
-    from_floor,
-    lay_out,
-    leaf_order,
-    link_clusters,
-    strokes,
-)
-from agglo.tree.statistics import peak_heights
+from agglo.plot.support import write_support
+from agglo.tree.flat import as_number
+from agglo.tree.forests import count_parts, highest_link
+from agglo.tree.layout import from_floor, lay_out, leaf_order, strokes
+from agglo.tree.subtrees import take_branch
 from agglo.tree.suggest import Suggestion, suggest_k
-from agglo.tree.validate import as_leaf_labels, as_linkage
+from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 
 _FONT_SIZE, _SMALLEST_FONT = 9.0, 6.0
 # A new figure grows to show this many named leaves; a larger tree is truncated.
 _MOST_NAMED_LEAVES, _MOST_LEAVES, _TRUNCATED_TIPS = 150, 60, 30
+# A circle of the same width holds this many times as many.
+_CIRCLE_GAIN = 2
 
 
 def tree(
@@ -44,7 +41,10 @@ def tree(
     k: int | None = None,
     *,
     height: float | None = None,
+    min_size: int = 1,
     labels: Any = None,
+    root: ArrayLike | None = None,
+    support: Any = None,
     p: int | None = None,
     orientation: str = "top",
     weights: ArrayLike | None = None,
@@ -63,13 +63,21 @@ def tree(
         There is no line if, through inversions, no height gives these clusters.
     height : float, optional
         Cut at this height instead.
+    min_size : int
+        The fewest observations in a cluster, as in `agglo.cut`. Smaller branches
+        are grey.
     labels : sequence of length n, optional
         The leaves' names, taken by position.
+    root : int, or list of int, optional
+        Draw only this branch, given as in `agglo.subtree`. The other arguments still
+        describe the whole tree, so leaves and clusters keep their numbers.
+    support : result of `agglo.support`, or array_like of shape (n - 1,), optional
+        Numbers to write at the merges. A result gives its ``au`` and ``bp``.
     p : int, optional
         Show only the last `p` clusters, each labelled with its size in brackets.
         By default a tree is truncated if its leaves would not be legible.
-    orientation : {"top", "bottom", "left", "right"}
-        The side on which the root stands.
+    orientation : {"top", "bottom", "left", "right", "circular"}
+        The side on which the root stands. In a circle it stands in the middle.
     weights : array_like, shape (n,), optional
         How many observations each leaf stands for, in the sizes shown.
     cluster_ids : sequence of int, optional
@@ -97,145 +105,114 @@ def tree(
     if floor and height is not None:
         height = as_number(height, "height") - floor
     n = len(merges) + 1
-    check_choice(orientation, "orientation", ORIENTATIONS)
+    check_choice(orientation, "orientation", (*ORIENTATIONS, "circular"))
     names = None if labels is None else as_leaf_labels(labels, n)
     masses = np.ones(n) if weights is None else as_weights(weights, n)
-    clusters, level, fewest_tips = _cut(merges, k, height)
-    ids = _cluster_ids(cluster_ids, 0 if clusters is None else clusters.max() + 1)
+    values = [] if support is None else as_support(support, merges)
+    cut = make_cut(merges, k, height, min_size, cluster_ids)
+    if root is not None:
+        merges, leaves, rows = take_branch(merges, root, "root")
+        if (n := len(leaves)) < 2:
+            raise ValueError(
+                f"root is leaf {leaves[0]}, which has no branches to draw."
+            )
+        names = leaves.tolist() if names is None else [names[leaf] for leaf in leaves]
+        masses, values = masses[leaves], [column[rows] for column in values]
+        cut = cut and cut.within(merges, leaves, rows)
 
-    if p is not None:
-        tips = min(as_count(p, "p"), n)
-    elif ax is None:
-        most = _MOST_LEAVES if names is None else _MOST_NAMED_LEAVES
-        tips = n if n <= most else _TRUNCATED_TIPS
-    else:
-        fitting = int(_room(TreeAxes(ax, orientation), level) / _SMALLEST_FONT / 1.15)
-        tips = n if n <= fitting else min(_TRUNCATED_TIPS, fitting * 3 // 4)
-    # Each tree of a forest takes a tip, and by default none of the others' room.
-    parts = count_parts(merges)
-    tips = tips + parts - 1 if p is None else max(tips, parts)
-    layout = lay_out(merges, max(tips, fewest_tips))
+    given = None if ax is None else _canvas(ax, orientation, floor)
+    usual, most = _legible_tips(given, orientation, labels is not None, cut)
+    layout = lay_out(merges, _count_tips(merges, cut, p, usual, most))
     order, starts = leaf_order(merges)
-    tip_sizes = np.add.reduceat(masses[order], starts[layout.tips])
-    texts = name_tips(layout, n, names, tip_sizes)
+    tip_starts = starts[layout.tips]
+    texts = name_tips(layout, n, names, np.add.reduceat(masses[order], tip_starts))
+    note = f"The last {len(texts):,} clusters (sizes in brackets)" * (len(texts) < n)
+    if cut and len(texts) < n - cut.made:
+        texts = _add_counts(texts, cut.clusters[order], tip_starts)
+        note = f"The top {len(texts):,} branches (sizes in brackets)"
 
-    ax = axes_or_new(ax, _figure_size(texts, orientation))
-    canvas = TreeAxes(ax, orientation, floor)
-    top = canvas.frame(len(texts), max(highest_link(merges), level or 0))
-    if clusters is None or level is None:
-        canvas.draw_lines(*strokes(layout, top)[:2], "#444444", linewidths=1.2)
+    if (canvas := given) is None:
+        size = _figure_size(texts, orientation, bool(values))
+        canvas = _canvas(axes_or_new(None, size), orientation, floor)
+    top = canvas.frame(len(texts), max(highest_link(merges), cut.level if cut else 0))
+    pitch = _room(canvas, cut) / len(texts)
+    width = min(max(pitch / 3, 0.3), 1.2)
+    if cut is None:
+        canvas.draw_lines(*strokes(layout, top)[:2], "#444444", linewidths=width)
     else:
-        owners = link_clusters(merges, layout, clusters[order], starts)
-        _draw_clusters(canvas, layout, *owners, list(map(cluster_color, ids)), level)
-        if k is None or _is_cut_by(merges, level, n - len(ids)):
-            line = canvas.ax.axhline if canvas.upright else canvas.ax.axvline
-            line(level + floor, color="#222222", linestyle="--", linewidth=0.9)
-        _add_sizes(canvas, ids, np.bincount(clusters, masses))
-    _annotate(canvas, texts, _room(canvas, level), truncated=len(texts) < n)
+        seen = draw_cut(canvas, merges, layout, cut, cut.clusters[order], starts, width)
+        add_sizes(canvas, cut, seen, masses)
+    font = min(max(pitch / 1.15, _SMALLEST_FONT), _FONT_SIZE)
+    step = legible_step(len(texts), pitch * len(texts) * 1.001, font)
+    canvas.name_leaves(texts, step, font)
+    canvas.name_axes(note)
+    if values:
+        write_support(canvas, layout, values)
+    keep_inside(canvas.ax)
     return canvas.ax
 
 
-def _cut(
-    merges: np.ndarray, k: Any, height: Any
-) -> tuple[np.ndarray | None, float | None, int]:
-    """Return the leaves' clusters, the cut's height, and the tips that show it."""
-    n = len(merges) + 1
-    if k is None and height is None:
-        return None, None, 2
-    if k is None:
-        level = np.clip(as_number(height, "height"), 0, highest_link(merges) * 1.05)
-        clusters = cut(merges, height=height)
-        undone = np.flatnonzero(peak_heights(merges) > height)
-        made = int(undone[0]) if len(undone) else n - 1
-    else:
-        made = n - as_count(k, "k", 1, n)
-        clusters = cut(merges, n - made, height=height)
-        below = merges[:made, 2].max(initial=0)
-        is_top = made == len(linked(merges))
-        above = below * 1.1 if is_top else peak_heights(merges)[made:].min()
-        level = below / 2 + above / 2
-    return clusters, float(level), max(n - made, 2)
+def _canvas(ax: Axes, orientation: str, floor: float) -> TreeAxes:
+    if orientation == "circular":
+        return CircularAxes(ax, floor)
+    return TreeAxes(ax, orientation, floor)
 
 
-def _is_cut_by(merges: np.ndarray, level: float, made: int) -> bool:
-    """Say whether a level from `_cut` parts the first merges from the rest, or ties."""
-    below = merges[:made, 2].max(initial=0)
-    return bool(below < level or (merges[made:, 2] >= below).all())
-
-
-def _cluster_ids(given: Sequence[int] | None, count: int) -> list[int]:
-    if given is not None and len(given) != count:
-        raise ValueError(
-            f"cluster_ids has {len(given)} numbers, but the cut has {count} clusters."
-        )
-    ids = range(count) if given is None else given
-    return [as_count(number, "cluster_ids", 0) for number in ids]
-
-
-def _draw_clusters(
-    canvas: TreeAxes,
-    layout: Layout,
-    of_link: np.ndarray,
-    of_child: np.ndarray,
-    colors: list[str],
-    level: float,
-) -> None:
-    """Draw the links in their clusters' colours."""
-    links = [NEUTRAL if cluster < 0 else colors[cluster] for cluster in of_link]
-    canvas.draw_links(layout, links, NEUTRAL, linewidths=1.2)
-    # A cluster's stem is coloured up to the cut, so that a lone leaf shows too.
-    link, side = np.nonzero((of_child >= 0) & (of_link < 0)[:, None])
-    foot, head = layout.heights[link, 3 * side], layout.heights[link, 1]
-    head = np.clip(level, np.minimum(foot, head), np.maximum(foot, head))
-    places = np.repeat(layout.places[link, 3 * side, None], 2, axis=1)
-    stems = [colors[cluster] for cluster in of_child[link, side]]
-    canvas.draw_lines(places, np.column_stack([foot, head]), stems, linewidths=1.4)
-
-
-def _add_sizes(canvas: TreeAxes, ids: list[int], sizes: np.ndarray) -> None:
-    listed = np.argsort(ids)
-    captions = [caption(ids[cluster], sizes[cluster]) for cluster in listed]
-    colors = [cluster_color(ids[cluster]) for cluster in listed]
-    # The legend keeps away from the leaves' labels.
-    left = {"loc": "upper right", "bbox_to_anchor": (0, 1)}
-    placement: dict[str, Any] = left if canvas.leaf_side == "right" else {}
-    add_legend(canvas.ax, captions, colors, "Cluster", **placement)
-
-
-def _room(canvas: TreeAxes, level: float | None) -> float:
+def _room(canvas: TreeAxes, cut: Cut | None) -> float:
     """Return the points left for the leaves once a legend has taken its share."""
-    return canvas.room() * (0.88 if canvas.upright and level is not None else 1)
+    return canvas.room() * (0.88 if canvas.upright and cut else 1)
 
 
-def _figure_size(texts: list[Any], orientation: str) -> tuple[float, float]:
-    along = min(len(texts), 2 * _MOST_NAMED_LEAVES) * 0.16
+def _legible_tips(
+    canvas: TreeAxes | None, orientation: str, named: bool, cut: Cut | None
+) -> tuple[int, int]:
+    """Count the leaves to show without truncating, and the most that can be named."""
+    if canvas is not None:
+        fitting = int(_room(canvas, cut) / _SMALLEST_FONT / 1.15)
+        return fitting, fitting
+    gain = _CIRCLE_GAIN if orientation == "circular" else 1
+    usual = _MOST_NAMED_LEAVES if named else _MOST_LEAVES
+    return gain * usual, gain * _MOST_NAMED_LEAVES
+
+
+def _count_tips(
+    merges: np.ndarray, cut: Cut | None, p: Any, usual: int, most: int
+) -> int:
+    """Decide how many leaves and contracted subtrees to show."""
+    n, parts = len(merges) + 1, count_parts(merges)
+    if p is not None:
+        tips = max(min(as_count(p, "p"), n), parts)
+    else:
+        # Each tree of a forest takes a tip, and none of the others' room.
+        tips = (n if n <= usual else min(_TRUNCATED_TIPS, usual * 3 // 4)) + parts - 1
+    if cut is not None and cut.count() <= max(most, _MOST_LEAVES):
+        tips = max(tips, n - cut.made)
+    return max(tips, 2)
+
+
+def _add_counts(
+    texts: list[Any], in_order: np.ndarray, starts: np.ndarray
+) -> list[Any]:
+    """Add the number of clusters to the text of each tip that holds several."""
+    is_first = (np.diff(in_order, prepend=-1) != 0) & (in_order >= 0)
+    counts = np.add.reduceat(is_first, starts, dtype=np.intp)
+    return [
+        f"{count:,} clusters {text}" if count > 1 else text
+        for text, count in zip(texts, counts, strict=True)
+    ]
+
+
+def _figure_size(
+    texts: list[Any], orientation: str, has_support: bool
+) -> tuple[float, float]:
+    along = min(len(texts), 2 * _MOST_NAMED_LEAVES) * (0.24 if has_support else 0.16)
     across = text_inches(texts, _FONT_SIZE)
+    if orientation == "circular":
+        side = max(along / 4, 5) + 2 * across + 0.5
+        return side + 1.5, side
     if orientation in ("top", "bottom"):
         return max(along + 2, 7), 4.2 + across
     return 6.5 + across, max(along + 1, 4)
-
-
-def _annotate(canvas: TreeAxes, texts: list[Any], room: float, truncated: bool) -> None:
-    pitch = room / len(texts)
-    size = float(np.clip(pitch / 1.15, _SMALLEST_FONT, _FONT_SIZE))
-    crowded = text_inches(texts, size) * POINTS_PER_INCH > 0.85 * pitch
-    step = legible_step(len(texts), room * 1.001, size)
-    canvas.label_tips(
-        texts,
-        step,
-        labelsize=size,
-        labelrotation=90 if canvas.upright and crowded else 0,
-    )
-    canvas.height_axis.set_label_text("Height")
-    if truncated:
-        canvas.leaf_axis.set_label_position(canvas.leaf_side)
-        canvas.leaf_axis.set_label_text(
-            f"The last {len(texts)} clusters (sizes in brackets)"
-        )
-    for side, spine in canvas.ax.spines.items():
-        spine.set_visible(side == ("left" if canvas.upright else "bottom"))
-    canvas.ax.grid(False)
-    keep_inside(canvas.ax)
 
 
 def inertia(

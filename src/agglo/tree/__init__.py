@@ -2,6 +2,7 @@
 
 from agglo.tree.export import to_hclust, to_newick
 from agglo.tree.flat import cut, fcluster
+from agglo.tree.subtrees import subtree
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_linkage
 
@@ -10,6 +11,7 @@ __all__ = [
     "as_linkage",
     "cut",
     "fcluster",
+    "subtree",
     "suggest_k",
     "to_hclust",
     "to_newick",

@@ -1,5 +1,6 @@
 """A tree in the formats of other tools: Newick, R and MATLAB."""
 
+import math
 import re
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._core.tree import outline, walks
+from agglo.tree.flat import as_number
 from agglo.tree.forests import linked
 from agglo.tree.layout import leaf_order, node_heights
-from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage
+from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage, as_support
 
 # A bare underscore would be read as a space. Some readers take a backslash in
 # quotes for an escape, so it is safer outside them.
@@ -22,7 +24,9 @@ def _quote(label: str) -> str:
     return "'" + " ".join(label.splitlines()).replace("'", "''") + "'"
 
 
-def to_newick(Z: ArrayLike, labels: Any = None) -> str:
+def to_newick(
+    Z: ArrayLike, labels: Any = None, *, support: Any = None, scale: float = 1.0
+) -> str:
     """Write a tree in the Newick format.
 
     Parameters
@@ -32,6 +36,12 @@ def to_newick(Z: ArrayLike, labels: Any = None) -> str:
     labels : sequence of length n, optional
         The leaves' names, by position; by default their numbers. They are quoted
         where needed. The format has no line breaks, so those become spaces.
+    support : result of `agglo.support`, or array_like of shape (n - 1,), optional
+        A number for each merge, written as the name of its node. A result gives its
+        ``au``. NaN is left out.
+    scale : float
+        A factor for all lengths. With 0.5, the path between two leaves is as long as
+        the height at which they join. That is the convention of UPGMA.
 
     Returns
     -------
@@ -48,16 +58,20 @@ def to_newick(Z: ArrayLike, labels: Any = None) -> str:
     --------
     >>> to_newick([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], ["a", "b", "it's"])
     "('it''s':2.5,(a:1.0,b:1.0):1.5);"
+    >>> to_newick([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], support=[0.9, 1], scale=0.5)
+    '(2:1.25,(0:0.5,1:0.5)0.9:0.75)1;'
     """
     tree = as_linkage(Z)
     n = len(tree) + 1
+    if not 0 < (factor := as_number(scale, "scale")) < np.inf:
+        raise ValueError(f"scale must be positive and finite, not {factor}.")
     if labels is None:
         names = list(map(str, range(n)))
     else:
         names = [_quote(str(label)) for label in as_leaf_labels(labels, n)]
     links, starts = linked(tree), walks.leaf_starts(tree)
     children, count = links[:, :2].astype(np.intp), n + len(links)
-    lengths = links[:, 2:3] - node_heights(tree, children)
+    lengths = (links[:, 2:3] - node_heights(tree, children)) * factor
     # What follows each node: its branch, or for a root the end of its tree.
     tails = [";\n"] * count
     for (left, right), (a, b) in zip(children.tolist(), lengths.tolist(), strict=True):
@@ -65,7 +79,11 @@ def to_newick(Z: ArrayLike, labels: Any = None) -> str:
     # A cluster opens before its first leaf, and closes in post-order.
     opened = np.bincount(starts[n:count], minlength=n)[starts[:n]].tolist()
     heads = ["(" * depth + name for depth, name in zip(opened, names, strict=True)]
-    heads += [")"] * len(links)
+    if support is None:
+        heads += [")"] * len(links)
+    else:
+        values = as_support(support, tree)[0].tolist()
+        heads += [")" if math.isnan(value) else f"){value:.15g}" for value in values]
     nodes = outline.post_order(tree, 0, n)
     nodes = np.maximum(nodes, ~nodes)
     return "".join([heads[i] + tails[i] for i in nodes[nodes < count].tolist()])[:-1]

@@ -1,6 +1,7 @@
 """Cut a tree into flat clusters."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_count, check_choice
 from agglo._base.limits import require_memory
 from agglo._core.tree import cuts, walks
-from agglo.tree.forests import count_parts
+from agglo.tree.forests import linked, roots
+from agglo.tree.layout import leaf_order, node_sizes
 from agglo.tree.statistics import link_statistics, peak_heights, peak_statistics
 from agglo.tree.validate import as_doubles, as_linkage
 
@@ -51,8 +53,69 @@ def undo_merges(tree: np.ndarray, counts: Sequence[int]) -> np.ndarray:
     return _label(tree, steps, len(tree) - np.array(counts, np.float64))
 
 
+def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> list[int]:
+    """For each count of clusters of `min_size`, count the rows that the cut keeps.
+
+    The next row is the lowest that must be undone.
+    """
+    links = len(linked(tree))
+    splits: Any = range(links)
+    parts = len(tree) + 1 - links
+    if min_size > 1:
+        # Undoing a merge adds a cluster only if both of its sides are large enough.
+        is_split = _child_sizes(tree).min(axis=1) >= min_size
+        splits = np.flatnonzero(is_split[:links])
+        parts = int(np.count_nonzero(node_sizes(tree, roots(tree)) >= min_size))
+    of_size = f" of at least {min_size:,} observations" * (min_size > 1)
+    if counts and min(counts) < parts:
+        raise ValueError(
+            f"k is {min(counts)}, but Z is a forest of {parts:,} parts{of_size} that "
+            f"nothing links. Ask for at least {parts:,} clusters."
+        )
+    if counts and max(counts) > (most := parts + len(splits)):
+        raise ValueError(
+            f"k is {max(counts)}, but Z has at most {most:,} separate "
+            f"cluster{'s' * (most != 1)}{of_size}. Lower k or min_size."
+        )
+    return [int(splits[parts - k]) if k > parts else links for k in counts]
+
+
+def _child_sizes(tree: np.ndarray) -> np.ndarray:
+    return node_sizes(tree, tree[:, :2].astype(np.intp))
+
+
+def _cut_into(tree: np.ndarray, counts: Sequence[int], min_size: int) -> np.ndarray:
+    """Return a column of labels for each count. Side branches have labels too."""
+    limits = np.array(rows_below_cut(tree, counts, min_size), np.float64) - 1
+    steps = np.arange(len(tree), dtype=np.float64)
+    if min_size > 1:
+        # A cluster stays whole if undoing it would leave only side branches.
+        links = len(linked(tree))
+        steps[:links][_child_sizes(tree)[:links].max(axis=1) < min_size] = -1
+    return _label(tree, steps, limits)
+
+
+def _renumber(labels: np.ndarray, min_size: int, leaves: np.ndarray | None) -> None:
+    """Give small clusters -1, and number the others in the order of any `leaves`."""
+    sizes = np.bincount(labels)
+    if leaves is None:
+        clusters = np.arange(len(sizes))
+    else:
+        in_order = labels[leaves]
+        clusters = in_order[np.diff(in_order, prepend=-1) != 0]
+    clusters = clusters[sizes[clusters] >= min_size]
+    numbers = np.full(len(sizes), -1)
+    numbers[clusters] = np.arange(len(clusters))
+    labels[:] = numbers[labels]
+
+
 def cut(
-    Z: ArrayLike, k: ArrayLike | None = None, *, height: ArrayLike | None = None
+    Z: ArrayLike,
+    k: ArrayLike | None = None,
+    *,
+    height: ArrayLike | None = None,
+    min_size: int = 1,
+    order: str = "appearance",
 ) -> np.ndarray:
     """Cut a tree into exactly `k` clusters, or at a height.
 
@@ -66,12 +129,24 @@ def cut(
         as many clusters as parts.
     height : float or list of float
         Instead of `k`: keep each subtree that has no merge above this height.
+    min_size : int
+        The fewest observations in a cluster. Those in smaller branches get the label
+        -1. With `k`, rows are undone from the last until there are `k` clusters of
+        this size. A cluster stays whole if both of its children are too small.
+    order : {"appearance", "leaves"}
+        Number the clusters by their first observation, or from left to right as the
+        tree is drawn.
 
     Returns
     -------
     ndarray of int64, shape (n,), or (n, len(k)) for a list
-        Each observation's cluster, numbered from 0 by first appearance. These are
-        the labels of R's ``cutree``, less one.
+        Each observation's cluster, numbered from 0. By default these are the labels
+        of R's ``cutree``, less one.
+
+    Raises
+    ------
+    ValueError
+        If the tree does not have `k` separate branches of `min_size` observations.
 
     Notes
     -----
@@ -87,22 +162,28 @@ def cut(
     >>> cut(Z, [2, 4]).T
     array([[0, 0, 1, 1],
            [0, 1, 2, 3]])
+    >>> Z = [[0, 1, 1.0, 2], [2, 3, 1.0, 2], [5, 6, 4.0, 4], [4, 7, 9.0, 5]]
+    >>> cut(Z, 2, min_size=2)
+    array([ 0,  0,  1,  1, -1])
     """
     tree = as_linkage(Z, negated=True)
+    min_size = as_count(min_size, "min_size")
+    check_choice(order, "order", ("appearance", "leaves"))
     if k is not None and height is None:
         asked = np.array(k, dtype=object, ndmin=1)
         counts = [as_count(count, "k", 1, len(tree) + 1) for count in asked]
-        if counts and min(counts) < (parts := count_parts(tree)):
-            raise ValueError(
-                f"k is {min(counts)}, but Z is a forest of {parts:,} parts that "
-                f"nothing links. Ask for at least {parts:,} clusters."
-            )
-        labels = undo_merges(tree, counts)
-        return labels if np.ndim(k) else labels[:, 0]
-    if height is not None and k is None:
+        labels = _cut_into(tree, counts, min_size)
+    elif height is not None and k is None:
         labels = _label(tree, peak_heights(tree), _as_numbers(height, "height"))
-        return labels if np.ndim(height) else labels[:, 0]
-    raise ValueError("Pass either k, the number of clusters, or height, but not both.")
+    else:
+        raise ValueError(
+            "Pass either k, the number of clusters, or height, but not both."
+        )
+    if min_size > 1 or order == "leaves":
+        leaves = leaf_order(tree)[0] if order == "leaves" else None
+        for column in labels.T:
+            _renumber(column, min_size, leaves)
+    return labels if np.ndim(height if k is None else k) else labels[:, 0]
 
 
 def cut_tree(

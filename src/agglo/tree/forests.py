@@ -15,6 +15,13 @@ def count_parts(tree: np.ndarray) -> int:
     return len(tree) + 1 - len(linked(tree))
 
 
+def roots(tree: np.ndarray) -> np.ndarray:
+    """Return the node at the top of each separate tree in a checked tree."""
+    links = len(linked(tree))
+    nodes = np.append(tree[links:, :2], 2 * len(tree)).astype(np.intp)
+    return nodes[nodes <= len(tree) + links]
+
+
 def highest_link(tree: np.ndarray) -> float:
     """Return the greatest finite height of a checked tree, but at least 0."""
     return float(linked(tree)[:, 2].max(initial=0))

@@ -106,6 +106,27 @@ def as_leaf_labels(labels: Any, n: int) -> list[Any]:
     return names
 
 
+def as_support(support: Any, tree: np.ndarray) -> list[np.ndarray]:
+    """Return the `au` and `bp` of a result of `agglo.support`, or the numbers given.
+
+    Each array has a value for each row of the checked `tree`.
+    """
+    if not all(hasattr(support, field) for field in ("Z", "au", "bp")):
+        values = as_doubles(support, "support")
+        if values.shape != (len(tree),):
+            raise ValueError(
+                f"support must have a number for each of the {len(tree)} merges of Z, "
+                f"but has shape {values.shape}."
+            )
+        return [values]
+    # Ordering the leaves exchanges children, but changes no merge.
+    if not np.array_equal(np.sort(support.Z[:, :2]), np.sort(tree[:, :2])):
+        raise ValueError(
+            "support was computed for another tree than Z. Pass its attribute Z."
+        )
+    return [support.au, support.bp]
+
+
 def check_pairs(tree: np.ndarray, distances: np.ndarray, name: str) -> None:
     """Refuse condensed distances of another number of observations than the tree's."""
     n = len(tree) + 1

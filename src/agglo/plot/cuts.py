@@ -1,0 +1,130 @@
+"""A cut as `plot.tree` shows it: coloured branches, a dashed line and a legend."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agglo._base.checks import as_count
+from agglo.plot.branches import TreeAxes
+from agglo.plot.palette import NEUTRAL, caption, cluster_color
+from agglo.plot.style import add_legend
+from agglo.tree.flat import as_number, cut, rows_below_cut
+from agglo.tree.forests import highest_link, linked
+from agglo.tree.layout import Layout, link_clusters
+from agglo.tree.statistics import peak_heights
+
+
+class Cut(NamedTuple):
+    """The clusters of a tree, and where the cut runs."""
+
+    clusters: np.ndarray  # each leaf's, or -1
+    ids: np.ndarray  # the number shown for each cluster; the last is -1
+    level: float
+    has_line: bool  # False if no height gives these clusters
+    made: int  # the rows of the tree before the first that is undone
+
+    def within(self, branch: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> "Cut":
+        """Restrict the cut to a result of `take_branch`."""
+        level = min(self.level, highest_link(branch) * 1.1)
+        has_line = self.has_line and level == self.level
+        made = int(np.searchsorted(rows, self.made))
+        return Cut(self.clusters[leaves], self.ids, level, has_line, made)
+
+    def count(self) -> int:
+        """Count the clusters."""
+        return int(np.count_nonzero(np.bincount(self.clusters + 1)[1:]))
+
+
+def make_cut(
+    tree: np.ndarray, k: Any, height: Any, min_size: int, ids: Sequence[int] | None
+) -> Cut | None:
+    """Cut a checked tree as the arguments of `plot.tree` ask, if they do."""
+    if k is None and height is None:
+        if min_size != 1:
+            raise ValueError("min_size needs a cut. Pass k or height too.")
+        _cluster_ids(ids, 0)
+        return None
+    if k is None:
+        level = np.clip(as_number(height, "height"), 0, highest_link(tree) * 1.05)
+        clusters = cut(tree, height=height, min_size=min_size)
+        undone = np.flatnonzero(peak_heights(tree) > height)
+        made, has_line = int(undone[0]) if len(undone) else len(tree), True
+    else:
+        k = as_count(k, "k", 1, len(tree) + 1)
+        clusters = cut(tree, k, height=height, min_size=min_size)
+        (made,) = rows_below_cut(tree, [k], min_size)
+        below = tree[:made, 2].max(initial=0)
+        is_top = made == len(linked(tree))
+        above = below * 1.1 if is_top else peak_heights(tree)[made:].min()
+        level = below / 2 + above / 2
+        if min_size > 1:  # a small cluster may have been kept whole above the level
+            at_level = cut(tree, height=level, min_size=min_size)
+            has_line = np.array_equal(at_level, clusters)
+        else:  # among tied heights the line is still a guide
+            has_line = bool(below < level or (tree[made:, 2] >= below).all())
+    numbers = _cluster_ids(ids, clusters.max() + 1)
+    return Cut(clusters, numbers, float(level), has_line, made)
+
+
+def _cluster_ids(given: Sequence[int] | None, count: int) -> np.ndarray:
+    if given is None:
+        return np.append(np.arange(count), -1)
+    if len(given) != count:
+        raise ValueError(
+            f"cluster_ids has {len(given)} numbers, but the cut has {count} clusters."
+        )
+    return np.array([*(as_count(number, "cluster_ids", 0) for number in given), -1])
+
+
+def draw_cut(
+    canvas: TreeAxes,
+    tree: np.ndarray,
+    layout: Layout,
+    cut: Cut,
+    in_order: np.ndarray,
+    starts: np.ndarray,
+    width: float,
+) -> np.ndarray:
+    """Draw the links in their clusters' colours; return the clusters that can be seen.
+
+    `in_order` has the leaves' clusters from left to right.
+    """
+    of_link, of_child = link_clusters(tree, layout, in_order, starts)
+    seen = np.unique(of_child).tolist()
+    colors = {cluster: cluster_color(cut.ids[cluster]) for cluster in (-1, *seen)}
+    links = [colors[cluster] for cluster in of_link.tolist()]
+    canvas.draw_links(layout, links, NEUTRAL, linewidths=width)
+    # A cluster's stem is coloured up to the cut, so that a lone leaf shows too.
+    link, side = np.nonzero((of_child >= 0) & (of_link < 0)[:, None])
+    foot, head = layout.heights[link, 3 * side], layout.heights[link, 1]
+    head = np.clip(cut.level, np.minimum(foot, head), np.maximum(foot, head))
+    places = np.repeat(layout.places[link, 3 * side, None], 2, axis=1)
+    stems = [colors[cluster] for cluster in of_child[link, side].tolist()]
+    heights = np.column_stack([foot, head])
+    canvas.draw_lines(places, heights, stems, linewidths=width * 1.17)
+    if cut.has_line:
+        canvas.draw_level(cut.level, color="#222222", linestyle="--", linewidth=0.9)
+    return np.array([cluster for cluster in seen if cluster >= 0], np.intp)
+
+
+def add_sizes(canvas: TreeAxes, cut: Cut, seen: np.ndarray, masses: np.ndarray) -> None:
+    """List the clusters `seen` with their sizes, or a summary if some are hidden."""
+    sizes = np.roll(np.bincount(cut.clusters + 1, masses, len(cut.ids)), -1)
+    if len(seen) < (count := cut.count()):
+        present = sizes[:-1][sizes[:-1] > 0]
+        figures = zip(
+            ("Smallest", "Median", "Largest"),
+            np.quantile(present, [0, 0.5, 1]),
+            strict=True,
+        )
+        title, captions = f"{count:,} clusters", [caption(*pair) for pair in figures]
+        colors = ["none"] * len(captions)
+    else:
+        listed = seen[np.argsort(cut.ids[seen])]
+        title, captions = "Cluster", [caption(cut.ids[c], sizes[c]) for c in listed]
+        colors = [cluster_color(cut.ids[cluster]) for cluster in listed]
+    if sizes[-1]:
+        captions.insert(0, caption(-1, sizes[-1]))
+        colors.insert(0, NEUTRAL)
+    add_legend(canvas.ax, captions, colors, title, **canvas.legend_place())

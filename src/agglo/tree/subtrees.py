@@ -1,0 +1,69 @@
+"""Take one branch of a tree as a tree of its own."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_count
+from agglo._core.tree import walks
+from agglo.tree.validate import as_linkage
+
+
+def subtree(Z: ArrayLike, node: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return the branch under a node as a linkage matrix, with its leaves.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    node : int, or list of int
+        Leaf i is node i, and row i of `Z` makes node n + i. A list of nodes, such as
+        the observations of a cluster, gives the smallest branch that holds them all.
+
+    Returns
+    -------
+    Z : ndarray, shape (m - 1, 4)
+        The merges of the branch, in their old order and at their old heights. It has
+        no rows if the node is a leaf.
+    leaves : ndarray of int, shape (m,)
+        The branch's observations, in rising order. Leaf i of the new tree is
+        observation ``leaves[i]``.
+
+    Notes
+    -----
+    Takes O(n) time and memory, at any depth.
+
+    Examples
+    --------
+    >>> branch, leaves = subtree([[1, 3, 1.0, 2], [0, 2, 2.0, 2], [4, 5, 4.0, 4]], 4)
+    >>> branch.tolist(), leaves.tolist()
+    ([[0.0, 1.0, 1.0, 2.0]], [1, 3])
+    """
+    branch, leaves, _ = take_branch(as_linkage(Z, negated=True), node, "node")
+    return branch, leaves
+
+
+def take_branch(
+    tree: np.ndarray, node: ArrayLike, name: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Do as `subtree` does for a checked tree, and return the branch's old rows too."""
+    n, given = len(tree) + 1, np.atleast_1d(node)
+    if given.ndim > 1 or not given.size or given.dtype.kind not in "iu":
+        found = repr(node) if np.ndim(node) == 0 else f"{given.shape} of {given.dtype}"
+        raise ValueError(
+            f"{name} must be a node's number or a list of them, not {found}. For a "
+            "cluster, pass numpy.flatnonzero(labels == cluster)."
+        )
+    for extreme in (given.min(), given.max()):
+        as_count(extreme, name, 0, 2 * n - 2)
+    # Each node covers a range of places in the drawing.
+    starts = walks.leaf_starts(tree)
+    stops = starts + np.append(np.ones(n), tree[:, 3])
+    # Children come before parents, so the first node that covers all is the lowest.
+    top = np.argmax((starts <= starts[given].min()) & (stops >= stops[given].max()))
+    nodes = np.flatnonzero((starts >= starts[top]) & (stops <= stops[top]))
+    leaves, rows = nodes[nodes < n], nodes[nodes >= n] - n
+    numbers = np.empty(2 * n - 1)
+    numbers[nodes] = np.arange(len(nodes))
+    branch = tree[rows]
+    branch[:, :2] = numbers[branch[:, :2].astype(np.intp)]
+    return branch, leaves, rows
