@@ -23,9 +23,11 @@ PALETTE = (
 )
 # For what belongs to no cluster: the top of a tree, noise, a missing label.
 NEUTRAL = "#777777"
+# For a missing value in a heatmap or a strip.
+MISSING = "#b3b3b3"
 # Later rounds of the palette are mixed with white, then with black.
 _ROUNDS = ((0, 0.0), (255, 0.5), (0, 0.45))
-_COLORS = len(PALETTE) * len(_ROUNDS)
+CLUSTER_COLORS = len(PALETTE) * len(_ROUNDS)
 
 
 def cluster_color(label: int) -> str:
@@ -65,6 +67,15 @@ def caption(name: Any, size: float) -> str:
     return f"{name} (n = {size:,.10g})"
 
 
+def check_labels(values: np.ndarray, n: int, name: str) -> None:
+    """Refuse anything but one label for each of `n` rows."""
+    if values.shape != (n,):
+        raise ValueError(
+            f"{name} must have {n} values, one for each row or column it describes, "
+            f"but has shape {values.shape}."
+        )
+
+
 def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Groups:
     """Read a label for each of `n` rows, by position.
 
@@ -72,11 +83,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     sorted, and take the palette from `first_color` on. Missing ones are grey.
     """
     values = np.asarray(labels)
-    if values.shape != (n,):
-        raise ValueError(
-            f"{name} must have {n} values, one for each row or column it describes, "
-            f"but has shape {values.shape}."
-        )
+    check_labels(values, n, name)
     missing = find_missing(values)
     present = values[~missing]
     if present.dtype.kind == "O":
@@ -86,7 +93,7 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     if levels.dtype.kind in "iuf" and all(map(float.is_integer, map(float, levels))):
         names = [str(int(level)) for level in levels]
         colors = [cluster_color(level) for level in levels]
-    elif levels.dtype.kind == "f" and len(levels) > _COLORS:
+    elif levels.dtype.kind == "f" and len(levels) > CLUSTER_COLORS:
         raise ValueError(
             f"{name} holds {len(levels):,} different fractions, which are measurements "
             "rather than groups. Bin them first."

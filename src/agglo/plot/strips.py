@@ -1,0 +1,234 @@
+"""The colours and legends of annotation strips. No colour gets two meanings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.colors import (
+    CSS4_COLORS,
+    Colormap,
+    LinearSegmentedColormap,
+    Normalize,
+    is_color_like,
+    to_hex,
+    to_rgba_array,
+)
+from matplotlib.ticker import MaxNLocator
+
+from agglo._base.wording import list_names
+from agglo.plot.annotations import Annotation, Kind, are_clusters, level_names
+from agglo.plot.free_colors import FreeColors
+from agglo.plot.palette import MISSING, cluster_color
+
+
+class ColorBar(NamedTuple):
+    """The legend of numbers."""
+
+    title: str
+    cmap: Colormap
+    ticks: list[tuple[float, str]]  # a place from 0 to 1, and its text
+    open_ends: tuple[bool, bool] = (False, False)  # whether values lie beyond each
+
+
+class Swatches(NamedTuple):
+    """The legend of levels."""
+
+    title: str
+    names: list[str]
+    colors: list[str]
+
+
+class Strip(NamedTuple):
+    """An annotation, ready to draw."""
+
+    title: str
+    rgba: np.ndarray  # each row's colour, shape (n, 4)
+    legend: ColorBar | Swatches
+    has_missing: bool
+
+
+def color_strips(
+    annotations: Sequence[Annotation],
+    colors: Mapping[Any, Any] | None = None,
+    reserved: Sequence[str] = (),
+    missing_color: Any = MISSING,
+) -> list[Strip]:
+    """Colour all the strips of one figure, which already uses the `reserved` colours.
+
+    `colors` maps a title to a dict from levels to colours, a list of colours, or a
+    colour map. Annotations with the same title and levels share their colours.
+    """
+    chosen = _by_title(colors, [each.title for each in annotations])
+    keys = [(each.title, each.levels.astype(str).tobytes()) for each in annotations]
+    distinct = dict(zip(keys, annotations, strict=True))
+    free = FreeColors([*reserved, to_hex(missing_color)])
+    # Colours that the user or the data ask for come first, then ramps, then the rest.
+    asked = {
+        key: _asked_colors(each, chosen.get(each.title), free)
+        for key, each in distinct.items()
+    }
+    painted = {}
+    for key, each in sorted(
+        distinct.items(), key=lambda item: item[1].kind is Kind.CATEGORICAL
+    ):
+        painted[key] = _paint(each, asked[key], free)
+    strips = []
+    for key, each in zip(keys, annotations, strict=True):
+        of_level, legend = painted[key]
+        rgba = np.vstack([of_level, to_rgba_array(missing_color)])[each.codes]
+        strips.append(Strip(each.title, rgba, legend, bool((each.codes < 0).any())))
+    return strips
+
+
+def legend_entries(strips: Sequence[Strip]) -> tuple[list[str], list[str | None]]:
+    """Return the names and colours that `style.add_legend` takes, with headings."""
+    entries: list[tuple[str, str | None]] = []
+    for strip in strips:
+        if isinstance(key := strip.legend, ColorBar):
+            own = [(text, to_hex(key.cmap(place))) for place, text in key.ticks]
+        else:
+            own = list(zip(key.names, key.colors, strict=True))
+        entries += [(strip.title, None), *own] if own else []
+        entries += [("missing", MISSING)] * strip.has_missing
+    return [name for name, _ in entries], [color for _, color in entries]
+
+
+def as_colormap(cmap: Any, argument: str) -> Colormap:
+    """Read a colour map, its name, or a list of colours to blend."""
+    if isinstance(cmap, Colormap):
+        return cmap
+    if isinstance(cmap, str):
+        if cmap not in mpl.colormaps:
+            raise ValueError(
+                f"{argument} is {cmap!r}, which is not a colour map of matplotlib. "
+                'Pass a name such as "viridis", or a list of colours.'
+            )
+        return mpl.colormaps[cmap]
+    if len(stops := [_as_color(color, argument) for color in cmap]) < 2:
+        raise ValueError(f"{argument} needs at least two colours to blend.")
+    return LinearSegmentedColormap.from_list("blend", stops)
+
+
+def round_ticks(norm: Any) -> list[tuple[float, str]]:
+    """Return a few round values within a norm's range: their places and texts."""
+    values = np.asarray(MaxNLocator(4).tick_values(norm.vmin, norm.vmax))
+    slack = 1e-9 * (norm.vmax - norm.vmin)  # for the rounding of a value at an end
+    values = values[(norm.vmin - slack <= values) & (values <= norm.vmax + slack)]
+    # Six digits are enough unless the range is narrow beside its values.
+    for digits in (6, 12):
+        texts = [
+            f"{value + 0:,.{digits}g}".replace("-", "\N{MINUS SIGN}")
+            for value in values
+        ]
+        if len(set(texts)) == len(texts):
+            break
+    places = np.asarray(norm(values.clip(norm.vmin, norm.vmax))).tolist()
+    return list(zip(places, texts, strict=True))
+
+
+def _by_title(colors: Any, titles: list[str]) -> dict[str, Any]:
+    if colors is None:
+        return {}
+    example = 'as in colors={"Sex": {"F": "teal", "M": "gold"}}'
+    if not isinstance(colors, Mapping):
+        raise ValueError(f"colors must be a dict with strips' titles, {example}.")
+    chosen = {str(title): value for title, value in colors.items()}
+    if unknown := [title for title in chosen if title not in titles]:
+        known = list_names(titles, 10) if titles else "none"
+        raise ValueError(
+            f"colors names {unknown[0]!r}, which is not a strip. The strips are "
+            f"{known}. Name the strip first, {example}."
+        )
+    return chosen
+
+
+def _as_color(color: Any, argument: str) -> str:
+    if not is_color_like(color):
+        raise ValueError(f"{argument} has {color!r}, which is not a colour.")
+    return to_hex(color)
+
+
+def _is_color_code(name: str) -> bool:
+    return name.startswith("#") and len(name) in (7, 9) and is_color_like(name)
+
+
+def _asked_colors(
+    annotation: Annotation, choice: Any, free: FreeColors
+) -> Colormap | dict[int, str]:
+    """Return the colour map asked for, or the colours of some levels by position."""
+    argument, levels = f"colors[{annotation.title!r}]", annotation.levels
+    is_list = not isinstance(choice, str | Colormap | Mapping | None)
+    is_blend = is_list and (
+        annotation.kind is Kind.CONTINUOUS
+        or (annotation.kind is Kind.ORDERED and len(choice) < len(levels))
+    )
+    if is_blend or isinstance(choice, str | Colormap):
+        cmap = as_colormap(choice, argument)
+        free.take(cmap(np.linspace(0, 1, 9)))
+        return cmap
+    if annotation.kind is Kind.CONTINUOUS and choice is None:
+        return {}
+    names = level_names(levels)
+    if is_list and len(choice) < len(names):
+        raise ValueError(
+            f"{argument} has {len(choice)} colours, but there are {len(names)} levels."
+        )
+    wanted = dict(zip(names, choice, strict=False)) if is_list else dict(choice or {})
+    asked = {}
+    for i, (level, name) in enumerate(zip(levels, names, strict=True)):
+        if level in wanted or name in wanted:
+            asked[i] = _as_color(wanted.get(level, wanted.get(name)), argument)
+        elif name.lower() in CSS4_COLORS or _is_color_code(name):
+            asked[i] = to_hex(name.lower())
+    if wanted and names and not any(key in wanted for key in (*levels, *names)):
+        raise ValueError(
+            f"{argument} names none of the levels, which are {list_names(names, 10)}."
+        )
+    free.take(list(asked.values()))
+    return asked
+
+
+def _paint(
+    annotation: Annotation, asked: Colormap | dict[int, str], free: FreeColors
+) -> tuple[np.ndarray, ColorBar | Swatches]:
+    """Return the colour of each level, and the legend."""
+    title, kind, levels, _ = annotation
+    if isinstance(asked, Colormap):
+        if levels.dtype.kind in "iufM" and len(levels) > 1 and asked.N > 20:
+            return _blend(title, levels, asked)
+        # A short map, such as "Set2", is a list of colours for categories.
+        is_list = len(levels) <= asked.N <= 20
+        places = np.arange(len(levels)) if is_list else np.linspace(0, 1, len(levels))
+        colors = list(map(to_hex, asked(places)))
+    elif kind is Kind.CONTINUOUS and not asked:
+        return _blend(title, levels, free.ramp())
+    else:
+        if len(asked) == len(levels):
+            colors = []
+        elif kind is Kind.ORDERED:
+            shades = free.ramp()(np.linspace(1, 0, len(levels))[::-1])
+            colors = list(map(to_hex, shades))
+        else:
+            own = list(map(cluster_color, levels)) if are_clusters(levels) else []
+            colors = own if own and free.claim(own) else free.pick(len(levels))
+        colors = [asked.get(i) or colors[i] for i in range(len(levels))]
+    names = level_names(levels)
+    if all(map(_is_color_code, names)):  # which a legend would not explain
+        return to_rgba_array(colors), Swatches(title, [], [])
+    return to_rgba_array(colors), Swatches(title, names, colors)
+
+
+def _blend(
+    title: str, levels: np.ndarray, cmap: Colormap
+) -> tuple[np.ndarray, ColorBar]:
+    numbers = levels.astype(np.float64)
+    norm = Normalize(numbers.min(), numbers.max())
+    if levels.dtype.kind == "M":
+        ends = np.array([levels.min(), levels.max()])
+        days = ends.astype("datetime64[D]")
+        texts = level_names(days if days[0] < days[1] else ends)
+        ticks = list(zip((0.0, 1.0), texts, strict=True))
+    else:
+        ticks = round_ticks(norm)
+    return cmap(norm(numbers)), ColorBar(title, cmap, ticks)
