@@ -23,6 +23,7 @@ _HOMES = {
     "tree": ["cut", "fcluster", "subtree", "suggest_k", "to_hclust", "to_newick"],
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "medoids", "mixed", "silhouette"],
+    "partition.bootstrap.rows": ["stability"],
     "segmentation": ["describe", "load", "rank_variables", "segment"],
     "patching": ["patch", "unpatch"],
     "tables.gower": ["gower"],

@@ -7,7 +7,7 @@ endif
 # `plain` modules are compiled once, and `tuned` ones once for each instruction set.
 # Each has a stub, and a name of its own.
 plain = [
-  'distance/source',
+  'distance/source', 'distance/subset',
   'divisive/diana',
   'kmeans/hartigan', 'kmeans/points',
   'linkage/assemble', 'linkage/generic', 'linkage/lance_williams', 'linkage/nn_chain', 'linkage/space',

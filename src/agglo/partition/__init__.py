@@ -1,5 +1,6 @@
 """Flat partitions: k-means, k-medians, the mixed method, and how good they are."""
 
+from agglo.partition.bootstrap.rows import Stability, stability
 from agglo.partition.central_rows import medoids
 from agglo.partition.choosing import choose_k
 from agglo.partition.driver import TooFewRows
@@ -14,6 +15,7 @@ __all__ = [
     "Elbow",
     "MixedPartition",
     "Partition",
+    "Stability",
     "TooFewRows",
     "choose_k",
     "elbow",
@@ -24,4 +26,5 @@ __all__ = [
     "mixed",
     "nearest",
     "silhouette",
+    "stability",
 ]

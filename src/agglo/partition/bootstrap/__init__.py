@@ -1,0 +1,1 @@
+"""Test clusters by the bootstrap: `stability` resamples rows, and `support` columns."""

@@ -1,0 +1,200 @@
+"""Cluster any subset of the observations, after checking and preparing them once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from agglo._base import distances
+from agglo._base.checks import as_rows, check_choice
+from agglo._base.limits import require_memory
+from agglo._base.metrics import Metric
+from agglo._base.observations import Observations, read_observations
+from agglo._base.sparse import SparseRows, as_sparse_rows, is_sparse
+from agglo._core.distance.subset import Subset, write_square
+from agglo._core.linkage.assemble import assemble
+from agglo._core.runtime.threads import Team
+from agglo.builders import matrix, matrix_route
+from agglo.builders.methods import METHODS, Method, find_method
+from agglo.builders.plan import make_plan
+from agglo.builders.problem import Problem, pose
+from agglo.builders.run import run
+from agglo.partition.driver import TooFewRows, fit
+from agglo.partition.options import Options
+from agglo.tree.flat import undo_merges
+
+# A bootstrap sample holds about 1 - 1/e of the rows.
+_DRAWN = 0.64
+# The square matrix of this many rows takes 1.2 GB.
+_MOST_STORED = 12_000
+# No plan starts with a larger matrix than this, if it can do without one.
+_MOST_PLANNED_BYTES = 3 * 2**30
+
+
+class Clusterer(Protocol):
+    """A method of clustering, bound to n observations."""
+
+    n: int
+    # The most bytes that one call of `label` takes for a bootstrap sample.
+    need: float
+
+    def label(
+        self, sample: np.ndarray | None, ks: Sequence[int], seed: int, team: Team
+    ) -> np.ndarray:
+        """Return a column of labels for each k. A `sample` of None is every row.
+
+        A sample that is too small for k clusters gets as many as it can have.
+        """
+
+
+def tree_of(problem: Problem, team: Team) -> np.ndarray:
+    """Return the tree that `linkage` builds, but with heights in any unit."""
+    Z = run(problem, make_plan(problem, "auto", team), team).merges
+    assemble(Z, problem.method.reducible, team)
+    return Z
+
+
+class Trees:
+    """Cuts of a tree. Distances that are slow to compute are computed once."""
+
+    def __init__(
+        self,
+        given: Observations,
+        method: Method,
+        weights: np.ndarray | None,
+        draws: int | None,
+        team: Team,
+    ) -> None:
+        self.problem = problem = pose(given, method, weights, team)
+        self.n = n = given.n
+        points, draws = problem.points, min(draws or n, n)
+        m, depth = int(_DRAWN * draws) + 1, points.depth if points else 0
+        is_slow = points is None or (n <= _MOST_STORED and matrix.is_wide(n, depth))
+        # Samples that are much smaller than the table share few of their distances.
+        self.square = _store(problem, team) if is_slow and draws == n else None
+        if self.square is None:
+            by_matrix = min(matrix.bytes_needed(m, method, depth), _MOST_PLANNED_BYTES)
+            # The rows are copied for the sample, and again for an index.
+            self.need = by_matrix + 24.0 * m * depth
+        else:
+            self.need = matrix.bytes_needed(m, method, 0)
+
+    def label(
+        self, sample: np.ndarray | None, ks: Sequence[int], seed: int, team: Team
+    ) -> np.ndarray:
+        if sample is None:
+            return undo_merges(tree_of(self.problem, team), ks)
+        if len(sample) == 1:
+            return np.zeros((1, len(ks)), np.int64)
+        return undo_merges(self._tree(sample, team), [min(k, len(sample)) for k in ks])
+
+    def _tree(self, sample: np.ndarray, team: Team) -> np.ndarray:
+        given, method, points, sizes = self.problem[:4]
+        sizes = None if sizes is None else sizes[sample]
+        if self.square is not None:
+            Z = matrix.merge_source(Subset(self.square, sample), method, sizes, team)
+            assemble(Z, method.reducible, team)
+            return Z
+        if points is None:
+            values = _take(given, sample)
+            given = replace(given, values=values, n=len(sample))
+            return tree_of(Problem(given, method, None, sizes), team)
+        rows = points.rows
+        rows = rows.take(sample) if isinstance(rows, SparseRows) else rows[sample]
+        if sizes is None and method.uses_sizes:
+            # The sample is in random order, so SciPy's order of ties means nothing.
+            # With weights the quicker routes, which do not follow it, are taken.
+            sizes = np.ones(len(sample))
+        given = replace(given, values=rows, n=len(sample))
+        return tree_of(Problem(given, method, points._replace(rows=rows), sizes), team)
+
+
+def _take(given: Observations, sample: np.ndarray) -> np.ndarray:
+    """Return the rows of a small sample, or their condensed distances."""
+    if not given.are_distances:
+        return given.values[sample]
+    first, second = (sample[side] for side in np.triu_indices(len(sample), 1))
+    i, j = np.minimum(first, second), np.maximum(first, second)
+    if given.values.ndim == 2:
+        return given.values[i, j]
+    return given.values[i * (2 * given.n - i - 3) // 2 - 1 + j]
+
+
+def _store(problem: Problem, team: Team) -> np.ndarray:
+    """Return the square matrix of the distances, in any unit."""
+    n = problem.given.n
+    require_memory(
+        8 * n * n + matrix.bytes_needed(n, problem.method, 0),
+        f"Resampling the distances of {n:,} observations",
+        "Use a sample, or pass rows under the Euclidean, cosine or correlation metric.",
+    )
+    if problem.points:
+        source = distances.open_points(problem.points, team)
+    else:
+        source = matrix_route.open_distances(problem, team)
+    write_square(source, square := np.empty((n, n)), team)
+    return square
+
+
+class Means:
+    """k-means, from new starts for each sample and each k."""
+
+    def __init__(
+        self, X: Any, metric: str, weights: np.ndarray | None, n_init: int | str
+    ) -> None:
+        self.rows = as_sparse_rows(X).to_scipy() if is_sparse(X) else as_rows(X)
+        self.metric, self.weights, self.n_init = metric, weights, n_init
+        self.n = self.rows.shape[0]
+        self.need = 16.0 * self.rows.size + 32 * self.n
+
+    def label(
+        self, sample: np.ndarray | None, ks: Sequence[int], seed: int, team: Team
+    ) -> np.ndarray:
+        rows, weights = self.rows, self.weights
+        if sample is not None:
+            rows, weights = rows[sample], None if weights is None else weights[sample]
+        options = Options(n_init=self.n_init, random_state=seed)
+        table = options.open(rows, weights, team, self.metric)
+        labels = np.empty((table.n, len(ks)), np.int64)
+        for column, k in enumerate(ks):
+            try:
+                found = fit(table, min(k, table.n), options)
+            except TooFewRows as error:
+                if sample is None:
+                    raise
+                found = fit(table, error.found, options)
+            labels[:, column] = found.labels
+        return labels
+
+
+def open_clusterer(
+    X: Any,
+    method: str,
+    metric: Metric | None,
+    options: dict[str, Any],
+    team: Team,
+    weights: np.ndarray | None = None,
+    draws: int | None = None,
+) -> Clusterer:
+    """Check the arguments. Samples will be of `draws` rows, or by default of n."""
+    options = dict(options)
+    check_choice(method, "method", (*METHODS, "kmeans"))
+    if method != "kmeans":
+        record = find_method(method, options)
+        given = read_observations(X, metric, options, "X")
+        return Trees(given, record, weights, draws, team)
+    n_init = options.pop("n_init", "auto")
+    given = read_observations(X, metric, options, "X")
+    if given.are_distances:
+        raise ValueError(
+            'method="kmeans" needs rows of observations, but X holds distances. Pass '
+            "the rows, or use a method of linkage. For one variable, pass "
+            "X.reshape(-1, 1)."
+        )
+    if given.metric not in ("euclidean", "cosine") or options:
+        raise ValueError(
+            'method="kmeans" takes only metric="euclidean" or "cosine", and no option '
+            "but n_init."
+        )
+    return Means(X, str(given.metric), weights, n_init)
