@@ -1,11 +1,13 @@
 project(
-  'agglo', 'c', 'cython',
+  'agglo', 'c',
   version: '1.1.0',
   meson_version: '>=1.4',
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
 
 py = import('python').find_installation(pure: false)
+# The Python that runs the build's scripts. In a cross build, it is not the target's.
+build_py = meson.is_cross_build() ? find_program('python', native: true) : py
 
 # install_subdir takes no patterns, so name each cache and hidden file to leave out.
 find_litter = '''
@@ -15,7 +17,7 @@ for pattern in ("__pycache__", ".*"):
         print(path.relative_to(sys.argv[1]))
 '''
 litter = run_command(
-  py, '-c', find_litter, meson.project_source_root() / 'src/agglo', check: true,
+  build_py, '-c', find_litter, meson.project_source_root() / 'src/agglo', check: true,
 ).stdout().splitlines()
 
 install_subdir(

@@ -120,7 +120,7 @@ def test_the_declared_dependencies_are_those_that_the_code_imports():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     declared = set(map(normalised, settings["project"]["dependencies"]))
     modules = {imported[0] for _, imported in links(".py", ".pyx", ".pxd")}
-    modules -= {"agglo", "dask", "cpython", "cython", "libc", "posix"}
+    modules -= {"agglo", "dask", "cpython", "cython", "Cython", "libc", "posix"}
     providers = packages_distributions()
     imported = {
         normalised(providers.get(module, [module])[0])

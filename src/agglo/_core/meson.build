@@ -21,7 +21,6 @@ plain = [
   'linkage/vector/centroids', 'linkage/vector/duplicates', 'linkage/vector/index',
   'linkage/vector/equal_rows', 'linkage/vector/inexact_space',
   'linkage/vector/scipy_ties', 'linkage/vector/work',
- 
   'linkage/vector/tie_replay', 'linkage/vector/vector_space',
   'linkage/vector/knn/candidate_lists', 'linkage/vector/knn/brute_force',
   'runtime/buffers', 'runtime/cpu', 'runtime/threads',
@@ -80,12 +79,6 @@ endif
 # Contracting a * b + c would round differently on each CPU, and change ties.
 c_args = ['-fno-math-errno', '-fno-trapping-math', '-ffp-contract=off']
 c_args += cc.get_supported_arguments('-Wno-psabi')
-cython_args = [
-  '-I', meson.project_source_root() / 'src',
-  '--shared=agglo._core._cyutility',
-  '-Xboundscheck=' + get_option('boundscheck').to_string('True', 'False'),
-  '-Xwraparound=False,cdivision=True,initializedcheck=False,auto_pickle=False',
-]
 common = {'c_args': c_args, 'install': true, 'limited_api': '3.11'}
 if host_machine.system() == 'windows'
   # MinGW-w64 keeps sched_yield and clock_gettime in a library that Python lacks.
@@ -95,25 +88,43 @@ endif
 # One copy of the memoryview machinery serves every module.
 utility = custom_target(
   output: '_cyutility.c',
-  command: [meson.get_compiler('cython').cmd_array(), '-3', '--generate-shared=@OUTPUT@'],
+  command: [build_py, '-m', 'cython', '-3', '--generate-shared=@OUTPUT@'],
 )
 py.extension_module('_cyutility', utility, subdir: 'agglo/_core', kwargs: common)
 
+sources = []
+c_names = []
 foreach module : plain + tuned
+  sources += module + '.pyx'
+  c_names += fs.name(module) + '.c'
+endforeach
+c_files = custom_target(
+  'kernels in C',
+  input: sources,
+  output: c_names,
+  depfile: 'kernels.d',
+  command: [
+    build_py, files('translate.py'), '@DEPFILE@', get_option('boundscheck').to_string(),
+    '@INPUT@',
+  ],
+)
+
+position = 0
+foreach module : plain + tuned
+  name = fs.name(module)
   folder = fs.parent('agglo/_core' / module)
   py.install_sources(module + '.pyi', subdir: folder)
   builds = {}
   foreach level, flags : levels
     if module in tuned and level in get_option('instruction_sets')
-      builds += {fs.name(module) + '_' + level: flags}
+      # Python looks for an entry point that is named after the file.
+      builds += {f'@name@_@level@': flags + [f'-DPyInit_@name@=PyInit_@name@_@level@']}
     endif
   endforeach
-  foreach name, flags : module in tuned ? builds : {fs.name(module): []}
+  foreach build, flags : module in tuned ? builds : {name: []}
     py.extension_module(
-      name, module + '.pyx',
-      cython_args: cython_args + ['--module-name', (folder / name).replace('/', '.')],
-      subdir: folder,
-      kwargs: common + {'c_args': c_args + flags},
+      build, c_files[position], subdir: folder, kwargs: common + {'c_args': c_args + flags},
     )
   endforeach
+  position += 1
 endforeach
