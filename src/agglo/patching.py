@@ -145,7 +145,7 @@ def _as_numbers(values: Any) -> np.ndarray:
 def _pdist(
     X: Any, metric: Any = "euclidean", *, out: Any = None, **options: Any
 ) -> np.ndarray:
-    if not scipy_knows(metric) or options.keys() & {"n_jobs", "progress"}:
+    if not scipy_knows(metric) or options.keys() & {"n_jobs", "progress", "missing"}:
         raise _Declined
     for value in options.values():
         if np.asarray(value).dtype == np.longdouble:  # SciPy's result would be too

@@ -111,17 +111,23 @@ def describe_place(index: tuple[int, ...], columns: Any = None) -> str:
 
 
 def check_finite(
-    rows: np.ndarray, name: str, columns: Any = None, first_row: int = 0
+    rows: np.ndarray,
+    name: str,
+    columns: Any = None,
+    first_row: int = 0,
+    if_missing: str = "",
 ) -> float:
     """Refuse missing and infinite values; return the largest magnitude.
 
     `rows` comes from `as_floats`. `first_row` numbers a chunk of a larger table.
+    `if_missing` is added to the message about a missing value.
     """
     lowest, highest, _, bad = scan.survey(rows.reshape(-1), Team())
     if bad >= 0:
         row, *rest = map(int, np.unravel_index(bad, rows.shape))
         place = first_row + row, *rest
-        raise ValueError(describe_non_finite(rows.flat[bad], name, place, columns))
+        message = describe_non_finite(value := rows.flat[bad], name, place, columns)
+        raise ValueError(message + if_missing if np.isnan(value) else message)
     return max(-lowest, highest)
 
 

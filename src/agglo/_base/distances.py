@@ -8,6 +8,7 @@ import numpy as np
 
 from agglo._base.checks import as_floats
 from agglo._base.forms import Range, check_distances
+from agglo._base.incomplete import IncompleteRows
 from agglo._base.limits import require_memory
 from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
@@ -127,6 +128,16 @@ def as_points(given: Observations, team: Team) -> Points | None:
     )
 
 
+def open_metric(
+    given: Observations, team: Team, order: np.ndarray | None = None
+) -> ScipyMetric | IncompleteRows:
+    """Open rows that `as_points` has passed over, in their own or in another order."""
+    if "missing" in given.options and not callable(given.metric):
+        return IncompleteRows(given, team, order)
+    rows = given.values if order is None else given.values[order]
+    return ScipyMetric(rows, given.metric, given.options)
+
+
 def open_by_scipy(
     given: Observations, team: Team, squared: bool = False, negated: bool = False
 ) -> Source:
@@ -136,7 +147,7 @@ def open_by_scipy(
     has been given values that it is not meant for.
     """
     values = _new_condensed(given.n)
-    metric = ScipyMetric(given.values, given.metric, given.options)
+    metric = open_metric(given, team)
     metric.condense(values, team, _SHARE)
     name = f"metric {metric_name(given.metric)!r}"
     stored = Observations(values, given.n, "precomputed", {}, name)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from agglo._base.checks import check_finite
+from agglo._base.metrics import advice_on_missing
 from agglo._base.observations import Observations
 from agglo._base.points import Points, refuse_undefined, safe_exponent, undefined_rows
 from agglo._base.row_view import RowView, is_large
@@ -21,7 +22,9 @@ def points_in_place(given: Observations, team: Team) -> Points | None:
     for band in view.bands():
         lowest, highest, tiniest, bad = scan.survey((part := view[band]).ravel(), team)
         if bad >= 0:
-            check_finite(part, given.name, given.columns, band.start)
+            check_finite(
+                part, given.name, given.columns, band.start, advice_on_missing(kind)
+            )
         if safe_exponent(max(-lowest, highest), tiniest):
             return None  # only float64 can need scaling
         found, how = undefined_rows(part, kind)

@@ -11,13 +11,19 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of, form_of_sparse
-from agglo._base.metrics import MATRIX_BIT_METRICS, Metric, check_options, metric_name
+from agglo._base.metrics import (
+    MATRIX_BIT_METRICS,
+    Metric,
+    check_options,
+    metric_name,
+    read_missing,
+)
 from agglo._base.points import as_floats_or_bits
 from agglo._base.row_view import is_large
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options, align_square
-from agglo.tables.frames import column_names
+from agglo.tables.frames import column_names, row_index
 
 _OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _ROWS_OR_DISTANCES = (
@@ -50,10 +56,13 @@ class Observations:
     n: int
     # A function, or a metric's main name. It is "precomputed" for any distances.
     metric: Metric
+    # They include `missing` only if it is "pairwise", and a value is missing.
     options: dict[str, Any]
     # What messages call the argument, and its columns if it names them.
     name: str = "y"
     columns: Any = None
+    # The labels of rows that have missing values, if the table has an index.
+    index: Any = None
 
     @property
     def are_distances(self) -> bool:
@@ -78,6 +87,8 @@ def read_observations(
         kind: Metric = "euclidean"
     else:
         kind = metric if callable(metric) else metric_name(metric)
+    if not callable(kind) and ("missing" in options or kind == "nan_euclidean"):
+        return _read_incomplete(y, metric, kind, options, name, as_scipy)
     if type(y) is not np.ndarray and is_sparse(y):
         return _read_sparse(y, kind, options, name, metric is None and not as_scipy)
     if type(y) is not np.ndarray and metric in (None, "precomputed") and not as_scipy:
@@ -109,12 +120,38 @@ def read_observations(
                 warn_if_distances(values, name)
     if options and kind == "precomputed":
         refuse_options(options)
-    if options and not callable(kind):
+    if not callable(kind) and kind != "precomputed":
         check_options(kind, options)
     columns = None if values is y else column_names(y)
     if columns is not None and not callable(kind):
         options = align_options(options, y)
     return Observations(values, n, kind, options, name, columns)
+
+
+def _read_incomplete(
+    y: Any,
+    metric: Metric | None,
+    kind: str,
+    options: dict[str, Any],
+    name: str,
+    as_scipy: bool,
+) -> Observations:
+    """Read rows that may have missing values. Complete ones take the usual routes."""
+    if kind == "precomputed" and options["missing"] is not None:
+        refuse_options(options)
+    kind, options = read_missing(kind, options)
+    is_pairwise = options.pop("missing", None)
+    if is_pairwise and is_sparse(y) and np.isnan(y.tocoo().data).any():
+        raise ValueError(
+            f'missing="pairwise" needs a dense table, but {name} is a sparse matrix. '
+            f"Pass {name}.toarray()."
+        )
+    given = read_observations(y, metric and kind, options, name, as_scipy)
+    if not is_pairwise or given.are_distances or is_sparse(y):
+        return given
+    if np.isnan(given.values.min(initial=0)):
+        given.options, given.index = {"missing": "pairwise"}, row_index(y)
+    return given
 
 
 def _are_halves(y: Any) -> bool:

@@ -20,10 +20,13 @@ from agglo._base.metrics import (
     BOOLEAN_METRICS,
     MATRIX_BIT_METRICS,
     Metric,
+    advice_on_missing,
     metric_name,
     minkowski_order,
     scaling_power,
 )
+from agglo._base.places import unit_vectors
+from agglo._base.ranks import centred_ranks
 from agglo._base.sparse import SparseRows
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
@@ -36,9 +39,10 @@ _PLAIN_METRICS = (
 FAST_METRICS = (
     *(*_PLAIN_METRICS, *BOOLEAN_METRICS, "seuclidean"),
     *("weighted euclidean", "weighted sqeuclidean", "weighted cityblock"),
+    "haversine",
 )
 # These divide by each row's size, or by that of each two rows together.
-_NEED_NONZERO_ROWS = ("cosine", "correlation", "jensenshannon")
+_NEED_NONZERO_ROWS = ("cosine", "correlation", "spearman", "jensenshannon")
 _NEED_NONZERO_PAIRS = ("braycurtis", "dice", "sokalsneath")
 _MAY_BE_UNDEFINED = {*_NEED_NONZERO_ROWS, *_NEED_NONZERO_PAIRS}
 _MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
@@ -165,6 +169,10 @@ def unchecked_points(
         return points
     if kind == "correlation":
         return Points(in_bands(_centre, rows), "cosine", 0)
+    if kind == "spearman":
+        return Points(centred_ranks(rows), "cosine", 0)
+    if kind == "haversine":
+        return Points(unit_vectors(rows, "X"), kind, 0)
     return Points(rows, kind, 0) if kind in _PLAIN_METRICS else None
 
 
@@ -183,10 +191,12 @@ def prepare_rows(
     check_table(rows, name)
     if callable(metric):  # it may handle missing values: its distances are checked
         return None
+    if "missing" in options:  # `IncompleteRows` checks them
+        return None
     if rows.dtype != bool:
         lowest, highest, tiniest, bad = scan.survey(rows.reshape(-1), team)
         if bad >= 0:
-            check_finite(rows, name, columns)
+            check_finite(rows, name, columns, 0, advice_on_missing(metric_name(metric)))
         # The usual call, in which the steps below would take a tenth of the time.
         is_moderate = -_LARGEST <= lowest <= highest <= _LARGEST and tiniest >= _TINIEST
         if is_moderate and metric == "euclidean" and not options:
@@ -196,6 +206,10 @@ def prepare_rows(
         refuse_undefined(*undefined_rows(rows, kind), kind, name)
     if not options and kind in MATRIX_BIT_METRICS and (bits := _bit_points(rows, kind)):
         return bits
+    if kind == "spearman":
+        return Points(centred_ranks(rows), "cosine", 0)
+    if kind == "haversine":
+        return Points(unit_vectors(rows, name, columns), kind, 0)
     power = scaling_power(kind) or 0
     exponent = safe_exponent(max(-lowest, highest), tiniest, SAFE // max(power, 1))
     if options or kind == "seuclidean":
@@ -236,7 +250,7 @@ def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]
 
     That is "equal" or "zero", or None if the metric has no such rows.
     """
-    if kind == "correlation":
+    if kind in ("correlation", "spearman"):
         return np.asarray((rows == rows[:, :1]).all(axis=1)), "equal"
     if kind not in _MAY_BE_UNDEFINED:
         return np.zeros(len(rows), bool), None

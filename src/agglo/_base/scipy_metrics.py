@@ -101,6 +101,18 @@ class ScipyMetric:
         else:
             self._run(write, math.ceil(n / band) * across, team)
 
+    def paired(self, first: np.ndarray, second: np.ndarray, team: Team) -> np.ndarray:
+        """Return the distances of pairs of rows, which are sorted by the `first`."""
+        found = np.empty(count := len(first))
+        start = 0
+        for i, degree in enumerate(np.bincount(first).tolist()):
+            end = start + degree
+            while start < end:
+                part = slice(start, start := min(start + self.pairs, end))
+                found[part] = self.block(slice(i, i + 1), second[part])[0]
+                team.report(start / count)
+        return found
+
     def _run(self, work: Callable[[int], None], count: int, team: Team) -> None:
         if not self.is_serial:
             team.each(work, count)

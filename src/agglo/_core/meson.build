@@ -30,7 +30,7 @@ plain = [
 ]
 tuned = [
   'distance/from_rows', 'distance/from_sparse', 'distance/precomputed', 'distance/scan',
-  'distance/paired',
+  'distance/from_incomplete', 'distance/paired',
   'divisive/bisecting',
   'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
   'kmeans/directions', 'kmeans/sparse_labels',

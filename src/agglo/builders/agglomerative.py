@@ -58,7 +58,9 @@ def linkage(
         "median" or "flexible". Ward, centroid and median linkage need Euclidean
         distances. Flexible linkage takes ``beta``, from -1 up to 1; by default -0.25.
     metric : str or callable, optional
-        Any metric of `scipy.spatial.distance.pdist`, or "precomputed". It is
+        Any metric of `scipy.spatial.distance.pdist`, or "precomputed". There are
+        also "spearman", "nan_euclidean", and "haversine" for latitudes and longitudes
+        in radians. It is
         ignored for a condensed matrix. The default is "euclidean", but a table that
         is plainly a square matrix of distances is refused unless a metric is named.
     optimal_ordering : bool
@@ -94,6 +96,9 @@ def linkage(
         By default a bar appears after two seconds, on a terminal or in a notebook.
     **metric_options
         Passed to the metric, such as ``p=3`` for "minkowski".
+        ``missing="pairwise"`` compares each two rows on the columns that both have,
+        under the correlation, spearman, cosine, euclidean, sqeuclidean and cityblock
+        metrics. The distances of rows with missing values are stored.
 
     Returns
     -------

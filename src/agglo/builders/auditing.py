@@ -127,7 +127,9 @@ def audit(
     with start_team("audit", None, progress) as team:
         problem = pose(given, record, None, team)
         heights, least, exponent = brute_force.measure(tree, merges, problem, team)
-    slack = _COSINE_ROUNDING if given.metric in ("cosine", "correlation") else 0
+    slack = (
+        _COSINE_ROUNDING if given.metric in ("cosine", "correlation", "spearman") else 0
+    )
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         is_exact = heights <= least * (1 + _ROUNDING) + slack
         ratios = np.where(is_exact, 1.0, heights / least)

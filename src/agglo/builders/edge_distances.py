@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from agglo._base.distances import open_metric
 from agglo._base.forms import (
     MIRROR_SHARE,
     Fault,
@@ -15,7 +16,6 @@ from agglo._base.forms import (
 from agglo._base.metrics import metric_name
 from agglo._base.observations import Observations
 from agglo._base.points import Points
-from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.sparse import SparseRows, is_sparse
 from agglo._base.sparse_points import pack_sparse
 from agglo._core.distance import paired
@@ -40,24 +40,11 @@ def edge_distances(
     if given.are_distances:
         found = _look_up(given, edges, team)
         return _check_signs(found, edges, given.name, may_be_negated=True), 0
-    metric = ScipyMetric(given.values, given.metric, given.options)
-    found = _by_scipy(metric, edges, team)
+    metric = open_metric(given, team)
+    found = metric.paired(*edges, team)
     name = f"metric {metric_name(given.metric)!r}"
     _refuse(~np.isfinite(found), Fault.NOT_FINITE, found, edges, name)
     return _check_signs(found, edges, name, callable(given.metric)), metric.exponent
-
-
-def _by_scipy(metric: ScipyMetric, edges: Edges, team: Team) -> np.ndarray:
-    """Compute each observation's edges to later ones in one call."""
-    found = np.empty(count := len(edges.low))
-    start = 0
-    for i, degree in enumerate(np.bincount(edges.low).tolist()):
-        end = start + degree
-        while start < end:
-            part = slice(start, start := min(start + metric.pairs, end))
-            found[part] = metric.block(slice(i, i + 1), edges.high[part])[0]
-            team.report(start / count)
-    return found
 
 
 def _look_up(given: Observations, edges: Edges, team: Team) -> np.ndarray:

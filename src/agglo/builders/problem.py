@@ -55,9 +55,21 @@ def pose(
         _check_rows(given, method)
         points = points_in_place(given, team) if in_place else None
         points = points or distances.as_points(given, team)
+        if points and is_by_chords(given, method):
+            points = points._replace(metric="euclidean")
     if weights is None:
         return Problem(given, method, points)
     return Problem(given, method, points, *_scale_weights(weights, given.n, method))
+
+
+def is_by_chords(given: Observations, method: Method) -> bool:
+    """Say whether places are linked by their straight-line distances, with no matrix.
+
+    Single and complete linkage depend only on the order of the distances. `run` turns
+    the heights into angles.
+    """
+    picks_a_distance = method.takes_similarities and not method.averages
+    return given.metric == "haversine" and picks_a_distance
 
 
 def _check_rows(given: Observations, method: Method) -> None:

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agglo._core.distance import paired
 from agglo._core.distance.source import Source
 from agglo._core.linkage.vector.work import OverBudget, Work
 from agglo._core.runtime.threads import Team
 from agglo.builders import matrix, matrix_route, recovery, sparse, spatial
 from agglo.builders.plan import Plan
-from agglo.builders.problem import Problem
+from agglo.builders.problem import Problem, is_by_chords
 
 
 class Outcome(NamedTuple):
@@ -24,6 +25,15 @@ class Outcome(NamedTuple):
 
 def run(problem: Problem, plan: Plan, team: Team) -> Outcome:
     """Take the plan's route. If it runs over its budget, start again on the matrix."""
+    outcome = _take_route(problem, plan, team)
+    if is_by_chords(problem.given, problem.method):
+        heights = outcome.merges[:, 2]
+        paired.to_angles(angles := heights.copy())
+        np.copyto(heights, angles, where=heights < np.inf)
+    return outcome
+
+
+def _take_route(problem: Problem, plan: Plan, team: Team) -> Outcome:
     if problem.edges is not None:
         from agglo.builders import graph
 

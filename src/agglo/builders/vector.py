@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import check_choice, check_finite, check_table
-from agglo._base.metrics import BOOLEAN_METRICS, MATRIX_BIT_METRICS, Metric, metric_name
+from agglo._base.metrics import (
+    BOOLEAN_METRICS,
+    MATRIX_BIT_METRICS,
+    Metric,
+    advice_on_missing,
+    metric_name,
+)
 from agglo._base.points import as_floats_or_bits
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo.builders.agglomerative import link_as_scipy
@@ -60,8 +66,9 @@ def linkage_vector(
     kind = None if callable(metric) else metric_name(metric)
     wants_bits = kind in MATRIX_BIT_METRICS
     check_table(rows := as_floats_or_bits(X, "X", metric, wants_bits), "X")
-    if kind is not None and rows.dtype != bool:
-        check_finite(rows, "X", column_names(X))
+    takes_nan = kind == "nan_euclidean" or options.get("missing") is not None
+    if kind is not None and rows.dtype != bool and not takes_nan:
+        check_finite(rows, "X", column_names(X), 0, advice_on_missing(kind))
     weights = options.pop("weights", None)
     if not callable(metric):
         options = align_options(options, X)

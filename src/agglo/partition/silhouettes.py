@@ -11,7 +11,6 @@ from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
-from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
 from agglo._core.kmeans.points import ScaledRows
@@ -65,8 +64,8 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
 def totals_by_scipy(
     given: Observations, clusters: SortedRows, team: Team
 ) -> np.ndarray:
-    """Do as `totals_by_kernels` does, for a metric that only SciPy has."""
-    metric = ScipyMetric(given.values[clusters.order], given.metric, given.options)
+    """Do as `totals_by_kernels` does, for rows that `as_points` passes over."""
+    metric = distances.open_metric(given, team, clusters.order)
     result = np.empty((2, given.n))
 
     def add_up(top: int, block: np.ndarray) -> None:

@@ -5,10 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_array
-from agglo._base.distances import pack
+from agglo._base.checks import as_array, as_floats, check_table
+from agglo._base.distances import as_points, pack, unscale
+from agglo._base.incomplete import IncompleteRows
 from agglo._base.limits import require_memory
-from agglo._base.metrics import BIT_METRICS, Metric, check_options, metric_name
+from agglo._base.metrics import (
+    BIT_METRICS,
+    Metric,
+    check_options,
+    metric_name,
+    read_missing,
+)
+from agglo._base.observations import Observations
 from agglo._base.points import as_floats_or_bits, unchecked_points
 from agglo._base.scipy_metrics import ScipyMetric, scipy_pdist
 from agglo._base.sparse import SparseRows, is_sparse
@@ -16,6 +24,7 @@ from agglo._base.sparse_points import read_sparse_rows, unchecked_sparse_points
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_options
+from agglo.tables.frames import column_names, row_index
 
 # Under this many pairs times columns, a call takes about as long as starting a thread.
 _TINY = 100_000
@@ -40,13 +49,15 @@ def pdist(
     X : array_like or sparse matrix of shape (n, d)
         A table with a row for each observation. It is not changed.
     metric : str or callable
-        Any metric of SciPy's `pdist`, or a function of two rows.
+        Any metric of SciPy's `pdist`, or a function of two rows. There are also
+        "spearman", "nan_euclidean" and "haversine", as in `linkage`.
     out : ndarray, optional
         A C-contiguous float64 vector of n(n - 1)/2 values, to hold the result.
     n_jobs, progress
         As for `linkage`.
     **options
         Passed to the metric, such as ``p=3`` for "minkowski", or the weights `w`.
+        ``missing="pairwise"`` compares each two rows on the columns that both have.
 
     Returns
     -------
@@ -56,7 +67,8 @@ def pdist(
     Notes
     -----
     The result is SciPy's, bit for bit. Unlike `linkage`, this refuses no missing value
-    and no undefined distance: they give NaN or infinity where they do in SciPy.
+    and no undefined distance: they give NaN or infinity where they do in SciPy. But
+    with ``missing="pairwise"``, a pair with too little in common is an error.
 
     Sparse rows must be finite, and take the euclidean, sqeuclidean, cosine, cityblock
     and jaccard metrics. Their distances are those of the dense rows within rounding.
@@ -73,6 +85,12 @@ def pdist(
         options = {name: options[name] for name in options if name not in absent}
     kind = metric_name(metric)
     is_function = callable(metric)
+    if not is_function and ("missing" in options or kind == "nan_euclidean"):
+        keeps_nan = options.get("missing") is None  # as scikit-learn's metric does
+        kind, options = read_missing(kind, options)
+        if "missing" in options:
+            with start_team("pdist", n_jobs, progress) as team:
+                return _on_shared_columns(X, kind, out, keeps_nan, team)
     if is_sparse(X):
         (rows, kind), options = read_sparse_rows(X, "X", metric, options), {}
         if isinstance(rows, SparseRows):
@@ -97,7 +115,11 @@ def pdist(
     n, d = rows.shape
     out = _check_or_make(out, n)
     is_mostly_padding = n < _FEW_ROWS and d > _MANY_COLUMNS and rows.dtype != bool
-    if n < 2 or d == 0 or is_mostly_padding:
+    if kind in ("spearman", "haversine") and not is_function:  # which SciPy lacks
+        if n < 2:
+            return out
+        check_table(rows, "X")
+    elif n < 2 or d == 0 or is_mostly_padding:
         return scipy_pdist(rows, metric if is_function else kind, out=out, **options)
 
     points = None if is_function else unchecked_points(rows, kind, options)
@@ -111,6 +133,24 @@ def pdist(
         else:
             ScipyMetric(rows, metric, options, as_scipy=True).condense(out, team, 1)
     return out
+
+
+def _on_shared_columns(
+    X: Any, kind: str, out: Any, keeps_nan: bool, team: Team
+) -> np.ndarray:
+    """Compute the distances under missing="pairwise"."""
+    check_table(rows := as_floats(X, "X"), "X")
+    given = Observations(rows, len(rows), kind, {}, "X", column_names(X), row_index(X))
+    if not len(out := _check_or_make(out, given.n)):
+        return out
+    if np.isnan(rows.min()):
+        metric = IncompleteRows(given, team, keeps_nan=keeps_nan)
+        metric.condense(out, team, 1)
+        return unscale(out, metric.exponent)
+    points = as_points(given, team)
+    assert points is not None
+    pack(points, team).condense(out, team, 1)
+    return unscale(out, points.exponent)
 
 
 def _check_or_make(out: Any, n: int) -> np.ndarray:

@@ -8,6 +8,7 @@ out as SciPy's do.
 
 from libc.math cimport sqrt
 
+from agglo._core.distance.sphere cimport chords_to_angles
 from agglo._core.runtime.simd cimport abs_doubles, doubles, if_less, larger, spread
 
 cdef extern from * nogil:
@@ -22,6 +23,7 @@ cdef enum Metric:
     EUCLIDEAN, SQEUCLIDEAN, CITYBLOCK, CHEBYSHEV, HAMMING, CANBERRA, BRAYCURTIS, COSINE
     JACCARD, DICE, ROGERSTANIMOTO, RUSSELLRAO, SOKALSNEATH, YULE
     SEUCLIDEAN, WEIGHTED_EUCLIDEAN, WEIGHTED_SQEUCLIDEAN, WEIGHTED_CITYBLOCK
+    HAVERSINE  # of unit vectors
 
 # Each step is a type, so that each gets its own compiled loop.
 cdef struct Squares:
@@ -155,9 +157,11 @@ cdef inline void finish(
     `own` and `others` are the rows' norms for cosine, and their sums if Boolean.
     """
     cdef Py_ssize_t j
-    if metric in (EUCLIDEAN, SEUCLIDEAN, WEIGHTED_EUCLIDEAN):
+    if metric in (EUCLIDEAN, SEUCLIDEAN, WEIGHTED_EUCLIDEAN, HAVERSINE):
         for j in range(count):
             out[j] = sqrt(totals[j])
+        if metric == HAVERSINE:
+            chords_to_angles(out, count)
     elif metric == HAMMING:
         for j in range(count):
             out[j] = totals[j] / columns

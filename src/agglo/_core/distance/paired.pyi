@@ -2,6 +2,7 @@ import numpy as np
 
 from agglo._core.runtime.threads import Team
 
+def to_angles(chords: np.ndarray) -> None: ...
 def paired_distances(
     rows: np.ndarray,
     metric: int,

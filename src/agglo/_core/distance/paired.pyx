@@ -11,6 +11,7 @@ from agglo._core.distance.metrics cimport (
     COSINE,
     EUCLIDEAN,
     HAMMING,
+    HAVERSINE,
     SEUCLIDEAN,
     SQEUCLIDEAN,
     WEIGHTED_CITYBLOCK,
@@ -29,6 +30,7 @@ from agglo._core.distance.metrics cimport (
     finish,
     is_from_products,
 )
+from agglo._core.distance.sphere cimport chords_to_angles
 from agglo._core.runtime.simd cimport LANES, doubles, lane, load, spread, store
 from agglo._core.runtime.threads cimport Team
 
@@ -58,7 +60,7 @@ cdef inline doubles add_column(
 ) noexcept nogil:
     """Take the metric's step. Gathering x and y takes longer than choosing it."""
     cdef Metric metric = job.metric
-    if metric == EUCLIDEAN or metric == SQEUCLIDEAN:
+    if metric in (EUCLIDEAN, SQEUCLIDEAN, HAVERSINE):
         return advance(<Squares*>NULL, total, x, y)
     if metric == CITYBLOCK or metric == BRAYCURTIS:
         return advance(<AbsoluteDifferences*>NULL, total, x, y)
@@ -127,6 +129,13 @@ cdef void measure_block(void* context, Py_ssize_t block, int worker) noexcept no
             measure_lanes(job, <const float*>job.rows, start, count)
         else:
             measure_lanes(job, <const uint8_t*>job.rows, start, count)
+
+
+def to_angles(double[::1] chords not None):
+    """Replace Euclidean distances of unit vectors by their haversine distances."""
+    if chords.shape[0]:
+        with nogil:
+            chords_to_angles(&chords[0], chords.shape[0])
 
 
 def paired_distances(
