@@ -20,7 +20,16 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so `import agglo` loads nothing heavy.
 _HOMES = {
     "builders": ["linkage", "linkage_vector", "divisive", "audit"],
-    "tree": ["cut", "fcluster", "subtree", "suggest_k", "to_hclust", "to_newick"],
+    "tree": [
+        "compare",
+        "cut",
+        "dynamic_cut",
+        "fcluster",
+        "subtree",
+        "suggest_k",
+        "to_hclust",
+        "to_newick",
+    ],
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "medoids", "mixed", "silhouette"],
     "partition.bootstrap.rows": ["stability"],

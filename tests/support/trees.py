@@ -43,3 +43,11 @@ def chain(n):
 
 def has_inversion(Z):
     return (hierarchy.maxdists(Z.copy()) != Z[:, 2]).any()
+
+
+def branches(Z):
+    """Return the set of leaves under each node."""
+    sets = [frozenset([leaf]) for leaf in range(len(Z) + 1)]
+    for a, b in Z[:, :2].astype(int):
+        sets.append(sets[a] | sets[b])
+    return sets

@@ -26,6 +26,7 @@ plain = [
   'runtime/buffers', 'runtime/cpu', 'runtime/threads',
   'structures/ragged',
   'table/table_sums',
+  'tree/common_pairs', 'tree/hybrid_cut',
   'tree/cuts', 'tree/outline', 'tree/ultrametric', 'tree/walks',
 ]
 tuned = [

@@ -10,7 +10,7 @@ from agglo._base.checks import as_count, check_choice
 from agglo._base.limits import require_memory
 from agglo._core.tree import cuts, walks
 from agglo.tree.forests import linked, roots
-from agglo.tree.layout import leaf_order, node_sizes
+from agglo.tree.layout import child_sizes, leaf_order, node_sizes
 from agglo.tree.statistics import link_statistics, peak_heights, peak_statistics
 from agglo.tree.validate import as_doubles, as_linkage
 
@@ -47,12 +47,6 @@ def _label(tree: np.ndarray, keys: np.ndarray, limits: np.ndarray) -> np.ndarray
     return cuts.label_by_appearance(tree, keys, limits).T
 
 
-def undo_merges(tree: np.ndarray, counts: Sequence[int]) -> np.ndarray:
-    """Return a column of labels for each count of clusters of a checked tree."""
-    steps = np.arange(len(tree), dtype=np.float64)
-    return _label(tree, steps, len(tree) - np.array(counts, np.float64))
-
-
 def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> list[int]:
     """For each count of clusters of `min_size`, count the rows that the cut keeps.
 
@@ -63,7 +57,7 @@ def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> li
     parts = len(tree) + 1 - links
     if min_size > 1:
         # Undoing a merge adds a cluster only if both of its sides are large enough.
-        is_split = _child_sizes(tree).min(axis=1) >= min_size
+        is_split = child_sizes(tree).min(axis=1) >= min_size
         splits = np.flatnonzero(is_split[:links])
         parts = int(np.count_nonzero(node_sizes(tree, roots(tree)) >= min_size))
     of_size = f" of at least {min_size:,} observations" * (min_size > 1)
@@ -80,18 +74,19 @@ def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> li
     return [int(splits[parts - k]) if k > parts else links for k in counts]
 
 
-def _child_sizes(tree: np.ndarray) -> np.ndarray:
-    return node_sizes(tree, tree[:, :2].astype(np.intp))
+def undo_merges(
+    tree: np.ndarray, counts: Sequence[int], min_size: int = 1
+) -> np.ndarray:
+    """Return a column of labels for each count of clusters of a checked tree.
 
-
-def _cut_into(tree: np.ndarray, counts: Sequence[int], min_size: int) -> np.ndarray:
-    """Return a column of labels for each count. Side branches have labels too."""
+    Branches of less than `min_size` are not counted, but have labels too.
+    """
     limits = np.array(rows_below_cut(tree, counts, min_size), np.float64) - 1
     steps = np.arange(len(tree), dtype=np.float64)
     if min_size > 1:
         # A cluster stays whole if undoing it would leave only side branches.
         links = len(linked(tree))
-        steps[:links][_child_sizes(tree)[:links].max(axis=1) < min_size] = -1
+        steps[:links][child_sizes(tree)[:links].max(axis=1) < min_size] = -1
     return _label(tree, steps, limits)
 
 
@@ -172,7 +167,7 @@ def cut(
     if k is not None and height is None:
         asked = np.array(k, dtype=object, ndmin=1)
         counts = [as_count(count, "k", 1, len(tree) + 1) for count in asked]
-        labels = _cut_into(tree, counts, min_size)
+        labels = undo_merges(tree, counts, min_size)
     elif height is not None and k is None:
         labels = _label(tree, peak_heights(tree), _as_numbers(height, "height"))
     else:

@@ -65,6 +65,11 @@ def node_sizes(tree: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     return np.where(rows < 0, 1, tree[np.maximum(rows, 0), 3]).astype(np.intp)
 
 
+def child_sizes(tree: np.ndarray) -> np.ndarray:
+    """Count the leaves under the left and the right child of each row."""
+    return node_sizes(tree, tree[:, :2].astype(np.intp))
+
+
 def node_heights(tree: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """Return the height of each of `nodes`; a leaf's is 0."""
     rows = nodes - len(tree) - 1

@@ -68,6 +68,17 @@ def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarr
     return tree
 
 
+def as_two_trees(Z1: ArrayLike, Z2: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Check two linkage matrices of the same observations."""
+    first, second = as_linkage(Z1, "Z1", True), as_linkage(Z2, "Z2", True)
+    if len(first) != len(second):
+        raise ValueError(
+            f"Z1 has {len(first) + 1:,} leaves, but Z2 has {len(second) + 1:,}. Both "
+            "trees must be of the same observations, in the same order."
+        )
+    return first, second
+
+
 def _is_negated(tree: np.ndarray) -> bool:
     heights = tree[tree[:, 2] != np.inf, 2]
     return bool(((heights <= 0) & (heights > -np.inf)).all())
