@@ -32,6 +32,7 @@ _HOMES = {
     ],
     "plot": ["dendrogram"],
     "partition": ["elbow", "kmeans", "kmedians", "medoids", "mixed", "silhouette"],
+    "partition.bootstrap.columns": ["support"],
     "partition.bootstrap.rows": ["stability"],
     "segmentation": ["describe", "load", "rank_variables", "segment"],
     "patching": ["patch", "unpatch"],

@@ -32,6 +32,7 @@ plain = [
 tuned = [
   'distance/from_rows', 'distance/from_sparse', 'distance/precomputed', 'distance/scan',
   'distance/from_incomplete', 'distance/paired',
+  'distance/resampled_columns',
   'divisive/bisecting',
   'kmeans/costs', 'kmeans/kmeans_plus_plus', 'kmeans/lloyd', 'kmeans/medians',
   'kmeans/directions', 'kmeans/sparse_labels',

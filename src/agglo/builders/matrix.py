@@ -17,7 +17,7 @@ from agglo.builders.methods import Method
 # The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
 # one is slower than lazy rows. But the generic algorithm, which jumps from row to row,
 # gains up to 14 MB. The two layouts give the same bits.
-_CACHED, _CACHED_GENERIC = 1024, 1300
+CACHED, _CACHED_GENERIC = 1024, 1300
 # The matrix of up to this many observations needs too little memory to ask about.
 TRIVIAL = 2000
 # Tiles of distances are quicker to compute than single rows, but must be stored. That
@@ -88,7 +88,7 @@ def merge_source(
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
         return merges
-    most = _CACHED if method.reducible else _CACHED_GENERIC
+    most = CACHED if method.reducible else _CACHED_GENERIC
     kind = square.Square if source.n <= most else lazy_rows.LazyRows
     space = kind(source, method, weights, team)
     if method.reducible:

@@ -1,5 +1,6 @@
 """Flat partitions: k-means, k-medians, the mixed method, and how good they are."""
 
+from agglo.partition.bootstrap.columns import Support, support
 from agglo.partition.bootstrap.rows import Stability, stability
 from agglo.partition.central_rows import medoids
 from agglo.partition.choosing import choose_k
@@ -16,6 +17,7 @@ __all__ = [
     "MixedPartition",
     "Partition",
     "Stability",
+    "Support",
     "TooFewRows",
     "choose_k",
     "elbow",
@@ -27,4 +29,5 @@ __all__ = [
     "nearest",
     "silhouette",
     "stability",
+    "support",
 ]

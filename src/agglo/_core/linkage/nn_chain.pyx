@@ -139,3 +139,13 @@ cdef class Chain:
 def follow_chain(Space space not None, merges, bint in_sweeps=False):
     """Merge a space down to one cluster."""
     Chain(merges, in_sweeps).advance(space, space.n)
+
+
+cdef int follow_again(object chain, Space space, Merge* out) except -1 nogil:
+    """Use the memory of a `Chain`, not in sweeps, for a whole new space of its size."""
+    (<Chain>chain).out = out
+    (<Chain>chain).step = (<Chain>chain).length = (<Chain>chain).start = 0
+    memset((<Chain>chain).due, 0, space.n)
+    while (<Chain>chain).step < space.n - 1:
+        (<Chain>chain).merge_next(space)
+    return 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t
 
 from agglo._core.runtime.threads cimport Team
 from agglo._core.tree.zrow cimport (
@@ -167,3 +168,45 @@ def link_statistics(const double[:, ::1] Z, Py_ssize_t depth, double unit):
             if unpolled > 100_000:
                 unpolled = team.poll()
     return result
+
+
+def count_clusters(
+    const double[:, ::1] Z, const double[:, :, ::1] others, int64_t[::1] counts
+):
+    """Add to counts[i] the number of other trees that have the cluster of Z's row i.
+
+    They are linkage matrices, or merges in which a union takes the higher slot. In Z's
+    order of leaves its clusters are runs, which their ends identify (Day, Journal of
+    Classification 2, 1985). The GIL is held, so threads may share `counts`.
+    """
+    cdef const Merge* merges = merges_of(Z)
+    cdef const Merge* other
+    cdef Py_ssize_t tree, row, a, b, low, high, size, match, n = Z.shape[0] + 1
+    if not others.shape[1] == counts.shape[0] == n - 1 or others.shape[2] != 4:
+        raise ValueError("the trees and the counts must have the rows of Z")
+    cdef const Py_ssize_t[::1] start = leaf_starts(Z)
+    # No two right children start at one place, and no two other nodes end at one.
+    cdef Py_ssize_t[::1] starting = np.full(n, n - 2), ending = np.full(n, n - 2)
+    for row in range(n - 1):
+        a, b = left_of(merges, row), right_of(merges, row)
+        if a >= n:
+            ending[start[a] + size_of(merges, n, a) - 1] = a - n
+        if b >= n:
+            starting[start[b]] = b - n
+    # By node or slot: the least and the greatest place of a leaf, and the leaves.
+    cdef Py_ssize_t[:, ::1] span = np.empty((2 * n - 1, 3), np.intp)
+    for tree in range(others.shape[0]):
+        other = <const Merge*>&others[tree, 0, 0]
+        for a in range(n):
+            span[a, 0], span[a, 1], span[a, 2] = start[a], start[a], 1
+        for row in range(n - 1):
+            a, b = left_of(other, row), right_of(other, row)
+            low, high = min(span[a, 0], span[b, 0]), max(span[a, 1], span[b, 1])
+            size, b = span[a, 2] + span[b, 2], max(a, b)
+            span[b, 0], span[b, 1], span[b, 2] = low, high, size
+            span[n + row, 0], span[n + row, 1], span[n + row, 2] = low, high, size
+            match = starting[low]
+            if start[n + match] != low or merges[match].count != size:
+                match = ending[high]
+            if start[n + match] == low and merges[match].count == size == high - low + 1:
+                counts[match] += 1

@@ -8,3 +8,7 @@ class Square(Space):
     def __init__(
         self, source: Source, method: object, weights: np.ndarray | None, team: Team
     ) -> None: ...
+
+def merge_each(
+    distances: np.ndarray, method: object, merges: np.ndarray, team: Team
+) -> None: ...

@@ -7,18 +7,22 @@ This is Müllner's stored matrix approach (arXiv:1109.2378), with both triangles
 
 cimport cython
 from libc.math cimport INFINITY
+from libc.string cimport memcpy
 
-from agglo._core.distance.source cimport Source
+from agglo._core.distance.source cimport Source, row_offset
 from agglo._core.linkage.lance_williams cimport (
+    SINGLE,
     WARD,
     Method,
     Union,
     read_method,
+    update_by,
     update_row,
     weigh_row,
 )
 from agglo._core.linkage.matrix.spans cimport LINE, PADDING, padded, under
-from agglo._core.linkage.space cimport Neighbour, Space
+from agglo._core.linkage.nn_chain cimport follow_again
+from agglo._core.linkage.space cimport Merge, Neighbour, Space
 from agglo._core.runtime.simd cimport (
     LANES,
     at_most,
@@ -31,6 +35,8 @@ from agglo._core.runtime.simd cimport (
     spread,
 )
 from agglo._core.runtime.threads cimport Team
+
+from agglo._core.linkage.nn_chain import Chain
 
 cdef enum:
     POLL_ROWS = 32  # filled between two looks at the clock
@@ -68,44 +74,51 @@ cdef class Square(Space):
     cdef double* key  # the distance to its candidate, or minus infinity if it has none
 
     def __init__(self, Source source, method, weights, Team team not None):
-        cdef Py_ssize_t i, j, n = source.n, room = padded(n) + PADDING
-        cdef const double[::1] sizes
-        cdef double* row
+        cdef Py_ssize_t n = source.n, room = padded(n) + PADDING
+        cdef const double[::1] view
+        cdef const double* sizes = NULL
         self.team, self.method, self.one_sided = team, read_method(method), True
-        self.n = self.width = self.live = n
-        self.stride = stride_for(n)
-        self.size = self.buffers.reals(7 * room + n * self.stride + PADDING)
+        self.n = n
+        self.size = self.buffers.reals(7 * room + n * stride_for(n) + PADDING)
         self.mask, self.key = self.size + room, self.size + 2 * room
         self.column_of = <Py_ssize_t*>(self.size + 3 * room)
         self.matrix = self.size + 7 * room
         self.slot_at, self.living = self.column_of + n, self.column_of + 2 * n
         self.place = self.column_of + 3 * n
-        for i in range(room):
-            self.size[i], self.key[i] = 1, -INFINITY
-            self.mask[i] = -INFINITY if i < n else INFINITY
+        if weights is not None:
+            view = weights
+            sizes = &view[0]
+        with nogil:
+            self.start(source, sizes)
+
+    cdef int start(self, Source source, const double* sizes) except -1 nogil:
+        """Make each point a cluster of its own, whatever has been merged before."""
+        cdef Py_ssize_t i, j, n = self.n
+        cdef double* row
+        self.width = self.live = n
+        self.stride = stride_for(n)
+        for i in range(padded(n) + PADDING):
+            self.size[i] = sizes[i] if sizes and i < n else 1
+            self.mask[i], self.key[i] = -INFINITY if i < n else INFINITY, -INFINITY
         for i in range(PADDING):  # scans may read this far past the last row
             self.matrix[n * self.stride + i] = INFINITY
         for i in range(n):
             self.column_of[i] = self.slot_at[i] = self.living[i] = self.place[i] = i
-        if weights is not None:
-            sizes = weights
-            for i in range(n):
-                self.size[i] = sizes[i]
-        with nogil:
-            for i in range(n):
-                row = self.matrix + i * self.stride
-                source.fill(i, i + 1, n, row + i + 1)
-                if self.method.formula == WARD and weights is not None:
-                    weigh_row(self.size[i], row, self.size, i + 1, n)
-                for j in range(i - i % LINE, i):
-                    row[j] = self.matrix[j * self.stride + i]
-                if i % LINE == 0:
-                    self.mirror(i, min(n - i, LINE))
-                row[i] = INFINITY
-                for j in range(n, self.stride):
-                    row[j] = INFINITY
-                if i % POLL_ROWS == POLL_ROWS - 1:  # very wide rows take their time
-                    team.poll()
+        for i in range(n):
+            row = self.matrix + i * self.stride
+            source.fill(i, i + 1, n, row + i + 1)
+            if self.method.formula == WARD and sizes:
+                weigh_row(self.size[i], row, self.size, i + 1, n)
+            for j in range(i - i % LINE, i):
+                row[j] = self.matrix[j * self.stride + i]
+            if i % LINE == 0:
+                self.mirror(i, min(n - i, LINE))
+            row[i] = INFINITY
+            for j in range(n, self.stride):
+                row[j] = INFINITY
+            if i % POLL_ROWS == POLL_ROWS - 1:  # very wide rows take their time
+                self.team.poll()
+        return 0
 
     cdef inline void mirror(self, Py_ssize_t top, Py_ssize_t rows) noexcept nogil:
         """Fill a band's columns before `top` from above, a cache line at a time."""
@@ -185,12 +198,15 @@ cdef class Square(Space):
         cdef double* row = self.matrix + b * stride
         cdef double* column = self.matrix + b
         cdef Py_ssize_t* living = self.living
+        cdef const double* other = self.matrix + a * stride
+        cdef Py_ssize_t width = whole_lines(self.width)
+        cdef Union u = Union(self.size[a], self.size[b], height, self.method.parameter)
         # Dead columns hold rubbish, even NaN, which the mask then overrides.
-        update_row(
-            self.method.formula,
-            Union(self.size[a], self.size[b], height, self.method.parameter),
-            self.matrix + a * stride, row, self.size, whole_lines(self.width),
-        )
+        if self.method.formula == SINGLE:  # which only `merge_each` brings here
+            update_by(SINGLE, u, other, row, self.size, width)
+            row[b] = INFINITY
+        else:
+            update_row(self.method.formula, u, other, row, self.size, width)
         self.size[b] += self.size[a]
         self.mask[a], self.key[a] = INFINITY, -INFINITY
         self.live -= 1
@@ -219,3 +235,45 @@ cdef class Square(Space):
         for c in range(count):
             self.column_of[self.slot_at[c]] = self.living[c] = self.place[c] = c
         self.width, self.stride = count, stride
+
+
+@cython.final
+cdef class Condensed(Source):
+    """A condensed matrix that can be exchanged without the GIL. Only later points."""
+
+    cdef const double* values
+
+    cdef void fill(
+        self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* out
+    ) noexcept nogil:
+        cdef const double* row = self.values + row_offset(self.n, column) + start
+        memcpy(out, row, (stop - start) * sizeof(double))
+
+
+def merge_each(
+    const double[:, ::1] distances not None, method, merges, Team team not None
+):
+    """Follow the chain on each of many condensed matrices, with no Python between them.
+
+    merges[i] gets those of distances[i]. The method is reducible.
+    """
+    cdef double[:, :, ::1] out = merges
+    cdef Py_ssize_t i, n = out.shape[1] + 1
+    if not (
+        distances.shape[0] == out.shape[0] and out.shape[2] == 4
+        and distances.shape[1] == n * (n - 1) // 2 > 0
+    ):
+        raise ValueError("merges must have room for the tree of each row of distances")
+    if out.shape[0] == 0:
+        return
+    cdef Condensed source = Condensed()
+    source.n, source.values = n, &distances[0, 0]
+    cdef Square space = Square(source, method, None, team)
+    chain = Chain(merges[0], False)
+    with nogil:
+        for i in range(out.shape[0]):
+            if i:
+                source.values = &distances[i, 0]
+                space.start(source, NULL)
+            follow_again(chain, space, <Merge*>&out[i, 0, 0])
+            team.poll()

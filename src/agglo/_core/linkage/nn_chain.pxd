@@ -1,0 +1,4 @@
+from agglo._core.linkage.space cimport Merge, Space
+
+
+cdef int follow_again(object chain, Space space, Merge* out) except -1 nogil
