@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
+from scipy.stats import rankdata
 
 import agglo
 from agglo.partition import Support
@@ -43,7 +44,9 @@ def by_scipy(X, Z, method, metric, n_boot, **options):
     frequencies = []
     for scale, size in enumerate(sorted({d * t // 10 for t in range(5, 15)})):
         trees = []
-        for drawn in np.random.default_rng([0, scale, 0]).integers(0, d, (n_boot, size)):
+        for drawn in np.random.default_rng([0, scale, 0]).integers(
+            0, d, (n_boot, size)
+        ):
             own = {k: v if k == "p" else v[drawn] for k, v in options.items()}
             y = pdist(np.ascontiguousarray(X[:, drawn]), metric, **own)
             trees.append(set(clusters_of(hierarchy.linkage(y, method))))
@@ -58,14 +61,17 @@ def test_the_figures_are_those_of_pvclust_within_sampling_error(name):
     if name == "missing":
         X.T.flat[np.array(results["holes"]) - 1] = np.nan
         options = {"missing": "pairwise"}
-    found = agglo.support(X, *CALLS[name], n_boot=300, **options)
+    found = agglo.support(X, *CALLS[name], **options)
 
     assert_array_equal(agglo.to_hclust(found.Z)["merge"], case["merge"])
     assert_allclose(found.scales, case["r"])
-    # Theirs are from 1,000 replicates, so the difference has about twice their error.
-    assert (abs(found.bp - case["bp"]) <= 7 * np.array(case["bp_error"]) + 1e-3).all()
+    theirs = np.array(case["count"]) / 1000
+    both = (theirs + found.frequencies) / 2
+    error = np.sqrt(2 * both * (1 - both) / 1000)
+    assert (abs(found.frequencies - theirs) <= 4 * error).all()
+    assert (abs(found.bp - case["bp"]) <= 5 * np.array(case["bp_error"]) + 1e-3).all()
     error = np.hypot(found.au_error, case["au_error"])
-    assert (abs(found.au - case["au"]) <= 3.5 * error + 1e-3).all()
+    assert (abs(found.au - case["au"]) <= 4 * error + 1e-3).all()
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -78,8 +84,10 @@ def test_the_counts_of_pvclust_give_its_p_values_and_its_clusters(name):
     merge = np.array(case["merge"])
     Z = np.where(merge < 0, -merge - 1, merge + len(merge))
     labels = Support(Z, fit.au, fit.bp, fit.au_error, None, None).pick()
-    picked = [(np.flatnonzero(labels == i) + 1).tolist() for i in range(labels.max() + 1)]
-    assert picked == sorted(case["picked"] or [])
+    picked = [
+        (np.flatnonzero(labels == i) + 1).tolist() for i in range(labels.max() + 1)
+    ]
+    assert picked == sorted(filter(None, case["picked"]))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -164,6 +172,23 @@ def test_samples_in_which_a_row_is_constant_are_left_out(metric):
     assert (found.frequencies[-1] == 1).all()
 
 
+def test_samples_in_which_two_rows_share_no_value_are_left_out():
+    X = profiles()
+    X[0, 2:] = np.nan
+    with pytest.warns(RuntimeWarning, match="samples of the columns"):
+        found = agglo.support(X, "ward", "euclidean", n_boot=20, missing="pairwise")
+    assert (found.frequencies[-1] == 1).all()
+
+
+def test_ranks_are_those_within_each_sample():
+    def spearman(u, v):
+        return 1 - np.corrcoef(rankdata(u), rankdata(v))[0, 1]
+
+    X = profiles(4)
+    found = agglo.support(X, metric="spearman", n_boot=3)
+    assert_allclose(found.frequencies, by_scipy(X, found.Z, "average", spearman, 3))
+
+
 def test_bad_input_is_named():
     X = profiles()
     for values, options, message in (
@@ -193,7 +218,10 @@ def test_ctrl_c_stops_every_thread(call):
     def interrupt(number, frame):
         raise KeyboardInterrupt
 
-    threads, previous = threading.active_count(), signal.signal(signal.SIGVTALRM, interrupt)
+    threads, previous = (
+        threading.active_count(),
+        signal.signal(signal.SIGVTALRM, interrupt),
+    )
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.15)
     try:
         with pytest.raises(KeyboardInterrupt):

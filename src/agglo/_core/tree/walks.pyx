@@ -208,5 +208,5 @@ def count_clusters(
             match = starting[low]
             if start[n + match] != low or merges[match].count != size:
                 match = ending[high]
-            if start[n + match] == low and merges[match].count == size == high - low + 1:
-                counts[match] += 1
+            if start[n + match] == low and merges[match].count == size:
+                counts[match] += size == high - low + 1

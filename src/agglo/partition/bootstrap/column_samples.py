@@ -1,10 +1,12 @@
 """The distances between rows in a batch of bootstrap samples of their columns."""
 
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
 from agglo._base.distances import as_points
+from agglo._base.incomplete import UndefinedDistance
 from agglo._base.metrics import BOOLEAN_METRICS
 from agglo._base.observations import Observations
 from agglo._base.points import FAST_METRICS, Points
@@ -15,7 +17,7 @@ from agglo.tables.pairwise import pdist
 # A batch has at most this many samples, and its distances and counts 64 MB.
 _LARGEST_BATCH, _MOST_VALUES = 128, 2**23
 # In a smaller batch, making the terms takes longer than sharing them saves.
-_SMALLEST_SHARED = 32
+_SMALLEST_SHARED = 64
 # A sum of squares that falls to this share of itself when it is centred is rounding.
 _CONSTANT = 1e-12
 # These add up a term for each column. Each stands for the metric of its terms.
@@ -53,18 +55,21 @@ class OneByOne:
         self.given, self.batch = given, batch
 
     def distances(self, drawn: np.ndarray, team: Team) -> np.ndarray:
-        given, options = self.given, dict(self.given.options)
+        given = self.given
         found = np.empty((len(drawn), given.n * (given.n - 1) // 2))
+        options = given.options | {"n_jobs": team.size, "progress": False}
         for columns, out in zip(drawn, found, strict=True):
             for name in _BY_COLUMN:
                 if given.options.get(name) is not None:
                     options[name] = np.asarray(given.options[name])[columns]
-            rows = given.values.take(columns, axis=1)
-            with np.errstate(invalid="ignore", divide="ignore"):
-                pdist(
-                    rows, given.metric, out=out, n_jobs=team.size, progress=False, **options
-                )
-            team.report(0)
+            try:
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    pdist(
+                        given.values.take(columns, 1), given.metric, out=out, **options
+                    )
+            except UndefinedDistance:
+                out[:] = np.nan
+            team.report(0)  # which looks for Ctrl-C
         return found
 
 
@@ -122,12 +127,18 @@ def _about_medians(rows: np.ndarray) -> np.ndarray:
 
     The mean would not do: an outlier moves it far from the samples that lack it.
     """
-    rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=1, keepdims=True))[1], dtype=float)
+    rows = np.ldexp(
+        rows, -np.frexp(abs(rows).max(axis=1, keepdims=True))[1], dtype=float
+    )
     return rows - np.median(rows, axis=1, keepdims=True)
 
 
 def open_columns(given: Observations, team: Team) -> ColumnSamples:
     """Choose the way for dense rows that `linkage` has accepted."""
+    if "missing" in given.options and not (
+        callable(given.metric) or np.isnan(given.values).any()
+    ):
+        given = replace(given, options={})
     pairs = given.n * (given.n - 1) // 2
     # For each column, a sample holds about four numbers as it is drawn and counted.
     batch = min(_MOST_VALUES // (pairs + 4 * given.values.shape[1]), _LARGEST_BATCH)

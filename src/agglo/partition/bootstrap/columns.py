@@ -93,8 +93,8 @@ class Support:
         for a, b in self.Z[:, :2].astype(int):
             members.append((members[a] + members[b])[:_MOST_MEMBERS])
         lines = [
-            f"{(self.au[:-1] >= SUPPORTED).sum():,} of the {n - 2:,} clusters below the "
-            f"root have au of at least {SUPPORTED}.",
+            f"{(self.au[:-1] >= SUPPORTED).sum():,} of the {n - 2:,} clusters below "
+            f"the root have au of at least {SUPPORTED}.",
             f"{'merge':>6}{'rows':>7}{'au':>6}{'bp':>6}  members",
         ]
         for step in range(n - 3, -1, -1)[:_MOST_PRINTED]:
@@ -184,7 +184,9 @@ def find_support(
     if Z is None:
         Z = build_tree(given, method, n_jobs=n_jobs, progress=False)
     # A user's function may not be safe to call from several threads.
-    with start_team("support", 1 if callable(given.metric) else n_jobs, progress) as team:
+    with start_team(
+        "support", 1 if callable(given.metric) else n_jobs, progress
+    ) as team:
         counts, defined = _count_clusters(given, method, Z, sizes, n_boot, seed, team)
     is_kept = defined >= _FEWEST_DEFINED * n_boot
     _report_undefined(given, defined, n_boot, int(is_kept.sum()))
@@ -255,7 +257,9 @@ def _trees_of(distances: np.ndarray, n: int, method: Method, team: Team) -> np.n
         square.merge_each(distances, method, merges, team)
         return merges
     for values, out in zip(distances, merges, strict=True):
-        out[:] = tree_of(Problem(Observations(values, n, "precomputed", {}), method), team)
+        out[:] = tree_of(
+            Problem(Observations(values, n, "precomputed", {}), method), team
+        )
     return merges
 
 

@@ -1,8 +1,8 @@
 """Fit the frequencies of clusters at several sample sizes, to correct their bias.
 
 Let r be the size of a sample over that of the data. Shimodaira (Systematic Biology 51,
-2002) shows that a cluster's frequency is about Φ(-v √r - c / √r). Here v is the distance
-to the edge of the region where the cluster exists, and c is that edge's curvature.
+2002) shows that a cluster's frequency is about Φ(-v √r - c / √r). Here v is the
+distance to the edge of the region where the cluster exists, and c is its curvature.
 """
 
 from typing import NamedTuple
