@@ -10,11 +10,17 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 
 import agglo
-from agglo.partition import group_means, nearest
+from agglo.partition import backend, group_means, nearest
 from support import reference, reference_file
 
 DTYPES = [np.float64, np.float32]
 PAIRS = np.array([[0.0], [1], [10], [11]])
+
+
+@pytest.fixture(autouse=True)
+def bounds_for_each_centre_from_64_columns(monkeypatch):
+    """Reach Elkan's bounds on tables that are small enough for a slow reference."""
+    monkeypatch.setattr(backend, "_MANY_PRODUCTS", 0)
 
 
 def blobs(n, d, seed=0, groups=6):
@@ -132,6 +138,25 @@ def test_hartigan_leaves_no_single_move_that_helps(d):
     price = costs * result.weights / (result.weights + w[:, None])
     price[own] = np.inf
     assert (price.min(axis=1) >= saving * (1 - 1e-9)).all()
+
+
+@pytest.mark.parametrize("unit", [1, 1e-150, 1e90])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_few_long_rows_find_their_groups(unit, dtype):
+    X = blobs(60, 900).astype(dtype) * (unit if dtype is np.float64 else 1)
+    result = agglo.kmeans(X, 6, weights=np.arange(1, 61))
+    assert len(set(zip(result.labels, np.arange(60) % 6, strict=True))) == 6
+    members = result.labels == 0
+    mean = np.average(X[members], axis=0, weights=np.arange(1, 61)[members])
+    np.testing.assert_allclose(result.centers[0], mean, rtol=1e-9)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, 1e7, -1e12, 1e30])
+def test_a_sentinel_hides_no_group_among_few_long_rows(sentinel):
+    X = blobs(61, 900)
+    X[0] = sentinel
+    labels = agglo.kmeans(X, 7).labels
+    assert len(set(zip(labels[1:], np.arange(60) % 6, strict=True))) == 6
 
 
 @pytest.mark.parametrize("fit", [agglo.kmeans, agglo.kmedians])

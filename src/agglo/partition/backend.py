@@ -15,8 +15,9 @@ T = TypeVar("T")
 
 # Weighted sums of squares of anything smaller cannot overflow.
 LARGEST_VALUE = 1e100
-# From this many columns, a distance costs more than a bound on it.
-_MANY_COLUMNS = 64
+# A bound for each centre pays where a row is long, and where scoring it against all
+# centres takes this many products. Fetching the row costs what 16 centres do.
+_MANY_COLUMNS, _MANY_PRODUCTS, _FETCH = 64, 12_000, 16
 _SMALL_BOUNDS_BYTES = 2**26
 
 
@@ -40,8 +41,10 @@ def track(points: ScaledRows, k: int, sums: Any, threads: int) -> lloyd.Assignme
     """Return an assignment with the bounds that suit these rows."""
     n, d = points.rows.shape
     bounds_bytes = 4 * n * k
-    each_centre = d >= _MANY_COLUMNS and bounds_bytes <= max(
-        points.rows.nbytes, _SMALL_BOUNDS_BYTES
+    each_centre = (
+        d >= _MANY_COLUMNS
+        and d * (k + _FETCH) >= _MANY_PRODUCTS
+        and bounds_bytes <= max(points.rows.nbytes, _SMALL_BOUNDS_BYTES)
     )
     require_memory(
         8 * n + each_centre * (bounds_bytes + 2 * n * d) + 24 * k * d * (threads + 2),

@@ -10,6 +10,7 @@ from agglo._core.kmeans.points import are_identical, scale_for
 from agglo.partition.backend import Backend
 from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
+from agglo.partition.rotation import is_worth_rotating, rotate
 from agglo.partition.rows import as_dense
 from agglo.partition.sampling import draw_sample, farthest_rows, summarise
 
@@ -19,7 +20,7 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
 _STEPS_ON_SAMPLE = 30
 # n_init="auto" makes as many starts on a small table as add up to this many rows,
 # and this many values.
-_ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 10_000, 500_000
+_ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 3000, 150_000
 _FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
 _CHEAP_SWEEP = 10**6
@@ -158,6 +159,25 @@ def _best_start(
     return best
 
 
+def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | None:
+    """Return the centres of the best start, if the table has few rows, all long."""
+    if not (
+        isinstance(table, InMemory)
+        and isinstance(table.source, np.ndarray)
+        and table.metric == "euclidean"
+        and is_worth_rotating(table.n, table.d)
+    ):
+        return None
+    rotated = rotate(table.source, table.largest, table.team)
+    try:
+        run = fit(InMemory(rotated, table.points.weights, table.team), k, options)
+    except TooFewRows:  # after rounding, which does not prove it of the table
+        return None
+    sums = table.new_sums(k)
+    sums.add(table.points, run.labels, table.team)
+    return sums.means()
+
+
 def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     """Cluster the table as the options ask.
 
@@ -173,6 +193,9 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     def count_starts(affordable: int) -> int:
         return 1 if rough else min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
+    is_automatic = not (rough or options.n_init)
+    if is_automatic and (found := _start_on_rotated(table, k, options)) is not None:
+        return iterate(table, found, max_iter, hartigan, 1, shift)
     size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if table.n <= 2 * size:
         cheap = table.n * k * d <= _CHEAP_SWEEP and table.metric == "euclidean"

@@ -13,14 +13,22 @@ from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
 from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
+from agglo._core.kmeans import costs
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
+from agglo.partition.backend import unscale
+from agglo.partition.centres import all_distances
+from agglo.partition.groups import group_means
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing
 
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
+# Centroids save time if a cluster has this many rows on average.
+_ROWS_PER_CENTROID = 16
+# Distances to centroids that are held at a time.
+_BAND = 2**18
 
 
 class SortedRows:
@@ -51,6 +59,8 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)
     copies = rows.size * (2 if rows.dtype == bool else 16)
     require_memory(copies, "Summing the distances of these rows", "Use a sample.")
+    if metric == "cosine" and len(clusters.sizes) * _ROWS_PER_CENTROID <= len(rows):
+        return _totals_by_centroids(unit_rows(rows), clusters, team)
     if metric not in _PRODUCT_METRICS or rows.shape[1] < _PRODUCT_COLUMNS:
         in_order = points._replace(rows=rows[clusters.order])
         return widths.by_bands(distances.open_points(in_order, team), clusters, team)
@@ -59,6 +69,33 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
     origin = rows[:: len(rows) // 64 + 1].mean(axis=0, dtype=float)
     table, squared = ScaledRows(rows, None, 1), metric != "euclidean"
     return widths.by_products(table, origin, squared, clusters, team)
+
+
+def _totals_by_centroids(
+    units: np.ndarray, clusters: SortedRows, team: Team
+) -> np.ndarray:
+    """Do the same for rows of length 1, in time linear in their number.
+
+    Their squared distance is twice the cosine distance. Its mean over a cluster is
+    the squared distance to the centroid, plus the cluster's variance.
+    """
+    labels = np.empty(len(units), np.int32)
+    labels[clusters.order] = clusters.codes
+    centroids = group_means(units, labels)[0]
+    table = ScaledRows(units, None, 1)
+    squares = unscale(costs.row_costs(table, labels, centroids, team), 1, False)
+    variances = np.bincount(labels, squares) / clusters.sizes
+    result = np.empty((2, len(units)))
+    result[0] = (squares + variances[labels]) * clusters.sizes[labels]
+    step = _BAND // len(centroids) + 1
+    for top in range(0, len(units), step):
+        band = slice(top, top + step)
+        means = all_distances(units[band], centroids, False, team, None) ** 2
+        means += variances
+        means[np.arange(len(means)), labels[band]] = np.inf
+        result[1, band] = means.min(axis=1)
+        team.report(top / len(units))
+    return result[:, clusters.order]
 
 
 def totals_by_scipy(
@@ -126,9 +163,10 @@ def silhouette(
 
     Notes
     -----
-    Takes O(n²d) time and O(nd) memory. The measure is Rousseeuw's (1987). From 64
-    columns, Euclidean and cosine distances come from matrix products, and any that
-    lose four digits to cancellation are computed again directly.
+    Takes O(n²d) time and O(nd) memory. Under the cosine and correlation metrics,
+    dense rows in k clusters take only O(nkd) time. The measure is Rousseeuw's (1987).
+    From 64 columns, Euclidean distances come from matrix products. Any distance that
+    loses four digits to cancellation is computed again directly.
 
     Examples
     --------

@@ -1,0 +1,47 @@
+"""Give a few long rows short coordinates with the same distances.
+
+n rows span at most n - 1 dimensions, and k-means sees only their distances. So starts
+can be tried on n columns, however many the table has.
+"""
+
+import numpy as np
+
+from agglo._base import distances
+from agglo._base.points import Points
+from agglo._core.kmeans.points import scale_for
+from agglo._core.runtime.threads import Team
+
+# The distances cost n²d/2 and their factors n³. Within these limits, that is less
+# than one start on the whole table.
+_MOST_ROWS, _COLUMNS_PER_ROW = 300, 4
+# Less than this share of a row's squared length is rounding.
+_ROUNDING = 1e-13
+
+
+def is_worth_rotating(n: int, d: int) -> bool:
+    """Say whether a dense table is so wide that starts are quicker on `rotate`'s."""
+    return 2 < n <= _MOST_ROWS and d >= max(_COLUMNS_PER_ROW * n, _MOST_ROWS)
+
+
+def rotate(rows: np.ndarray, largest: float, team: Team) -> np.ndarray:
+    """Return at most n coordinates for each row, with distances in proportion.
+
+    They are the pivoted Cholesky factor of the inner products about a central row.
+    LAPACK would round otherwise on each CPU.
+    """
+    n = len(rows)
+    points = Points(rows * np.float64(scale_for(largest)), "sqeuclidean", 0)
+    condensed = np.empty(n * (n - 1) // 2)
+    distances.pack(points, team).condense(condensed, team, 0)
+    squares = np.zeros((n, n))
+    squares[np.triu_indices(n, 1)] = condensed
+    squares += squares.T
+    lengths = squares[np.median(squares, axis=1).argmin()]
+    products = (lengths + lengths[:, np.newaxis] - squares) / 2
+    columns = [np.zeros(n)]
+    while (left := products.diagonal() - _ROUNDING * lengths).max() > 0:
+        pivot = left.argmax()
+        columns.append(products[pivot] / np.sqrt(products[pivot, pivot]))
+        products -= np.outer(columns[-1], columns[-1])
+        products[pivot] = products[:, pivot] = 0
+    return np.column_stack(columns)
