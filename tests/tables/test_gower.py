@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import squareform
 
 from agglo import gower
 from support import reference, reference_file
@@ -89,3 +90,41 @@ def test_logical_columns_give_daisys_distances_when_they_are_asymmetric():
     table = {"a": [1, 2, 4], "f": [False, False, True]}
     found = gower(table, types={"f": "asymmetric"})
     assert found == pytest.approx([0.3333333, 1, 0.8333333])
+
+
+@pytest.mark.parametrize("split", [1, 30, 600])
+def test_two_tables_give_a_corner_of_the_distances_of_both(split):
+    rng, n = np.random.default_rng(0), 700
+    both = pd.DataFrame(
+        {
+            "size": np.where(rng.random(n) < 0.2, np.nan, rng.normal(size=n)),
+            "colour": rng.choice(["red", "blue", None], n),
+            "grade": pd.Categorical.from_codes(rng.integers(3, size=n), [*"cab"], True),
+            "shop": pd.Categorical(rng.choice([1, 2, 90], n)),
+            "trait": rng.random(n) < 0.3,
+        }
+    )
+    options = {"weights": {"size": 2}, "types": {"trait": "asymmetric"}}
+    other = both[split:].iloc[:, ::-1].astype({"grade": str, "shop": int})
+    wanted = squareform(gower(both, **options))[:split, split:]
+    np.testing.assert_allclose(gower(both[:split], other, **options), wanted)
+
+
+def test_a_column_that_one_table_lacks_values_for_keeps_its_type():
+    found = gower({"x": [None], "y": [0]}, {"x": [1, 5], "y": [1, 4]})
+    assert found.tolist() == [[0.25, 1]]
+
+
+def test_two_tables_must_agree():
+    def grades(levels):
+        return {"g": pd.Categorical(["a"], list(levels), ordered=True)}
+
+    with pytest.raises(ValueError, match="only one of them has 'x', 'y'"):
+        gower({"x": [1]}, {"y": [1]})
+    with pytest.raises(ValueError, match="other is empty"):
+        gower({"x": [1]}, {"x": []})
+    with pytest.raises(ValueError, match="row 0 of other"):
+        gower({"x": [1, 2]}, {"x": [np.inf]})
+    for other in grades("ba"), {"g": ["c"]}:
+        with pytest.raises(ValueError, match="'g' is ordered"):
+            gower(grades("ab"), other)

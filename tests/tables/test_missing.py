@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial import distance
 
 import agglo
@@ -241,3 +242,17 @@ def test_only_adjacent_rows_need_a_distance():
         X, "single", "cityblock", connectivity=np.eye(3, k=1), missing="pairwise"
     )
     assert Z[:, 2].tolist() == [2, 8]
+
+
+@pytest.mark.parametrize("call", [agglo.linkage, agglo.pdist])
+def test_sparse_rows_are_refused_since_their_blanks_are_zeros(call):
+    with pytest.raises(ValueError, match="needs a dense table"):
+        call(sparse.eye_array(4, 9), missing="pairwise")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock", "jaccard"])
+@pytest.mark.parametrize("density", [0.1, 0.6])
+def test_sparse_pdist_gives_nan_where_dense_pdist_does(metric, density):
+    X = sparse.random_array((20, 50), density=density, rng=0).toarray()
+    X[[0, 7, 7, 19], [3, 3, 8, 1]] = NAN
+    assert_allclose(agglo.pdist(sparse.csr_array(X), metric), distance.pdist(X, metric))

@@ -148,9 +148,8 @@ class IncompleteRows:
             )
         if not self.keeps_nan:
             self._refuse_rows(np.isnan(lowest), "missing")
-        if how := _DEGENERATE.get(self.kind):
-            is_equal = lowest == highest
-            self._refuse_rows(is_equal & ((lowest == 0) | (how == "equal")), how)
+            self._refuse_rows(*_degenerate(lowest, highest, self.kind))
+        if self.kind in _DEGENERATE:
             return 0  # the kernel scales each row
         sizes = np.abs(rows)
         tiniest = float(sizes.min(initial=math.inf, where=sizes > 0))
@@ -163,7 +162,7 @@ class IncompleteRows:
         check_range(tiniest, shift, self.kind, given.name, name_largest)
         return shift
 
-    def _refuse_rows(self, flags: np.ndarray, how: str) -> None:
+    def _refuse_rows(self, flags: np.ndarray, how: str | None) -> None:
         if count := np.count_nonzero(flags):
             which = f"the {count:,} such {{row}}s" if count > 1 else "that {row}"
             raise self._error(
@@ -204,6 +203,25 @@ class IncompleteRows:
                 names[at] += "" if label == rows[at] else f" ({label!r})"
         message = form.format(*names, row="row", of=f" of {self.given.name}")
         return UndefinedDistance(message, rows, form)
+
+
+def undefined_incomplete_rows(
+    rows: np.ndarray, kind: str
+) -> tuple[np.ndarray, str | None]:
+    """Do as `undefined_rows` does, for the values that are not missing."""
+    lowest, highest = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
+    flags, how = _degenerate(lowest, highest, kind)
+    if how and (is_empty := np.isnan(lowest)).any():
+        return flags | is_empty, f"{how} or missing"
+    return flags, how
+
+
+def _degenerate(
+    lowest: np.ndarray, highest: np.ndarray, kind: str
+) -> tuple[np.ndarray, str | None]:
+    if (how := _DEGENERATE.get(kind)) is None:
+        return np.zeros(len(lowest), bool), None
+    return (lowest == highest) & ((lowest == 0) | (how == "equal")), how
 
 
 def _whole_strips(rows: int) -> int:

@@ -148,14 +148,11 @@ def read_missing(kind: str, options: dict[str, Any]) -> tuple[str, dict[str, Any
     return kind, {"missing": missing}
 
 
-def advice_on_missing(kind: str) -> str:
-    """Return a sentence that offers missing="pairwise", if the metric takes it."""
+def advice_on_missing(kind: str, option: str = 'missing="pairwise"') -> str:
+    """Return a sentence that offers the option, if the metric takes it."""
     if kind not in PAIRWISE_METRICS:
         return ""
-    return (
-        ' Or pass missing="pairwise", to compare each two rows on the columns that '
-        "both have."
-    )
+    return f" Or pass {option}, to compare two rows on the columns that both have."
 
 
 def minkowski_order(options: dict[str, Any]) -> float:

@@ -141,17 +141,23 @@ def _read_incomplete(
         refuse_options(options)
     kind, options = read_missing(kind, options)
     is_pairwise = options.pop("missing", None)
-    if is_pairwise and is_sparse(y) and np.isnan(y.tocoo().data).any():
-        raise ValueError(
-            f'missing="pairwise" needs a dense table, but {name} is a sparse matrix. '
-            f"Pass {name}.toarray()."
-        )
+    if is_pairwise:
+        check_dense(y, name)
     given = read_observations(y, metric and kind, options, name, as_scipy)
-    if not is_pairwise or given.are_distances or is_sparse(y):
+    if not is_pairwise or given.are_distances:
         return given
     if np.isnan(given.values.min(initial=0)):
         given.options, given.index = {"missing": "pairwise"}, row_index(y)
     return given
+
+
+def check_dense(y: Any, name: str) -> None:
+    """Refuse a sparse matrix under missing="pairwise"."""
+    if is_sparse(y):
+        raise ValueError(
+            f'missing="pairwise" needs a dense table with NaN for each missing value, '
+            f"but {name} is a sparse matrix, in which a value that is not stored is 0."
+        )
 
 
 def _are_halves(y: Any) -> bool:

@@ -9,7 +9,13 @@ from agglo._base.checks import describe_place
 
 # A longitude may run from -π to π, or from 0 to 2π. Rounding to float32, or to four
 # decimals, may leave an angle a little outside.
-_LIMITS = np.array([math.pi / 2, 2 * math.pi]) + 1e-4
+LIMITS = np.array([math.pi / 2, 2 * math.pi]) + 1e-4
+
+
+def has_longitude_first(columns: Any) -> bool:
+    """Say whether the names of two columns show them to be in the wrong order."""
+    first, second = (str(name).lower() for name in columns)
+    return "lat" in second and "lat" not in first and ("lon" in first or "lng" in first)
 
 
 def unit_vectors(rows: np.ndarray, name: str, columns: Any = None) -> np.ndarray:
@@ -22,7 +28,12 @@ def unit_vectors(rows: np.ndarray, name: str, columns: Any = None) -> np.ndarray
             "The haversine metric needs two columns, latitude and then longitude, but "
             f"{name} has {rows.shape[1]}."
         )
-    if (is_outside := np.abs(rows) > _LIMITS).any():
+    if columns is not None and has_longitude_first(columns):
+        raise ValueError(
+            "The haversine metric needs latitude and then longitude, but the columns "
+            f"of {name} are {columns[0]!r} and {columns[1]!r}. Swap them."
+        )
+    if (is_outside := np.abs(rows) > LIMITS).any():
         place = divmod(int(is_outside.argmax()), 2)
         limits = ("latitude is from -π/2 to π/2", "longitude is from -2π to 2π")
         raise ValueError(

@@ -156,7 +156,7 @@ def column_variances(rows: np.ndarray) -> np.ndarray:
 
 
 def unchecked_points(
-    rows: np.ndarray, kind: str, options: dict[str, Any]
+    rows: np.ndarray, kind: str, options: dict[str, Any], columns: Any = None
 ) -> Points | None:
     """Make rows ready for a fast metric, to give SciPy's NaN and overflow too.
 
@@ -172,7 +172,7 @@ def unchecked_points(
     if kind == "spearman":
         return Points(centred_ranks(rows), "cosine", 0)
     if kind == "haversine":
-        return Points(unit_vectors(rows, "X"), kind, 0)
+        return Points(unit_vectors(rows, "X", columns), kind, 0)
     return Points(rows, kind, 0) if kind in _PLAIN_METRICS else None
 
 

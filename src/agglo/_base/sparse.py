@@ -86,11 +86,14 @@ def is_sparse(values: Any) -> bool:
     return module is not None and module.issparse(values)
 
 
-def as_sparse_rows(X: Any, name: str = "X", compact: bool = False) -> SparseRows:
+def as_sparse_rows(
+    X: Any, name: str = "X", compact: bool = False, keeps_nan: bool = False
+) -> SparseRows:
     """Check a sparse matrix or array, and copy the rows that `X.toarray()` has.
 
     With `compact`, columns without entries are dropped, so that no later work depends
-    on their number. The others keep their order, and at least one is left.
+    on their number. The others keep their order, and at least one is left. Infinity is
+    refused, and so is NaN without `keeps_nan`.
     """
     check_table(X, name)
     if X.dtype.kind not in "biuf":
@@ -114,8 +117,9 @@ def as_sparse_rows(X: Any, name: str = "X", compact: bool = False) -> SparseRows
     matrix.sum_duplicates()
     matrix.data = matrix.data.astype(np.float64, copy=False)
     matrix.eliminate_zeros()
-    if not (is_finite := np.isfinite(matrix.data)).all():
-        at = int(is_finite.argmin())
+    is_bad = np.isinf(matrix.data) if keeps_nan else ~np.isfinite(matrix.data)
+    if is_bad.any():
+        at = int(is_bad.argmax())
         place = int(matrix.indptr.searchsorted(at, "right")) - 1, matrix.indices[at]
         raise ValueError(describe_non_finite(matrix.data[at], name, place))
     if not compact:

@@ -28,7 +28,7 @@ _BYTES_PER_ENTRY = 48
 
 
 def read_sparse_rows(
-    X: Any, name: str, metric: Metric, options: dict[str, Any]
+    X: Any, name: str, metric: Metric, options: dict[str, Any], keeps_nan: bool = False
 ) -> tuple[SparseRows | np.ndarray, str]:
     """Check a sparse matrix and its metric. Return its smaller form, and the metric."""
     kind, left = simplify(metric_name(metric), options)
@@ -45,11 +45,11 @@ def read_sparse_rows(
             f"{', '.join(_METRICS)}, without options, not {what}. If it fits in "
             f"memory, pass {name}.toarray()."
         )
-    rows = as_sparse_rows(X, name, compact=True)
+    rows = as_sparse_rows(X, name, compact=True, keeps_nan=keeps_nan)
     if len(rows.values) < _FULL_SHARE * math.prod(X.shape):
         return rows, kind
     if rows.shape != X.shape:
-        rows = as_sparse_rows(X, name)
+        rows = as_sparse_rows(X, name, keeps_nan=keeps_nan)
     return rows.to_scipy().toarray(), kind
 
 

@@ -16,13 +16,17 @@ from agglo.builders.run import run
 
 
 def link_with_edges(
-    X: Any, metric: Metric, connectivity: Any, n_jobs: int | None
+    X: Any,
+    metric: Metric,
+    options: dict[str, Any],
+    connectivity: Any,
+    n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return Z, and for each of its rows an observation from either side.
 
     These pairs are the edges of a minimum spanning tree.
     """
-    given, edges = read_graph(X, metric, {}, connectivity, "X", True)
+    given, edges = read_graph(X, metric, options, connectivity, "X", True)
     with start_team("linkage", n_jobs, None) as team:
         problem = pose(given, METHODS["single"], None, team)._replace(edges=edges)
         Z, exponent = run(problem, make_plan(problem, "auto", team), team)[:2]

@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo._base.metrics import BOOLEAN_METRICS
+from agglo._base.places import LIMITS, has_longitude_first
+from agglo._base.wording import list_names
 from agglo.cli.headings import heads_identifiers
 from agglo.cli.layouts import column_text
+from agglo.tables.columns import read_column
 from agglo.tables.io import Table
 from agglo.tables.parsing.text import option, shown
 
@@ -130,3 +133,52 @@ def _count_whole(column: pd.Series) -> int:
     """Count the distinct values, or return 0 unless all are whole numbers."""
     values = column.dropna().to_numpy()
     return 0 if (values % 1).any() else len(pd.unique(values))
+
+
+def _are_floats(frame: pd.DataFrame) -> bool:
+    return all(isinstance(t, np.dtype) and t.kind == "f" for t in set(frame.dtypes))
+
+
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Return a float64 copy, with dates as numbers and NaN for a missing value."""
+    if _are_floats(frame):
+        return np.array(frame, np.float64, order="C")
+    return np.column_stack([read_column(*item).numbers() for item in frame.items()])
+
+
+def scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
+    """Apply `--scale` to each column, going by the values that are not missing."""
+    if scale == "none" and _are_floats(frame):  # embeddings are too large to copy
+        return frame
+    rows = as_numbers(frame)
+    if scale != "none":
+        # A power of two keeps the digits, and the squares within range.
+        rows = np.ldexp(rows, -np.frexp(np.fmax.reduce(abs(rows), initial=0))[1])
+        lowest = np.fmin.reduce(rows)
+        extent = np.fmax.reduce(rows) - lowest
+        is_standard = scale == "standard"
+        counted = ~np.isnan(rows) | np.isnan(lowest) if np.isnan(rows.min()) else True
+        rows -= rows.mean(axis=0, where=counted) if is_standard else lowest
+        spread = rows.std(axis=0, where=counted) if is_standard else extent
+        rows /= np.where(extent > 0, spread, np.inf)
+    return pd.DataFrame(rows, frame.index, frame.columns, copy=False)
+
+
+def as_places(frame: pd.DataFrame, are_degrees: bool) -> pd.DataFrame:
+    """Return latitudes and longitudes in radians, for the haversine metric."""
+    if frame.shape[1] != 2:
+        raise ValueError(
+            "--metric haversine needs two columns, latitude and longitude, but the "
+            f"columns are {list_names(list(frame.columns))}. Pass --columns."
+        )
+    frame = frame.iloc[:, ::-1] if has_longitude_first(frame.columns) else frame
+    given = as_numbers(frame)
+    rows = np.radians(given) if are_degrees else given
+    for row, column in np.argwhere(abs(rows) > LIMITS)[:1]:
+        angle = ("latitude", "longitude")[column]
+        unit = "degrees" if are_degrees else "radians. For degrees, pass --degrees"
+        raise ValueError(
+            f"Column {shown(frame.columns[column])} has {given[row, column]:g} for "
+            f"{shown(frame.index[row])}, which is no {angle} in {unit}."
+        )
+    return pd.DataFrame(rows, frame.index, frame.columns, copy=False)

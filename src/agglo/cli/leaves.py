@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import scipy  # which loads `spatial` on first use
 
+from agglo._base.incomplete import undefined_incomplete_rows
 from agglo._base.limits import require_memory
-from agglo._base.metrics import metric_name
+from agglo._base.metrics import PAIRWISE_METRICS, check_options, metric_name
 from agglo._base.points import undefined_rows
 from agglo._base.wording import count_of, list_names
 from agglo.cli.arrays import is_array_file, read_array
@@ -21,15 +22,17 @@ from agglo.cli.distances import (
     rewrite_text,
 )
 from agglo.cli.features import (
+    as_numbers,
+    as_places,
     doubt_first_column,
     find_identifiers,
     read_flags,
+    scaled,
     split_vectors,
 )
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.layouts import Layouts
 from agglo.segmentation.prepare.preparation import prepare
-from agglo.tables.columns import read_column
 from agglo.tables.gower import gower
 from agglo.tables.io import Settings, Table, Values, read_values
 from agglo.tables.io.sources import read_grid
@@ -54,12 +57,17 @@ class Leaves:
     kept: np.ndarray
     # The columns as they were read. Its notes also say what was done to them.
     values: Values
+    # Whether values are missing, and rows are compared on the columns that both have.
+    is_pairwise: bool = False
 
     def describe(self) -> str:
         if self.metric == "precomputed":
             return "the table's own distances"
         columns = count_of(self.frame.shape[1], "column")
-        return f"{self.metric} distances on {columns}, {_SCALES[self.scale]}"
+        if self.metric == "haversine":
+            return "great-circle distances in radians"
+        how = ", each pair on the values that both have" * self.is_pairwise
+        return f"{self.metric} distances on {columns}, {_SCALES[self.scale]}{how}"
 
     def gower(self) -> np.ndarray:
         """Return Gower's condensed distances, all of which exist."""
@@ -87,6 +95,7 @@ class Leaves:
 
 def read_leaves(args: Namespace) -> Leaves:
     """Read distances if the options say so, or if the file plainly holds them."""
+    _check_metric(args)
     if is_array_file(args.file):
         table, values = read_array(args)
         if args.metric != "gower":  # an array's columns are of one kind
@@ -128,6 +137,25 @@ def read_leaves(args: Namespace) -> Leaves:
     return leaves
 
 
+def _check_metric(args: Namespace) -> None:
+    """Refuse an unknown metric, and the options that it does not take."""
+    if args.metric == "nan_euclidean":
+        args.metric, args.gaps = "euclidean", args.gaps or "pairwise"
+    metric = metric_name(args.metric or "euclidean")
+    if args.degrees and metric != "haversine":
+        raise ValueError("--degrees is for --metric haversine.")
+    if metric == "haversine" and args.scale not in (None, "none"):
+        raise ValueError("--metric haversine takes angles as they are: drop --scale.")
+    if metric in ("gower", "precomputed"):
+        return
+    check_options(metric, {})
+    if args.gaps == "pairwise" and metric not in PAIRWISE_METRICS:
+        raise ValueError(
+            f"--gaps pairwise works with the metrics {', '.join(PAIRWISE_METRICS)} and "
+            f"gower, but not with {metric}."
+        )
+
+
 def _from_matrix(matrix: Matrix, args: Namespace) -> Leaves:
     frame = read_distances(matrix, args)
     every = np.ones(len(frame), bool)
@@ -158,7 +186,7 @@ def _from_rows(
 ) -> Leaves:
     metric = metric_name(args.metric or "euclidean")
     if args.transpose:
-        frame = pd.DataFrame(_as_numbers(frame).T, frame.columns, frame.index)
+        frame = pd.DataFrame(as_numbers(frame).T, frame.columns, frame.index)
     if len(frame) < 2:
         raise ValueError("--transpose needs two columns of numbers, but there is one.")
     leaf_names, kept = frame.index, np.ones(len(frame), bool)
@@ -187,11 +215,13 @@ def _from_rows(
         values.notes.append(
             f"Filled {count_of(filled, 'missing value')} with the {whose}'s mean."
         )
-    elif missing.any() and metric != "gower":
+    elif missing.any() and metric != "gower" and args.gaps != "pairwise":
         row, column = np.argwhere(missing.T if args.transpose else missing)[0]
         name = (leaf_names if args.transpose else frame.columns)[column]
+        offer = "--gaps pairwise to compare the values that are there, "
         raise ValueError(
             f"Column {shown(name)} has a missing value in row {table.rows[row]}. Pass "
+            f"{offer * (metric in PAIRWISE_METRICS)}"
             f"--gaps skip to leave such {_leaf(args)}s out, --gaps mean to fill them, "
             "or --metric gower, which allows missing values."
         )
@@ -199,10 +229,14 @@ def _from_rows(
     if metric == "gower" and args.scale not in (None, "range"):
         raise ValueError("--metric gower always scales by the range: drop --scale.")
     scale, why = "range", None
+    is_pairwise = metric != "gower" and args.gaps == "pairwise" and bool(missing.any())
+    if metric == "haversine":
+        frame = as_places(frame, args.degrees)
     if metric != "gower":
         scale = args.scale or ("standard" if metric in _ADDITIVE else "none")
-        frame = _scaled(frame, scale)
-        undefined, why = undefined_rows(frame.to_numpy(), metric)
+        frame = scaled(frame, scale)
+        find = undefined_incomplete_rows if is_pairwise else undefined_rows
+        undefined, why = find(frame.to_numpy(), metric)
     if args.skip_constant and not why:
         raise ValueError(f"--skip-constant is not needed: {metric} takes any row.")
     if why and undefined.any() and args.skip_constant:
@@ -214,7 +248,7 @@ def _from_rows(
             f"{show(np.flatnonzero(kept)[undefined])}, whose values are all {why}. "
             f"Pass --skip-constant to leave out the {count} of that kind."
         )
-    leaves = Leaves(frame, metric, scale, table, kept, values)
+    leaves = Leaves(frame, metric, scale, table, kept, values, is_pairwise)
     return _listed_by_name(leaves, list(leaf_names)) if args.transpose else leaves
 
 
@@ -291,29 +325,3 @@ def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
         if asked or (names.is_unique and names.str.len().max() <= 60):
             return names
     return "row " + pd.Index(table.rows).astype(str)
-
-
-def _are_floats(frame: pd.DataFrame) -> bool:
-    return all(isinstance(t, np.dtype) and t.kind == "f" for t in set(frame.dtypes))
-
-
-def _as_numbers(frame: pd.DataFrame) -> np.ndarray:
-    if _are_floats(frame):
-        return np.array(frame, np.float64, order="C")
-    return np.column_stack([read_column(*item).numbers() for item in frame.items()])
-
-
-def _scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
-    if scale == "none" and _are_floats(frame):  # embeddings are too large to copy
-        return frame
-    rows = _as_numbers(frame)
-    if scale != "none":
-        # A power of two keeps the digits, and the squares within range.
-        rows = np.ldexp(rows, -np.frexp(abs(rows).max(axis=0))[1])
-        extent = np.ptp(rows, axis=0)
-        is_standard = scale == "standard"
-        rows -= rows.mean(axis=0) if is_standard else rows.min(axis=0)
-        rows /= np.where(
-            extent > 0, rows.std(axis=0) if is_standard else extent, np.inf
-        )
-    return pd.DataFrame(rows, frame.index, frame.columns, copy=False)

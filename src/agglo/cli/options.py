@@ -26,7 +26,10 @@ Each command has its own help, as in: agglo segment --help""",
   agglo tree vectors.npy --algorithm approximate -k 30 --topics topics.png
   agglo tree distances.csv --method complete --newick -""",
 }
-_METHODS = ("ward", "average", "complete", "single", "weighted", "centroid", "median")
+_METHODS = (
+    *("ward", "average", "complete", "single"),
+    *("weighted", "centroid", "median", "flexible"),
+)
 _TYPES = ("number", "date", "category")
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -140,13 +143,14 @@ def _tree(command: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"{', '.join(_METHODS)} (default: ward for Euclidean rows, else average)",
     )
+    add("--beta", type=float, metavar="B", help="for flexible linkage (default: -0.25)")
     add(
         "--metric",
         type=str.lower,
         metavar="NAME",
-        help="euclidean (default), cityblock, cosine, correlation or another of "
-        "SciPy's; gower for categories and missing values; precomputed for a "
-        "table of distances",
+        help="euclidean (default), cityblock, cosine, correlation, spearman or another "
+        "of SciPy's; haversine for latitudes and longitudes; gower for categories and "
+        "missing values; precomputed for a table of distances",
     )
     add(
         "--scale",
@@ -155,8 +159,9 @@ def _tree(command: argparse.ArgumentParser) -> None:
     )
     add(
         "--gaps",
-        choices=("skip", "mean"),
-        help="leave out rows with missing values, or fill them",
+        choices=("skip", "mean", "pairwise"),
+        help="leave out rows with missing values, fill them with the mean, or compare "
+        "two rows on the columns that both have",
     )
     add(
         "--algorithm",
@@ -174,6 +179,7 @@ def _tree(command: argparse.ArgumentParser) -> None:
     for flag, text in (
         ("--transpose", "cluster the columns, as when each holds a sample"),
         ("--skip-constant", "leave out rows that have no correlation or cosine"),
+        ("--degrees", "latitudes and longitudes are in degrees, not radians"),
         ("--similarities", "the table holds similarities: convert them to distances"),
         ("--symmetrize", "average the two directions of each distance"),
     ):

@@ -11,6 +11,7 @@ import numpy as np
 
 from agglo import plot
 from agglo._base.checks import as_floats
+from agglo._base.incomplete import UndefinedDistance
 from agglo._base.observations import Observations, read_observations
 from agglo._base.wording import count_of, one_line
 from agglo._base.work import start_team
@@ -60,7 +61,9 @@ def run_tree(args: Namespace) -> None:
 
     announce(args, f"Joining {count_of(len(leaves.frame), 'row')}")
     method = args.method or ("ward" if leaves.metric == "euclidean" else "average")
-    record = find_method(method, {})
+    if args.beta is not None and method != "flexible":
+        raise ValueError("--beta is for --method flexible.")
+    record = find_method(method, {} if args.beta is None else {"beta": args.beta})
     given = _observe(leaves, record)
     Z = _link(leaves, given, record, args, top)
     if args.k is not None and args.k < (trees := 1 + np.isinf(Z[:, 2]).sum()):
@@ -118,10 +121,13 @@ def _observe(leaves: Leaves, method: Method) -> Observations:
     if leaves.metric != "gower":
         # Whether these are rows or distances is settled by now.
         values = np.asarray(leaves.frame)
-        if values.dtype == np.float16:  # which may be read in place
+        if (
+            values.dtype == np.float16 and not leaves.is_pairwise
+        ):  # which may be read in place
             return read_observations(values, leaves.metric, {}, "The file", False, True)
         values = as_floats(values, "The file")
-        return Observations(values, len(values), leaves.metric, {}, "The file")
+        options = {"missing": "pairwise"} if leaves.is_pairwise else {}
+        return Observations(values, len(values), leaves.metric, options, "The file")
     if method.euclidean:
         raise ValueError(
             f"--method {method.name} needs Euclidean distances, not Gower's."
@@ -140,6 +146,10 @@ def _link(
             progress=args.progress or None,
             max_height=top,
         )
+    except UndefinedDistance as error:
+        names = [repr(leaves.frame.index[row]) for row in error.rows]
+        noun = "column" if args.transpose else "row"
+        raise ValueError(error.describe(names, noun)) from None
     except ValueError as error:
         # The library counts the rows of its argument, and the user those of the file.
         rows = leaves.table.rows[leaves.kept]

@@ -1,5 +1,6 @@
 """What the estimators share that build a tree and cut it."""
 
+from collections.abc import Mapping
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -12,13 +13,19 @@ from sklearn.utils.validation import check_memory
 
 from agglo._base.checks import check_finite
 from agglo._base.distances import as_points
-from agglo._base.metrics import metric_name
-from agglo._base.observations import read_observations
+from agglo._base.metrics import (
+    advice_on_missing,
+    check_options,
+    metric_name,
+    read_missing,
+)
+from agglo._base.observations import read_observations, refuse_options
 from agglo._core.runtime.threads import Team
 from agglo.builders.agglomerative import link_as_scipy
 from agglo.builders.spanning import link_with_edges
 from agglo.estimators.arguments import count_clusters, read_rows, select_rows
 from agglo.estimators.connectivity import join_parts, read_connectivity
+from agglo.estimators.neighbours import WithOptions, split_options
 from agglo.estimators.numbering import label_clusters, order_by_edges
 from agglo.tables.frames import column_names
 from agglo.tree.forests import count_parts
@@ -33,13 +40,16 @@ _MANY_CLUSTERS, _MANY_SHARE = 100, 0.02
 class Agglomeration(BaseEstimator):
     """scikit-learn's parameters for a tree, and the attributes that follow."""
 
-    n_jobs: int | None = None  # for a pickle of version 1.0
+    # For a pickle of version 1.0.
+    n_jobs: int | None = None
+    metric_params: dict[str, Any] | None = None
 
     def __init__(
         self,
         n_clusters: int | None = 2,
         *,
         metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         memory: Any = None,
         connectivity: Any = None,
         compute_full_tree: str | bool = "auto",
@@ -50,6 +60,7 @@ class Agglomeration(BaseEstimator):
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.metric_params = metric_params
         self.memory = memory
         self.connectivity = connectivity
         self.compute_full_tree = compute_full_tree
@@ -61,16 +72,39 @@ class Agglomeration(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.allow_nan = callable(self.metric)
+        tags.input_tags.allow_nan = self._takes_nan()
         tags.input_tags.sparse = True
         return tags
+
+    def _takes_nan(self) -> bool:
+        """Say whether the metric may handle missing values. It is not yet checked."""
+        params = self.metric_params if isinstance(self.metric_params, Mapping) else {}
+        is_named = str(self.metric).lower() == "nan_euclidean"
+        return callable(self.metric) or is_named or params.get("missing") is not None
+
+    def _read_metric(self) -> Any:
+        """Return a function, a name, or a name with its options."""
+        params = {} if self.metric_params is None else self.metric_params
+        if not isinstance(params, Mapping):
+            raise ValueError(f"metric_params must be a dict or None, not {params!r}.")
+        if callable(self.metric):
+            return partial(self.metric, **params) if params else self.metric
+        kind, options = read_missing(metric_name(self.metric), dict(params))
+        if kind != "precomputed":
+            check_options(kind, options)
+        elif options:
+            refuse_options(options)
+        return WithOptions(kind, options) if options else kind
 
     def _read(self, X: Any, *, fitting: bool) -> Any:
         is_graph = self.metric == "precomputed"
         rows = read_rows(self, X, fitting=fitting, keep_zeros=is_graph)
-        # A function may handle missing values, and sparse rows have been checked.
-        if not (callable(self.metric) or sparse.issparse(rows)):
-            check_finite(rows, "X", column_names(X))
+        if callable(self.metric) or sparse.issparse(rows):  # which have been checked
+            return rows
+        known = np.where(np.isnan(rows), 0, rows) if self._takes_nan() else rows
+        option = 'metric_params={"missing": "pairwise"}'
+        advice = advice_on_missing(metric_name(self.metric), option)
+        check_finite(known, "X", column_names(X), 0, advice)
         return rows
 
     def _check_cut(self) -> None:
@@ -94,7 +128,7 @@ class Agglomeration(BaseEstimator):
     def _agglomerate(self, rows: Any, kept: Any, weights: Any) -> np.ndarray:
         """Build and cut the tree of the `kept` rows, and return their clusters."""
         self._check_cut()
-        metric = self.metric if callable(self.metric) else metric_name(self.metric)
+        metric = self._read_metric()
         if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
             raise ValueError(
                 'With metric="precomputed", X must be a square matrix of distances, '
@@ -158,18 +192,18 @@ def _build(
     n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return Z, and its children in scikit-learn's order. `memory` caches this."""
-    name = "X"
+    name, (kind, params) = "X", split_options(metric)
     is_stored = metric == "precomputed" and sparse.issparse(rows)
     if graph is not None and not is_stored:  # which has no distance between its parts
         if parts.any() and metric != "precomputed":
             # Refuse a bad row now, while it has its own number.
-            as_points(read_observations(rows, metric, {}, "X"), Team())
+            as_points(read_observations(rows, kind, params, "X"), Team())
         graph = join_parts(graph, parts, rows, _between_tables(metric, graph), n_jobs)
     elif callable(metric):
-        rows, name, metric = metric(rows), "metric(X)", "precomputed"
-    if method == "single" and (graph is not None or metric not in _BY_SCIPY):
-        Z, ends = link_with_edges(rows, metric, graph, n_jobs)
+        rows, name, kind = metric(rows), "metric(X)", "precomputed"
+    if method == "single" and (graph is not None or kind not in _BY_SCIPY):
+        Z, ends = link_with_edges(rows, kind, params, graph, n_jobs)
         return Z, order_by_edges(Z, ends, from_first=graph is None)
     options = {"connectivity": graph, "weights": weights, "n_jobs": n_jobs}
-    Z = link_as_scipy(rows, name, method, metric, **options)
+    Z = link_as_scipy(rows, name, method, kind, **options, **params)
     return Z, Z[:, :2].astype(np.intp)

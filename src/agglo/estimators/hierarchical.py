@@ -30,6 +30,9 @@ class AgglomerativeClustering(WeightedClusterMixin, Agglomeration):
         in scikit-learn, a function takes the whole table and returns the square matrix
         of its distances, and `predict` gives it the new rows and the fitted ones. With
         `connectivity` it takes two rows instead.
+    metric_params : dict, optional
+        The options of the metric, such as ``{"p": 3}`` or ``{"missing": "pairwise"}``.
+        A function is given them as keyword arguments.
     memory : str or joblib.Memory, optional
         Where to cache the tree, so that another cut of the same rows need not build it.
     connectivity : array_like, sparse matrix or callable, optional
@@ -105,7 +108,8 @@ class FeatureAgglomeration(
     ----------
     pooling_func : callable
         Called as ``pooling_func(columns, axis=1)`` on each cluster's columns.
-    n_clusters, metric, memory, connectivity, compute_full_tree, linkage
+        For rows with missing values, use `numpy.nanmean`.
+    n_clusters, metric, metric_params, memory, connectivity, compute_full_tree, linkage
         As for `AgglomerativeClustering`, with columns in the place of rows.
     distance_threshold, compute_distances, n_jobs
         The same.
@@ -132,6 +136,7 @@ class FeatureAgglomeration(
         n_clusters: int | None = 2,
         *,
         metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
         memory: Any = None,
         connectivity: Any = None,
         compute_full_tree: str | bool = "auto",
@@ -144,6 +149,7 @@ class FeatureAgglomeration(
         super().__init__(
             n_clusters,
             metric=metric,
+            metric_params=metric_params,
             memory=memory,
             connectivity=connectivity,
             compute_full_tree=compute_full_tree,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 from sklearn.metrics.pairwise import paired_distances
 from sklearn.utils import gen_batches
 
-from agglo._base.checks import check_finite
+from agglo._base.checks import as_floats, check_finite
 from agglo._base.distances import as_source
-from agglo._base.observations import read_observations
+from agglo._base.incomplete import IncompleteRows
+from agglo._base.observations import Observations, read_observations
 from agglo._base.points import prepare_rows, unit_rows
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.work import count_threads, start_team
@@ -32,14 +33,27 @@ _CELLS = 2**22
 _PAIRED = ("euclidean", "cityblock", "cosine")
 
 
+class WithOptions(NamedTuple):
+    """A named metric that has options."""
+
+    name: str
+    options: dict[str, Any]
+
+
+def split_options(metric: Any) -> tuple[Any, dict[str, Any]]:
+    """Return any metric without its options, and those."""
+    return metric if isinstance(metric, WithOptions) else (metric, {})
+
+
 def nearest_rows(
     rows: Any, fitted: Any, metric: Any, n_jobs: int | None, first: bool = False
 ) -> np.ndarray:
     """Return a position in `fitted` for each of `rows`; in a tie the `first`, if asked.
 
-    `metric` is a name, or a function of two tables that returns their distances. If it
-    is "precomputed", `rows` holds the distances.
+    `metric` is a name, with or without options, or a function of two tables that
+    returns their distances. If it is "precomputed", `rows` holds the distances.
     """
+    rows, fitted, metric = _simplified(rows, fitted, metric)
     if not first and _may_search(rows, fitted, metric):
         closest = _search_by_norm(rows, fitted, metric, n_jobs)
         if closest is not None:
@@ -51,6 +65,7 @@ def least_distances(
     rows: Any, fitted: Any, metric: Any, n_jobs: int | None
 ) -> np.ndarray:
     """Return numbers that rank `rows` as their distances to the nearest fitted do."""
+    rows, fitted, metric = _simplified(rows, fitted, metric)
     may_search = metric in _PAIRED and _may_search(rows, fitted, metric)
     if may_search and len(fitted) >= _ROWS_FOR_TREE:
         closest = fitted[nearest_rows(rows, fitted, metric, n_jobs)]
@@ -60,9 +75,27 @@ def least_distances(
     return _scan(rows, fitted, metric, n_jobs)[1]
 
 
+def _simplified(rows: Any, fitted: Any, metric: Any) -> tuple[Any, Any, Any]:
+    """Find tables and a metric of SciPy's that rank the pairs alike, if any do."""
+    kind, options = split_options(metric)
+    if "missing" in options or kind in ("spearman", "haversine"):
+        rows = as_floats(rows, "X")  # which refuses sparse ones, as fitting does
+        if np.isnan(rows.min()) or np.isnan(fitted.min()):
+            return rows, fitted, metric
+        metric = kind
+    if kind in ("spearman", "haversine"):
+        new, old = (prepare_rows(x, kind, {}, Team(), "X") for x in (rows, fitted))
+        assert new and old
+        return new.rows, old.rows, "cosine" if kind == "spearman" else "euclidean"
+    return rows, fitted, metric
+
+
+def _are_dense(rows: Any, fitted: Any) -> bool:
+    return isinstance(rows, np.ndarray) and isinstance(fitted, np.ndarray)
+
+
 def _may_search(rows: Any, fitted: Any, metric: Any) -> bool:
-    are_dense = isinstance(rows, np.ndarray) and isinstance(fitted, np.ndarray)
-    return are_dense and not callable(metric)
+    return _are_dense(rows, fitted) and isinstance(metric, str)
 
 
 def _scan(
@@ -89,8 +122,11 @@ def _scan(
             choose(batch.start, np.asarray(metric(rows[batch], fitted)))
     else:
         with start_team("predict", n_jobs, False) as team:
-            if _may_search(rows, fitted, metric):
-                ScipyMetric(fitted, metric, {}, rows).each_band(choose, team)
+            kind, options = split_options(metric)
+            if "missing" in options:
+                _each_incomplete_band(rows, fitted, kind, choose, team)
+            elif _are_dense(rows, fitted):
+                ScipyMetric(fitted, kind, options, rows).each_band(choose, team)
             else:
                 _each_sparse_row(rows, fitted, metric, choose, team)
     if (is_undefined := np.isnan(least)).any():
@@ -100,12 +136,28 @@ def _scan(
     return found, least
 
 
+def _each_incomplete_band(
+    rows: Any, fitted: Any, kind: str, use: Callable[..., None], team: Team
+) -> None:
+    """Call `use` with each band's distances, passing over the pairs that have none."""
+
+    def use_defined(top: int, distances: np.ndarray) -> None:
+        is_undefined = np.isnan(distances)
+        distances[is_undefined & ~is_undefined.all(axis=1, keepdims=True)] = np.inf
+        use(top, distances)
+
+    both = Observations(
+        np.vstack([fitted, rows]), len(fitted) + len(rows), kind, {}, "X"
+    )
+    IncompleteRows(both, team, keeps_nan=True).each_band(use_defined, team, len(fitted))
+
+
 def _each_sparse_row(
-    rows: Any, fitted: Any, metric: str, use: Callable[..., None], team: Team
+    rows: Any, fitted: Any, metric: Any, use: Callable[..., None], team: Team
 ) -> None:
     """Call `use` with each row's distances, which the kernels give within one table."""
     both = sparse.vstack([sparse.csr_array(rows), sparse.csr_array(fitted)], "csr")
-    source = as_source(read_observations(both, metric, {}, "X"), team)
+    source = as_source(read_observations(both, *split_options(metric), "X"), team)
     distances = np.empty((1, fitted.shape[0]))
     for i in range(n := rows.shape[0]):
         source.row(i, n, distances[0])

@@ -14,26 +14,26 @@ from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names, is_dask, refuse_dask, to_pandas
 
 
-def as_table(table: Any) -> pd.DataFrame:
+def as_table(table: Any, name: str = "table") -> pd.DataFrame:
     """Return `table` as a DataFrame, without copying one."""
     if isinstance(table, str | bytes) or hasattr(table, "__fspath__"):
         raise ValueError(
-            "table must be a DataFrame, not a file name. Read the file first, "
+            f"{name} must be a DataFrame, not a file name. Read the file first, "
             "for example with pandas.read_csv."
         )
     if hasattr(table, "toarray"):
-        raise ValueError("table is a sparse matrix. Pass table.toarray().")
+        raise ValueError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     if is_dask(table) and column_names(table) is not None:
         refuse_dask(table, "This function")
-    if isinstance(table := to_pandas(table, "table"), pd.DataFrame):
+    if isinstance(table := to_pandas(table, name), pd.DataFrame):
         return table
     try:
         return to_pandas(
             pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table),
-            "table",
+            name,
         )
     except (TypeError, ValueError) as error:
-        raise ValueError(f"table does not convert to a DataFrame: {error}") from None
+        raise ValueError(f"{name} does not convert to a DataFrame: {error}") from None
 
 
 def name_text(name: Any) -> str:
@@ -43,12 +43,12 @@ def name_text(name: Any) -> str:
     return str(name)
 
 
-def by_name(table: pd.DataFrame) -> dict[str, pd.Series]:
+def by_name(table: pd.DataFrame, argument: str = "table") -> dict[str, pd.Series]:
     """Return the columns under the text of their names."""
     named = {name_text(name): series for name, series in table.items()}
     if len(named) < table.shape[1]:
         name, count = Counter(map(name_text, table.columns)).most_common(1)[0]
-        raise ValueError(f"table has {count} columns named {name!r}. Rename them.")
+        raise ValueError(f"{argument} has {count} columns named {name!r}. Rename them.")
     return named
 
 

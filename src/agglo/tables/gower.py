@@ -8,6 +8,7 @@ import pandas as pd
 
 from agglo._base.checks import as_floats, check_choice
 from agglo._base.limits import require_memory
+from agglo._base.wording import list_names
 from agglo._base.work import start_team
 from agglo._core.table import table_geometry
 from agglo.tables.alignment import align
@@ -22,6 +23,7 @@ _TYPES = ("numeric", "ordinal", "nominal", "symmetric", "asymmetric")
 
 def gower(
     table: Any,
+    other: Any = None,
     *,
     weights: Any = None,
     types: Mapping[Any, str] | None = None,
@@ -34,6 +36,9 @@ def gower(
     ----------
     table : DataFrame, or anything that converts to one
         Every column is used, so drop identifiers first.
+    other : DataFrame, optional
+        A second table with the same columns, in any order. Each row of `table` is then
+        compared with each row of `other`. A column's range is taken over both tables.
     weights : sequence or mapping, optional
         A weight of 0 or more for each column, in order or by name. A Series is
         matched with the columns by its index. The default is 1.
@@ -53,6 +58,7 @@ def gower(
     ndarray
         Condensed distances from 0 to 1, for `linkage` and `divisive`. Each is the
         weighted mean over the columns that both rows have, or NaN if there is none.
+        With `other`, the shape is ``(len(table), len(other))``.
 
     Notes
     -----
@@ -64,8 +70,13 @@ def gower(
     --------
     >>> gower({"age": [20, 30, 40], "plan": ["a", "a", None]})
     array([0.25, 1.  , 0.5 ])
+    >>> gower({"age": [20, 30]}, {"age": [20, 40, 60]})
+    array([[0.  , 0.5 , 1.  ],
+           [0.25, 0.25, 0.75]])
     """
-    table = as_table(table)
+    table, split = as_table(table), 0
+    if other is not None:
+        table, split = _stack(table, as_table(other, "other")), len(table)
     named, n = by_name(table), len(table)
     if n < 2 or not named:
         raise ValueError(
@@ -75,7 +86,7 @@ def gower(
         raise ValueError(f"types must map column names to types, not {types!r}.")
     type_of = _by_column(types or {}, "types", named)
     weight_of = _column_weights(weights, table.columns, named)
-    pairs = n * (n - 1) // 2
+    pairs = split * (n - split) if split else n * (n - 1) // 2
     require_memory(
         8 * pairs,
         f"gower on {n:,} rows",
@@ -94,8 +105,51 @@ def gower(
     out = np.empty(pairs)
     with start_team("gower", n_jobs, progress) as team:
         complete = len(lines) - int(partial.sum())
-        table_geometry.gower(lines[order], shares, floors[order], complete, out, team)
-    return out
+        table_geometry.gower(
+            lines[order], shares, floors[order], complete, split, out, team
+        )
+    return out.reshape(split, -1) if split else out
+
+
+def _stack(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Put two tables into one, so that each column is read and scaled once."""
+    first, second = by_name(table), by_name(other, "other")
+    for argument, part in ("table", table), ("other", other):
+        if part.empty:
+            raise ValueError(f"{argument} is empty: its shape is {part.shape}.")
+    if unmatched := sorted(first.keys() ^ second.keys()):
+        raise ValueError(
+            "table and other must have the same columns, but only one of them has "
+            f"{list_names(unmatched)}."
+        )
+    columns = [_stack_column(name, first[name], second[name]) for name in first]
+    stacked = pd.concat(columns, axis=1).set_axis(table.columns, axis=1)
+    return stacked.set_axis([*table.index, *(f"{row} of other" for row in other.index)])
+
+
+def _stack_column(name: str, *parts: pd.Series) -> pd.Series:
+    """Join two columns. If either is categorical, so is the result, in its order."""
+    dtypes = [x.dtype for x in parts if isinstance(x.dtype, pd.CategoricalDtype)]
+    if ordered := [dtype for dtype in dtypes if dtype.ordered]:
+        dtype = max(ordered, key=lambda dtype: len(dtype.categories))
+        places = [dtype.categories.get_indexer(x.categories) for x in ordered]
+        agree = all((np.diff(each, prepend=-1) > 0).all() for each in places)
+        if not (agree and all(x.dropna().isin(dtype.categories).all() for x in parts)):
+            raise ValueError(
+                f"Column {name!r} is ordered, but table and other differ in its levels "
+                "or their order. Give both the same categories."
+            )
+    elif dtypes:
+        dtype = "category"
+    else:
+        # A column that is all missing may have any type, and takes that of the other.
+        filled = [x for x in parts if x.notna().any()]
+        if len(filled) != 1:
+            return pd.concat(parts, ignore_index=True)
+        top = 0 if filled[0] is parts[0] else len(parts[0])
+        placed = filled[0].set_axis(range(top, top + len(filled[0])))
+        return placed.reindex(range(sum(map(len, parts))))
+    return pd.concat([x.astype(object) for x in parts], ignore_index=True).astype(dtype)
 
 
 def _by_column(given: Any, argument: str, named: dict[str, Any]) -> dict[str, Any]:

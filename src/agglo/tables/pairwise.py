@@ -16,7 +16,7 @@ from agglo._base.metrics import (
     metric_name,
     read_missing,
 )
-from agglo._base.observations import Observations
+from agglo._base.observations import Observations, check_dense
 from agglo._base.points import as_floats_or_bits, unchecked_points
 from agglo._base.scipy_metrics import ScipyMetric, scipy_pdist
 from agglo._base.sparse import SparseRows, is_sparse
@@ -70,8 +70,8 @@ def pdist(
     and no undefined distance: they give NaN or infinity where they do in SciPy. But
     with ``missing="pairwise"``, a pair with too little in common is an error.
 
-    Sparse rows must be finite, and take the euclidean, sqeuclidean, cosine, cityblock
-    and jaccard metrics. Their distances are those of the dense rows within rounding.
+    Sparse rows must not hold infinity. They take the euclidean, sqeuclidean, cosine,
+    cityblock and jaccard metrics, and give the dense rows' distances within rounding.
 
     Takes O(n²d) time, and memory for the result and one or two copies of `X`.
 
@@ -92,14 +92,12 @@ def pdist(
             with start_team("pdist", n_jobs, progress) as team:
                 return _on_shared_columns(X, kind, out, keeps_nan, team)
     if is_sparse(X):
-        (rows, kind), options = read_sparse_rows(X, "X", metric, options), {}
+        (rows, kind), options = read_sparse_rows(X, "X", metric, options, True), {}
         if isinstance(rows, SparseRows):
             out = _check_or_make(out, len(rows))
             with start_team("pdist", n_jobs, progress) as team:
                 if len(out):
-                    pack(unchecked_sparse_points(rows, kind), team).condense(
-                        out, team, 1
-                    )
+                    _condense_sparse(rows, kind, out, team)
             return out
     elif is_function:
         rows = as_array(X, "X")  # it may compare text, or index by whole numbers
@@ -122,7 +120,9 @@ def pdist(
     elif n < 2 or d == 0 or is_mostly_padding:
         return scipy_pdist(rows, metric if is_function else kind, out=out, **options)
 
-    points = None if is_function else unchecked_points(rows, kind, options)
+    points = (
+        None if is_function else unchecked_points(rows, kind, options, column_names(X))
+    )
     # Counting the cores would take a good part of a small call.
     is_tiny = len(out) * d < _TINY and not (is_function or progress) and n_jobs is None
     if is_tiny and not points:
@@ -135,10 +135,23 @@ def pdist(
     return out
 
 
+def _condense_sparse(rows: SparseRows, kind: str, out: np.ndarray, team: Team) -> None:
+    """A row with NaN has no distance, except that Jaccard reads NaN as a one."""
+    incomplete, n = [], len(rows)
+    if kind != "jaccard" and (is_nan := np.isnan(rows.values)).any():
+        incomplete = np.unique(rows.owners[is_nan]).tolist()
+        rows = rows.with_values(np.where(is_nan, 1, rows.values))
+    pack(unchecked_sparse_points(rows, kind), team).condense(out, team, 1)
+    offsets = (each := np.arange(n)) * (2 * n - each - 3) // 2 - 1
+    for i in incomplete:
+        out[offsets[:i] + i] = out[offsets[i] + i + 1 : offsets[i] + n] = np.nan
+
+
 def _on_shared_columns(
     X: Any, kind: str, out: Any, keeps_nan: bool, team: Team
 ) -> np.ndarray:
     """Compute the distances under missing="pairwise"."""
+    check_dense(X, "X")
     check_table(rows := as_floats(X, "X"), "X")
     given = Observations(rows, len(rows), kind, {}, "X", column_names(X), row_index(X))
     if not len(out := _check_or_make(out, given.n)):

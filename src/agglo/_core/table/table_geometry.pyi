@@ -12,6 +12,7 @@ def gower(
     weights: np.ndarray,
     floors: np.ndarray,
     complete: int,
+    split: int,
     out: np.ndarray,
     team: Team,
 ) -> None: ...

@@ -62,7 +62,7 @@ cdef struct Gower:
     const double* weights
     const double* floors
     double* out
-    Py_ssize_t n, columns, complete, first_row
+    Py_ssize_t n, columns, complete, split, first_row
 
 
 cdef inline void gower_tile(
@@ -99,11 +99,13 @@ cdef void gower_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef Py_ssize_t n = job.n, first = job.first_row + block * ROWS_PER_BLOCK
     cdef Py_ssize_t row, start, tile
     cdef double* line
-    for tile in range(first // TILE, (n + TILE - 1) // TILE):
-        for row in range(first, min(first + ROWS_PER_BLOCK, n)):
+    for tile in range(max(first, job.split) // TILE, (n + TILE - 1) // TILE):
+        for row in range(first, min(first + ROWS_PER_BLOCK, job.split or n)):
             # line[j] is the pair (row, j).
             line = job.out + row * n - (row + 1) * (row + 2) // 2
-            start = max(tile * TILE, row + 1)
+            if job.split:
+                line = job.out + row * (n - job.split) - job.split
+            start = max(tile * TILE, row + 1, job.split)
             gower_tile(job, row, start, min((tile + 1) * TILE, n) - start, line + start)
 
 
@@ -112,6 +114,7 @@ def gower(
     const double[::1] weights,
     const double[::1] floors,
     Py_ssize_t complete,
+    Py_ssize_t split,
     double[::1] out,
     Team team,
 ):
@@ -120,15 +123,18 @@ def gower(
     `values` has a line for each column, holding numbers from 0 to 1 or whole
     codes, so that min(|a - b|, 1) serves every type. A column counts for a pair
     if a + b is above its floor, which NaN never is. The first `complete` columns
-    count for every pair.
+    count for every pair. With a `split`, `out` is instead the rectangle of the rows
+    before it and the rest.
     """
     cdef Py_ssize_t n = values.shape[1], blocks, stride = 64 * team.size
     cdef Gower job = Gower(
-        &values[0, 0], &weights[0], &floors[0], &out[0], n, values.shape[0], complete, 0
+        &values[0, 0], &weights[0], &floors[0], &out[0], n, values.shape[0], complete,
+        split, 0,
     )
+    cdef Py_ssize_t rows = split or n
     with nogil:
-        while job.first_row < n:
-            blocks = min(stride, (n - job.first_row - 1) // ROWS_PER_BLOCK + 1)
+        while job.first_row < rows:
+            blocks = min(stride, (rows - job.first_row - 1) // ROWS_PER_BLOCK + 1)
             team.run(gower_block, &job, blocks)
             job.first_row += blocks * ROWS_PER_BLOCK
-            team.done = 1 - (1 - <double>job.first_row / n) ** 2
+            team.done = 1 - (1 - <double>job.first_row / rows) ** (1 if split else 2)
