@@ -1,6 +1,8 @@
 """Build the indexes that find near clusters: a k-d tree, or lists of candidates."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +32,42 @@ class Indexed(NamedTuple):
     clusters: Clusters
     search: Index
 
+    def count_last(self, method: Method) -> int:
+        """Count the clusters left for a `ClusterMatrix`; 1 if none is needed."""
+        m, d = self.coordinates.rows.shape
+        if not self.coordinates.are_scored_by_members(method) or (
+            not isinstance(self.search, CandidateLists) and d <= members.EXACT_COLUMNS
+        ):
+            return 1
+        # As many as fit in 256 MB, or in twice the size of the rows. On wide rows, a
+        # merge from the members is so dear that 1 GB pays.
+        entries = max(2**26, 4 * m * d, min(14 * m * d, 2**28))
+        last = max(min(math.isqrt(entries), m // 2), 1)
+        require_memory(
+            7 * last**2 + 100 * m,  # the matrix, with its lazy rows
+            f"{method.name.capitalize()} linkage on {m:,} rows of {d:,} columns",
+            "Use a sample, or Ward's method.",
+        )
+        return last
+
+    def suits_rounds(self, method: Method) -> bool:
+        """Say whether lists are so dear to renew that what they prove goes first."""
+        by_members = self.coordinates.are_scored_by_members(method)
+        return by_members and isinstance(self.search, CandidateLists)
+
+    @contextmanager
+    def without_renewal(self) -> Iterator[None]:
+        """Make a search give up where its list would have to be made anew."""
+        assert isinstance(self.search, CandidateLists)
+        self.search.renews = False
+        yield
+        self.search.renews = True
+
 
 def build_kd_tree(
     coordinates: Coordinates, method: Method, team: Team
 ) -> kd_tree.KdTree:
-    """Return a tree that can be probed, or given to `index_by_tree`."""
+    """Return a tree that can be probed, or given to `index`."""
     rows, squared, d = coordinates.rows, coordinates.squared, coordinates.rows.shape[1]
     if d > kd_tree.WIDEST:
         raise ValueError(
@@ -61,14 +94,17 @@ def may_prune(
     return estimates.by_tree(coordinates, method, search) < work
 
 
-def index_by_tree(
+def index(
     coordinates: Coordinates,
     method: Method,
+    route: str,
     tree: kd_tree.KdTree | None,
     work: Work,
     team: Team,
 ) -> Indexed:
-    """Index the points by a k-d tree, which may have been built already."""
+    """Index the points by lists, or by a k-d tree that may have been built already."""
+    if route == "lists":
+        return _index_by_lists(coordinates, method, work, team)
     tree = tree or build_kd_tree(coordinates, method, team)
     # With near points in near slots, the work stays in the cache.
     coordinates = coordinates.take(tree.order())
@@ -76,10 +112,9 @@ def index_by_tree(
     return Indexed(coordinates, clusters, tree)
 
 
-def index_by_lists(
+def _index_by_lists(
     coordinates: Coordinates, method: Method, work: Work, team: Team
 ) -> Indexed:
-    """Index the points by lists of candidates."""
     rows, d = coordinates.rows, coordinates.rows.shape[1]
     # The dearer a new list is, the longer one should last. A spanning tree's
     # components soon take in their neighbours, however many are listed.

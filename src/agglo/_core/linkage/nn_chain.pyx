@@ -18,6 +18,9 @@ cdef enum:
     RESTING = 254  # no other cluster is within the ceiling
     # In sweeps, a chain is given up after about this many merges in a row at its tip.
     PATIENCE = 8
+    # Rounds end with one that merges fewer than one cluster in this many.
+    FEWEST_MERGED = 1024
+    UNKNOWN = -2  # a nearest cluster that has not been searched for
 
 
 cdef struct Link:
@@ -82,6 +85,44 @@ cdef class Chain:
                         space.quadratic,
                     )
 
+    def merge_in_rounds(self, Space space not None, Py_ssize_t most, double floor):
+        """Begin by merging all reciprocal pairs above `floor`, round after round.
+
+        The space may give slot -1 for a nearest that it cannot prove. Rounds go on
+        around that cluster, until `most` merges are made. Returns their number.
+        """
+        cdef Py_ssize_t a, b, before, n = self.n
+        cdef Buffers buffers = Buffers()
+        cdef Neighbour* found = <Neighbour*>buffers.take(n, sizeof(Neighbour))
+        cdef double began = space.team.done
+        for a in range(n):
+            found[a].slot = UNKNOWN
+        with nogil:
+            while self.step < min(most, n - 1):
+                for a in range(n):
+                    if found[a].slot == UNKNOWN and self.due[a] != GONE:
+                        space.nearest(a, -1, found + a)
+                        space.team.poll()
+                before = self.step
+                for a in range(n):
+                    b = found[a].slot
+                    if a < b < n and found[b].slot == a and self.step < most and (
+                        floor < found[a].distance <= self.ceiling
+                    ):
+                        found[a].slot = found[b].slot = n
+                        self.join(space, a, b, found[a].distance)
+                        space.team.poll()
+                # Slot n marks this round's merges. No other cluster's nearest changes.
+                for a in range(n):
+                    if 0 <= found[a].slot < n and found[found[a].slot].slot == n:
+                        found[a].slot = UNKNOWN
+                for a in range(n):
+                    found[a].slot = UNKNOWN if found[a].slot == n else found[a].slot
+                report(space.team, began, self.step, 4 * n, False)
+                if (self.step - before) * FEWEST_MERGED < n:
+                    break
+        return self.step
+
     cdef inline void resume(self) noexcept nogil:
         """Leave a live cluster at the tip of the chain."""
         while self.length and self.due[self.links[self.length - 1].slot] == GONE:
@@ -124,8 +165,12 @@ cdef class Chain:
             if self.length % 16 == 0:
                 space.team.poll()
         self.length -= 2
-        cdef Py_ssize_t a = min(tip, previous), b = max(tip, previous)
-        cdef double height = found.distance
+        return self.join(space, min(tip, previous), max(tip, previous), found.distance)
+
+    cdef inline int join(
+        self, Space space, Py_ssize_t a, Py_ssize_t b, double distance
+    ) except -1 nogil:
+        cdef double height = distance
         if self.in_sweeps:  # rounding must not sort a union before its parts
             self.height[b] = height = max(height, self.height[a], self.height[b])
         self.out[self.step] = Merge(a, b, height, 0)
@@ -133,7 +178,7 @@ cdef class Chain:
         # Rounding can bring a cluster back under the ceiling.
         self.resting -= (self.due[a] == RESTING) + (self.due[b] == RESTING)
         self.due[a], self.due[b] = GONE, self.sweep + self.in_sweeps
-        return space.merge(a, b, found.distance)
+        return space.merge(a, b, distance)
 
 
 def follow_chain(Space space not None, merges, bint in_sweeps=False):

@@ -58,10 +58,11 @@ cdef class Duplicates(InexactSpace):
             self.next_copy[slot] = copies.merged
             copies[0] = Copies(slot, copies.merged)
 
-    def switch_to(self, InexactSpace inner not None):
-        """Go on in another space of the same clusters, in the same slots."""
-        self.inner, self.is_exact = inner, inner.is_exact
-        self.quadratic = inner.quadratic
+    def switch_to(self, InexactSpace inner):
+        """Go on in another space of the same clusters, or drop the last with None."""
+        self.inner = inner
+        if inner is not None:
+            self.is_exact, self.quadratic = inner.is_exact, inner.quadratic
 
     cdef Py_ssize_t near_ties(
         self, Py_ssize_t slot, Py_ssize_t previous, Margin margin, Neighbour* found

@@ -7,6 +7,9 @@ A remote cluster, such as a row with a sentinel value, can stay at the foot of t
 chain for most of the run. It is searched from again after each merge, and from afar
 nearly everything ties. So once a cluster's searches have cost as much as a look at
 every cluster, all its distances are kept in priority queues.
+
+Merges that no tie affects can be made ahead of the chain, which keeps the others in
+their order. The replay then rounds otherwise than SciPy, so it can settle no later tie.
 """
 
 cimport cython
@@ -25,6 +28,14 @@ cdef enum:
     # A search that is repeated no more often than this is not worth queues.
     FEW_SEARCHES = 8
 
+# Updates in another order move a distance by less than this, relatively.
+cdef double ROUNDING = 1e-12
+REORDERED = ROUNDING
+
+
+class TiedAboveFloor(Exception):
+    """A tie may depend on the merges that were made ahead of the chain."""
+
 
 cdef struct Searches:
     int count
@@ -36,8 +47,12 @@ cdef class ScipyTies(Space):
     """The clusters of `inner`, whose distances are within a margin of SciPy's.
 
     For Ward's method, `absolute` is for each row of the cluster searched from.
+    Merges above `floor` may have been made ahead of the chain. With `proves`, a
+    nearest cluster that has a rival, or is a copy, is given as slot -1.
     """
 
+    cdef bint proves
+    cdef double floor
     cdef InexactSpace inner
     cdef TieReplay replay
     cdef Work work
@@ -51,8 +66,9 @@ cdef class ScipyTies(Space):
 
     def __init__(
         self, InexactSpace inner not None, TieReplay replay not None, double relative,
-        double absolute,
+        double absolute, double floor=INFINITY, bint proves=False,
     ):
+        self.floor, self.proves = floor, proves
         self.inner, self.replay, self.work = inner, replay, replay.work
         self.n, self.team, self.quadratic = inner.n, inner.team, inner.quadratic
         self.margin, self.remote = Margin(relative, absolute), NONE
@@ -79,6 +95,11 @@ cdef class ScipyTies(Space):
         cdef Py_ssize_t i, count
         cdef Neighbour other
         cdef double spent = self.work.spent
+        if self.proves:
+            count = self.inner.near_ties(slot, -1, self.margin_for(slot), self.close)
+            found[0] = self.close[0] if count else Neighbour(NONE, INFINITY)
+            found.slot = found.slot if count == 1 and found.distance else NONE
+            return 0
         if slot != self.remote and searches.count > FEW_SEARCHES and (
             searches.work > self.inner.live * self.work.costs.centroids
         ):
@@ -91,15 +112,40 @@ cdef class ScipyTies(Space):
             found.distance = INFINITY
             for i in range(count):
                 other = Neighbour(self.close[i].slot, self.settle(slot, self.close[i]))
+                self.close[i] = other
                 if other.distance < found.distance or (
                     other.distance == found.distance
                     and found.slot != previous
                     and (other.slot == previous or other.slot < found.slot)
                 ):
                     found[0] = other
+            for i in range(count):
+                self.check_rival(found[0], self.close[i])
         searches.count += 1
         searches.work += self.work.spent - spent
         return 0
+
+    cdef inline int check_rival(self, Neighbour best, Neighbour other) except -1 nogil:
+        """Raise if they tie above the floor. Copies of a row merge next either way."""
+        if best.distance <= self.floor or other.slot == best.slot or (
+            other.distance > best.distance * (1 + ROUNDING)
+        ):
+            return 0
+        cdef int row = self.replay.nodes[self.replay.node_in[best.slot]].copy_of
+        if row < 0 or row != self.replay.nodes[self.replay.node_in[other.slot]].copy_of:
+            with gil:
+                raise TiedAboveFloor
+        return 0
+
+    def find_nearest(self, Py_ssize_t[::1] slots, double[::1] distances):
+        """Write each slot's nearest, and its distance, before any merge."""
+        cdef Py_ssize_t slot
+        cdef Neighbour found
+        with nogil:
+            for slot in range(self.n):
+                self.nearest(slot, -1, &found)
+                slots[slot], distances[slot] = found.slot, found.distance
+                self.team.poll()
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
         self.replay.record(a, b)
@@ -144,7 +190,7 @@ cdef class ScipyTies(Space):
     cdef int nearest_queued(
         self, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        cdef Py_ssize_t slot = self.remote
+        cdef Py_ssize_t i, slot = self.remote
         cdef Margin margin = self.margin_for(slot)
         cdef Queued entry
         cdef double limit
@@ -170,6 +216,10 @@ cdef class ScipyTies(Space):
             entry.key = self.settle(slot, Neighbour(entry.item, entry.key))
             push(&self.exact, entry)
         found[0] = Neighbour(self.exact.entries.item, self.exact.entries.key)
+        for i in range(self.exact.count if found.distance > self.floor else 0):
+            entry = self.exact.entries[i]
+            if entry.stamp == self.replay.node_in[entry.item]:
+                self.check_rival(found[0], Neighbour(entry.item, entry.key))
         if previous != NONE and previous != found.slot:
             limit = self.inner.distance(slot, previous)
             if limit <= raised(found.distance, margin) and (

@@ -56,7 +56,8 @@ cdef class VectorSpace(InexactSpace):
     ) except -1 nogil:
         cdef Search search
         search.margin, search.previous, search.close = NO_TIES, previous, NULL
-        self.search(slot, &search)
+        if self.search(slot, &search) < 0:  # the index could not prove any
+            search.best = Neighbour(-1, INFINITY)
         found[0] = Neighbour(search.best.slot, self.distance_for(search.best.distance))
         return 0
 

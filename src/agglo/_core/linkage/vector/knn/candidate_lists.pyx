@@ -58,8 +58,12 @@ cdef inline float as_key(double value) noexcept nogil:
 
 @cython.final
 cdef class CandidateLists(Index):
-    """Lists of `length` candidates, or as many for each member if those are scored."""
+    """Lists of `length` candidates, or as many for each member if those are scored.
 
+    Without `renews`, a search that its list cannot prove ends with a limit of -1.
+    """
+
+    cdef public bint renews
     cdef BruteForce brute_force
     cdef Ragged lists
     cdef Py_ssize_t length, searches
@@ -85,6 +89,7 @@ cdef class CandidateLists(Index):
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
         self.team, self.length, self.quadratic = self.clusters.team, length, True
+        self.renews = True
         cdef Py_ssize_t slot, count, n = self.clusters.n
         self.lists = Ragged(n, sizeof(Entry), (length + 3) * n + length)
         self.cutoff = <float*>self.buffers.take(n, sizeof(float))
@@ -346,7 +351,13 @@ cdef class CandidateLists(Index):
         for i in range(count):
             self.place[entries[i].slot] = -1
         query.work += count
+        if not self.renews:
+            query.limit = min(query.limit, self.score_under(self.cutoff[slot]))
         self.offer_all(query, entries, count, True)
+        if not self.renews:
+            if self.score_under(self.cutoff[slot]) <= query.limit:
+                query.limit = -1
+            return 0
         if self.cutoff[slot] >= FAR and count == 0:
             self.cutoff[slot] = 0  # only younger clusters are left
         while self.cutoff[slot] < FAR and (
