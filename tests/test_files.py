@@ -1,6 +1,7 @@
 import pytest
 
 from agglo._base.files import open_atomically, write_atomically
+from support.platforms import needs_posix
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -13,6 +14,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@needs_posix
 def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
     path, link = tmp_path / "private", tmp_path / "link"
     path.touch(0o600)
@@ -24,5 +26,6 @@ def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
 
 
 def test_a_missing_folder_is_reported_under_the_name_that_was_asked_for(tmp_path):
-    with pytest.raises(FileNotFoundError, match="absent/model"):
+    with pytest.raises(FileNotFoundError, match="absent") as caught:
         write_atomically(tmp_path / "absent" / "model", "")
+    assert caught.value.filename == str(tmp_path / "absent" / "model")

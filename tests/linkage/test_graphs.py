@@ -1,7 +1,5 @@
 """Linkage on a graph, against scikit-learn and the definition."""
 
-import signal
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +20,7 @@ from support.graphs import (
     connected,
     from_edges,
 )
+from support.platforms import interrupted_after
 
 BY_EDGES = GRAPH_METHODS[:3]
 PATH = from_edges(4, [0, 1, 2], [1, 2, 3])
@@ -304,15 +303,6 @@ def test_a_graph_that_cannot_fit_is_refused_at_once(method, monkeypatch):
 def test_a_signal_stops_ward_on_a_hub():
     X, graph = sample("star", 200_000)
 
-    def interrupt(number, frame):
-        raise KeyboardInterrupt
-
-    previous = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.3)
-    try:
-        with pytest.raises(KeyboardInterrupt) as caught:
-            linkage(X, "ward", connectivity=graph)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    with interrupted_after(0.3) as caught:
+        linkage(X, "ward", connectivity=graph)
     assert any("constrained_ward" in str(entry.path) for entry in caught.traceback)

@@ -2,8 +2,6 @@
 
 import io
 import multiprocessing
-import os
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,9 +12,8 @@ from scipy.spatial.distance import pdist
 from agglo import linkage
 from agglo._base import work
 from agglo.builders import notice
+from support.platforms import interrupted_after, needs_fork
 from support.tables import awkward
-
-unix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and timers")
 
 
 def threaded_tree(seed):
@@ -24,7 +21,7 @@ def threaded_tree(seed):
     return np.r_[linkage(pdist(X), "ward", n_jobs=2), linkage(X, "ward", n_jobs=2)]
 
 
-@unix
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_use_threads_too():
     expected = threaded_tree(0)
@@ -40,7 +37,6 @@ def test_calls_from_many_threads_do_not_interfere():
             np.testing.assert_array_equal(Z, threaded_tree(seed))
 
 
-@unix
 @pytest.mark.parametrize(
     ("n", "d", "method", "options"),
     [
@@ -54,20 +50,10 @@ def test_calls_from_many_threads_do_not_interfere():
     ],
 )
 def test_a_signal_stops_a_long_call_before_it_ends(n, d, method, options):
-    X, seen = awkward("normal", n, d), []
+    X = awkward("normal", n, d)
 
-    def interrupt(number, frame):
-        seen.append(frame.f_code.co_filename)
-        raise KeyboardInterrupt
-
-    previous = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.6)
-    try:
-        with pytest.raises(KeyboardInterrupt) as caught:
-            linkage(X, method, **options)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    with interrupted_after(0.6) as caught:
+        linkage(X, method, **options)
     # A kernel that ignored the signal would finish, and be absent from the traceback.
     frames = [str(entry.path) for entry in caught.traceback]
     assert "metric" in options or any(name.endswith(".pyx") for name in frames)

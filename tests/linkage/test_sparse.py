@@ -1,7 +1,6 @@
 """Sparse rows give the dense rows' results."""
 
 import os
-import signal
 import subprocess
 import sys
 import tracemalloc
@@ -19,6 +18,7 @@ from agglo import _core, linkage
 from agglo._base import limits
 from support import METHODS, ROOT
 from support.graphs import from_edges
+from support.platforms import interrupted_after
 from support.routes import traced
 from support.sparse import TIED, UNTIED, assert_merges_are_reciprocal, sparse_table
 from support.tables import assert_same_tree
@@ -259,22 +259,12 @@ def test_a_matrix_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
         linkage(random_rows(50_000, 9000, 2), "complete")
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers")
 @pytest.mark.parametrize("method", ["ward", "single"])
 def test_a_signal_stops_a_long_call(method):
     X = random_rows(150_000, 60, 3)
 
-    def interrupt(number, frame):
-        raise KeyboardInterrupt
-
-    previous = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
-    try:
-        with pytest.raises(KeyboardInterrupt) as caught:
-            linkage(X, method)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    with interrupted_after(0.5) as caught:
+        linkage(X, method)
     assert any(str(entry.path).endswith(".pyx") for entry in caught.traceback)
 
 

@@ -12,6 +12,7 @@ from sklearn.datasets import load_iris
 import agglo
 from agglo.partition import backend, group_means, nearest
 from support import reference, reference_file
+from support.platforms import needs_fork
 
 DTYPES = [np.float64, np.float32]
 PAIRS = np.array([[0.0], [1], [10], [11]])
@@ -242,6 +243,7 @@ def test_float32_rows_are_neither_copied_nor_changed():
     assert peak < X.nbytes / 2
 
 
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_fit():
     X = blobs(20_000, 3)
