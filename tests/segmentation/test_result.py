@@ -78,6 +78,7 @@ def test_predict_applies_the_fits_scaling_to_any_rows_in_any_order(result):
     assert fine.predict(TABLE[:0]).empty
 
 
+@pytest.mark.filterwarnings("ignore:Column")
 def test_predict_copes_with_gaps_unseen_levels_and_wild_values(result):
     rows = TABLE[:60].assign(plan="platinum", region=None, spend=np.nan)
     assert (result.predict(rows) == GROUP[:60]).mean() > 0.95

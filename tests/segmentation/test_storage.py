@@ -35,6 +35,7 @@ def test_a_saved_model_predicts_and_explains_as_the_result_does(tmp_path, n):
 
 @pytest.mark.parametrize("thin", ["segment", "number"])
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.filterwarnings("ignore:Column")
 def test_a_model_with_thin_figures_predicts_new_rows_alike(tmp_path, thin, seed):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(rng.normal(size=(60, 3)), columns=["a", "b", "c"])
@@ -172,13 +173,15 @@ def test_damaged_bytes_are_refused_or_change_nothing(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"bad is (damaged|not an agglo model)"):
             load(path)
+    load(FIXTURE).save(path)
+    expected = path.read_bytes()
     for place in rng.integers(len(whole), size=300):
         content = bytearray(whole)
         content[place] ^= 1 << rng.integers(8)
         path.write_bytes(content)
         with contextlib.suppress(ValueError):
             load(path).save(path)
-            assert path.read_bytes() == whole
+            assert path.read_bytes() == expected
 
 
 def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(tmp_path):

@@ -41,6 +41,9 @@ def show_value(value: float, kind: str = "number", spread: float = math.inf) -> 
     if kind == "date" and abs(value) < _LAST_DAY:
         return show_date(value, "D" if spread > 5 else "m" if spread > 0.01 else "s")
     unit = " days" if kind == "duration" else ""
+    # The mean of a centred column is zero but for rounding.
+    if abs(value) < 1e-4 * min(10 * spread, 1) and spread < math.inf:
+        return f"0{unit}"
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.3g}{unit}"
     decimals = 2 - math.floor(math.log10(abs(value)))

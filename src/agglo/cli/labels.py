@@ -1,7 +1,7 @@
 """Write a table back with any more columns, in the format that the file's name says."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -39,14 +39,18 @@ def write_labels(
     name: str,
     labels: np.ndarray,
     target: str,
+    more: Mapping[str, np.ndarray] | None = None,
 ) -> list[str]:
-    """Write the rows and their labels, of which -1 is none; return notes on it."""
-    heading = free_name(table, name)
-    added = {heading: pa.array(labels, mask=labels < 0)}
-    notes = write_rows(file, table, values, target, added)
-    if heading != name:
-        notes.insert(0, f"The file has a {name} column, so the new one is {heading}.")
-    return notes
+    """Write the rows, their labels (-1 is none) and `more` columns; return notes."""
+    columns = {name: pa.array(labels, mask=labels < 0)}
+    columns |= {x: pa.array(y, from_pandas=True) for x, y in (more or {}).items()}
+    added = {free_name(table, title): column for title, column in columns.items()}
+    notes = [
+        f"The file has a {title} column, so the new one is {heading}."
+        for title, heading in zip(columns, added, strict=True)
+        if heading != title
+    ]
+    return notes + write_rows(file, table, values, target, added)
 
 
 def write_rows(

@@ -17,10 +17,7 @@ _KEY = "reading"
 
 
 def dump_model(model: Model, habits: Habits) -> bytes:
-    reading = asdict(habits)
-    if habits.code_page is None:  # version 1 of the file has no such field
-        del reading["code_page"]
-    return dump(model, **{_KEY: reading})
+    return dump(model, **{_KEY: asdict(habits)})
 
 
 def load_model(path: str) -> tuple[Model, Habits]:

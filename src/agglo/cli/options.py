@@ -33,6 +33,7 @@ _METHODS = (
 _TYPES = ("number", "date", "category")
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_NAMES = "add a segment_name column, even if no segment was renamed"
 _FILE = "a CSV, TSV, Excel or Parquet file, or - for standard input"
 
 
@@ -87,6 +88,13 @@ def _help(name: str, description: str) -> dict[str, Any]:
     }
 
 
+def _naming(text: str) -> tuple[int, str]:
+    number, _, name = text.partition("=")
+    if not number.strip().isdecimal() or not name.strip():
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form 0=Loyal")
+    return int(number), name.strip()
+
+
 def _repeated(metavar: str, text: str) -> dict[str, Any]:
     return {"action": "append", "default": [], "metavar": metavar, "help": text}
 
@@ -117,6 +125,8 @@ def _segment(command: argparse.ArgumentParser) -> None:
     add(
         "--seed", type=_whole, default=0, help="for large tables and rules (default: 0)"
     )
+    add("--rename", type=_naming, **_repeated("N=NAME", "give segment N a name"))
+    add("--names", action="store_true", help=_NAMES)
 
 
 def _predict(command: argparse.ArgumentParser) -> None:
@@ -131,6 +141,12 @@ def _predict(command: argparse.ArgumentParser) -> None:
         default="-",
         metavar="FILE",
         help="a .csv, .tsv, .xlsx or .parquet file (default: standard output)",
+    )
+    add("--names", action="store_true", help=_NAMES)
+    add(
+        "--distances",
+        action="store_true",
+        help="add each row's distance to its centre, and its runner-up segment",
     )
 
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from agglo.cli.outputs import (
     summary_stream,
 )
 from agglo.segmentation import segment
-from agglo.segmentation.prepare.variables import Category
+from agglo.segmentation.model.model import Model
 from agglo.segmentation.result import report_page
 from agglo.tables.columns import read_levels
 from agglo.tables.io import Table, read_table, read_values
@@ -69,7 +70,9 @@ def run_segment(args: Namespace) -> None:
     )
 
     announce(args, "Writing")
+    result = result.rename(dict(args.rename)) if args.rename else result
     labels = result.labels.to_numpy()
+    more = _name_column(result, labels, args.names)
     # No file takes its place until all three are complete.
     with ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
@@ -86,7 +89,7 @@ def run_segment(args: Namespace) -> None:
 
         def label() -> None:
             written.extend(
-                write_labels(rows, table, values, "segment", labels, targets[0])
+                write_labels(rows, table, values, "segment", labels, targets[0], more)
             )
 
         # Arrow writes the rows without the GIL, which drawing holds.
@@ -121,28 +124,38 @@ def run_predict(args: Namespace) -> None:
     forced = {name: kind for name, kind in kinds.items() if name in types}
     values = read_values(table, list(kinds), settings, forced, kinds, habits)
     notes = [*table.notes, *values.notes]
-    if empty := values.frame.columns[values.frame.isna().all()].tolist():
-        notes.append(f"No row has a value for {list_names(empty)}.")
     for variable in model.factors.variables:
-        if isinstance(variable, Category):
-            notes += _unseen(variable, values.frame[variable.name])
+        if variable.levels:
+            notes += _unseen(values.frame[variable.name], variable.levels)
 
     announce(args, f"Labelling {count_of(len(table.rows), 'row')}")
-    labels = model.predict(values.frame).to_numpy()
+    # So that a warning counts rows as the user does.
+    rows = values.frame.set_axis(table.rows)
+    found = model.distances(rows) if args.distances else model.predict(rows).to_frame()
+    labels = found.pop("segment").to_numpy()
+    more = _name_column(model, labels, args.names)
+    more |= {title: column.to_numpy().round(4) for title, column in found.items()}
     with open_target(args.out) as file:
-        notes += write_labels(file, table, values, "segment", labels, args.out)
+        notes += write_labels(file, table, values, "segment", labels, args.out, more)
     stream = summary_stream([args.out])
-    if args.out != "-":
-        for number, size in enumerate(np.bincount(labels, minlength=model.k)):
-            print(f"Segment {number}: {count_of(size, 'row')}")
+    if len(rows):
+        print(model.drift(rows).summary(problems=False), file=stream)
     print_ending(notes, [args.out], stream)
 
 
-def _unseen(variable: Category, series: pd.Series) -> list[str]:
-    column = read_levels(variable.name, series)
-    counts = column.counts() * (find_levels(column.levels, variable.levels) < 0)
+def _name_column(model: Model, labels: np.ndarray, asked: bool) -> dict[str, Any]:
+    """Return the rows' names, if they were asked for or the user has given any."""
+    if not asked and not model.is_named:
+        return {}
+    return {"segment_name": model.names.to_numpy()[labels]}
+
+
+def _unseen(series: pd.Series, levels: tuple[str, ...]) -> list[str]:
+    """Note the levels that the model lacks, even those too rare for a warning."""
+    column = read_levels(str(series.name), series)
+    counts = column.counts() * (find_levels(column.levels, levels) < 0)
     if not counts.any():
         return []
     new = list_names([column.levels[code] for code in np.flatnonzero(counts)], 5)
     rows = count_of(int(counts.sum()), "row")
-    return [f"{variable.name}: the model has no level {new} ({rows})."]
+    return [f"{column.name}: the model has no level {new} ({rows})."]

@@ -7,25 +7,26 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-import numpy as np
+import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from agglo._base.wording import count_of, one_line, show_share
 from agglo.plot import cluster_color
-from agglo.segmentation.explain.traits import effect_grid, find_traits
-from agglo.segmentation.model.model import Model
+from agglo.plot.segments import shade
+from agglo.segmentation.model import summary
+from agglo.segmentation.model.description import Description
 
 # Small enough that its lettering can still be read on a phone.
-_INCHES = (5.2, 3.7)
-_DOTS_PER_INCH = 180
+_INCHES = (6.4, 4.2)
+_DOTS_PER_INCH = 150
 _TRAITS, _COMPARED_TRAITS, _RANKED_COLUMNS = 6, 16, 20
-# A difference of this many standard deviations gets the fullest shade.
-_FULL_EFFECT = 1.5
 
 
 def render_report(
-    result: Model,
+    description: Description,
+    rules: pd.DataFrame,
     plots: Mapping[str, Callable[..., Any]],
     source: str | None,
     notes: Sequence[str],
@@ -47,17 +48,18 @@ def render_report(
         "share": show_share,
         "count_of": count_of,
         "color": cluster_color,
-        "shade": _shade,
+        "shade": lambda effect: to_hex(shade(effect)),
     }
     template = files(__package__).joinpath("report.html").read_text("utf-8")
     pictures = {name: _picture(draw) for name, draw in plots.items()}
-    rules = result.rules()
+    result = description.record
     segments = [
         {
             "number": number,
             "size": int(size),
             "share": result.shares[number],
-            "traits": find_traits(result.profile, number, _TRAITS),
+            "traits": description.traits(number, _TRAITS),
+            "name": description.names[number],
             "rules": rules[rules["segment"] == number].to_dict("records"),
         }
         for number, size in enumerate(result.sizes)
@@ -67,7 +69,11 @@ def render_report(
         source=source,
         notes=notes,
         segments=segments,
-        effects=effect_grid(result.profile, _COMPARED_TRAITS),
+        title=description.title,
+        findings=summary.write_findings(result),
+        overview=summary.write_overview(result),
+        glance=summary.at_a_glance(description),
+        highlights=description.highlights(_COMPARED_TRAITS, _COMPARED_TRAITS // 2),
         ranking=result.ranking.head(_RANKED_COLUMNS).to_dict("records"),
         **pictures,
     )
@@ -81,9 +87,3 @@ def _picture(draw: Callable[..., Any]) -> str:
     canvas, image = FigureCanvasAgg(figure), io.BytesIO()
     canvas.print_png(image, pil_kwargs={"compress_level": 3})
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
-
-
-def _shade(effect: float) -> str:
-    """Return orange for above the whole and blue for below, light enough for text."""
-    strength = 0.7 * min(abs(np.nan_to_num(effect)) / _FULL_EFFECT, 1)
-    return f"rgba({'230, 120, 40' if effect > 0 else '60, 140, 210'}, {strength:.2f})"

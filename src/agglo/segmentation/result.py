@@ -1,8 +1,8 @@
 """The result of `segment`: a model, together with the rows it was fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,25 +11,28 @@ import pandas as pd
 from agglo import plot
 from agglo._base.checks import as_count
 from agglo._base.files import PathLike, write_atomically
-from agglo._base.wording import one_line, show_share
+from agglo._base.wording import show_share
 from agglo._core.table import table_sums
+from agglo.segmentation.explain.axes import axis_label, name_axes
 from agglo.segmentation.explain.profiles import profile_groups
-from agglo.segmentation.explain.rules import find_rules
-from agglo.segmentation.explain.traits import effect_grid
+from agglo.segmentation.explain.repeats import SAMPLE
 from agglo.segmentation.famd.factors import Factors, all_eigenvalues
 from agglo.segmentation.hcpc.choice import count_segments
-from agglo.segmentation.hcpc.hierarchy import Hierarchy
+from agglo.segmentation.hcpc.hierarchy import Hierarchy, build_hierarchy
 from agglo.segmentation.hcpc.separation import SeparatedGroups
-from agglo.segmentation.model.disclosure import FEWEST_SHOWN, perturb, suppress
+from agglo.segmentation.model.baseline import sample_rows
+from agglo.segmentation.model.classifier import Classifier
+from agglo.segmentation.model.details import FittedDetails
+from agglo.segmentation.model.disclosure import perturb
 from agglo.segmentation.model.model import Model, on_axes
 from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment
+from agglo.segmentation.partitions import Partition
+from agglo.segmentation.pictures import name_legend
 from agglo.segmentation.prepare.preparation import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Rules are sought among this many of the variables that separate best.
-_RULE_VARIABLES = 30
 # More rows than this only cover each other on the map.
 _MAPPED_ROWS = 15_000
 
@@ -58,6 +61,18 @@ class Fit:
         prepared = self.prepared
         return all_eigenvalues(prepared.variables, prepared.clustered, prepared.weights)
 
+    def divide(
+        self, inside: np.ndarray, k: int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Cluster some rows alone; return their labels and the centres."""
+        prepared, rows = self.prepared, self.hierarchy.rows[inside]
+        if not len(rows) or (rows == rows[0]).all():
+            raise ValueError("The segment's rows are all alike, so it cannot be split.")
+        weights = None if prepared.weights is None else prepared.weights[inside]
+        part = replace(prepared, weights=weights, outliers=prepared.outliers[inside])
+        tree = build_hierarchy(rows, part, k, self.seed)
+        return tree.partition(k or max(tree.suggestion.k, 2), self.consolidate)[:2]
+
 
 class Segmentation(Model):
     """The segments of a table. It has all that a `Model` has, and the following.
@@ -76,21 +91,31 @@ class Segmentation(Model):
         Each row's leaf in `Z`: itself, or under the mixed method its centre.
     """
 
-    def __init__(self, fit: Fit, k: int | None) -> None:
-        hierarchy, prepared = fit.hierarchy, fit.prepared
-        count, weights = fit.best_k if k is None else k, prepared.weights
-        labels, centers, self._branches = hierarchy.partition(count, fit.consolidate)
+    def __init__(
+        self,
+        fit: Fit,
+        k: int | None,
+        partition: Partition | None = None,
+        names: tuple[str | None, ...] | None = None,
+    ) -> None:
+        """Cut the tree at `k`, unless `partition` holds that cut with later edits."""
+        hierarchy, prepared, weights = fit.hierarchy, fit.prepared, fit.prepared.weights
+        if partition is None:
+            cut = hierarchy.partition(fit.best_k if k is None else k, fit.consolidate)
+            classifier = Classifier.plain(cut.centers)
+            partition = Partition(classifier, (cut.labels,), cut.branches)
+        labels, count = partition.labels, partition.k
+        centers = partition.segment_centers(partition.classifier, weights)
         columns = list(prepared.columns.values())
         profile, ranking = profile_groups(columns, labels, count, weights)
         masses = table_sums.cross_table(labels, count, weights)[0]
         shares = masses / masses.sum()
         sizes = table_sums.cross_table(labels, count)[0].astype(np.int64)
-        factors, safe_centers = perturb(
-            fit.factors, centers, prepared, hierarchy.rows, labels, sizes
-        )
+        factors, classifier = perturb(fit.factors, partition, prepared, hierarchy.rows)
         record = Record(
             factors=factors,
-            centers=safe_centers,
+            classifier=classifier,
+            centers=partition.segment_centers(classifier, weights),
             sizes=by_segment(sizes, "rows"),
             shares=by_segment(shares, "share"),
             explained=min((shares @ centers**2).sum() / fit.factors.variances.sum(), 1),
@@ -108,13 +133,12 @@ class Segmentation(Model):
             evidence=hierarchy.evidence(),
             profile=profile,
             ranking=ranking,
+            edits=partition.edits,
         )
-        clustered = {column.name: column for column in prepared.clustered}
-        best = [clustered[name] for name in ranking["variable"] if name in clustered]
-        learn = partial(find_rules, best[:_RULE_VARIABLES], labels, weights, fit.seed)
-        super().__init__(record, learn)
-        self._fit, self._labels, self._record = fit, labels, record
-        self._exact_centers = centers
+        details = FittedDetails(record, prepared, partition, fit.seed)
+        super().__init__(record, details, names or (None,) * count)
+        self._fit, self._asked, self._partition = fit, k, partition
+        self._labels, self._exact_centers = labels, centers
 
     # Each of these is a copy, made on first use, so editing one changes nothing else.
     @cached_property
@@ -146,12 +170,52 @@ class Segmentation(Model):
         """Return the same tree cut into `k` segments; this result stays as it is."""
         return Segmentation(self._fit, as_count(k, "k"))
 
-    def typical(self, segment: int, n: int = 5) -> pd.DataFrame:
+    def split(self, segment: int | str, k: int | None = None) -> "Segmentation":
+        """Return a result in which one segment is divided, and no other row has moved.
+
+        The segment's rows get a tree of their own, on the same axes, which is cut into
+        `k` parts. By default `k` is chosen from that tree. The largest part keeps the
+        segment's number, and the others take the next free ones.
+        """
+        number, fit = self._number(segment), self._fit
+        inside = self._labels == number
+        k = None if k is None else as_count(k, "k", 2)
+        parts, centers = fit.divide(inside, k)
+        new = list_segments([number, *range(self.k, self.k + len(centers) - 1)])
+        edit = f"Segment {number} was split into segments {new}."
+        names = [*self._given_names, *[None] * (len(centers) - 1)]
+        names[number] = None
+        partition = self._partition.split(number, parts, centers, edit)
+        return Segmentation(fit, self._asked, partition, tuple(names))
+
+    def merge(self, segments: Iterable[int | str]) -> "Segmentation":
+        """Return a result in which some segments are one, and no other row has moved.
+
+        It takes the lowest of their numbers. The other segments keep their names and
+        their order, and their numbers close up.
+        """
+        listed = segments if pd.api.types.is_list_like(segments) else [segments]
+        first, *rest = sorted({self._number(x, "A segment") for x in listed}) or [0]
+        if not rest:
+            raise ValueError(
+                "segments must list at least two different segments, such as [1, 2], "
+                f"not {segments!r}."
+            )
+        targets = np.arange(self.k)
+        targets[rest] = first
+        kept, numbers = np.unique(targets, return_inverse=True)
+        edit = f"Segments {list_segments([first, *rest])} were merged into {first}"
+        edit += ", and later ones were renumbered." if kept[-1] >= len(kept) else "."
+        names = tuple(None if x == first else self._given_names[x] for x in kept)
+        partition = self._partition.renumber(numbers, edit)
+        return Segmentation(self._fit, self._asked, partition, names)
+
+    def typical(self, segment: int | str, n: int = 5) -> pd.DataFrame:
         """Return the table's `n` rows nearest a segment's centre, nearest first.
 
         Rows with missing values come last, since filling draws them toward the middle.
         """
-        segment = as_count(segment, "segment", 0, self.k - 1)
+        segment = self._number(segment)
         members = np.flatnonzero(self._labels == segment)
         offsets = self._fit.hierarchy.rows[members] - self._exact_centers[segment]
         filled = np.sum(
@@ -160,14 +224,20 @@ class Segmentation(Model):
         order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), filled))
         return self._fit.table.iloc[members[order[: as_count(n, "n")]]]
 
-    def _saved(self) -> tuple[Record, pd.DataFrame]:
-        fit, rules = self._fit, self.rules()
-        record = suppress(self._record, fit.prepared, self._labels)
-        return record, rules[self.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
+    def _labelled_rows(self) -> pd.DataFrame:
+        table = self._fit.table
+        has_names = any(table.index.names) or self._leaf_names() is not None
+        rows = table.reset_index(drop=not has_names, allow_duplicates=True)
+        names = self.names.to_numpy()[self._labels]
+        for title, values in ("segment", self._labels), ("segment_name", names):
+            while title in rows.columns:
+                title += "_2"
+            rows[title] = values
+        return rows
 
     def plot_tree(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the tree and its cut, in the segments' colours."""
-        hierarchy, ids = self._fit.hierarchy, self._branches.tolist()
+        hierarchy, ids = self._fit.hierarchy, self._partition.branches.tolist()
         is_exact = self.tree_method == "ward"
         ax = plot.tree(
             hierarchy.Z,
@@ -177,9 +247,11 @@ class Segmentation(Model):
             cluster_ids=ids,
             ax=ax,
         )
-        _title_legend(
-            ax, "Segment, before\nk-means" if self.consolidated else "Segment"
-        )
+        title = "Segment, before\nk-means" if self.consolidated else "Segment"
+        if self.classifier.n_steps > 1:
+            name_legend(ax, "Segment, before\nany split", [""] * self.k)
+        else:
+            name_legend(ax, title, [name or "" for name in self._given_names])
         return ax
 
     def plot_map(
@@ -187,29 +259,24 @@ class Segmentation(Model):
     ) -> "Axes":
         """Draw the rows and the segments' centres on two axes, counted from 1."""
         rows, shares = self._fit.hierarchy.rows, self.factors.shares()
+        clustered = {column.name: column for column in self._fit.prepared.clustered}
+        details, sample = self._details, sample_rows(len(rows), SAMPLE)
+        traits = name_axes(details.lines, details.repeats, clustered, sample, rows)
         shown = {}
         for number in axes:
             axis = as_count(number, "axes", 1, max(self.n_components, 2)) - 1
             if axis < self.n_components:
                 share = show_share(shares[axis])
-                shown[f"Axis {axis + 1} ({share} of the variance)"] = rows[:, axis]
+                title = f"Axis {axis + 1} ({share} of the variance)"
+                shown[axis_label(title, traits[axis])] = rows[:, axis]
             else:
                 spread = np.random.default_rng(0).uniform(-1, 1, len(rows))
                 shown["Random spread (there is one axis)"] = spread
         ax = plot.scatter(
             pd.DataFrame(shown), self._labels, max_points=_MAPPED_ROWS, ax=ax
         )
-        _title_legend(ax, "Segment")
+        name_legend(ax, "Segment", self._description.names)
         return ax
-
-    def plot_profiles(self, ax: "Axes | None" = None, n: int = 15) -> "Axes":
-        """Draw how segments differ from the whole, on their `n` strongest traits."""
-        from agglo.plot.segments import profiles
-
-        grid = effect_grid(self.profile, as_count(n, "n"))
-        return profiles(
-            grid.to_numpy(), list(map(one_line, grid.index)), self.sizes.tolist(), ax
-        )
 
     def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the inertia that each further segment gains, and the suggested k."""
@@ -239,10 +306,8 @@ def report_page(
         "tree": result.plot_tree,
         "evidence": result.plot_evidence,
     }
-    return render_report(result, plots, source, notes)
+    return render_report(result._description, result.rules(), plots, source, notes)
 
 
-def _title_legend(ax: "Axes", title: str) -> None:
-    if (legend := ax.get_legend()) is not None:
-        heading = legend.get_title()
-        heading.set_text(heading.get_text().replace("Cluster", title))
+def list_segments(numbers: Sequence[int]) -> str:
+    return f"{', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"

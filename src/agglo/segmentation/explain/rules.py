@@ -125,9 +125,26 @@ class _Learner:
             too_few = np.count_nonzero(matched & inside & ~covered) < _FEWEST_NEW_ROWS
             if found and (too_few or merit(best) < f1(covered) + _RULE_COST):
                 break
-            found.append(best)
+            found.append(self._plainest(best))
             covered |= matched
         return found
+
+    def _plainest(self, rule: Rule) -> Rule:
+        """Swap each test of levels for a shorter one that passes the same rows."""
+        plain: Rule = {}
+        for condition in rule.values():
+            if isinstance(condition.check, Among):
+                passed = self.test(condition)
+                same = [
+                    other
+                    for column in self.columns
+                    if column.name not in rule and column.name not in plain
+                    for other in _tests_passing(column, self.rows[passed])
+                    if np.array_equal(other.test(self.rows), passed)
+                ]
+                condition = min([condition, *same], key=lambda x: len(str(x).split()))
+            plain[condition.check.column.name] = condition
+        return plain
 
     def _branches(self, inside: np.ndarray, most_levels: int) -> Iterator[Rule]:
         """Grow a tree for one segment against the rest; yield the path to each node."""
@@ -180,6 +197,16 @@ class _Learner:
             ):
                 both = rule[column.name].narrow(new) if column.name in rule else new
                 stack.append((child, rule | {column.name: both}, rows[side]))
+
+
+def _tests_passing(column: Column, rows: np.ndarray) -> Iterator[Condition]:
+    """Yield the test of a category that passes just the levels of these rows."""
+    if (
+        column.kind == Kind.CATEGORY
+        and (codes := column.data[rows]).min(initial=0) >= 0
+    ):
+        allowed = np.bincount(codes, minlength=len(column.levels)) > 0
+        yield Condition(Among(column, allowed), False)
 
 
 def _shorter(rule: Rule) -> Iterator[Rule]:

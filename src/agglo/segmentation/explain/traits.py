@@ -1,13 +1,14 @@
-"""Pick from a profile what most sets each segment apart."""
+"""Pick from a profile's annotated lines what most sets each segment apart."""
 
-import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from agglo._base.wording import show_share, show_value
+from agglo.segmentation.explain.lines import show_figure
 from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.kinds import Kind
 
@@ -17,36 +18,8 @@ _LEAST_V = 1.96
 _LEAST_EFFECT = 0.2
 _TRAITS_A_VARIABLE = 2
 
-
-def effect_sizes(profile: pd.DataFrame) -> np.ndarray:
-    """Return each line's difference from the whole, in overall deviations."""
-    overall, sd = profile["overall"].to_numpy(), profile["overall_sd"].to_numpy()
-    with np.errstate(all="ignore"):
-        spread = np.where(np.isnan(sd), np.sqrt(overall * (1 - overall)), sd)
-        difference = profile["in_segment"].to_numpy() - overall
-        return difference / np.where(spread > 0, spread, np.nan)
-
-
-def effect_grid(profile: pd.DataFrame, n: int) -> pd.DataFrame:
-    """Return the effect sizes of about `n` traits (rows) in each segment (columns).
-
-    The segments take turns to name their strongest.
-    """
-    lines = profile.assign(effect=effect_sizes(profile), rank=profile["v_test"].abs())
-    is_level = lines["kind"] == Kind.CATEGORY
-    levels = lines["variable"] + " = " + lines["level"].astype(str)
-    lines["trait"] = lines["variable"].where(~is_level, levels)
-    named = lines[~is_level | (lines["effect"] >= 0)]
-    least = min(_LEAST_EFFECT, named["effect"].abs().max()) / 2
-    named = named[~(named["effect"].abs() < least)].sort_values(
-        "rank", ascending=False, kind="stable"
-    )
-    turns = named.groupby("segment").cumcount().sort_values(kind="stable")
-    traits = named.loc[turns.index, "trait"].drop_duplicates().head(n)
-    grid = lines.groupby(["trait", "segment"])["effect"].first().unstack().loc[traits]
-    # Traits that peak in the same segment stand together.
-    peaks = grid.fillna(0).to_numpy()
-    return grid.iloc[np.lexsort((-peaks.max(axis=1), peaks.argmax(axis=1)))]
+# Groups of lines' labels. Those of a group state one fact, and the plainest is first.
+Repeats = Sequence[Sequence[str]]
 
 
 class Trait(NamedTuple):
@@ -58,10 +31,13 @@ class Trait(NamedTuple):
     v_test: float
 
 
-def find_traits(profile: pd.DataFrame, segment: int, n: int) -> list[Trait]:
-    """Return what most sets a segment apart."""
-    lines = profile[profile["segment"].to_numpy() == segment]
-    effect, rank = effect_sizes(lines), np.abs(lines["v_test"].to_numpy())
+def notable_lines(lines: pd.DataFrame, segment: int, leads: bool) -> pd.DataFrame:
+    """Return a segment's lines that stand out, the strongest first.
+
+    They are those of the supplementary variables if `leads`, and else the others.
+    """
+    lines = lines[lines["segment"].to_numpy() == segment]
+    effect, rank = lines["effect"].to_numpy(), np.abs(lines["v_test"].to_numpy())
     # That a level is absent mostly repeats that another is present.
     effect = np.where(lines["kind"].to_numpy() == Kind.CATEGORY, effect, np.abs(effect))
     least = min(_LEAST_EFFECT, np.fmax.reduce(effect, initial=0) / 2)
@@ -69,32 +45,52 @@ def find_traits(profile: pd.DataFrame, segment: int, n: int) -> list[Trait]:
     # In a tiny table nothing is significant, yet the segments still differ.
     if not (shown := notable & (rank >= _LEAST_V)).any():
         shown = notable & (effect >= 0.5)
+    shown &= lines["leads"].to_numpy() == leads
     order = np.argsort(-rank, kind="stable")
-    traits: list[Trait] = []
-    seen: Counter[str] = Counter()
-    for line in lines.take(order[shown[order]]).itertuples():
-        seen[line.variable] += 1
-        if seen[line.variable] <= _TRAITS_A_VARIABLE and len(traits) < n:
-            traits.append(_spell_trait(line))
-    return traits
+    return lines.take(order[shown[order]])
 
 
-def _spell_trait(line: Any) -> Trait:
-    figures = line.in_segment, line.overall
+def distinct_lines(lines: pd.DataFrame, repeats: Repeats) -> Iterator[Any]:
+    """Yield each fact once, where it first comes, from its plainest line."""
+    group_of = {label: group for group in repeats for label in group}
+    left = {label: place for place, label in enumerate(lines["label"].tolist())}
+    rows, seen = list(lines.itertuples()), Counter[str]()
+    for label in list(left):
+        if label in left:
+            places = [left.pop(x) for x in group_of.get(label, [label]) if x in left]
+            line = rows[places[0]]
+            seen[line.variable] += 1
+            if seen[line.variable] <= _TRAITS_A_VARIABLE:
+                yield line
+
+
+def find_traits(
+    lines: pd.DataFrame, repeats: Repeats, segment: int, n: int
+) -> list[Trait]:
+    """Return what most sets a segment apart. Supplementary variables come first."""
+    first = list(distinct_lines(notable_lines(lines, segment, True), repeats))
+    rest = distinct_lines(notable_lines(lines, segment, False), repeats)
+    # At first they take half the places, so that they do not hide what was clustered.
+    half = (n + 1) // 2
+    others = list(islice(rest, n - min(len(first), half)))
+    chosen = chain(first[: n - len(others)], others)
+    return list(map(spell_trait, chosen))
+
+
+def name_trait(line: Any, is_high: bool) -> str:
+    """Say that a line's variable is high or low, or has the line's level."""
     if line.kind == Kind.CATEGORY:
-        trait, shown = f"{line.variable} = {line.level}", map(show_share, figures)
-    elif _is_flag(line.overall, line.overall_sd):
-        value = int(line.v_test > 0)
-        trait = f"{line.variable} = {value}"
-        shown = map(show_share, [x if value else 1 - x for x in figures])
-    else:
-        low, high = ("early", "late") if line.kind == Kind.DATE else ("low", "high")
-        trait = f"{high if line.v_test > 0 else low} {line.variable}"
-        shown = map(show_value, figures, [line.kind] * 2, [line.overall_sd] * 2)
-    in_segment, overall = shown
-    return Trait(trait, in_segment, overall, line.v_test)
+        return line.label
+    if line.is_flag:
+        return f"{line.variable} = {int(is_high)}"
+    low, high = ("early", "late") if line.kind == Kind.DATE else ("low", "high")
+    return f"{high if is_high else low} {line.variable}"
 
 
-def _is_flag(mean: float, sd: float) -> bool:
-    """Say whether these are the moments of a number that is only ever 0 or 1."""
-    return 0 < mean < 1 and math.isclose(sd * sd, mean * (1 - mean), rel_tol=1e-9)
+def spell_trait(line: Any) -> Trait:
+    figures, v_test = (line.in_segment, line.overall), line.v_test
+    if line.is_flag and v_test < 0:
+        # The trait is the value 0, so all three figures are about that value.
+        figures, v_test = (1 - line.in_segment, 1 - line.overall), -v_test
+    in_segment, overall = (show_figure(line, figure) for figure in figures)
+    return Trait(name_trait(line, line.v_test > 0), in_segment, overall, v_test)

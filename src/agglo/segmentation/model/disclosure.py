@@ -14,10 +14,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from agglo.partition import group_means, nearest
+from agglo.partition import group_means
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.model.classifier import NONE, Classifier
 from agglo.segmentation.model.record import Record
+from agglo.segmentation.partitions import Partition
 from agglo.segmentation.prepare.preparation import Preparation
 from agglo.segmentation.prepare.variables import Category, Number
 from agglo.tables.columns import Column
@@ -31,48 +33,59 @@ _MOVE, _MOST_NOISE = 3, 0.2
 
 def perturb(
     factors: Factors,
-    centers: np.ndarray,
+    partition: Partition,
     prepared: Preparation,
     rows: np.ndarray,
-    labels: np.ndarray,
-    sizes: np.ndarray,
-) -> tuple[Factors, np.ndarray]:
+) -> tuple[Factors, Classifier]:
     """Return the axes and centres to predict with; `rows` keep their predictions.
 
     They are those given, unless a clustered column has a thin figure.
     """
-    columns = prepared.clustered
-    exposed = np.any([_thin(column, labels, sizes) for column in columns], axis=0)
-    if not exposed.any():
-        return factors, centers
+    columns, exact, paths = prepared.clustered, partition.classifier, partition.paths
+    sizes = partition.path_sizes
+    thin = np.any([_thin(column, paths, sizes) for column in columns], axis=0)
+    if not thin.any():
+        return factors, exact
+    exposed = thin[paths]
     # The draws are repeatable, but only for someone who has the rows.
     digest = hashlib.sha256()
     for column in columns:
         digest.update(np.nan_to_num(column.numbers()))
     rng = np.random.default_rng(list(digest.digest()))
-    predicted = nearest(rows, centers)
-    farthest = np.abs(rows[exposed[labels]]).max() / factors.variances[0] ** 0.5
+    predicted = exact.last_centers(rows)
+    farthest = np.abs(rows[exposed]).max() / factors.variances[0] ** 0.5
     noise = min(max(farthest, _MOVE) ** 2 / len(rows), _MOST_NOISE)
     for share in _dwindling():
         perturbed = _perturb_factors(factors, len(rows), noise, share, rng)
-        moved, shifted = perturbed.project(columns), centers.copy()
-        drift = group_means(moved - rows, labels, prepared.weights)[0]
-        shifted[: len(drift)] += np.nan_to_num(drift)
-        if np.array_equal(nearest(moved, shifted), predicted):
+        moved, centers = perturbed.project(columns), exact.centers.copy()
+        for visit in partition.visits:
+            inside = visit != NONE
+            weights = None if prepared.weights is None else prepared.weights[inside]
+            drift = group_means((moved - rows)[inside], visit[inside], weights)[0]
+            centers[: len(drift)] += np.nan_to_num(drift)
+        shifted = replace(exact, centers=centers)
+        if np.array_equal(shifted.last_centers(moved), predicted):
             break
-    for segment in np.flatnonzero(exposed).tolist():
-        shifted = _perturb_centre(shifted, segment, sizes[segment], moved, rng)
+    for visit in partition.visits:
+        for center in np.unique(visit[exposed & (visit != NONE)]).tolist():
+            size = int(np.count_nonzero(visit == center))
+            shifted = _perturb_centre(shifted, center, size, moved, rng)
     return perturbed, shifted
 
 
-def suppress(record: Record, prepared: Preparation, labels: np.ndarray) -> Record:
+def hidden_rows(column: Column, partition: Partition) -> np.ndarray:
+    """Flag the rows that no saved figure of this column may count."""
+    return _thin(column, partition.paths, partition.path_sizes)[partition.paths]
+
+
+def suppress(record: Record, prepared: Preparation, partition: Partition) -> Record:
     """Return the record to save, in which no thin figure can be read or worked out."""
-    sizes = record.sizes.to_numpy()
-    thin = {name: _thin(x, labels, sizes) for name, x in prepared.columns.items()}
+    paths, sizes = partition.paths, partition.path_sizes
+    thin = {name: _thin(x, paths, sizes) for name, x in prepared.columns.items()}
     if not any(segments.any() for segments in thin.values()):
         return record
-    columns = [_without(x, thin[name][labels]) for name, x in prepared.columns.items()]
-    record = _profile_again(record, columns, labels, prepared.weights)
+    columns = [_without(x, thin[name][paths]) for name, x in prepared.columns.items()]
+    record = _profile_again(record, columns, partition.labels, prepared.weights)
     if not any(thin[variable.name].any() for variable in prepared.variables):
         return record
     factors = record.factors
@@ -89,10 +102,13 @@ def suppress(record: Record, prepared: Preparation, labels: np.ndarray) -> Recor
     )
 
 
-def _thin(column: Column, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Flag the segments whose figures for this column would be thin."""
+def _thin(column: Column, paths: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Flag the paths whose figures for this column would be thin.
+
+    A path holds the rows that share every centre. In a plain model it is a segment.
+    """
     if column.kind != Kind.CATEGORY:
-        sizes = sizes - np.bincount(labels[column.is_missing()], minlength=len(sizes))
+        sizes = sizes - np.bincount(paths[column.is_missing()], minlength=len(sizes))
     return (sizes > 0) & (sizes < FEWEST_SHOWN)
 
 
@@ -159,20 +175,23 @@ def _perturb_factors(
 
 
 def _perturb_centre(
-    centers: np.ndarray,
-    segment: int,
+    classifier: Classifier,
+    center: int,
     size: int,
     rows: np.ndarray,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> Classifier:
     """Move a centre as if one row had gone part of the way to the next centre."""
-    distances = np.sort(np.linalg.norm(centers - centers[segment], axis=1))
-    distance, labels = distances[1] if len(distances) > 1 else 1, nearest(rows, centers)
+    centers, before = classifier.centers, classifier.last_centers(rows)
+    rivals = centers[classifier.steps == classifier.steps[center]]
+    distances = np.sort(np.linalg.norm(rivals - centers[center], axis=1))
+    distance = distances[1] if len(distances) > 1 else 1
     for share in _dwindling():
-        way, moved = rng.normal(size=centers.shape[1]), centers.copy()
+        way = rng.normal(size=centers.shape[1])
+        moved = replace(classifier, centers=centers.copy())
         step = share * distance * rng.uniform(0.2, 0.4) / size
-        moved[segment] += step * way / np.linalg.norm(way)
-        if np.array_equal(nearest(rows, moved), labels):
+        moved.centers[center] += step * way / np.linalg.norm(way)
+        if np.array_equal(moved.last_centers(rows), before):
             break
     return moved
 

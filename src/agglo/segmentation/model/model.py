@@ -1,22 +1,32 @@
 """Segments without their rows: enough to label new rows and to explain them."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import copy
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_scalar
 
 from agglo._base.checks import as_count
-from agglo._base.files import PathLike, write_atomically
-from agglo._base.wording import list_names
-from agglo.partition import nearest
+from agglo._base.files import PathLike, open_atomically, write_atomically
+from agglo.segmentation import pictures
+from agglo.segmentation.explain.comparison import compare, in_order
+from agglo.segmentation.explain.names import change_names, complete_names, find_segment
 from agglo.segmentation.explain.rules import Rules
-from agglo.segmentation.explain.traits import Trait, find_traits
-from agglo.segmentation.model import storage, summary
-from agglo.segmentation.model.record import Record
-from agglo.tables.arguments import as_table, by_name, name_text
-from agglo.tables.kinds import Unusable
+from agglo.segmentation.explain.traits import Trait
+from agglo.segmentation.model import sql, storage, summary
+from agglo.segmentation.model.checks import find_problems
+from agglo.segmentation.model.description import Description
+from agglo.segmentation.model.details import Details, SavedDetails
+from agglo.segmentation.model.disclosure import FEWEST_SHOWN
+from agglo.segmentation.model.drift import Drift, measure_drift
+from agglo.segmentation.model.new_rows import NewRows, read_new_rows
+from agglo.segmentation.model.record import Record, by_segment
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Model(Record):
@@ -28,6 +38,12 @@ class Model(Record):
         The counts of segments, fitted rows, flagged rows and kept axes.
     sizes, shares : Series
         Each segment's rows, and its share of the weight. Segment 0 is the largest.
+    names : Series
+        Each segment's name: the one given by `rename`, or else its strongest traits.
+    supplementary : list of str
+        The columns that were asked to be described, but not clustered.
+    edits : tuple of str
+        A sentence for each split and merge.
     profile, ranking : DataFrame
         The segments as `describe` and `rank_variables` give them.
     choices : DataFrame
@@ -50,10 +66,11 @@ class Model(Record):
     outlier_limit : float or None
     """
 
-    def __init__(self, record: Record, find_rules: Callable[[], pd.DataFrame]) -> None:
+    def __init__(
+        self, record: Record, details: Details, names: tuple[str | None, ...]
+    ) -> None:
         super().__init__(**vars(record))
-        self._find_rules = find_rules
-        self._rules: pd.DataFrame | None = None
+        self._details, self._given_names = details, names
 
     @property
     def k(self) -> int:
@@ -79,7 +96,38 @@ class Model(Record):
     def columns(self) -> dict[str, str]:
         return {variable.name: variable.kind for variable in self.factors.variables}
 
-    def predict(self, new_rows: Any) -> pd.Series:
+    @property
+    def names(self) -> pd.Series:
+        return by_segment(np.array(self._description.names, object), "name")
+
+    @property
+    def is_named(self) -> bool:
+        """Whether `rename` has given any segment a name."""
+        return any(self._given_names)
+
+    @cached_property
+    def _description(self) -> Description:
+        details = self._details
+        # Suggested from what a file may hold, so that a loaded model has the same.
+        names = complete_names(self._given_names, details.saved_lines, details.repeats)
+        return Description(self, details.lines, details.repeats, names)
+
+    def _number(self, segment: Any, argument: str = "segment") -> int:
+        return find_segment(segment, self._description.names, argument)
+
+    def rename(self, names: Mapping[Any, str | None]) -> Self:
+        """Return a copy in which some segments have new names.
+
+        `names` maps a segment's number or present name to its new one. None brings
+        back the suggested name.
+        """
+        renamed = copy.copy(self)
+        current = self._description.names
+        renamed._given_names = change_names(self._given_names, current, names)
+        vars(renamed).pop("_description")
+        return renamed
+
+    def predict(self, new_rows: Any, *, names: bool = False) -> pd.Series:
         """Label rows with the nearest segment, using the fit's scaling and encoding.
 
         Parameters
@@ -88,42 +136,88 @@ class Model(Record):
             Columns are matched by name, and others are ignored. Missing values are
             filled as in the fit. An unseen level counts as a rare one, or else as
             missing. One row may be a dict or a Series.
+        names : bool
+            Whether to return the segments' names, as a categorical, and not numbers.
 
         Returns
         -------
         Series
             Labels on the rows' index. For the fitted rows, after consolidation,
             they are `labels`.
+
+        Warns
+        -----
+        UserWarning
+            If a column is empty, has levels that the model lacks, or seems to be in
+            another unit, and if a row has no known value at all.
         """
-        coordinates = self.transform(new_rows)
-        labels = (
-            nearest(coordinates.to_numpy(), self.centers) if len(coordinates) else []
-        )
-        return pd.Series(labels, coordinates.index, np.int64, "segment")
+        new = self._read(new_rows)
+        labels = self.classifier.segments[self._last_centers(new)[1]]
+        return self._as_labels(labels, new.table.index, "segment", names)
 
     def transform(self, new_rows: Any) -> pd.DataFrame:
         """Return the coordinates of rows on the kept axes; see `predict`."""
-        # A row's name is its label, which may well be the name of a column too.
-        if isinstance(new_rows, pd.Series) and [name_text(new_rows.name)] != [
-            *self.columns
-        ]:
-            new_rows = new_rows.to_frame().T
-        elif isinstance(new_rows, Mapping) and all(map(is_scalar, new_rows.values())):
-            new_rows = [new_rows]
-        table, needed = as_table(new_rows), self.columns
-        named = by_name(table.loc[:, [name_text(x) in needed for x in table.columns]])
-        if absent := [name for name in needed if name not in named]:
-            raise ValueError(
-                f"The new rows lack the column{'s' * (len(absent) > 1)} "
-                f"{list_names(absent)}, which the segments were fitted on."
-            )
-        columns = []
-        for variable in self.factors.variables:
-            try:
-                columns.append(variable.read(named[variable.name]))
-            except Unusable as reason:
-                raise ValueError(f"Column {variable.name!r}: {reason}.") from None
-        return on_axes(self.factors.project(columns), table.index)
+        new = read_new_rows(new_rows, self.factors.variables)
+        return on_axes(self.factors.project(new.columns), new.table.index)
+
+    def distances(self, new_rows: Any, *, names: bool = False) -> pd.DataFrame:
+        """Label rows as `predict` does, and say how clear each label is.
+
+        Returns
+        -------
+        DataFrame
+            Each row's `segment`, its `distance` to that centre on the kept axes, the
+            nearest other segment as `runner_up`, and its `runner_up_distance`. With
+            one segment, those two are -1 and NaN.
+        """
+        new = self._read(new_rows)
+        rows, last = self._last_centers(new)
+        index, labels = new.table.index, self.classifier.segments[last]
+        second, further = self.classifier.runners_up(rows, labels)
+        found = {
+            "segment": self._as_labels(labels, index, "segment", names).array,
+            "distance": np.linalg.norm(rows - self.classifier.centers[last], axis=1),
+            "runner_up": self._as_labels(second, index, "runner_up", names).array,
+            "runner_up_distance": further,
+        }
+        return pd.DataFrame(found, index)
+
+    def drift(self, new_rows: Any) -> Drift:
+        """Compare new rows with the fitted ones. Print the result for a summary.
+
+        It has the segments' old and new `shares` of the rows, their population
+        stability index `psi`, and that index for each of the `columns`.
+        """
+        new = read_new_rows(new_rows, self.factors.variables)
+        if not len(new.table):
+            raise ValueError("new_rows has no rows to compare with the fitted ones.")
+        labels = self.classifier.segments[self._last_centers(new)[1]]
+        sizes = self.sizes, np.bincount(labels, minlength=self.k)
+        lines = self._details.saved_lines.drop_duplicates("variable")
+        baseline, problems = self._details.baseline, self._problems(new)
+        return measure_drift(*sizes, self.names, new.columns, lines, baseline, problems)
+
+    def _read(self, new_rows: Any) -> NewRows:
+        new = read_new_rows(new_rows, self.factors.variables)
+        for problem in self._problems(new):
+            warnings.warn(problem, stacklevel=3)
+        return new
+
+    def _problems(self, new: NewRows) -> list[str]:
+        sizes, baseline = self._details.root_mean_squares, self._details.baseline
+        return find_problems(self.factors.variables, new, sizes, baseline)
+
+    def _last_centers(self, new: NewRows) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.factors.project(new.columns)
+        return rows, self.classifier.last_centers(rows)
+
+    def _as_labels(
+        self, labels: np.ndarray, index: pd.Index, title: str, names: bool
+    ) -> pd.Series:
+        if not names:
+            return pd.Series(labels, index, np.int64, title)
+        named = pd.Categorical.from_codes(labels, self._description.names)
+        return pd.Series(named, index, name=title)
 
     def rules(self) -> pd.DataFrame:
         """Return one or two plain rules for each segment, in the table's own units.
@@ -140,15 +234,80 @@ class Model(Record):
             the rule matches) and the `precision` (of the held-out rows that it
             matches, the share in the segment; NaN if it matches none).
         """
-        if self._rules is None:
-            self._rules = self._find_rules()
-        return Rules(self._rules, copy=True)
+        return Rules(self._details.rules, copy=True)
 
-    def traits(self, segment: int, n: int = 5) -> pd.DataFrame:
-        """Return the `n` lines of a segment's profile that stand out, spelt out."""
-        segment = as_count(segment, "segment", 0, self.k - 1)
-        traits = find_traits(self.profile, segment, as_count(n, "n"))
+    def traits(self, segment: int | str, n: int = 5) -> pd.DataFrame:
+        """Return `n` distinct facts that set a segment apart, spelt out."""
+        traits = self._description.traits(self._number(segment), as_count(n, "n"))
         return pd.DataFrame(traits, columns=Trait._fields)
+
+    def comparison(self, *, names: bool = False) -> pd.DataFrame:
+        """Return every variable and level by segment, the supplementary ones first.
+
+        The segments are headed by their numbers, or by their names if `names`.
+
+        Returns
+        -------
+        DataFrame
+            Three groups of columns. ``"value"`` has means in the table's units, or a
+            level's share of the rows, and the same for ``"all"`` rows. ``"index"`` is
+            that value as a percentage of the one for all rows. ``"share"`` is the
+            segment's part of the column's total, or of the level's rows.
+        """
+        lines = self._details.lines
+        headings = self._description.names if names else list(range(self.k))
+        return compare(lines, in_order(lines, self.ranking), headings)
+
+    def plot_comparison(self, ax: "Axes | None" = None, n: int = 12) -> "Axes":
+        """Draw the segments side by side on `n` traits, by default as a 16:9 slide."""
+        return pictures.draw_comparison(self._description, as_count(n, "n"), ax)
+
+    def plot_profiles(self, ax: "Axes | None" = None, n: int = 15) -> "Axes":
+        """Draw how segments differ from the whole, on their `n` strongest traits."""
+        return pictures.draw_profiles(self._description, as_count(n, "n"), ax)
+
+    def to_sql(
+        self,
+        table_name: str | tuple[str, ...],
+        *,
+        column: str = "segment",
+        names: bool = False,
+    ) -> str:
+        """Return a query for DuckDB or SQLite that labels rows as `predict` does.
+
+        Parameters
+        ----------
+        table_name : str or tuple of str
+            One name, or the parts of one, such as ``("sales", "customers")``.
+        column : str
+            The name of the added column.
+        names : bool
+            Whether that column holds the segments' names, and not their numbers.
+
+        Returns
+        -------
+        str
+            A SELECT of all the table's columns and `column`. A row within rounding of
+            a boundary may get the other segment. The manual lists the spellings of
+            levels, numbers and dates that it reads.
+        """
+        shown = self._description.names if names else None
+        return sql.write_query(self, table_name, column, shown)
+
+    def to_excel(self, path: PathLike, *, rows: bool = True) -> None:
+        """Write a workbook of the segments, their comparison and their rules.
+
+        A fitted result adds its labelled rows, unless `rows` is False. No cell is a
+        formula, whatever the table's text says.
+        """
+        from agglo.segmentation.workbook import write_workbook
+
+        labelled = self._labelled_rows() if rows else None
+        with open_atomically(path) as file:
+            write_workbook(file, self._description, self.rules(), labelled)
+
+    def _labelled_rows(self) -> pd.DataFrame | None:
+        return None
 
     def overview(self) -> list[str]:
         """Return a sentence for each step that was taken."""
@@ -156,7 +315,7 @@ class Model(Record):
 
     def summary(self) -> str:
         """Return the text that printing this object shows."""
-        return summary.as_text(self, self.rules())
+        return summary.as_text(self._description, self.rules())
 
     def save(self, path: PathLike) -> None:
         """Write the model for `load`: one file, atomically, with none of the rows.
@@ -166,15 +325,11 @@ class Model(Record):
         """
         write_atomically(path, dump(self))
 
-    def _saved(self) -> tuple[Record, pd.DataFrame]:
-        """Return the record and the rules that a file may hold."""
-        return self, self.rules()
-
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self, self.rules())
+        return summary.as_html(self._description, self.rules())
 
 
 def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
@@ -184,7 +339,13 @@ def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
 
 def dump(model: Model, **beside: Any) -> bytes:
     """Return a model's file. `beside` goes into its outer object."""
-    return storage.encode_model(*model._saved(), beside)
+    details = model._details
+    record = details.saved_record
+    rules = details.rules
+    rules = rules[record.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
+    baselines = {name: details.baseline(name) for name in model.columns}
+    saved = storage.Saved(record, rules, details.repeats, baselines, model._given_names)
+    return storage.encode_model(saved, beside)
 
 
 def load(path: PathLike) -> Model:
@@ -218,5 +379,5 @@ def load(path: PathLike) -> Model:
     >>> model.predict({"spend": [60, 0]}).tolist()
     [1, 0]
     """
-    record, rules = storage.read_model(path)
-    return Model(record, rules.copy)
+    saved = storage.read_model(path)
+    return Model(saved.record, SavedDetails(saved), saved.names)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.model.classifier import Classifier
+from agglo.segmentation.prepare.actions import Action
 
 CHOICE_TEXT = ("column", "action", "detail")
 EVIDENCE_FIGURES = ("within", "explained", "ratio")
@@ -16,6 +18,7 @@ class Record:
     """The fields of `Model`, which documents them."""
 
     factors: Factors
+    classifier: Classifier
     centers: np.ndarray
     sizes: pd.Series
     shares: pd.Series
@@ -30,6 +33,14 @@ class Record:
     evidence: pd.DataFrame
     profile: pd.DataFrame
     ranking: pd.DataFrame
+    edits: tuple[str, ...]
+
+    @property
+    def supplementary(self) -> list[str]:
+        """The columns that were described, but not clustered, at the user's wish."""
+        choices = self.choices[self.choices["action"] == Action.SUPPLEMENTARY]
+        # Where `segment` itself made that choice, its reason follows a colon.
+        return [x.column for x in choices.itertuples() if ":" not in x.detail]
 
 
 def by_segment(values: np.ndarray, name: str) -> pd.Series:

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,17 @@ from agglo.segmentation.explain.profiles import (
 )
 from agglo.segmentation.explain.rules import RULE_FIGURES
 from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.model.baseline import Baseline, assume_baseline
+from agglo.segmentation.model.classifier import NONE, Classifier
+from agglo.segmentation.model.fields import (
+    FARTHEST,
+    cells,
+    field,
+    lists,
+    matrix,
+    require,
+    vector,
+)
 from agglo.segmentation.model.record import (
     CHOICE_TEXT,
     EVIDENCE_FIGURES,
@@ -32,8 +43,6 @@ from agglo.tables.kinds import Kind
 FORMAT = "agglo-model"
 VERSION = 2
 _MOST_BYTES = 2**30
-# No coordinate may come near overflowing.
-_FARTHEST = {"float32": 1e30, "float64": 1e90}
 _SCALARS = {
     "explained": float,
     "tree_method": str,
@@ -52,19 +61,35 @@ _FRAMES = {
 }
 
 
+_NESTING = ("steps", "next_steps", "segments")
+
+
+class Saved(NamedTuple):
+    """All that a file holds."""
+
+    record: Record
+    rules: pd.DataFrame
+    repeats: list[list[str]]
+    baselines: dict[str, Baseline]
+    # The names that the user gave.
+    names: tuple[str | None, ...]
+
+
 def _checksum(model: Any) -> str:
     text = json.dumps(model, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) -> bytes:
-    factors = record.factors
+def encode_model(saved: Saved, beside: dict[str, Any]) -> bytes:
+    record, rules = saved.record, saved.rules
+    factors, classifier = record.factors, record.classifier
     model = {name: kind(getattr(record, name)) for name, kind in _SCALARS.items()}
     model |= {
         "outlier_limit": record.outlier_limit,
         "variables": [
             {key: value for key, value in asdict(variable).items() if value is not None}
             | {"loadings": loadings.tolist()}
+            | {"baseline": asdict(saved.baselines[variable.name])}
             for variable, loadings in zip(
                 factors.variables, factors.loadings, strict=True
             )
@@ -75,7 +100,13 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
         "centers": record.centers.tolist(),
         "sizes": record.sizes.tolist(),
         "shares": record.shares.tolist(),
+        "names": saved.names,
+        "repeats": saved.repeats,
+        "edits": record.edits,
     }
+    if not classifier.is_plain:
+        parts = ("centers", *_NESTING)
+        model["nesting"] = {name: getattr(classifier, name).tolist() for name in parts}
     if factors.total_variance is not None:
         model["total_variance"] = factors.total_variance
     for name, groups in _FRAMES.items():
@@ -88,8 +119,8 @@ def encode_model(record: Record, rules: pd.DataFrame, beside: dict[str, Any]) ->
     return json.dumps(envelope | {"model": model} | beside).encode() + b"\n"
 
 
-def read_model(path: PathLike) -> tuple[Record, pd.DataFrame]:
-    """Return a file's record and rules, or raise ValueError."""
+def read_model(path: PathLike) -> Saved:
+    """Return what a file holds, or raise ValueError."""
     name = os.fspath(path)
     with open(name, "rb") as file:
         content = file.read(64)
@@ -110,126 +141,172 @@ def read_model(path: PathLike) -> tuple[Record, pd.DataFrame]:
             f"This one reads up to version {VERSION}: upgrade it."
         )
     try:
-        _require(_field(envelope, "version", int) >= 1, "version")
-        model = _field(envelope, "model", dict)
+        require(field(envelope, "version", int) >= 1, "version")
+        model = field(envelope, "model", dict)
         if _checksum(model) != envelope.get("sha256"):
             raise ValueError("its checksum does not match")
-        return _decode(model)
+        return _decode(model if version > 1 else _upgrade(model))
     except (ValueError, OverflowError, RecursionError) as error:
         raise ValueError(f"{name} is damaged: {error}.") from None
 
 
-def _require(holds: Any, name: str) -> None:
-    if not holds:
-        raise ValueError(f"{name!r} is missing or invalid")
-
-
-def _field(source: Any, name: str, kind: type) -> Any:
-    value = source.get(name) if isinstance(source, dict) else None
-    value = float(value) if kind is float and type(value) is int else value
-    _require(type(value) is kind, name)
-    return value
-
-
-def _cells(source: Any, name: str, *kinds: type) -> list:
-    cells = _field(source, name, list)
-    _require(set(map(type, cells)) <= set(kinds), name)
-    return cells
-
-
-def _vector(source: Any, name: str) -> np.ndarray:
-    """Read some figures that cannot be negative."""
-    vector = np.array(_cells(source, name, float, int), float)
-    _require(len(vector) and vector.min() >= 0 and 0 < vector.max() < 1e200, name)
-    return vector
-
-
-def _matrix(source: Any, name: str, rows: int, columns: int) -> np.ndarray:
-    lines = [_cells({name: x}, name, float, int) for x in _field(source, name, list)]
-    _require([len(line) for line in lines] == [columns] * rows, name)
-    matrix = np.array(lines, float)
-    _require(np.abs(matrix).max() < _FARTHEST["float64"], name)
-    return matrix
-
-
 def _frame(model: dict, name: str, k: int) -> pd.DataFrame:
-    source, (whole, text, real) = _field(model, name, dict), _FRAMES[name]
-    columns = {x: np.array(_cells(source, x, int), np.int64) for x in whole}
+    source, (whole, text, real) = field(model, name, dict), _FRAMES[name]
+    columns = {x: np.array(cells(source, x, int), np.int64) for x in whole}
     for x in text:
-        cells = _cells(source, x, str, *([type(None)] if x == "level" else []))
-        columns[x] = np.array([math.nan if c is None else c for c in cells], object)
+        texts = cells(source, x, str, *([type(None)] if x == "level" else []))
+        columns[x] = np.array([math.nan if c is None else c for c in texts], object)
     for x in real:
-        columns[x] = np.array(_cells(source, x, float, int, type(None)), float)
-    _require(len(set(map(len, columns.values()))) == 1, name)
-    _require(set(columns.get("kind", ())) <= set(KINDS), "kind")
-    _require(set(columns.get("segment", ())) <= set(range(k)), "segment")
+        columns[x] = np.array(cells(source, x, float, int, type(None)), float)
+    require(len(set(map(len, columns.values()))) == 1, name)
+    require(set(columns.get("kind", ())) <= set(KINDS), "kind")
+    require(set(columns.get("segment", ())) <= set(range(k)), "segment")
     return pd.DataFrame(columns)
 
 
 def _variable(source: Any) -> Variable:
-    name, kind = _field(source, "name", str), _field(source, "kind", str)
-    _require(kind in KINDS, "kind")
-    weight = _field(source, "weight", float) if "weight" in source else 1.0
+    name, kind = field(source, "name", str), field(source, "kind", str)
+    require(kind in KINDS, "kind")
+    weight = field(source, "weight", float) if "weight" in source else 1.0
     if kind == Kind.CATEGORY:
-        levels, shares = _cells(source, "levels", str), _vector(source, "shares")
-        _require(len(levels) == len(shares), "levels")
+        levels, shares = (
+            cells(source, "levels", str),
+            vector(source, "shares"),
+        )
+        require(len(levels) == len(shares), "levels")
         return Category(name, tuple(levels), tuple(shares.tolist()), weight=weight)
     mean, scale, low, high = (
-        _field(source, x, float) for x in ("mean", "scale", "low", "high")
+        field(source, x, float) for x in ("mean", "scale", "low", "high")
     )
-    lenient, convention = _field(source, "lenient", bool), source.get("convention")
+    lenient, convention = (
+        field(source, "lenient", bool),
+        source.get("convention"),
+    )
     known = ("dmy", "mdy") if kind == Kind.DATE else (".", ",")
-    _require(convention is None or convention in known, "convention")
+    require(convention is None or convention in known, "convention")
     number = Number(name, kind, mean, scale, low, high, lenient, convention)
     if kind == Kind.ORDINAL:
-        number = replace(number, levels=tuple(_cells(source, "levels", str)))
-        _require(number.levels, "levels")
+        number = replace(number, levels=tuple(cells(source, "levels", str)))
+        require(number.levels, "levels")
     if "transform" in source:
-        transform = _field(source, "transform", str)
-        origin = _field(source, "origin", float)
-        _require(transform in TRANSFORMS and origin < low <= high, "transform")
+        transform = field(source, "transform", str)
+        origin = field(source, "origin", float)
+        require(transform in TRANSFORMS and origin < low <= high, "transform")
         number = replace(number, transform=transform, origin=origin)
     least, most = number.limits()
-    _require(scale > 0 and least <= mean <= most, "scale")
+    require(scale > 0 and least <= mean <= most, "scale")
     return replace(number, weight=weight)
 
 
 def _factors(model: dict) -> Factors:
-    sources = _field(model, "variables", list)
-    variables, variances = list(map(_variable, sources)), _vector(model, "variances")
-    _require(0 < len(variables) == len({x.name for x in variables}), "variables")
+    sources = field(model, "variables", list)
+    variables, variances = (
+        list(map(_variable, sources)),
+        vector(model, "variances"),
+    )
+    require(0 < len(variables) == len({x.name for x in variables}), "variables")
     loadings = [
-        _matrix(source, "loadings", len(getattr(x, "shares", [0])), len(variances))
+        matrix(source, "loadings", len(getattr(x, "shares", [0])), len(variances))
         for source, x in zip(sources, variables, strict=True)
     ]
-    _require((dtype := _field(model, "dtype", str)) in _FARTHEST, "dtype")
-    for x, matrix in zip(variables, loadings, strict=True):
+    require((dtype := field(model, "dtype", str)) in FARTHEST, "dtype")
+    for x, lines in zip(variables, loadings, strict=True):
         reach = x.reach() if isinstance(x, Number) else 1
-        _require(reach * float(np.abs(matrix).max()) < _FARTHEST[dtype], "loadings")
-    eigenvalues, total = _vector(model, "eigenvalues"), None
+        require(reach * float(np.abs(lines).max()) < FARTHEST[dtype], "loadings")
+    eigenvalues, total = vector(model, "eigenvalues"), None
     if "total_variance" in model:
-        total = _field(model, "total_variance", float)
-        _require(total > 0, "total_variance")
+        total = field(model, "total_variance", float)
+        require(total > 0, "total_variance")
     return Factors(variables, loadings, eigenvalues, variances, dtype, total)
 
 
-def _decode(model: dict) -> tuple[Record, pd.DataFrame]:
-    factors, shares = _factors(model), _vector(model, "shares")
-    sizes, k = np.array(_cells(model, "sizes", int), np.int64), len(shares)
-    _require(len(sizes) == k and sizes.min() >= 0, "sizes")
-    scalars = {name: _field(model, name, kind) for name, kind in _SCALARS.items()}
-    _require(scalars["tree_method"] in ("ward", "mixed"), "tree_method")
+def _classifier(model: dict, centers: np.ndarray) -> Classifier:
+    if "nesting" not in model:
+        return Classifier.plain(centers)
+    source = model["nesting"]
+    steps, later, segments = (
+        np.array(cells(source, name, int), np.int64) for name in _NESTING
+    )
+    require(0 < len(steps) == len(later) == len(segments), "nesting")
+    goes_on = segments == NONE
+    require(
+        steps[0] == 0
+        and set(np.diff(steps)) <= {0, 1}
+        and set(segments[~goes_on]) == set(range(len(centers)))
+        and (later[~goes_on] == NONE).all()
+        and ((steps < later) & (later <= steps[-1]))[goes_on].all(),
+        "nesting",
+    )
+    nested = matrix(source, "centers", len(steps), centers.shape[1])
+    return Classifier(nested, steps, later, segments)
+
+
+def _baseline(source: Any, variable: Variable) -> Baseline:
+    counts, missing = (
+        cells(source, "counts", int),
+        field(source, "missing", int),
+    )
+    edges, sizes = (
+        list(map(float, cells(source, name, float, int)))
+        for name in ("edges", "magnitudes")
+    )
+    bins = len(variable.levels) if isinstance(variable, Category) else len(edges) + 1
+    require(
+        len(counts) == bins
+        and all(0 <= count < 2**40 for count in (*counts, missing))
+        and edges == sorted(edges)
+        and (not sizes or (len(sizes) == 3 and sizes[1] > 0)),
+        "baseline",
+    )
+    return Baseline(tuple(counts), missing, tuple(edges), tuple(sizes))
+
+
+def _upgrade(model: dict) -> dict:
+    """Add the fields that version 1 lacks."""
+    variables, sizes = _factors(model).variables, cells(model, "sizes", int)
+    profile = _frame(model, "profile", len(sizes))
+    observed = profile.groupby("variable")["count"].sum()
+    moments = profile.groupby("variable")[["overall", "overall_sd"]].first()
+    sources = []
+    for source, x in zip(model["variables"], variables, strict=True):
+        mean, sd = moments.reindex([x.name]).iloc[0].tolist()
+        count = round(np.clip(observed.get(x.name, 0), 0, sum(sizes)))
+        baseline = assume_baseline(
+            sum(sizes), count, getattr(x, "shares", ()), mean, sd
+        )
+        sources.append(source | {"baseline": json.loads(json.dumps(asdict(baseline)))})
+    added = {"names": [None] * len(sizes), "repeats": [], "edits": []}
+    return model | added | {"variables": sources}
+
+
+def _decode(model: dict) -> Saved:
+    factors, shares = _factors(model), vector(model, "shares")
+    sizes, k = np.array(cells(model, "sizes", int), np.int64), len(shares)
+    require(len(sizes) == k and sizes.min() >= 0, "sizes")
+    scalars = {name: field(model, name, kind) for name, kind in _SCALARS.items()}
+    require(scalars["tree_method"] in ("ward", "mixed"), "tree_method")
     has_limit = model.get("outlier_limit") is not None
     frames = {name: _frame(model, name, k) for name in _FRAMES}
     frames["evidence"] = frames["evidence"].set_index("k")
     rules = frames.pop("rules")
+    centers = matrix(model, "centers", k, len(factors.variances))
     record = Record(
         factors=factors,
-        centers=_matrix(model, "centers", k, len(factors.variances)),
+        classifier=_classifier(model, centers),
+        centers=centers,
+        edits=tuple(cells(model, "edits", str)),
         sizes=by_segment(sizes, "rows"),
         shares=by_segment(shares, "share"),
-        outlier_limit=_field(model, "outlier_limit", float) if has_limit else None,
+        outlier_limit=field(model, "outlier_limit", float) if has_limit else None,
         **scalars,
         **frames,
     )
-    return record, rules
+    names = cells(model, "names", str, type(None))
+    given = [name for name in names if name is not None]
+    require(len(names) == k and len(set(given) - {""}) == len(given), "names")
+    baselines = {
+        x.name: _baseline(source.get("baseline"), x)
+        for source, x in zip(model["variables"], factors.variables, strict=True)
+    }
+    repeats = lists(model, "repeats", str)
+    return Saved(record, rules, repeats, baselines, tuple(names))

@@ -1,25 +1,32 @@
 """Put a segmentation into words, for a terminal and for a notebook."""
 
-import textwrap
 from collections import Counter
 from html import escape
 
 import numpy as np
 import pandas as pd
 
-from agglo._base.wording import count_of, one_line, show_share
-from agglo.segmentation.explain.traits import find_traits
+from agglo._base.wording import count_of, show_share
+from agglo.segmentation.model.description import Description
+from agglo.segmentation.model.layout import align, wrap
 from agglo.segmentation.model.record import Record
 from agglo.segmentation.prepare.actions import Action
 from agglo.tables.columns import KINDS
 
-_WIDTH = 88
+_TRAITS = 5
+# Supplementary lines that stand beside the segments' sizes.
+MOST_LEADING = 3
 _MOST_NAMES = 8
+
+
+def write_findings(record: Record) -> list[str]:
+    """Return the sentences that a reader needs before the segments."""
+    return list(record.edits)
 
 
 def write_overview(record: Record) -> list[str]:
     """Return a sentence for each step that was taken."""
-    factors, k = record.factors, len(record.sizes)
+    factors, k = record.factors, np.count_nonzero(record.classifier.steps == 0)
     kinds = Counter(variable.kind for variable in factors.variables)
     columns = ", ".join(count_of(kinds[kind], kind) for kind in KINDS if kinds[kind])
     axes = count_of(len(factors.variances), "axis")
@@ -46,15 +53,28 @@ def write_overview(record: Record) -> list[str]:
     return sentences
 
 
-def _title(record: Record) -> str:
-    rows = count_of(int(record.sizes.sum()), "row")
-    return f"{count_of(len(record.sizes), 'segment')} of {rows}"
+def at_a_glance(description: Description) -> list[list[str]]:
+    """Return a table: headings, a row for each segment, and perhaps one for all."""
+    record, leading = (
+        description.record,
+        description.highlights(MOST_LEADING, MOST_LEADING),
+    )
+    leading = [line for line in leading if line.leads]
+    share = "Weight" if description.is_weighted else "Share"
+    rows = [["Segment", "Name", "Rows", share, *(line.label for line in leading)]]
+    for segment, name in enumerate(description.names):
+        size = f"{record.sizes[segment]:,}", show_share(record.shares[segment])
+        rows.append([str(segment), name, *size, *(x.figures[segment] for x in leading)])
+    if leading:
+        size = f"{record.sizes.sum():,}", show_share(1)
+        rows.append(["All", "", *size, *(line.overall for line in leading)])
+    return rows
 
 
-def _heading(record: Record, segment: int) -> str:
+def _heading(description: Description, segment: int) -> str:
+    record = description.record
     size, share = int(record.sizes[segment]), record.shares[segment]
-    weighted = not np.allclose(record.shares * record.sizes.sum(), record.sizes)
-    basis = " by weight" if weighted else ""
+    basis = " by weight" if description.is_weighted else ""
     return f"Segment {segment}: {count_of(size, 'row')} ({show_share(share)}{basis})"
 
 
@@ -83,66 +103,53 @@ def _choices(choices: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _wrap(text: str, indent: int = 0) -> str:
-    return textwrap.fill(
-        one_line(text),
-        _WIDTH,
-        initial_indent=" " * indent,
-        subsequent_indent=" " * (indent + 2),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def as_text(record: Record, rules: pd.DataFrame) -> str:
-    traits = [find_traits(record.profile, s, 5) for s in record.sizes.index]
-    headings = [_heading(record, segment) for segment in record.sizes.index]
-    widths = [len(x.trait) + 2 for found in traits for x in found]
-    width = min(max(widths + [len(heading) for heading in headings]), 56)
-
-    def row(*cells: str) -> str:
-        return (
-            f"{one_line(cells[0]):<{width}} {cells[1]:>11} {cells[2]:>11} {cells[3]:>8}"
-        )
-
-    lines = [_title(record), *map(_wrap, write_overview(record))]
-    for segment, (heading, found) in enumerate(zip(headings, traits, strict=True)):
-        lines += ["", row(heading, "segment", "overall", "v-test")]
-        lines += [
-            row(f"  {x.trait}", x.in_segment, x.overall, f"{x.v_test:+.1f}")
-            for x in found
+def as_text(description: Description, rules: pd.DataFrame) -> str:
+    record = description.record
+    lines = [description.title, *map(wrap, write_findings(record)), ""]
+    # The names are long, and read best at the end of a line.
+    glance = [[first, *rest, name] for first, name, *rest in at_a_glance(description)]
+    lines += align(glance, "<" + ">" * (len(glance[0]) - 2) + "<")
+    tables = [
+        [
+            [_heading(description, segment), "segment", "overall", "v-test"],
+            *(
+                [f"  {x.trait}", x.in_segment, x.overall, f"{x.v_test:+.1f}"]
+                for x in description.traits(segment, _TRAITS)
+            ),
         ]
+        for segment in range(description.k)
+    ]
+    aligned = iter(align([row for table in tables for row in table], "<>>>"))
+    for segment, table in enumerate(tables):
+        lines += ["", *(next(aligned) for _ in table)]
         for rule, quality in _rules(rules, segment):
-            lines += [_wrap(rule, 2), _wrap(quality, 4)]
-    if choices := _choices(record.choices):
-        lines += ["", "What was done to the data", *(_wrap(x, 2) for x in choices)]
+            lines += [wrap(rule, 2), wrap(quality, 4)]
+    lines += ["", "What was done to the data"]
+    lines += [wrap(x, 2) for x in write_overview(record) + _choices(record.choices)]
     return "\n".join(lines)
 
 
-def as_html(record: Record, rules: pd.DataFrame) -> str:
-    def cell(tag: str, lines: list[str]) -> str:
-        style = "text-align: left; vertical-align: top"
-        return f'<{tag} style="{style}">{"<br>".join(map(escape, lines))}</{tag}>'
+def as_html(description: Description, rules: pd.DataFrame) -> str:
+    def row(tag: str, cells: list[list[str]]) -> str:
+        start = f'<{tag} style="text-align: left; vertical-align: top">'
+        return "".join(f"{start}{'<br>'.join(map(escape, x))}</{tag}>" for x in cells)
 
-    header = ["Segment", "Traits, against the whole", "Rules"]
-    rows = ["".join(cell("th", [name]) for name in header)]
-    for segment in record.sizes.index:
+    record, (header, *glance) = description.record, at_a_glance(description)
+    header += ["Traits, against the whole", "Rules"]
+    rows = [row("th", [[name] for name in header])]
+    for segment, first in enumerate(glance):
         traits = [
             f"{x.trait}: {x.in_segment} against {x.overall}"
-            for x in find_traits(record.profile, segment, 5)
+            for x in description.traits(segment, _TRAITS)
         ]
-        cells = [
-            _heading(record, segment).split(": "),
-            traits,
-            [f"{rule} ({quality})" for rule, quality in _rules(rules, segment)],
-        ]
-        rows.append("".join(cell("td", lines) for lines in cells))
-    choices = "".join(f"<li>{escape(line)}</li>" for line in _choices(record.choices))
+        tests = [f"{rule} ({quality})" for rule, quality in _rules(rules, segment)]
+        rows.append(row("td", [*([cell] for cell in first), traits, tests]))
+    findings = "".join(f"<p>{escape(x)}</p>" for x in write_findings(record))
+    steps = write_overview(record) + _choices(record.choices)
     return (
         # The classes stop a notebook from reading dollar signs as mathematics.
-        f'<div class="tex2jax_ignore mathjax_ignore"><b>{_title(record)}</b>'
-        f"<p>{escape(' '.join(write_overview(record)))}</p>"
-        f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
-        + (f"<p>What was done to the data:</p><ul>{choices}</ul>" if choices else "")
-        + "</div>"
+        f'<div class="tex2jax_ignore mathjax_ignore"><b>{description.title}</b>'
+        f"{findings}<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+        "<p>What was done to the data:</p>"
+        f"<ul>{''.join(f'<li>{escape(step)}</li>' for step in steps)}</ul></div>"
     )

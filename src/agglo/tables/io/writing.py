@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -35,6 +35,7 @@ _FORMULA = rf"^([\s\pZ]*[{_SIGNS}]|[\t\r])"
 _NAME_AFTER_SIGN = r"^[^\d]*[a-zA-Z∞]"
 # Excel's limits on rows, columns and the letters in a cell.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 2**20, 2**14, 2**15 - 1
+_ADVICE = "Write a .csv or .parquet file."
 # What XML cannot hold, and what would be taken for the escape of such a letter.
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -142,35 +143,38 @@ def write_parquet(file: BinaryIO, names: list[str], columns: list[Any]) -> None:
     pq.write_table(pa.table(columns, names), file)
 
 
-def _check_sheet(rows: int, columns: int) -> None:
+def check_sheet(rows: int, columns: int, advice: str = _ADVICE) -> None:
     """Refuse a table that one sheet of a workbook cannot hold."""
     if rows > _SHEET_ROWS or columns > _SHEET_COLUMNS:
         raise ValueError(
             f"A workbook holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but "
-            f"the result has {rows:,} of {columns:,}. Write a .csv or .parquet file."
+            f"the result has {rows:,} of {columns:,}. {advice}"
         )
 
 
 def write_workbook(file: BinaryIO, header: list[str], columns: list[Any]) -> None:
     """Write one sheet, in which no cell is a formula."""
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
 
-    _check_sheet(len(columns[0]) + 1, len(columns))
+    check_sheet(len(columns[0]) + 1, len(columns))
     cells = [_for_sheet(*each) for each in zip(header, columns, strict=True)]
     book = Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def as_cell(value: Any) -> Any:
-        if type(value) is not str:
-            return value
-        cell = WriteOnlyCell(sheet, _UNWRITABLE.sub(_escape, value))
-        cell.data_type = "s"  # openpyxl takes =1+1 for a formula, and #N/A for an error
-        return cell
-
-    for row in zip(*cells, strict=True):
-        sheet.append(list(map(as_cell, row)))
+    append_rows(book.create_sheet(), zip(*cells, strict=True))
     book.save(file)
+
+
+def append_rows(sheet: Any, rows: Iterable[Iterable[Any]]) -> None:
+    for row in rows:
+        sheet.append([text_cell(sheet, x) if isinstance(x, str) else x for x in row])
+
+
+def text_cell(sheet: Any, text: str) -> Any:
+    """Return a cell that stays text, whatever it says."""
+    from openpyxl.cell import WriteOnlyCell
+
+    cell = WriteOnlyCell(sheet, _UNWRITABLE.sub(_escape, text))
+    cell.data_type = "s"  # openpyxl takes =1+1 for a formula, and #N/A for an error
+    return cell
 
 
 def _escape(letter: re.Match) -> str:
@@ -182,19 +186,22 @@ def _for_sheet(title: str, column: Any) -> list[Any]:
     column = plain_arrow(column)
     if pa.types.is_timestamp(column.type):  # in UTC, since a sheet has no zones
         column = column.cast(pa.timestamp("us"), safe=False)
-    values = [
-        title.translate(dict.fromkeys(map(ord, SELECTORS))),
-        *map(_sheet_value, column.to_pylist()),
-    ]
+    title = title.translate(dict.fromkeys(map(ord, SELECTORS)))
+    return sheet_column(title, column.to_pylist())
+
+
+def sheet_column(title: str, cells: Iterable[Any], advice: str = _ADVICE) -> list[Any]:
+    """Return a title and Python's values as those that a sheet can hold."""
+    values = [title, *map(sheet_value, cells)]
     if any(type(value) is str and len(value) > _CELL_LETTERS for value in values):
         raise ValueError(
             f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} letters, "
-            "which a workbook cannot hold. Write a .csv or .parquet file."
+            f"which a workbook cannot hold. {advice}"
         )
     return values
 
 
-def _sheet_value(value: Any) -> Any:
+def sheet_value(value: Any) -> Any:
     # A sheet's numbers are finite, and have 15 digits.
     if type(value) is float and not np.isfinite(value):
         return None if np.isnan(value) else str(value)

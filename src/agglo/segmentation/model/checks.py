@@ -1,0 +1,168 @@
+"""Find signs that new rows are broken: an empty column, a renamed level, a new unit.
+
+Each sign must be too strong for chance, so that a few sound rows raise no alarm.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import scipy  # which loads `special` on first use
+
+from agglo._base.wording import count_of, list_names, show_share, show_value
+from agglo.segmentation.model.baseline import Baseline, magnitudes_of, sample_rows
+from agglo.segmentation.model.disclosure import FEWEST_SHOWN
+from agglo.segmentation.model.new_rows import NewRows
+from agglo.segmentation.prepare.variables import POOL, Variable
+from agglo.tables.columns import Column, read_levels
+from agglo.tables.kinds import Kind
+from agglo.tables.parsing.levels import find_levels
+
+_SAMPLE = 2000
+# A sign must be less likely than this in rows like the fitted ones.
+_CHANCE = 1e-4
+# The rise in the share of missing values that makes a column mostly empty.
+_MORE_MISSING = 0.5
+# Unseen levels in a smaller share of the rows are rare ones, which any new rows have.
+_LEAST_UNSEEN = 0.005
+# The smallest change of unit to look for: a mile is 1.6 kilometres.
+_LEAST_FACTOR = 1.5
+# The share of the values that must leave the fitted range. Values that have shrunk
+# twentyfold crowd above zero, where a range that starts near zero still holds most.
+_LEAST_OUTSIDE, _FAR_SMALLER, _LEAST_OUTSIDE_IF_FAR_SMALLER = 0.1, 1 / 20, 0.02
+_MOST_PROBLEMS = 10
+
+
+def find_problems(
+    variables: list[Variable],
+    new: NewRows,
+    root_mean_squares: Mapping[str, float],
+    baseline: Callable[[str], Baseline],
+) -> list[str]:
+    """Return a message for each sign. A baseline is asked for only on suspicion."""
+    if not (n := len(new.table)):
+        return []
+    rows, found = sample_rows(n, _SAMPLE), []
+    for variable, column in zip(variables, new.columns, strict=True):
+        name, problem = variable.name, None
+        if levels := variable.levels:
+            doubtful = column.is_missing(rows)
+            if POOL in levels:
+                doubtful = doubtful | (column.data[rows] == levels.index(POOL))
+            if doubtful.any():
+                given = read_levels(name, new.given[name].iloc[rows])
+                old = baseline(name)
+                problem = _unseen(given, levels, old) or _empty(given.is_missing(), old)
+        else:
+            values = column.numbers(rows)
+            with np.errstate(all="ignore"):
+                size = np.sqrt(values @ values / len(values))
+                change = size / root_mean_squares.get(name, math.nan)
+            # NaN fails this test too. The bounds lie a little within _LEAST_FACTOR.
+            if not 0.75 < change < 1.33:
+                old = baseline(name)
+                problem = _empty(np.isnan(values), old) or _unit(values, column, old)
+        if problem:
+            found.append((name, problem))
+    messages = [f"Column {name!r} {problem}" for name, problem in found]
+    if others := [name for name, _ in found[_MOST_PROBLEMS + 1 :]]:
+        others.insert(0, found[_MOST_PROBLEMS][0])
+        messages[_MOST_PROBLEMS:] = [f"Check the columns {list_names(others)} too."]
+    return messages + _blank_rows(new)
+
+
+def _is_unlikely(count: int, n: int, share: float) -> bool:
+    """Say whether `count` or more of `n` rows is too many, if `share` is usual."""
+    return count > 1 and scipy.special.bdtrc(count - 1, n, min(share, 1)) < _CHANCE
+
+
+def _empty(missing: np.ndarray, old: Baseline) -> str | None:
+    count, n, fitted = int(missing.sum()), len(missing), old.missing + sum(old.counts)
+    before = old.missing / max(fitted, 1)
+    is_much = count == n or count / n >= before + _MORE_MISSING
+    if not is_much or not _is_unlikely(count, n, (old.missing + 1) / (fitted + 2)):
+        return None
+    state = (
+        "is empty" if count == n else f"is missing in {show_share(count / n)} of rows"
+    )
+    return (
+        f"{state}, but had a value in {show_share(1 - before)} of the fitted rows. "
+        "A missing value counts as average, so these labels may be wrong."
+    )
+
+
+def _unseen(given: Column, levels: tuple[str, ...], old: Baseline) -> str | None:
+    matches, all_counts = find_levels(given.levels, levels), given.counts().astype(int)
+    counts, n = all_counts * (matches < 0), len(given.data)
+    if counts.sum() < _LEAST_UNSEEN * n:
+        return None
+    if POOL in levels:
+        # The model keeps no names of rare levels, so some unseen ones are expected.
+        # Each was rarer than every level that it does keep.
+        shares = np.array(old.counts) / max(sum(old.counts), 1)
+        pool = max(shares[levels.index(POOL)], _LEAST_UNSEEN)
+        rare = min(pool, shares[shares > 0].min(initial=1))
+        tests = (counts.sum(), pool), (counts.max(), rare)
+        # The fitted shares are estimates, so allow for half as much again.
+        if not any(_is_unlikely(count, n, 1.5 * share) for count, share in tests):
+            return None
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    names = list_names([given.levels[code] for code in order], 5)
+    present = {POOL, *(levels[code] for code in matches[all_counts > 0] if code >= 0)}
+    absent = [level for level in levels if level not in present]
+    problem = (
+        f"has {names} in {show_share(counts.sum() / n)} of the rows. The model has no "
+        f"such level, and counts it as {'rare' if POOL in levels else 'missing'}."
+    )
+    return problem + f" No row has {list_names(absent, 5)}." * bool(absent)
+
+
+def _unit(values: np.ndarray, column: Column, old: Baseline) -> str | None:
+    sizes = magnitudes_of(values)
+    if not old.magnitudes or column.kind == Kind.DATE or len(sizes) < FEWEST_SHOWN:
+        return None
+    low, typical, high = old.magnitudes
+    median = float(sizes[len(sizes) // 2])
+    factor = median / typical
+    outside = int(np.count_nonzero(sizes > high if factor > 1 else sizes < low))
+    least = _LEAST_OUTSIDE if factor > _FAR_SMALLER else _LEAST_OUTSIDE_IF_FAR_SMALLER
+    if (
+        1 / _LEAST_FACTOR < factor < _LEAST_FACTOR
+        or outside < max(least * len(sizes), FEWEST_SHOWN)
+        or _chance_outside(outside, len(sizes), sum(old.counts)) > _CHANCE
+    ):
+        return None
+    now, before = (show_value(size, column.kind) for size in (median, typical))
+    return (
+        f"may be in another unit. Its typical size is {now}, but was about {before} "
+        f"in the fitted rows, and {show_share(outside / len(sizes))} of its values "
+        "lie outside their usual range."
+    )
+
+
+def _chance_outside(count: int, new: int, fitted: int) -> float:
+    """Return the chance that `count` of the new rows pass a bound of the fitted ones.
+
+    If all rows are alike, the most extreme of them are a hypergeometric draw.
+    """
+    drawn = count + FEWEST_SHOWN - 1
+    ways = sum(
+        math.comb(fitted, old) * math.comb(new, drawn - old)
+        for old in range(FEWEST_SHOWN)
+    )
+    return ways / max(math.comb(fitted + new, drawn), 1)
+
+
+def _blank_rows(new: NewRows) -> list[str]:
+    blank = np.flatnonzero(new.columns[0].is_missing())
+    for column in new.columns[1:]:
+        if not len(blank):
+            break
+        blank = blank[column.is_missing(blank)]
+    if not len(blank):
+        return []
+    return [
+        f"There is nothing to go on in {count_of(len(blank), 'row')}: no column that "
+        "the model uses has a known value there. Such rows get the segment nearest to "
+        f"the average. The first is row {new.table.index[blank[0]]}."
+    ]

@@ -1,0 +1,76 @@
+"""The nearest-centre classifier that turns coordinates into segments.
+
+A plain model has one step, with a centre for each segment. A split adds a step for the
+rows of one segment, and a merge gives several centres the same segment.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from agglo.partition import nearest
+
+NONE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Centres in the order of their steps. Every row starts at step 0."""
+
+    centers: np.ndarray
+    # For each centre: the step in which it competes, and then either the later step
+    # that its rows go on to, or their segment. The other of the two is NONE.
+    steps: np.ndarray
+    next_steps: np.ndarray
+    segments: np.ndarray
+
+    @classmethod
+    def plain(cls, centers: np.ndarray) -> "Classifier":
+        k = len(centers)
+        return cls(centers, np.zeros(k, int), np.full(k, NONE), np.arange(k))
+
+    @property
+    def is_plain(self) -> bool:
+        return np.array_equal(self.segments, np.arange(len(self.centers)))
+
+    @property
+    def n_steps(self) -> int:
+        return int(self.steps[-1]) + 1
+
+    def last_centers(self, rows: np.ndarray) -> np.ndarray:
+        """Return the position of the centre at which each row ends."""
+        if not len(rows):
+            return np.zeros(0, int)
+        found = nearest(rows, self.centers[self.steps == 0])
+        for step in range(1, self.n_steps):
+            rivals = np.flatnonzero(self.steps == step)
+            if (going := self.next_steps[found] == step).any():
+                found[going] = rivals[nearest(rows[going], self.centers[rivals])]
+        return found
+
+    def runners_up(
+        self, rows: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's nearest segment but its own, and the distance to it."""
+        found, least = np.full(len(rows), NONE), np.full(len(rows), np.inf)
+        for center, segment in zip(self.centers, self.segments, strict=True):
+            if segment != NONE:
+                distance = np.linalg.norm(rows - center, axis=1)
+                nearer = (distance < least) & (labels != segment)
+                found[nearer], least[nearer] = segment, distance[nearer]
+        return found, np.where(found == NONE, np.nan, least)
+
+    def split(self, segment: int, centers: np.ndarray) -> "Classifier":
+        """Add a step. Its first centre keeps the segment, and the rest get new ones."""
+        inside, count = self.segments == segment, len(centers)
+        added = self.segments.max() + np.arange(1, count)
+        return Classifier(
+            np.vstack([self.centers, centers]),
+            np.append(self.steps, [self.n_steps] * count),
+            np.append(np.where(inside, self.n_steps, self.next_steps), [NONE] * count),
+            np.concatenate([np.where(inside, NONE, self.segments), [segment], added]),
+        )
+
+    def renumber(self, numbers: np.ndarray) -> "Classifier":
+        """Give segment i the number `numbers[i]`. Equal numbers merge segments."""
+        return replace(self, segments=np.append(numbers, NONE)[self.segments])

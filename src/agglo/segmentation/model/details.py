@@ -1,0 +1,100 @@
+"""The parts of a model that a fit works out on first use, and that a file holds."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from agglo.segmentation.explain.lines import annotate
+from agglo.segmentation.explain.repeats import SAMPLE, find_repeats
+from agglo.segmentation.explain.rules import find_rules
+from agglo.segmentation.model.baseline import Baseline, learn_baseline, sample_rows
+from agglo.segmentation.model.disclosure import hidden_rows, suppress
+from agglo.segmentation.model.record import Record
+from agglo.segmentation.model.storage import Saved
+from agglo.segmentation.partitions import Partition
+from agglo.segmentation.prepare.preparation import Preparation
+from agglo.tables.kinds import Kind
+
+# Rules are sought among this many of the variables that separate best.
+_RULE_VARIABLES = 30
+
+
+class Details(ABC):
+    record: Record
+    # The record without the figures that would give away a row.
+    saved_record: Record
+    rules: pd.DataFrame
+    repeats: list[list[str]]
+
+    @abstractmethod
+    def baseline(self, name: str) -> Baseline:
+        """Return the fitted distribution of a clustered column."""
+
+    @cached_property
+    def lines(self) -> pd.DataFrame:
+        return _annotate(self.record)
+
+    @cached_property
+    def saved_lines(self) -> pd.DataFrame:
+        is_same = self.saved_record is self.record
+        return self.lines if is_same else _annotate(self.saved_record)
+
+    @cached_property
+    def root_mean_squares(self) -> dict[str, float]:
+        profile = self.record.profile
+        sizes = np.hypot(profile["overall"], profile["overall_sd"])
+        return dict(zip(profile["variable"].tolist(), sizes.tolist(), strict=True))
+
+
+class SavedDetails(Details):
+    def __init__(self, saved: Saved) -> None:
+        self.record = self.saved_record = saved.record
+        self.rules, self.repeats = saved.rules, saved.repeats
+        self._baselines = saved.baselines
+
+    def baseline(self, name: str) -> Baseline:
+        return self._baselines[name]
+
+
+class FittedDetails(Details):
+    def __init__(
+        self, record: Record, prepared: Preparation, partition: Partition, seed: int
+    ) -> None:
+        self.record, self._prepared = record, prepared
+        self._partition, self._seed = partition, seed
+        self._baselines: dict[str, Baseline] = {}
+
+    @cached_property
+    def saved_record(self) -> Record:  # type: ignore[override]
+        return suppress(self.record, self._prepared, self._partition)
+
+    @cached_property
+    def rules(self) -> pd.DataFrame:  # type: ignore[override]
+        prepared, ranked = self._prepared, self.record.ranking["variable"]
+        clustered = {column.name: column for column in prepared.clustered}
+        best = [clustered[name] for name in ranked if name in clustered]
+        labels = self._partition.labels
+        return find_rules(best[:_RULE_VARIABLES], labels, prepared.weights, self._seed)
+
+    @cached_property
+    def repeats(self) -> list[list[str]]:  # type: ignore[override]
+        labels = self._partition.labels
+        rows = sample_rows(len(labels), SAMPLE)
+        return find_repeats(self.saved_lines, self._prepared.columns, labels, rows)
+
+    def baseline(self, name: str) -> Baseline:
+        if name not in self._baselines:
+            column = self._prepared.columns[name]
+            hidden = hidden_rows(column, self._partition)
+            self._baselines[name] = learn_baseline(column, hidden)
+        return self._baselines[name]
+
+
+def _annotate(record: Record) -> pd.DataFrame:
+    variables = record.factors.variables
+    ordinals = {
+        x.name: x.levels for x in variables if x.kind == Kind.ORDINAL and x.levels
+    }
+    return annotate(record.profile, record.supplementary, ordinals)

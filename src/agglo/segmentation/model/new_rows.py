@@ -1,0 +1,44 @@
+"""Read new rows as a model's variables were read in the fit."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pandas.api.types import is_scalar
+
+from agglo._base.wording import list_names
+from agglo.segmentation.prepare.variables import Variable
+from agglo.tables.arguments import as_table, by_name, name_text
+from agglo.tables.columns import Column
+from agglo.tables.kinds import Unusable
+
+
+class NewRows(NamedTuple):
+    """New rows as they were given, and a column for each variable."""
+
+    table: pd.DataFrame
+    given: Mapping[str, pd.Series]
+    columns: list[Column]
+
+
+def read_new_rows(new_rows: Any, variables: list[Variable]) -> NewRows:
+    needed = {variable.name: variable for variable in variables}
+    # A row's name is its label, which may well be the name of a column too.
+    if isinstance(new_rows, pd.Series) and [name_text(new_rows.name)] != [*needed]:
+        new_rows = new_rows.to_frame().T
+    elif isinstance(new_rows, Mapping) and all(map(is_scalar, new_rows.values())):
+        new_rows = [new_rows]
+    table = as_table(new_rows)
+    named = by_name(table.loc[:, [name_text(x) in needed for x in table.columns]])
+    if absent := [name for name in needed if name not in named]:
+        raise ValueError(
+            f"The new rows lack the column{'s' * (len(absent) > 1)} "
+            f"{list_names(absent)}, which the segments were fitted on."
+        )
+    columns = []
+    for name, variable in needed.items():
+        try:
+            columns.append(variable.read(named[name]))
+        except Unusable as reason:
+            raise ValueError(f"Column {name!r}: {reason}.") from None
+    return NewRows(table, named, columns)
