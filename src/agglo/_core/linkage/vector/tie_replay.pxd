@@ -36,6 +36,7 @@ cdef class TieReplay:
     cdef void record(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil
     cdef bint is_cached(self, int u, int v) noexcept nogil
+    cdef bint may_reuse_parts(self, int u, int v) noexcept nogil
     cdef bint suits_dense(self, int u, int v) noexcept nogil
     cdef double replay_densely(self, int u, int v) except -1 nogil
     cdef void keep(self, int u, int v, double value) noexcept nogil

@@ -28,6 +28,8 @@ cdef enum:
     WORTH_CACHING = 200
     # A distance over this many pairs is dear, and worth `dense_replay.pxd`.
     DEAR = 1024
+    # A union is lopsided if one part has less than one in this many of its points.
+    LOPSIDED = 4
     # Laying out the columns for that costs about as much as this many rows.
     LAYING_OUT = 12
     # It takes at most this many pairs times columns, since Ctrl-C has to wait for it,
@@ -119,6 +121,19 @@ cdef class TieReplay:
         cdef Py_ssize_t pairs = <Py_ssize_t>self.nodes[u].count * self.nodes[v].count
         return pairs > 1 and pairs * (self.rows.d + 6) >= WORTH_CACHING
 
+    cdef bint may_reuse_parts(self, int u, int v) noexcept nogil:
+        """Say whether cached distances may cover most pairs of u and the older v."""
+        cdef Node* node = self.nodes + u
+        cdef double value
+        if not (node.has_dear_part and self.nodes[v].has_dear_part):
+            return False
+        cdef int fewer = min(self.nodes[node.left].count, self.nodes[node.right].count)
+        return (
+            LOPSIDED * fewer < node.count
+            or look_up(&self.cache, max(node.left, v), min(node.left, v), &value)
+            or look_up(&self.cache, max(node.right, v), min(node.right, v), &value)
+        )
+
     cdef bint suits_dense(self, int u, int v) noexcept nogil:
         """Say whether to replay a pair whole, rather than look for cached parts."""
         cdef Node* a = self.nodes + u
@@ -126,7 +141,7 @@ cdef class TieReplay:
         cdef Py_ssize_t pairs = <Py_ssize_t>a.count * b.count
         cdef int larger = u if a.count > b.count else v
         if (
-            pairs < DEAR or (a.has_dear_part and b.has_dear_part)
+            pairs < DEAR or self.may_reuse_parts(u, v)
             or self.stored is not None or self.metric == COSINE
             or (self.method.euclidean and min(a.height, b.height) < 0)
             or a.copy_of >= 0 and a.count > 1 or b.copy_of >= 0 and b.count > 1
