@@ -182,6 +182,32 @@ def test_predict_names_what_does_not_fit_the_model(shell):
     assert shell.run("predict", "out", new, "-o", "x.csv").says("no level 'Gold'")
 
 
+def test_predict_warns_of_a_new_unit_and_prints_the_drift(shell):
+    shell.run("segment", shell.save(CLEAN), "-k", 3, "-o", "out")
+    sound = shell.run("predict", "out", "table.csv", "-o", "same.csv")
+    assert sound.says("is 0.000: stable. No column has moved.") and sound.err == ""
+
+    cents = as_csv([HEADER, *respelt(ROWS, spend=lambda x: round(x * 100))])
+    outcome = shell.run("predict", "out", shell.save(cents, "new.csv"), "-o", "x.csv")
+    assert outcome.err.startswith("agglo: warning: Column 'spend' may be in another")
+    assert outcome.says("Columns that moved: spend (PSI")
+
+
+def test_names_and_distances_are_further_columns(shell):
+    shell.run("segment", shell.save(CLEAN), "-k", 3, "-o", "out", "--rename", "1==Top")
+    header, *rows = reopen(LABELS)
+    assert header[-2:] == ["segment", "segment_name"]
+    assert {row[-1] for row in rows if row[-2] == "1"} == {"'=Top"}
+    assert "=Top" in Path("out/report.html").read_text("utf-8")
+
+    shell.run("predict", "out", "table.csv", "--distances", "-o", "x.csv")
+    assert [row[:-3] for row in reopen(Path("x.csv"))] == [header, *rows]
+    found = pd.read_csv("x.csv")
+    assert (found["distance"] <= found["runner_up_distance"]).all()
+    assert (found["segment"] != found["runner_up"]).all()
+    assert "0=Loyal" in shell.refusal("segment", "table.csv", "--rename", "Top")
+
+
 def test_the_real_process_reads_a_pipe_and_writes_only_rows_to_its_output(shell):
     shell.run("segment", shell.save(CLEAN), "-o", "out")
     command = [sys.executable, "-m", "agglo", "predict", "out/model.agglo", "-"]

@@ -1,6 +1,5 @@
 import contextlib
 import copy
-import hashlib
 import json
 from pathlib import Path
 
@@ -9,14 +8,9 @@ import pandas as pd
 import pytest
 
 from agglo import load, segment
-from support.segments import customers, penguins, same_partition
+from support.segments import customers, penguins, same_partition, signed
 
 FIXTURE = Path(__file__).parent / "penguins-version-1.agglo"
-
-
-def signed(envelope):
-    text = json.dumps(envelope["model"], sort_keys=True, separators=(",", ":"))
-    return json.dumps(envelope | {"sha256": hashlib.sha256(text.encode()).hexdigest()})
 
 
 @pytest.mark.parametrize("n", [300, 21_000])
@@ -154,6 +148,18 @@ def test_a_model_of_nothing_but_lone_rows_still_opens(tmp_path):
     assert "2 segments" in model.summary()
 
 
+@pytest.mark.parametrize("n", [12, 25, 300])
+def test_the_baselines_hold_no_value_of_a_row(tmp_path, n):
+    values = np.random.default_rng(0).lognormal(8, 2, (n, 3))
+    segment(values, 2).save(tmp_path / "model")
+    variables = json.loads((tmp_path / "model").read_text())["model"]["variables"]
+    for column, variable in zip(values.T, variables, strict=True):
+        baseline = variable["baseline"]
+        assert min(baseline["counts"]) >= 3
+        for figure in baseline["edges"] + baseline["magnitudes"]:
+            assert figure == float(f"{figure:.4g}") and figure not in column
+
+
 def test_a_file_of_version_1_still_opens():
     table, model = penguins(), load(FIXTURE)
     assert same_partition(model.predict(table), table["species"])
@@ -184,9 +190,13 @@ def test_damaged_bytes_are_refused_or_change_nothing(tmp_path):
             assert path.read_bytes() == expected
 
 
-def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(tmp_path):
+@pytest.mark.filterwarnings("ignore:Column", "ignore:There is nothing")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
     rng, path, table = np.random.default_rng(0), tmp_path / "bad", penguins()[:5]
-    original, refused = json.loads(FIXTURE.read_text()), 0
+    segment(penguins(), 3).split(0, 2).merge([1, 2]).rename({0: "A"}).save(path)
+    source = FIXTURE if version == 1 else path
+    original, columns, refused = json.loads(source.read_text()), load(source).columns, 0
     junk = [
         None,
         True,
@@ -201,11 +211,11 @@ def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(tmp_path):
         {},
         [[1]],
     ]
-    for _ in range(250):
+    for _ in range(150):
         envelope = copy.deepcopy(original)
         parent, key = envelope, "model"
         while isinstance(parent[key], dict | list) and (
-            key == "model" or rng.random() < 0.8
+            key == "model" or (parent[key] and rng.random() < 0.8)
         ):
             parent = parent[key]
             keys = list(parent) if isinstance(parent, dict) else range(len(parent))
@@ -220,6 +230,7 @@ def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(tmp_path):
             continue
         assert "segment" in model.summary()
         # A changed name or kind makes a sound model of another table.
-        if model.columns == load(FIXTURE).columns:
+        if model.columns == columns:
             assert model.predict(table).between(0, 2).all()
-    assert refused > 150
+            assert "new rows" in repr(model.drift(table))
+    assert refused > 90

@@ -1,5 +1,8 @@
 """Tables with known groups."""
 
+import hashlib
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -44,3 +47,9 @@ def reference_table(name):
 def same_partition(first, second):
     pairs = set(zip(first, second, strict=True))
     return len(pairs) == len(set(first)) == len(set(second))
+
+
+def signed(envelope):
+    """Return a model file with a checksum that fits its content."""
+    text = json.dumps(envelope["model"], sort_keys=True, separators=(",", ":"))
+    return json.dumps(envelope | {"sha256": hashlib.sha256(text.encode()).hexdigest()})

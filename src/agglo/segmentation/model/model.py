@@ -124,7 +124,7 @@ class Model(Record):
         renamed = copy.copy(self)
         current = self._description.names
         renamed._given_names = change_names(self._given_names, current, names)
-        vars(renamed).pop("_description")
+        vars(renamed).pop("_description", None)
         return renamed
 
     def predict(self, new_rows: Any, *, names: bool = False) -> pd.Series:

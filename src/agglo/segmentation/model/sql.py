@@ -62,10 +62,10 @@ def write_query(
         scaled.append(_sum(flags))
         scores.append(f"z{len(variables)}")
         choice = f"CASE WHEN s{len(scores) - 1} = 0 THEN {choice} END"
-    # SQLite would otherwise copy each score into every comparison that uses it.
     query = _select(values, "x")
     query = f"{_select(scaled, 'z')}\nFROM ({query}) AS cells"
     query = f"{_select(scores, 's')}\nFROM ({query}) AS scaled"
+    # The OFFSET keeps SQLite from copying each score into every test that uses it.
     return (
         f"SELECT t.*, (SELECT {choice}\nFROM ({query} LIMIT 1 OFFSET 0) AS scores) "
         f"AS {_name(column)}\nFROM {'.'.join(map(_name, parts))} AS t"
@@ -167,7 +167,8 @@ def _read_level(text: str, levels: tuple[str, ...]) -> str:
     spellings = set()
     for level in set(levels) - {POOL}:
         bare = " ".join(level.removesuffix(".").split())
-        forms = {level, bare, f"{bare}.", f"{bare}.0", bare.lstrip("0") or "0"}
+        whole = bare.lstrip("0") or "0"
+        forms = {level, bare, f"{bare}.", whole, f"{whole}.0"}
         forms |= {unicodedata.normalize(form, level) for form in ("NFC", "NFD")}
         forms |= {
             x for form in forms for x in (form.upper(), form.title(), form.lower())
