@@ -39,6 +39,7 @@ nav:
       - choosing.md
       - tables.md
       - linkage.md
+      - metrics.md
       - Documents: documents.md
       - graphs.md
       - trees.md
@@ -59,6 +60,7 @@ nav:
   - Benchmarks:
       - Method: benchmarks/index.md
       - Linkage: benchmarks/linkage.md
+      - Missing values and places: benchmarks/missing.md
       - Sparse rows: benchmarks/sparse.md
       - Graphs: benchmarks/graphs.md
       - One pass: benchmarks/one-pass.md

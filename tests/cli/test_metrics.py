@@ -80,3 +80,34 @@ def test_flexible_linkage_takes_beta(shell):
     wanted = agglo.linkage(rows, "flexible", beta=-0.5)
     assert_allclose(tree_of(shell, rows, *options), wanted)
     assert "--method flexible" in shell.refusal("tree", "table.csv", "--beta", "0")
+
+
+APART = np.array([1, 4, np.inf, np.inf, 2, np.inf, np.inf, np.inf, np.inf, 3])
+SQUARE = pd.DataFrame(squareform(APART), list("vwxyz"), list("vwxyz"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SQUARE.to_csv(),
+        SQUARE.to_csv(header=False, index=False).replace("inf", "Inf"),
+        SQUARE.where(np.tri(5, dtype=bool)).to_csv(),
+        SQUARE.stack().rename_axis(["first", "second"]).rename("distance").to_csv(),
+    ],
+)
+def test_infinite_distances_keep_pairs_apart(shell, text):
+    outputs = "--medoids=m.csv", "--dendrogram=d.svg", "--linkage=Z.npy"
+    assert shell.run("tree", shell.save(text), *outputs).says("Cluster 1: 2 rows")
+    assert np.load("Z.npy")[:, 2].tolist() == [1, 3, 3, np.inf]
+    assert len(pd.read_csv("m.csv")) == 2
+
+
+def test_what_infinite_distances_rule_out_is_refused(shell):
+    file = shell.save(SQUARE.to_csv())
+    assert "leave 2 clusters" in shell.refusal("tree", file, "-k", 1)
+    assert "--method single" in shell.refusal("tree", file, "--method", "ward")
+    assert "must be finite" in shell.refusal("tree", file, "--similarities")
+    assert "infinite" in shell.refusal("tree", file, "--metric", "euclidean")
+    one_way = SQUARE.copy()
+    one_way.iloc[0, 4] = 5
+    assert "--symmetrize" in shell.refusal("tree", shell.save(one_way.to_csv()))

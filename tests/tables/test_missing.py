@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import agglo
@@ -234,6 +235,16 @@ def test_ward_takes_the_scaled_euclidean_distances():
     wanted = agglo.linkage(expected(X, "euclidean"), "ward")
     assert_allclose(agglo.linkage(X, "ward", missing="pairwise"), wanted)
     assert_allclose(agglo.linkage(X, "ward", "nan_euclidean"), wanted)
+
+
+@pytest.mark.parametrize("method", ["ward", "centroid", "median"])
+def test_an_audit_finds_the_heights_of_centroids_without_coordinates(method):
+    X = table(40, 8, 0.3)
+    Z = hierarchy.linkage(expected(X, "euclidean"), method)
+    found = agglo.audit(Z, X, method, missing="pairwise", n_samples=30)
+    assert_allclose(found.heights, Z[found.merges, 2])
+    assert found.exact == 1
+    assert agglo.audit(Z, X[::-1], method, missing="pairwise").exact < 0.2
 
 
 def test_only_adjacent_rows_need_a_distance():

@@ -17,6 +17,7 @@ from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of the kernel, which takes a few milliseconds.
 _WORK = 2**24
+_LEAST_BLOCKS = 32
 # The values that are prepared, or the distances that are held, at a time.
 _BAND = 2**17
 # The kernel's copies take up to 24 bytes for each value, and a float64 table 8 more.
@@ -83,7 +84,9 @@ class IncompleteRows:
     def condense(self, out: np.ndarray, team: Team, share: float) -> None:
         """Write the condensed matrix into `out`, in that `share` of the call's time."""
         n, d = self.given.values.shape
-        height, across = _whole_strips(_WORK // (n * d)), math.ceil(n / self.width)
+        # Tall blocks keep two threads from waiting for the same new page of `out`.
+        height = _whole_strips(min(4 * _WORK // (n * d), n // _LEAST_BLOCKS))
+        across = math.ceil(n / self.width)
 
         def write(piece: int) -> None:
             top = piece // across * height

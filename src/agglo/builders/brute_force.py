@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from agglo._base import distances
+from agglo._base.limits import require_memory
 from agglo._base.points import Points
 from agglo._core.distance.source import Source
 from agglo._core.linkage.approximate.subtrees import Subtrees, post_order
@@ -45,10 +46,40 @@ def measure(
         scores = _by_centroids(tree, points, method, team)
         heights, least = scores if is_squared else np.sqrt(scores)
         return heights, least, points.exponent
-    if method.euclidean:
+    if method.euclidean and "missing" not in problem.given.options:
         raise ValueError(f"To audit {method.name} linkage, X must be a dense table.")
     source = distances.as_source(problem.given, team)
-    return *_by_members(tree, source, method, team), source.exponent
+    way = _by_squares if method.euclidean else _by_members
+    return *way(tree, source, method, team), source.exponent
+
+
+def _by_squares(
+    tree: _Tree, source: Source, method: Method, team: Team
+) -> tuple[np.ndarray, np.ndarray]:
+    """Without coordinates, update the centroids' squared distances at each merge."""
+    require_memory(8 * (n := tree.n) ** 2, "This audit", "Use a sample.")
+    squares = np.empty((n, n))
+    for i, row in enumerate(squares):
+        source.row(i, 0, row)
+        row *= row
+    slots, sizes, found = list(range(n)), np.ones(n), []
+    is_live, wanted = np.ones(n, bool), set(tree.merges.tolist())
+    for merge, children in enumerate(tree.children[: tree.merges[-1] + 1].tolist()):
+        a, b = pair = [slots[child] for child in children]
+        if merge in wanted:
+            scores, own = np.maximum(squares[pair], 0), sizes[pair, None]
+            if method.grows_with_size:
+                scores *= 2 * own * sizes / (own + sizes)
+            scores[[0, 1], pair] = np.inf
+            found.append((scores[0, b], scores[:, is_live].min()))
+        share = sizes[a] / (sizes[a] + sizes[b]) if method.uses_sizes else 0.5
+        union = share * squares[a] + (1 - share) * (squares[b] - share * squares[a, b])
+        squares[b] = squares[:, b] = union
+        sizes[b], is_live[a] = sizes[a] + sizes[b], False
+        slots.append(b)
+        team.report(merge / n)
+    heights, least = np.sqrt(found).T.copy()
+    return heights, least
 
 
 def _by_centroids(

@@ -60,6 +60,11 @@ class Leaves:
     # Whether values are missing, and rows are compared on the columns that both have.
     is_pairwise: bool = False
 
+    @property
+    def has_infinity(self) -> bool:
+        """Whether some given distances are +inf, which keeps those pairs apart."""
+        return self.metric == "precomputed" and np.isinf(self.frame.to_numpy().max())
+
     def describe(self) -> str:
         if self.metric == "precomputed":
             return "the table's own distances"

@@ -12,10 +12,12 @@ import numpy as np
 from agglo import plot
 from agglo._base.checks import as_floats
 from agglo._base.incomplete import UndefinedDistance
+from agglo._base.infinite import with_stand_in
 from agglo._base.observations import Observations, read_observations
 from agglo._base.wording import count_of, one_line
 from agglo._base.work import start_team
 from agglo.builders.agglomerative import build_tree
+from agglo.builders.forests import build_forest
 from agglo.builders.methods import Method, find_method
 from agglo.builders.stopping import as_max_height
 from agglo.cli.labels import check_format, write_labels, write_rows
@@ -67,9 +69,14 @@ def run_tree(args: Namespace) -> None:
     given = _observe(leaves, record)
     Z = _link(leaves, given, record, args, top)
     if args.k is not None and args.k < (trees := 1 + np.isinf(Z[:, 2]).sum()):
+        cause = (
+            f"--max-height {top:g} leaves"
+            if top < math.inf
+            else "Infinite distances leave"
+        )
         raise ValueError(
-            f"--max-height {top:g} leaves {trees:,} clusters, so -k cannot be "
-            f"{args.k}. Raise one of them, or leave -k out."
+            f"{cause} {trees:,} clusters, so -k cannot be {args.k}. Raise -k, or leave "
+            "it out."
         )
     clusters, how = _cut(Z, args.k, args.height)
     k = int(clusters.max()) + 1
@@ -79,6 +86,8 @@ def run_tree(args: Namespace) -> None:
         )
     if args.medoids or args.topics:
         with start_team("medoids", None, args.progress or None) as team:
+            if leaves.has_infinity:  # any infinite distance then outweighs the others
+                given = with_stand_in(given, given.n.bit_length())[0]
             central = find_medoids(given, clusters, team)
 
     announce(args, "Writing")
@@ -121,9 +130,8 @@ def _observe(leaves: Leaves, method: Method) -> Observations:
     if leaves.metric != "gower":
         # Whether these are rows or distances is settled by now.
         values = np.asarray(leaves.frame)
-        if (
-            values.dtype == np.float16 and not leaves.is_pairwise
-        ):  # which may be read in place
+        # Such a table may be read in place.
+        if values.dtype == np.float16 and not leaves.is_pairwise:
             return read_observations(values, leaves.metric, {}, "The file", False, True)
         values = as_floats(values, "The file")
         options = {"missing": "pairwise"} if leaves.is_pairwise else {}
@@ -139,6 +147,8 @@ def _link(
     leaves: Leaves, given: Observations, method: Method, args: Namespace, top: float
 ) -> np.ndarray:
     try:
+        if leaves.has_infinity:
+            return _link_apart(given, method, args, top)
         return build_tree(
             given,
             method,
@@ -159,6 +169,18 @@ def _link(
             str(error),
         )
         raise ValueError(message) from None
+
+
+def _link_apart(
+    given: Observations, method: Method, args: Namespace, top: float
+) -> np.ndarray:
+    if method.euclidean or not method.reducible:
+        raise ValueError(
+            f"The file has infinite distances, which {method.name} linkage cannot "
+            "take. Pass --method single, complete, average or weighted."
+        )
+    options = False, None, args.algorithm, None, args.progress or None, top
+    return build_forest(given, None, method, *options)
 
 
 def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray, str]:

@@ -68,8 +68,16 @@ def completed(square: np.ndarray) -> np.ndarray:
         whole[is_lower] = upper
     elif (is_blank := np.isnan(square)).any():
         whole[is_blank] = square.T[is_blank]
-    np.fill_diagonal(whole, np.nan_to_num(whole.diagonal()))
+    np.fill_diagonal(whole, np.nan_to_num(whole.diagonal(), posinf=np.inf))
     return whole
+
+
+def _finite(square: np.ndarray) -> np.ndarray:
+    """Put a value above all others in the place of +inf, for the checks of a matrix."""
+    if not (is_infinite := square == np.inf).any():
+        return square
+    largest = np.abs(square).max(initial=0, where=np.isfinite(square))
+    return np.where(is_infinite, 2 * largest or 1, square)
 
 
 def _is_left_out(triangle: np.ndarray) -> bool:
@@ -79,7 +87,7 @@ def _is_left_out(triangle: np.ndarray) -> bool:
 
 def resemblance(square: np.ndarray) -> Form:
     """Say what a square with blanks looks like."""
-    whole = completed(square)
+    whole = _finite(completed(square))
     if (is_missing := np.isnan(whole)).any():
         if is_missing.mean() > _MOST_MISSING:
             return Form.ROWS
@@ -97,6 +105,9 @@ def read_distances(matrix: Matrix, args: Namespace) -> pd.DataFrame:
         i, j = divmod(int(np.isnan(given).argmax()), len(given))
         raise ValueError(f"{matrix.place(i, j)}, but a distance is needed. {AS_ROWS}")
     square = given
+    if (is_infinite := np.isinf(given)).any() and args.similarities:
+        i, j = divmod(int(is_infinite.argmax()), len(given))
+        raise ValueError(f"{matrix.place(i, j)}, but a similarity must be finite.")
     if args.symmetrize:
         square = square / 2 + square.T / 2
         notes.append("The two directions of each pair are averaged.")
@@ -116,7 +127,7 @@ def read_distances(matrix: Matrix, args: Namespace) -> pd.DataFrame:
     elif np.isnan(matrix.square.diagonal()).all() and args.metric != "precomputed":
         notes.append("If these numbers are similarities, pass --similarities.")
     try:
-        open_stored(read_observations(square, "precomputed", {}), Team())
+        open_stored(read_observations(_finite(square), "precomputed", {}), Team())
     except NotDistances as error:
         raise ValueError(_explain(error, matrix, given)) from None
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from argparse import Namespace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -96,6 +97,7 @@ def _read(
         return None
 
     used = (headed or numeric)[0]
+    settings = replace(settings, keeps_infinity=True)
     values = read_values(table, [used], settings, expected={used: Kind.NUMBER})
     numbers = values.frame[used].to_numpy(dtype=float)
 

@@ -65,7 +65,9 @@ def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
 def _has_even_diagonal(square: np.ndarray) -> bool:
     """Say whether the diagonal is blank or one value, give or take some rounding."""
     spread = np.ptp(np.nan_to_num(square.diagonal()))
-    return bool(spread <= _EVEN * np.nanmax(np.abs(square)))
+    return bool(
+        spread <= _EVEN * np.abs(square).max(initial=0, where=np.isfinite(square))
+    )
 
 
 @dataclass
@@ -102,7 +104,7 @@ class _Sheet:
         return dict(zip(names, header, strict=True))
 
     def read(self, columns: list[str]) -> tuple[Values, np.ndarray]:
-        settings = replace(self.settings, missing=self._missing)
+        settings = replace(self.settings, missing=self._missing, keeps_infinity=True)
         numbers = dict.fromkeys(columns, Kind.NUMBER)
         values = read_values(self.table, columns, settings, expected=numbers)
         return values, values.frame.to_numpy(dtype=float)
@@ -252,7 +254,9 @@ def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
 
 
 def _are_ids(column: np.ndarray) -> bool:
-    return bool((column % 1 == 0).all()) and len(np.unique(column)) == len(column)
+    return bool((column == np.floor(column)).all()) and len(np.unique(column)) == len(
+        column
+    )
 
 
 def _may_be_chance(block: np.ndarray, form: Form, beside: np.ndarray) -> bool:
@@ -273,7 +277,8 @@ def _find_triangle(sheet: _Sheet, values: Values, numbers: np.ndarray) -> Matrix
     # A first column of distinct whole numbers beside fractions, or 1, 2, 3, names rows.
     first = numbers[:, 0]
     start = int(
-        _are_ids(first) and ((numbers % 1 > 0).any() or (np.diff(first) == 1).all())
+        _are_ids(first)
+        and ((numbers > np.floor(numbers)).any() or (np.diff(first) == 1).all())
     )
     while not sheet.has_header and count > 1 and np.isnan(numbers[:, count - 1]).all():
         count -= 1

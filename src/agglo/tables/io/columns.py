@@ -185,7 +185,10 @@ class ColumnReader:
         if "," in column.marks and self.table.separator == ",":
             self._note(name, "commas are read as decimal marks.")
         values = column.values[mark or "."]
-        if (infinite := np.isinf(values)).any():
+        infinite = (
+            values == -np.inf if self.settings.keeps_infinity else np.isinf(values)
+        )
+        if infinite.any():
             first = int(infinite.argmax())
             if name not in self.types:
                 word = self.table.cells[name][first].as_py().strip()

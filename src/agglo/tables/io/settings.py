@@ -19,6 +19,8 @@ class Settings:
     dates: str | None = None
     missing: Sequence[str] = ()
     keep_case: bool = False
+    # Whether +inf is a value, as it is among distances.
+    keeps_infinity: bool = False
     # That of an earlier file, which holds for any text that is not Unicode.
     code_page: str | None = None
 
