@@ -105,7 +105,6 @@ CALLS = [
     agglo.divisive,
     lambda X: agglo.kmeans(X, 2),
     lambda X: agglo.silhouette(X, GROUP),
-    lambda X: agglo.plot.heatmap(X, figure=Figure()),
 ]
 
 
@@ -194,14 +193,14 @@ def test_durations_give_the_same_segments_in_any_unit(waited):
 @pytest.mark.parametrize(
     ("metric", "turn", "words"),
     [
-        ("correlation", False, "column 'flat' of X, whose values are all equal"),
-        ("cosine", False, "column 'flat' of X, whose values are all zero"),
-        ("correlation", True, "row 'flat' of X"),
+        ("correlation", False, "column of X, whose values are all equal: 'flat'"),
+        ("cosine", False, "column of X, whose values are all zero: 'flat'"),
+        ("correlation", True, "row of X, .*: 'flat'"),
     ],
 )
 def test_a_heatmap_names_a_constant_column(metric, turn, words):
     table = NUMBERS.assign(flat=0)
-    with pytest.raises(ValueError, match=words):
+    with pytest.warns(UserWarning, match=words):
         agglo.plot.heatmap(table.T if turn else table, metric=metric, figure=Figure())
 
 

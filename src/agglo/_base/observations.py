@@ -207,7 +207,7 @@ def count_observations(condensed: np.ndarray, name: str = "y") -> int:
 def warn_if_distances(rows: np.ndarray, name: str) -> None:
     """Warn, as SciPy does, if rows from `as_floats` are a square distance matrix."""
     if form_of(rows) is Form.DISTANCES:
-        _warn(f"{name} {_DOUBTS[Form.DISTANCES]}")
+        warn_at_caller(f"{name} {_DOUBTS[Form.DISTANCES]}")
 
 
 def _doubt(form: Form, n: int, name: str) -> None:
@@ -219,10 +219,10 @@ def _doubt(form: Form, n: int, name: str) -> None:
             f"distances. {_ROWS_OR_DISTANCES}"
         )
     if form is Form.DISTANCES or (form in _DOUBTS and is_sure):
-        _warn(f"{name} {_DOUBTS[form]}")
+        warn_at_caller(f"{name} {_DOUBTS[form]}")
 
 
-def _warn(message: str) -> None:
+def warn_at_caller(message: str) -> None:
     """Give a `ClusterWarning` that points at the line which called agglo."""
     from scipy.cluster.hierarchy import ClusterWarning
 

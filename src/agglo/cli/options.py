@@ -1,6 +1,7 @@
 """The commands' options and help. Only the standard library is imported here."""
 
 import argparse
+import contextlib
 from typing import Any, NoReturn
 
 _EXAMPLES = {
@@ -20,6 +21,7 @@ Each command has its own help, as in: agglo segment --help""",
     "tree": """
   agglo tree countries.csv -k 4 --labels clusters.csv --dendrogram tree.pdf
   agglo tree genes.tsv --metric correlation --heatmap genes.png
+  agglo tree genes.tsv --heatmap genes.pdf --annotations samples.csv
   agglo tree survey.xlsx --metric gower --linkage Z.csv
   agglo tree counts.tsv.gz --transpose --metric correlation
   agglo tree identities.csv --similarities --dendrogram tree.png
@@ -221,6 +223,17 @@ def _tree(command: argparse.ArgumentParser) -> None:
     )
     add("--newick", metavar="FILE", help="the tree in Newick format")
     add("--linkage", metavar="FILE", help="SciPy's matrix Z, as .csv or .npy")
+    add = command.add_argument_group("the heatmap").add_argument
+    add(
+        "--annotations",
+        **_repeated("FILE", "a table that describes the rows or the columns, by name"),
+    )
+    add(
+        "--z-scores",
+        choices=("rows", "columns"),
+        help="colour each row, or column, by its z-scores",
+    )
+    add("--size", type=_inches, metavar="WxH", help="in inches, such as 3.5x5")
 
 
 def _reading(group: Any) -> None:
@@ -256,6 +269,18 @@ def _whole(text: str, least: int = 0) -> int:
 
 def _count(text: str) -> int:
     return _whole(text, 1)
+
+
+def _inches(text: str) -> tuple[float, float]:
+    # A larger picture is surely meant in pixels or millimetres.
+    least, most = 1, 50
+    with contextlib.suppress(ValueError):
+        width, height = map(float, text.lower().split("x"))
+        if least <= width <= most and least <= height <= most:
+            return width, height
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a width and height of {least} to {most} inches, such as 3.5x5"
+    )
 
 
 def _rows(text: str) -> list[range]:

@@ -3,7 +3,8 @@
 import math
 import re
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +21,7 @@ from agglo.builders.agglomerative import build_tree
 from agglo.builders.forests import build_forest
 from agglo.builders.methods import Method, find_method
 from agglo.builders.stopping import as_max_height
+from agglo.cli.heatmaps import check_heatmap_options, draw_heatmap, prepare_heatmap
 from agglo.cli.labels import check_format, write_labels, write_rows
 from agglo.cli.leaves import Leaves, read_leaves
 from agglo.cli.outputs import (
@@ -54,12 +56,15 @@ def run_tree(args: Namespace) -> None:
         args.height = top
     check_format(args.labels or "-")
     check_format(args.medoids or "-")
-    check_targets(targets, [args.file, args.names or args.file], args.force)
+    check_heatmap_options(args)
+    sources = [args.file, args.names or args.file, *args.annotations]
+    check_targets(targets, sources, args.force)
 
     announce(args, "Reading")
     leaves = read_leaves(args)
     table = leaves.table
-    notes = [*table.notes, *leaves.values.notes]
+    annotations = prepare_heatmap(args, leaves)
+    notes = [*table.notes, *leaves.values.notes, *annotations.notes]
 
     announce(args, f"Joining {count_of(len(leaves.frame), 'row')}")
     method = args.method or ("ward" if leaves.metric == "euclidean" else "average")
@@ -108,10 +113,13 @@ def run_tree(args: Namespace) -> None:
             elif kind == "linkage":
                 _write_linkage(file, Z, target)
             else:
-                if kind == "topics":
-                    figure = _draw_topics(Z, clusters, leaves.frame.index[central])
-                else:
-                    figure = _draw(kind, Z, leaves, k, args.height)
+                with _without_window():
+                    if kind == "topics":
+                        figure = _draw_topics(Z, clusters, leaves.frame.index[central])
+                    elif kind == "heatmap":
+                        figure = draw_heatmap(args, leaves, Z, k, annotations)
+                    else:
+                        figure = _draw_tree(Z, leaves, k, args.height)
                 image = Path(target).suffix[1:].lower()
                 figure.savefig(file, format=image, dpi=_DOTS_PER_INCH)
 
@@ -211,33 +219,23 @@ def _write_linkage(file: BinaryIO, Z: np.ndarray, target: str) -> None:
         np.savetxt(file, Z, ["%d", "%d", "%.17g", "%d"], ",")
 
 
-def _draw(
-    kind: str, Z: np.ndarray, leaves: Leaves, k: int, height: float | None
-) -> Any:
-    import matplotlib
+@contextmanager
+def _without_window() -> Iterator[None]:
+    """Let a plot size its own figure, then close that. It can still be saved."""
     from matplotlib import pyplot
 
-    matplotlib.use("agg")  # the plots size their own figures, but need no window
-    if kind == "dendrogram":
-        where: dict[str, Any] = {"k": k} if height is None else {"height": height}
-        figure = plot.tree(Z, labels=leaves.frame.index, **where).figure
-    elif leaves.metric in ("precomputed", "gower"):
-        distances = leaves.distances()
-        figure = plot.heatmap(distances, row_linkage=Z, column_linkage=Z, k=k).figure
-    else:
-        # Standardising again changes only the colours, which it centres on 0.
-        scale = "columns" if leaves.scale == "standard" else None
-        figure = plot.heatmap(leaves.frame, row_linkage=Z, k=k, scale=scale).figure
-    pyplot.close(figure.figure)  # it can still be saved
-    return figure
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close()
+
+
+def _draw_tree(Z: np.ndarray, leaves: Leaves, k: int, height: float | None) -> Any:
+    where: dict[str, Any] = {"k": k} if height is None else {"height": height}
+    return plot.tree(Z, labels=leaves.frame.index, **where).figure
 
 
 def _draw_topics(Z: np.ndarray, clusters: np.ndarray, names: Any) -> Any:
     """Draw the tree above the cut, with the name of each cluster's medoid."""
-    import matplotlib
-    from matplotlib import pyplot
-
-    matplotlib.use("agg")
     k, sizes = len(names), np.bincount(clusters)
     # Inversions can put merges under the cut after some above it, so renumber.
     nodes, numbers = leaders(Z, clusters)
@@ -253,9 +251,7 @@ def _draw_topics(Z: np.ndarray, clusters: np.ndarray, names: Any) -> Any:
         f"{number}: {_shorten(one_line(name))} ({size:,})"
         for number, (name, size) in enumerate(zip(names, sizes, strict=True))
     ]
-    figure = plot.tree(top, labels=titles, orientation="left").figure
-    pyplot.close(figure.figure)
-    return figure
+    return plot.tree(top, labels=titles, orientation="left").figure
 
 
 def _shorten(name: str) -> str:

@@ -57,9 +57,9 @@ class FreeColors:
         """Take the palette's free colours, and then those farthest from any used."""
         is_free = self._clearance(cielab(PALETTE)) > _DISTINCT
         colors = [str(color) for color in np.array(PALETTE)[is_free][:count]]
-        self.take(colors)
         if len(colors) < count:
-            colors += self._farthest(min(count, _MOST_SPREAD) - len(colors))
+            colors += self._farthest(min(count, _MOST_SPREAD) - len(colors), colors)
+        self.take(colors)
         while len(colors) < count:
             self.scattered += 1
             # An odd multiplier visits each of the 2**24 colours once.
@@ -72,7 +72,7 @@ class FreeColors:
             room = [self._clearance(cielab(stops)).min() for stops in self.ramps]
             stops: Any = self.ramps.pop(np.argmax(np.minimum(room, _DISTINCT)))
         else:
-            hue = to_rgba_array(self._farthest(1))[0, :3]
+            hue = to_rgba_array(self._farthest(1, []))[0, :3]
             stops = [0.75 + 0.25 * hue, hue, 0.4 * hue]
         ramp = LinearSegmentedColormap.from_list("ramp", stops)
         self.take(ramp(np.linspace(0, 1, 7)))
@@ -83,17 +83,19 @@ class FreeColors:
         squares = (lab**2).sum(1)[:, None] + (self.taken**2).sum(1)
         return np.sqrt((squares - 2 * lab @ self.taken.T).min(1).clip(0))
 
-    def _farthest(self, count: int) -> list[str]:
+    def _farthest(self, count: int, beside: list[str]) -> list[str]:
         grid = np.indices((13, 13, 13)).reshape(3, -1).T / 12
         lab = cielab(grid)
         # Leave out the nearly black, the nearly white, greys and glaring colours.
         light, chroma = lab[:, 0], np.hypot(lab[:, 1], lab[:, 2])
-        is_mild = (light > 25) & (light < 88) & (chroma > 20) & (chroma < 70)
+        is_mild = (light > 38) & (light < 82) & (chroma > 20) & (chroma < 55)
         grid, lab = grid[is_mild], lab[is_mild]
-        room, colors = self._clearance(lab), []
+        # It matters twice as much that the new colours differ from each other.
+        room, colors = 2 * self._clearance(lab), []
+        for color in cielab(beside):
+            room = np.minimum(room, np.linalg.norm(lab - color, axis=1))
         for _ in range(count):
             best = room.argmax()
             colors.append(to_hex(grid[best]))
             room = np.minimum(room, np.linalg.norm(lab - lab[best], axis=1))
-        self.take(colors)
         return colors

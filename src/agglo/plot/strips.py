@@ -20,6 +20,7 @@ from agglo._base.wording import list_names
 from agglo.plot.annotations import Annotation, Kind, are_clusters, level_names
 from agglo.plot.free_colors import FreeColors
 from agglo.plot.palette import MISSING, cluster_color
+from agglo.plot.style import MINUS
 
 
 class ColorBar(NamedTuple):
@@ -29,6 +30,7 @@ class ColorBar(NamedTuple):
     cmap: Colormap
     ticks: list[tuple[float, str]]  # a place from 0 to 1, and its text
     open_ends: tuple[bool, bool] = (False, False)  # whether values lie beyond each
+    missing: str | None = None  # the colour of missing values, if it explains them too
 
 
 class Swatches(NamedTuple):
@@ -45,7 +47,11 @@ class Strip(NamedTuple):
     title: str
     rgba: np.ndarray  # each row's colour, shape (n, 4)
     legend: ColorBar | Swatches
-    has_missing: bool
+    codes: np.ndarray  # each row's level, or -1 if it is missing
+
+    @property
+    def has_missing(self) -> bool:
+        return bool((self.codes < 0).any())
 
 
 def color_strips(
@@ -57,17 +63,26 @@ def color_strips(
     """Colour all the strips of one figure, which already uses the `reserved` colours.
 
     `colors` maps a title to a dict from levels to colours, a list of colours, or a
-    colour map. Annotations with the same title and levels share their colours.
+    colour map. An annotation that stands twice has the same colours both times.
     """
     chosen = _by_title(colors, [each.title for each in annotations])
-    keys = [(each.title, each.levels.astype(str).tobytes()) for each in annotations]
+    keys = list(map(_meaning, annotations))
     distinct = dict(zip(keys, annotations, strict=True))
     free = FreeColors([*reserved, to_hex(missing_color)])
-    # Colours that the user or the data ask for come first, then ramps, then the rest.
+    # Colours that the user or the data ask for come first. Those of clusters follow,
+    # then ramps, and then the rest.
     asked = {
         key: _asked_colors(each, chosen.get(each.title), free)
         for key, each in distinct.items()
     }
+    for key, each in distinct.items():
+        if (
+            not asked[key]
+            and each.kind is Kind.CATEGORICAL
+            and are_clusters(each.levels)
+        ):
+            own = list(map(cluster_color, each.levels))
+            asked[key] = dict(enumerate(own)) if free.claim(own) else {}
     painted = {}
     for key, each in sorted(
         distinct.items(), key=lambda item: item[1].kind is Kind.CATEGORICAL
@@ -77,7 +92,7 @@ def color_strips(
     for key, each in zip(keys, annotations, strict=True):
         of_level, legend = painted[key]
         rgba = np.vstack([of_level, to_rgba_array(missing_color)])[each.codes]
-        strips.append(Strip(each.title, rgba, legend, bool((each.codes < 0).any())))
+        strips.append(Strip(each.title, rgba, legend, each.codes))
     return strips
 
 
@@ -112,19 +127,28 @@ def as_colormap(cmap: Any, argument: str) -> Colormap:
 
 def round_ticks(norm: Any) -> list[tuple[float, str]]:
     """Return a few round values within a norm's range: their places and texts."""
-    values = np.asarray(MaxNLocator(4).tick_values(norm.vmin, norm.vmax))
+    values = np.asarray(
+        MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(
+            norm.vmin, norm.vmax
+        )
+    )
     slack = 1e-9 * (norm.vmax - norm.vmin)  # for the rounding of a value at an end
     values = values[(norm.vmin - slack <= values) & (values <= norm.vmax + slack)]
     # Six digits are enough unless the range is narrow beside its values.
     for digits in (6, 12):
-        texts = [
-            f"{value + 0:,.{digits}g}".replace("-", "\N{MINUS SIGN}")
-            for value in values
-        ]
+        texts = [f"{value + 0:,.{digits}g}".replace("-", MINUS) for value in values]
         if len(set(texts)) == len(texts):
             break
     places = np.asarray(norm(values.clip(norm.vmin, norm.vmax))).tolist()
     return list(zip(places, texts, strict=True))
+
+
+def _meaning(annotation: Annotation) -> tuple[str, bytes, bytes]:
+    """Return a key that is equal for annotations whose colours should agree."""
+    title, _, levels, codes = annotation
+    # The same words mean the same. The same numbers may count other clusters.
+    rows = codes.tobytes() if are_clusters(levels) else b""
+    return title, levels.astype(str).tobytes(), rows
 
 
 def _by_title(colors: Any, titles: list[str]) -> dict[str, Any]:
@@ -210,8 +234,7 @@ def _paint(
             shades = free.ramp()(np.linspace(1, 0, len(levels))[::-1])
             colors = list(map(to_hex, shades))
         else:
-            own = list(map(cluster_color, levels)) if are_clusters(levels) else []
-            colors = own if own and free.claim(own) else free.pick(len(levels))
+            colors = free.pick(len(levels))
         colors = [asked.get(i) or colors[i] for i in range(len(levels))]
     names = level_names(levels)
     if all(map(_is_color_code, names)):  # which a legend would not explain

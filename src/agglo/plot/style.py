@@ -1,8 +1,10 @@
 """What all plots share: figures, fonts, legends and room for labels."""
 
 import math
+import threading
+from bisect import bisect
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import matplotlib as mpl
@@ -37,6 +39,12 @@ FALLBACK_FONTS = (
     "Arial Unicode MS",
 )
 POINTS_PER_INCH = 72
+MINUS = "\N{MINUS SIGN}"
+# Small letters are fitted to the pixels, which can make a text this much wider.
+_HINTING = 1.05
+# The settings under which text stays text that can be edited, in SVG and PDF files.
+_EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}
+_SAVING = threading.RLock()
 _LEGEND_ROWS, _LEGEND_ENTRIES = 15, 30
 
 
@@ -68,17 +76,49 @@ def write_ticks(axis: Axis, places: Any, texts: list[str], **params: Any) -> Non
 
 
 @lru_cache(maxsize=4096)
-def _ems(character: str, families: tuple[str, ...]) -> float:
-    font = FontProperties(family=list(families), size=1)
-    return text_to_path.get_text_width_height_descent(character, font, ismath=False)[0]
+def _ems(character: str, families: tuple[str, ...], bold: bool) -> float:
+    """Return how far a character moves the pen, for a font of size 1."""
+    weight = "bold" if bold else None
+    font = FontProperties(family=list(families), weight=weight, size=1)
+    # matplotlib measures ink, so put the character between two bars.
+    with_it, without = (
+        text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+        for text in (f"|{character}|", "||")
+    )
+    return with_it - without
+
+
+class Ruler:
+    """Measures lines of text in ems, which are multiples of the font size."""
+
+    def __init__(self) -> None:
+        self.families = tuple(font_families())
+        self.known: dict[tuple[str, bool], float] = {}
+
+    def ems(self, text: str, bold: bool = False) -> float:
+        """Return the width of `text`, or a little more."""
+        if (width := self.known.get((text, bold))) is None:
+            width = sum(_ems(character, self.families, bold) for character in text)
+            width = self.known[text, bold] = width * _HINTING
+        return width
+
+    def shorten(self, text: str, room: float, bold: bool = False) -> str:
+        """Fit `text` into `room` by leaving out its middle: ends tell names apart."""
+        if self.ems(text, bold) <= room * 1.001:
+            return text
+
+        def keep(count: int) -> str:
+            tail = count // 3
+            return f"{text[: count - tail]}…{text[len(text) - tail :]}"
+
+        fits = bisect(range(len(text)), room, key=lambda n: self.ems(keep(n), bold))
+        return keep(fits - 1) if fits else ""
 
 
 def text_inches(texts: Iterable[Any], size: float | str) -> float:
     """Return about the width of the widest of `texts` at a font size."""
     lines = {line for text in texts for line in str(text).splitlines()}
-    families = tuple(font_families())
-    ems = {character: _ems(character, families) for character in set("".join(lines))}
-    widest = max((sum(map(ems.__getitem__, line)) for line in lines), default=0)
+    widest = max(map(Ruler().ems, lines), default=0)
     return widest * FontProperties(size=size).get_size() / POINTS_PER_INCH
 
 
@@ -98,10 +138,24 @@ def figure_or_new(
     if figure is None:
         from matplotlib import pyplot
 
-        return pyplot.figure(figsize=size, layout=engine)
+        figure = pyplot.figure(figsize=size, layout=engine)
     if not (page := page_of(figure)).axes and page.get_layout_engine() is None:
         page.set_layout_engine(engine)
+    page.savefig = partial(_save_with_text, page)  # type: ignore[method-assign]
     return figure
+
+
+def _save_with_text(page: Figure, *args: Any, **options: Any) -> None:
+    """Save a figure as matplotlib does, but keep its text as text."""
+    # matplotlib has only global settings for this, so set them for this call alone.
+    settings: Any = mpl.rcParams
+    with _SAVING:
+        before = {name: settings[name] for name in _EDITABLE_TEXT}
+        settings.update(_EDITABLE_TEXT)
+        try:
+            type(page).savefig(page, *args, **options)
+        finally:
+            settings.update(before)
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
