@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
@@ -168,3 +169,23 @@ def test_weights_count_in_the_bounded_measure():
     light = np.r_[[1e-6] * 5, [1] * 35]
     assert bounded_jaccard(X, labels)[0].max() < 0.9
     assert bounded_jaccard(X, labels, weights=light)[0].min() > 0.999
+
+
+def test_outliers_do_not_take_the_places_of_clusters_under_min_size():
+    X, classes = blobs(120, spread=9)
+    X = np.r_[X, 100 * np.eye(3)]
+    found = agglo.stability(X, 3, "average", min_size=10, n_boot=20)
+    assert_array_equal(found.labels, [*classes, -1, -1, -1])
+    assert found.jaccard.min() > 0.99
+    assert repr(found).count("40     1.00  stable") == 3
+
+
+@pytest.mark.parametrize("k", [3, [4, 2, 3]])
+def test_the_plot_has_a_dot_for_each_cluster_and_a_line_of_means(k):
+    found = agglo.stability(blobs(40)[0], k, n_boot=5)
+    ax = agglo.plot.stability(found, ax=Figure().add_subplot())
+    by_k = sorted(found.jaccard, key=len) if np.ndim(k) else [found.jaccard]
+    places, heights = ax.collections[0].get_offsets().T
+    assert_array_equal(heights, np.concatenate(by_k))
+    assert places.round().tolist() == [len(each) for each in by_k for _ in each]
+    assert_allclose(ax.lines[0].get_ydata(), [each.mean() for each in by_k])

@@ -62,11 +62,20 @@ def prepare_heatmap(args: Namespace, leaves: Leaves) -> Annotations:
 
 
 def draw_heatmap(
-    args: Namespace, leaves: Leaves, Z: np.ndarray, k: int, annotations: Annotations
+    args: Namespace,
+    leaves: Leaves,
+    Z: np.ndarray,
+    clusters: np.ndarray,
+    annotations: Annotations,
 ) -> Any:
     """Return the figure."""
-    options: dict[str, Any] = {"row_linkage": Z, "k": k, "figsize": args.size}
+    options: dict[str, Any] = {"row_linkage": Z, "figsize": args.size}
     options |= {f"{noun}_groups": each for noun, each in annotations.strips.items()}
+    if args.min_size == 1:
+        options["k"] = int(clusters.max()) + 1
+    else:  # a heatmap makes no such cut, so the clusters become a strip
+        strip = pd.Categorical.from_codes(clusters, range(clusters.max() + 1))
+        options["row_groups"] = {"Cluster": strip} | options.get("row_groups", {})
     if _shows_distances(leaves):
         return plot.heatmap(leaves.distances(), metric="precomputed", **options).figure
     # Standardising again changes only the colours, which it centres on 0.

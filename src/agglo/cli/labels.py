@@ -32,6 +32,11 @@ def free_name(table: Table, name: str) -> str:
     return next(n for n in itertools.chain([name], numbered) if not table.match(n))
 
 
+def number_columns(table: Table, more: Mapping[str, np.ndarray]) -> dict[str, pa.Array]:
+    """Return columns for `write_rows` to add, under free names. NaN is left empty."""
+    return {free_name(table, x): pa.array(y, from_pandas=True) for x, y in more.items()}
+
+
 def write_labels(
     file: BinaryIO,
     table: Table,
@@ -42,12 +47,11 @@ def write_labels(
     more: Mapping[str, np.ndarray] | None = None,
 ) -> list[str]:
     """Write the rows, their labels (-1 is none) and `more` columns; return notes."""
-    columns = {name: pa.array(labels, mask=labels < 0)}
-    columns |= {x: pa.array(y, from_pandas=True) for x, y in (more or {}).items()}
-    added = {free_name(table, title): column for title, column in columns.items()}
+    added = {free_name(table, name): pa.array(labels, mask=labels < 0)}
+    added |= number_columns(table, more or {})
     notes = [
         f"The file has a {title} column, so the new one is {heading}."
-        for title, heading in zip(columns, added, strict=True)
+        for title, heading in zip([name, *(more or {})], added, strict=True)
         if heading != title
     ]
     return notes + write_rows(file, table, values, target, added)

@@ -24,6 +24,7 @@ Each command has its own help, as in: agglo segment --help""",
   agglo tree genes.tsv --heatmap genes.pdf --annotations samples.csv
   agglo tree survey.xlsx --metric gower --linkage Z.csv
   agglo tree counts.tsv.gz --transpose --metric correlation
+  agglo tree samples.csv --metric correlation --support --dendrogram tree.pdf
   agglo tree identities.csv --similarities --dendrogram tree.png
   agglo tree vectors.npy --algorithm approximate -k 30 --topics topics.png
   agglo tree distances.csv --method complete --newick -""",
@@ -211,6 +212,26 @@ def _tree(command: argparse.ArgumentParser) -> None:
     add = command.add_mutually_exclusive_group().add_argument
     add("-k", type=_count, help="the number of clusters (default: the widest gap)")
     add("--height", type=float, metavar="H", help="cut at this height instead")
+    command.add_argument(
+        "--min-size",
+        type=_count,
+        default=1,
+        metavar="M",
+        help="the fewest rows in a cluster; rows in smaller branches get none",
+    )
+    add = command.add_argument_group("testing the clusters").add_argument
+    for flag, text in (
+        ("--stability", "resample the rows, and give each cluster's stability"),
+        ("--support", "resample the columns, and give each merge's p-value"),
+    ):
+        add(flag, action="store_true", help=text)
+    add(
+        "--replicates",
+        type=_count,
+        metavar="N",
+        help="default: 100 for --stability, and 1000 at each size for --support",
+    )
+    add("--seed", type=_whole, default=0, help="for resampling (default: 0)")
     add = command.add_argument_group("outputs (- is standard output)").add_argument
     add("--labels", metavar="CSV", help="the rows, with a cluster column")
     add("--medoids", metavar="CSV", help="each cluster's most central row")

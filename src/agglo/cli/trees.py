@@ -21,8 +21,10 @@ from agglo.builders.agglomerative import build_tree
 from agglo.builders.forests import build_forest
 from agglo.builders.methods import Method, find_method
 from agglo.builders.stopping import as_max_height
+from agglo.cli import confidence
+from agglo.cli.cutting import cluster_nodes, cut_as_asked
 from agglo.cli.heatmaps import check_heatmap_options, draw_heatmap, prepare_heatmap
-from agglo.cli.labels import check_format, write_labels, write_rows
+from agglo.cli.labels import check_format, number_columns, write_labels, write_rows
 from agglo.cli.leaves import Leaves, read_leaves
 from agglo.cli.outputs import (
     announce,
@@ -33,8 +35,7 @@ from agglo.cli.outputs import (
     summary_stream,
 )
 from agglo.partition.central_rows import find_medoids
-from agglo.tree import cut, suggest_k, to_newick
-from agglo.tree.labellings import leaders
+from agglo.tree import to_newick
 
 _OUTPUTS = ("labels", "medoids", "dendrogram", "heatmap", "topics", "newick", "linkage")
 _IMAGES = (".png", ".svg", ".pdf")
@@ -54,6 +55,7 @@ def run_tree(args: Namespace) -> None:
         raise ValueError(f"--height {args.height:g} is above --max-height {top:g}.")
     if args.height is None and args.k is None and top < math.inf:
         args.height = top
+    confidence.check_options(args)
     check_format(args.labels or "-")
     check_format(args.medoids or "-")
     check_heatmap_options(args)
@@ -62,6 +64,7 @@ def run_tree(args: Namespace) -> None:
 
     announce(args, "Reading")
     leaves = read_leaves(args)
+    confidence.check_leaves(args, leaves)
     table = leaves.table
     annotations = prepare_heatmap(args, leaves)
     notes = [*table.notes, *leaves.values.notes, *annotations.notes]
@@ -73,17 +76,7 @@ def run_tree(args: Namespace) -> None:
     record = find_method(method, {} if args.beta is None else {"beta": args.beta})
     given = _observe(leaves, record)
     Z = _link(leaves, given, record, args, top)
-    if args.k is not None and args.k < (trees := 1 + np.isinf(Z[:, 2]).sum()):
-        cause = (
-            f"--max-height {top:g} leaves"
-            if top < math.inf
-            else "Infinite distances leave"
-        )
-        raise ValueError(
-            f"{cause} {trees:,} clusters, so -k cannot be {args.k}. Raise -k, or leave "
-            "it out."
-        )
-    clusters, how = _cut(Z, args.k, args.height)
+    clusters, how = cut_as_asked(Z, args)
     k = int(clusters.max()) + 1
     if args.topics and not 2 <= k <= _MOST_TOPICS:
         raise ValueError(
@@ -93,7 +86,8 @@ def run_tree(args: Namespace) -> None:
         with start_team("medoids", None, args.progress or None) as team:
             if leaves.has_infinity:  # any infinite distance then outweighs the others
                 given = with_stand_in(given, given.n.bit_length())[0]
-            central = find_medoids(given, clusters, team)
+            central = find_medoids(given, clusters, team)[-k:]  # -1 would come first
+    tests = confidence.run_tests(args, given, record, Z, clusters)
 
     announce(args, "Writing")
     # No file takes its place until all are complete.
@@ -104,12 +98,14 @@ def run_tree(args: Namespace) -> None:
                 labels = np.full(len(table.rows), -1)
                 labels[leaves.kept] = clusters
                 rows = table, leaves.values, "cluster", labels
-                notes += write_labels(file, *rows, target)
+                notes += write_labels(file, *rows, target, tests.by_row(labels))
             elif kind == "medoids":
                 chosen = np.flatnonzero(leaves.kept)[central]
-                notes += write_rows(file, table, leaves.values, target, {}, chosen)
+                added = number_columns(table, tests.by_cluster())
+                notes += write_rows(file, table, leaves.values, target, added, chosen)
             elif kind == "newick":
-                file.write(f"{to_newick(Z, leaves.frame.index)}\n".encode())
+                text = to_newick(Z, leaves.frame.index, support=tests.by_merge(Z))
+                file.write(f"{text}\n".encode())
             elif kind == "linkage":
                 _write_linkage(file, Z, target)
             else:
@@ -117,9 +113,9 @@ def run_tree(args: Namespace) -> None:
                     if kind == "topics":
                         figure = _draw_topics(Z, clusters, leaves.frame.index[central])
                     elif kind == "heatmap":
-                        figure = draw_heatmap(args, leaves, Z, k, annotations)
+                        figure = draw_heatmap(args, leaves, Z, clusters, annotations)
                     else:
-                        figure = _draw_tree(Z, leaves, k, args.height)
+                        figure = _draw_tree(Z, leaves, k, args, tests)
                 image = Path(target).suffix[1:].lower()
                 figure.savefig(file, format=image, dpi=_DOTS_PER_INCH)
 
@@ -127,7 +123,8 @@ def run_tree(args: Namespace) -> None:
     size = count_of(len(clusters), "row")
     method = f"approximate {method}" if args.algorithm == "approximate" else method
     opening = f"A tree of {size}: {method} linkage, with {leaves.describe()}."
-    print_wrapped([opening, how, "", *_list_clusters(clusters, leaves)], stream)
+    listed = _list_clusters(clusters, leaves, tests)
+    print_wrapped([opening, how, *tests.lines, "", *listed], stream)
     print_ending(notes, targets, stream)
     if not targets:
         flags = f"--{', --'.join(_OUTPUTS[:-1])} or --linkage"
@@ -191,22 +188,15 @@ def _link_apart(
     return build_forest(given, None, method, *options)
 
 
-def _cut(Z: np.ndarray, k: int | None, height: float | None) -> tuple[np.ndarray, str]:
-    if height is not None:
-        return cut(Z, height=height), f"It is cut at height {height:g}."
-    if k is not None:
-        return cut(Z, k), f"It is cut at k = {k}, as asked."
-    k = suggest_k(Z).k if len(Z) > 1 else 2
-    how = f"It is cut at k = {k}, across its longest branches; -k changes that."
-    return cut(Z, k), how
-
-
-def _list_clusters(clusters: np.ndarray, leaves: Leaves) -> list[str]:
-    sizes, lines = np.bincount(clusters), []
+def _list_clusters(
+    clusters: np.ndarray, leaves: Leaves, tests: confidence.Confidence
+) -> list[str]:
+    sizes, lines = np.bincount(clusters + 1)[1:], []
     for number, size in enumerate(sizes[:_MOST_LISTED]):
         members = leaves.frame.index[np.flatnonzero(clusters == number)[:_MOST_MEMBERS]]
         listed = ", ".join(members) + ", ..." * bool(size > _MOST_MEMBERS)
-        lines.append(f"Cluster {number}: {count_of(size, 'row')} ({listed})")
+        facts = ", ".join([count_of(size, "row"), *tests.remarks(number)])
+        lines.append(f"Cluster {number}: {facts} ({listed})")
     if len(sizes) > _MOST_LISTED:
         lines.append(f"and {len(sizes) - _MOST_LISTED:,} more")
     return lines
@@ -229,24 +219,29 @@ def _without_window() -> Iterator[None]:
     pyplot.close()
 
 
-def _draw_tree(Z: np.ndarray, leaves: Leaves, k: int, height: float | None) -> Any:
-    where: dict[str, Any] = {"k": k} if height is None else {"height": height}
-    return plot.tree(Z, labels=leaves.frame.index, **where).figure
+def _draw_tree(
+    Z: np.ndarray, leaves: Leaves, k: int, args: Namespace, tests: confidence.Confidence
+) -> Any:
+    shown: dict[str, Any] = {"k": k} if args.height is None else {"height": args.height}
+    shown |= {"min_size": args.min_size, "support": tests.support}
+    tests.mark_legend(ax := plot.tree(Z, labels=leaves.frame.index, **shown))
+    return ax.figure
 
 
 def _draw_topics(Z: np.ndarray, clusters: np.ndarray, names: Any) -> Any:
     """Draw the tree above the cut, with the name of each cluster's medoid."""
-    k, sizes = len(names), np.bincount(clusters)
+    k, sizes = len(names), np.bincount(clusters + 1)[1:]
     # Inversions can put merges under the cut after some above it, so renumber.
-    nodes, numbers = leaders(Z, clusters)
-    renumbered = dict(zip(nodes.tolist(), numbers.tolist(), strict=True))
+    renumbered = dict(zip(cluster_nodes(Z, clusters).tolist(), range(k), strict=True))
     counts, top = [1] * k, []
     for node, (a, b) in enumerate(Z[:, :2].astype(int).tolist(), len(Z) + 1):
-        if a in renumbered:
+        if a in renumbered and b in renumbered:
             left, right = renumbered[a], renumbered[b]
             renumbered[node] = len(counts)
             counts.append(counts[left] + counts[right])
             top.append((left, right, Z[node - len(Z) - 1, 2], counts[-1]))
+        elif a in renumbered or b in renumbered:  # the other is a side branch
+            renumbered[node] = renumbered[a if a in renumbered else b]
     titles = [
         f"{number}: {_shorten(one_line(name))} ({size:,})"
         for number, (name, size) in enumerate(zip(names, sizes, strict=True))

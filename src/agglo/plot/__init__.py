@@ -18,6 +18,7 @@ _HOME_OF = {
     "pairs": "points",
     "scatter": "points",
     "silhouette": "partitions",
+    "stability": "bootstrap",
     "tree": "trees",
 }
 __all__ = list(_HOME_OF)

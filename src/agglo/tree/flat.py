@@ -47,19 +47,29 @@ def _label(tree: np.ndarray, keys: np.ndarray, limits: np.ndarray) -> np.ndarray
     return cuts.label_by_appearance(tree, keys, limits).T
 
 
+def _parts_and_splits(tree: np.ndarray, min_size: int) -> tuple[int, Any]:
+    """Count a forest's parts of `min_size`, and list the rows that add a cluster."""
+    links = len(linked(tree))
+    if min_size == 1:
+        return len(tree) + 1 - links, range(links)
+    # Undoing a merge adds a cluster only if both of its sides are large enough.
+    splits = np.flatnonzero(child_sizes(tree)[:links].min(axis=1) >= min_size)
+    return int(np.count_nonzero(node_sizes(tree, roots(tree)) >= min_size)), splits
+
+
+def count_range(tree: np.ndarray, min_size: int) -> tuple[int, int]:
+    """Return the fewest and the most clusters of `min_size` that a cut can give."""
+    parts, splits = _parts_and_splits(tree, min_size)
+    return parts, parts + len(splits)
+
+
 def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> list[int]:
     """For each count of clusters of `min_size`, count the rows that the cut keeps.
 
     The next row is the lowest that must be undone.
     """
     links = len(linked(tree))
-    splits: Any = range(links)
-    parts = len(tree) + 1 - links
-    if min_size > 1:
-        # Undoing a merge adds a cluster only if both of its sides are large enough.
-        is_split = child_sizes(tree).min(axis=1) >= min_size
-        splits = np.flatnonzero(is_split[:links])
-        parts = int(np.count_nonzero(node_sizes(tree, roots(tree)) >= min_size))
+    parts, splits = _parts_and_splits(tree, min_size)
     of_size = f" of at least {min_size:,} observations" * (min_size > 1)
     if counts and min(counts) < parts:
         raise ValueError(

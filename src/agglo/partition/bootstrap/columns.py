@@ -35,6 +35,11 @@ _TENTHS = range(5, 15)
 _FEWEST_DEFINED = 0.1
 # The usual level of significance, 5%.
 SUPPORTED = 0.95
+REPLICATES = 1000
+# Fewer columns cannot give samples of three sizes.
+FEWEST_COLUMNS = 3
+# These metrics have no meaning once some columns are repeated and others left out.
+UNFIT_METRICS = ("mahalanobis", "haversine")
 _MOST_PRINTED, _MOST_MEMBERS = 20, 4
 
 
@@ -87,14 +92,21 @@ class Support:
         numbers = {-1: -1}
         return np.array([numbers.setdefault(t, len(numbers) - 1) for t in tops[:n]])
 
+    def headline(self) -> str:
+        """Say how many clusters are supported."""
+        return (
+            f"Clusters with au of {SUPPORTED} or more: "
+            f"{(self.au[:-1] >= SUPPORTED).sum():,} of the {len(self.Z) - 1:,} below "
+            "the root."
+        )
+
     def __repr__(self) -> str:
         n = len(self.Z) + 1
         members = [[str(name)] for name in self.names or range(n)]
         for a, b in self.Z[:, :2].astype(int):
             members.append((members[a] + members[b])[:_MOST_MEMBERS])
         lines = [
-            f"{(self.au[:-1] >= SUPPORTED).sum():,} of the {n - 2:,} clusters below "
-            f"the root have au of at least {SUPPORTED}.",
+            self.headline(),
             f"{'merge':>6}{'rows':>7}{'au':>6}{'bp':>6}  members",
         ]
         for step in range(n - 3, -1, -1)[:_MOST_PRINTED]:
@@ -111,7 +123,7 @@ def support(
     method: str = "average",
     metric: Metric = "correlation",
     *,
-    n_boot: int = 1000,
+    n_boot: int = REPLICATES,
     random_state: Any = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -160,7 +172,7 @@ def support(
     array([0, 0, 0, 1, 1, 1])
     """
     refuse_dask(X, "support")
-    n_boot, seed = as_count(n_boot, "n_boot", 2), as_seed(random_state)
+    n_boot, seed = as_count(n_boot, "n_boot"), as_seed(random_state)
     record = find_method(method, options)
     given = read_observations(
         as_array(X, "X") if is_sparse(X) else X, metric, options, "X"
@@ -203,15 +215,15 @@ def _sample_sizes(given: Observations) -> list[int]:
             "support resamples the columns of a table, but X holds distances. Pass the "
             "table, or use stability, which resamples the rows."
         )
-    if given.metric in ("mahalanobis", "haversine"):
+    if given.metric in UNFIT_METRICS:
         raise ValueError(
             f"support cannot use the {given.metric} distance, which has no meaning "
             "once some columns are repeated and others left out."
         )
-    if (d := given.values.shape[1]) < 3:
+    if (d := given.values.shape[1]) < FEWEST_COLUMNS:
         raise ValueError(
-            f"support resamples the columns, and needs at least 3, but X has {d}. Use "
-            "stability, which resamples the rows."
+            f"support resamples the columns, and needs at least {FEWEST_COLUMNS}, but "
+            f"X has {d}. Use stability, which resamples the rows."
         )
     return sorted({d * tenths // 10 for tenths in _TENTHS})
 

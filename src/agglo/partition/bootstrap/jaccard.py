@@ -26,17 +26,17 @@ def _best_matches(
 
     It is NaN for a cluster with no row here. Rows labelled -1 are in no cluster.
     """
-    pairs = (labels + 1) * k + found
+    pairs = (labels + 1) * (k + 1) + found + 1
     if k * k < len(pairs):
         cells = np.flatnonzero(shared := np.bincount(pairs, weights))
         shared = shared[cells]
     else:  # a whole table of the pairs would be larger than the rows
         cells, places = np.unique(pairs, return_inverse=True)
         shared = np.bincount(places, weights)
-    ours, theirs = np.divmod(cells, k)
+    ours, theirs = np.divmod(cells, k + 1)
     either = np.bincount(ours, shared)[ours] + np.bincount(theirs, shared)[theirs]
     best = np.full(k + 1, np.nan)
-    np.fmax.at(best, ours, shared / (either - shared))
+    np.fmax.at(best, ours, (theirs > 0) * shared / (either - shared))
     return best[1:]
 
 

@@ -10,14 +10,16 @@ from agglo._base.checks import as_count
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.work import start_team
+from agglo._core.runtime.threads import Team
 from agglo.partition.bootstrap.jaccard import resample_jaccard
-from agglo.partition.bootstrap.subsets import open_clusterer
+from agglo.partition.bootstrap.subsets import Clusterer, open_clusterer
 from agglo.partition.options import as_seed
 from agglo.tables.frames import refuse_dask
 
 # Hennig's guidelines for a mean Jaccard index: from the first a cluster is stable, and
 # below the second it should not be trusted.
 STABLE, UNSTABLE = 0.75, 0.6
+REPLICATES = 100
 
 
 def judge(jaccard: float) -> str:
@@ -52,7 +54,7 @@ class Stability:
     def __repr__(self) -> str:
         if self.labels.ndim == 1:
             lines = [f"{'cluster':>7}{'rows':>11}{'Jaccard':>9}"]
-            sizes = np.bincount(self.labels)
+            sizes = np.bincount(self.labels + 1)[1:]
             for i, (size, index) in enumerate(zip(sizes, self.jaccard, strict=True)):
                 lines.append(f"{i:>7}{size:>11,}{index:>9.2f}  {judge(index)}")
         else:
@@ -73,7 +75,8 @@ def stability(
     method: str = "ward",
     metric: Metric | None = None,
     *,
-    n_boot: int = 100,
+    min_size: int = 1,
+    n_boot: int = REPLICATES,
     random_state: Any = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -97,6 +100,9 @@ def stability(
     metric : str or callable, optional
         As for `linkage`, and so Euclidean by default. A square matrix of distances
         needs "precomputed". "kmeans" takes "euclidean" or "cosine".
+    min_size : int
+        The fewest rows in a cluster of a tree, as in `cut`. Other rows get the label
+        -1. In a replicate it shrinks in proportion to the rows that are drawn.
     n_boot : int
         The number of replicates.
     random_state : int, numpy.random.Generator or None
@@ -134,7 +140,7 @@ def stability(
     if not len(asked):
         raise ValueError("k is empty. Pass a number of clusters, or a list of them.")
     with start_team("stability", n_jobs, progress) as team:
-        clusterer = open_clusterer(X, method, metric, options, team)
+        clusterer = open_clusterer(X, method, metric, options, team, min_size=min_size)
         ks = [as_count(each, "k", 1, clusterer.n) for each in asked]
         require_memory(
             8 * n_boot * sum(ks) + 24 * clusterer.n * len(ks),
@@ -143,8 +149,15 @@ def stability(
         )
         labels = clusterer.label(None, ks, seed, team)
         team.report(0)
-        found = resample_jaccard(clusterer, labels, n_boot, clusterer.n, seed, team)
-    jaccard = [np.nansum(each, axis=0) / n_boot for each in found]
+        jaccard = mean_jaccard(clusterer, labels, n_boot, seed, team)
     if np.ndim(k):
         return Stability(ks, labels, jaccard, n_boot)
     return Stability(ks[0], labels[:, 0], jaccard[0], n_boot)
+
+
+def mean_jaccard(
+    clusterer: Clusterer, labels: np.ndarray, n_boot: int, seed: int, team: Team
+) -> list[np.ndarray]:
+    """Return the means for each column of `labels`. An undrawn cluster scores 0."""
+    found = resample_jaccard(clusterer, labels, n_boot, clusterer.n, seed, team)
+    return [np.nansum(each, axis=0) / n_boot for each in found]

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from agglo._base import distances
-from agglo._base.checks import as_rows, check_choice
+from agglo._base.checks import as_count, as_rows, check_choice
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
@@ -22,7 +22,7 @@ from agglo.builders.problem import Problem, pose
 from agglo.builders.run import run
 from agglo.partition.driver import TooFewRows, fit
 from agglo.partition.options import Options
-from agglo.tree.flat import undo_merges
+from agglo.tree.flat import count_range, cut, undo_merges
 
 # A bootstrap sample holds about 1 - 1/e of the rows.
 _DRAWN = 0.64
@@ -62,10 +62,12 @@ class Trees:
         self,
         given: Observations,
         method: Method,
-        weights: np.ndarray | None,
-        draws: int | None,
         team: Team,
+        weights: np.ndarray | None = None,
+        draws: int | None = None,
+        min_size: int = 1,
     ) -> None:
+        self.min_size = as_count(min_size, "min_size", 1, max(given.n, 1))
         self.problem = problem = pose(given, method, weights, team)
         self.n = n = given.n
         points, draws = problem.points, min(draws or n, n)
@@ -84,10 +86,15 @@ class Trees:
         self, sample: np.ndarray | None, ks: Sequence[int], seed: int, team: Team
     ) -> np.ndarray:
         if sample is None:
-            return undo_merges(tree_of(self.problem, team), ks)
+            return cut(tree_of(self.problem, team), ks, min_size=self.min_size)
         if len(sample) == 1:
             return np.zeros((1, len(ks)), np.int64)
-        return undo_merges(self._tree(sample, team), [min(k, len(sample)) for k in ks])
+        Z = self._tree(sample, team)
+        # The clusters of a sample are smaller, in proportion.
+        least = max(round(self.min_size * len(sample) / self.n), 1)
+        _, most = count_range(Z, least)
+        counts = [min(k, most) for k in ks]
+        return cut(Z, counts, min_size=least) if least > 1 else undo_merges(Z, counts)
 
     def _tree(self, sample: np.ndarray, team: Team) -> np.ndarray:
         given, method, points, sizes = self.problem[:4]
@@ -176,6 +183,7 @@ def open_clusterer(
     team: Team,
     weights: np.ndarray | None = None,
     draws: int | None = None,
+    min_size: int = 1,
 ) -> Clusterer:
     """Check the arguments. Samples will be of `draws` rows, or by default of n."""
     options = dict(options)
@@ -183,7 +191,9 @@ def open_clusterer(
     if method != "kmeans":
         record = find_method(method, options)
         given = read_observations(X, metric, options, "X")
-        return Trees(given, record, weights, draws, team)
+        return Trees(given, record, team, weights, draws, min_size)
+    if min_size != 1:
+        raise ValueError('min_size is for cutting a tree, not for method="kmeans".')
     n_init = options.pop("n_init", "auto")
     given = read_observations(X, metric, options, "X")
     if given.are_distances:

@@ -1,0 +1,72 @@
+"""Where `agglo tree` cuts, and the nodes that its clusters are."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from agglo._base.wording import count_of
+from agglo.tree import cut, subtree, suggest_k
+from agglo.tree.flat import count_range
+from agglo.tree.labellings import leaders
+from agglo.tree.layout import child_sizes
+
+
+def cut_as_asked(Z: np.ndarray, args: Namespace) -> tuple[np.ndarray, str]:
+    """Return the clusters, and a sentence or two on how they were made."""
+    k, least = args.k, args.min_size
+    fewest, most = count_range(Z, least)
+    if k is not None and k < fewest:
+        top = args.max_height
+        cause = (
+            "Infinite distances leave"
+            if top is None
+            else f"--max-height {top:g} leaves"
+        )
+        raise ValueError(
+            f"{cause} {fewest:,} clusters, so -k cannot be {k}. Raise -k, or leave "
+            "it out."
+        )
+    if least > 1 and most < (k or 1):
+        raise ValueError(
+            f"The tree has at most {count_of(most, 'cluster')} of {least:,} rows or "
+            f"more. Lower --min-size{' or -k' * bool(k and most)}."
+        )
+    if args.height is not None:
+        clusters = cut(Z, height=args.height, min_size=least)
+        how = f"It is cut at height {args.height:g}."
+    elif k is not None:
+        clusters, how = cut(Z, k, min_size=least), f"It is cut at k = {k}, as asked."
+    else:
+        k = max(_suggest(Z, least), fewest) if most > 2 else most
+        clusters = cut(Z, k, min_size=least)
+        how = f"It is cut at k = {k}, across its longest branches; -k changes that."
+    if (left := int(np.count_nonzero(clusters < 0))) == len(clusters):
+        raise ValueError(
+            f"No cluster has {least:,} rows at height {args.height:g}. Lower "
+            "--min-size, or cut higher."
+        )
+    if left:
+        how += (
+            f" Branches of fewer than {least:,} rows get no cluster, which leaves out "
+            f"{count_of(left, 'row')}."
+        )
+    return clusters, how
+
+
+def _suggest(Z: np.ndarray, least: int) -> int:
+    """Choose k below the side branches at the top, whose long stems would decide it."""
+    if least == 1:
+        return suggest_k(Z).k
+    splits = np.flatnonzero(child_sizes(Z).min(axis=1) >= least)
+    branch, _ = subtree(Z, len(Z) + 1 + splits[-1])
+    large = np.bincount(cut(branch, suggest_k(branch).k)) >= least
+    return max(int(large.sum()), 2)
+
+
+def cluster_nodes(Z: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Return the node that each cluster of a cut is."""
+    k = clusters.max() + 1
+    # A row without a cluster is made one of its own.
+    alone = np.where(clusters < 0, k + np.arange(len(clusters)), clusters)
+    nodes, numbers = leaders(Z, alone)
+    return nodes[np.argsort(numbers)[:k]]
