@@ -1,6 +1,10 @@
 """missing="pairwise": the distances, and the errors for pairs that have none."""
 
+import os
+import subprocess
+import sys
 from fractions import Fraction
+from importlib.util import find_spec
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +16,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 
 import agglo
+from agglo import _core
 
 METRICS = ("correlation", "spearman", "cosine", "euclidean", "sqeuclidean", "cityblock")
 NAN = np.nan
@@ -88,6 +93,30 @@ def test_blocks_and_threads_change_no_bit(metric):
     square = distance.squareform(found)[np.ix_(ends, ends)]
     assert_array_equal(pairwise(X[ends], metric), distance.squareform(square))
     assert_allclose(pairwise(X[ends], metric), expected(X[ends], metric), rtol=1e-11)
+
+
+EVERY_METRIC = f"""
+import hashlib, numpy as np, agglo
+r = np.random.default_rng(0)
+X = np.where(r.random((45, 150)) < 0.3, np.nan, r.normal(size=(45, 150)).round(1))
+X[::5, 9] = 1e9
+found = [agglo.pdist(X, metric, missing="pairwise") for metric in {METRICS}]
+found.append(agglo.pdist(r.uniform(-1.5, 1.5, (45, 2)), "haversine"))
+print(hashlib.sha256(np.array(found).tobytes()).hexdigest())
+"""
+
+
+def test_the_cpu_changes_no_bit():
+    module = "agglo._core.distance.from_incomplete"
+    built = [level for level in _core.USABLE_LEVELS if find_spec(f"{module}_{level}")]
+    if len(built) < 2:
+        pytest.skip("only one instruction set is built")
+    command = [sys.executable, "-c", EVERY_METRIC]
+    digests = {
+        subprocess.check_output(command, env=os.environ | {"AGGLO_CPU": level})
+        for level in built
+    }
+    assert len(digests) == 1
 
 
 def exact_correlation(x, y):

@@ -46,7 +46,7 @@ cdef inline void add_shared(
     A missing value is 0 in `values` and in `present`. The groups lie `apart`.
     """
     cdef doubles[2 * SUMS] kept
-    cdef doubles x, y, has, difference
+    cdef doubles x, square, y, has, difference
     cdef doubles* s
     cdef Py_ssize_t at
     cdef int k, half
@@ -60,6 +60,8 @@ cdef inline void add_shared(
         at = lowest_bit(columns) * LANES
         columns &= columns - 1
         x = spread(own[at])
+        # Compilers make x * x a scalar product, which then has to be spread too.
+        square = multiply_add_doubles(x, x, spread(0))
         for half in range(2):
             s = &kept[half * SUMS]
             y, has = load(values + half * apart + at), load(present + half * apart + at)
@@ -72,7 +74,7 @@ cdef inline void add_shared(
                 s[<int>XY] = s[<int>XY] + abs_doubles(multiply_add_doubles(-x, has, y))
             else:
                 s[<int>XY] = s[<int>XY] + x * y
-                s[<int>XX] = multiply_add_doubles(x * x, has, s[<int>XX])
+                s[<int>XX] = multiply_add_doubles(square, has, s[<int>XX])
                 s[<int>YY] = s[<int>YY] + y * y
                 if SharedStep is CentredProducts:
                     s[<int>X] = multiply_add_doubles(x, has, s[<int>X])
