@@ -276,6 +276,14 @@ def test_an_audit_finds_the_heights_of_centroids_without_coordinates(method):
     assert agglo.audit(Z, X[::-1], method, missing="pairwise").exact < 0.2
 
 
+def test_what_needs_coordinates_refuses_missing_values():
+    X = table(9, 8, 0.3)
+    with pytest.raises(ValueError, match="missing values need the distance matrix"):
+        agglo.linkage(X, "ward", missing="pairwise", algorithm="tree")
+    with pytest.raises(ValueError, match="no value may be missing"):
+        agglo.linkage(X, "ward", missing="pairwise", connectivity=np.eye(9, k=1))
+
+
 def test_only_adjacent_rows_need_a_distance():
     X = [[1, NAN], [2, 3], [NAN, 7]]
     Z = agglo.linkage(

@@ -124,6 +124,7 @@ class IncompleteRows:
 
     def paired(self, first: np.ndarray, second: np.ndarray, team: Team) -> np.ndarray:
         """Return the distance of each row in `first` from that in `second`."""
+        first, second = (np.ascontiguousarray(x, np.intc) for x in (first, second))
         found, step = np.empty(len(first)), 8 * _BAND // self.given.values.shape[1] + 1
 
         def measure(piece: int) -> None:

@@ -42,6 +42,11 @@ def check(problem: Problem, algorithm: str) -> None:
             f"{problem.given.name} holds distances. Pass the rows, with the graph as "
             'connectivity, or use "average".'
         )
+    if method.euclidean and "missing" in problem.given.options:
+        raise ValueError(
+            f"On a graph, method={method.name!r} takes means of the rows, so no value "
+            'may be missing. Fill the missing values in, or use "average".'
+        )
     if method.euclidean and (not problem.points or problem.points.weights is not None):
         raise ValueError(
             f"On a graph, method={method.name!r} takes no options of the metric. To "

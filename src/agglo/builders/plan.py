@@ -126,6 +126,8 @@ def _obstacle(problem: Problem) -> str:
     """Say why the problem has no coordinates to work from, if so."""
     if not problem.method.from_coordinates:
         return f"{problem.method.name} linkage needs the distance matrix"
+    if "missing" in problem.given.options:
+        return "rows with missing values need the distance matrix"
     if problem.points is None or problem.points.metric not in METRICS:
         return (
             "only rows of observations under the euclidean, sqeuclidean, cosine or "
