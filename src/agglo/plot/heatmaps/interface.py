@@ -272,8 +272,13 @@ def _fill(drawing: Drawing, figure: Any, figsize: Any) -> FigureBase:
     if figure is None and figsize is None:
         figsize = drawing.content.natural_size(drawing.cell_ems)
     figure = figure_or_new(figure, figsize)
-    if isinstance(figure, Figure):  # whose layout engine would have nothing to move
-        figure.set_layout_engine("none")
+    if isinstance(figure, Figure):
+        # An engine would have nothing to move, and makes savefig draw twice.
+        figure.set_layout_engine(None)
+        if (
+            figure.get_layout_engine() is not None
+        ):  # None stands for the rcParams' choice
+            figure.set_layout_engine("none")
     drawing.attach(figure)
     return figure
 
