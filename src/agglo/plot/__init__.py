@@ -19,6 +19,7 @@ _HOME_OF = {
     "scatter": "points",
     "silhouette": "partitions",
     "stability": "bootstrap",
+    "tanglegram": "tanglegrams",
     "tree": "trees",
 }
 __all__ = list(_HOME_OF)

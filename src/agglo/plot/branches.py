@@ -9,10 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from agglo.plot.style import POINTS_PER_INCH, page_of, text_inches, write_ticks
+from agglo.plot.style import POINTS_PER_INCH, page_of, plain_text, text_inches, write_ticks
 from agglo.tree.layout import SPACING, Layout, strokes
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
+# In points. A line of text is `_LEADING` times as high as its font's size.
+FONT_SIZE, _SMALLEST_FONT, _LEADING = 9.0, 6.0, 1.15
+LEAST_PITCH = _SMALLEST_FONT * _LEADING
 
 
 class TreeAxes:
@@ -46,9 +49,10 @@ class TreeAxes:
         side = ("left", "bottom", "right", "top").index(self.leaf_side)
         return abs(self.ax.bbox.extents[side] - figure.bbox.extents[side]) / figure.dpi
 
-    def frame(self, tips: int, highest: float) -> float:
-        """Set the limits; return the top one."""
+    def frame(self, tips: int, highest: float, depth: float = 0.0) -> float:
+        """Set the limits; return the top one. Leave `depth` times that for strips."""
         self.tips, self.top = tips, highest + highest * 0.05 or 1.0
+        self.depth = depth * self.top
         self._set_limits()
         return self.top
 
@@ -120,6 +124,26 @@ class TreeAxes:
         for side, spine in self.ax.spines.items():
             spine.set_visible(side == ("left" if self.upright else "bottom"))
         self.ax.grid(False)
+        if self.depth:  # the scale stops at the leaves
+            low, high = self.floor, self.floor + self.top
+            ticks = self.height_axis.get_majorticklocs()
+            self.height_axis.set_ticks(ticks[(low <= ticks) & (ticks <= high)])
+            self.ax.spines["left" if self.upright else "bottom"].set_bounds(low, high)
+
+    def name_strip(self, title: str, height: float) -> None:
+        """Write a strip's title after its last leaf."""
+        self.ax.annotate(
+            title,
+            self.points(SPACING * self.tips, height).tolist(),
+            (3, 0) if self.upright else (0, 3),
+            textcoords="offset points",
+            annotation_clip=False,
+            rotation=0 if self.upright else 90,
+            ha="left" if self.upright else "center",
+            va="center" if self.upright else "bottom",
+            size=8,
+            **plain_text(),
+        )
 
     def legend_place(self) -> dict[str, Any]:
         """Return the placement that keeps a legend away from the leaves' labels."""
@@ -129,4 +153,15 @@ class TreeAxes:
 
 def legible_step(count: int, room: float, font_size: float) -> int:
     """Return the step at which `count` labels fit side by side in `room` points."""
-    return max(math.ceil(count * font_size * 1.15 / room), 1)
+    return max(math.ceil(count * font_size * _LEADING / room), 1)
+
+
+def font_for(pitch: float) -> tuple[float, int]:
+    """Return the font size and the step for labels of tips `pitch` points apart."""
+    size = min(max(pitch / _LEADING, _SMALLEST_FONT), FONT_SIZE)
+    return size, legible_step(1, pitch * 1.001, size)
+
+
+def width_for(pitch: float) -> float:
+    """Return a width of line that leaves space between tips `pitch` points apart."""
+    return min(max(pitch / 3, 0.3), 1.2)

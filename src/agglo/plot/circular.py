@@ -35,11 +35,11 @@ class CircularAxes(TreeAxes):
         shares = np.divide(places, SPACING * self.tips)
         return _OPENING / 2 + shares * (2 * np.pi - _OPENING)
 
+    def _radii(self, heights: Any) -> Any:
+        return 1 - np.divide(heights, self.top) * (1 - _HUB)
+
     def points(self, places: Any, heights: Any) -> np.ndarray:
-        angles, radii = (
-            self._angles(places),
-            1 - np.divide(heights, self.top) * (1 - _HUB),
-        )
+        angles, radii = self._angles(places), self._radii(heights)
         return np.stack([radii * np.sin(angles), radii * np.cos(angles)], -1)
 
     def _inches(self) -> float:
@@ -77,7 +77,7 @@ class CircularAxes(TreeAxes):
 
     def name_leaves(self, texts: Sequence[Any], step: int, size: float) -> None:
         """Write every `step`-th text along its radius, and make room for them."""
-        outer = 1 + self.depth * (1 - _HUB) / self.top
+        outer = self._radii(-self.depth)
         labels = text_inches(texts[::step], size) + 3 * _PAD_INCHES
         limit = outer / max(1 - labels / self._inches(), 0.25)
         self.ax.set(xlim=(-limit, limit), ylim=(-limit, limit))
@@ -100,13 +100,18 @@ class CircularAxes(TreeAxes):
                 **style,
             )
 
+    def name_strip(self, title: str, height: float) -> None:
+        """Write a strip's title in the opening."""
+        radius = self._radii(height)
+        self.ax.text(0, radius, title, size=6, ha="center", va="center", **plain_text())
+
     def name_axes(self, note: str) -> None:
         """Write the scale of heights in the opening, and the note below the circle."""
         # Nearer to the middle, the opening is too narrow for a number.
         low, high = self.floor, self.floor + 0.6 * self.top
         for height in MaxNLocator(4).tick_values(low, high):
             if low <= height <= high:
-                radius = 1 - (height - low) / self.top * (1 - _HUB)
+                radius = self._radii(height - low)
                 self.ax.text(
                     0,
                     radius,

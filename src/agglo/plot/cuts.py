@@ -8,11 +8,13 @@ import numpy as np
 from agglo._base.checks import as_count
 from agglo.plot.branches import TreeAxes
 from agglo.plot.palette import NEUTRAL, caption, cluster_color
-from agglo.plot.style import add_legend
 from agglo.tree.flat import as_number, cut, rows_below_cut
 from agglo.tree.forests import highest_link, linked
-from agglo.tree.layout import Layout, link_clusters
+from agglo.tree.layout import Layout, link_clusters, strokes
 from agglo.tree.statistics import peak_heights
+
+# The names and colours of a legend. A heading has no colour.
+Entries = list[tuple[str, str | None]]
 
 
 class Cut(NamedTuple):
@@ -81,16 +83,19 @@ def draw_cut(
     canvas: TreeAxes,
     tree: np.ndarray,
     layout: Layout,
-    cut: Cut,
-    in_order: np.ndarray,
+    cut: Cut | None,
+    order: np.ndarray,
     starts: np.ndarray,
     width: float,
 ) -> np.ndarray:
     """Draw the links in their clusters' colours; return the clusters that can be seen.
 
-    `in_order` has the leaves' clusters from left to right.
+    `order` and `starts` are from `leaf_order`.
     """
-    of_link, of_child = link_clusters(tree, layout, in_order, starts)
+    if cut is None:
+        canvas.draw_lines(*strokes(layout, canvas.top)[:2], "#444444", linewidths=width)
+        return np.empty(0, np.intp)
+    of_link, of_child = link_clusters(tree, layout, cut.clusters[order], starts)
     seen = np.unique(of_child).tolist()
     colors = {cluster: cluster_color(cut.ids[cluster]) for cluster in (-1, *seen)}
     links = [colors[cluster] for cluster in of_link.tolist()]
@@ -108,23 +113,16 @@ def draw_cut(
     return np.array([cluster for cluster in seen if cluster >= 0], np.intp)
 
 
-def add_sizes(canvas: TreeAxes, cut: Cut, seen: np.ndarray, masses: np.ndarray) -> None:
+def list_sizes(cut: Cut, seen: np.ndarray, masses: np.ndarray) -> Entries:
     """List the clusters `seen` with their sizes, or a summary if some are hidden."""
     sizes = np.roll(np.bincount(cut.clusters + 1, masses, len(cut.ids)), -1)
+    entries: Entries = [(caption(-1, sizes[-1]), NEUTRAL)] if sizes[-1] else []
     if len(seen) < (count := cut.count()):
-        present = sizes[:-1][sizes[:-1] > 0]
-        figures = zip(
-            ("Smallest", "Median", "Largest"),
-            np.quantile(present, [0, 0.5, 1]),
-            strict=True,
-        )
-        title, captions = f"{count:,} clusters", [caption(*pair) for pair in figures]
-        colors = ["none"] * len(captions)
-    else:
-        listed = seen[np.argsort(cut.ids[seen])]
-        title, captions = "Cluster", [caption(cut.ids[c], sizes[c]) for c in listed]
-        colors = [cluster_color(cut.ids[cluster]) for cluster in listed]
-    if sizes[-1]:
-        captions.insert(0, caption(-1, sizes[-1]))
-        colors.insert(0, NEUTRAL)
-    add_legend(canvas.ax, captions, colors, title, **canvas.legend_place())
+        figures = np.quantile(sizes[:-1][sizes[:-1] > 0], [0, 0.5, 1])
+        for name, size in zip(("Smallest", "Median", "Largest"), figures, strict=True):
+            entries.append((caption(name, size), "none"))
+        return [(f"{count:,} clusters", None), *entries]
+    for cluster in seen[np.argsort(cut.ids[seen])]:
+        number = cut.ids[cluster]
+        entries.append((caption(number, sizes[cluster]), cluster_color(number)))
+    return [("Cluster", None), *entries]

@@ -40,6 +40,8 @@ _ROTATIONS = {20: 0, 40: 45, np.inf: 90}
 # A label costs matplotlib a millisecond or two, even in an unreadable heap.
 _ALWAYS_LABELLED = 2000
 _LABEL_PAD_INCHES = 0.15
+# Rows that become Python lists in about a millisecond.
+_BAND = 10_000
 
 
 def set_link_color_palette(palette: Sequence[str] | None) -> None:
@@ -183,8 +185,8 @@ def dendrogram(
         _label(canvas, [] if no_labels else texts, leaf_font_size, leaf_rotation)
     drawn = layout.heights[:, 1] < np.inf
     return {
-        "icoord": layout.places[drawn].tolist(),
-        "dcoord": (layout.heights[drawn] + floor).tolist(),
+        "icoord": _as_lists(layout.places[drawn]),
+        "dcoord": _as_lists(layout.heights[drawn] + floor),
         "ivl": texts,
         "leaves": tips if get_leaves else None,
         "color_list": list(compress(colors, drawn.tolist())),
@@ -194,13 +196,21 @@ def dendrogram(
     }
 
 
+def _as_lists(rows: np.ndarray) -> list[list[float]]:
+    """Do as `tolist` does, a few rows at a time so that Ctrl-C works."""
+    lists = []
+    for top in range(0, len(rows), _BAND):
+        lists += rows[top : top + _BAND].tolist()
+    return lists
+
+
 def name_tips(
     layout: Layout, n: int, labels: list[Any] | None, sizes: np.ndarray | None
 ) -> list[Any]:
     """Label leaves by name or number, and contracted subtrees by size or not at all."""
     tips = layout.tips.tolist()
     if labels is None:
-        texts = list(map(str, tips))
+        texts = [str(tip) for tip in tips]  # unlike map, this lets Ctrl-C in
     else:
         texts = [labels[tip] if tip < n else "" for tip in tips]
     for place in np.flatnonzero(layout.tips >= n):

@@ -45,7 +45,7 @@ _HINTING = 1.05
 # The settings under which text stays text that can be edited, in SVG and PDF files.
 _EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}
 _SAVING = threading.RLock()
-_LEGEND_ROWS, _LEGEND_ENTRIES = 15, 30
+_LEGEND_ROWS, LEGEND_ENTRIES = 15, 30
 
 
 def font_families() -> list[str]:
@@ -170,7 +170,7 @@ def open_frame(ax: Axes) -> None:
 
 def legend_inches(entries: int) -> float:
     """Return about the height of a legend in one column."""
-    return 0.2 * min(entries, _LEGEND_ENTRIES) + 0.5
+    return 0.2 * min(entries, LEGEND_ENTRIES) + 0.5
 
 
 def add_legend(
@@ -187,8 +187,8 @@ def add_legend(
     `owner` unless `placement` says otherwise.
     """
     entries = list(zip(names, colors, strict=True))
-    if (unlisted := len(entries) - _LEGEND_ENTRIES) > 0:
-        entries[_LEGEND_ENTRIES - 1 :] = [(f"and {unlisted + 1:,} more", "none")]
+    if (unlisted := len(entries) - LEGEND_ENTRIES) > 0:
+        entries[LEGEND_ENTRIES - 1 :] = [(f"and {unlisted + 1:,} more", "none")]
     handles = [*(Patch(facecolor=color or "none") for _, color in entries), *extra]
     texts = [*(name for name, _ in entries), *(artist.get_label() for artist in extra)]
     options = {

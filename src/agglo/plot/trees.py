@@ -9,10 +9,11 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_weights, check_choice
-from agglo.plot.branches import TreeAxes, legible_step
+from agglo.plot.branches import FONT_SIZE, LEAST_PITCH, TreeAxes, font_for, width_for
 from agglo.plot.circular import CircularAxes
-from agglo.plot.cuts import Cut, add_sizes, draw_cut, make_cut
+from agglo.plot.cuts import Cut, draw_cut, list_sizes, make_cut
 from agglo.plot.dendrograms import ORIENTATIONS, name_tips
+from agglo.plot.leaf_strips import draw_strips, join_legends, read_strips, strips_depth
 from agglo.plot.palette import PALETTE
 from agglo.plot.style import (
     add_legend,
@@ -24,16 +25,17 @@ from agglo.plot.style import (
 from agglo.plot.support import write_support
 from agglo.tree.flat import as_number
 from agglo.tree.forests import count_parts, highest_link
-from agglo.tree.layout import from_floor, lay_out, leaf_order, strokes
+from agglo.tree.layout import from_floor, lay_out, leaf_order
 from agglo.tree.subtrees import take_branch
 from agglo.tree.suggest import Suggestion, suggest_k
 from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 
-_FONT_SIZE, _SMALLEST_FONT = 9.0, 6.0
 # A new figure grows to show this many named leaves; a larger tree is truncated.
 _MOST_NAMED_LEAVES, _MOST_LEAVES, _TRUNCATED_TIPS = 150, 60, 30
 # A circle of the same width holds this many times as many.
 _CIRCLE_GAIN = 2
+# Strips are read beside the whole tree. Past this many tips, more links add only ink.
+_MOST_STRIPED_TIPS = 20_000
 
 
 def tree(
@@ -44,6 +46,8 @@ def tree(
     min_size: int = 1,
     labels: Any = None,
     root: ArrayLike | None = None,
+    groups: Any = None,
+    colors: Any = None,
     support: Any = None,
     p: int | None = None,
     orientation: str = "top",
@@ -71,6 +75,12 @@ def tree(
     root : int, or list of int, optional
         Draw only this branch, given as in `agglo.subtree`. The other arguments still
         describe the whole tree, so leaves and clusters keep their numbers.
+    groups : array_like of shape (n,), or a dict or DataFrame of several, optional
+        Draw a strip of colour under the leaves for each, as `heatmap` does. The tree is
+        then shown whole, up to 20,000 leaves. Groups go by position, unless both they
+        and `labels` have an index.
+    colors : dict, optional
+        Other colours for the strips, as in `heatmap`.
     support : result of `agglo.support`, or array_like of shape (n - 1,), optional
         Numbers to write at the merges. A result gives its ``au`` and ``bp``.
     p : int, optional
@@ -110,6 +120,8 @@ def tree(
     masses = np.ones(n) if weights is None else as_weights(weights, n)
     values = [] if support is None else as_support(support, merges)
     cut = make_cut(merges, k, height, min_size, cluster_ids)
+    strips = read_strips(groups, colors, n, labels, cut)
+    leaves = np.arange(n)
     if root is not None:
         merges, leaves, rows = take_branch(merges, root, "root")
         if (n := len(leaves)) < 2:
@@ -122,28 +134,33 @@ def tree(
 
     given = None if ax is None else _canvas(ax, orientation, floor)
     usual, most = _legible_tips(given, orientation, labels is not None, cut)
+    if strips and p is None:
+        p = n if n <= _MOST_STRIPED_TIPS else _TRUNCATED_TIPS
     layout = lay_out(merges, _count_tips(merges, cut, p, usual, most))
     order, starts = leaf_order(merges)
-    tip_starts = starts[layout.tips]
+    tip_starts, tips = starts[layout.tips], len(layout.tips)
     texts = name_tips(layout, n, names, np.add.reduceat(masses[order], tip_starts))
-    note = f"The last {len(texts):,} clusters (sizes in brackets)" * (len(texts) < n)
-    if cut and len(texts) < n - cut.made:
+    note = f"The last {tips:,} clusters (sizes in brackets)" * (tips < n)
+    if cut and tips < n - cut.made:
         texts = _add_counts(texts, cut.clusters[order], tip_starts)
-        note = f"The top {len(texts):,} branches (sizes in brackets)"
+        note = f"The top {tips:,} branches (sizes in brackets)"
+    if strips and tips == n > most:
+        texts = []  # a few of the names would tell the reader nothing
 
     if (canvas := given) is None:
-        size = _figure_size(texts, orientation, bool(values))
+        size = _figure_size(texts, orientation, bool(values), len(strips))
         canvas = _canvas(axes_or_new(None, size), orientation, floor)
-    top = canvas.frame(len(texts), max(highest_link(merges), cut.level if cut else 0))
-    pitch = _room(canvas, cut) / len(texts)
-    width = min(max(pitch / 3, 0.3), 1.2)
-    if cut is None:
-        canvas.draw_lines(*strokes(layout, top)[:2], "#444444", linewidths=width)
-    else:
-        seen = draw_cut(canvas, merges, layout, cut, cut.clusters[order], starts, width)
-        add_sizes(canvas, cut, seen, masses)
-    font = min(max(pitch / 1.15, _SMALLEST_FONT), _FONT_SIZE)
-    step = legible_step(len(texts), pitch * len(texts) * 1.001, font)
+    highest = max(highest_link(merges), cut.level if cut else 0)
+    canvas.frame(tips, highest, strips_depth(strips))
+    pitch = _room(canvas, cut) / tips
+    seen = draw_cut(canvas, merges, layout, cut, order, starts, width_for(pitch))
+    if strips:
+        draw_strips(canvas, strips, leaves[order], tip_starts)
+    if entries := join_legends(list_sizes(cut, seen, masses) if cut else [], strips):
+        title = None if strips else entries.pop(0)[0]
+        captions, swatches = zip(*entries, strict=True)
+        add_legend(canvas.ax, captions, swatches, title, **canvas.legend_place())
+    font, step = font_for(pitch)
     canvas.name_leaves(texts, step, font)
     canvas.name_axes(note)
     if values:
@@ -168,7 +185,7 @@ def _legible_tips(
 ) -> tuple[int, int]:
     """Count the leaves to show without truncating, and the most that can be named."""
     if canvas is not None:
-        fitting = int(_room(canvas, cut) / _SMALLEST_FONT / 1.15)
+        fitting = int(_room(canvas, cut) / LEAST_PITCH)
         return fitting, fitting
     gain = _CIRCLE_GAIN if orientation == "circular" else 1
     usual = _MOST_NAMED_LEAVES if named else _MOST_LEAVES
@@ -203,16 +220,18 @@ def _add_counts(
 
 
 def _figure_size(
-    texts: list[Any], orientation: str, has_support: bool
+    texts: list[Any], orientation: str, has_support: bool, strips: int
 ) -> tuple[float, float]:
-    along = min(len(texts), 2 * _MOST_NAMED_LEAVES) * (0.24 if has_support else 0.16)
-    across = text_inches(texts, _FONT_SIZE)
+    """Return the inches of a new figure, with room for the labels and any legend."""
+    pitch = 0.24 if has_support else 0.16
+    along = min(len(texts), 2 * _MOST_NAMED_LEAVES) * pitch if texts else 7
+    across, legend = text_inches(texts, FONT_SIZE) + 0.2 * strips, 1.5 * bool(strips)
     if orientation == "circular":
         side = max(along / 4, 5) + 2 * across + 0.5
-        return side + 1.5, side
+        return side + 1.5 + legend, side
     if orientation in ("top", "bottom"):
-        return max(along + 2, 7), 4.2 + across
-    return 6.5 + across, max(along + 1, 4)
+        return max(along + 2, 7) + legend, 4.2 + across
+    return 6.5 + across + legend, max(along + 1, 4)
 
 
 def inertia(

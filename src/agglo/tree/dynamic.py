@@ -136,7 +136,7 @@ class _Reader:
         elif self.points:
             self.source = distances.open_points(self.points, team)
         else:
-            self.metric = ScipyMetric(given.values, given.metric, given.options)
+            self.metric = distances.open_metric(given, team)
             self.source = hybrid_cut.FromFunction(self._measure, given.n)
             self.source.exponent = self.metric.exponent
             self.team = Team()  # a user's function may not be safe to share
@@ -156,7 +156,11 @@ class _Reader:
         return source
 
     def _measure(self, point: int, others: np.ndarray) -> np.ndarray:
-        found = self.metric.block(slice(point, point + 1), others)[0]
+        if isinstance(self.metric, ScipyMetric):
+            found = self.metric.block(slice(point, point + 1), others)[0]
+        else:
+            those = others.astype(np.intp)
+            found = self.metric.paired(np.full_like(those, point), those, self.team)
         found[others == point] = 0
         if (is_bad := ~((found >= -_ROUNDING) & (found < math.inf))).any():
             raise ValueError(

@@ -1,0 +1,92 @@
+"""Turn the branches of two trees so that few lines cross between their leaves.
+
+Whether the lines of two leaves cross depends only on the two rows that join them, one
+in each tree. Give each row the sign -1 if it is turned, and else 1. With signs s and t,
+parallel pairs outnumber crossing ones by s A t, where A counts that excess for each
+two rows. The best signs are NP-hard to find (Fernau, Kaufmann and Poths 2005).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from agglo._base.limits import require_memory
+from agglo.tree.layout import leaf_order, swap_children
+
+# Rows are numbered in 16 bits, and this many leaves already take seconds.
+MOST_LEAVES = 10_000
+_RANDOM_STARTS = 30
+
+
+def untangle_trees(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two checked trees with the children exchanged in some rows.
+
+    No lines cross if that is possible. Otherwise no change to one tree alone helps.
+    """
+    excess = _count_excess(first, second)
+    # The trees as given come first, so that they are kept if nothing is better.
+    starts = np.random.default_rng(0).choice([-1, 1], (len(second), _RANDOM_STARTS + 2))
+    starts[:, 0], starts[:, 1] = 1, _follow_strongest(excess)
+    s, t, scores = np.ones_like(starts), starts, None
+    # Given one tree's signs, each row of the other can choose its own best.
+    while True:
+        s = np.where((pull := excess @ t) == 0, s, np.sign(pull))
+        t = np.where((pull := excess.T @ s) == 0, t, np.sign(pull))
+        if np.array_equal(scores, scores := np.abs(pull).sum(axis=0)):
+            break
+    best = scores.argmax()
+    return swap_children(first, s[:, best] < 0), swap_children(second, t[:, best] < 0)
+
+
+def _spans(tree: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, slice]]]:
+    """Return the leaves in order, and the places of each row's two children."""
+    order, starts = leaf_order(tree)
+    lefts, rights = starts[tree[:, :2].astype(np.intp)].T
+    stops = lefts + tree[:, 3].astype(np.intp)
+    ends = zip(lefts, rights, stops, strict=True)
+    return order, [(slice(a, b), slice(b, c)) for a, b, c in ends]
+
+
+def _count_excess(first: np.ndarray, second: np.ndarray) -> Any:
+    """Return the sparse matrix A, in O(n²) time."""
+    from scipy.sparse import csr_array
+
+    n = len(first) + 1
+    require_memory(12 * n * n, f"Untangling {n:,} leaves", "Pass untangle=False.")
+    # For two places in the second tree: twice their row, plus 1 if they are reversed.
+    joins = np.zeros((n, n), np.int16)
+    order, spans = _spans(second)
+    for row, (left, right) in enumerate(spans):
+        joins[left, right], joins[right, left] = 2 * row, 2 * row + 1
+    first_order, spans = _spans(first)
+    places = np.argsort(order)[first_order]
+    columns, values = [], []
+    for left, right in spans:
+        found = joins[np.ix_(places[left], places[right])]
+        parallel, crossing = np.bincount(found.ravel(), minlength=2 * n).reshape(-1, 2).T
+        columns.append(np.flatnonzero(row_excess := parallel - crossing))
+        values.append(row_excess[columns[-1]])
+    ends = np.cumsum([0, *map(len, columns)])
+    return csr_array((np.hstack(values), np.hstack(columns), ends), (n - 1, n - 1))
+
+
+def _follow_strongest(excess: Any) -> np.ndarray:
+    """Return signs for the second tree that suit a maximum spanning forest of A.
+
+    If all entries of A can be suited, these signs do so.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+    count, entries = excess.shape[0], excess.tocoo()
+    edges = (entries.row.astype(np.intc), (entries.col + count).astype(np.intc))
+    graph = coo_array((1 / np.abs(entries.data), edges), (2 * count, 2 * count))
+    a, b = np.sort(minimum_spanning_tree(graph).nonzero(), axis=0)
+    if not len(a):
+        return np.ones(count)
+    # Make a vertex for each row and sign, and link those that go together.
+    differ = np.ravel(excess[a, b - count]) < 0
+    edges = np.append(2 * a, 2 * a + 1), np.append(2 * b + differ, 2 * b + ~differ)
+    graph = coo_array((np.ones(2 * len(a)), edges), (4 * count, 4 * count))
+    parts = connected_components(graph, directed=False)[1][2 * count :]
+    return np.where(parts[::2] < parts[1::2], 1, -1)
