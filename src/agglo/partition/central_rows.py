@@ -51,7 +51,7 @@ def medoids(
     -------
     ndarray of int, shape (k,)
         A row's position for each cluster, in the sorted order of the labels. Of rows
-        that tie, it is the first.
+        that tie, it is the first. The label -1 marks rows in no cluster, and gets none.
 
     Notes
     -----
@@ -75,7 +75,10 @@ def medoids(
 def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarray:
     """Do the work of `medoids`. `labels` go by position."""
     clusters = SortedRows(labels, given.n)
-    starts = clusters.starts[:-1]
+    starts, places = clusters.starts[:-1], clusters.order
+    if not len(starts):
+        return starts
+    given = clusters.drop_unassigned(given, team)
     if given.are_distances:
         totals = widths.by_rows(distances.open_stored(given, team), clusters, team)[0]
     elif points := distances.as_points(given, team):
@@ -88,7 +91,7 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
         totals = totals_by_scipy(given, clusters, team)[0]
     least = np.minimum.reduceat(totals, starts)[clusters.codes]
     best = np.flatnonzero(totals <= least * (1 + _ROUNDING))
-    found = clusters.order[best[np.searchsorted(best, starts)]]
+    found = places[best[np.searchsorted(best, starts)]]
     with suppress(TypeError):  # objects that have no order stay as they first appear
         found = found[np.argsort(np.asarray(labels)[found], kind="stable")]
     return found

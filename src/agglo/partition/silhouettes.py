@@ -1,5 +1,6 @@
 """How well each row sits in its cluster."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from agglo.partition.centres import all_distances
 from agglo.partition.groups import group_means
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
-from agglo.tree.labellings import as_codes, find_missing
+from agglo.tree.labellings import as_codes, find_missing, find_unassigned
 
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 # Centroids save time if a cluster has this many rows on average.
@@ -32,7 +33,10 @@ _BAND = 2**18
 
 
 class SortedRows:
-    """Rows sorted by cluster: `order` lists them, and `codes` follows it."""
+    """Rows sorted by cluster: `order` lists them, and `codes` follows it.
+
+    Only the rows in `assigned` are listed: the others are in no cluster.
+    """
 
     def __init__(self, labels: ArrayLike, n: int) -> None:
         values = np.asarray(labels)
@@ -43,12 +47,25 @@ class SortedRows:
             )
         if (missing := find_missing(values)).any():
             raise ValueError(f"labels has a missing value at row {missing.argmax()}.")
+        self.assigned = np.flatnonzero(~find_unassigned(values))
         _, codes, self.sizes = np.unique(
-            as_codes(values, "labels"), return_inverse=True, return_counts=True
+            as_codes(values[self.assigned], "labels"),
+            return_inverse=True,
+            return_counts=True,
         )
-        self.order = np.argsort(codes, kind="stable")
-        self.codes = codes[self.order]
+        order = np.argsort(codes, kind="stable")
+        self.order, self.codes = self.assigned[order], codes[order]
         self.starts = np.append(0, np.cumsum(self.sizes))
+
+    def drop_unassigned(self, given: Observations, team: Team) -> Observations:
+        """Return only the assigned rows, and renumber `order`. Distances are kept."""
+        if given.are_distances or len(self.assigned) == given.n:
+            return given
+        distances.as_points(given, team)  # so that an error has the row's own number
+        rows, kept = given.values, self.assigned
+        self.order = np.searchsorted(kept, self.order)
+        rows = rows.take(kept) if isinstance(rows, SparseRows) else rows[kept]
+        return replace(given, values=rows, n=len(kept))
 
 
 def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
@@ -141,7 +158,8 @@ def silhouette(
 
     The width is (b - a) / max(a, b), where a is the row's mean distance to the
     others in its cluster, and b its least mean distance to another cluster. It is 0
-    for a row that is alone in its cluster.
+    for a row that is alone in its cluster. Rows with the label -1, which `cut` gives to
+    those in no cluster, have the width 0 and do not count in the others' widths.
 
     Parameters
     ----------
@@ -180,9 +198,12 @@ def silhouette(
     clusters = SortedRows(labels, given.n)
     if len(clusters.sizes) < 2:
         raise ValueError(
-            "A silhouette needs at least two clusters, but labels has one."
+            "A silhouette needs at least two clusters, but labels has "
+            f"{'one' if len(clusters.sizes) else 'none'}."
         )
+    result, places = np.zeros(given.n), clusters.order
     with start_team("silhouette", n_jobs, progress) as team:
+        given = clusters.drop_unassigned(given, team)
         if given.are_distances:
             source = distances.open_stored(given, team)
             own, other = widths.by_rows(source, clusters, team)
@@ -193,7 +214,6 @@ def silhouette(
     fellows = clusters.sizes[clusters.codes] - 1
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)
-    result = np.zeros(len(own))
-    np.divide(other - own, larger, out=result, where=(fellows > 0) & (larger > 0))
-    result[clusters.order] = result.copy()
+    has_width = (fellows > 0) & (larger > 0)
+    result[places[has_width]] = (other - own)[has_width] / larger[has_width]
     return result

@@ -9,7 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from agglo.plot.style import POINTS_PER_INCH, page_of, plain_text, text_inches, write_ticks
+from agglo.plot.style import (
+    POINTS_PER_INCH,
+    page_of,
+    plain_text,
+    text_inches,
+    write_ticks,
+)
 from agglo.tree.layout import SPACING, Layout, strokes
 
 _LEAF_SIDE = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}

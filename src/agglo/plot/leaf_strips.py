@@ -27,7 +27,9 @@ def read_strips(
     index = labels if hasattr(labels, "get_indexer") else row_index(labels)
     annotations = read_annotations(groups, n, index, "groups", "observation")
     ids = [] if cut is None else cut.ids[:CLUSTER_COLORS]
-    return color_strips(annotations, colors, [NEUTRAL, *map(cluster_color, ids)] if cut else [])
+    return color_strips(
+        annotations, colors, [NEUTRAL, *map(cluster_color, ids)] if cut else []
+    )
 
 
 def strips_depth(strips: list[Strip]) -> float:

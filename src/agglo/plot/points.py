@@ -25,6 +25,7 @@ from agglo.plot.style import (
 )
 from agglo.tables.alignment import align_columns, align_rows
 from agglo.tables.frames import column_names, to_pandas
+from agglo.tree.labellings import find_unassigned
 
 _MARKERS = "os^Dv<>p*h"
 _MOST_PAIRED_COLUMNS = 12
@@ -64,7 +65,8 @@ class _Cloud:
             ax.scatter(*rows[chosen].T, color=colors[chosen], marker=marker, **style)
         if groups is self.clusters:
             xs, ys = self.centers[:, [x, y]].T
-            ax.scatter(xs, ys, s=110, c=groups.colors, marker="X", edgecolors="black")
+            fills = groups.colors[len(groups.colors) - len(xs) :]  # -1 may have none
+            ax.scatter(xs, ys, s=110, c=fills, marker="X", edgecolors="black")
         open_frame(ax)
 
     def add_key(self, owner: Any, groups: Groups, **options: Any) -> None:
@@ -99,15 +101,22 @@ def _read(
     picked = range(len(names)) if columns is None else _positions(columns, names)
     rows = table[:, picked] if given is None else as_rows(table.iloc[:, picked])
     n = len(rows)
-    clusters = as_groups(align_rows(labels, X, "labels"), n, "labels")
+    labels = align_rows(labels, X, "labels")
+    clusters = as_groups(labels, n, "labels")
+    skipped = int(
+        clusters.names[0] == "-1" and find_unassigned(np.asarray(labels)).any()
+    )
+    count = len(clusters.names) - skipped
     if centers is None:
         sums = [np.bincount(clusters.codes, column) for column in rows.T]
-        middles = (sums / np.bincount(clusters.codes)).T
+        middles = (sums / np.bincount(clusters.codes)).T[skipped:]
     else:
         middles = as_rows(align_columns(centers, X), "centers")
-        if middles.shape != (len(clusters.names), len(names)):
+        if len(middles) not in (count, count + skipped) or middles.shape[1] != len(
+            names
+        ):
             raise ValueError(
-                f"centers must have a row for each of the {len(clusters.names)} "
+                f"centers must have a row for each of the {count} "
                 f"clusters and {len(names)} columns, but has shape {middles.shape}."
             )
         middles = middles[:, picked]
@@ -165,6 +174,7 @@ def scatter(
         are shown by their first two principal components.
     centers : array_like, shape (k, d), optional
         The centres, in the order of the sorted labels. The default is the means.
+        The label -1 marks rows in no cluster, and needs no centre.
     classes : array_like, shape (n,), optional
         Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
     max_points : int or None

@@ -17,6 +17,16 @@ def find_missing(labels: np.ndarray) -> np.ndarray:
     return np.array([not isinstance(v, str) and str(v) in _MISSING for v in labels])
 
 
+def find_unassigned(labels: np.ndarray) -> np.ndarray:
+    """Mark the rows that are in no cluster, to which a cut gives the integer -1.
+
+    Labels that are all -1 or 1, with both present, are two classes instead.
+    """
+    if labels.dtype.kind != "i" or (labels.max(initial=0) == 1 and labels.all()):
+        return np.zeros(labels.shape, bool)
+    return labels == -1
+
+
 def as_codes(labels: np.ndarray, name: str) -> np.ndarray:
     """Return whole numbers from 0 to at most n that are equal where `labels` are."""
     if labels.ndim != 1:

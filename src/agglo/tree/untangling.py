@@ -18,7 +18,9 @@ MOST_LEAVES = 10_000
 _RANDOM_STARTS = 30
 
 
-def untangle_trees(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def untangle_trees(
+    first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return two checked trees with the children exchanged in some rows.
 
     No lines cross if that is possible. Otherwise no change to one tree alone helps.
@@ -63,7 +65,9 @@ def _count_excess(first: np.ndarray, second: np.ndarray) -> Any:
     columns, values = [], []
     for left, right in spans:
         found = joins[np.ix_(places[left], places[right])]
-        parallel, crossing = np.bincount(found.ravel(), minlength=2 * n).reshape(-1, 2).T
+        parallel, crossing = (
+            np.bincount(found.ravel(), minlength=2 * n).reshape(-1, 2).T
+        )
         columns.append(np.flatnonzero(row_excess := parallel - crossing))
         values.append(row_excess[columns[-1]])
     ends = np.cumsum([0, *map(len, columns)])

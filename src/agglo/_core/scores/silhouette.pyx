@@ -124,11 +124,12 @@ cdef void join_pieces(Job* job) noexcept nogil:
 
 cdef void score_point(void* context, Py_ssize_t i, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef double* row = job.rows + worker * job.n
+    cdef Py_ssize_t points = (<Source>job.source).n  # some may be in no cluster
+    cdef double* row = job.rows + worker * points
     cdef const Py_ssize_t* order = job.order
     cdef Py_ssize_t c, j, low, high
     cdef double total, odd
-    (<Source>job.source).fill(order[i], 0, job.n, row)
+    (<Source>job.source).fill(order[i], 0, points, row)
     for c in range(job.k):
         low, high = job.starts[c], job.starts[c + 1]
         total, odd = 0, row[order[high - 1]] if (high - low) % 2 else 0
@@ -173,7 +174,7 @@ def by_rows(Source source, clusters, Team team):
     cdef Job job
     cdef Buffers buffers = Buffers()
     result = open_job(&job, clusters)
-    job.source, job.rows = <void*>source, buffers.reals(team.size * job.n)
+    job.source, job.rows = <void*>source, buffers.reals(team.size * source.n)
     with nogil:
         team.run(score_point, &job, job.n)
     return result[:2]
