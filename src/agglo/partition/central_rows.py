@@ -51,7 +51,8 @@ def medoids(
     -------
     ndarray of int, shape (k,)
         A row's position for each cluster, in the sorted order of the labels. Of rows
-        that tie, it is the first. The label -1 marks rows in no cluster, and gets none.
+        that tie, it is the first. If the labels count from 0, as those of `cut` do, -1
+        marks the rows in no cluster. They get no medoid.
 
     Notes
     -----

@@ -158,8 +158,9 @@ def silhouette(
 
     The width is (b - a) / max(a, b), where a is the row's mean distance to the
     others in its cluster, and b its least mean distance to another cluster. It is 0
-    for a row that is alone in its cluster. Rows with the label -1, which `cut` gives to
-    those in no cluster, have the width 0 and do not count in the others' widths.
+    for a row that is alone in its cluster. If the labels count from 0, as those of
+    `cut` do, -1 marks the rows in no cluster. They have the width 0, and do not count
+    in the widths of the others.
 
     Parameters
     ----------

@@ -103,10 +103,31 @@ def _read(title: str, labels: Any, count: int, argument: str) -> Annotation:
         levels, found = levels[order], np.argsort(order)[found]
     codes = np.full(count, -1)
     codes[~missing] = found
-    if levels.dtype.kind not in "iufM" or are_clusters(levels):
+    if (
+        levels.dtype.kind not in "iufM"
+        or are_clusters(levels)
+        or _are_a_cut(levels, found)
+    ):
         return Annotation(title, Kind.CATEGORICAL, levels, codes)
     kind = Kind.ORDERED if len(levels) <= _MOST_SHADES else Kind.CONTINUOUS
     return Annotation(title, kind, levels, codes)
+
+
+def _are_a_cut(levels: np.ndarray, codes: np.ndarray) -> bool:
+    """Say whether integers are numbered as `cut` or `dynamic_cut` numbers its clusters.
+
+    That is from 0 with none skipped, by first appearance or by falling size.
+    """
+    if levels.dtype.kind != "i" or not 0 < len(levels) < len(codes):
+        return False
+    if levels[0] not in (-1, 0) or (np.diff(levels) != 1).any():
+        return False
+    _, firsts, sizes = np.unique(codes, return_index=True, return_counts=True)
+    firsts, sizes = firsts[levels >= 0], sizes[levels >= 0]
+    # Sorted measurements rise by first appearance too.
+    is_mixed = (np.diff(codes) < 0).any()
+    by_appearance = is_mixed and (np.diff(firsts) > 0).all()
+    return bool(by_appearance or (np.diff(sizes) <= 0).all())
 
 
 def _of_one_type(values: np.ndarray) -> np.ndarray:

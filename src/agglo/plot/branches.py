@@ -49,6 +49,9 @@ class TreeAxes:
         pixels = self.ax.bbox.width if self.upright else self.ax.bbox.height
         return pixels / self.ax.figure.dpi * POINTS_PER_INCH
 
+    def expect_labels(self, texts: Sequence[Any]) -> None:
+        """Take note of the labels to come, if they change the `room`."""
+
     def margin(self) -> float:
         """Return the inches between the leaves and the edge of the figure."""
         figure = page_of(self.ax)
@@ -74,7 +77,11 @@ class TreeAxes:
         self.ax.add_collection(LineCollection(lines, colors=color, **style), False)
 
     def draw_links(
-        self, layout: Layout, colors: Sequence[str], last: str, **style: Any
+        self,
+        layout: Layout,
+        colors: Sequence[str],
+        last: str,
+        widths: np.ndarray | None = None,
     ) -> None:
         """Draw a collection of links for each colour, with `last` on top."""
         places, heights, links = strokes(layout, self.top)
@@ -83,7 +90,8 @@ class TreeAxes:
             lines.setdefault(colors[link], []).append(line)
         for color in sorted(lines, key=lambda color: color == last):
             chosen = lines[color]
-            self.draw_lines(places[chosen], heights[chosen], [color], **style)
+            width = None if widths is None else widths[links[chosen]]
+            self.draw_lines(places[chosen], heights[chosen], [color], linewidths=width)
 
     def draw_level(self, level: float, **style: Any) -> None:
         """Draw a line across the tree at a height."""
@@ -168,6 +176,6 @@ def font_for(pitch: float) -> tuple[float, int]:
     return size, legible_step(1, pitch * 1.001, size)
 
 
-def width_for(pitch: float) -> float:
-    """Return a width of line that leaves space between tips `pitch` points apart."""
-    return min(max(pitch / 3, 0.3), 1.2)
+def width_for(pitch: Any) -> Any:
+    """Return a width of line that leaves space between lines `pitch` points apart."""
+    return np.clip(pitch / 3, 0.3, 1.2)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from agglo.plot.branches import TreeAxes
+from agglo.plot.branches import FONT_SIZE, TreeAxes
 from agglo.plot.style import POINTS_PER_INCH, plain_text, text_inches
 from agglo.tree.layout import SPACING
 
@@ -18,6 +18,8 @@ _HUB = 0.04
 # The angle left open at the top for the scale, and the longest chord of an arc.
 _OPENING, _CHORD = math.radians(16), math.radians(1.5)
 _PAD_INCHES = 0.04
+# The tree keeps this share of the radius, however long the labels are.
+_LEAST_SHARE = 0.25
 
 
 class CircularAxes(TreeAxes):
@@ -29,6 +31,7 @@ class CircularAxes(TreeAxes):
                 f"A circular tree is drawn on ordinary axes, but ax is {ax.name}."
             )
         super().__init__(ax, "top", floor)
+        self.label_inches = self._inches() / 3  # until the labels are known
 
     def _angles(self, places: Any) -> np.ndarray:
         """Return radians, clockwise from the top."""
@@ -46,9 +49,12 @@ class CircularAxes(TreeAxes):
         """Return the radius of the largest circle in the axes."""
         return min(self.ax.bbox.size) / self.ax.figure.dpi / 2
 
+    def expect_labels(self, texts: Sequence[Any]) -> None:
+        self.label_inches = text_inches(texts, FONT_SIZE)
+
     def room(self) -> float:
-        # Labels take about a third of the radius.
-        return self._inches() * 2 / 3 * (2 * np.pi - _OPENING) * POINTS_PER_INCH
+        inches = max(self._inches() - self.label_inches, self._inches() * _LEAST_SHARE)
+        return inches * (2 * np.pi - _OPENING) * POINTS_PER_INCH
 
     def _set_limits(self) -> None:
         self.ax.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
@@ -79,7 +85,7 @@ class CircularAxes(TreeAxes):
         """Write every `step`-th text along its radius, and make room for them."""
         outer = self._radii(-self.depth)
         labels = text_inches(texts[::step], size) + 3 * _PAD_INCHES
-        limit = outer / max(1 - labels / self._inches(), 0.25)
+        limit = outer / max(1 - labels / self._inches(), _LEAST_SHARE)
         self.ax.set(xlim=(-limit, limit), ylim=(-limit, limit))
         radius = outer + _PAD_INCHES * limit / self._inches()
         style = {

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agglo._base.checks import as_count
-from agglo.plot.branches import TreeAxes
+from agglo.plot.branches import TreeAxes, width_for
 from agglo.plot.palette import NEUTRAL, caption, cluster_color
 from agglo.tree.flat import as_number, cut, rows_below_cut
 from agglo.tree.forests import highest_link, linked
-from agglo.tree.layout import Layout, link_clusters, strokes
+from agglo.tree.layout import SPACING, Layout, link_clusters
 from agglo.tree.statistics import peak_heights
 
 # The names and colours of a legend. A heading has no colour.
@@ -86,20 +86,23 @@ def draw_cut(
     cut: Cut | None,
     order: np.ndarray,
     starts: np.ndarray,
-    width: float,
+    pitch: float,
 ) -> np.ndarray:
     """Draw the links in their clusters' colours; return the clusters that can be seen.
 
-    `order` and `starts` are from `leaf_order`.
+    `order` and `starts` are from `leaf_order`. The tips are `pitch` points apart.
     """
+    # In a crowded tree only the wide links, which show its shape, have room to be bold.
+    spans = (layout.places[:, 3] - layout.places[:, 0]) / SPACING
+    widths = width_for(pitch * np.sqrt(spans))
     if cut is None:
-        canvas.draw_lines(*strokes(layout, canvas.top)[:2], "#444444", linewidths=width)
+        canvas.draw_links(layout, ["#444444"] * len(widths), NEUTRAL, widths)
         return np.empty(0, np.intp)
     of_link, of_child = link_clusters(tree, layout, cut.clusters[order], starts)
     seen = np.unique(of_child).tolist()
     colors = {cluster: cluster_color(cut.ids[cluster]) for cluster in (-1, *seen)}
     links = [colors[cluster] for cluster in of_link.tolist()]
-    canvas.draw_links(layout, links, NEUTRAL, linewidths=width)
+    canvas.draw_links(layout, links, NEUTRAL, widths)
     # A cluster's stem is coloured up to the cut, so that a lone leaf shows too.
     link, side = np.nonzero((of_child >= 0) & (of_link < 0)[:, None])
     foot, head = layout.heights[link, 3 * side], layout.heights[link, 1]
@@ -107,7 +110,7 @@ def draw_cut(
     places = np.repeat(layout.places[link, 3 * side, None], 2, axis=1)
     stems = [colors[cluster] for cluster in of_child[link, side].tolist()]
     heights = np.column_stack([foot, head])
-    canvas.draw_lines(places, heights, stems, linewidths=width * 1.17)
+    canvas.draw_lines(places, heights, stems, linewidths=widths[link] + 0.2)
     if cut.has_line:
         canvas.draw_level(cut.level, color="#222222", linestyle="--", linewidth=0.9)
     return np.array([cluster for cluster in seen if cluster >= 0], np.intp)

@@ -122,7 +122,7 @@ def _draw_side(
     if cut and side == "right":
         # The two cuts have different clusters, so one colour must not stand for both.
         cut = cut._replace(ids=np.full(len(cut.ids), -1))
-    draw_cut(canvas, tree, layout, cut, order, starts, width_for(pitch))
+    draw_cut(canvas, tree, layout, cut, order, starts, pitch)
     font, step = font_for(pitch)
     canvas.name_leaves([names[leaf] for leaf in order] if step == 1 else [], 1, font)
     canvas.name_axes("")

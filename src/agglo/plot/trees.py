@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_weights, check_choice
-from agglo.plot.branches import FONT_SIZE, LEAST_PITCH, TreeAxes, font_for, width_for
+from agglo.plot.branches import FONT_SIZE, LEAST_PITCH, TreeAxes, font_for
 from agglo.plot.circular import CircularAxes
 from agglo.plot.cuts import Cut, draw_cut, list_sizes, make_cut
 from agglo.plot.dendrograms import ORIENTATIONS, name_tips
@@ -85,7 +85,9 @@ def tree(
         Numbers to write at the merges. A result gives its ``au`` and ``bp``.
     p : int, optional
         Show only the last `p` clusters, each labelled with its size in brackets.
-        By default a tree is truncated if its leaves would not be legible.
+        By default a tree is truncated if its leaves would not be legible. More are
+        shown if the cut needs them. If the cut has too many clusters to draw, each
+        branch is labelled with the number that it holds.
     orientation : {"top", "bottom", "left", "right", "circular"}
         The side on which the root stands. In a circle it stands in the middle.
     weights : array_like, shape (n,), optional
@@ -150,10 +152,14 @@ def tree(
     if (canvas := given) is None:
         size = _figure_size(texts, orientation, bool(values), len(strips))
         canvas = _canvas(axes_or_new(None, size), orientation, floor)
+        if orientation == "circular":  # its labels are inside, so it needs no margins
+            canvas.ax.set_position((0.02, 0.02, 0.96, 0.96))
+            canvas.ax.set_in_layout(True)
+    canvas.expect_labels(texts)
     highest = max(highest_link(merges), cut.level if cut else 0)
     canvas.frame(tips, highest, strips_depth(strips))
     pitch = _room(canvas, cut) / tips
-    seen = draw_cut(canvas, merges, layout, cut, order, starts, width_for(pitch))
+    seen = draw_cut(canvas, merges, layout, cut, order, starts, pitch)
     if strips:
         draw_strips(canvas, strips, leaves[order], tip_starts)
     if entries := join_legends(list_sizes(cut, seen, masses) if cut else [], strips):
@@ -227,7 +233,7 @@ def _figure_size(
     along = min(len(texts), 2 * _MOST_NAMED_LEAVES) * pitch if texts else 7
     across, legend = text_inches(texts, FONT_SIZE) + 0.2 * strips, 1.5 * bool(strips)
     if orientation == "circular":
-        side = max(along / 4, 5) + 2 * across + 0.5
+        side = max(along / 3.8, 5) + 2 * across + 0.5
         return side + 1.5 + legend, side
     if orientation in ("top", "bottom"):
         return max(along + 2, 7) + legend, 4.2 + across

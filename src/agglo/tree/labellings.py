@@ -20,11 +20,13 @@ def find_missing(labels: np.ndarray) -> np.ndarray:
 def find_unassigned(labels: np.ndarray) -> np.ndarray:
     """Mark the rows that are in no cluster, to which a cut gives the integer -1.
 
-    Labels that are all -1 or 1, with both present, are two classes instead.
+    A cut numbers its clusters from 0. Beside other labels, as in the classes -1 and 1,
+    -1 is a label like any other.
     """
-    if labels.dtype.kind != "i" or (labels.max(initial=0) == 1 and labels.all()):
+    if labels.dtype.kind != "i":
         return np.zeros(labels.shape, bool)
-    return labels == -1
+    marked = labels == -1
+    return marked & (marked.all() or (labels == 0).any())
 
 
 def as_codes(labels: np.ndarray, name: str) -> np.ndarray:
