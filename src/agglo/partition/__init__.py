@@ -3,7 +3,7 @@
 from agglo.partition.bootstrap.columns import Support, support
 from agglo.partition.bootstrap.rows import Stability, stability
 from agglo.partition.central_rows import medoids
-from agglo.partition.choosing import choose_k
+from agglo.partition.choosing import choose_k, suggest_k
 from agglo.partition.driver import TooFewRows
 from agglo.partition.elbows import Elbow, elbow
 from agglo.partition.flat import kmeans, kmedians
@@ -28,6 +28,7 @@ __all__ = [
     "mixed",
     "nearest",
     "silhouette",
+    "suggest_k",
     "stability",
     "support",
 ]

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count
+from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
 from agglo.builders import linkage
 from agglo.partition.backend import Backend
 from agglo.partition.choosing import choose_k
+from agglo.partition.choosing.sample import SAMPLE_ROWS
 from agglo.partition.driver import (
     Run,
     TooFewRows,
@@ -25,7 +27,9 @@ from agglo.partition.driver import (
 from agglo.partition.groups import group_means, predict
 from agglo.partition.options import Options, is_auto
 from agglo.partition.result import Partition
+from agglo.partition.sampling import draw_sample
 from agglo.partition.sparse import expand
+from agglo.tables.frames import is_dask
 from agglo.tree import Suggestion, cut
 
 _FEWEST_CENTRES, _MOST_CENTRES = 30, 200
@@ -43,8 +47,39 @@ class _FirstStage:
     sites: np.ndarray
     leaves: Partition  # about their means, and without labels
     Z: np.ndarray
-    suggestion: Suggestion | None
     fingerprint: Any
+
+    @property
+    def is_intact(self) -> bool:
+        return _fingerprint(self.table) == self.fingerprint
+
+    @cached_property
+    def suggestion(self) -> Suggestion | None:
+        """Apply the rule for k to a sample of the rows, which takes one more pass."""
+        if self.leaves.k == 1 or not self.is_intact:
+            return self.suggest()
+        table = copy.copy(self.table)
+        with start_team("choosing k", self.n_jobs, self.progress) as table.team:
+            # The first k-means has used the streams from start 0 on.
+            rows, weights = draw_sample(table, SAMPLE_ROWS, self.options.seed_for(-1))
+        leaves = predict(rows, self.sites, False, None, self.n_jobs)
+        y = rows.to_scipy() if isinstance(rows, SparseRows) else rows
+        return self.suggest(y=y, metric="euclidean", weights=weights, leaves=leaves)
+
+    def suggest(self, **sample: Any) -> Suggestion | None:
+        if self.leaves.k == 1:
+            return None
+        # Weights in units of the average row, since the rule counts observations.
+        n = self.table.n
+        unit = self.leaves.weights.sum() / n
+        return choose_k(
+            self.Z / [1, 1, math.sqrt(unit), 1],
+            n,
+            self.leaves.inertia / unit / n,
+            random_state=self.options.seed,
+            n_jobs=self.n_jobs,
+            **sample,
+        )
 
 
 def _fingerprint(table: Backend) -> Any:
@@ -69,7 +104,8 @@ class MixedPartition(Partition):
     leaf_labels : ndarray, shape (m,)
         The cluster of each leaf in the cut.
     suggestion : Suggestion or None
-        What `choose_k` makes of the tree, whether or not k was given.
+        The k that `choose_k` takes, with its verdict, whether or not k was given. If k
+        was given, it is computed on first use, from a sample of the fitted rows.
     consolidated : bool
         Whether k-means followed the cut. If not, a row has the cluster of its leaf.
     """
@@ -77,7 +113,6 @@ class MixedPartition(Partition):
     Z: np.ndarray
     leaf_sizes: np.ndarray
     leaf_labels: np.ndarray
-    suggestion: Suggestion | None
     consolidated: bool
     _sites: Any
     _stage: _FirstStage | None
@@ -86,6 +121,11 @@ class MixedPartition(Partition):
     def leaf_centers(self) -> np.ndarray:
         # Made on first use: for hashed features it is far larger than the rows.
         return expand(self._sites)
+
+    @cached_property
+    def suggestion(self) -> Suggestion | None:
+        assert self._stage is not None, "a pickle holds the suggestion itself"
+        return self._stage.suggestion
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
         if self.consolidated:
@@ -102,13 +142,19 @@ class MixedPartition(Partition):
         """
         if self._stage is None:
             raise ValueError("recut needs the fitted rows, which a pickle leaves out.")
-        if _fingerprint(self._stage.table) != self._stage.fingerprint:
+        if not self._stage.is_intact:
             raise ValueError("X has been changed since the fit. Call mixed again.")
         again = self.consolidated if consolidate is None else consolidate
         return _second_stage(self._stage, k, again)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_stage": None}
+        stage = self._stage
+        # Pickling must not start work on a Dask cluster, which may be closed by now.
+        if stage and is_dask(stage.table.source) and "suggestion" not in vars(stage):
+            suggestion = stage.suggest()
+        else:
+            suggestion = self.suggestion
+        return vars(self) | {"_stage": None, "suggestion": suggestion}
 
     def _title(self) -> str:
         return f"Mixed method ({len(self.leaf_sizes)} centres)"
@@ -142,14 +188,14 @@ def _fit_leaves(table: Backend, options: Options, n_centers: Any, k: int) -> Run
 
 def _first_stage(
     table: Backend, options: Options, n_centers: Any, k: int
-) -> tuple[np.ndarray, Partition, np.ndarray, Suggestion | None]:
+) -> tuple[np.ndarray, Partition, np.ndarray]:
     run = _fit_leaves(table, options, n_centers, k)
     leaves = Partition.of(table, run._replace(labels=None))
     means = run.sums.means()
     withinss = np.maximum(leaves.withinss - _about(means, leaves), 0)
     leaves = replace(leaves, centers=means, withinss=withinss)
     if leaves.k == 1:
-        return run.centres, leaves, np.empty((0, 4)), None
+        return run.centres, leaves, np.empty((0, 4))
     # The call's own bar stands for this step too.
     threads = table.team.size
     Z = linkage(
@@ -160,11 +206,7 @@ def _first_stage(
         n_jobs=threads,
         progress=False,
     )
-    # Weights in units of the average row, since the rule counts observations.
-    unit = leaves.weights.sum() / table.n
-    in_rows = Z / [1, 1, math.sqrt(unit), 1]
-    suggestion = choose_k(in_rows, table.n, leaves.inertia / unit / table.n)
-    return run.centres, leaves, Z, suggestion
+    return run.centres, leaves, Z
 
 
 def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartition:
@@ -198,7 +240,6 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
         Z=stage.Z,
         leaf_sizes=leaves.sizes,
         leaf_labels=groups,
-        suggestion=stage.suggestion,
         consolidated=bool(consolidate),
         _sites=table.widen_compactly(stage.sites),
         _stage=stage,
@@ -226,7 +267,7 @@ def mixed(
     ----------
     X : array_like, sparse matrix or Dask collection, shape (n, d)
     k : int, optional
-        The number of clusters. By default `choose_k` takes one from 2 to 8.
+        The number of clusters. By default `choose_k` chooses it.
     n_centers : int or "auto"
         The leaves of the tree. "auto" is 2√n, kept from 30 to 200 and at least 4k,
         or every distinct row if there are fewer.
@@ -262,20 +303,12 @@ def mixed(
     least = 2 if k is None else as_count(k, "k")
     with start_team("mixed method", n_jobs, progress) as team:
         table = options.open(X, weights, team)
-        sites, leaves, Z, suggestion = _first_stage(table, options, n_centers, least)
+        sites, leaves, Z = _first_stage(table, options, n_centers, least)
     if leaves.k < least:
         raise too_few_rows(least, leaves.k)
-    if k is None and suggestion is not None:
-        k = suggestion.k
     stage = _FirstStage(
-        table,
-        options,
-        n_jobs,
-        progress,
-        sites,
-        leaves,
-        Z,
-        suggestion,
-        _fingerprint(table),
+        table, options, n_jobs, progress, sites, leaves, Z, _fingerprint(table)
     )
+    if k is None and stage.suggestion is not None:
+        k = stage.suggestion.k
     return _second_stage(stage, k or least, consolidate)

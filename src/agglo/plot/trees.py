@@ -27,7 +27,8 @@ from agglo.tree.flat import as_number
 from agglo.tree.forests import count_parts, highest_link
 from agglo.tree.layout import from_floor, lay_out, leaf_order
 from agglo.tree.subtrees import take_branch
-from agglo.tree.suggest import Suggestion, suggest_k
+from agglo.partition import suggest_k
+from agglo.tree.suggest import Suggestion
 from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 
 # A new figure grows to show this many named leaves; a larger tree is truncated.
@@ -252,7 +253,7 @@ def inertia(
     Parameters
     ----------
     Z : array_like or Suggestion
-        A Ward tree, or a result of ``suggest_k(Z, "inertia", ...)``.
+        A Ward tree, or its suggestion by the rule "inertia" or "auto".
     min_k, max_k : int
         The candidates for a tree, as in `agglo.suggest_k`.
     ax : matplotlib.axes.Axes, optional
@@ -275,7 +276,7 @@ def inertia(
     [8.0]
     """
     found = Z if isinstance(Z, Suggestion) else suggest_k(Z, "inertia", min_k, max_k)
-    if found.rule != "inertia":
+    if "gain" not in found.evidence:
         raise ValueError('Pass a tree, or the result of suggest_k(Z, "inertia").')
     counts, gains = found.evidence["k"], found.evidence["gain"]
     chosen = counts == found.k

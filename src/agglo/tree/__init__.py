@@ -5,7 +5,7 @@ from agglo.tree.dynamic import dynamic_cut
 from agglo.tree.export import to_hclust, to_newick
 from agglo.tree.flat import cut, fcluster
 from agglo.tree.subtrees import subtree
-from agglo.tree.suggest import Suggestion, suggest_k
+from agglo.tree.suggest import Suggestion
 from agglo.tree.validate import as_linkage
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "dynamic_cut",
     "fcluster",
     "subtree",
-    "suggest_k",
     "to_hclust",
     "to_newick",
 ]

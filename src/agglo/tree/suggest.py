@@ -1,15 +1,16 @@
 """Choose the number of clusters from a tree's heights."""
 
 import math
+import textwrap
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_count, check_choice
+from agglo._base.checks import as_count
 from agglo.tree.forests import count_parts
 from agglo.tree.statistics import unit_near
-from agglo.tree.validate import as_linkage
+
+USUAL_MAX_K = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,83 +22,60 @@ class Suggestion:
     k : int
         The chosen number.
     rule : str
-        ``"gap"`` or ``"inertia"``.
+        ``"gap"``, ``"inertia"`` or ``"auto"``.
     evidence : dict of str to ndarray
         Columns with an entry for each candidate, ready for ``pandas.DataFrame``.
-        Both rules give ``k``, and ``height``: that of the merge which leaves
+        Every rule gives ``k``, and ``height``: that of the merge which leaves
         k - 1 clusters. The gap rule adds ``gap``, the range of heights over which
         there are k clusters. The inertia rule adds ``within`` and ``between``;
         ``gain``, the fall in ``within`` from k - 1 clusters to k; and ``ratio``,
-        ``within`` over its value for k - 1.
+        ``within`` over its value for k - 1. ``"auto"`` has the inertia rule's columns
+        for a Ward tree, and the gap rule's for another. With the data it adds the
+        mean ``silhouette``, and ``separated``: how many well separated groups the cut
+        keeps apart. Without, it adds ``calinski_harabasz`` where that decides.
+    reason : str
+        Why this k was chosen, and why the verdict was given, in a few sentences.
+    verdict : {"strong", "weak", "none"} or None
+        The evidence that the data has groups. "strong" means that some groups are well
+        separated, and "weak" that they overlap. With "none", data that has no groups
+        could look the same. It is None unless the rule is "auto" and has the data.
     """
 
     k: int
     rule: str
     evidence: dict[str, np.ndarray]
+    # A pickle of version 1.0 lacks these two, and reads the defaults from the class.
+    reason: str = ""
+    verdict: str | None = None
 
     def __index__(self) -> int:
         return self.k
 
     def __repr__(self) -> str:
         lines = [f"Suggestion: k = {self.k}, by the {self.rule} rule"]
-        lines.append("".join(f"{name:>11}" for name in self.evidence))
+        if self.verdict is not None:
+            lines.append(f"Evidence of groups: {self.verdict}")
+        if self.rule == "auto":  # the name of another rule is its whole reason
+            lines += textwrap.wrap(self.reason, 88)
+        widths = [max(len(name) + 1, 11) for name in self.evidence]
+        lines.append("".join(map(str.rjust, self.evidence, widths)))
         for row in zip(*self.evidence.values(), strict=True):
             mark = "  <" if row[0] == self.k else ""
-            lines.append("".join(f"{value:>11.5g}" for value in row) + mark)
+            cells = (f"{value:.5g}" for value in row)
+            lines.append("".join(map(str.rjust, cells, widths)) + mark)
         return "\n".join(lines)
 
 
-def suggest_k(
-    Z: ArrayLike,
-    rule: str = "gap",
-    min_k: int = 2,
-    max_k: int = 10,
-    *,
-    total_weight: float | None = None,
-    leaf_inertia: float = 0.0,
+def suggest_by_heights(
+    tree: np.ndarray,
+    rule: str,
+    min_k: int,
+    max_k: int | None,
+    total_weight: float | None,
+    leaf_inertia: float,
 ) -> Suggestion:
-    """Suggest how many clusters to cut a tree into.
-
-    Parameters
-    ----------
-    Z : array_like, shape (n - 1, 4)
-        A linkage matrix.
-    rule : {"gap", "inertia"}
-        ``"gap"`` cuts the longest branches: it takes the k that lasts over the
-        widest range of heights. ``"inertia"``, for Ward trees, takes the k with the
-        least W(k) / W(k - 1), where W is the inertia within clusters.
-    min_k, max_k : int
-        The candidates. Both rules lean toward 2; ``min_k=3`` is the setting of R's
-        HCPC. Unless `min_k` is higher, they stop at n - 1, and for inertia at half
-        the observations, past which the ratio falls whatever the data. For a
-        forest they start at its number of parts, which both rules then choose; a
-        higher `min_k` looks inside the parts.
-    total_weight : float, optional
-        For a tree built with weights, their sum. Inertia is a sum of squares
-        divided by this, or by n.
-    leaf_inertia : float
-        If each leaf is the centre of a group of rows, the inertia within those
-        groups, which the tree cannot show. It is added to W.
-
-    Returns
-    -------
-    Suggestion
-        The chosen `k`, the lowest if several tie, and the `evidence` for each k.
-
-    Notes
-    -----
-    Takes O(n) time. The ratio is that of FactoMineR's ``HCPC``.
-
-    Examples
-    --------
-    >>> Z = [[0, 1, 1.0, 2], [2, 3, 2.0, 2], [4, 5, 9.0, 4]]
-    >>> suggestion = suggest_k(Z)
-    >>> suggestion.k, suggestion.evidence["gap"]
-    (2, array([7., 1.]))
-    """
-    tree = as_linkage(Z, negated=rule == "gap")
+    """Apply the gap or the inertia rule of `agglo.suggest_k` to a checked tree."""
     n = len(tree) + 1
-    check_choice(rule, "rule", ("gap", "inertia"))
     weight = n if total_weight is None else total_weight
     if not 0 < weight < math.inf:
         raise ValueError(f"total_weight must be positive and finite, not {weight}.")
@@ -106,10 +84,11 @@ def suggest_k(
             f"leaf_inertia must be finite and not negative, not {leaf_inertia}."
         )
     least = as_count(min_k, "min_k", 2, n)
-    most = min(as_count(max_k, "max_k", least), n - 1)
+    most = USUAL_MAX_K if max_k is None else as_count(max_k, "max_k", least)
+    most = min(most, n - 1)
     if rule == "inertia":
         most = min(most, round(max(n, weight) / 2))
-    least = max(least, count_parts(tree))
+    least = max(least, parts := count_parts(tree))
     counts = np.arange(least, max(most, least) + 1)
 
     # Entry i is the height at which n - i clusters are left.
@@ -120,10 +99,14 @@ def suggest_k(
         reached = np.maximum.accumulate(heights)
         evidence["gap"] = reached[made + 1] - reached[made]
         best = evidence["gap"].argmax()
+        merit = "lasts over the widest range of heights"
     else:
         evidence |= _inertia(heights, made, weight, leaf_inertia)
         best = evidence["ratio"].argmin()
-    return Suggestion(int(counts[best]), rule, evidence)
+        merit = "leaves the least share of the inertia within k - 1 clusters"
+    if counts[best] == parts:
+        merit = "is the number of parts that nothing links"
+    return Suggestion(int(counts[best]), rule, evidence, f"k = {counts[best]} {merit}.")
 
 
 def _inertia(

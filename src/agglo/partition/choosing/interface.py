@@ -1,0 +1,209 @@
+"""`suggest_k` and `choose_k`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agglo._base.checks import as_count, as_weights, check_choice
+from agglo._base.metrics import Metric
+from agglo._base.observations import read_observations
+from agglo._base.work import start_team
+from agglo.builders.methods import find_method
+from agglo.partition.choosing.rule import from_heights, from_sample
+from agglo.partition.choosing.sample import draw
+from agglo.partition.options import as_seed
+from agglo.tables.alignment import align_rows
+from agglo.tables.frames import refuse_dask
+from agglo.tree import Suggestion
+from agglo.tree.suggest import USUAL_MAX_K, suggest_by_heights
+from agglo.tree.validate import as_linkage
+
+
+def suggest_k(
+    Z: ArrayLike,
+    rule: str = "gap",
+    min_k: int = 2,
+    max_k: int | None = None,
+    *,
+    total_weight: float | None = None,
+    leaf_inertia: float = 0.0,
+    y: ArrayLike | None = None,
+    **options: Any,
+) -> Suggestion:
+    """Suggest how many clusters to cut a tree into.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    rule : {"gap", "inertia", "auto"}
+        ``"gap"`` cuts the longest branches: it takes the k that lasts over the
+        widest range of heights. ``"inertia"``, for Ward trees, takes the k with the
+        least W(k) / W(k - 1), where W is the inertia within clusters. ``"auto"`` is
+        the rule of `agglo.partition.choose_k`. With `y` it is the best of the three,
+        and it also gives a verdict on whether the data has groups.
+    min_k, max_k : int
+        The candidates, by default from 2 to 10. The first two rules lean toward 2;
+        ``min_k=3`` is the setting of R's HCPC. Unless `min_k` is higher, they stop at
+        n - 1, and for inertia at half the observations, past which the ratio falls
+        whatever the data. For a forest they start at its number of parts, which
+        every rule then chooses; a higher `min_k` looks inside the parts.
+    total_weight : float, optional
+        For a tree built with weights, their sum. Inertia is a sum of squares
+        divided by this, or by n.
+    leaf_inertia : float
+        If each leaf is the centre of a group of rows, the inertia within those
+        groups, which the tree cannot show. It is added to W.
+    y : array_like, optional
+        For ``"auto"``: the rows or the distances that the tree was built from.
+    **options
+        For ``"auto"``: `method`, `metric` and its options, `weights`, `random_state`
+        and `n_jobs`, as for `agglo.partition.choose_k`.
+
+    Returns
+    -------
+    Suggestion
+        The chosen `k`, the lowest if several tie, with the `reason`, the `verdict`
+        and the `evidence` for each k.
+
+    Notes
+    -----
+    Takes O(n) time. The ratio is that of FactoMineR's ``HCPC``.
+
+    Examples
+    --------
+    >>> Z = [[0, 1, 1.0, 2], [2, 3, 2.0, 2], [4, 5, 9.0, 4]]
+    >>> suggestion = suggest_k(Z)
+    >>> suggestion.k, suggestion.evidence["gap"]
+    (2, array([7., 1.]))
+    """
+    check_choice(rule, "rule", ("gap", "inertia", "auto"))
+    if rule == "auto":
+        return choose_k(
+            Z, total_weight, leaf_inertia, y=y, min_k=min_k, max_k=max_k, **options
+        )
+    if unused := ["y"] * (y is not None) + sorted(options):
+        raise TypeError(
+            f"The {rule} rule reads only the heights, so it takes no "
+            f'{", ".join(unused)}. Pass rule="auto" to use the data.'
+        )
+    tree = as_linkage(Z, negated=rule == "gap")
+    return suggest_by_heights(tree, rule, min_k, max_k, total_weight, leaf_inertia)
+
+
+def choose_k(
+    Z: ArrayLike,
+    total_weight: float | None = None,
+    leaf_inertia: float = 0.0,
+    *,
+    y: ArrayLike | None = None,
+    method: str = "ward",
+    metric: Metric | None = None,
+    weights: ArrayLike | None = None,
+    leaves: ArrayLike | None = None,
+    min_k: int = 2,
+    max_k: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **metric_options: Any,
+) -> Suggestion:
+    """Choose the number of clusters, and say whether the data has groups at all.
+
+    This is the rule of `mixed`, `segment` and ``agglo tree``. It looks for well
+    separated groups, which have a deep valley in the density between them. Of the cuts
+    that keep those groups apart, it takes the one with the highest mean silhouette.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    total_weight, leaf_inertia : float, optional
+        As for `agglo.suggest_k`. `total_weight` is by default the sum of `weights`.
+    y : array_like, optional
+        The rows, dense or sparse, or the distances that the tree was built from.
+        Without it only the heights are used, and the verdict is None.
+    method, metric : str, optional
+        Those that the tree was built with, with any `metric_options`.
+    weights : array_like, optional
+        A positive weight for each observation of `y`. Only their proportions count.
+    leaves : array_like of int, optional
+        If each leaf stands for many observations, the leaf of each one in `y`.
+    min_k, max_k : int, optional
+        The candidates. By default they end at 10, or at the first k up to 50 that
+        keeps the well separated groups apart.
+    random_state : int, numpy.random.Generator or None
+        The seed of the sample, and of the noise that is added to discrete values.
+    n_jobs : int, optional
+        As for `linkage`.
+
+    Returns
+    -------
+    Suggestion
+        The chosen `k`, the `reason`, the `verdict` and the `evidence` for each k.
+
+    Notes
+    -----
+    It reads at most 1,000 observations of d columns, so it takes O(n + d) time.
+
+    Examples
+    --------
+    >>> import agglo
+    >>> rows = np.random.default_rng(0).normal(size=(200, 3))
+    >>> choose_k(agglo.linkage(rows, "ward"), y=rows).verdict
+    'none'
+    >>> rows[:100] += 8
+    >>> found = choose_k(agglo.linkage(rows, "ward"), y=rows)
+    >>> found.k, found.verdict
+    (2, 'strong')
+    """
+    # Only Ward's heights measure inertia.
+    rule = "inertia" if find_method(method, metric_options).grows_with_size else "gap"
+    tree = as_linkage(Z, negated=rule == "gap")
+    n, rng = len(tree) + 1, np.random.default_rng(as_seed(random_state))
+    min_k = as_count(min_k, "min_k", 2, n)
+    max_k = None if max_k is None else as_count(max_k, "max_k", min_k)
+    sample = None
+    if y is not None:
+        refuse_dask(y, "choose_k")
+        given = read_observations(y, metric, metric_options)
+        leaves = _as_leaves(leaves, given.n, n)
+        if weights is not None:
+            weights = as_weights(align_rows(weights, y, "weights"), given.n)
+        if total_weight is None:
+            total_weight = given.n if weights is None else weights.sum()
+        with start_team("choosing k", n_jobs, False) as team:
+            sample = draw(given, weights, rng, team)
+    elif metric_options or weights is not None or leaves is not None:
+        unused = min(metric_options, default="leaves" if weights is None else "weights")
+        raise TypeError(f"Got the argument {unused!r}, which has no use without y.")
+
+    def by_heights(most: int) -> Suggestion:
+        return suggest_by_heights(
+            tree, rule, min_k, max(most, min_k), total_weight, leaf_inertia
+        )
+
+    if sample is None:
+        found = by_heights(max_k or USUAL_MAX_K)
+        return from_heights(tree, found, max(n, total_weight or n))
+    sampled = sample.positions if leaves is None else leaves[sample.positions]
+    return from_sample(tree, by_heights, max_k, sample, sampled, rng)
+
+
+def _as_leaves(leaves: Any, observations: int, n: int) -> Any:
+    """Check that each observation has one of the tree's n leaves."""
+    if leaves is None:
+        if observations != n:
+            raise ValueError(
+                f"Z has {n:,} leaves, but y has {observations:,} observations. Pass "
+                "the rows or distances that the tree was built from."
+            )
+        return None
+    leaves = np.asarray(leaves)
+    is_valid = leaves.shape == (observations,) and leaves.dtype.kind in "iu"
+    if not (is_valid and 0 <= leaves.min() <= leaves.max() < n):
+        raise ValueError(
+            f"leaves must have a whole number from 0 to {n - 1} for each of the "
+            f"{observations:,} observations of y."
+        )
+    return leaves

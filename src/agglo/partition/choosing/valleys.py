@@ -1,0 +1,153 @@
+"""Find the groups of a sample that valleys in its density separate.
+
+Take two points in a cloud, and the rows in a tube around the line through them. If the
+cloud is normal, uniform, or has any other log-concave density, those rows have one mode
+along the line (Prékopa 1973). The density between the two points is then never lower
+than at both of them. A stretch where it is lower, by more than chance, is a valley.
+
+The points are the centres of neighbouring clusters of Ward's tree. As in ISO-SPLIT
+(Magland and Barnett 2015), clusters with no valley between them belong to one group.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo.builders import linkage
+from agglo.partition.groups import group_means
+from agglo.tree import cut
+
+MOST_GROUPS = 50
+# The cuts that are searched. One that is a little too deep still shows every valley.
+_CUTS = (*range(2, 11), 12, 15, 19, 24, 30, 39, MOST_GROUPS)
+# A smaller cluster is a few outliers, not a group.
+_FEWEST_ROWS, _LEAST_SHARE = 3, 0.008
+# The tube's squared radius, over the mean for the rows of the two clusters.
+_TUBE = 2.0
+# The line is divided into bins, with this many from one centre to the other.
+_BINS = 32
+# In bins: the half-widths of the stretches around a centre, and the ends of valleys.
+_PEAKS = np.array([1, 2, 4, 6, 8, 12])
+_VALLEYS = np.array(list(combinations([1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31], 2))).T
+# The z-scores of a weak and a strong valley. Many stretches are tried, so these are
+# high: data with no groups reaches the first in a few tables of a hundred.
+_WEAK_Z, _STRONG_Z = 3.8, 4.4
+# A strong valley has at most this share of the density at the lower centre. Between
+# two normal groups, that takes a little over four standard deviations.
+_STRONG_DEPTH = 0.25
+
+
+class Groups(NamedTuple):
+    """What the valleys show.
+
+    `labels` has each row's well separated group, or -1 for an outlier. `depth` is the
+    density of the clearest valley, as a share of that at the lower centre beside it.
+    """
+
+    verdict: str
+    labels: np.ndarray
+    count: int
+    depth: float
+
+
+def find_groups(
+    points: np.ndarray, jittered: np.ndarray, weights: np.ndarray
+) -> Groups:
+    """Search the cuts of Ward's tree of `points` for valleys among `jittered`."""
+    found = Groups("none", np.zeros(len(points), int), 1, 1.0)
+    counts = [k for k in _CUTS if k * _FEWEST_ROWS <= weights.sum()]
+    if not counts:
+        return found
+    unequal = weights if np.ptp(weights) else None
+    Z = linkage(points, "ward", "euclidean", weights=unequal, n_jobs=1, progress=False)
+    best = (1, _WEAK_Z)
+    for clusters in cut(Z, counts).T:
+        centres, sizes = group_means(jittered, clusters, weights)
+        large = np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
+        if len(large) < 2:
+            continue
+        edges = large[_spanning_tree(centres[large])]
+        z, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
+        is_strong = ((z >= _STRONG_Z) & (depth <= _STRONG_DEPTH)).any(axis=1)
+        count = 1 + int(is_strong.sum())
+        if (count, z.max()) <= best:
+            continue
+        best = count, z.max()
+        group = np.full(len(sizes), -1)
+        group[large[0]] = 0
+        for (old, new), starts_group in zip(edges, is_strong, strict=True):
+            group[new] = group.max() + 1 if starts_group else group[old]
+        verdict = "strong" if count > 1 else "weak"
+        found = Groups(verdict, group[clusters], count, float(depth.flat[z.argmax()]))
+    return found
+
+
+def _spanning_tree(centres: np.ndarray) -> np.ndarray:
+    """Return the edges of Prim's tree from centre 0, as (reached, new), in order."""
+    lengths = np.square(centres[:, np.newaxis] - centres).sum(axis=2)
+    reached, edges = [0], []
+    for _ in range(len(centres) - 1):
+        lengths[:, reached[-1]] = np.inf
+        old, new = divmod(int(lengths[reached].argmin()), len(centres))
+        edges.append((reached[old], new))
+        reached.append(new)
+    return np.array(edges)
+
+
+def _count_along(
+    points: np.ndarray,
+    weights: np.ndarray,
+    clusters: np.ndarray,
+    centres: np.ndarray,
+    edges: np.ndarray,
+) -> np.ndarray:
+    """Return a cumulative histogram of the rows in each edge's tube.
+
+    The edge's two centres are at entries `_BINS` and 2 * `_BINS`.
+    """
+    lengths = np.square(centres).sum(axis=1)[:, np.newaxis]
+    squares = lengths + np.square(points).sum(axis=1) - 2 * centres @ points.T
+    first, second = edges.T
+    spans = np.square(centres[first] - centres[second]).sum(axis=1)[:, np.newaxis]
+    spans = spans.clip(1e-30)  # equal centres put every row off the histogram's ends
+    along = (squares[first] - squares[second]) / (2 * spans) + 0.5
+    across = squares[first] - spans * np.square(along)
+
+    members = (clusters == np.arange(len(centres))[:, np.newaxis]) * weights
+    members /= members.sum(axis=1, keepdims=True)
+    usual = ((members[first] + members[second]) * across).sum(axis=1, keepdims=True) / 2
+    # On one axis every row is in the tube, but for rounding.
+    inside = across <= _TUBE * usual + 1e-6 * spans
+    inside &= (along > -1) & (along < 2)
+    edge, row = inside.nonzero()
+    width = 3 * _BINS + 2
+    bins = edge * width + ((along[inside] + 1) * _BINS).astype(np.intp) + 1
+    counts = np.bincount(bins, weights[row], len(edges) * width)
+    return counts.reshape(-1, width).cumsum(axis=1)
+
+
+def _test(cumulative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the z-score and the depth of each edge's possible valleys.
+
+    A valley is compared with a stretch around each centre, by the likelihood ratio
+    against a flat density. Of all densities with one mode, that is the most like a
+    valley. The less convincing of the two sides counts.
+    """
+    starts, ends = _VALLEYS
+    valley = (cumulative[:, _BINS + ends] - cumulative[:, _BINS + starts])[..., None]
+    valley_width, peak_width = (ends - starts)[:, np.newaxis], 2 * _PEAKS
+    scores, depths = [], []
+    for centre, room in (_BINS, starts), (2 * _BINS, _BINS - ends):
+        peak = (cumulative[:, centre + _PEAKS] - cumulative[:, centre - _PEAKS])[
+            :, None
+        ]
+        # The floor makes an empty stretch add nothing to the likelihood.
+        low, high = valley.clip(1e-9) / valley_width, peak.clip(1e-9) / peak_width
+        flat = (valley + peak).clip(1e-9) / (valley_width + peak_width)
+        deviance = 2 * (valley * np.log(low / flat) + peak * np.log(high / flat))
+        deviance *= (low < high) & (room[:, np.newaxis] >= _PEAKS)
+        best = deviance.argmax(axis=2)[..., np.newaxis]
+        scores.append(np.take_along_axis(deviance, best, 2)[..., 0])
+        depths.append(np.take_along_axis(low / high, best, 2)[..., 0])
+    return np.sqrt(np.minimum(*scores).clip(0)), np.maximum(*depths)
