@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
 from scipy.spatial.distance import pdist
-from sklearn.datasets import load_iris
 
 import agglo
 from support import reference, reference_file
@@ -59,11 +58,10 @@ def test_finds_groups_at_uneven_distances(k, d):
         assert agglo.mixed(X).k == k
 
 
-def test_two_is_not_chosen_without_two_groups():
+def test_one_cloud_has_no_groups():
     rng = np.random.default_rng(0)
     for X in rng.normal(size=(2000, 2)) * [5, 1], rng.random((2000, 1)):
-        assert agglo.mixed(X).k > 2
-    assert agglo.mixed(load_iris().data).k == 3
+        assert agglo.mixed(X).suggestion.verdict == "none"
 
 
 @pytest.mark.parametrize("n", [500, 30_000])

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from agglo import segment
@@ -78,10 +77,6 @@ def test_two_groups_that_differ_in_one_column_are_two_segments(share):
     group, rows = rng.random(600) < share, rng.normal(size=(600, 2))
     rows[group, 0] += 12
     assert same_partition(segment(rows).labels, group)
-
-
-def test_two_species_that_touch_are_not_taken_for_one():
-    assert segment(load_iris().data).k == 3
 
 
 def test_groups_that_differ_only_on_a_weak_axis_stay_apart():

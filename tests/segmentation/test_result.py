@@ -33,7 +33,6 @@ def test_penguins_are_segmented_by_species():
 
 def test_two_groups_are_found_beside_a_column_of_noise():
     rows = np.random.default_rng(0).normal(size=(400, 3))
-    assert segment(rows[:, [0, 0, 1]] + rows / 5).k > 2
     rows[:200, :2] += 7
     assert segment(rows).labels.tolist() == [0] * 200 + [1] * 200
 

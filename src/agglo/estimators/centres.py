@@ -1,8 +1,8 @@
 """The estimators whose clusters have centres."""
 
-import copy
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -281,7 +281,7 @@ class MixedClustering(_CentreClustering):
     Parameters
     ----------
     n_clusters : int or None
-        None chooses from 2 to 8.
+        None chooses it as `agglo.mixed` does.
     n_centers, consolidate
         As for `agglo.mixed`, whose cost `fit` has.
     init, n_init, max_iter, tol, verbose, random_state, algorithm, n_jobs
@@ -342,8 +342,8 @@ class MixedClustering(_CentreClustering):
     def _keep(self, result: Any) -> None:
         super()._keep(result)
         self.linkage_matrix_, self.n_clusters_ = result.Z, result.k
-        # A copy forgets the rows, which the result keeps for `recut`.
-        self._result = copy.copy(result)
+        # Forget the rows, which the result keeps for `recut` and its `suggestion`.
+        self._result = replace(result, _stage=None)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the cluster of each new row; if not consolidated, that of its leaf."""

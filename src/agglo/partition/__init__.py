@@ -28,7 +28,7 @@ __all__ = [
     "mixed",
     "nearest",
     "silhouette",
-    "suggest_k",
     "stability",
+    "suggest_k",
     "support",
 ]

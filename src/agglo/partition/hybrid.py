@@ -124,8 +124,8 @@ class MixedPartition(Partition):
 
     @cached_property
     def suggestion(self) -> Suggestion | None:
-        assert self._stage is not None, "a pickle holds the suggestion itself"
-        return self._stage.suggestion
+        # A pickle has no stage, but holds the suggestion itself.
+        return None if self._stage is None else self._stage.suggestion
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
         if self.consolidated:

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_weights, check_choice
+from agglo.partition import suggest_k
 from agglo.plot.branches import FONT_SIZE, LEAST_PITCH, TreeAxes, font_for
 from agglo.plot.circular import CircularAxes
 from agglo.plot.cuts import Cut, draw_cut, list_sizes, make_cut
@@ -27,7 +28,6 @@ from agglo.tree.flat import as_number
 from agglo.tree.forests import count_parts, highest_link
 from agglo.tree.layout import from_floor, lay_out, leaf_order
 from agglo.tree.subtrees import take_branch
-from agglo.partition import suggest_k
 from agglo.tree.suggest import Suggestion
 from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 

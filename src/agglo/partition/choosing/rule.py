@@ -1,4 +1,4 @@
-"""The rule for k: the best silhouette among the cuts that keep separate groups apart."""
+"""The rule for k: the best silhouette of the cuts that keep separate groups apart."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -134,7 +134,7 @@ def _count_apart(groups: Groups, cuts: np.ndarray, weights: np.ndarray) -> np.nd
 
 
 def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
-    """Return the weighted mean silhouette of nested cuts, from one pass over distances."""
+    """Return the weighted mean silhouettes of nested cuts, which share their sums."""
     _, firsts, finest = np.unique(cuts[-1], return_index=True, return_inverse=True)
     weights, rows = sample.weights, np.arange(len(finest))
     members = (finest[:, np.newaxis] == np.arange(len(firsts))) * weights[:, np.newaxis]
@@ -176,7 +176,7 @@ def _explain(groups: Groups, k: int, apart: int) -> str:
     if groups.verdict == "weak":
         return (
             f"The density between two parts of the data falls to {groups.depth:.0%} "
-            "of that inside them. That suggests groups, but they overlap or have few rows."
+            "of that inside them. That suggests groups, but they overlap or are small."
         )
     found = f"The data has {groups.count} well separated groups"
     if apart < groups.count:

@@ -28,11 +28,13 @@ _TUBE = 2.0
 # The line is divided into bins, with this many from one centre to the other.
 _BINS = 32
 # In bins: the half-widths of the stretches around a centre, and the ends of valleys.
+# A narrower valley is too often a chance gap, at which the tree has put its boundary.
 _PEAKS = np.array([1, 2, 4, 6, 8, 12])
-_VALLEYS = np.array(list(combinations([1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31], 2))).T
-# The z-scores of a weak and a strong valley. Many stretches are tried, so these are
-# high: data with no groups reaches the first in a few tables of a hundred.
-_WEAK_Z, _STRONG_Z = 3.8, 4.4
+_ENDS = 1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31
+_VALLEYS = np.array([(a, b) for a, b in combinations(_ENDS, 2) if b - a >= 12]).T
+# The deviance of a weak and of a strong valley. In simulations, tables with no groups
+# reach the first about 3 times in 100, and the second about twice in 1,000.
+_WEAK, _STRONG = 8.0, 12.0
 # A strong valley has at most this share of the density at the lower centre. Between
 # two normal groups, that takes a little over four standard deviations.
 _STRONG_DEPTH = 0.25
@@ -61,25 +63,26 @@ def find_groups(
         return found
     unequal = weights if np.ptp(weights) else None
     Z = linkage(points, "ward", "euclidean", weights=unequal, n_jobs=1, progress=False)
-    best = (1, _WEAK_Z)
+    best = (1, _WEAK)
     for clusters in cut(Z, counts).T:
         centres, sizes = group_means(jittered, clusters, weights)
         large = np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
         if len(large) < 2:
             continue
         edges = large[_spanning_tree(centres[large])]
-        z, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
-        is_strong = ((z >= _STRONG_Z) & (depth <= _STRONG_DEPTH)).any(axis=1)
+        score, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
+        score -= 2 * np.log(len(edges))  # Bonferroni's correction
+        is_strong = ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).any(axis=1)
         count = 1 + int(is_strong.sum())
-        if (count, z.max()) <= best:
+        if (count, score.max()) <= best:
             continue
-        best = count, z.max()
+        best = count, score.max()
         group = np.full(len(sizes), -1)
         group[large[0]] = 0
         for (old, new), starts_group in zip(edges, is_strong, strict=True):
             group[new] = group.max() + 1 if starts_group else group[old]
         verdict = "strong" if count > 1 else "weak"
-        found = Groups(verdict, group[clusters], count, float(depth.flat[z.argmax()]))
+        found = Groups(verdict, group[clusters], count, depth.flat[score.argmax()])
     return found
 
 
@@ -128,7 +131,7 @@ def _count_along(
 
 
 def _test(cumulative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the z-score and the depth of each edge's possible valleys.
+    """Return the deviance and the depth of each edge's possible valleys.
 
     A valley is compared with a stretch around each centre, by the likelihood ratio
     against a flat density. Of all densities with one mode, that is the most like a
@@ -150,4 +153,4 @@ def _test(cumulative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         best = deviance.argmax(axis=2)[..., np.newaxis]
         scores.append(np.take_along_axis(deviance, best, 2)[..., 0])
         depths.append(np.take_along_axis(low / high, best, 2)[..., 0])
-    return np.sqrt(np.minimum(*scores).clip(0)), np.maximum(*depths)
+    return np.minimum(*scores), np.maximum(*depths)

@@ -156,7 +156,7 @@ def build_hierarchy(
     outlying_weights = table_sums.cross_table(
         leaves[outliers], len(leaf_centers), far_weights
     )[0]
-    suggestion = choose_k(Z, len(rows), leaf_inertia)
+    suggestion = choose_k(Z, len(rows), leaf_inertia, max_k=8)
     unit = prepared.row_weight
     leaf_fields = leaves, leaf_centers, leaf_weights, outlying_weights
     return Hierarchy(
