@@ -5,7 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 from agglo._base.wording import count_of
-from agglo.tree import cut, subtree, suggest_k
+from agglo.partition import suggest_k
+from agglo.tree import cut, subtree
 from agglo.tree.flat import count_range
 from agglo.tree.labellings import leaders
 from agglo.tree.layout import child_sizes
