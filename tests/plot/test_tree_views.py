@@ -110,6 +110,8 @@ def test_many_clusters_are_categories_but_ages_are_not():
     }
     kinds = [each.kind for each in read_annotations(groups, 900, None, "groups")]
     assert kinds == [Kind.CATEGORICAL, Kind.CATEGORICAL, Kind.CONTINUOUS]
+    ax = draw(chain(900), groups=groups["cut"], p=5)
+    assert to_hex(ax.get_legend().get_patches()[1].get_fc()) == plot.cluster_color(-1)
 
 
 def crossings(Z1, Z2):

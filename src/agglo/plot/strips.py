@@ -19,8 +19,9 @@ from matplotlib.ticker import MaxNLocator
 from agglo._base.wording import list_names
 from agglo.plot.annotations import Annotation, Kind, are_clusters, level_names
 from agglo.plot.free_colors import FreeColors
-from agglo.plot.palette import MISSING, cluster_color
+from agglo.plot.palette import MISSING, NEUTRAL, cluster_color
 from agglo.plot.style import MINUS
+from agglo.tree.labellings import find_unassigned
 
 
 class ColorBar(NamedTuple):
@@ -234,7 +235,9 @@ def _paint(
             shades = free.ramp()(np.linspace(1, 0, len(levels))[::-1])
             colors = list(map(to_hex, shades))
         else:
-            colors = free.pick(len(levels))
+            # The label -1 of a cut, for rows in no cluster, is grey in every plot.
+            colors = [NEUTRAL] * int(find_unassigned(levels)[:1].any())
+            colors += free.pick(len(levels) - len(colors))
         colors = [asked.get(i) or colors[i] for i in range(len(levels))]
     names = level_names(levels)
     if all(map(_is_color_code, names)):  # which a legend would not explain

@@ -161,7 +161,6 @@ class _Reader:
         else:
             those = others.astype(np.intp)
             found = self.metric.paired(np.full_like(those, point), those, self.team)
-        found[others == point] = 0
         if (is_bad := ~((found >= -_ROUNDING) & (found < math.inf))).any():
             raise ValueError(
                 "Distances must be finite and not negative, but metric "
@@ -179,20 +178,24 @@ class _Reader:
         self,
         members: np.ndarray,
         starts: np.ndarray,
+        began: np.ndarray,
         points: np.ndarray,
         groups: np.ndarray,
         ranges: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Do as `hybrid_cut.nearest_clusters` does."""
-        source, listed = self.source, members.astype(np.intc)
+        source = self.source
+        listed: np.ndarray | None = members.astype(np.intc)
         if self.points:
             # Distances to adjacent rows are computed many at a time.
             rows, order = self.points.rows, np.append(members, points)
             rows = rows[order] if isinstance(rows, np.ndarray) else rows.take(order)
             source = distances.open_points(self.points._replace(rows=rows), self.team)
             listed, points = None, np.arange(len(members), len(order))
-        arrays = (np.ascontiguousarray(a, np.intc) for a in (points, groups, ranges))
-        found = hybrid_cut.nearest_clusters(source, listed, starts, *arrays, self.team)
+        points, groups, ranges = (a.astype(np.intc) for a in (points, groups, ranges))
+        found = hybrid_cut.nearest_clusters(
+            source, listed, starts, began, points, groups, ranges, self.team
+        )
         self.check()
         return found
 
@@ -207,7 +210,11 @@ def _label(
         return labels
     # From left to right, the clusters under any branch have consecutive numbers.
     nodes = nodes[np.argsort(places[nodes])]
-    sizes, firsts = node_sizes(tree, nodes), places[nodes]
+    sizes, firsts, began = (
+        node_sizes(tree, nodes),
+        places[nodes],
+        branches.clusters[nodes],
+    )
     starts = np.append(0, np.cumsum(sizes))
     spread = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], sizes)
     labels[leaves[spread]] = np.repeat(np.arange(len(nodes)), sizes)
@@ -224,7 +231,7 @@ def _label(
     has_clusters = ranges[:, 0] < ranges[:, 1]
     points, groups, ranges = (a[has_clusters] for a in (points, groups, ranges))
     if len(points):
-        nearest, means = reader.nearest(members, starts, points, groups, ranges)
+        nearest, means = reader.nearest(members, starts, began, points, groups, ranges)
         limits = np.full(len(nodes), cut_height)
         for cluster in np.unique(nearest[means >= cut_height]):
             own = members[starts[cluster] : starts[cluster + 1]]
@@ -232,7 +239,7 @@ def _label(
         labels[points] = np.where(means < limits[nearest], nearest, -1)
 
     sizes = np.bincount(labels + 1)[1:]
-    numbers = np.argsort(np.lexsort((branches.clusters[nodes], -sizes)))
+    numbers = np.argsort(np.lexsort((began, -sizes)))
     return np.append(numbers, -1)[labels]
 
 
@@ -240,5 +247,7 @@ def _diameter(members: np.ndarray, reader: _Reader) -> float:
     """Return the greatest mean distance from a member of a cluster to the others."""
     count = len(members)
     starts, ranges = np.array([0, count]), np.tile([0, 1], (count, 1))
-    means = reader.nearest(members, starts, members, members, ranges)[1]
+    means = reader.nearest(
+        members, starts, np.zeros(1, np.intc), members, members, ranges
+    )[1]
     return means.max() * count / (count - 1)

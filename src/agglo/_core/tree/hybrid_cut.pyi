@@ -32,6 +32,7 @@ def nearest_clusters(
     source: Source,
     members: np.ndarray | None,
     starts: np.ndarray,
+    began: np.ndarray,
     points: np.ndarray,
     groups: np.ndarray,
     ranges: np.ndarray,

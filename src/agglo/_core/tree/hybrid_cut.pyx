@@ -40,6 +40,8 @@ cdef class FromFunction(Source):
     cdef void gather(
         self, const int* these, const int* those, Py_ssize_t count, double* out
     ) noexcept nogil:
+        if count == 0:
+            return
         with gil:
             result = np.asarray(<double[:count]>out)
             result[:] = 0
@@ -62,13 +64,18 @@ cdef inline double sum_distances(
     cdef int[RUN] these
     cdef double[RUN] distances
     cdef double[4] parts = [0, 0, 0, 0]
-    cdef Py_ssize_t first, count, i, part
+    cdef Py_ssize_t first, count, i, part, own
     for first from start <= first < stop by RUN:
         count = min(stop - first, <Py_ssize_t>RUN)
         if others:
+            own = count  # the point's place, since `gather` takes only different points
             for i in range(count):
                 these[i] = point
-            source.gather(these, others + first, count, distances)
+                own = i if others[first + i] == point else own
+            source.gather(these, others + first, own, distances)
+            if own < count:
+                distances[own], i = 0, own + 1
+                source.gather(these, others + first + i, count - i, &distances[0] + i)
         else:
             source.fill(point, first, first + count, distances)
         for i in range(0, count - 3, 4):
@@ -250,13 +257,14 @@ cdef void sum_by_cluster(void* context, Py_ssize_t i, int worker) noexcept nogil
 
 def nearest_clusters(
     Source source not None, const int[::1] members, const Py_ssize_t[::1] starts,
-    const int[::1] points, const int[::1] groups, const int[:, ::1] ranges,
-    Team team not None,
+    const int[::1] began, const int[::1] points, const int[::1] groups,
+    const int[:, ::1] ranges, Team team not None,
 ):
     """The second stage: give each point its group's nearest cluster and mean distance.
 
     Cluster c is members[starts[c]:starts[c + 1]], or that range itself if `members` is
     None. The points of a group are adjacent, and share a range of clusters to try.
+    Of clusters that tie, the one that `began` first wins.
     """
     cdef Py_ssize_t top, i, c, best, first = 0, count = points.shape[0]
     cdef Py_ssize_t k = starts.shape[0] - 1
@@ -284,7 +292,7 @@ def nearest_clusters(
                 best, least = ranges[i, 0], INFINITY
                 for c in range(ranges[i, 0], ranges[i, 1]):
                     mean = totals[c] / ((starts[c + 1] - starts[c]) * (i + 1 - first))
-                    if mean < least:
+                    if mean < least or (mean == least and began[c] < began[best]):
                         best, least = c, mean
                     totals[c] = 0
                 while first <= i:
