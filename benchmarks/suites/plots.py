@@ -40,6 +40,16 @@ def _draw_dendrogram(bench: Bench) -> None:
     work = "dendrogram, 150 leaves, saved as PNG"
     bench.compare(work, partial(draw, hierarchy), peers, _same)
 
+    def build(module: Any) -> dict[str, Any]:
+        figure = pyplot.figure()
+        result = module.dendrogram(Z)
+        pyplot.close(figure)
+        return result
+
+    peers = {"SciPy": partial(build, scipy)}
+    work = "dendrogram, 150 leaves, before saving"
+    bench.compare(work, partial(build, hierarchy), peers, _same)
+
 
 def _draw_heatmap(bench: Bench) -> None:
     n = bench.size(5000, 500)

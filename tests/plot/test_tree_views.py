@@ -62,6 +62,16 @@ def test_a_cut_into_thousands_is_summed_up_by_branch():
     assert ax.get_legend().get_title().get_text() == "2,000 clusters"
 
 
+def test_outliers_and_small_trees_that_would_fill_the_picture_are_left_out():
+    rng = np.random.default_rng(0)
+    Z = scipy.single(np.vstack([ROWS, rng.normal(size=(300, 3)) * 1e4]))
+    ax = draw(Z, height=4, min_size=8)
+    assert sorted(map(int, texts(ax.get_xticklabels()))) == list(range(24))
+    assert ax.get_xlabel() == "Not drawn: 300 leaves in no cluster"
+    Z[23:, 2] = np.inf
+    assert draw(Z).get_xlabel().endswith("Not drawn: 271 smaller trees")
+
+
 def test_support_stands_at_its_merge():
     ax = draw(PAIRS, support=[0.25, np.nan, 1])
     assert {t.get_text(): t.get_position() for t in ax.texts} == {

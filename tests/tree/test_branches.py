@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as scipy
+from scipy.spatial.distance import squareform
 
 from agglo import cut, subtree
+from agglo.tree import as_linkage
+from agglo.tree.subtrees import prune
 from support.trees import branches, chain, sample_trees
 
 
@@ -89,6 +92,15 @@ def test_a_subtree_is_the_tree_of_its_leaves():
         assert_allclose(
             branch, scipy.average(X[leaves]) if node >= 40 else np.empty((0, 4))
         )
+
+
+def test_pruning_keeps_the_heights_between_the_other_leaves():
+    rng = np.random.default_rng(0)
+    for Z in [*sample_trees()[21::2], chain(200)]:
+        is_kept = rng.permutation(len(Z) + 1) < 4
+        pruned = as_linkage(prune(Z, is_kept)[0])
+        expected = squareform(scipy.cophenet(Z.copy()))[is_kept][:, is_kept]
+        assert_array_equal(squareform(scipy.cophenet(pruned)), expected)
 
 
 def test_several_nodes_give_the_smallest_branch_that_holds_them():

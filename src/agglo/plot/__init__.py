@@ -14,7 +14,7 @@ _HOME_OF = {
     "dendrogram": "dendrograms",
     "elbow": "partitions",
     "heatmap": "heatmaps",
-    "inertia": "trees",
+    "inertia": "gains",
     "pairs": "points",
     "scatter": "points",
     "silhouette": "partitions",

@@ -161,6 +161,8 @@ class TreeAxes:
 
     def legend_place(self) -> dict[str, Any]:
         """Return the placement that keeps a legend away from the leaves' labels."""
+        if self.root == "bottom" and self.depth:  # and from the strips' titles
+            return {"loc": "lower left", "bbox_to_anchor": (1, 0)}
         left = {"loc": "upper right", "bbox_to_anchor": (0, 1)}
         return left if self.leaf_side == "right" else {}
 

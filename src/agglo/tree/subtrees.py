@@ -1,10 +1,11 @@
-"""Take one branch of a tree as a tree of its own."""
+"""Take one branch of a tree, or some of its leaves, as a tree of its own."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count
 from agglo._core.tree import walks
+from agglo.tree.layout import child_sizes, leaf_order
 from agglo.tree.validate import as_linkage
 
 
@@ -30,7 +31,7 @@ def subtree(Z: ArrayLike, node: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
     Notes
     -----
-    Takes O(n) time and memory, at any depth.
+    Takes O(n log n) time at most, and O(n) memory.
 
     Examples
     --------
@@ -60,10 +61,25 @@ def take_branch(
     stops = starts + np.append(np.ones(n), tree[:, 3])
     # Children come before parents, so the first node that covers all is the lowest.
     top = np.argmax((starts <= starts[given].min()) & (stops >= stops[given].max()))
-    nodes = np.flatnonzero((starts >= starts[top]) & (stops <= stops[top]))
-    leaves, rows = nodes[nodes < n], nodes[nodes >= n] - n
-    numbers = np.empty(2 * n - 1)
-    numbers[nodes] = np.arange(len(nodes))
-    branch = tree[rows]
-    branch[:, :2] = numbers[branch[:, :2].astype(np.intp)]
-    return branch, leaves, rows
+    return prune(tree, (starts[:n] >= starts[top]) & (stops[:n] <= stops[top]))
+
+
+def prune(
+    tree: np.ndarray, is_kept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a checked tree with only some leaves, and its old leaves and rows."""
+    n, (order, starts) = len(tree) + 1, leaf_order(tree)
+    before = np.append(0, np.cumsum(is_kept[order]))
+    children = tree[:, :2].astype(np.intp)
+    sizes = before[starts[children] + child_sizes(tree)] - before[starts[children]]
+    is_merge = (sizes[:, 0] > 0) & (sizes[:, 1] > 0)
+    leaves, rows = np.flatnonzero(is_kept), np.flatnonzero(is_merge)
+    # A node with kept leaves on only one side gives way to that child.
+    lower = np.arange(2 * n - 1)
+    passed = np.flatnonzero((sizes[:, 0] > 0) != (sizes[:, 1] > 0))
+    lower[n + passed] = children[passed, sizes[passed].argmax(axis=1)]
+    for _ in range(len(passed).bit_length()):  # each round doubles the steps taken
+        lower[n + passed] = lower[lower[n + passed]]
+    numbers = np.cumsum(np.append(is_kept, is_merge)) - 1
+    columns = numbers[lower[children[rows]]], tree[rows, 2], sizes[rows].sum(axis=1)
+    return np.column_stack(columns), leaves, rows
