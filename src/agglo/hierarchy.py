@@ -173,6 +173,7 @@ def fclusterdata(
     depth: int = 2,
     method: str = "single",
     R: ArrayLike | None = None,
+    **metric_options: Any,
 ) -> np.ndarray:
     """Cluster the rows of `X`: `linkage`, then `fcluster`.
 
@@ -180,7 +181,7 @@ def fclusterdata(
     ----------
     X : array_like or sparse matrix, shape (n, d)
         The observations.
-    metric, method
+    metric, method, **metric_options
         As in `linkage`, which also gives the cost.
     t, criterion, depth, R
         As in `fcluster`.
@@ -198,4 +199,5 @@ def fclusterdata(
     rows: Any = X if is_sparse(X) else as_floats(X, "X")
     if rows.ndim != 2:
         raise TypeError(f"X must be a 2-D table, but has shape {rows.shape}.")
-    return fcluster(link_as_scipy(rows, "X", method, metric), t, criterion, depth, R)
+    Z = link_as_scipy(rows, "X", method, metric, **metric_options)
+    return fcluster(Z, t, criterion, depth, R)

@@ -255,8 +255,18 @@ def test_every_function_gives_what_it_gives_on_the_distances(metric):
         lambda y, **how: agglo.silhouette(y, labels, **how),
         lambda y, **how: agglo.medoids(y, labels, **how),
         lambda y, **how: agglo.audit(Z, y, "average", **how).ratios,
+        lambda y, **how: agglo.dynamic_cut(Z, y, min_size=4, deep_split=4, **how),
     ):
         assert_allclose(call(X, metric=metric, missing="pairwise"), call(d), atol=1e-13)
+
+
+def test_fclusterdata_takes_the_option():
+    X = table(40, 8, 0.3)
+    wanted = hierarchy.fcluster(
+        hierarchy.single(expected(X, "euclidean")), 9, "maxclust"
+    )
+    found = agglo.hierarchy.fclusterdata(X, 9, "maxclust", missing="pairwise")
+    assert_array_equal(found, wanted)
 
 
 def test_ward_takes_the_scaled_euclidean_distances():

@@ -17,6 +17,7 @@ from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of the kernel, which takes a few milliseconds.
 _WORK = 2**24
+# Blocks are made taller only while there are enough to even out the threads' load.
 _LEAST_BLOCKS = 32
 # The values that are prepared, or the distances that are held, at a time.
 _BAND = 2**17
@@ -34,6 +35,7 @@ class UndefinedDistance(ValueError):
         self, message: str, rows: tuple[int, ...] = (), form: str = ""
     ) -> None:
         super().__init__(message)
+        # The form is the message, with fields for the names, `row` and `of`.
         self.rows, self._form = rows, form
 
     def describe(self, names: list[str], noun: str = "row", table: str = "") -> str:
@@ -61,7 +63,7 @@ class IncompleteRows:
         need = _BYTES_PER_VALUE * (n + strip) * d
         need += (self.kind == "spearman") * _BYTES_PER_COLUMN * d * team.size
         require_memory(need, "Comparing rows with missing values", "Use a sample.")
-        shift = self._check(team)
+        shift = self._check()
         self.exponent = shift * (scaling_power(self.kind) or 0)
         rows = given.values if order is None else given.values[order]
         if shift or rows.dtype != np.float64:
@@ -73,10 +75,9 @@ class IncompleteRows:
 
         def pack(piece: int) -> None:
             top, bottom = piece * height, min((piece + 1) * height, n)
-            ranked = self.kind == "spearman"
-            self.kernel.pack(
-                top, bottom, sorting_order(rows[top:bottom]) if ranked else None
-            )
+            is_ranked = self.kind == "spearman"
+            ascending = sorting_order(rows[top:bottom]) if is_ranked else None
+            self.kernel.pack(top, bottom, ascending)
 
         team.each(pack, math.ceil(n / height))
         self.width = _whole_strips(_WORK // (strip * d))
@@ -136,7 +137,7 @@ class IncompleteRows:
             self._refuse((first[at], second[at]))
         return found
 
-    def _check(self, team: Team) -> int:
+    def _check(self) -> int:
         """Refuse infinity and rows that have no distance. Return a safe exponent."""
         given, rows = self.given, self.given.values
         lowest, highest = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)

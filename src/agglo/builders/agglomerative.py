@@ -60,9 +60,9 @@ def linkage(
     metric : str or callable, optional
         Any metric of `scipy.spatial.distance.pdist`, or "precomputed". There are
         also "spearman", "nan_euclidean", and "haversine" for latitudes and longitudes
-        in radians. It is
-        ignored for a condensed matrix. The default is "euclidean", but a table that
-        is plainly a square matrix of distances is refused unless a metric is named.
+        in radians. The metric is ignored for a condensed matrix. The default is
+        "euclidean", but a table that is plainly a square matrix of distances is
+        refused unless a metric is named.
     optimal_ordering : bool
         Flip branches so that neighbouring leaves are as close as they can be.
     connectivity : sparse matrix or array_like of shape (n, n), optional

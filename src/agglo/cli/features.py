@@ -12,8 +12,10 @@ from agglo._base.places import LIMITS, has_longitude_first
 from agglo._base.wording import list_names
 from agglo.cli.headings import heads_identifiers
 from agglo.cli.layouts import column_text
+from agglo.segmentation.prepare.preparation import prepare
 from agglo.tables.columns import read_column
 from agglo.tables.io import Table
+from agglo.tables.kinds import Reason
 from agglo.tables.parsing.text import option, shown
 
 _TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
@@ -92,6 +94,32 @@ def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
     if flags and (is_alone or metric in (*BOOLEAN_METRICS, "hamming")):
         return pd.DataFrame({**dict(frame.items()), **flags}, frame.index, copy=False)
     return frame
+
+
+def set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
+    """Return the reason for each column that is not to be clustered on."""
+    aside = dict.fromkeys(frame.columns[frame.isna().all()], "empty")
+    if not chosen:
+        # A constant column stays: it counts in a correlation or a cosine.
+        prepared = prepare(frame, None, None, None, True, None)
+        aside |= {
+            name: why
+            for name, _, why in prepared.choices
+            if prepared.set_aside.get(name, Reason.CONSTANT) is not Reason.CONSTANT
+        }
+        aside |= {
+            name: "codes" for name in prepared.codes if name not in prepared.set_aside
+        }
+    text = frame.select_dtypes(exclude=["number", "datetime"]).columns
+    if metric == "gower":
+        return {name: why for name, why in aside.items() if why != "codes"}
+    words = [name for name in text if name not in aside]
+    if chosen and words:
+        raise ValueError(
+            f"--columns names {list_names(words)}, but {metric} needs numbers. "
+            "Pass --metric gower to use categories."
+        )
+    return aside | dict.fromkeys(words, "categories, which only --metric gower uses")
 
 
 def find_identifiers(frame: pd.DataFrame) -> list[str]:

@@ -28,11 +28,11 @@ from agglo.cli.features import (
     find_identifiers,
     read_flags,
     scaled,
+    set_aside,
     split_vectors,
 )
 from agglo.cli.inputs import choose_columns, settings_of, types_of
 from agglo.cli.layouts import Layouts
-from agglo.segmentation.prepare.preparation import prepare
 from agglo.tables.gower import gower
 from agglo.tables.io import Settings, Table, Values, read_values
 from agglo.tables.io.sources import read_grid
@@ -275,7 +275,7 @@ def _read_columns(
         frame = pd.concat([frame, *vectors.values()], axis=1)
     # Categories cannot stand in a row beside numbers.
     as_metric = "euclidean" if args.transpose else metric
-    aside = _set_aside(frame, bool(args.columns), as_metric)
+    aside = set_aside(frame, bool(args.columns), as_metric)
     if not args.columns:
         aside |= dict.fromkeys(find_identifiers(frame), Reason.SERIAL_NUMBER.value)
     if not (args.columns or naming or frame.columns[0] in aside):
@@ -295,32 +295,6 @@ def _read_columns(
     if frame.columns.empty:
         raise ValueError(f"No column is left to cluster on. {' '.join(notes)}")
     return frame, values
-
-
-def _set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
-    """Return the reason for each column that is not to be clustered on."""
-    aside = dict.fromkeys(frame.columns[frame.isna().all()], "empty")
-    if not chosen:
-        # A constant column stays: it counts in a correlation or a cosine.
-        prepared = prepare(frame, None, None, None, True, None)
-        aside |= {
-            name: why
-            for name, _, why in prepared.choices
-            if prepared.set_aside.get(name, Reason.CONSTANT) is not Reason.CONSTANT
-        }
-        aside |= {
-            name: "codes" for name in prepared.codes if name not in prepared.set_aside
-        }
-    text = frame.select_dtypes(exclude=["number", "datetime"]).columns
-    if metric == "gower":
-        return {name: why for name, why in aside.items() if why != "codes"}
-    words = [name for name in text if name not in aside]
-    if chosen and words:
-        raise ValueError(
-            f"--columns names {list_names(words)}, but {metric} needs numbers. "
-            "Pass --metric gower to use categories."
-        )
-    return aside | dict.fromkeys(words, "categories, which only --metric gower uses")
 
 
 def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:

@@ -17,7 +17,8 @@ from agglo._core.distance.shared_sums cimport (
     SharedStep,
     add_shared,
     finish_shared,
-    measure_shared,
+    measure_angle,
+    measure_differences,
     scale_to_one,
 )
 from agglo._core.distance.source cimport row_offset
@@ -188,14 +189,10 @@ cdef class FromIncomplete:
     cdef double measure(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         cdef const double* x = &self.rows[i, 0]
         cdef const double* y = &self.rows[j, 0]
-        if self.metric == CORRELATION:
-            return measure_shared(<CentredProducts*>NULL, x, y, self.d)
-        if self.metric == COSINE:
-            return measure_shared(<Products*>NULL, x, y, self.d)
-        if self.metric == CITYBLOCK:
-            return measure_shared(<AbsoluteDifferences*>NULL, x, y, self.d)
-        cdef double square = measure_shared(<Squares*>NULL, x, y, self.d)
-        return sqrt(square) if self.metric == EUCLIDEAN else square
+        if self.metric in (CORRELATION, COSINE):
+            return measure_angle(x, y, self.d, self.metric == CORRELATION)
+        cdef double total = measure_differences(x, y, self.d, self.metric != CITYBLOCK)
+        return sqrt(total) if self.metric == EUCLIDEAN else total
 
 
 def centre_ranks(

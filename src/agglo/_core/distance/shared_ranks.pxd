@@ -5,9 +5,7 @@ that another row has gives its ranks among the shared columns. One walk serves a
 of other rows, one in each lane. The sums are whole numbers.
 """
 
-from libc.math cimport NAN, sqrt
-
-from agglo._core.distance.shared_sums cimport one_minus_cosine
+from agglo._core.distance.shared_sums cimport distance_from_sums, one_minus_cosine
 from agglo._core.runtime.simd cimport LANES, doubles, load, spread
 
 cdef extern from * nogil:
@@ -160,4 +158,4 @@ cdef inline double compare_pair(
             a = room[x.bounds[2 * k]] + room[x.bounds[2 * k + 1]] - count
             b = other_room[y.bounds[2 * k]] + other_room[y.bounds[2 * k + 1]] - count
             xy, xx, yy = xy + a * b, xx + a * a, yy + b * b
-    return 1 - max(min(xy / sqrt(xx * yy), 1.0), -1.0) if xx * yy > 0 else NAN
+    return distance_from_sums(xy, xx, yy)

@@ -4,7 +4,7 @@ One row meets a panel of others, with a pair in each lane. Each pair adds up its
 columns in order, so the width of the vectors changes no result.
 """
 
-from libc.math cimport NAN, fabs, frexp, isnan, ldexp, sqrt
+from libc.math cimport NAN, fabs, frexp, isnan, ldexp
 from libc.stdint cimport uint64_t
 
 from agglo._core.distance.metrics cimport AbsoluteDifferences, Products, Squares
@@ -13,7 +13,9 @@ from agglo._core.runtime.simd cimport (
     abs_doubles,
     doubles,
     if_less,
+    lane,
     larger,
+    least_lane,
     load,
     lowest_bit,
     multiply_add_doubles,
@@ -25,6 +27,10 @@ from agglo._core.runtime.simd cimport (
 cdef enum:
     # The sums of a pair. Those of differences are kept in XY.
     COUNT, XY, XX, YY, X, Y, SUMS
+
+cdef enum:
+    # One pair alone is added up in this many parts, however wide the vectors are.
+    PARTS = 8
 
 # Products about the means of the shared columns, for correlation.
 cdef struct CentredProducts:
@@ -91,10 +97,14 @@ cdef inline doubles one_minus_cosine(doubles xy, doubles xx, doubles yy) noexcep
     return if_less(spread(0), lengths, spread(1) - cosine, spread(NAN))
 
 
+cdef inline double distance_from_sums(double xy, double xx, double yy) noexcept nogil:
+    return lane(one_minus_cosine(spread(xy), spread(xx), spread(yy)), 0)
+
+
 cdef inline doubles finish_shared(
     SharedStep* step, const doubles* sums, Py_ssize_t d
 ) noexcept nogil:
-    """Return the distances, squared for Squares. NaN asks for `measure_shared`."""
+    """Return the distances, squared for Squares. NaN asks for `measure_angle`."""
     cdef doubles count = sums[<int>COUNT], xy = sums[<int>XY], xx, yy, x, y
     # Rows are scaled to a largest value near 1. A smaller sum may have underflowed.
     cdef doubles least = spread(1e-120), zero = spread(0)
@@ -119,40 +129,87 @@ cdef inline double scale_to_one(double largest) noexcept nogil:
     return ldexp(1, min(-exponent, 1000))
 
 
-cdef inline double measure_shared(
-    SharedStep* step, const double* x, const double* y, Py_ssize_t d
+cdef inline doubles load_padded(
+    const double* row, Py_ssize_t at, Py_ssize_t d
 ) noexcept nogil:
-    """Measure one pair of rows with NaN, in passes that lose no digits."""
-    cdef double count = 0, xy = 0, xx = 0, yy = 0, a, b
-    cdef double x_scale = 0, y_scale = 0, x_first = 0, y_first = 0
-    cdef double x_mean = 0, y_mean = 0
+    """Load values of a row, with NaN for those past its end."""
+    cdef double[PARTS] padded
+    cdef int k
+    if at + LANES <= d:
+        return load(row + at)
+    for k in range(LANES):
+        padded[k] = row[at + k] if at + k < d else NAN
+    return load(padded)
+
+
+cdef inline doubles if_shared(doubles x, doubles y, doubles value) noexcept nogil:
+    return if_less(spread(-1), abs_doubles(x + y), value, spread(0))
+
+
+cdef inline double add_parts(const doubles* parts) noexcept nogil:
+    cdef double total = 0
+    cdef int k
+    for k in range(PARTS):
+        total += lane(parts[k // LANES], k % LANES)
+    return total
+
+
+cdef inline double measure_angle(
+    const double* first, const double* second, Py_ssize_t d, bint is_centred
+) noexcept nogil:
+    """Return the cosine or correlation distance, in passes that lose no digits."""
+    cdef doubles[PARTS] count, x_sum, y_sum, xy, xx, yy
+    cdef doubles x, y, a, b, x_scale = spread(0), y_scale = spread(0)
+    cdef doubles x_start = spread(0), y_start = spread(0)
+    cdef doubles x_mean = spread(0), y_mean = spread(0)
+    cdef Py_ssize_t at, start = 0
+    cdef int part
+    while start < d and isnan(first[start] + second[start]):
+        start += 1
+    if start == d:
+        return NAN
+    for at from start <= at < d by LANES:
+        x, y = load_padded(first, at, d), load_padded(second, at, d)
+        x_scale = larger(x_scale, if_shared(x, y, abs_doubles(x)))
+        y_scale = larger(y_scale, if_shared(x, y, abs_doubles(y)))
+    x_scale = spread(scale_to_one(-least_lane(-x_scale)))
+    y_scale = spread(scale_to_one(-least_lane(-y_scale)))
+    for part in range(PARTS // LANES):
+        count[part] = x_sum[part] = y_sum[part] = spread(0)
+        xy[part] = xx[part] = yy[part] = spread(0)
+    if is_centred:
+        # Measured from its first shared value, a constant row is exactly 0.
+        x_start = spread(first[start]) * x_scale
+        y_start = spread(second[start]) * y_scale
+        for at from start <= at < d by PARTS:
+            for part in range(PARTS // LANES):
+                x = load_padded(first, at + part * LANES, d)
+                y = load_padded(second, at + part * LANES, d)
+                count[part] = count[part] + if_shared(x, y, spread(1))
+                x_sum[part] = x_sum[part] + if_shared(x, y, x * x_scale - x_start)
+                y_sum[part] = y_sum[part] + if_shared(x, y, y * y_scale - y_start)
+        x_mean = spread(add_parts(x_sum) / add_parts(count))
+        y_mean = spread(add_parts(y_sum) / add_parts(count))
+    for at from start <= at < d by PARTS:
+        for part in range(PARTS // LANES):
+            x = load_padded(first, at + part * LANES, d)
+            y = load_padded(second, at + part * LANES, d)
+            a = if_shared(x, y, x * x_scale - x_start - x_mean)
+            b = if_shared(x, y, y * y_scale - y_start - y_mean)
+            xy[part] = xy[part] + a * b
+            xx[part], yy[part] = xx[part] + a * a, yy[part] + b * b
+    return distance_from_sums(add_parts(xy), add_parts(xx), add_parts(yy))
+
+
+cdef inline double measure_differences(
+    const double* x, const double* y, Py_ssize_t d, bint are_squared
+) noexcept nogil:
+    """Return what `finish_shared` does, for one pair of rows with NaN."""
+    cdef double count = 0, total = 0, difference
     cdef Py_ssize_t k
     for k in range(d):
-        if isnan(x[k]) or isnan(y[k]):
-            continue
-        if SharedStep is Squares:
-            xy += (x[k] - y[k]) * (x[k] - y[k])
-        elif SharedStep is AbsoluteDifferences:
-            xy += fabs(x[k] - y[k])
-        else:
-            x_scale, y_scale = max(x_scale, fabs(x[k])), max(y_scale, fabs(y[k]))
-            if SharedStep is CentredProducts and count == 0:
-                x_first, y_first = x[k], y[k]
-        count += 1
-    if SharedStep is Squares or SharedStep is AbsoluteDifferences:
-        return xy / (count / d)
-    else:
-        x_scale, y_scale = scale_to_one(x_scale), scale_to_one(y_scale)
-        # Measured from its first value, a constant row is exactly 0.
-        x_first, y_first = x_first * x_scale, y_first * y_scale
-        for k in range(d if SharedStep is CentredProducts else 0):
-            if not (isnan(x[k]) or isnan(y[k])):
-                x_mean += x[k] * x_scale - x_first
-                y_mean += y[k] * y_scale - y_first
-        x_mean, y_mean = x_mean / count, y_mean / count
-        for k in range(d):
-            if not (isnan(x[k]) or isnan(y[k])):
-                a = x[k] * x_scale - x_first - x_mean
-                b = y[k] * y_scale - y_first - y_mean
-                xy, xx, yy = xy + a * b, xx + a * a, yy + b * b
-        return 1 - max(min(xy / sqrt(xx * yy), 1.0), -1.0) if xx * yy > 0 else NAN
+        difference = fabs(x[k] - y[k])
+        if not isnan(difference):
+            total += difference * difference if are_squared else difference
+            count += 1
+    return total / (count / d)
