@@ -99,7 +99,7 @@ EVERY_METRIC = f"""
 import hashlib, numpy as np, agglo
 r = np.random.default_rng(0)
 X = np.where(r.random((45, 150)) < 0.3, np.nan, r.normal(size=(45, 150)).round(1))
-X[::5, 9] = 1e9
+X[::2, :100], X[1::2, :100] = X[::2, :100] + 1e9, np.nan  # pairs to measure again
 found = [agglo.pdist(X, metric, missing="pairwise") for metric in {METRICS}]
 found.append(agglo.pdist(r.uniform(-1.5, 1.5, (45, 2)), "haversine"))
 print(hashlib.sha256(np.array(found).tobytes()).hexdigest())
@@ -258,6 +258,18 @@ def test_every_function_gives_what_it_gives_on_the_distances(metric):
         lambda y, **how: agglo.dynamic_cut(Z, y, min_size=4, deep_split=4, **how),
     ):
         assert_allclose(call(X, metric=metric, missing="pairwise"), call(d), atol=1e-13)
+
+
+@pytest.mark.parametrize("metric", ["spearman", "euclidean"])
+def test_groups_are_found_and_confirmed_despite_missing_values(metric):
+    centres = np.random.default_rng(1).normal(size=(3, 40)) * 3
+    X, how = table(45, 40, 0.2) + centres.repeat(15, axis=0), {"missing": "pairwise"}
+    Z = agglo.linkage(X, "average", metric, **how)
+    assert agglo.suggest_k(Z, "auto", y=X, metric=metric, **how).k == 3
+    assert agglo.stability(X, 3, "average", metric, n_boot=5, **how).jaccard.min() == 1
+    support = agglo.support(X, "average", metric, n_boot=30, **how)
+    assert_array_equal(support.Z, Z)
+    assert support.bp[Z[:, 3] == 15].min() > 0.9
 
 
 def test_fclusterdata_takes_the_option():

@@ -73,7 +73,7 @@ class Agglomeration(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.allow_nan = self._takes_nan()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = callable(self.metric) or not self._takes_nan()
         return tags
 
     def _takes_nan(self) -> bool:
