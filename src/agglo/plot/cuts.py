@@ -33,7 +33,7 @@ class Cut(NamedTuple):
         made = int(np.searchsorted(rows, self.made))
         return Cut(self.clusters[leaves], self.ids, level, has_line, made)
 
-    def count(self) -> int:
+    def count_clusters(self) -> int:
         """Count the clusters."""
         return int(np.count_nonzero(np.bincount(self.clusters + 1)[1:]))
 
@@ -120,12 +120,12 @@ def list_sizes(cut: Cut, seen: np.ndarray, masses: np.ndarray) -> Entries:
     """List the clusters `seen` with their sizes, or a summary if some are hidden."""
     sizes = np.roll(np.bincount(cut.clusters + 1, masses, len(cut.ids)), -1)
     entries: Entries = [(caption(-1, sizes[-1]), NEUTRAL)] if sizes[-1] else []
-    if len(seen) < (count := cut.count()):
+    if len(seen) < (count := cut.count_clusters()):
         figures = np.quantile(sizes[:-1][sizes[:-1] > 0], [0, 0.5, 1])
         for name, size in zip(("Smallest", "Median", "Largest"), figures, strict=True):
             entries.append((caption(name, size), "none"))
         return [(f"{count:,} clusters", None), *entries]
-    for cluster in seen[np.argsort(cut.ids[seen])]:
+    for cluster in seen[np.argsort(cut.ids[seen])].tolist():
         number = cut.ids[cluster]
         entries.append((caption(number, sizes[cluster]), cluster_color(number)))
     return [("Cluster", None), *entries]

@@ -7,7 +7,7 @@ import numpy as np
 from agglo.plot.annotations import read_annotations
 from agglo.plot.branches import TreeAxes
 from agglo.plot.cuts import Cut, Entries
-from agglo.plot.palette import CLUSTER_COLORS, NEUTRAL, cluster_color
+from agglo.plot.palette import CLUSTER_COLORS, cluster_color
 from agglo.plot.strips import Strip, color_strips, legend_entries
 from agglo.plot.style import LEGEND_ENTRIES
 from agglo.tables.frames import row_index
@@ -26,10 +26,8 @@ def read_strips(
     """Colour the `groups` of `n` leaves, in other colours than those of the cut."""
     index = labels if hasattr(labels, "get_indexer") else row_index(labels)
     annotations = read_annotations(groups, n, index, "groups", "observation")
-    ids = [] if cut is None else cut.ids[:CLUSTER_COLORS]
-    return color_strips(
-        annotations, colors, [NEUTRAL, *map(cluster_color, ids)] if cut else []
-    )
+    used = [] if cut is None else [*map(cluster_color, cut.ids[:CLUSTER_COLORS])]
+    return color_strips(annotations, colors, used)
 
 
 def strips_depth(strips: list[Strip]) -> float:

@@ -1,5 +1,7 @@
 """Write the support of each merge beside its link."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.transforms import offset_copy
 
@@ -44,9 +46,14 @@ def write_support(canvas: TreeAxes, layout: Layout, values: list[np.ndarray]) ->
     written = _apart(on_page, box)
     for column, (x, y, ha, va) in enumerate(sides[: len(values)]):
         shifted = offset_copy(ax.transData, figure, x, y, "points")
-        style = {"size": _FONT_SIZE, "color": _COLORS[column], "transform": shifted}
+        style: dict[str, Any] = {
+            "size": _FONT_SIZE,
+            "color": _COLORS[column],
+            "transform": shifted,
+        }
         for link in written:
-            text = ax.text(*points[link], texts[link][column], ha=ha, va=va, **style)
+            at_x, at_y = points[link]
+            text = ax.text(at_x, at_y, texts[link][column], ha=ha, va=va, **style)
             text.set_in_layout(False)
     if is_result:
         _add_key(canvas)

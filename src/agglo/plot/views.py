@@ -34,7 +34,7 @@ class View(NamedTuple):
         view, notes, cut = self, [], self.cut
         if cut and len(self.leaves) - cut.made > most:
             is_kept = cut.clusters >= 0
-            if 2 <= (count := np.count_nonzero(is_kept)) < len(is_kept):
+            if 2 <= (count := int(is_kept.sum())) < len(is_kept):
                 view = self.part(*prune(self.tree, is_kept))
                 notes.append(f"{len(is_kept) - count:,} leaves in no cluster")
         if (count := count_parts(view.tree)) > most:
@@ -55,7 +55,7 @@ class View(NamedTuple):
         else:
             # Each tree of a forest takes a tip, and none of the others' room.
             tips = (n if n <= usual else min(_FEW, usual * 3 // 4)) + parts - 1
-        if self.cut and 0 < self.cut.count() <= most:
+        if self.cut and 0 < self.cut.count_clusters() <= most:
             tips = max(tips, n - self.cut.made)
         return max(tips, 2)
 

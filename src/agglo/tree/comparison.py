@@ -16,7 +16,7 @@ from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_two_trees
 
 # The peak of the arrays made here, in bytes for each leaf.
-_BYTES_PER_LEAF = 250
+_BYTES_PER_LEAF = 300
 # A variance this far below the mean square is only the rounding of a constant.
 _ROUNDING = 1e-12
 

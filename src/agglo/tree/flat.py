@@ -177,9 +177,10 @@ def cut(
     if k is not None and height is None:
         asked = np.array(k, dtype=object, ndmin=1)
         counts = [as_count(count, "k", 1, len(tree) + 1) for count in asked]
-        labels = undo_merges(tree, counts, min_size)
+        labels, is_list = undo_merges(tree, counts, min_size), np.ndim(k) > 0
     elif height is not None and k is None:
         labels = _label(tree, peak_heights(tree), _as_numbers(height, "height"))
+        is_list = np.ndim(height) > 0
     else:
         raise ValueError(
             "Pass either k, the number of clusters, or height, but not both."
@@ -188,7 +189,7 @@ def cut(
         leaves = leaf_order(tree)[0] if order == "leaves" else None
         for column in labels.T:
             _renumber(column, min_size, leaves)
-    return labels if np.ndim(height if k is None else k) else labels[:, 0]
+    return labels if is_list else labels[:, 0]
 
 
 def cut_tree(

@@ -29,12 +29,13 @@ def untangle_trees(
     # The trees as given come first, so that they are kept if nothing is better.
     starts = np.random.default_rng(0).choice([-1, 1], (len(second), _RANDOM_STARTS + 2))
     starts[:, 0], starts[:, 1] = 1, _follow_strongest(excess)
-    s, t, scores = np.ones_like(starts), starts, None
+    s, t, scores = np.ones_like(starts), starts, np.empty(0)
     # Given one tree's signs, each row of the other can choose its own best.
     while True:
         s = np.where((pull := excess @ t) == 0, s, np.sign(pull))
         t = np.where((pull := excess.T @ s) == 0, t, np.sign(pull))
-        if np.array_equal(scores, scores := np.abs(pull).sum(axis=0)):
+        previous, scores = scores, np.abs(pull).sum(axis=0)
+        if np.array_equal(previous, scores):
             break
     best = scores.argmax()
     return swap_children(first, s[:, best] < 0), swap_children(second, t[:, best] < 0)
