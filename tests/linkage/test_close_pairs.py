@@ -9,7 +9,11 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from agglo import linkage
-from agglo.builders import close_pairs, estimates, plan, sketches
+from agglo._base.points import Points
+from agglo._base.sparse import as_sparse_rows
+from agglo._base.sparse_points import pack_sparse
+from agglo._core.runtime.threads import Team
+from agglo.builders import close_pairs, estimates, plan, prefixes, sketches
 from support.replay import assert_merges_are_closest
 from support.routes import traced
 from support.tables import KINDS, assert_is_bottom, awkward
@@ -128,3 +132,50 @@ def test_fingerprints_take_memory_by_their_rows_and_close_pairs(method):
     tracemalloc.stop()
     assert peak < 2 * X.nbytes
     assert np.count_nonzero(Z[:, 2] == 0) >= 3999
+
+
+def documents(n, seed=0):
+    """Return sparse rows with words of unequal frequency, copies and near copies."""
+    r = np.random.default_rng(seed)
+    X = (r.random((n, 300)) < 0.5 / np.arange(1, 301) + 0.01) * r.normal(1, 1, (n, 300))
+    X[np.arange(n), r.integers(300, size=n)] = r.random(n) + 1
+    noise = (r.random((n // 2, 300)) < 0.004) * r.random((n // 2, 300))
+    X[: n // 2] = X[r.integers(n // 2, n, n // 2)] + noise
+    return X
+
+
+@pytest.mark.parametrize("metric", ["cosine", "jaccard", "euclidean", "cityblock"])
+@pytest.mark.parametrize("limit", [0, 0.1, 0.5, 0.99, 3])
+def test_prefixes_of_sparse_rows_miss_no_close_pair(metric, limit):
+    X = documents(200)
+    X[:3] *= [[1e-3], [1e6], [metric == "cosine"]]
+    X = (X != 0) * 1.0 if metric == "jaccard" else X
+    rows, team = as_sparse_rows(sparse.csr_array(X)), Team()
+    source = pack_sparse(Points(rows, metric, 0), team)
+    source.condense(y := np.empty(200 * 199 // 2), team, 0)
+    np.testing.assert_allclose(y, pdist(X, metric), 1e-9, 1e-15)
+    limit = y[y <= limit].max(initial=0)  # a pair lies exactly on it
+    if not prefixes.can_filter(metric, limit):
+        assert (y <= limit).mean() > 0.2
+        return
+    pairs = prefixes.PrefixPairs(rows, metric, source, limit, team)
+    low, high, _ = pairs.search(0, 200, 1)[1]
+    expected = np.nonzero(np.triu(squareform(y <= limit)))
+    np.testing.assert_array_equal([low, high], expected)
+    assert limit > 0.1 or pairs.work < len(y) / 10
+
+
+@pytest.mark.parametrize(
+    ("method", "cost"), [("single", 1e9), *((m, -1e9) for m in [*PLAIN, "ward"])]
+)
+def test_sparse_rows_give_the_bottom_of_scipys_tree(always, monkeypatch, method, cost):
+    monkeypatch.setattr(close_pairs, "_CANDIDATE_COST", cost)
+    X = np.unique(documents(300), axis=0)
+    X = np.vstack([X, X[:9]])
+    metrics = ["euclidean", "sqeuclidean", "cityblock"]
+    for metric in metrics[: 1 if method == "ward" else 3]:
+        whole = hierarchy.linkage(X, method, metric)
+        height = whole[100, 2] * 1.000001
+        Z = by_close_pairs(sparse.csr_array(X), method, height, metric)
+        np.testing.assert_allclose(Z[:101, 2], whole[:101, 2], 1e-9)
+        assert np.isinf(Z[101:, 2]).all()

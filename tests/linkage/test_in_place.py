@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
-from agglo import linkage
-from agglo._base import row_view
+from agglo import audit, linkage, medoids
+from agglo._base import distances, row_view
 from support.tables import assert_is_bottom, assert_same_tree, awkward
 
 JOBS = [
@@ -78,6 +78,39 @@ def test_a_mapped_file_is_not_copied(tmp_path, metric, dtype):
     # 16-bit products take 2 bytes a value, and room for centroids is reserved.
     assert peak < 7.5 * X.size
     np.testing.assert_allclose(Z, linkage(X.astype(float), "single", metric), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("n", "metric", "dtype"),
+    [
+        (769, "cityblock", np.float16),
+        (1030, "correlation", np.float32),
+        (1024, "euclidean", np.float32),
+    ],
+)
+def test_the_matrix_of_very_wide_rows_is_made_by_blocks(
+    at_any_size, monkeypatch, n, metric, dtype
+):
+    X = np.random.default_rng(0).normal(size=(n, 520)).astype(dtype)
+    expected = linkage(X.astype(float), "average", metric, algorithm="matrix")
+    monkeypatch.setattr(distances, "_BLOCK_VALUES", 0)
+    packed, pack = [], distances.pack
+    monkeypatch.setattr(
+        distances, "pack", lambda p, t: packed.append(len(p.rows)) or pack(p, t)
+    )
+    Z = linkage(X, "average", metric, algorithm="matrix")
+    np.testing.assert_array_equal(Z, expected)
+    assert max(packed) == 512
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+def test_audit_and_medoids_read_views_too(at_any_size, metric):
+    X = awkward("blobs", 300, 40).astype(np.float16)
+    Z = hierarchy.linkage(X.astype(float), "average", metric)
+    np.testing.assert_allclose(audit(Z, X, "average", metric).heights, Z[:, 2], 1e-9)
+    labels = np.arange(300) % 7
+    expected = medoids(X.astype(float), labels, metric)
+    np.testing.assert_array_equal(medoids(X, labels, metric), expected)
 
 
 @pytest.mark.parametrize("method", ["complete", "average"])

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from agglo import linkage
 from support import METHODS
+from support.routes import traced
 from support.tables import assert_is_bottom, awkward
 
 
@@ -36,9 +37,14 @@ def test_graphs_infinite_distances_and_similarities_stop_too():
     X = awkward("blobs", 600, 3)
     path = sparse.eye_array(600, k=1) + sparse.eye_array(600, k=7)
     barred = np.where(np.arange(600 * 599 // 2) % 7, pdist(X), np.inf)
+    words = sparse.random_array((600, 90), density=0.2, rng=0)
     for y, method, options in [
         (X, "ward", {"connectivity": path}),
         (X, "single", {"connectivity": path}),
+        (X, "average", {"connectivity": path}),
+        (X, "complete", {"connectivity": path}),
+        (words, "ward", {"algorithm": "lists"}),
+        (words, "average", {"algorithm": "lists", "metric": "cosine"}),
         (X, "flexible", {}),
         (X, "average", {"metric": "minkowski", "p": 3}),
         (barred, "average", {}),
@@ -48,6 +54,12 @@ def test_graphs_infinite_distances_and_similarities_stop_too():
         whole = linkage(y, method, **options)
         Z = linkage(y, method, max_height=whole[150, 2], **options)
         assert_is_bottom(Z, whole, whole[150, 2])
+
+
+def test_single_linkage_on_a_tree_searches_less_under_a_low_height():
+    X = awkward("normal", 5000, 6)
+    works = [traced(X, algorithm="tree", max_height=h)[2].work for h in (0.1, 100)]
+    assert works[0] < works[1] / 3
 
 
 def test_the_leaves_of_a_forest_can_be_ordered():

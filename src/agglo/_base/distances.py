@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from agglo._base.checks import as_floats
+from agglo._base.checks import in_bands
 from agglo._base.forms import Range, check_distances
 from agglo._base.incomplete import IncompleteRows
 from agglo._base.limits import require_memory
@@ -22,6 +22,8 @@ from agglo._core.runtime.threads import Team
 
 # The share of a call's time that computing its distances is taken to be.
 _SHARE = 0.8
+# A float64 copy of this many values, or 16 MB, is small enough not to matter.
+_BLOCK_VALUES = 2**21
 
 
 def open_stored(
@@ -107,13 +109,49 @@ def pack(points: Points, team: Team) -> from_rows.FromRows | from_sparse.FromSpa
 def open_points(points: Points, team: Team, store: bool = False) -> Source:
     """Compute distances on demand, or all at once if asked to `store` them."""
     source: Source
-    source = packed = pack(points, team)
     if store:
-        values = _new_condensed(packed.n)
-        packed.condense(values, team, _SHARE)
-        source = precomputed.Precomputed(values, packed.n)
+        values = _new_condensed(n := len(points.rows))
+        if block := _rows_per_block(points):
+            _condense_by_blocks(points, block, values, team)
+        else:
+            pack(points, team).condense(values, team, _SHARE)
+        source = precomputed.Precomputed(values, n)
+    else:
+        source = pack(points, team)
     source.exponent = points.exponent
     return source
+
+
+def _rows_per_block(points: Points) -> int:
+    """Count the rows to pack at a time, if a copy of all would outweigh the matrix."""
+    n, d, band = len(points.rows), points.depth, from_rows.BAND_ROWS
+    if n <= 3 * band or 2 * d < n or isinstance(points.rows, SparseRows):
+        return 0
+    block = max(_BLOCK_VALUES // (d * band), 1) * band
+    return block if n > 3 * block else 0
+
+
+def _condense_by_blocks(
+    points: Points, block: int, out: np.ndarray, team: Team
+) -> None:
+    """Write the condensed matrix, with only two blocks of rows packed at a time."""
+    n, band = len(points.rows), from_rows.BAND_ROWS
+    for top in range(0, n - 1, block):
+        # The next block goes with this one's own triangle, and may be empty.
+        for left in range(top + block, max(n, top + block + 1), block):
+            order = np.r_[top : min(top + block, n), left : min(left + block, n)]
+            packed = pack(points._replace(rows=points.rows.take(order, axis=0)), team)
+            assert isinstance(packed, from_rows.FromRows)
+            found, is_next = np.empty((band, len(order))), left == top + block
+            for i in range(min(block, len(order) - 1)):
+                start = i + 1 if is_next else block
+                if i % band == 0:
+                    packed.band(i, i if is_next else block, found, team)
+                row = top + i
+                at = row * (2 * n - row - 3) // 2 - 1 + order[start]
+                out[at : at + len(order) - start] = found[i % band, start:]
+            del packed
+        team.report(_SHARE * (1 - max(1 - (top + block) / n, 0) ** 2))
 
 
 def as_points(given: Observations, team: Team) -> Points | None:
@@ -122,7 +160,7 @@ def as_points(given: Observations, team: Team) -> Points | None:
         return prepare_sparse_rows(given.values, str(given.metric), given.name)
     rows = given.values
     if rows.itemsize == 2:
-        rows = as_floats(rows, given.name)
+        rows = in_bands(lambda band: band, rows, np.float32)
     return prepare_rows(
         rows, given.metric, given.options, team, given.name, given.columns
     )

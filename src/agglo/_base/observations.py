@@ -25,7 +25,7 @@ from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options, align_square
 from agglo.tables.frames import column_names, row_index
 
-_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation")
+_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock")
 _ROWS_OR_DISTANCES = (
     'If it holds distances, pass metric="precomputed". If it holds rows of '
     'observations, pass metric="euclidean".'

@@ -14,7 +14,6 @@ from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
-from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
 from agglo.builders.edges import read_graph
 from agglo.builders.forests import build_forest
@@ -23,8 +22,8 @@ from agglo.builders.methods import Method, find_method
 from agglo.builders.notice import warn_if_long
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
-from agglo.builders.run import run
-from agglo.builders.stopping import as_max_height, stop
+from agglo.builders.run import as_tree, finish, run
+from agglo.builders.stopping import as_max_height
 from agglo.tables.alignment import align_rows
 
 
@@ -136,27 +135,13 @@ def linkage(
     array([[0. , 1. , 1. , 2. ],
            [2. , 3. , 4.5, 3. ]])
     """
-    metric_options.pop("preserve_input", None)  # fastcluster's; it is always preserved
-    record = find_method(method, metric_options)
-    if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
-        given, edges = read_graph(y, metric, metric_options, connectivity)
-    else:
-        given = read_observations(y, metric, metric_options, "y", False, True)
-        edges = None
-    if weights is not None and given.values.ndim == 2:
-        weights = align_rows(weights, y, "weights")
-    top = _check_search(max_height, algorithm, n_probes)
-    settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
-    if edges is None:
-        try:
-            return build_tree(given, record, *settings, n_probes)
-        except NotDistances as error:
-            if not is_cause(error, given):
-                raise
-            if record.euclidean or not record.reducible:
-                hint = "Only single, complete, average and weighted linkage take +inf."
-                raise NotDistances(f"{error} {hint}", error.fault, error.pair) from None
-    return build_forest(given, edges, record, *settings)
+    if metric_options:
+        metric_options.pop("preserve_input", None)  # fastcluster's; it always holds
+    return _link(
+        y, "y", False, method, metric, metric_options,
+        optimal_ordering, connectivity, weights, max_height, algorithm, n_probes,
+        n_jobs, progress,
+    )  # fmt: skip
 
 
 def link_as_scipy(
@@ -178,26 +163,54 @@ def link_as_scipy(
     **metric_options: Any,
 ) -> np.ndarray:
     """Do as `linkage` does, but read any table as rows, as the other libraries do."""
-    record = find_method(method, metric_options)
+    return _link(
+        y, name, True, method, metric, metric_options,
+        optimal_ordering, connectivity, weights, max_height, algorithm, n_probes,
+        n_jobs, progress,
+    )  # fmt: skip
+
+
+def _link(
+    y: Any,
+    name: str,
+    as_scipy: bool,
+    method: str,
+    metric: Metric | None,
+    options: dict[str, Any],
+    optimal_ordering: bool,
+    connectivity: Any,
+    weights: ArrayLike | None,
+    max_height: float | None,
+    algorithm: str,
+    n_probes: int | None,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> np.ndarray:
+    """Read the input, and build a tree, or a forest if some pairs are barred."""
+    record = find_method(method, options)
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
-        given, edges = read_graph(y, metric, metric_options, connectivity, name, True)
+        given, edges = read_graph(y, metric, options, connectivity, name, as_scipy)
     else:
-        given = read_observations(y, metric, metric_options, name, True, True)
-        edges = None
+        given, edges = read_observations(y, metric, options, name, as_scipy, True), None
     if weights is not None and given.values.ndim == 2:
         weights = align_rows(weights, y, "weights")
-    top = _check_search(max_height, algorithm, n_probes)
-    settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
-    if edges is None:
-        return build_tree(given, record, *settings, n_probes)
-    return build_forest(given, edges, record, *settings)
-
-
-def _check_search(max_height: Any, algorithm: str, n_probes: int | None) -> float:
-    """Check the arguments that narrow the search, and return the height to stop at."""
     if n_probes is not None and algorithm != "approximate":
         raise ValueError('n_probes applies only to algorithm="approximate".')
-    return math.inf if max_height is None else as_max_height(max_height)
+    top = math.inf if max_height is None else as_max_height(max_height)
+    if edges is None:
+        try:
+            return build_tree(
+                given, record, optimal_ordering, weights, algorithm, n_jobs, progress,
+                top, n_probes,
+            )  # fmt: skip
+        except NotDistances as error:
+            if as_scipy or not is_cause(error, given):
+                raise
+            if record.euclidean or not record.reducible:
+                hint = "Only single, complete, average and weighted linkage take +inf."
+                raise NotDistances(f"{error} {hint}", error.fault, error.pair) from None
+    settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
+    return build_forest(given, edges, record, *settings)
 
 
 def build_tree(
@@ -225,7 +238,12 @@ def build_tree(
     has_options = weights is not None or optimal_ordering or algorithm != "auto"
     stops = max_height < math.inf
     if is_plain and not has_options and not stops and given.are_distances:
-        return _build_tiny(given, method)
+        # The plan would choose the matrix, and take a quarter of the call.
+        source = distances.open_stored(
+            given, team := Team(), method.euclidean, method.takes_similarities
+        )
+        merges = merge_source(source, method, None, team)
+        return as_tree(merges, source.exponent, method.reducible, team)
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:
         problem = pose(given, method, weights, team, not is_tiny)
@@ -234,27 +252,9 @@ def build_tree(
         plan = make_plan(problem, algorithm, team)
         if not is_tiny and progress is not False:
             warn_if_long(problem, plan, team.size)
-        Z, exponent, route, _ = run(problem, plan, team)
+        outcome = run(problem, plan, team)
         del plan
-        sorts = method.spanning if route == "approximate" else method.reducible
-        if stops:
-            stop(Z, problem, exponent, route, sorts, team)
-        assemble(Z, sorts, team)
-        if exponent := exponent + problem.size_exponent:
-            distances.unscale(Z[: np.count_nonzero(Z[:, 2] < np.inf), 2], exponent)
+        Z = finish(problem, outcome, team)
         if optimal_ordering:
             return ordering.reorder_leaves(Z, distances.condensed(given, team), team)
-    return Z
-
-
-def _build_tiny(given: Observations, method: Method) -> np.ndarray:
-    """Skip the plan, which would choose the matrix and take a quarter of the call."""
-    team = Team()
-    source = distances.open_stored(
-        given, team, method.euclidean, method.takes_similarities
-    )
-    Z = merge_source(source, method, None, team)
-    assemble(Z, method.reducible, team)
-    if source.exponent:
-        distances.unscale(Z[:, 2], source.exponent)
     return Z

@@ -114,7 +114,7 @@ def audit(
             f"method={method!r} cannot be audited, because its distances depend on "
             "the order of all earlier merges."
         )
-    given = read_observations(X, metric, metric_options, "X")
+    given = read_observations(X, metric, metric_options, "X", keeps_halves=True)
     if given.n != len(tree) + 1:
         raise ValueError(
             f"Z has {len(tree) + 1:,} leaves, but X has {given.n:,} observations."
@@ -125,7 +125,7 @@ def audit(
     merges = np.sort(rng.choice(finite, min(n_samples, len(finite)), replace=False))
 
     with start_team("audit", None, progress) as team:
-        problem = pose(given, record, None, team)
+        problem = pose(given, record, None, team, in_place=True)
         heights, least, exponent = brute_force.measure(tree, merges, problem, team)
     slack = (
         _COSINE_ROUNDING if given.metric in ("cosine", "correlation", "spearman") else 0

@@ -13,6 +13,7 @@ import numpy as np
 from agglo._base.limits import require_memory
 from agglo._base.points import Points
 from agglo._base.sparse import SparseRows
+from agglo._base.sparse_points import pack_sparse
 from agglo._core.distance import from_rows
 from agglo._core.distance.source import Source
 from agglo._core.linkage.close import close_pairs
@@ -22,7 +23,7 @@ from agglo._core.linkage.nn_chain import Chain
 from agglo._core.linkage.vector.centroids import Clusters
 from agglo._core.linkage.vector.work import OverBudget, Work
 from agglo._core.runtime.threads import Team
-from agglo.builders import estimates, sketches
+from agglo.builders import estimates, prefixes, sketches, sparse
 from agglo.builders.coordinates import METRICS, Coordinates, embed, with_copies
 from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling, unmerged
@@ -32,6 +33,7 @@ _EDGE_COST, _EDGE_BYTES = 100, 48
 # Where another route needs only linear memory, so does this one.
 _MOST_PAIRS_PER_ROW = 256
 _MOST_PAIRS = 2**30 - 1  # each has two links, which are numbered in 32 bits
+_CANDIDATE_COST = 50  # of listing a pair of sparse rows from one of its ends
 _SAMPLED_PAIRS = 4096
 _STEPS = 32  # of the pass, between which the pairs are counted
 
@@ -40,7 +42,7 @@ class _Search(NamedTuple):
     """Distinct points, and the means to find their close pairs."""
 
     source: Source
-    pairs: close_pairs.ClosePairs
+    pairs: close_pairs.ClosePairs | prefixes.PrefixPairs
     most_pairs: float
     # In the units of `Work`: measuring one pair, and the whole of another route.
     pair_cost: float
@@ -54,7 +56,7 @@ class _Search(NamedTuple):
 def needs_source(points: Points) -> bool:
     """Say whether `merge` must be given the distances, and so reads every one."""
     is_sparse = isinstance(points.rows, SparseRows)
-    return is_sparse or not (points.metric in METRICS or _are_bits(points))
+    return not (is_sparse or points.metric in METRICS or _are_bits(points))
 
 
 def _are_bits(points: Points) -> bool:
@@ -75,6 +77,8 @@ def merge(
         limit /= math.sqrt(problem.sizes.min())  # light points are close from afar
     if source:
         search = _among_all(problem, source, limit, team)
+    elif points and sparse.is_given(problem):
+        search = _among_sparse(problem, points, limit, team)
     elif points and _are_bits(points):
         search = _among_bits(problem, points, limit, team)
     else:
@@ -102,20 +106,52 @@ def merge(
 
 
 def _among_all(
-    problem: Problem, source: Source, limit: float, team: Team
+    problem: Problem, source: Source, limit: float, team: Team, most: float = math.inf
 ) -> _Search | None:
     n, depth = source.n, problem.points.depth if problem.points else 0
     # This route reads the distances too, so only the rest of the other's work is saved.
     budget = estimates.by_matrix(problem.method, n, 0)
-    share = budget / _EDGE_COST / math.comb(n, 2)
+    most = min(budget / _EDGE_COST, most)
+    share = most / math.comb(n, 2)
     these, steps = (
         np.random.default_rng(0).integers(0, [n, n - 1], (_SAMPLED_PAIRS, 2)).T
     )
     low, high = np.sort([these, (these + 1 + steps) % n], axis=0).astype(np.intc)
     if close_pairs.count_sampled(source, low, high, limit) > share * _SAMPLED_PAIRS:
         return None
-    pairs, most = close_pairs.ClosePairs(source, n, limit, team), budget / _EDGE_COST
+    pairs = close_pairs.ClosePairs(source, n, limit, team)
     return _Search(source, pairs, most, 10 + 2 * depth, 2 * budget, problem.sizes)
+
+
+def _among_sparse(
+    problem: Problem, points: Points, limit: float, team: Team
+) -> _Search | None:
+    """Filter the pairs by their rare columns, unless another way is quicker."""
+    first = sparse.first_copies(points.rows)
+    observations = np.flatnonzero(first == np.arange(len(first))).astype(np.intc)
+    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
+    if (m := len(observations)) < 2 or not prefixes.can_filter(points.metric, limit):
+        return None
+    rows = points.rows.take(observations)
+    source = pack_sparse(points._replace(rows=rows), team)
+    most = math.inf if sparse.obstacle(problem) else _MOST_PAIRS_PER_ROW * m
+    if (search := _among_all(problem, source, limit, team, most)) is None:
+        return None
+    pairs = prefixes.PrefixPairs(rows, points.metric, source, limit, team)
+    pair_cost = 20 + 4 * rows.size / m
+    filtering = pairs.work * (_CANDIDATE_COST + pair_cost / 2)
+    reading = m * m / 2 * source.cost
+    # One search of the inverted index from each row takes a step for each product.
+    has_index = not (problem.method.spanning or sparse.obstacle(problem))
+    if has_index and np.square(rows.frequencies, dtype=float).sum() < min(
+        filtering, reading
+    ):
+        return None
+    if filtering < reading:
+        search = search._replace(pairs=pairs)
+    return search._replace(
+        pair_cost=pair_cost, sizes=sizes, observations=observations, first=first
+    )
 
 
 def _among_bits(
@@ -176,7 +212,7 @@ def _find_pairs(search: _Search, problem: Problem, team: Team) -> list | None:
             return None
         job = f"Linkage on the pairs within {problem.max_height:g}, over {total:,},"
         require_memory(_EDGE_BYTES * total, job, "Lower max_height.")
-        if count > room:
+        if count > len(found[0]):
             found = search.pairs.search(top, top + step, count)[1]
         parts.append(found)
         room = max(room, 2 * count)

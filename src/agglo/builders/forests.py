@@ -5,20 +5,17 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base import distances
 from agglo._base.checks import check_choice
 from agglo._base.infinite import condensed_with_stand_in
 from agglo._base.observations import Observations
 from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
-from agglo._core.linkage.assemble import assemble
 from agglo.builders import infinite
 from agglo.builders.edges import Edges
 from agglo.builders.methods import Method
 from agglo.builders.plan import ALGORITHMS, make_plan
 from agglo.builders.problem import pose
-from agglo.builders.run import run
-from agglo.builders.stopping import stop
+from agglo.builders.run import Outcome, finish, run
 
 
 def build_forest(
@@ -45,19 +42,13 @@ def build_forest(
             )
         ordering.check_room(given.n)
     with start_team("linkage", n_jobs, progress) as team:
-        problem = pose(given, method, weights, team)._replace(edges=edges)
+        problem = pose(given, method, weights, team)
+        problem = problem._replace(edges=edges, max_height=max_height)
         if edges is None:
-            Z, exponent = infinite.merge(problem, algorithm, team)
+            outcome = Outcome(*infinite.merge(problem, algorithm, team), "stand-in")
         else:
-            Z, exponent = run(problem, make_plan(problem, algorithm, team), team)[:2]
-        will_sort = edges is None or method.spanning
-        if max_height < math.inf:
-            problem = problem._replace(max_height=max_height)
-            stop(Z, problem, exponent, "graph", will_sort, team)
-        assemble(Z, will_sort, team)
-        exponent += problem.size_exponent
-        if exponent and (finite := np.count_nonzero(Z[:, 2] < np.inf)):
-            distances.unscale(Z[:finite, 2], exponent)
+            outcome = run(problem, make_plan(problem, algorithm, team), team)
+        Z = finish(problem, outcome, team)
         if optimal_ordering:
             pairs = condensed_with_stand_in(given, team)[0]
             return ordering.reorder_leaves(Z, pairs, team)

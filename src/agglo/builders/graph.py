@@ -18,6 +18,7 @@ from agglo.builders.edge_distances import edge_distances
 from agglo.builders.edges import Edges
 from agglo.builders.methods import METHODS
 from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling
 
 # For each observation, a row of Z; for each edge, its distance.
 _ROW_BYTES, _EDGE_BYTES = 32, 8
@@ -66,17 +67,18 @@ def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
         d = 8 * points.rows.size // n if sparse.is_given(problem) else points.depth
         _check_room(problem, count, constrained_ward.bytes_needed(n, count, d))
         merges, exponent = np.empty((n - 1, 4)), points.exponent
-        made = constrained_ward.merge(*edges, points.rows, sizes, merges, team)
+        top = ceiling(problem, exponent)
+        made = constrained_ward.merge(*edges, points.rows, sizes, merges, team, top)
     else:
         kernel = spanning_forest if method.spanning else edge_contraction
         _check_room(problem, count, kernel.bytes_needed(n, count) + _EDGE_BYTES * count)
         found, exponent = edge_distances(given, points, edges, team)
-        merges = np.empty((n - 1, 4))
+        merges, top = np.empty((n - 1, 4)), ceiling(problem, exponent)
         if method.spanning:
-            made = spanning_forest.merge(*edges, found, merges, team)
+            made = spanning_forest.merge(*edges, found, merges, team, top)
         else:
-            averages = method.averages
-            made = edge_contraction.merge(*edges, found, averages, sizes, merges, team)
+            settings = method.averages, sizes, merges, team, top
+            made = edge_contraction.merge(*edges, found, *settings)
     join_parts(merges, made, team)
     return merges, exponent
 

@@ -24,7 +24,9 @@ def merge(problem: Problem, algorithm: str, team: Team) -> tuple[np.ndarray, int
     """Return all n - 1 merges, and the power of two by which their heights are off."""
     given, method = problem.given, problem.method
     copy, bound, shift = with_stand_in(given, _BITS)
-    finite = problem._replace(given=copy)
+    with np.errstate(over="ignore", under="ignore"):
+        top = float(np.ldexp(problem.max_height, shift))
+    finite = problem._replace(given=copy, max_height=top)
     with quoting(given):
         merges, exponent = run(finite, make_plan(finite, algorithm, team), team)[:2]
     kept = merges[merges[:, 2] <= np.ldexp(bound, exponent)]

@@ -46,7 +46,7 @@ class Method:
     on_graphs: bool = False
     parameter: Parameter | None = None
 
-    @property
+    @cached_property
     def takes_similarities(self) -> bool:
         """Whether its distances stay between their parts', and so keep their sign."""
         return self.reducible and not self.euclidean
@@ -96,7 +96,8 @@ _NAMES = tuple(METHODS)
 
 def find_method(name: Any, options: dict[str, Any]) -> Method:
     """Return the named method. Its parameter, if any, is taken out of `options`."""
-    check_choice(name, "method", _NAMES)
+    if type(name) is not str or name not in METHODS:  # a tiny call feels even a check
+        check_choice(name, "method", _NAMES)
     method = METHODS[name]
     parameter = method.parameter
     if parameter is None or parameter.name not in options:

@@ -67,8 +67,8 @@ def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
         return _ON_GRAPH
     plan = _choose_route(problem, algorithm, team)
     if problem.max_height < math.inf and algorithm == "auto" and plan is not _FEW:
-        # A k-d tree or an inverted index passes over far pairs anyway.
-        sees_all = problem.points is None or plan.route in ("matrix", "lists")
+        # A k-d tree passes over far pairs anyway.
+        sees_all = problem.points is None or plan.route != "tree"
         plan = plan._replace(tries_close_pairs=sees_all and problem.method.reducible)
     if algorithm == "auto" and contraction.suits(problem.method, problem.given.n):
         return plan._replace(contracts=True)

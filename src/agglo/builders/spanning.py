@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from agglo._base import distances
 from agglo._base.metrics import Metric
 from agglo._base.work import start_team
-from agglo._core.linkage.assemble import assemble
 from agglo.builders.edges import read_graph
 from agglo.builders.methods import METHODS
 from agglo.builders.plan import make_plan
 from agglo.builders.problem import pose
-from agglo.builders.run import run
+from agglo.builders.run import finish, run
 
 
 def link_with_edges(
@@ -29,8 +27,7 @@ def link_with_edges(
     given, edges = read_graph(X, metric, options, connectivity, "X", True)
     with start_team("linkage", n_jobs, None) as team:
         problem = pose(given, METHODS["single"], None, team)._replace(edges=edges)
-        Z, exponent = run(problem, make_plan(problem, "auto", team), team)[:2]
-        ends = Z[np.argsort(Z[:, 2], kind="stable"), :2].astype(np.int32)
-        assemble(Z, True, team)
-    distances.unscale(Z[:, 2], exponent)
-    return Z, ends
+        outcome = run(problem, make_plan(problem, "auto", team), team)
+        merges = outcome.merges
+        ends = merges[np.argsort(merges[:, 2], kind="stable"), :2].astype(np.int32)
+        return finish(problem, outcome, team), ends

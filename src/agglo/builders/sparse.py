@@ -12,6 +12,7 @@ from agglo._core.runtime.threads import Team
 from agglo.builders import matrix
 from agglo.builders.coordinates import with_copies
 from agglo.builders.problem import Problem
+from agglo.builders.stopping import ceiling, unmerged
 
 ROUTE = "inverted"
 # Two copies of the rows, the index, and two arenas of 30 bytes for the centroids.
@@ -52,25 +53,27 @@ def merge(problem: Problem, team: Team) -> tuple[np.ndarray, int]:
     )
     is_cosine = points.metric == "cosine"
     rows = unit_sparse_rows(points.rows) if is_cosine else points.rows
-    first = _first_copies(rows)
+    first = first_copies(rows)
     # One of each set of equal rows is kept, in an order that suits the cache.
     kept = np.flatnonzero(first == np.arange(len(rows))).astype(np.intc)
     kept = kept[_commonest(rows)[kept].argsort(kind="stable")]
     sizes = np.bincount(first, problem.sizes)[kept].astype(np.float64)
-    merges = np.empty((len(kept) - 1, 4))
+    # The squared distance between unit rows is twice their cosine distance.
+    merges, exponent = unmerged(len(kept)), points.exponent + is_cosine
+    top = ceiling(problem, points.exponent) * (1 + is_cosine)
+    top *= abs(top) if method.euclidean else 1
     if len(merges):
         rows, frequent = split_frequent(rows.take(kept))
         space = sparse_space.SparseSpace(
             rows, frequent, sizes, method.averages, is_cosine, team
         )
-        nn_chain.follow_chain(space, merges, True)
+        nn_chain.Chain(merges, True, top).advance(space, len(merges))
     if method.euclidean:
         np.sqrt(merges[:, 2], out=merges[:, 2])
-    # The squared distance between unit rows is twice their cosine distance.
-    return with_copies(merges, kept, first, team), points.exponent + is_cosine
+    return with_copies(merges, kept, first, team), exponent
 
 
-def _first_copies(rows: SparseRows) -> np.ndarray:
+def first_copies(rows: SparseRows) -> np.ndarray:
     """Return, for each row, the first row that equals it."""
     hashes = rows.columns.astype(np.uint64) * _MIXER + rows.values.view(np.uint64)
     for _ in range(2):

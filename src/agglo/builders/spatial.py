@@ -34,7 +34,7 @@ def merge(
     m, top = len(coordinates.rows), ceiling(problem, coordinates.points.exponent)
     merges = unmerged(m) if top < math.inf else np.empty((m - 1, 4))
     if method.spanning:
-        boruvka.grow_tree(indexed.search, merges)
+        boruvka.grow_tree(indexed.search, merges, top + coordinates.error)
     elif not method.reducible:
         generic.merge_closest(VectorSpace(indexed.search), merges, top)
     else:

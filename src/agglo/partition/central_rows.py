@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base import distances
+from agglo._base.in_place import points_in_place
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
+from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
@@ -66,7 +68,7 @@ def medoids(
     [1, 3]
     """
     refuse_dask(y, "medoids")
-    given = read_observations(y, metric, metric_options)
+    given = read_observations(y, metric, metric_options, keeps_halves=True)
     if given.values.ndim == 2:
         labels = align_rows(labels, y, "labels")
     with start_team("medoids", n_jobs, progress) as team:
@@ -82,7 +84,7 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
     given = clusters.drop_unassigned(given, team)
     if given.are_distances:
         totals = widths.by_rows(distances.open_stored(given, team), clusters, team)[0]
-    elif points := distances.as_points(given, team):
+    elif points := points_in_place(given, team) or distances.as_points(given, team):
         totals = np.zeros(given.n)
         for cluster in np.flatnonzero(clusters.sizes > 2):  # two rows always tie
             span = slice(*clusters.starts[cluster : cluster + 2])
@@ -100,7 +102,7 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
 
 def _totals(points: Points, members: np.ndarray, team: Team) -> np.ndarray:
     """Return values that rise with each member's total distance to the others."""
-    rows, is_dense = points.rows, isinstance(points.rows, np.ndarray)
+    rows, is_dense = points.rows, not isinstance(points.rows, SparseRows)
     if not (is_dense and points.metric in ("sqeuclidean", "cosine")):
         part = points._replace(rows=rows[members] if is_dense else rows.take(members))
         together = SortedRows(np.zeros(len(members), int), len(members))

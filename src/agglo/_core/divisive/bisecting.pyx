@@ -146,7 +146,7 @@ cdef void open_cluster(Split* split, const Cluster* cluster) noexcept nogil:
         split.block_rows = max(split.block_rows, count_blocks(size, MOST_SPARSE_BLOCKS))
 
 
-cdef Py_ssize_t divide(Split* split, Cluster* cluster, void* team) except -1 nogil:
+cdef Py_ssize_t bisect_one(Split* split, Cluster* cluster, void* team) except -1 nogil:
     """Split a cluster, and lower its ceiling to its height. Return the boundary."""
     cdef const Division* division = split.division
     cdef Py_ssize_t j, middle, size = cluster.stop - cluster.start
@@ -179,7 +179,7 @@ cdef void take_apart(Split* split, Cluster cluster) noexcept nogil:
     cdef Cluster smaller
     cdef Py_ssize_t middle
     while cluster.stop - cluster.start > 1:
-        middle = divide(split, &cluster, NULL)
+        middle = bisect_one(split, &cluster, NULL)
         smaller = cluster
         if middle - cluster.start < cluster.stop - middle:
             smaller.stop = cluster.start = middle
@@ -246,7 +246,7 @@ def split_all(ScaledRows points, Team team):
     with nogil:
         while cluster < small.pending + count:
             while cluster.stop - cluster.start > division.block_rows:
-                middle = divide(small.splits, cluster, <void*>team)
+                middle = bisect_one(small.splits, cluster, <void*>team)
                 small.pending[count] = cluster[0]
                 small.pending[count].start = cluster.stop = middle
                 count += 1

@@ -10,4 +10,5 @@ def merge(
     sizes: np.ndarray | None,
     merges: np.ndarray,
     team: Team,
+    ceiling: float,
 ) -> int: ...

@@ -230,7 +230,7 @@ cdef class Ward:
             push(&self.queue.front, batch[i])
         return count > 0
 
-    cdef int merge_all(self, Merge* Z) except -1 nogil:
+    cdef int merge_all(self, Merge* Z, double ceiling) except -1 nogil:
         cdef int slot, nearest, made = 0
         cdef Queued entry
         while self.queue.front.count or self.refill():
@@ -243,6 +243,8 @@ cdef class Ward:
             nearest = self.at(slot).nearest
             if self.is_older(nearest, entry.item):
                 Z[made] = Merge(slot, nearest, sqrt(2 * entry.key), 0)
+                if Z[made].height > ceiling:
+                    break
                 self.join(slot, nearest, self.n + made)
                 made += 1
                 self.team.done = <double>made / self.n
@@ -254,8 +256,9 @@ cdef class Ward:
 def merge(
     const int[::1] low not None, const int[::1] high not None, rows,
     const double[::1] sizes, double[:, ::1] merges not None, Team team not None,
+    double ceiling,
 ):
-    """Write the merges in the order made, and count them. `sizes` may be None."""
+    """Write and count the merges, until one is above `ceiling`. `sizes` may be None."""
     cdef Rows table
     table.wide, table.narrow, table.n, table.d = NULL, NULL, len(rows), 0
     cdef const double* weights = NULL if sizes is None else &sizes[0]
@@ -277,5 +280,5 @@ def merge(
     open_queue(&ward.queue, buffers, table.n)
     with nogil:
         ward.start(&table, weights, low, high)
-        made = ward.merge_all(<Merge*>&merges[0, 0])
+        made = ward.merge_all(<Merge*>&merges[0, 0], ceiling)
     return made

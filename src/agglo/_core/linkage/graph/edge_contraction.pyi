@@ -11,4 +11,5 @@ def merge(
     sizes: np.ndarray | None,
     merges: np.ndarray,
     team: Team,
+    ceiling: float,
 ) -> int: ...

@@ -59,6 +59,7 @@ cdef class Contraction:
     cdef Buffers buffers
     cdef Team team
     cdef bint averages
+    cdef double ceiling  # no higher distance is queued
     cdef Py_ssize_t steps
     cdef int* parent
     cdef Cluster* clusters
@@ -86,7 +87,8 @@ cdef class Contraction:
             self.prepend(low[e], high[e])
             self.prepend(high[e], low[e])
             self.find(low[e], high[e])[0] = Pair(key_of(low[e], high[e]), distances[e])
-            enqueue(&self.queue, Queued(distances[e], low[e], high[e]))
+            if distances[e] <= self.ceiling:
+                enqueue(&self.queue, Queued(distances[e], low[e], high[e]))
             pace(self.team, e)
         return 0
 
@@ -164,7 +166,7 @@ cdef class Contraction:
             return
         own = pair.value
         pair.value = self.combined(own, grown.size, distance, self.clusters[old].size)
-        if pair.value != own and pair.value != distance:
+        if pair.value != own and pair.value != distance and pair.value <= self.ceiling:
             enqueue(&self.queue, Queued(pair.value, new, neighbour))
 
     cdef int absorb(self, int old, int new) except -1 nogil:
@@ -212,9 +214,9 @@ cdef class Contraction:
 def merge(
     const int[::1] low not None, const int[::1] high not None,
     const double[::1] distances not None, bint averages, const double[::1] sizes,
-    double[:, ::1] merges not None, Team team not None,
+    double[:, ::1] merges not None, Team team not None, double ceiling,
 ):
-    """Write the merges of finite height, in order, and count them.
+    """Write the merges of finite height up to `ceiling`, in order, and count them.
 
     The linkage is average if `averages`, and else complete. `sizes` may be None.
     """
@@ -224,7 +226,7 @@ def merge(
     cdef bint is_weighted = sizes is not None
     cdef int made
     graph.buffers, graph.team, graph.averages = buffers, team, averages
-    graph.parent = buffers.ints(n)
+    graph.parent, graph.ceiling = buffers.ints(n), ceiling
     graph.clusters = <Cluster*>buffers.take(n, sizeof(Cluster))
     graph.links = <Link*>buffers.take(2 * edges, sizeof(Link))
     open_table(&graph.table, buffers, edges)

@@ -9,4 +9,5 @@ def merge(
     distances: np.ndarray,
     merges: np.ndarray,
     team: Team,
+    ceiling: float = ...,
 ) -> int: ...

@@ -34,9 +34,9 @@ cdef inline void offer(
 def merge(
     const int[::1] low not None, const int[::1] high not None,
     const double[::1] distances not None, double[:, ::1] merges not None,
-    Team team not None,
+    Team team not None, double ceiling=INFINITY,
 ):
-    """Write the forest's finite edges as merges, in no order, and count them."""
+    """Write the forest's finite edges up to `ceiling`, in no order, and count them."""
     cdef int n = merges.shape[0] + 1, clusters = n, count = 0, made = 0
     cdef Buffers buffers = Buffers()
     cdef Edge* edges = <Edge*>buffers.take(low.shape[0], sizeof(Edge))
@@ -50,7 +50,7 @@ def merge(
     with nogil:
         for e in range(low.shape[0]):
             edges[count] = Edge(low[e], high[e], e)
-            count += distances[e] < INFINITY
+            count += (distances[e] < INFINITY) & (distances[e] <= ceiling)
             pace(team, e)
         while count:
             for c in range(clusters):

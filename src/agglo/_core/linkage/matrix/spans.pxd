@@ -57,7 +57,7 @@ cdef inline void cut(
         spans.edges[i] = min(<Py_ssize_t>edge + BLOCK // 2, stop) // BLOCK * BLOCK
 
 
-cdef inline int divide(
+cdef inline int cut_for_team(
     Spans* spans, Team team, Py_ssize_t start, Py_ssize_t middle, Py_ssize_t stop,
     double before, double after,
 ) except -1 nogil:

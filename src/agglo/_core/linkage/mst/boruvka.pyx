@@ -49,6 +49,7 @@ cdef class Forest:
     cdef Index index
     cdef Clusters clusters
     cdef Py_ssize_t n
+    cdef Py_ssize_t too_high  # the bits of a score that no edge may reach
     # The largest component looks for no edge: the others' edges still join them all.
     cdef int largest
     # By point. `near` lists its nearest in other components, in order, and ends with
@@ -73,10 +74,11 @@ cdef class Forest:
     cdef double allowed
     cdef int* waiting
 
-    def __init__(self, Index index):
+    def __init__(self, Index index, double too_high):
         cdef Py_ssize_t i, n = index.clusters.n
         cdef Buffers buffers = index.buffers
         self.index, self.clusters, self.n, self.components = index, index.clusters, n, n
+        self.too_high = bits_of(too_high)
         self.component, self.parent = buffers.ints(n), buffers.ints(n)
         self.near, self.lower_bound = buffers.ints(n * REMEMBERED), buffers.reals(n)
         self.partner, self.score = buffers.ints(n), buffers.reals(n)
@@ -86,7 +88,7 @@ cdef class Forest:
         for i in range(n):
             self.component[i] = self.parent[i] = self.roots[i] = i
             self.near[i * REMEMBERED] = self.partner[i] = self.champion[i] = NONE
-            self.best[i], self.size[i], self.lower_bound[i] = bits_of(INFINITY), 1, -1
+            self.best[i], self.size[i], self.lower_bound[i] = self.too_high, 1, -1
 
     cdef inline void propose(self, int component, double score) noexcept nogil:
         cdef Py_ssize_t* best = self.best + component
@@ -216,8 +218,9 @@ cdef class Forest:
                 self.champion[root] = i
         for k in range(self.components):
             root = self.roots[k]
-            i, self.best[root] = self.champion[root], bits_of(INFINITY)
-            if root == resting:
+            i, self.best[root] = self.champion[root], self.too_high
+            self.champion[root] = NONE
+            if root == resting or i == NONE:
                 continue
             a = find_root(self.parent, root)
             b = find_root(self.parent, self.component[self.partner[i]])
@@ -262,14 +265,17 @@ cdef void search_block(void* forest, Py_ssize_t block, int worker) noexcept nogi
     (<Forest>forest).search_block(block)
 
 
-def grow_tree(Index index not None, double[:, ::1] merges not None):
-    """Fill `merges` with a minimum spanning tree's edges."""
-    cdef Forest forest = Forest(index)
-    cdef Py_ssize_t i, n = forest.n
+def grow_tree(Index index not None, double[:, ::1] merges not None, double ceiling):
+    """Write a minimum spanning tree's edges, leaving out those above `ceiling`."""
+    ceiling = max(ceiling, 1e-150)  # whose square is still a number
+    ceiling *= (1 if index.clusters.squared else ceiling) * (1 + 2.0**-40)
+    cdef Forest forest = Forest(index, ceiling)
+    cdef Py_ssize_t i, n = forest.n, before = n + 1
     cdef Merge* out = <Merge*>&merges[0, 0]
     cdef double share = 0.3, began = index.team.done  # for the first round's searches
     with nogil:
-        while forest.components > 1:
+        while 1 < forest.components < before:
+            before = forest.components
             index.clusters.work.note_progress(share)
             if forest.components < n:
                 index.set_components(forest.component)
@@ -280,5 +286,5 @@ def grow_tree(Index index not None, double[:, ::1] merges not None):
             index.team.done = began + (1 - began) * share
             index.team.poll()
         if not index.clusters.squared:
-            for i in range(n - 1):
+            for i in range(n - forest.components):
                 out[i].height = sqrt(out[i].height)

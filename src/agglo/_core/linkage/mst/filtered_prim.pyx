@@ -64,8 +64,9 @@ def most_edges(n):
     """Return how many edges may survive: about 64 a point do, unless many tie.
 
     Past one pair in 32, they would take as long as Prim's algorithm on all pairs.
+    They are numbered in 32 bits, with room to spare for the threads' chunks.
     """
-    return n * max(160, n // 64)
+    return min(n * max(160, n // 64), 2**30)
 
 
 def bytes_needed(n):

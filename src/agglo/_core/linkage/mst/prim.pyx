@@ -7,7 +7,7 @@ from agglo._core.linkage.matrix.spans cimport (
     MOST_SPANS,
     RUN,
     Spans,
-    divide,
+    cut_for_team,
     least_of,
     locate,
     padded,
@@ -96,7 +96,7 @@ cdef int advance(
     job.column = column
     if 8 * job.joined > job.width + 128:
         compact(job, frontier)
-    divide(
+    cut_for_team(
         &job.spans, <Team>job.team, 0, job.column, job.width,
         (<Source>job.source).cost_before, (<Source>job.source).cost,
     )

@@ -72,7 +72,7 @@ cdef inline int halve(Tree* tree, int link, Py_ssize_t start, int count) noexcep
     return fewer
 
 
-cdef inline void divide(Tree* tree, int index) noexcept nogil:
+cdef inline void split_node(Tree* tree, int index) noexcept nogil:
     cdef Node* node = tree.nodes + index
     cdef int[FAN] start
     cdef int i, lane, fullest = 0, lanes = 1, fewer, child
@@ -106,6 +106,6 @@ cdef inline void divide(Tree* tree, int index) noexcept nogil:
         tree.nodes[child].start = start[lane]
         tree.nodes[child].stop = start[lane] + node.count[lane]
         if node.stop - node.start <= SMALL:
-            divide(tree, child)
+            split_node(tree, child)
         else:
             tree.queue[fetch_add(&tree.queued, 1)] = child

@@ -14,7 +14,7 @@ from agglo._core.linkage.lance_williams cimport SINGLE, WARD
 from agglo._core.linkage.vector.capsule cimport fit_capsule
 from agglo._core.linkage.vector.centroids cimport Clusters, variance_of
 from agglo._core.linkage.vector.index cimport Index, Query
-from agglo._core.linkage.vector.kdtree.build cimport divide
+from agglo._core.linkage.vector.kdtree.build cimport split_node
 from agglo._core.linkage.vector.kdtree.nodes cimport (
     CHUNK,
     FAN,
@@ -215,7 +215,7 @@ cdef class KdTree(Index):
 
 cdef void divide_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Tree* tree = <Tree*>context
-    divide(tree, tree.queue[tree.level_start + block])
+    split_node(tree, tree.queue[tree.level_start + block])
 
 
 cdef void fit_block(void* context, Py_ssize_t block, int worker) noexcept nogil:

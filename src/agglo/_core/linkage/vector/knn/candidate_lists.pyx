@@ -1,22 +1,31 @@
 """Candidate lists, for many columns, where no spatial tree prunes.
 
 Each cluster lists a few others with lower bounds on their scores, and has a cutoff
-under the scores of all the rest. Under a reducible method those bounds survive other
-clusters' merges, and a union's follow from its parts' by the update formula. Only a
-list that no longer proves its best is made anew, by brute force.
+under the scores of all the rest. `list_updates.pxd` keeps those bounds true as clusters
+merge. Only a list that no longer proves its best is made anew, by brute force.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
-from libc.string cimport memcpy, memset
+from libc.math cimport INFINITY
 
-from agglo._core.linkage.lance_williams cimport COMPLETE, Union, merged
+from agglo._core.linkage.lance_williams cimport Union
 from agglo._core.linkage.vector.index cimport Index, Query
 from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
+from agglo._core.linkage.vector.knn.list_updates cimport (
+    FAR,
+    Lists,
+    as_key,
+    entries_of,
+    is_outside,
+    join,
+    keep,
+    open_lists,
+    rounded_down,
+    update_list,
+)
 from agglo._core.runtime.buffers cimport Buffers
-from agglo._core.structures.ragged cimport Ragged, run_of
+from agglo._core.structures.ragged cimport Ragged
 from agglo._core.structures.top_k cimport Entry, TopK, finish
-from agglo._core.structures.union_find cimport find_root
 
 cdef enum:
     BATCH = 768  # lists that are made at once
@@ -35,26 +44,6 @@ cdef enum:
     CACHED_VALUES = 1 << 20
     MOST_TRIED = 256  # slots, which take far less time than a list does
 
-# Stands for an infinite cutoff, which would turn products into NaN.
-cdef float FAR = 1e37
-# Stands for an infinite size. Row weights are scaled to lie far below it.
-cdef double HUGE_SIZE = 1e30
-
-
-cdef struct Parts:
-    # Of the listed parts of a cluster: at most their size, and either their highest key
-    # or the sum of their sizes times how far their distances are under the cutoff.
-    double size, total
-
-
-cdef inline double rounded_down(float key) noexcept nogil:
-    """Undo what a few dozen float32 operations have rounded up, in tiny keys too."""
-    return max(key * (1 - 1e-5) - 1e-36, 0.0)
-
-
-cdef inline float as_key(double value) noexcept nogil:
-    return <float>min(value, 0.1 * FAR)
-
 
 @cython.final
 cdef class CandidateLists(Index):
@@ -65,70 +54,42 @@ cdef class CandidateLists(Index):
 
     cdef public bint renews
     cdef BruteForce brute_force
-    cdef Ragged lists
+    cdef Ragged runs
+    cdef Lists lists
     cdef Py_ssize_t length, searches
-    cdef float* cutoff
-    cdef int* parent
-    cdef int* place  # of each slot in the list in hand, or -1
     # The last search in which each slot was offered, and what it scored.
     cdef Py_ssize_t* offered
     cdef float* scored
     cdef Entry* entries
     cdef TopK[BATCH] batch
-    # Times are counts of merges: when each cluster was made, and when it was last
-    # ranked. `turn` goes round the slots, in search of worn lists.
-    cdef int* born
-    cdef int* ranked
-    cdef int now, turn
-    # For `tighten`: when each list last named live clusters only, each cluster's size
-    # before its last merge, and what is known of each entry of the list in hand.
-    cdef int* updated
-    cdef double* last_size
-    cdef Parts* parts
+    cdef int* ranked  # when each list was last made
+    cdef int turn  # goes round the slots, in search of worn lists
 
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
         self.team, self.length, self.quadratic = self.clusters.team, length, True
         self.renews = True
         cdef Py_ssize_t slot, count, n = self.clusters.n
-        self.lists = Ragged(n, sizeof(Entry), (length + 3) * n + length)
-        self.cutoff = <float*>self.buffers.take(n, sizeof(float))
+        self.runs = Ragged(n, sizeof(Entry), (length + 3) * n + length)
+        open_lists(&self.lists, self.clusters, self.runs, self.buffers)
         self.scored = <float*>self.buffers.take(n, sizeof(float))
-        self.parent, self.place = self.buffers.ints(n), self.buffers.ints(n)
-        self.offered = self.buffers.indices(n)
-        self.born = <int*>memset(self.buffers.ints(3 * n), 0, 3 * n * sizeof(int))
-        self.ranked, self.updated = self.born + n, self.born + 2 * n
-        self.last_size = self.buffers.reals(n)
-        if self.clusters.by_members and (
-            self.clusters.method.uses_sizes or self.clusters.method.formula == COMPLETE
-        ):
-            self.parts = <Parts*>self.buffers.take(n, sizeof(Parts))
+        self.offered, self.ranked = self.buffers.indices(n), self.buffers.ints(n)
         self.entries = <Entry*>self.buffers.take(
             2 * (n + BATCH * length), sizeof(Entry)
         )
-        for slot in range(n):
-            self.parent[slot], self.offered[slot], self.cutoff[slot] = slot, 0, 0
-            self.place[slot] = slot
         cdef Buffers scratch = Buffers()
+        cdef int* slots = scratch.ints(n)
+        for slot in range(n):
+            slots[slot], self.offered[slot], self.ranked[slot] = slot, 0, 0
         cdef TopK* lists = <TopK*>scratch.take(n, sizeof(TopK))
         cdef Entry* entries = <Entry*>scratch.take(2 * length * n, sizeof(Entry))
         with nogil:
             self.clear(lists, n, entries)
             brute_force.rank_all(lists)
-            count = self.keep_all(self.place, n, lists, self.place)
+            count = self.keep_all(slots, n, lists, slots)
             if count >= FEW:
-                brute_force.centre_on(self.place[count // 2])
-                self.prepare(self.place, count)
-        memset(self.place, -1, n * sizeof(int))
-
-    cdef void keep(self, Py_ssize_t slot, TopK* kept) noexcept nogil:
-        """Make the top k the list of a slot."""
-        self.lists.count[slot], self.cutoff[slot] = 0, kept.cutoff
-        memcpy(
-            self.lists.reserve(kept.count), kept.entries, kept.count * sizeof(Entry)
-        )
-        self.lists.assign(slot, kept.count)
-        self.updated[slot] = self.now
+                brute_force.centre_on(slots[count // 2])
+                self.prepare(slots, count)
 
     cdef void clear(
         self, TopK* lists, Py_ssize_t count, Entry* room
@@ -148,8 +109,8 @@ cdef class CandidateLists(Index):
         for i in range(count):
             loose[many] = slot = slots[i]
             finish(lists + i)
-            self.keep(slot, lists + i)
-            many += self.is_loose(slot, self.cutoff[slot])
+            keep(&self.lists, slot, lists + i)
+            many += self.is_loose(slot, self.lists.cutoff[slot])
             self.team.poll()
         return many
 
@@ -171,86 +132,22 @@ cdef class CandidateLists(Index):
         return 0
 
     cdef int set_components(self, const int* component) except -1 nogil:
-        self.brute_force.component = component
+        self.brute_force.component = self.lists.component = component
         return 0
 
     cdef inline double score_under(self, float key) noexcept nogil:
         return INFINITY if key >= FAR else rounded_down(key) / self.brute_force.scale
 
-    cdef inline bint is_outside(self, Py_ssize_t slot, Py_ssize_t other) noexcept nogil:
-        cdef const int* component = self.brute_force.component
-        return component == NULL or component[other] != component[slot]
-
     cdef double search_quickly(self, Query* query) except -1 nogil:
-        cdef Entry* entries = <Entry*>run_of(self.lists, query.slot)
-        cdef Py_ssize_t i, count = self.lists.count[query.slot]
+        cdef Entry* entries = entries_of(&self.lists, query.slot)
+        cdef Py_ssize_t i, count = self.runs.count[query.slot]
         for i in range(count):
             bring_least(entries + i, count - i)
             if self.score_under(entries[i].key) > query.limit:
                 break
-            if self.is_outside(query.slot, entries[i].slot):
+            if is_outside(&self.lists, query.slot, entries[i].slot):
                 query.offer(query, entries[i].slot)
-        return self.score_under(self.cutoff[query.slot])
-
-    cdef Py_ssize_t update_list(self, Py_ssize_t slot) noexcept nogil:
-        """Point a list at live clusters, once each. Leaves `place` set for them."""
-        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
-        cdef Py_ssize_t i, count = 0
-        cdef Entry entry
-        cdef int other
-        for i in range(self.lists.count[slot]):
-            entry = entries[i]
-            other = find_root(self.parent, entry.slot)
-            if other == slot or entry.key >= self.cutoff[slot] or not (
-                (self.clusters.method.reducible or other == entry.slot)
-                and self.is_outside(slot, other)
-            ):
-                continue
-            if self.place[other] < 0:
-                self.place[other], entries[count] = count, Entry(other, entry.key)
-                if self.parts != NULL:
-                    self.parts[count] = Parts(0, 0)
-                count += 1
-            elif entry.key < entries[self.place[other]].key:
-                entries[self.place[other]].key = entry.key
-            if self.parts != NULL:
-                self.note_part(slot, entry, self.parts + self.place[other])
-        if self.parts != NULL and self.cutoff[slot] < FAR:
-            count = self.tighten(entries, count, self.cutoff[slot])
-        self.lists.count[slot], self.updated[slot] = count, self.now
-        return count
-
-    cdef inline void note_part(
-        self, Py_ssize_t slot, Entry entry, Parts* parts
-    ) noexcept nogil:
-        cdef double size = self.clusters.size[entry.slot]
-        if self.born[entry.slot] > self.updated[slot]:
-            size = self.last_size[entry.slot]
-        size *= 1 + 1e-9  # for the rounding of sums of weights
-        parts.size += size
-        if self.clusters.method.formula == COMPLETE:
-            parts.total = max(parts.total, <double>entry.key)
-        else:
-            parts.total += size * (sqrt(self.cutoff[slot]) - sqrt(entry.key))
-
-    cdef Py_ssize_t tighten(
-        self, Entry* entries, Py_ssize_t count, float cutoff
-    ) noexcept nogil:
-        """Raise the keys of unions, whose unlisted parts lie beyond the cutoff."""
-        cdef Py_ssize_t i, kept = 0
-        cdef double size, key
-        cdef Entry entry
-        for i in range(count):
-            entry, size = entries[i], self.clusters.size[entries[i].slot]
-            if self.clusters.method.formula != COMPLETE:
-                key = max(sqrt(cutoff) - self.parts[i].total / size, 0.0)
-                key *= key * (1 - 1e-6)  # so that float32 cannot round it up
-            else:
-                key = cutoff if self.parts[i].size < size else self.parts[i].total
-            entries[kept] = Entry(entry.slot, max(entry.key, <float>key))
-            self.place[entry.slot] = kept if key < cutoff else -1
-            kept += key < cutoff
-        return kept
+        return self.score_under(self.lists.cutoff[query.slot])
 
     cdef bint is_too_dear(
         self, Query* query, Entry* entries, Py_ssize_t count
@@ -265,7 +162,7 @@ cdef class CandidateLists(Index):
                 # Each member of the other is first fetched from memory.
                 pairs += (own + 2) * self.clusters.members_of(entries[i].slot).count
         # If the likeliest have not beaten the cutoff, the rest will seldom do so.
-        if self.score_under(self.cutoff[query.slot]) <= query.limit:
+        if self.score_under(self.lists.cutoff[query.slot]) <= query.limit:
             pairs *= 4
         return pairs * POINTS_PER_PAIR > self.clusters.n * max(own / 6, 1.0)
 
@@ -282,7 +179,7 @@ cdef class CandidateLists(Index):
             if i < 2:
                 bring_least(entries + i, count - i)
             elif i == 2 and is_old and self.is_too_dear(query, entries + i, count - i):
-                self.cutoff[query.slot] = 0
+                self.lists.cutoff[query.slot] = 0
                 break
             other = entries[i].slot
             if self.offered[other] != self.searches:
@@ -296,36 +193,36 @@ cdef class CandidateLists(Index):
 
     cdef bint is_worn(self, int slot) noexcept nogil:
         """Say whether every pair in a live cluster's list has changed since its key."""
-        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
+        cdef Entry* entries = entries_of(&self.lists, slot)
         cdef int i, other, ranked = self.ranked[slot]
-        if self.parent[slot] != slot or ranked == self.now:
+        if self.lists.parent[slot] != slot or ranked == self.lists.now:
             return False
-        for i in range(self.lists.count[slot] if self.born[slot] <= ranked else 0):
+        for i in range(self.runs.count[slot] if self.lists.born[slot] <= ranked else 0):
             other = entries[i].slot
-            if self.parent[other] == other and self.born[other] <= ranked:
+            if self.lists.parent[other] == other and self.lists.born[other] <= ranked:
                 return False
         return True
 
     cdef int rank_with_others(self, int slot, TopK* kept) except -1 nogil:
         """Rank for one slot, and renew a few lists that are likely to fail next."""
-        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
+        cdef Entry* entries = entries_of(&self.lists, slot)
         cdef int[TOGETHER] slots
         cdef int other
         cdef Py_ssize_t i, count = 1, n = self.clusters.n
-        cdef Py_ssize_t near = min(self.lists.count[slot], <int>TOGETHER)
+        cdef Py_ssize_t near = min(self.runs.count[slot], <int>TOGETHER)
         cdef bint pays = (
             self.clusters.method.reducible and not self.clusters.by_members
-            and (n - self.now) * self.clusters.d > CACHED_VALUES
+            and (n - self.lists.now) * self.clusters.d > CACHED_VALUES
         )
-        slots[0], self.ranked[slot] = slot, self.now
+        slots[0], self.ranked[slot] = slot, self.lists.now
         for i in range(near + MOST_TRIED if pays else 0):
             if i < near:  # the chain goes on to one of these
-                bring_least(entries + i, self.lists.count[slot] - i)
+                bring_least(entries + i, self.runs.count[slot] - i)
                 other = entries[i].slot
             else:
                 other = self.turn = (self.turn + 1) % n
             if self.is_worn(other):
-                slots[count], self.ranked[other] = other, self.now
+                slots[count], self.ranked[other] = other, self.lists.now
                 count += 1
                 if count == TOGETHER:
                     break
@@ -334,34 +231,35 @@ cdef class CandidateLists(Index):
         kept[0] = self.batch[0]
         for i in range(1, count):
             finish(&self.batch[i])
-            if self.batch[i].cutoff > self.cutoff[slots[i]]:
-                self.keep(slots[i], &self.batch[i])
+            if self.batch[i].cutoff > self.lists.cutoff[slots[i]]:
+                keep(&self.lists, slots[i], &self.batch[i])
         return 0
 
     cdef int search(self, Query* query) except -1 nogil:
         cdef int slot = query.slot
-        cdef Py_ssize_t i, n = self.clusters.n, count = self.update_list(slot)
+        cdef Py_ssize_t i, n = self.clusters.n
+        cdef Py_ssize_t count = update_list(&self.lists, self.clusters, slot)
         cdef Py_ssize_t members = self.clusters.members_of(slot).count
         cdef Py_ssize_t length = self.length * max(members, 1)
         cdef Py_ssize_t k = length
-        cdef Entry* entries = <Entry*>run_of(self.lists, slot)
+        cdef Entry* entries = entries_of(&self.lists, slot)
         cdef TopK kept
         cdef bint centred = False
         self.searches += 1
         for i in range(count):
-            self.place[entries[i].slot] = -1
+            self.lists.place[entries[i].slot] = -1
         query.work += count
         if not self.renews:
-            query.limit = min(query.limit, self.score_under(self.cutoff[slot]))
+            query.limit = min(query.limit, self.score_under(self.lists.cutoff[slot]))
         self.offer_all(query, entries, count, True)
         if not self.renews:
-            if self.score_under(self.cutoff[slot]) <= query.limit:
+            if self.score_under(self.lists.cutoff[slot]) <= query.limit:
                 query.limit = -1
             return 0
-        if self.cutoff[slot] >= FAR and count == 0:
-            self.cutoff[slot] = 0  # only younger clusters are left
-        while self.cutoff[slot] < FAR and (
-            self.score_under(self.cutoff[slot]) <= query.limit
+        if self.lists.cutoff[slot] >= FAR and count == 0:
+            self.lists.cutoff[slot] = 0  # only younger clusters are left
+        while self.lists.cutoff[slot] < FAR and (
+            self.score_under(self.lists.cutoff[slot]) <= query.limit
         ):
             kept = TopK(self.entries, 0, min(k, n), FAR)
             if k == self.length < n:
@@ -378,27 +276,15 @@ cdef class CandidateLists(Index):
                 self.brute_force.centre_on(slot)
                 continue
             self.offer_all(query, kept.entries, kept.count, False)
-            self.cutoff[slot] = kept.cutoff
+            self.lists.cutoff[slot] = kept.cutoff
             self.team.poll()
             if self.score_under(kept.cutoff) > query.limit or kept.cutoff >= FAR:
                 kept.k = min(length, n)
                 finish(&kept)
-                self.keep(slot, &kept)
+                keep(&self.lists, slot, &kept)
                 break
             k *= 8
         return 0
-
-    cdef inline float bound_to_union(
-        self, Union pair, float to_a, float to_b, double size
-    ) noexcept nogil:
-        """Bound the key from a union to a cluster, given bounds from its parts."""
-        cdef double a = max(rounded_down(to_a), pair.d_ab)
-        cdef double b = max(rounded_down(to_b), pair.d_ab)
-        if self.clusters.squared:
-            return as_key(merged(self.clusters.method.formula, pair, a, b, size))
-        pair.d_ab = sqrt(pair.d_ab)
-        a = merged(self.clusters.method.formula, pair, sqrt(a), sqrt(b), size)
-        return as_key(a * a)
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
         cdef Union pair = Union(
@@ -409,55 +295,16 @@ cdef class CandidateLists(Index):
         self.brute_force.remove(a)
         self.brute_force.update(b)
         if self.clusters.method.reducible:
-            self.join(a, b, pair)
+            join(&self.lists, self.clusters, a, b, pair, self.entries)
         else:
-            self.lists.count[b] = self.cutoff[b] = 0
-        self.lists.count[a], self.parent[a] = 0, b
-        self.now += 1
-        self.born[b], self.last_size[b] = self.now, pair.size_b
+            self.runs.count[b] = self.lists.cutoff[b] = 0
+        self.runs.count[a], self.lists.parent[a] = 0, b
+        self.lists.now += 1
+        self.lists.born[b], self.lists.last_size[b] = self.lists.now, pair.size_b
         return 0
 
     cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
         self.brute_force.update(slot)  # scores only rise, so the keys still bound them
-
-    cdef void join(self, Py_ssize_t a, Py_ssize_t b, Union pair) noexcept nogil:
-        cdef Entry* first = <Entry*>run_of(self.lists, a)
-        cdef Entry* second = <Entry*>run_of(self.lists, b)
-        cdef Py_ssize_t i, at, count = self.update_list(a)
-        cdef TopK kept = TopK(self.entries, 0, 0, FAR)
-        cdef float cutoff_a = self.cutoff[a], cutoff_b = self.cutoff[b]
-        for i in range(count):
-            self.place[first[i].slot] = -1
-        cdef Py_ssize_t others = self.update_list(b)
-        # Ward's formula is monotone in the third cluster's size, so its ends bound it.
-        if min(cutoff_a, cutoff_b) < FAR:
-            kept.cutoff = min(
-                self.bound_to_union(pair, cutoff_a, cutoff_b, 0),
-                self.bound_to_union(pair, cutoff_a, cutoff_b, HUGE_SIZE),
-            )
-        for i in range(count):
-            at, self.place[first[i].slot] = self.place[first[i].slot], -1
-            self.list_joint(
-                &kept, pair, first[i].slot, b, first[i].key,
-                cutoff_b if at < 0 else second[at].key,
-            )
-        for i in range(others):
-            if self.place[second[i].slot] >= 0:
-                self.place[second[i].slot] = -1
-                self.list_joint(
-                    &kept, pair, second[i].slot, a, cutoff_a, second[i].key
-                )
-        self.lists.count[a] = 0
-        self.keep(b, &kept)
-
-    cdef inline void list_joint(
-        self, TopK* kept, Union pair, int other, Py_ssize_t partner, float to_a,
-        float to_b,
-    ) noexcept nogil:
-        cdef double size = 0.5 / self.clusters.half_inverse_size(other)
-        cdef float key = self.bound_to_union(pair, to_a, to_b, size)
-        kept.entries[kept.count] = Entry(other, key)
-        kept.count += other != partner and key < kept.cutoff
 
 
 cdef inline void bring_least(Entry* entries, Py_ssize_t count) noexcept nogil:
