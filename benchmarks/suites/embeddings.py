@@ -61,6 +61,8 @@ def run(bench: Bench) -> None:
         _table(bench, "texts", everything)
         _table(bench, "near pairs", partial(_near_duplicates, n, 1))
         _table(bench, "near fifties", partial(_near_duplicates, n, 50))
+        _table(bench, "near hundreds", partial(_near_duplicates, n, 300))
+        _table(bench, "near one row", partial(_near_duplicates, n, n // 3))
         if not bench.alone and bench.wants("EVoC"):
             from evoc import EVoC
 

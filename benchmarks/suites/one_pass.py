@@ -1,7 +1,8 @@
 """Exact trees of embeddings and fingerprints, against one pass over all pairs.
 
-AGGLO_TEXT names a .npy file of text embeddings, and AGGLO_MOSES a folder with MOSES'
-three .csv.gz files of molecules. docs/benchmarks/one-pass.md describes both.
+AGGLO_TEXT names a .npy file of text embeddings, AGGLO_TFIDF a .npz file of sparse rows,
+and AGGLO_MOSES a folder with MOSES' three .csv.gz files of molecules.
+docs/benchmarks/one-pass.md describes them.
 """
 
 import gzip
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import agglo
@@ -35,9 +37,9 @@ def one_pass(X: np.ndarray) -> None:
             np.matmul(a, b.T, out=out[: len(a), : len(b)])
 
 
-def check_heights(Z: np.ndarray, X: np.ndarray, method: str, metric: str) -> None:
+def check_heights(Z: np.ndarray, X: Any, method: str, metric: str) -> None:
     """Compute the heights of some merges of up to 200 rows from the definition."""
-    n = len(X)
+    n = X.shape[0]
 
     def rows(node: int) -> list[int]:
         return [node] if node < n else [*map(int, below(node - n))]
@@ -48,6 +50,8 @@ def check_heights(Z: np.ndarray, X: np.ndarray, method: str, metric: str) -> Non
     steps = np.flatnonzero((Z[:, 3] <= 200) & (Z[:, 2] < np.inf))
     for step in steps[:: len(steps) // 300 + 1]:
         a, b = (X[rows(int(node))].astype(float) for node in Z[step, :2])
+        if sparse.issparse(X):
+            a, b = a.toarray(), b.toarray()
         pairs, apart = cdist(a, b, metric), np.linalg.norm(a.mean(0) - b.mean(0))
         expected = {
             "single": pairs.min(),
@@ -74,6 +78,27 @@ def _texts(bench: Bench, n: int, jobs: tuple, max_height: float | None) -> None:
             f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB: "
             f"**{ours.seconds / yardstick:.2g} passes**",
         )
+
+
+def _documents(bench: Bench) -> None:
+    """Time the bottom of the tree of sparse rows against the whole."""
+    X = sparse.load_npz(os.environ["AGGLO_TFIDF"]).tocsr()
+    X = X[np.diff(X.indptr) > 0][: bench.size(X.shape[0], 20_000)]
+    for method in "single", "average":
+        if not bench.wants(title := f"{X.shape[0]:,} tf-idf rows, {method}"):
+            continue
+        whole = measure(partial(agglo.linkage, X, method, "cosine"), 0)
+        for height in 0.1, 0.3:
+            low = measure(
+                partial(agglo.linkage, X, method, "cosine", max_height=height)
+            )
+            if method == "single":  # ties leave the heights of no other method alone
+                heights = whole.result[:, 2]
+                expected = np.where(heights <= height + 1e-14, heights, np.inf)
+                np.testing.assert_allclose(low.result[:, 2], expected, 1e-9, 1e-14)
+            check_heights(low.result, X, method, "cosine")
+            text = f"{low.seconds:.3g} s, and the whole tree {whole.seconds:.3g} s"
+            bench.note(f"{title}, max_height={height}", text)
 
 
 def _sample_molecules(n: int) -> list[str]:
@@ -135,5 +160,7 @@ def run(bench: Bench) -> None:
         methods = "single", "complete", "average", "weighted"
         jobs = tuple((method, "cosine") for method in methods)
         _texts(bench, bench.size(100_000, 20_000), jobs, 0.1)
+    if "AGGLO_TFIDF" in os.environ:
+        _documents(bench)
     if "AGGLO_MOSES" in os.environ:
         _molecules(bench, bench.size(100_000, 10_000))

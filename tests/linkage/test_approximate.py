@@ -204,3 +204,14 @@ def test_what_it_cannot_do_is_refused(y, options, message):
 def test_n_probes_needs_the_approximate_algorithm():
     with pytest.raises(ValueError, match="applies only"):
         linkage(topics(9), n_probes=4)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"), [("ward", "euclidean"), ("average", "cosine")]
+)
+def test_a_large_group_of_noisy_copies_is_merged_almost_exactly(method, metric):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(6600, 5)) @ r.normal(size=(5, 128))
+    X[:2200] = X[-1] + r.normal(0, 1e-3, (2200, 128))
+    Z = linkage(X, method, metric, algorithm="approximate")
+    assert audit(Z, X, method, metric, n_samples=400).exact > 0.97

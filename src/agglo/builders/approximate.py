@@ -15,12 +15,17 @@ from agglo._core.linkage.graph import spanning_forest
 from agglo._core.linkage.vector.equal_rows import first_copies
 from agglo._core.runtime.threads import Team
 from agglo.builders import buckets
+from agglo.builders.groups import compare_within
 from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling
 
 _DEFAULT_PROBES = 7
 # The search is made again when the clusters have fallen to this share.
 _SHRINKING = 0.6
+# A short turn merges this share of the clusters in well-separated groups, provided that
+# is enough of all clusters to pay for scoring their lists again.
+_GROUP_TURN, _SHORTEST_TURN = 0.2, 0.005
+_MERGING = 0.95  # a group has no more short turns unless it falls to this share in one
 # The last merges are exact: this share of them, but from so many to so many.
 _EXACT_SHARE, _FEWEST_EXACT, _MOST_EXACT = 0.03, 256, 2048
 # Scores from float32 centroids may be this much too high, relatively.
@@ -89,11 +94,36 @@ def _agglomerate(
         share = (m**1.3 - left**1.3) / total**1.3  # a turn's time grows about so
         merger.rescore(slots)
         filled = buckets.search(graph, slots, n_probes, rng, 0.75 * share)
-        if merger.merge(slots, *filled, left, highest, False, 0.25 * share):
+        slots = _merge_groups(graph, merger, slots, filled, left, highest)
+        if merger.merge(slots, *filled[:3], left, highest, False, 0.25 * share):
             return
         del filled
         slots = _roots(graph)
-    merger.merge(slots, *buckets.one_bucket(graph, slots), 1, highest, True, 0)
+    merger.merge(slots, *buckets.one_bucket(graph, slots)[:3], 1, highest, True, 0)
+
+
+def _merge_groups(
+    graph: CandidateGraph,
+    merger: greedy.Greedy,
+    slots: np.ndarray,
+    filled: buckets.Filled,
+    left: int,
+    highest: float,
+) -> np.ndarray:
+    """Take short turns while the groups are merging, and return the live slots.
+
+    After each, only the groups are searched again.
+    """
+    groups, fewest = filled.groups, _SHORTEST_TURN * len(slots)
+    while fewest < (step := int(_GROUP_TURN * sum(map(len, groups)))):
+        if (rest := len(slots) - step) <= left:
+            break
+        merger.merge(slots, *filled[:3], rest, highest, False, 0)
+        merger.rescore(slots := _roots(graph))
+        lives = [(group[graph.parents[group] == group], len(group)) for group in groups]
+        groups = [live for live, was in lives if 1 < len(live) < _MERGING * was]
+        compare_within(graph, groups, filled.magnify)
+    return slots
 
 
 def _span(

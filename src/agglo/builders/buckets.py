@@ -1,12 +1,14 @@
 """Give clusters their candidates, by comparing those that share a k-means bucket."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from agglo._core.linkage.approximate import buckets
 from agglo._core.linkage.approximate.candidate_graph import CandidateGraph
+from agglo.builders.groups import compare_within, find_groups
 
 # Up to this many clusters, comparing all pairs takes no longer than making buckets.
 ALL_PAIRS = 6000
@@ -16,6 +18,8 @@ _FEWEST_AT_HOME = 64
 _STEPS, _SAMPLE_PER_CENTRE = 2, 16
 # A bucket may grow to this many times the mean size, which bounds the work.
 _FULLEST = 6
+# Separate groups are compared in full for up to this many times the buckets' work.
+_MOST_GROUP_WORK = 6
 # Clusters that are looked at to find the middle and the spread of all.
 _SAMPLE = 255
 
@@ -26,6 +30,9 @@ class Filled(NamedTuple):
     members: np.ndarray
     starts: np.ndarray
     home_of: np.ndarray
+    # The slots of each well-separated group, whose pairs have all been compared.
+    groups: Sequence[np.ndarray] = ()
+    magnify: float = 1  # as for `Buckets`
 
 
 def one_bucket(graph: CandidateGraph, slots: np.ndarray) -> Filled:
@@ -66,14 +73,17 @@ def search(
     members, starts = _fill(slots, nearest, count, most)
     home_of, homes = np.zeros_like(graph.parents), np.bincount(nearest[0], None, count)
     home_of[slots] = nearest[0]
+    work = m * count + (np.diff(starts) ** 2).sum() / 2
+    groups = find_groups(graph, slots, nearest, centres, _MOST_GROUP_WORK * work)
     del nearest
     kernel.compare(members, starts, homes.astype(np.intc), centres, 0.6 * share)
+    compare_within(graph, groups, magnify)
     # Ties can give many clusters one home, which then has no room for them all.
     for bucket in np.flatnonzero(homes > most):
         crowd = slots[home_of[slots] == bucket]
         for part in np.array_split(crowd, 1 if 2 * len(crowd) <= m + 1 else 2):
             search(graph, part, n_probes, rng, 0)
-    return Filled(members, starts, home_of)
+    return Filled(members, starts, home_of, groups, magnify)
 
 
 def _middle_and_scale(
