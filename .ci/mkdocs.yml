@@ -37,6 +37,7 @@ nav:
   - patch.md
   - Guide:
       - choosing.md
+      - number-of-clusters.md
       - tables.md
       - linkage.md
       - metrics.md
@@ -67,6 +68,7 @@ nav:
       - Embeddings: benchmarks/embeddings.md
       - Trees: benchmarks/tree.md
       - Partitions: benchmarks/partition.md
+      - The choice of k: benchmarks/choosing.md
       - Tables: benchmarks/segment.md
       - Command line: benchmarks/cli.md
   - Project:

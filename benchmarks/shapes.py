@@ -98,3 +98,4 @@ SEPARATED: dict[str, Maker] = {
     "with outliers": _with_outliers,
     "rounded": lambda r, n, d: _groups(r, d, _even(r, n), _apart(d)).round(),
 }
+KINDS = NO_GROUPS | SEPARATED

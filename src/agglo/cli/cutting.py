@@ -4,16 +4,20 @@ from argparse import Namespace
 
 import numpy as np
 
+from agglo._base.observations import Observations
 from agglo._base.wording import count_of
-from agglo.partition import suggest_k
-from agglo.tree import cut, subtree
+from agglo.builders.methods import Method
+from agglo.partition.choosing.rule import apply_rule
+from agglo.tree import Suggestion, cut, subtree
 from agglo.tree.flat import count_range
 from agglo.tree.labellings import leaders
 from agglo.tree.layout import child_sizes
 
 
-def cut_as_asked(Z: np.ndarray, args: Namespace) -> tuple[np.ndarray, str]:
-    """Return the clusters, and a sentence or two on how they were made."""
+def cut_as_asked(
+    Z: np.ndarray, given: Observations, method: Method, args: Namespace
+) -> tuple[np.ndarray, list[str]]:
+    """Return the clusters, and say how they were made and whether they are real."""
     k, least = args.k, args.min_size
     fewest, most = count_range(Z, least)
     if k is not None and k < fewest:
@@ -32,15 +36,16 @@ def cut_as_asked(Z: np.ndarray, args: Namespace) -> tuple[np.ndarray, str]:
             f"The tree has at most {count_of(most, 'cluster')} of {least:,} rows or "
             f"more. Lower --min-size{' or -k' * bool(k and most)}."
         )
+    found, suggested = _suggest(Z, given, method, least)
     if args.height is not None:
         clusters = cut(Z, height=args.height, min_size=least)
         how = f"It is cut at height {args.height:g}."
     elif k is not None:
         clusters, how = cut(Z, k, min_size=least), f"It is cut at k = {k}, as asked."
     else:
-        k = max(_suggest(Z, least), fewest) if most > 2 else most
+        k = min(max(suggested, fewest), most)
         clusters = cut(Z, k, min_size=least)
-        how = f"It is cut at k = {k}, across its longest branches; -k changes that."
+        how = f"It is cut at k = {k}; -k changes that."
     if (left := int(np.count_nonzero(clusters < 0))) == len(clusters):
         raise ValueError(
             f"No cluster has {least:,} rows at height {args.height:g}. Lower "
@@ -51,17 +56,24 @@ def cut_as_asked(Z: np.ndarray, args: Namespace) -> tuple[np.ndarray, str]:
             f" Branches of fewer than {least:,} rows get no cluster, which leaves out "
             f"{count_of(left, 'row')}."
         )
-    return clusters, how
+    if clusters.max() + 1 != suggested:
+        how += f" The suggested k is {suggested}."
+    if suggested != found.k:
+        how += f" With the small branches, the suggested k is {found.k}."
+    verdict = f"Evidence of groups: {found.verdict}. " if found.verdict else ""
+    return clusters, [how, verdict + found.reason]
 
 
-def _suggest(Z: np.ndarray, least: int) -> int:
-    """Choose k below the side branches at the top, whose long stems would decide it."""
-    if least == 1:
-        return suggest_k(Z).k
-    splits = np.flatnonzero(child_sizes(Z).min(axis=1) >= least)
-    branch, _ = subtree(Z, len(Z) + 1 + splits[-1])
-    large = np.bincount(cut(branch, suggest_k(branch).k)) >= least
-    return max(int(large.sum()), 2)
+def _suggest(
+    Z: np.ndarray, given: Observations, method: Method, least: int
+) -> tuple[Suggestion, int]:
+    """Apply the rule for k, and count its clusters that have `least` rows."""
+    members = None
+    if least > 1 and len(splits := np.flatnonzero(child_sizes(Z).min(axis=1) >= least)):
+        # The side branches at the top are left out, or they would decide k.
+        Z, members = subtree(Z, len(Z) + 1 + splits[-1])
+    found = apply_rule(Z, method, given, members=members)
+    return found, max(int(np.sum(np.bincount(cut(Z, found.k)) >= least)), 2)
 
 
 def cluster_nodes(Z: np.ndarray, clusters: np.ndarray) -> np.ndarray:

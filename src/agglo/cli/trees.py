@@ -76,7 +76,7 @@ def run_tree(args: Namespace) -> None:
     record = find_method(method, {} if args.beta is None else {"beta": args.beta})
     given = _observe(leaves, record)
     Z = _link(leaves, given, record, args, top)
-    clusters, how = cut_as_asked(Z, args)
+    clusters, how = cut_as_asked(Z, given, record, args)
     k = int(clusters.max()) + 1
     if args.topics and not 2 <= k <= _MOST_TOPICS:
         raise ValueError(
@@ -124,7 +124,7 @@ def run_tree(args: Namespace) -> None:
     method = f"approximate {method}" if args.algorithm == "approximate" else method
     opening = f"A tree of {size}: {method} linkage, with {leaves.describe()}."
     listed = _list_clusters(clusters, leaves, tests)
-    print_wrapped([opening, how, *tests.lines, "", *listed], stream)
+    print_wrapped([opening, *how, *tests.lines, "", *listed], stream)
     print_ending(notes, targets, stream)
     if not targets:
         flags = f"--{', --'.join(_OUTPUTS[:-1])} or --linkage"

@@ -105,7 +105,7 @@ def suggest_by_heights(
         best = evidence["ratio"].argmin()
         merit = "leaves the least share of the inertia within k - 1 clusters"
     if counts[best] == parts:
-        merit = "is the number of parts that nothing links"
+        merit = "is the number of unlinked parts"
     return Suggestion(int(counts[best]), rule, evidence, f"k = {counts[best]} {merit}.")
 
 

@@ -21,6 +21,8 @@ def embed(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     """
     rows, weights = sample.rows, sample.weights
     count = int(np.clip(weights.sum() // _ROWS_PER_AXIS, _FEWEST_AXES, _MOST_AXES))
+    if not sample.square.any():
+        return np.zeros((len(weights), 1)), np.zeros((len(weights), 1))
     if rows is not None and rows.shape[1] <= count:
         return rows, rows + _jitter(rows, rng)
     points = _principal_coordinates(sample, count, rng)

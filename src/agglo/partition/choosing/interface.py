@@ -8,15 +8,13 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_count, as_weights, check_choice
 from agglo._base.metrics import Metric
 from agglo._base.observations import read_observations
-from agglo._base.work import start_team
 from agglo.builders.methods import find_method
-from agglo.partition.choosing.rule import from_heights, from_sample
-from agglo.partition.choosing.sample import draw
+from agglo.partition.choosing.rule import apply_rule
 from agglo.partition.options import as_seed
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree import Suggestion
-from agglo.tree.suggest import USUAL_MAX_K, suggest_by_heights
+from agglo.tree.suggest import suggest_by_heights
 from agglo.tree.validate import as_linkage
 
 
@@ -111,8 +109,9 @@ def choose_k(
     """Choose the number of clusters, and say whether the data has groups at all.
 
     This is the rule of `mixed`, `segment` and ``agglo tree``. It looks for well
-    separated groups, which have a deep valley in the density between them. Of the cuts
-    that keep those groups apart, it takes the one with the highest mean silhouette.
+    separated groups, which have a deep valley in the density between them. If it finds
+    some, it takes the first cut that keeps them apart, and goes on while the mean
+    silhouette rises. If not, it takes the cut with the highest mean silhouette.
 
     Parameters
     ----------
@@ -130,8 +129,8 @@ def choose_k(
     leaves : array_like of int, optional
         If each leaf stands for many observations, the leaf of each one in `y`.
     min_k, max_k : int, optional
-        The candidates. By default they end at 10, or at the first k up to 50 that
-        keeps the well separated groups apart.
+        The candidates. By default they end at 10. If the data has more than two well
+        separated groups, they end at four for each group, and at most at 50.
     random_state : int, numpy.random.Generator or None
         The seed of the sample, and of the noise that is added to discrete values.
     n_jobs : int, optional
@@ -157,13 +156,11 @@ def choose_k(
     >>> found.k, found.verdict
     (2, 'strong')
     """
-    # Only Ward's heights measure inertia.
-    rule = "inertia" if find_method(method, metric_options).grows_with_size else "gap"
-    tree = as_linkage(Z, negated=rule == "gap")
-    n, rng = len(tree) + 1, np.random.default_rng(as_seed(random_state))
+    record = find_method(method, metric_options)
+    tree = as_linkage(Z, negated=not record.grows_with_size)
+    n, given = len(tree) + 1, None
     min_k = as_count(min_k, "min_k", 2, n)
     max_k = None if max_k is None else as_count(max_k, "max_k", min_k)
-    sample = None
     if y is not None:
         refuse_dask(y, "choose_k")
         given = read_observations(y, metric, metric_options)
@@ -172,22 +169,22 @@ def choose_k(
             weights = as_weights(align_rows(weights, y, "weights"), given.n)
         if total_weight is None:
             total_weight = given.n if weights is None else weights.sum()
-        with start_team("choosing k", n_jobs, False) as team:
-            sample = draw(given, weights, rng, team)
     elif metric_options or weights is not None or leaves is not None:
         unused = min(metric_options, default="leaves" if weights is None else "weights")
         raise TypeError(f"Got the argument {unused!r}, which has no use without y.")
-
-    def by_heights(most: int) -> Suggestion:
-        return suggest_by_heights(
-            tree, rule, min_k, max(most, min_k), total_weight, leaf_inertia
-        )
-
-    if sample is None:
-        found = by_heights(max_k or USUAL_MAX_K)
-        return from_heights(tree, found, max(n, total_weight or n))
-    sampled = sample.positions if leaves is None else leaves[sample.positions]
-    return from_sample(tree, by_heights, max_k, sample, sampled, rng)
+    return apply_rule(
+        tree,
+        record,
+        given,
+        weights=weights,
+        leaves=leaves,
+        min_k=min_k,
+        max_k=max_k,
+        total_weight=total_weight,
+        leaf_inertia=leaf_inertia,
+        seed=as_seed(random_state),
+        n_jobs=n_jobs,
+    )
 
 
 def _as_leaves(leaves: Any, observations: int, n: int) -> Any:

@@ -1,40 +1,89 @@
-"""The rule for k: the best silhouette of the cuts that keep separate groups apart."""
+"""The rule for k: keep well separated groups apart, then follow the silhouette."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from agglo._base.work import serial_blas
+from agglo._base.observations import Observations
+from agglo._base.work import serial_blas, start_team
+from agglo.builders.methods import Method
 from agglo.partition.choosing.coordinates import embed
-from agglo.partition.choosing.sample import Sample
+from agglo.partition.choosing.sample import Sample, draw
 from agglo.partition.choosing.valleys import MOST_GROUPS, Groups, find_groups
 from agglo.tree import Suggestion, cut
 from agglo.tree.forests import count_parts
 from agglo.tree.labellings import leaders
-from agglo.tree.suggest import USUAL_MAX_K
+from agglo.tree.suggest import USUAL_MAX_K, suggest_by_heights
 
 # A split of a Ward tree is plain if it gains this many times what the next one does.
 # Halving one uniform group gains 8 times as much, and one normal group less than 6.
 _PLAIN = 10
+# With fewer rows, even well separated groups seldom pass the test for a valley.
+_FEW_ROWS = 25
+# How deep a cut may go to keep groups apart. Outliers can take up most of its clusters.
+_CLUSTERS_PER_GROUP = 4
 
-# Returns the suggestion of the heights' own rule, for the candidates up to a given k.
-ByHeights = Callable[[int], Suggestion]
+
+def apply_rule(
+    tree: np.ndarray,
+    method: Method,
+    given: Observations | None,
+    *,
+    weights: Any = None,
+    leaves: Any = None,
+    members: np.ndarray | None = None,
+    min_k: int = 2,
+    max_k: int | None = None,
+    total_weight: float | None = None,
+    leaf_inertia: float = 0.0,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> Suggestion:
+    """Do the work of `choose_k` on checked arguments.
+
+    If the tree is a branch of another, `members` has the observation of each leaf.
+    """
+    rng, sample = np.random.default_rng(seed), None
+    observations = max(len(tree) + 1, total_weight or 0)
+
+    def candidates(most: int) -> Suggestion:
+        # Only Ward's heights measure inertia.
+        rule = "inertia" if method.grows_with_size else "gap"
+        most = max_k or max(most, USUAL_MAX_K, min_k)
+        return suggest_by_heights(tree, rule, min_k, most, total_weight, leaf_inertia)
+
+    if given is not None:
+        with start_team("choosing k", n_jobs, False) as team:
+            sample = draw(given, weights, members, rng, team)
+    if sample is None:
+        return _from_heights(tree, candidates(USUAL_MAX_K), observations)
+    sampled = sample.positions if leaves is None else leaves[sample.positions]
+    with serial_blas():
+        groups = find_groups(*embed(sample, rng), sample.weights)
+        found = candidates(min(_CLUSTERS_PER_GROUP * groups.count, MOST_GROUPS))
+        counts = found.evidence["k"]
+        cuts = _cut_leaves(tree, counts, sampled)
+        widths = _mean_silhouettes(sample, cuts)
+    apart = _count_apart(groups, cuts, sample.weights)
+    k, reason = _choose(tree, found, widths, apart)
+    reason += " " + _explain(groups, k, apart[k - counts[0]], sample.weights.sum())
+    evidence = found.evidence | {"silhouette": widths, "separated": apart}
+    return Suggestion(k, "auto", evidence, reason, groups.verdict)
 
 
-def from_heights(
+def _from_heights(
     tree: np.ndarray, found: Suggestion, observations: float
 ) -> Suggestion:
     """Choose among the candidates of `found` with nothing but the tree."""
     evidence = found.evidence
     counts, k, reason = evidence["k"], found.k, found.reason
-    if "gain" in evidence and count_parts(tree) < counts[0]:
+    if found.rule == "inertia" and count_parts(tree) < counts[0]:
         if plain := _last_plain_split(tree, found):
             k, reason = plain, _plain_reason(plain)
         else:
             with np.errstate(all="ignore"):
                 spread = evidence["between"] / evidence["within"]
-            scores = np.nan_to_num(spread * (observations - counts) / (counts - 1))
+                scores = np.nan_to_num(spread * (observations - counts) / (counts - 1))
             evidence = evidence | {"calinski_harabasz": scores}
             k = int(counts[scores.argmax()])
             reason = f"k = {k} has the highest Calinski-Harabasz ratio{_among(counts)}."
@@ -42,56 +91,32 @@ def from_heights(
     return Suggestion(k, "auto", evidence, reason)
 
 
-def from_sample(
-    tree: np.ndarray,
-    by_heights: ByHeights,
-    max_k: int | None,
-    sample: Sample,
-    leaves: np.ndarray,
-    rng: np.random.Generator,
-) -> Suggestion:
-    """Choose k and give the verdict. `leaves` has the leaf of each sampled row."""
-    found = by_heights(max_k or MOST_GROUPS)
+def _choose(
+    tree: np.ndarray, found: Suggestion, widths: np.ndarray, apart: np.ndarray
+) -> tuple[int, str]:
+    """Return k and its reason, from each cut's silhouette and groups kept apart."""
     counts = found.evidence["k"]
-    cuts = _cut_leaves(tree, counts, leaves)
-    with serial_blas():
-        if sample.square.any():
-            groups = find_groups(*embed(sample, rng), sample.weights)
-        else:
-            groups = Groups("none", np.zeros(len(leaves), int), 1, 1.0)
-        apart = _count_apart(groups, cuts, sample.weights)
-        least = int(counts[apart.argmax()])
-        if max_k is None:
-            found = by_heights(max(USUAL_MAX_K, least, counts[0]))
-            counts = found.evidence["k"]
-            cuts, apart = cuts[: len(counts)], apart[: len(counts)]
-        widths = _mean_silhouettes(sample, cuts)
-
-    # A group that is too small for the sample still shows in the heights.
-    plain = _last_plain_split(tree, found) if "gain" in found.evidence else 0
-    k = int(counts[np.where(counts >= max(least, plain), widths, -np.inf).argmax()])
     if count_parts(tree) == counts[0]:
-        k, reason = found.k, found.reason
+        return int(counts[0]), f"k = {counts[0]} is the number of unlinked parts."
+    # A group that is too small for the sample still shows in the heights.
+    plain = _last_plain_split(tree, found) if found.rule == "inertia" else 0
+    first = max(int(apart.argmax()), plain - counts[0])
+    if apart.max() > 1:
+        best = first + np.append(np.diff(widths[first:]) <= 0, True).argmax()
+    else:
+        best = first + widths[first:].argmax()
+    k, width = int(counts[best]), f"mean silhouette ({widths[best]:.2f})"
+    if best == widths.argmax():
+        return k, f"k = {k} has the highest {width}{_among(counts)}."
+    if first > apart.argmax():
+        reason = _plain_reason(plain)
     else:
         reason = (
-            f"k = {k} has the highest mean silhouette, {widths[k - counts[0]]:.2f},"
+            f"It takes {counts[first]} clusters to keep {apart.max()} groups apart."
         )
-        if k == counts[widths.argmax()]:
-            reason = f"{reason.rstrip(',')}{',' * (len(counts) > 1)}{_among(counts)}."
-        elif least >= plain:
-            reason += " of the cuts that keep the well separated groups apart."
-        else:
-            reason += f" of the cuts from {plain} up. {_plain_reason(plain)}"
-    reason += " " + _explain(groups, k, int(apart[k - counts[0]]))
-    evidence = found.evidence | {"silhouette": widths, "separated": apart}
-    return replace(
-        found,
-        k=k,
-        rule="auto",
-        evidence=evidence,
-        reason=reason,
-        verdict=groups.verdict,
-    )
+    if best == first:
+        return k, reason
+    return k, f"{reason} From there, the {width} has a peak at k = {k}."
 
 
 def _last_plain_split(tree: np.ndarray, found: Suggestion) -> int:
@@ -166,8 +191,10 @@ def _plain_reason(k: int) -> str:
     )
 
 
-def _explain(groups: Groups, k: int, apart: int) -> str:
+def _explain(groups: Groups, k: int, apart: int, rows: float) -> str:
     """Give the reason for the verdict, and say how the k clusters fit the groups."""
+    if groups.verdict == "none" and rows < _FEW_ROWS:
+        return "The rows are too few to show that groups are not due to chance."
     if groups.verdict == "none":
         return (
             "The density between the clusters is no lower than data with no groups "
@@ -180,7 +207,7 @@ def _explain(groups: Groups, k: int, apart: int) -> str:
         )
     found = f"The data has {groups.count} well separated groups"
     if apart < groups.count:
-        return f"{found}, but this cut joins some of them."
+        return f"{found}, but the cut at k = {k} joins some of them."
     if k > groups.count:
         return f"{found}. The other splits divide them, or set outliers apart."
-    return f"{found}, and this cut keeps them apart."
+    return f"{found}, and the cut at k = {k} keeps them apart."

@@ -31,18 +31,25 @@ class Sample(NamedTuple):
 def draw(
     given: Observations,
     weights: np.ndarray | None,
+    members: np.ndarray | None,
     rng: np.random.Generator,
     team: Team,
 ) -> Sample | None:
-    """Draw a sample. Return None if its distances are infinite or negative."""
+    """Draw from the `members`, or from all the observations.
+
+    Return None if the sample's distances are infinite or negative.
+    """
     from scipy.spatial.distance import squareform
 
-    positions, shares = _pick(given.n, weights, rng)
+    positions, shares = _pick(
+        given.n if members is None else len(members), weights, rng
+    )
+    chosen = positions if members is None else members[positions]
     rows = None
     if given.are_distances:
-        condensed = _read_pairs(given, positions)
+        condensed = _read_pairs(given, chosen)
     else:
-        part = replace(given, values=take(given.values, positions), n=len(positions))
+        part = replace(given, values=take(given.values, chosen), n=len(chosen))
         try:
             condensed = distances.condensed(part, team)
         except ValueError:
@@ -83,6 +90,7 @@ def _pick(
 def _read_pairs(given: Observations, positions: np.ndarray) -> np.ndarray:
     """Return the condensed distances among some observations of a stored matrix."""
     i, j = (positions[side] for side in np.triu_indices(len(positions), 1))
+    i, j = np.minimum(i, j), np.maximum(i, j)
     if given.values.ndim == 2:
         values = given.values[i, j]
     else:
