@@ -38,6 +38,8 @@ _WEAK, _STRONG = 8.0, 12.0
 # A strong valley has at most this share of the density at the lower centre. Between
 # two normal groups, that takes a little over four standard deviations.
 _STRONG_DEPTH = 0.25
+# An edge is a bridge if its middle half is denser than that.
+_MIDDLE = _VALLEYS.T.tolist().index([_BINS // 4, 3 * _BINS // 4])
 
 
 class Groups(NamedTuple):
@@ -63,8 +65,8 @@ def find_groups(
         return found
     unequal = weights if np.ptp(weights) else None
     Z = linkage(points, "ward", "euclidean", weights=unequal, n_jobs=1, progress=False)
-    best = (1, _WEAK)
-    for clusters in cut(Z, counts).T:
+    best, bridged = (1, _WEAK), []
+    for clusters in cut(Z, counts[::-1]).T:
         centres, sizes = group_means(jittered, clusters, weights)
         large = np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
         if len(large) < 2:
@@ -73,17 +75,44 @@ def find_groups(
         score, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
         score -= 2 * np.log(len(edges))  # Bonferroni's correction
         is_strong = ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).any(axis=1)
-        count = 1 + int(is_strong.sum())
-        if (count, score.max()) <= best:
-            continue
-        best = count, score.max()
-        group = np.full(len(sizes), -1)
-        group[large[0]] = 0
-        for (old, new), starts_group in zip(edges, is_strong, strict=True):
-            group[new] = group.max() + 1 if starts_group else group[old]
-        verdict = "strong" if count > 1 else "weak"
-        found = Groups(verdict, group[clusters], count, depth.flat[score.argmax()])
+        labels = _label_parts(edges, is_strong, len(sizes))[clusters]
+        if is_strong.any():
+            labels = _join_bridged(labels, bridged)
+        is_open = depth[:, _MIDDLE] <= _STRONG_DEPTH
+        bridged.append(_label_parts(edges, is_open, len(sizes))[clusters])
+        count = 1 + int(labels.max())
+        if (count, score.max()) > best:
+            best = count, score.max()
+            verdict = "strong" if count > 1 else "weak"
+            found = Groups(verdict, labels, count, depth.flat[score.argmax()])
     return found
+
+
+def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarray:
+    """Label the parts that are left of a spanning tree. Clusters off it get -1."""
+    parts, count = np.full(k, -1), 0
+    parts[edges[0, 0]] = 0
+    for (old, new), removed in zip(edges.tolist(), is_removed.tolist(), strict=True):
+        count += removed
+        parts[new] = count if removed else parts[old]
+    return parts
+
+
+def _join_bridged(labels: np.ndarray, bridged: list[np.ndarray]) -> np.ndarray:
+    """Join the groups of which a deeper cut has most rows in one bridged part.
+
+    The straight line between two pieces of a curved group can leave the group. A chain
+    of smaller clusters then goes around that valley.
+    """
+    count, width = labels.max() + 1, MOST_GROUPS + 1
+    names = np.arange(count)
+    for parts in bridged:
+        cells = (labels + 1) * width + parts + 1  # row and column 0 are for outliers
+        table = np.bincount(cells, minlength=(count + 1) * width).reshape(-1, width)[1:]
+        is_home = 2 * table[:, 1:] > table.sum(axis=1, keepdims=True)
+        for shared in is_home.T[is_home.sum(axis=0) > 1]:
+            names[np.isin(names, names[shared])] = names[shared].min()
+    return np.append(np.unique(names, return_inverse=True)[1], -1)[labels]
 
 
 def _spanning_tree(centres: np.ndarray) -> np.ndarray:
