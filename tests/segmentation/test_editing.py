@@ -68,7 +68,7 @@ def test_a_lone_row_stays_hidden_after_its_segment_is_merged(tmp_path):
     table = pd.DataFrame({"pay": np.random.default_rng(0).normal(50, 1, 200)})
     table.loc[:99, "pay"] += 20
     table.loc[199, "pay"] = 987.25
-    result = segment(table, 3, outliers=None)
+    result = segment(table, 3, outliers=None, min_share=0)
     assert result.sizes[2] == 1
     result.merge([1, 2]).save(tmp_path / "model")
     profile = load(tmp_path / "model").profile

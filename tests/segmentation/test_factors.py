@@ -109,4 +109,4 @@ def test_unrelated_columns_are_cut_where_a_number_has_groups_and_else_by_level()
     table["region"] = rng.choice(list("nsew"), 500)
     assert same_partition(segment(table, 4).labels, table["region"])
     table.loc[:9, "spend"] += 30
-    assert same_partition(segment(table, 2).labels, np.arange(500) < 10)
+    assert same_partition(segment(table, 2, min_share=0).labels, np.arange(500) < 10)

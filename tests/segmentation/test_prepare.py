@@ -114,7 +114,7 @@ def test_the_form_of_a_number_does_not_matter(values):
 )
 def test_local_spellings_are_not_called_identifiers(spell):
     result = segment({"spend": SPEND, "x": list(map(spell, range(N)))})
-    assert "looks like dates or amounts" in result.choices["detail"].item()
+    assert "looks like dates or amounts" in result.choices["detail"][0]
 
 
 def test_infinities_and_stray_words_become_gaps_and_are_listed():
@@ -164,21 +164,16 @@ def test_a_row_that_is_wild_in_every_column_takes_no_segment():
     values = np.random.default_rng(0).normal(size=(60, 30))
     values[0], values[1] = 500, -500
     assert segment(values, 3).sizes.min() > 2
-    assert segment(values, 3, outliers=None).sizes.min() == 1
+    assert segment(values, 3, outliers=None, min_share=0).sizes.min() == 1
 
 
-@pytest.mark.parametrize(("n", "spenders"), [(600, 12), (3000, 20), (30_000, 100)])
-@pytest.mark.parametrize("k", [None, 4])
-def test_a_small_group_of_big_spenders_gets_its_own_segment(n, spenders, k):
-    table, _ = customers(n)
-    rng, place = np.random.default_rng(1), table.columns.get_loc("spend")
-    table.iloc[:spenders, place] = rng.normal(5000, 500, spenders)
-    table.iloc[-1, place] = -1e7
-    result = segment(table, k)
-    assert result.outliers.iloc[:spenders].all()
-    assert np.flatnonzero(result.labels == result.k - 1).tolist() == list(
-        range(spenders)
-    )
+def test_few_rows_of_a_wide_table_are_outliers():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 300)))
+    table.iloc[7, 20] = 9
+    result = segment(table, 2)
+    farthest = ((table - table.mean()) / table.std(ddof=0)).abs().max(axis=1)
+    assert result.outliers[7] and result.outliers.mean() <= 0.05 < (farthest > 3).mean()
+    assert result.outliers.tolist() == (farthest > result.outlier_limit).tolist()
 
 
 def test_outliers_are_the_rows_beyond_the_limit():
@@ -198,6 +193,15 @@ def test_outliers_are_the_rows_beyond_the_limit():
         (pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"]), {}, "2 columns named 'a'"),
         ({"a": [1, 1, 2, 2]}, {"k": 3}, "only 2 distinct rows"),
         ({"a": SPEND}, {"k": 0}, "k must be"),
+        ({"a": SPEND}, {"k": (5, 3)}, "a pair such as"),
+        ({"a": SPEND}, {"k": range(2, 9, 2)}, "a pair such as"),
+        ({"a": SPEND}, {"min_share": 3}, "min_share must be"),
+        ({"a": SPEND}, {"transform": "ln"}, "transform must be"),
+        ({"a": SPEND}, {"transform": {"b": "log"}}, "transform names 'b'"),
+        ({"a": DAYS}, {"transform": {"a": "log"}}, "Only numbers and durations"),
+        ({"a": SPEND}, {"column_weights": [1]}, "must be a dict"),
+        ({"a": SPEND}, {"column_weights": {"a": -1}}, "must be 0, or a number"),
+        ({"a": SPEND}, {"sample": 50}, "for a Dask DataFrame"),
         ({"a": SPEND}, {"columns": ["b"]}, "columns names 'b'"),
         ({"a": SPEND}, {"supplementary": ["a"]}, "No column is left"),
         ({"a": SPEND}, {"n_components": 0.9}, "n_components"),

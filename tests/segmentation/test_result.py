@@ -28,11 +28,13 @@ def test_labels_are_on_the_index_and_numbered_from_the_largest(result):
 
 def test_penguins_are_segmented_by_species():
     table = penguins()
-    assert same_partition(segment(table).labels, table["species"])
+    assert same_partition(segment(table).labels, table["species"] == "Gentoo")
+    assert same_partition(segment(table, 3).labels, table["species"])
 
 
 def test_two_groups_are_found_beside_a_column_of_noise():
     rows = np.random.default_rng(0).normal(size=(400, 3))
+    assert segment(rows[:, [0, 0, 1]] + rows / 5).verdict == "none"
     rows[:200, :2] += 7
     assert segment(rows).labels.tolist() == [0] * 200 + [1] * 200
 

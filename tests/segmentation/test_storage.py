@@ -65,12 +65,13 @@ def test_the_file_holds_no_row(tmp_path):
 def test_a_segment_of_one_row_is_saved_without_its_values(tmp_path, weights):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)))
     table.iloc[-1] = 98_765.25, -4321.75
+    options = {"outliers": None, "min_share": 0, "weights": weights}
     # Segment 0 has one observed value of this column, and segment 1 has two.
     table["note"] = np.nan
-    result = segment(table, 3, supplementary="note", outliers=None, weights=weights)
+    result = segment(table, 3, supplementary="note", **options)
     members = [np.flatnonzero(result.labels == number) for number in (0, 1)]
     table.loc[[members[0][0], *members[1][:2]], "note"] = 777.125, 1000.5, 2000.5
-    result = segment(table, 3, supplementary="note", outliers=None, weights=weights)
+    result = segment(table, 3, supplementary="note", **options)
     assert result.sizes[2] == 1
     result.save(tmp_path / "model")
 
@@ -114,7 +115,7 @@ def test_no_subtraction_gives_back_a_segment_of_one_row(tmp_path, n):
         table = pd.DataFrame(rng.normal(50, 1, (n, 2)), columns=["pay", "age"])
         table.loc[: n // 2, "age"] += 9
         table.loc[n - 1, "pay"] = secret = 50 + 4 * n**0.5
-        result = segment(table, 3, outliers=None)
+        result = segment(table, 3, outliers=None, min_share=0)
         assert result.sizes[2] == 1
         result.save(tmp_path / "model")
         model = load(tmp_path / "model")

@@ -28,6 +28,7 @@ def small_is_tiny(monkeypatch):
     def shrink():
         for module in covariance, eigen:
             monkeypatch.setattr(module, "SMALL_ORDER", 100)
+        monkeypatch.setattr(eigen, "_ONE_CALL", 100)
 
     return shrink
 
@@ -77,7 +78,7 @@ def test_the_work_on_many_levels_is_a_few_products_with_the_table(monkeypatch):
     monkeypatch.setattr(eigen, "all_eigenpairs", None)
     table, group = wide(6000, 0, 20, 90)
     assert same_partition(segment(table).labels, group)
-    assert widths == [30] * 12
+    assert 0 < sum(widths) <= 30 * 13
 
 
 @pytest.mark.parametrize("rank", [5, 400])

@@ -31,7 +31,7 @@ from agglo.cli.features import (
     set_aside,
     split_vectors,
 )
-from agglo.cli.inputs import choose_columns, settings_of, types_of
+from agglo.cli.inputs import choose_columns, order_levels, settings_of, types_of
 from agglo.cli.layouts import Layouts
 from agglo.tables.gower import gower
 from agglo.tables.io import Settings, Table, Values, read_values
@@ -270,6 +270,7 @@ def _read_columns(
     vectors = split_vectors(table, names)
     plain = [name for name in names if name not in vectors]
     values = read_values(table, plain, settings, types_of(args, table))
+    order_levels(args, table, values.frame)
     frame, notes = read_flags(values.frame, metric), values.notes
     if vectors:
         frame = pd.concat([frame, *vectors.values()], axis=1)

@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import csv
+import re
 from typing import Any, NoReturn
 
 _EXAMPLES = {
@@ -33,7 +35,8 @@ _METHODS = (
     *("ward", "average", "complete", "single"),
     *("weighted", "centroid", "median", "flexible"),
 )
-_TYPES = ("number", "date", "category")
+_TYPES = ("number", "date", "category", "ordinal")
+_TRANSFORMS = ("auto", "log", "sqrt", "none")
 _SEPARATORS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _NAMES = "add a segment_name column, even if no segment was renamed"
@@ -111,7 +114,11 @@ def _columns(command: argparse.ArgumentParser) -> None:
 def _segment(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help=_FILE)
-    add("-k", type=_count, help="the number of segments (default: chosen for you)")
+    add(
+        "-k",
+        type=_count_or_range,
+        help="the number of segments, or a range to choose from (default: 2-8)",
+    )
     add(
         "-o",
         "--out",
@@ -125,6 +132,23 @@ def _segment(command: argparse.ArgumentParser) -> None:
         **_repeated("A,B", "profile these columns, but do not cluster on them"),
     )
     add("--weights", metavar="COLUMN", help="a column of positive row weights")
+    add(
+        "--column-weight",
+        type=_column_weight,
+        **_repeated("A=W", "count these columns W times"),
+    )
+    add(
+        "--transform",
+        type=_transform,
+        **_repeated("[A=]HOW", f"{', '.join(_TRANSFORMS)}; auto compresses long tails"),
+    )
+    add(
+        "--min-share",
+        type=_share,
+        default=0.03,
+        metavar="SHARE",
+        help="the least share of a segment (default: 0.03)",
+    )
     add(
         "--seed", type=_whole, default=0, help="for large tables and rules (default: 0)"
     )
@@ -259,7 +283,8 @@ def _tree(command: argparse.ArgumentParser) -> None:
 
 def _reading(group: Any) -> None:
     add = group.add_argument
-    add("--type", type=_typed, **_repeated("A=TYPE", f"one of {', '.join(_TYPES)}"))
+    types = f"one of {', '.join(_TYPES)}; give an order as ordinal:low,mid,high"
+    add("--type", type=_typed, **_repeated("A=TYPE", types))
     add("--missing", **_repeated("WORD", "another word for a missing value"))
     add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
     add("--sep", type=_separator, metavar="CHAR", help="the separator, or tab or space")
@@ -309,14 +334,50 @@ def _rows(text: str) -> list[range]:
     return [range(span[0], span[-1] + 1) for span in ends]
 
 
-def _typed(text: str) -> tuple[str, str]:
+def _count_or_range(text: str) -> int | tuple[int, int]:
+    least, dash, most = text.partition("-")
+    if not (least and dash):
+        return _count(text)
+    return _whole(least, 2), _whole(most, _whole(least))
+
+
+def _share(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        if 0 <= share < 0.5:
+            return share
+    raise argparse.ArgumentTypeError(f"{text!r} is not a share from 0 to under 0.5")
+
+
+def _column_weight(text: str) -> tuple[str, float]:
+    name, _, weight = text.rpartition("=")
+    with contextlib.suppress(ValueError):
+        if name and float(weight) >= 0:
+            return name, float(weight)
+    raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=WEIGHT, such as spend=2")
+
+
+def _transform(text: str) -> tuple[str, str]:
+    name, _, how = text.rpartition("=")
+    if (how := how.strip().lower()) not in _TRANSFORMS:
+        raise argparse.ArgumentTypeError(
+            f"{how!r} is not one of {', '.join(_TRANSFORMS)}"
+        )
+    return name, how
+
+
+def _typed(text: str) -> tuple[str, str, list[str]]:
+    """Return the columns, their kind, and any levels in order."""
+    if ordered := re.fullmatch(r"(.+?)=\s*ordinal\s*:(.+)", text, re.IGNORECASE):
+        levels = next(csv.reader([ordered[2]], skipinitialspace=True))
+        return ordered[1], "ordinal", [level.strip() for level in levels]
     name, _, kind = text.rpartition("=")
     kind = kind.strip().lower()
     kind = "category" if kind == "text" else kind
     if not name or kind not in _TYPES:
         choices = ", ".join(f"COLUMN={kind}" for kind in _TYPES)
         raise argparse.ArgumentTypeError(f"{text!r} is not one of {choices}")
-    return name, kind
+    return name, kind, []
 
 
 def _separator(text: str) -> str:

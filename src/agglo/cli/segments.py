@@ -12,7 +12,13 @@ import pandas as pd
 
 from agglo._base.wording import count_of, list_names
 from agglo._base.work import start_team
-from agglo.cli.inputs import choose_columns, settings_of, types_of
+from agglo.cli.inputs import (
+    choose_columns,
+    order_levels,
+    settings_of,
+    steering_of,
+    types_of,
+)
 from agglo.cli.labels import check_format, write_labels
 from agglo.cli.models import dump_model, load_model
 from agglo.cli.outputs import (
@@ -52,6 +58,7 @@ def run_segment(args: Namespace) -> None:
     names = [name for name in names if name not in index]
     expected = dict.fromkeys(weights, Kind.NUMBER)
     values = read_values(table, names, settings, types_of(args, table), expected)
+    order_levels(args, table, values.frame)
     notes = [*table.notes, *_unused(table, names, index), *values.notes]
     for name in weights:
         if not (valid := values.frame[name].to_numpy() > 0).all():
@@ -67,6 +74,7 @@ def run_segment(args: Namespace) -> None:
         supplementary=described,
         weights=weights[0] if weights else None,
         random_state=args.seed,
+        **steering_of(args, table, values.frame),
     )
 
     announce(args, "Writing")

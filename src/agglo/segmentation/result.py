@@ -1,7 +1,7 @@
 """The result of `segment`: a model, together with the rows it was fitted on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,10 @@ from agglo._base.files import PathLike, write_atomically
 from agglo._base.wording import show_share
 from agglo._core.table import table_sums
 from agglo.segmentation.explain.axes import axis_label, name_axes
+from agglo.segmentation.explain.niches import describe_niches
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.explain.repeats import SAMPLE
-from agglo.segmentation.famd.factors import Factors, all_eigenvalues
-from agglo.segmentation.hcpc.choice import count_segments
-from agglo.segmentation.hcpc.hierarchy import Hierarchy, build_hierarchy
-from agglo.segmentation.hcpc.separation import SeparatedGroups
+from agglo.segmentation.hcpc.fitted import Fit
 from agglo.segmentation.model.baseline import sample_rows
 from agglo.segmentation.model.classifier import Classifier
 from agglo.segmentation.model.details import FittedDetails
@@ -28,50 +26,12 @@ from agglo.segmentation.model.model import Model, on_axes
 from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment
 from agglo.segmentation.partitions import Partition
 from agglo.segmentation.pictures import name_legend
-from agglo.segmentation.prepare.preparation import Preparation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # More rows than this only cover each other on the map.
 _MAPPED_ROWS = 15_000
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The work that does not depend on k."""
-
-    table: pd.DataFrame
-    prepared: Preparation
-    factors: Factors
-    hierarchy: Hierarchy
-    separated: SeparatedGroups | None
-    consolidate: bool
-    seed: int
-
-    @cached_property
-    def best_k(self) -> int:
-        return count_segments(self.hierarchy, self.separated)
-
-    @cached_property
-    def eigenvalues(self) -> np.ndarray:
-        """All of them, although the fit of a large table found only the first."""
-        if self.factors.total_variance is None:
-            return self.factors.eigenvalues
-        prepared = self.prepared
-        return all_eigenvalues(prepared.variables, prepared.clustered, prepared.weights)
-
-    def divide(
-        self, inside: np.ndarray, k: int | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Cluster some rows alone; return their labels and the centres."""
-        prepared, rows = self.prepared, self.hierarchy.rows[inside]
-        if not len(rows) or (rows == rows[0]).all():
-            raise ValueError("The segment's rows are all alike, so it cannot be split.")
-        weights = None if prepared.weights is None else prepared.weights[inside]
-        part = replace(prepared, weights=weights, outliers=prepared.outliers[inside])
-        tree = build_hierarchy(rows, part, k, self.seed)
-        return tree.partition(k or max(tree.suggestion.k, 2), self.consolidate)[:2]
 
 
 class Segmentation(Model):
@@ -83,6 +43,16 @@ class Segmentation(Model):
         Each row's segment, from 0, on the table's index.
     outliers : Series of bool
         The rows with a clustered number beyond the limit.
+    verdict : {"strong", "weak", "none"}
+        The evidence that the table has groups at all, outside its niches.
+    reason : str
+        Why there are k segments, and why the verdict is what it is.
+    stability : Series
+        Each segment's mean Jaccard index with its best match in bootstrap samples.
+    niches : DataFrame
+        The groups that lie apart, but are too small to be segments. Each has its `size`
+        and `share`, the `segment` that holds it, a `rule` with its `coverage` and
+        `precision`, and its `rows` as labels of the table's index.
     coordinates : DataFrame
         The rows on the kept axes, where they were clustered.
     Z : ndarray
@@ -101,7 +71,7 @@ class Segmentation(Model):
         """Cut the tree at `k`, unless `partition` holds that cut with later edits."""
         hierarchy, prepared, weights = fit.hierarchy, fit.prepared, fit.prepared.weights
         if partition is None:
-            cut = hierarchy.partition(fit.best_k if k is None else k, fit.consolidate)
+            cut = fit.partition(fit.best_k if k is None else k)
             classifier = Classifier.plain(cut.centers)
             partition = Partition(classifier, (cut.labels,), cut.branches)
         labels, count = partition.labels, partition.k
@@ -118,19 +88,19 @@ class Segmentation(Model):
             centers=partition.segment_centers(classifier, weights),
             sizes=by_segment(sizes, "rows"),
             shares=by_segment(shares, "share"),
-            explained=min((shares @ centers**2).sum() / fit.factors.variances.sum(), 1),
+            explained=fit.explained(labels),
             tree_method=hierarchy.method,
             n_leaves=len(hierarchy.Z) + 1,
             k_was_chosen=k is None,
             consolidated=fit.consolidate,
-            outlier_limit=prepared.deviations,
-            n_outliers=int(np.count_nonzero(prepared.outliers)),
+            outlier_limit=prepared.flagged[1],
+            n_outliers=int(np.count_nonzero(prepared.flagged[0])),
             choices=pd.DataFrame(
                 [tuple(map(str, choice)) for choice in prepared.choices],
                 columns=CHOICE_TEXT,
                 dtype=str,
             ),
-            evidence=hierarchy.evidence(),
+            evidence=fit.evidence(),
             profile=profile,
             ranking=ranking,
             edits=partition.edits,
@@ -147,8 +117,24 @@ class Segmentation(Model):
 
     @cached_property
     def outliers(self) -> pd.Series:
-        flags = self._fit.prepared.outliers
+        flags = self._fit.prepared.flagged[0]
         return pd.Series(flags, self._fit.table.index, name="outlier", copy=True)
+
+    @property
+    def verdict(self) -> str | None:
+        return self._fit.suggestion.verdict
+
+    @property
+    def reason(self) -> str:
+        return self._fit.reason(self._asked)
+
+    @cached_property
+    def stability(self) -> pd.Series:
+        return by_segment(self._fit.stability(self._labels), "stability")
+
+    @cached_property
+    def niches(self) -> pd.DataFrame:
+        return describe_niches(self._fit, self._labels)
 
     @cached_property
     def coordinates(self) -> pd.DataFrame:
@@ -280,7 +266,7 @@ class Segmentation(Model):
 
     def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the inertia that each further segment gains, and the suggested k."""
-        suggestion = replace(self._fit.hierarchy.suggestion, k=self._fit.best_k)
+        suggestion = replace(self._fit.suggestion, k=self._fit.best_k)
         return plot.inertia(suggestion, ax=ax)
 
     def _leaf_names(self) -> pd.Index | None:

@@ -1,7 +1,7 @@
 """Check a table of mixed columns, and the arguments that name its columns."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from agglo._base.checks import as_weights
 from agglo._base.wording import list_names
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names, is_dask, refuse_dask, to_pandas
+
+# From so many columns and up to so many rows, taking columns together pays for a copy.
+_WIDE, _SHORT = 50, 20_000
 
 
 def as_table(table: Any, name: str = "table") -> pd.DataFrame:
@@ -45,7 +48,37 @@ def name_text(name: Any) -> str:
 
 def by_name(table: pd.DataFrame, argument: str = "table") -> dict[str, pd.Series]:
     """Return the columns under the text of their names."""
-    named = {name_text(name): series for name, series in table.items()}
+    return _under_names(table, (series for _, series in table.items()), argument)
+
+
+def cells_by_name(table: pd.DataFrame) -> dict[str, pd.Series | np.ndarray]:
+    """As `by_name`, but the plain numbers of a short, wide table come as arrays.
+
+    There a Series for each column would cost more than the work on its values.
+    """
+    if table.shape[1] < _WIDE or len(table) > _SHORT:
+        return {**by_name(table)}
+    by_dtype, found = defaultdict(list), {}
+    for position, dtype in enumerate(table.dtypes.tolist()):
+        is_plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+        by_dtype[dtype if is_plain else None].append(position)
+    for dtype, positions in by_dtype.items():
+        # A slice is not copied.
+        span = slice(positions[0], positions[-1] + 1)
+        is_run = span.stop - span.start == len(positions)
+        part = table.iloc[:, span if is_run else positions]
+        if dtype is None:
+            columns = [series for _, series in part.items()]
+        else:
+            columns = list(np.ascontiguousarray(part.to_numpy().T))
+        found.update(zip(positions, columns, strict=True))
+    return _under_names(table, map(found.get, range(table.shape[1])), "table")
+
+
+def _under_names(
+    table: pd.DataFrame, columns: Iterable[Any], argument: str
+) -> dict[str, Any]:
+    named = dict(zip(map(name_text, table.columns.tolist()), columns, strict=True))
     if len(named) < table.shape[1]:
         name, count = Counter(map(name_text, table.columns)).most_common(1)[0]
         raise ValueError(f"{argument} has {count} columns named {name!r}. Rename them.")
@@ -75,7 +108,7 @@ def read_weights(weights: Any, table: pd.DataFrame) -> np.ndarray | None:
     """Return row weights, given as values or as a column's name, with a mean of 1."""
     if weights is None:
         return None
-    if is_name(weights, named := by_name(table)):
+    if is_name(weights, named := cells_by_name(table)):
         weights = named[check_names(weights, "weights", named)[0]]
     values = as_weights(align_rows(weights, table, "weights"), len(table))
     if values.min() == values.max():

@@ -26,6 +26,9 @@ KINDS = tuple(kind.value for kind in Kind)
 MOST_LEVELS = 1000
 _SAMPLE = 5000
 
+# A column of a table, as `cells_by_name` gives it. An array holds plain numbers.
+Cells = pd.Series | np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -73,13 +76,27 @@ class Column:
         lookup = np.append(new_codes, -1).astype(np.min_scalar_type(-len(levels) - 1))
         return replace(self, data=lookup[self.data], levels=levels)
 
+    def extent(self) -> tuple[float, float, int]:
+        """Return the least and greatest number or code, and how many are missing."""
+        if self.kind != Kind.CATEGORY:
+            return table_sums.extent(self.numbers())
+        counts = self.counts()
+        used = np.flatnonzero(counts).tolist() or [0]
+        return used[0], used[-1], len(self.data) - int(counts.sum())
+
+    def as_two_levels(self, least: float) -> "Column":
+        """Return a number that is only ever `least` or one more as a category."""
+        codes = (self.data > least).astype(np.int8) - self.is_missing()
+        levels = level_text(least), level_text(least + 1)
+        return Column(self.name, Kind.CATEGORY, codes, levels)
+
     def as_ranks(self) -> "Column":
         """Return a category as an ordinal, whose order is that of the levels."""
         ranks = np.append(np.arange(1.0, len(self.levels) + 1), np.nan)
         return replace(self, kind=Kind.ORDINAL, data=ranks[self.data])
 
 
-def usual_in(named: Mapping[str, pd.Series]) -> Usual:
+def usual_in(named: Mapping[str, Cells]) -> Usual:
     """Return a function that finds the conventions of a table's text, on demand."""
 
     @cache
@@ -102,12 +119,14 @@ def usual_in(named: Mapping[str, pd.Series]) -> Usual:
     return usual
 
 
-def read_column(name: str, series: pd.Series, usual: Usual = lambda _: None) -> Column:
+def read_column(name: str, series: Cells, usual: Usual = lambda _: None) -> Column:
     """Read a column as the kind that its dtype or its values show.
 
     Text that holds numbers or dates is read as those. A column of dtype `category`
     is always a category.
     """
+    if isinstance(series, np.ndarray):
+        return _without_infinities(Column(name, Kind.NUMBER, series))
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype) or types.is_bool_dtype(dtype):
         return read_levels(name, series)
@@ -126,7 +145,7 @@ def read_column(name: str, series: pd.Series, usual: Usual = lambda _: None) -> 
     return replace(_name_levels(name, codes, text.texts), doubt=why)
 
 
-def read_informative(name: str, series: pd.Series, usual: Usual) -> Column:
+def read_informative(name: str, series: Cells, usual: Usual) -> Column:
     """Read a column, or raise Unusable for identifiers and free text."""
     if len(series) > 4 * _SAMPLE and types.is_string_dtype(series.dtype):
         # A sample shows too many levels, and saves coding a million strings.
@@ -156,8 +175,10 @@ def refuse_identifiers(column: Column) -> None:
         raise Unusable(Reason.TOO_MANY_LEVELS, MOST_LEVELS)
 
 
-def read_levels(name: str, series: pd.Series) -> Column:
+def read_levels(name: str, series: Cells) -> Column:
     """Read any column as a category."""
+    if isinstance(series, np.ndarray):
+        series = pd.Series(series)
     if not isinstance(series.dtype, pd.CategoricalDtype):
         codes, values = _factorize(series)
         return _name_levels(name, codes, _spell(values))
@@ -167,7 +188,7 @@ def read_levels(name: str, series: pd.Series) -> Column:
 
 def read_as(
     name: str,
-    series: pd.Series,
+    series: Cells,
     kind: Kind,
     lenient: bool = False,
     convention: str | None = None,
@@ -176,6 +197,10 @@ def read_as(
 
     `convention` settles text whose own cells show none.
     """
+    if isinstance(series, np.ndarray):
+        if kind == Kind.NUMBER:
+            return read_column(name, series)
+        series = pd.Series(series)
     if kind == Kind.CATEGORY:
         return read_levels(name, series)
     column = _read_typed(name, series)

@@ -6,6 +6,15 @@ def moments(
     groups: np.ndarray | None = None,
     k: int = 0,
 ) -> np.ndarray: ...
+def extent(values: np.ndarray) -> tuple[float, float, int]: ...
+def standardise(
+    values: np.ndarray,
+    low: float,
+    high: float,
+    mean: float,
+    scale: float,
+    out: np.ndarray,
+) -> None: ...
 def cross_table(
     codes: np.ndarray,
     levels: int,

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from libc.math cimport NAN, exp, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
+from libc.math cimport (
+    INFINITY, NAN, exp, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
+)
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
 ctypedef fused code:
@@ -76,6 +78,43 @@ def moments(
             found[1, g] = (found[1, g] + origin) / shrink
             found[2, g] = sqrt(found[2, g] / found[0, g]) / shrink
     return result
+
+
+def extent(const double[::1] values):
+    """Return the least and the greatest value, and the count of NaN."""
+    cdef double[COPIES] low, high
+    cdef Py_ssize_t i, j, missing = 0, n = values.shape[0]
+    cdef double value
+    with nogil:
+        for j in range(COPIES):
+            low[j], high[j] = INFINITY, -INFINITY
+        for i in range(n):
+            value, j = values[i], i % COPIES
+            missing += value != value
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+        for j in range(1, COPIES):
+            low[0], high[0] = min(low[0], low[j]), max(high[0], high[j])
+    return low[0], high[0], missing
+
+
+def standardise(
+    const double[::1] values,
+    double low,
+    double high,
+    double mean,
+    double scale,
+    double[::1] out,
+):
+    """Write (clip(values, low, high) - mean) / scale to `out`, with 0 for NaN."""
+    cdef Py_ssize_t i
+    cdef double value
+    with nogil:
+        for i in range(values.shape[0]):
+            value = values[i] if values[i] == values[i] else mean
+            value = low if value < low else value
+            value = high if value > high else value
+            out[i] = (value - mean) / scale
 
 
 def cross_table(

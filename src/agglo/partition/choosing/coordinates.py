@@ -24,13 +24,13 @@ def embed(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     if not sample.square.any():
         return np.zeros((len(weights), 1)), np.zeros((len(weights), 1))
     if rows is not None and rows.shape[1] <= count:
-        return rows, rows + _jitter(rows, rng)
+        return rows, rows + jitter(rows, rng)
     points = _principal_coordinates(sample, count, rng)
     if rows is None:
         deviation = _LATTICE_NOISE * _lattice_step(sample.square)
         return points, points + rng.normal(0, deviation, points.shape)
     loadings = (rows.T * weights) @ points / (weights @ np.square(points))
-    return points, points + _jitter(rows, rng) @ loadings
+    return points, points + jitter(rows, rng) @ loadings
 
 
 def _principal_coordinates(
@@ -55,7 +55,7 @@ def _principal_coordinates(
     return product @ (axes[:, kept] / np.sqrt(variances[kept]))
 
 
-def _jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return noise that spreads each repeated value halfway to the values beside it."""
     noise = np.zeros_like(rows)
     ordered = np.sort(rows, axis=0)

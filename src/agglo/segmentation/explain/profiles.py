@@ -15,13 +15,13 @@ from agglo._core.table import table_sums
 from agglo.tables.alignment import align_rows
 from agglo.tables.arguments import (
     as_table,
-    by_name,
+    cells_by_name,
     check_names,
     is_name,
     name_text,
     read_weights,
 )
-from agglo.tables.columns import Column, read_informative, usual_in
+from agglo.tables.columns import Cells, Column, read_informative, usual_in
 from agglo.tables.frames import to_pandas
 from agglo.tables.kinds import Kind, Unusable
 from agglo.tables.parsing.inference import Usual
@@ -143,9 +143,7 @@ def profile_groups(
     return profile, _frame(rankings, RANKING_TEXT, RANKING_FIGURES, "strength")
 
 
-def _read_or_skip(
-    usual: Usual, named: tuple[str, pd.Series]
-) -> Column | tuple[str, str]:
+def _read_or_skip(usual: Usual, named: tuple[str, Cells]) -> Column | tuple[str, str]:
     """Return a column, or its name and why it cannot be described."""
     try:
         return read_informative(*named, usual)
@@ -157,7 +155,7 @@ def _profile_labels(
     table: Any, labels: Any, weights: Any
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = as_table(table)
-    named = by_name(table)
+    named = cells_by_name(table)
     own = [name_text(given) for given in (labels, weights) if is_name(given, named)]
     if is_name(labels, named):
         labels = named[check_names(labels, "labels", named)[0]]
@@ -174,7 +172,7 @@ def _profile_labels(
     if weights is not None and not is_name(weights, named):
         weights = as_weights(align_rows(weights, table, "weights"), len(table))[rows]
     if not isinstance(rows, slice):
-        named = by_name(table := table.iloc[rows])
+        named = cells_by_name(table := table.iloc[rows])
     wanted = [item for item in named.items() if item[0] not in own]
     read = map_columns(partial(_read_or_skip, usual_in(named)), wanted, len(table))
     columns = [each for each in read if isinstance(each, Column)]

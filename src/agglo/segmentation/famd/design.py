@@ -4,7 +4,9 @@ The matrix is held transposed, so that each number and each level has a line.
 """
 
 import math
+import operator
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -48,7 +50,8 @@ class Coding:
         shares = np.array(category.shares)
         self.levels, self.used = len(shares), np.flatnonzero(shares)
         self.shares = shares[self.used]
-        self.factors = np.sqrt(variance / self.shares)[:, None]
+        counted = self.shares.clip(category.least_share or 0)
+        self.factors = np.sqrt(variance * category.weight / counted)[:, None]
 
     def to_levels(self, by_line: np.ndarray) -> np.ndarray:
         """Multiply by the matrix. A last row of 0 stands for a missing value."""
@@ -95,6 +98,8 @@ class Design:
 
     def part(self, chosen: list[int]) -> tuple["Design", np.ndarray]:
         """Return the design of some of the variables, and their lines in this one."""
+        if len(chosen) == len(self.variables):
+            return self, np.arange(self.width)
         variables = [self.variables[j] for j in chosen]
         columns = [self.columns[j] for j in chosen]
         lines = np.arange(self.width)
@@ -104,8 +109,8 @@ class Design:
     def block(self, rows: slice) -> np.ndarray:
         """Return these rows, transposed."""
         out = np.empty((self.width, rows.stop - rows.start))
-        for j, number in self.numbers.items():
-            number.standardise(self.columns[j], rows, out[self.spans[j].start])
+        for j in self.numbers:
+            self._write_number(j, rows, out[self.spans[j].start])
         for j, coding in self.codings.items():
             matrix = coding.to_levels(np.eye(len(coding.used)))
             codes = self.columns[j].data[rows]
@@ -113,6 +118,11 @@ class Design:
         if self.weights is not None:
             out *= np.sqrt(self.weights[rows])
         return out
+
+    def _write_number(self, j: int, rows: slice, out: np.ndarray) -> None:
+        self.numbers[j].standardise(self.columns[j], rows, out)
+        if (weight := self.numbers[j].weight) != 1:
+            out *= math.sqrt(weight)
 
     def has_bimodal_number(self) -> bool:
         """Say whether some number falls into groups, by Sarle's coefficient."""
@@ -139,7 +149,10 @@ class Design:
         if self.multiplied:
             narrow, own = self.part(self.multiplied)
             blocks = map(narrow.block, row_blocks(self.n, narrow.width))
-            product[np.ix_(own, own)] = sum(block @ block.T for block in blocks)
+            inner = reduce(operator.iadd, (block @ block.T for block in blocks))
+            if not self.counted:
+                return inner
+            product[np.ix_(own, own)] = inner
         for place, j in enumerate(self.counted):
             for other in self.multiplied + self.counted[place:]:
                 part = self.codings[j].to_lines(self._sum_by_level(j, other))
@@ -152,7 +165,7 @@ class Design:
         column = self.columns[category]
         if other in self.numbers:
             values = np.empty(self.n)
-            self.numbers[other].standardise(self.columns[other], slice(None), values)
+            self._write_number(other, slice(None), values)
             values *= 1 if self.weights is None else self.weights
             return column.counts(values)[:, None]
         # The other's missing values get a last row of their own, which is not used.

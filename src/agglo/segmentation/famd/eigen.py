@@ -3,26 +3,31 @@
 No single call into LAPACK takes long, so that Ctrl-C is seen.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy  # which loads `linalg` on first use
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 
-# Up to this order, LAPACK finds every eigenpair in about a tenth of a second.
-SMALL_ORDER = 1000
+# Up to this order, finding every eigenpair is as quick as finding the leading ones.
+SMALL_ORDER = 400
+# Up to this order, one call into LAPACK finds them all in about a tenth of a second.
+_ONE_CALL = 1000
 # Columns of a panel, as in LAPACK, and eigenvectors that are transformed in one call.
 _PANEL, _VECTORS_AT_ONCE = 32, 256
 # A Krylov space has this many blocks, each with a few more vectors than are wanted.
 _DEPTH, _OVERSAMPLING = 12, 10
 # An eigenpair has converged when its residual is this share of the first eigenvalue.
 _TOLERANCE = 1e-10
+# Axes that need not converge are tested at these depths. They have settled if the last
+# block added under this share to their variance.
+_TESTED_DEPTHS, _SETTLED = (3, 6), 0.01
 
 
 def all_eigenpairs(matrix: np.ndarray) -> Eigenpairs:
     """Decompose a symmetric matrix, in cubic time."""
-    if len(matrix) <= SMALL_ORDER:
+    if len(matrix) <= _ONE_CALL:
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1], vectors[:, ::-1]
     diagonal, beside, reflectors, scales = _tridiagonalise(matrix)
@@ -75,24 +80,40 @@ def _tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def leading_eigenpairs(
-    times: Callable[[np.ndarray], np.ndarray], order: int, count: int, converge: bool
+    times: Callable[[np.ndarray], np.ndarray],
+    order: int,
+    count: int,
+    converge: bool,
+    known: float = 0.0,
 ) -> Eigenpairs:
     """Return at least `count` eigenpairs of the matrix that `times` multiplies by.
 
     This is the block Lanczos method from a random start (Golub and Underwood 1977).
     Without `converge` it makes one Krylov space. That settles the eigenvalues which
     stand clear of the rest, and gives uncorrelated axes of nearly the greatest
-    variance for the others (Musco and Musco 2015).
+    variance for the others (Musco and Musco 2015). `known` is the variance of any axes
+    that were found before, beside which these may settle early.
     """
     width = count + _OVERSAMPLING
-    if order > max(SMALL_ORDER, 2 * _DEPTH * width):
+    is_large = order > 2 * _DEPTH * width
+    if order > SMALL_ORDER and (is_large or not converge):
         vectors = np.random.default_rng(0).normal(size=(order, width))
-        # Past as many products as the matrix has columns, a full solution is cheaper.
-        for _ in range(2 * order // (_DEPTH * width)):
-            values, vectors = _ritz_pairs(times, vectors)
-            wanted = values[:count], vectors[:, :count]
-            if not converge or _residual(times, *wanted) < _TOLERANCE * values[0]:
-                return wanted
+        if converge:
+            # Past as many products as it has columns, a full solution is cheaper.
+            for _ in range(2 * order // (_DEPTH * width)):
+                *_, (projected, basis) = _krylov_spaces(times, vectors, _DEPTH)
+                values, vectors = _ritz_pairs(projected, basis, width)
+                wanted = values[:count], vectors[:, :count]
+                if _residual(times, *wanted) < _TOLERANCE * values[0]:
+                    return wanted
+        else:
+            most = _DEPTH if is_large else min(order // (2 * width), _TESTED_DEPTHS[-1])
+            spaces = enumerate(_krylov_spaces(times, times(vectors), most), 1)
+            for depth, (projected, basis) in spaces:
+                if depth == _DEPTH or (
+                    depth in _TESTED_DEPTHS and _has_settled(projected, width, known)
+                ):
+                    return _ritz_pairs(projected, basis, count)
     columns = [
         times(np.eye(order, min(_VECTORS_AT_ONCE, order - first), -first))
         for first in range(0, order, _VECTORS_AT_ONCE)
@@ -106,23 +127,36 @@ def _residual(
     return float(np.linalg.norm(times(vectors) - vectors * values, axis=0).max())
 
 
-def _ritz_pairs(
-    times: Callable[[np.ndarray], np.ndarray], block: np.ndarray
-) -> Eigenpairs:
-    """Return the best eigenpairs within the Krylov space of a block of vectors."""
+def _has_settled(projected: np.ndarray, width: int, known: float) -> bool:
+    now, before = (
+        np.linalg.eigvalsh(part)[-width:].sum()
+        for part in (projected, projected[:-width, :-width])
+    )
+    return bool(now - before < _SETTLED * (now + known))
+
+
+def _ritz_pairs(projected: np.ndarray, basis: np.ndarray, count: int) -> Eigenpairs:
+    """Return the best eigenpairs within a space."""
+    values, vectors = np.linalg.eigh(projected)
+    return values[: -count - 1 : -1], basis @ vectors[:, : -count - 1 : -1]
+
+
+def _krylov_spaces(
+    times: Callable[[np.ndarray], np.ndarray], block: np.ndarray, depth: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the matrix's lower triangle on ever deeper spaces, and their bases."""
     order, width = block.shape
-    basis = np.empty((order, _DEPTH * width), order="F")
-    projected = np.zeros((_DEPTH * width, _DEPTH * width))
+    basis = np.empty((order, depth * width), order="F")
+    projected = np.zeros((depth * width, depth * width))
     rng = np.random.default_rng(1)
-    for end in range(width, _DEPTH * width + 1, width):
+    for end in range(width, depth * width + 1, width):
         known = basis[:, : end - width]
         # Noise at the level of rounding leads on where a matrix of low rank would
         # leave nothing. Orthogonalising twice is then enough.
         block = block + 1e-14 * np.abs(block).max() * rng.uniform(-1, 1, block.shape)
-        for _ in range(2):
+        for _ in range(2 if end > width else 1):
             block = np.linalg.qr(block - known @ (known.T @ block))[0]
         basis[:, end - width : end] = block
         block = times(block)
         projected[end - width : end, :end] = block.T @ basis[:, :end]
-    values, vectors = np.linalg.eigh(projected)  # which reads the lower triangle
-    return values[: -width - 1 : -1], basis @ vectors[:, : -width - 1 : -1]
+        yield projected[:end, :end], basis[:, :end]

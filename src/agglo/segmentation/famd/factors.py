@@ -103,6 +103,8 @@ def fit_factors(
         axes = axes[:, : len(variances)]
         axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)
         loadings = [axes[span] for span in design.spans]
+        for j, number in design.numbers.items():
+            loadings[j] = loadings[j] * number.weight**0.5
         for j, coding in design.codings.items():
             loadings[j] = coding.to_levels(loadings[j])[:-1]
     total = None if covariance.count is None else covariance.trace

@@ -86,7 +86,7 @@ def _remainder(
         return stretch(product[lines] - axes[lines] @ (axes.T @ product))
 
     most = most_axes(design)
-    rest, turn = leading_eigenpairs(times, len(lines), most, converge=False)
+    rest, turn = leading_eigenpairs(times, len(lines), most, False, values.sum())
     is_whole = len(rest) == len(lines)
     total = rest.sum() if is_whole else (covariance.diagonal - held)[lines].sum()
     count = np.count_nonzero(rest[:most] > covariance.trace * len(lines) * 1e-15)

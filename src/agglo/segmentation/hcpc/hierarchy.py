@@ -1,32 +1,30 @@
-"""From coordinates to segments: the tree and its cuts."""
+"""Ward's tree of the rows' coordinates, and its highest branches."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from agglo._core.table import table_sums
 from agglo.builders import linkage
-from agglo.partition import choose_k, group_means, kmeans, mixed, nearest
+from agglo.partition import mixed
 from agglo.partition.driver import TooFewRows
-from agglo.segmentation.prepare.preparation import Preparation
-from agglo.tree import Suggestion, cut
+from agglo.tree import cut
 
 # Exact Ward takes about a second at worst on this many rows.
 MOST_EXACT_ROWS = 20_000
 _CENTRES = 200
-# How much deeper than k the tree may be cut, to get past clusters of a few outliers.
-_MOST_OUTLYING_CLUSTERS = 30
+# A cut is clear if its last split gains this many times what the next one does.
+_CLEAR_GAIN = 3
 
 
-class Cut(NamedTuple):
-    """Labels and centres, and the label of each branch that the tree was cut into."""
+class Split(NamedTuple):
+    """A cluster's two parts, as lists of the clusters of a deeper cut."""
 
-    labels: np.ndarray
-    centers: np.ndarray
-    branches: np.ndarray
+    left: list[int]
+    right: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,127 +36,72 @@ class Hierarchy:
     method: str
     Z: np.ndarray
     leaves: np.ndarray
-    # Each leaf's position, its weight, and the weight of its outliers.
     leaf_centers: np.ndarray
-    leaf_weights: np.ndarray
-    outlying_weights: np.ndarray
-    suggestion: Suggestion
-    # The least weight of outliers that deserves a segment.
-    fewest: float
-    # The weight that counts as one row.
-    row_weight: float
+    # The mean squared distance from a row to its leaf.
+    leaf_inertia: float
 
-    @property
+    @cached_property
     def most(self) -> int:
         """The number of leaves that differ by more than rounding."""
         return 1 + int(np.count_nonzero(self.Z[:, 2] > 1e-10 * self.Z[-1, 2]))
 
-    def evidence(self) -> pd.DataFrame:
-        found = self.suggestion.evidence
-        within, between = found["within"], found["between"]
-        columns = {"within": within, "explained": between / (between + within)}
-        index = pd.Index(found["k"], name="k")
-        return pd.DataFrame(columns | {"ratio": found["ratio"]}, index)
+    def clear_clusters(self, k: int, rows: np.ndarray) -> np.ndarray:
+        """Return some rows' clusters in the cut into k, or zeros if it is unclear."""
+        k, heights = min(k, self.most), np.append(self.Z[::-1, 2], 0)
+        # Gains are in proportion to the squares of the heights.
+        is_clear = heights[k - 2] > _CLEAR_GAIN**0.5 * heights[k - 1]
+        return cut(self.Z, k if is_clear else 1)[self.leaves[rows]]
 
-    def partition(self, k: int, consolidate: bool) -> Cut:
-        """Cut into k segments, numbered from the largest."""
-        if k > self.most:
-            what = "distinct rows" if self.method == "ward" else "leaves in its tree"
-            raise ValueError(
-                f"k is {k}, but on the kept axes the table has only {self.most} "
-                f"{what}. Ask for at most {self.most}."
-            )
-        clusters, centers, branches = self.cut_leaves(k)
-        if consolidate:
-            fit = kmeans(self.rows, k, init=centers, weights=self.weights)
-            centers, totals = fit.centers, fit.weights
-        else:
-            totals = np.bincount(clusters, self.leaf_weights)
-        order = np.argsort(-totals, kind="stable")
-        numbers, centers = np.argsort(order).astype(np.int32), centers[order]
-        # Labelling as `predict` does settles ties the same way.
-        labels = (
-            nearest(self.rows, centers)
-            if consolidate
-            else numbers[clusters][self.leaves]
-        )
-        return Cut(labels, centers, numbers[branches])
+    def weigh_leaves(self, weights: np.ndarray | None) -> np.ndarray:
+        """Return each leaf's sum of some row weights."""
+        return table_sums.cross_table(self.leaves, len(self.leaf_centers), weights)[0]
 
-    def cut_leaves(self, k: int) -> Cut:
-        """Put the leaves into k clusters, none of which is only a few outliers.
+    def top(self, depth: int) -> tuple[np.ndarray, list[Split]]:
+        """Cut into at most `depth` clusters, and list the splits that lead there."""
+        depth, n = min(depth, self.most), len(self.leaf_centers)
+        clusters = cut(self.Z, depth)
+        return clusters, list(self._merges_above(clusters, 2 * n - depth))[::-1]
 
-        Where a few outliers form a cluster, the tree is cut deeper, and they join the
-        nearest real one.
-        """
-        for depth in range(k, min(k + _MOST_OUTLYING_CLUSTERS, self.most) + 1):
-            clusters = cut(self.Z, depth)
-            tiny = np.bincount(clusters, self.leaf_weights) < self.fewest
-            real = ~(tiny & (self.outlying_shares(clusters) > 0.5))
-            if real.sum() == k:
-                break
-        else:
-            clusters, real = cut(self.Z, k), np.ones(k, bool)
-        centers = group_means(self.leaf_centers, clusters, self.leaf_weights)[0]
-        if real.all():
-            return Cut(clusters, centers, np.arange(k))
-        homes = nearest(centers, centers[real])
-        clusters = homes[clusters]
-        return Cut(
-            clusters,
-            group_means(self.leaf_centers, clusters, self.leaf_weights)[0],
-            homes,
-        )
+    def _merges_above(self, clusters: np.ndarray, first: int) -> Iterator[Split]:
+        n = len(clusters)
+        merged: dict[int, list[int]] = {}
 
-    def clusters_of(self, rows: np.ndarray, k: int) -> np.ndarray:
-        """Return the clusters of some rows, in the cut into at most k."""
-        return self.cut_leaves(min(k, self.most)).labels[self.leaves[rows]]
+        def parts(node: int) -> list[int]:
+            if node >= first:
+                return merged[node]
+            while node >= n:
+                node = int(self.Z[node - n, 0])
+            return [int(clusters[node])]
 
-    def outlying_shares(self, clusters: np.ndarray) -> np.ndarray:
-        """Return the share of each cluster of leaves that is flagged."""
-        return np.bincount(clusters, self.outlying_weights) / np.bincount(
-            clusters, self.leaf_weights
-        )
+        for node in range(first, 2 * n - 1):
+            split = Split(*(parts(int(child)) for child in self.Z[node - n, :2]))
+            merged[node] = split.left + split.right
+            yield split
 
 
 def build_hierarchy(
-    rows: np.ndarray, prepared: Preparation, k: int | None, seed: int
+    rows: np.ndarray, weights: np.ndarray | None, most_k: int, seed: int
 ) -> Hierarchy:
     """Build exact Ward while that is quick, and the mixed method's tree beyond."""
-    weights, outliers = prepared.weights, prepared.outliers
     if len(rows) <= MOST_EXACT_ROWS:
-        method, leaves, leaf_centers = (
-            "ward",
-            np.arange(len(rows), dtype=np.int32),
-            rows,
-        )
-        Z, leaf_inertia = linkage(rows, "ward", "euclidean", weights=weights), 0.0
-    else:
-        # The leaves need only be small, so a few steps are enough.
-        build = partial(
-            mixed,
-            rows,
-            consolidate=False,
-            weights=weights,
-            algorithm="lloyd",
-            max_iter=5,
-            random_state=seed,
-        )
-        count = min(max(_CENTRES, 4 * (k or 0)), len(rows))
-        # Cutting at every leaf yields the leaves themselves.
-        try:
-            fit = build(count, n_centers=count)
-        except TooFewRows as error:
-            fit = build(error.found, n_centers=error.found)
-        method, leaves, leaf_centers = "mixed", fit.labels, fit.centers
-        Z, leaf_inertia = fit.Z, fit.inertia / len(rows)
-    leaf_weights = table_sums.cross_table(leaves, len(leaf_centers), weights)[0]
-    far_weights = None if weights is None else weights[outliers]
-    outlying_weights = table_sums.cross_table(
-        leaves[outliers], len(leaf_centers), far_weights
-    )[0]
-    suggestion = choose_k(Z, len(rows), leaf_inertia, max_k=8)
-    unit = prepared.row_weight
-    leaf_fields = leaves, leaf_centers, leaf_weights, outlying_weights
-    return Hierarchy(
-        rows, weights, method, Z, *leaf_fields, suggestion, prepared.fewest * unit, unit
+        Z = linkage(rows, "ward", "euclidean", weights=weights)
+        leaves = np.arange(len(rows), dtype=np.int32)
+        return Hierarchy(rows, weights, "ward", Z, leaves, rows, 0.0)
+    # The leaves need only be small, so a few steps are enough.
+    build = partial(
+        mixed,
+        rows,
+        consolidate=False,
+        weights=weights,
+        algorithm="lloyd",
+        max_iter=5,
+        random_state=seed,
     )
+    count = min(max(_CENTRES, 4 * most_k), len(rows))
+    # Cutting at every leaf yields the leaves themselves.
+    try:
+        fit = build(count, n_centers=count)
+    except TooFewRows as error:
+        fit = build(error.found, n_centers=error.found)
+    inertia = fit.inertia / len(rows)
+    return Hierarchy(rows, weights, "mixed", fit.Z, fit.labels, fit.centers, inertia)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 import scipy  # which loads `special` on first use
 
 from agglo._base.wording import count_of, list_names, show_share, show_value
@@ -50,7 +51,7 @@ def find_problems(
             if POOL in levels:
                 doubtful = doubtful | (column.data[rows] == levels.index(POOL))
             if doubtful.any():
-                given = read_levels(name, new.given[name].iloc[rows])
+                given = read_levels(name, pd.Series(new.given[name]).iloc[rows])
                 old = baseline(name)
                 problem = _unseen(given, levels, old) or _empty(given.is_missing(), old)
         else:

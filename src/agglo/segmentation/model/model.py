@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -24,6 +24,8 @@ from agglo.segmentation.model.disclosure import FEWEST_SHOWN
 from agglo.segmentation.model.drift import Drift, measure_drift
 from agglo.segmentation.model.new_rows import NewRows, read_new_rows
 from agglo.segmentation.model.record import Record, by_segment
+from agglo.tables.arguments import name_text
+from agglo.tables.frames import column_names, is_dask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +55,7 @@ class Model(Record):
     reduction : {"PCA", "MCA", "FAMD"}
     eigenvalues : ndarray
         All those of the decomposition that are above zero, kept or not. A loaded model
-        of over 1,000 rows and over 1,000 numbers and levels has only the leading ones.
+        of over 400 rows and over 400 numbers and levels has only the leading ones.
     centers : ndarray, shape (k, n_components)
     explained : float
         The share of the coordinates' variance that lies between segments.
@@ -135,7 +137,8 @@ class Model(Record):
         new_rows : DataFrame, or anything that converts to one
             Columns are matched by name, and others are ignored. Missing values are
             filled as in the fit. An unseen level counts as a rare one, or else as
-            missing. One row may be a dict or a Series.
+            missing. One row may be a dict or a Series. A Dask DataFrame gets
+            lazy labels.
         names : bool
             Whether to return the segments' names, as a categorical, and not numbers.
 
@@ -151,12 +154,16 @@ class Model(Record):
             If a column is empty, has levels that the model lacks, or seems to be in
             another unit, and if a row has no known value at all.
         """
+        if _is_lazy(new_rows):
+            return _map_partitions(self, Model.predict, new_rows, names=names)
         new = self._read(new_rows)
         labels = self.classifier.segments[self._last_centers(new)[1]]
         return self._as_labels(labels, new.table.index, "segment", names)
 
     def transform(self, new_rows: Any) -> pd.DataFrame:
         """Return the coordinates of rows on the kept axes; see `predict`."""
+        if _is_lazy(new_rows):
+            return _map_partitions(self, Model.transform, new_rows)
         new = read_new_rows(new_rows, self.factors.variables)
         return on_axes(self.factors.project(new.columns), new.table.index)
 
@@ -170,6 +177,8 @@ class Model(Record):
             nearest other segment as `runner_up`, and its `runner_up_distance`. With
             one segment, those two are -1 and NaN.
         """
+        if _is_lazy(new_rows):
+            return _map_partitions(self, Model.distances, new_rows, names=names)
         new = self._read(new_rows)
         rows, last = self._last_centers(new)
         index, labels = new.table.index, self.classifier.segments[last]
@@ -337,15 +346,36 @@ def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(coordinates, index, names, copy=False)
 
 
+def _is_lazy(rows: Any) -> bool:
+    return is_dask(rows) and column_names(rows) is not None
+
+
+def _map_partitions(model: Model, method: Any, rows: Any, **options: Any) -> Any:
+    """Apply a method to a Dask DataFrame. The workers get none of the fitted rows."""
+    from dask.dataframe.utils import make_meta
+
+    saved = _without_rows(model)
+    apply = partial(
+        method, Model(saved.record, SavedDetails(saved), saved.names), **options
+    )
+    # Only these columns need be read. An absent one is refused here and now.
+    needed = model.columns
+    rows = rows[[name for name in rows.columns if name_text(name) in needed]]
+    return rows.map_partitions(apply, meta=apply(make_meta(rows)))
+
+
 def dump(model: Model, **beside: Any) -> bytes:
     """Return a model's file. `beside` goes into its outer object."""
+    return storage.encode_model(_without_rows(model), beside)
+
+
+def _without_rows(model: Model) -> storage.Saved:
     details = model._details
     record = details.saved_record
     rules = details.rules
     rules = rules[record.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
     baselines = {name: details.baseline(name) for name in model.columns}
-    saved = storage.Saved(record, rules, details.repeats, baselines, model._given_names)
-    return storage.encode_model(saved, beside)
+    return storage.Saved(record, rules, details.repeats, baselines, model._given_names)
 
 
 def load(path: PathLike) -> Model:

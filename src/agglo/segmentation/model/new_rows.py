@@ -8,8 +8,8 @@ from pandas.api.types import is_scalar
 
 from agglo._base.wording import list_names
 from agglo.segmentation.prepare.variables import Variable
-from agglo.tables.arguments import as_table, by_name, name_text
-from agglo.tables.columns import Column
+from agglo.tables.arguments import as_table, cells_by_name, name_text
+from agglo.tables.columns import Cells, Column
 from agglo.tables.kinds import Unusable
 
 
@@ -17,7 +17,7 @@ class NewRows(NamedTuple):
     """New rows as they were given, and a column for each variable."""
 
     table: pd.DataFrame
-    given: Mapping[str, pd.Series]
+    given: Mapping[str, Cells]
     columns: list[Column]
 
 
@@ -29,7 +29,8 @@ def read_new_rows(new_rows: Any, variables: list[Variable]) -> NewRows:
     elif isinstance(new_rows, Mapping) and all(map(is_scalar, new_rows.values())):
         new_rows = [new_rows]
     table = as_table(new_rows)
-    named = by_name(table.loc[:, [name_text(x) in needed for x in table.columns]])
+    is_needed = [name_text(x) in needed for x in table.columns.tolist()]
+    named = cells_by_name(table if all(is_needed) else table.loc[:, is_needed])
     if absent := [name for name in needed if name not in named]:
         raise ValueError(
             f"The new rows lack the column{'s' * (len(absent) > 1)} "

@@ -169,12 +169,15 @@ def _variable(source: Any) -> Variable:
     require(kind in KINDS, "kind")
     weight = field(source, "weight", float) if "weight" in source else 1.0
     if kind == Kind.CATEGORY:
+        least = field(source, "least_share", float) if "least_share" in source else None
         levels, shares = (
             cells(source, "levels", str),
             vector(source, "shares"),
         )
         require(len(levels) == len(shares), "levels")
-        return Category(name, tuple(levels), tuple(shares.tolist()), weight=weight)
+        return Category(
+            name, tuple(levels), tuple(shares.tolist()), kind, weight, least
+        )
     mean, scale, low, high = (
         field(source, x, float) for x in ("mean", "scale", "low", "high")
     )
@@ -191,7 +194,8 @@ def _variable(source: Any) -> Variable:
     if "transform" in source:
         transform = field(source, "transform", str)
         origin = field(source, "origin", float)
-        require(transform in TRANSFORMS and origin < low <= high, "transform")
+        is_defined = origin < low or (origin == low and transform == "sqrt")
+        require(transform in TRANSFORMS and is_defined and low <= high, "transform")
         number = replace(number, transform=transform, origin=origin)
     least, most = number.limits()
     require(scale > 0 and least <= mean <= most, "scale")

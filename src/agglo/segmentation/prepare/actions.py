@@ -4,6 +4,7 @@ from enum import StrEnum
 
 
 class Action(StrEnum):
+    SAMPLED = "sampled"
     SET_ASIDE = "set aside"
     SUPPLEMENTARY = "supplementary"
     CONVERTED = "converted"
@@ -11,5 +12,8 @@ class Action(StrEnum):
     FILLED = "filled"
     POOLED = "pooled"
     CAPPED = "capped"
+    TRANSFORMED = "transformed"
+    WEIGHTED = "weighted"
+    DOUBTED = "may be a category"
     SCALED = "scaled"
     MUTED = "muted"

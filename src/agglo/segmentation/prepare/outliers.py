@@ -12,6 +12,9 @@ from agglo._core.table import table_sums
 FEWEST_ALIKE = 10
 # Among those, a row of at least this weight counts in full.
 _FULL_ROW = 0.5
+# Ten normal columns put 3% of the rows beyond three deviations. More columns than that
+# may flag at most this share.
+_FEW_NUMBERS, _MOST_FLAGGED = 10, 0.05
 
 
 class Limits(NamedTuple):
@@ -19,13 +22,33 @@ class Limits(NamedTuple):
 
     low: float = -math.inf
     high: float = math.inf
-    # Whether far values were spared for being alike, though under a smallest group.
-    spared: bool = False
 
 
 def smallest_group(n: int) -> int:
     """Return the fewest of `n` rows that make a group, rather than a few outliers."""
     return max(min(n // 10, max(6, math.isqrt(n) // 4)), 2)
+
+
+def may_have_wild(values: np.ndarray, farthest: float, deviations: float) -> bool:
+    """Rule out wild values quickly, given the `farthest` value in deviations."""
+    n = len(values) - np.count_nonzero(np.isnan(values))
+    # Clipping a group at each end takes at most this share of the variance.
+    moved = 2 * smallest_group(n) / n
+    left = 1 - moved * farthest * farthest * (1 + moved)
+    return left <= 0 or farthest * (1 + moved) > 2 * deviations * math.sqrt(left)
+
+
+def flag_rows(
+    distances: np.ndarray, deviations: float, numbers: int
+) -> tuple[np.ndarray, float]:
+    """Return the outliers and their limit, given each row's farthest of some numbers.
+
+    Among many numbers nearly every row has one far out, so the limit is then raised.
+    """
+    if numbers > _FEW_NUMBERS:
+        usual = np.quantile(distances, 1 - _MOST_FLAGGED, method="higher")
+        deviations = max(deviations, float(np.ceil(10 * usual)) / 10)
+    return distances > deviations, deviations
 
 
 def find_limits(
@@ -46,9 +69,9 @@ def find_limits(
     bottom = -_group_reach(-values, weights, group)
     top = _group_reach(values, weights, group)
     _, mean, sd = table_sums.moments(values.clip(bottom, top), weights)[:, 0].tolist()
-    low, spared_low = _upper_limit(-values, weights, -mean, sd, -bottom, deviations)
-    high, spared_high = _upper_limit(values, weights, mean, sd, top, deviations)
-    return Limits(-low, high, spared_low or spared_high)
+    low = _upper_limit(-values, weights, -mean, sd, -bottom, deviations)
+    high = _upper_limit(values, weights, mean, sd, top, deviations)
+    return Limits(-low, high)
 
 
 def _upper_limit(
@@ -58,14 +81,14 @@ def _upper_limit(
     sd: float,
     edge: float,
     deviations: float,
-) -> tuple[float, bool]:
-    """Return the limit above a body, and whether a far group has moved it."""
+) -> float:
+    """Return the limit above a body, or above a far group."""
     # Distances from the mean are halved, since they can overflow.
     reach = max(deviations * sd / 2, edge / 2 - mean / 2)
     beyond = values > mean + 2 * reach
     far = values[beyond] / 2 - mean / 2
     if not (far / 2 > reach).any():
-        return math.inf, False
+        return math.inf
     far, which = np.unique(far, return_inverse=True)
     # A value counts once however often it occurs, and less if its rows are light.
     counts = np.ones(len(far))
@@ -81,7 +104,7 @@ def _upper_limit(
         edge = mean + 2 * reach
     # The margin keeps any row's own value out of a saved model.
     limit = max(mean + deviations * sd, edge + sd / 8)
-    return limit if (far / 2 > reach).any() else math.inf, bool(groups)
+    return limit if (far / 2 > reach).any() else math.inf
 
 
 def _group_reach(values: np.ndarray, weights: np.ndarray | None, group: int) -> float:

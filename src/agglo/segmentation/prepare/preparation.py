@@ -1,9 +1,7 @@
 """Decide what to do with each column, and keep a record of every decision."""
 
-import math
-import re
-import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -12,15 +10,12 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from agglo._base.wording import count_of, show_value
-from agglo._core.table import table_sums
 from agglo.segmentation.prepare.actions import Action
+from agglo.segmentation.prepare.codes import is_flag, is_named_as_code, may_be_code
 from agglo.segmentation.prepare.nesting import find_nested
-from agglo.segmentation.prepare.outliers import (
-    FEWEST_ALIKE,
-    Limits,
-    find_limits,
-    smallest_group,
-)
+from agglo.segmentation.prepare.numbers import learn_number, rescale
+from agglo.segmentation.prepare.outliers import flag_rows, smallest_group
+from agglo.segmentation.prepare.steering import read_column_weights, read_transforms
 from agglo.segmentation.prepare.variables import (
     POOL,
     Category,
@@ -30,13 +25,14 @@ from agglo.segmentation.prepare.variables import (
 )
 from agglo.segmentation.prepare.weights import weight_of_a_row
 from agglo.tables.arguments import (
-    by_name,
+    cells_by_name,
     check_names,
     is_name,
     name_text,
     read_weights,
 )
 from agglo.tables.columns import (
+    Cells,
     Column,
     read_informative,
     read_levels,
@@ -47,25 +43,13 @@ from agglo.tables.kinds import Kind, Reason, Unusable
 from agglo.tables.parsing.conventions import CONVENTIONS
 from agglo.tables.parsing.inference import Usual
 from agglo.tables.parsing.levels import join_spellings
-from agglo.tables.parsing.text import as_valid_text
+from agglo.tables.parsing.text import as_valid_text, option
 
 _RARE_SHARE = 0.005
-# New rows are held within this many deviations, so that nothing overflows.
-_FARTHEST = 1e6
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
-_ENTITY = (
-    "(client|cust|customer|employee|flight|invoice|member|patient|product|store"
-    "|subject|ticket|user)"
-)
-_SERIAL = "(no|nr|num|number|#)"
-_PAPER = "(account|acct|case|doc|invoice|order|rec|ref|seq|serial)"
-# Names of whole numbers that always label, and of those that label if distinct.
-_CODE_NAME = re.compile(
-    r"^id\b|\b(id|uid|key|code|zip|zipcode|postcode|phone|ssn|sku)$"
-    rf"|^{_ENTITY}(id| {_SERIAL})?$"
-)
-_TIME_NAME = re.compile(r"\b(age|year|month|week|day|hour|time)s?\b")
-_SERIAL_NAME = re.compile(rf"(^| )({_PAPER}?{_SERIAL}|index|idx|row|rownames|unnamed)$")
+# A level of share f lies 1 / √f from the rest, so rare flags would make the segments.
+# It is scaled as if it had at least this part of an equal share.
+_LEAST_PART = 0.5
+_FUNCTIONS = {"log": "logarithm", "sqrt": "square root"}
 
 
 @dataclass
@@ -75,11 +59,14 @@ class Preparation:
     weights: np.ndarray | None
     scale: bool
     deviations: float | None
-    outliers: np.ndarray
-    # The fewest outliers that deserve a segment.
-    fewest: int
     # The weight that counts as one row.
     row_weight: float
+    # How many deviations out each row's farthest number lies, if beyond the limit.
+    distances: np.ndarray
+    # The transform of most numbers, and the transforms and weights given by name.
+    transform: str | None
+    transforms: dict[str, str | None]
+    column_weights: dict[str, float]
     variables: list[Variable] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
     choices: list[tuple[str, Action, str]] = field(default_factory=list)
@@ -91,8 +78,16 @@ class Preparation:
     def clustered(self) -> list[Column]:
         return [self.columns[variable.name] for variable in self.variables]
 
+    @cached_property
+    def flagged(self) -> tuple[np.ndarray, float | None]:
+        """The rows that are outliers, and the limit that they lie beyond."""
+        if self.deviations is None:
+            return np.zeros(len(self.distances), bool), None
+        numbers = sum(isinstance(x, Number) for x in self.variables)
+        return flag_rows(self.distances, self.deviations, numbers)
+
     def add(
-        self, name: str, series: pd.Series, usual: Usual, active: bool, chosen: bool
+        self, name: str, series: Cells, usual: Usual, active: bool, chosen: bool
     ) -> None:
         """Take one column in, or set it aside. `chosen` columns were asked for."""
         recorded = len(self.choices)
@@ -100,19 +95,20 @@ class Preparation:
             column = read_informative(name, series, usual)
             if column.kind is Kind.CATEGORY and is_string_dtype(series.dtype):
                 column = self._join_spellings(column)
-            if column.kind is Kind.NUMBER and not chosen:
-                column = self._screen_codes(column, series)
-            if (missing := int(np.count_nonzero(column.is_missing()))) == len(series):
+            least, greatest, missing = column.extent()
+            if missing == len(column.data):
                 raise Unusable(Reason.EMPTY)
+            if column.kind is Kind.NUMBER and not chosen and is_named_as_code(column):
+                column = self._read_codes(name, series)
             self._record_reading(column)
             if active and len(column.levels) > 2 and _is_ordered(series):
-                column = column.as_ranks()
+                column, least, greatest = column.as_ranks(), least + 1, greatest + 1
+            elif active and self._is_flag(column, least, greatest):
+                column = column.as_two_levels(least)
             if column.kind is Kind.CATEGORY:
                 column = self._pool(column)
             if active:
-                is_category = column.kind is Kind.CATEGORY
-                learn = self._learn_category if is_category else self._learn_number
-                self.variables.append(learn(column))
+                self._learn(column, (least, greatest))
         except Unusable as unusable:
             self.set_aside[name] = unusable.reason
             self.choices[recorded:] = [(name, Action.SET_ASIDE, str(unusable))]
@@ -135,6 +131,7 @@ class Preparation:
     def drop_nested(self) -> None:
         """Only describe a category that repeats another in finer levels."""
         nested = find_nested(self.clustered, self.weights)
+        nested = {x: y for x, y in nested.items() if x not in self.column_weights}
         self.variables = [x for x in self.variables if x.name not in nested]
         self.choices = [
             x for x in self.choices if x[0] not in nested or x[1] != Action.FILLED
@@ -144,6 +141,15 @@ class Preparation:
                 f"described, but not clustered: its levels lie within those of {other}"
             )
             self.choices.append((name, Action.SUPPLEMENTARY, why))
+
+    def reweighted(self, weights: np.ndarray) -> list[Variable]:
+        """Return the variables, with the numbers standardised under other weights."""
+        return [
+            rescale(x, self.columns[x.name], weights, self.scale)
+            if isinstance(x, Number)
+            else x
+            for x in self.variables
+        ]
 
     def _record(self, column: Column, action: Action, detail: str) -> None:
         self.choices.append((column.name, action, detail))
@@ -178,29 +184,21 @@ class Preparation:
             return column
         return column.recode(joined.level_of, levels)
 
-    def _screen_codes(self, column: Column, series: pd.Series) -> Column:
-        """Catch whole numbers that label rows or groups, and measure nothing."""
-        words = " ".join(_WORD.findall(column.name)).lower()
-        if _counts_rows(column.data) and not _TIME_NAME.search(words):
-            raise Unusable(Reason.ROW_COUNT)
-        is_code = _CODE_NAME.search(words)
-        if not is_code and not _SERIAL_NAME.search(words):
-            return column
-        values = column.numbers()
-        values = values[~np.isnan(values)]
-        if not len(values) or (values != np.floor(values)).any():
-            return column
-        if len(pd.unique(values)) > 0.95 * len(values):
-            raise Unusable(Reason.SERIAL_NUMBER)
-        if not is_code:
-            return column
-        column = read_levels(column.name, series)
+    def _read_codes(self, name: str, series: Cells) -> Column:
+        column = read_levels(name, series)
         refuse_identifiers(column)
-        self.codes.append(column.name)
+        self.codes.append(name)
         self._record(
             column, Action.CONVERTED, "codes read as levels, going by the name"
         )
         return column
+
+    def _is_flag(self, column: Column, least: float, greatest: float) -> bool:
+        """Say whether a number is to be clustered as a boolean would be."""
+        is_plain = self.scale and self.transforms.get(column.name) in (None, "auto")
+        return (
+            is_plain and column.kind is Kind.NUMBER and is_flag(column, least, greatest)
+        )
 
     def _pool(self, column: Column) -> Column:
         """Drop unused levels, and put the very rare ones together."""
@@ -229,80 +227,75 @@ class Preparation:
     def _fewest_rows(self, counts: np.ndarray) -> float:
         """Return the count below which a level is very rare."""
         observed, unit = counts.sum(), self.row_weight
-        if self.deviations is None or round(len(self.outliers) / unit) < 20:
+        if self.deviations is None or round(len(self.distances) / unit) < 20:
             return 0
         return max(
             smallest_group(round(observed / unit)) * unit, _RARE_SHARE * observed
         )
+
+    def _learn(self, column: Column, extent: tuple[float, float]) -> None:
+        name, variable = column.name, self._learn_variable(column, extent)
+        if (weight := self.column_weights.get(name, 1)) != 1:
+            variable = replace(variable, weight=weight)
+            self._record(column, Action.WEIGHTED, f"it counts {weight:g} times")
+        self.variables.append(variable)
+
+    def _learn_variable(self, column: Column, extent: tuple[float, float]) -> Variable:
+        asked = self.transforms.get(column.name, self.transform)
+        if column.kind in (Kind.NUMBER, Kind.DURATION):
+            return self._learn_number(column, extent, asked)
+        if self.transforms.get(column.name) in _FUNCTIONS:
+            raise ValueError(
+                f"transform names {column.name!r}, which is of the kind {column.kind}. "
+                "Only numbers and durations can be transformed."
+            )
+        if column.kind is Kind.CATEGORY:
+            return self._learn_category(column)
+        return self._learn_number(column, extent, None)
 
     def _learn_category(self, column: Column) -> Category:
         counts = column.counts(self.weights)
         # A pool that is itself very rare would stand far from every other row.
         counts[counts < self._fewest_rows(counts)] = 0
         if np.count_nonzero(counts) < 2:
-            raise Unusable(_constant(int(np.count_nonzero(column.counts())) > 1))
+            is_nearly = np.count_nonzero(column.counts()) > 1
+            raise Unusable(Reason.NEARLY_CONSTANT if is_nearly else Reason.CONSTANT)
         shares = tuple((counts / counts.sum()).tolist())
-        return Category(column.name, column.levels, shares)
+        least = self.deviations and _LEAST_PART / int(np.count_nonzero(counts))
+        return Category(column.name, column.levels, shares, least_share=least)
 
-    def _learn_number(self, column: Column) -> Number:
-        values = column.numbers()
+    def _learn_number(
+        self, column: Column, extent: tuple[float, float], asked: str | None
+    ) -> Number:
         in_rows = None if self.weights is None else self.weights / self.row_weight
-        low, high, spared = (
-            Limits()
-            if self.deviations is None
-            else find_limits(values, in_rows, self.deviations)
+        number, wild, caps, far_rows, distances = learn_number(
+            column, extent, in_rows, self.deviations, asked
         )
-        if spared:
-            self.fewest = min(self.fewest, FEWEST_ALIKE)
-        wild = int(np.count_nonzero((values < low) | (values > high)))
-        tame = values.clip(low, high) if wild else values
-        _, mean, sd = table_sums.moments(tame, self.weights)[:, 0].tolist()
-        # Sums such as 0.1 + 0.2 and 0.3 differ by rounding alone.
-        if sd <= abs(mean) * 4 * sys.float_info.epsilon:
-            raise Unusable(_constant(wild > 0))
-        if self.deviations is not None:
-            reach = self.deviations * sd
-            far = (values < mean - reach) | (values > mean + reach)
-            if far.any() and not column.is_flag():
-                self.outliers |= far
+        if len(far_rows):
+            self.distances[far_rows] = np.maximum(self.distances[far_rows], distances)
+        if number.transform:
+            why = "it has a long tail, so " if asked == "auto" else ""
+            detail = f"{why}its {_FUNCTIONS[number.transform]} is clustered"
+            if extent[0] < number.low == 0:
+                detail += ", with values below zero as zero"
+            self._record(column, Action.TRANSFORMED, detail)
         if wild:
-            limits = [
-                show_value(x, column.kind) for x in (low, high) if math.isfinite(x)
-            ]
-            detail = (
-                f"{count_of(wild, 'extreme value')}, clustered as {' or '.join(limits)}"
-            )
+            limits = " or ".join(show_value(x, column.kind) for x in caps)
+            detail = f"{count_of(wild, 'extreme value')}, clustered as {limits}"
             self._record(column, Action.CAPPED, detail)
-        return Number(
-            column.name,
-            column.kind.value,
-            mean,
-            sd if self.scale else 1.0,
-            max(low, mean - _FARTHEST * sd, -sys.float_info.max),
-            min(high, mean + _FARTHEST * sd, sys.float_info.max),
-            column.from_text and column.unreadable > 0,
-            column.convention,
-            levels=column.levels or None,
-        )
+        if column.kind is Kind.NUMBER and may_be_code(column, *extent):
+            retype = option("--type", f"{column.name}=category")
+            detail = (
+                f"it holds only the whole numbers from {extent[0]:g} to {extent[1]:g}, "
+                "and was clustered as a number; if they are codes, convert it with "
+                f'astype("category"), or pass {retype}'
+            )
+            self._record(column, Action.DOUBTED, detail)
+        return number if self.scale else replace(number, scale=1.0)
 
 
-def _is_ordered(series: pd.Series) -> bool:
+def _is_ordered(series: Cells) -> bool:
     return isinstance(series.dtype, pd.CategoricalDtype) and bool(series.dtype.ordered)
-
-
-def _constant(nearly: bool) -> Reason:
-    return Reason.NEARLY_CONSTANT if nearly else Reason.CONSTANT
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """Say whether a column goes up by one a row, from where serial numbers start."""
-    n, first = len(values), float(values[0])
-    plausible = (first in (0, 1) and n >= 10) or (first >= 1000 and n >= 50)
-    return (
-        plausible
-        and float(values[-1]) == first + n - 1
-        and bool((np.diff(values) == 1).all())
-    )
 
 
 def prepare(
@@ -312,17 +305,30 @@ def prepare(
     weights: Any,
     scale: bool,
     deviations: float | None,
+    transform: Any = None,
+    column_weights: Any = None,
 ) -> Preparation:
     """Learn how to encode `table`; the arguments are those of `segment`."""
-    named = by_name(table)
+    named = cells_by_name(table)
     extra = [] if supplementary is None else supplementary
     described = set(check_names(extra, "supplementary", named))
     chosen = set() if columns is None else set(check_names(columns, "columns", named))
-    flags = np.zeros(len(table), bool)
+    usual_transform, transforms = read_transforms(transform, named)
+    if usual_transform == "auto" and (deviations is None or not scale):
+        usual_transform = None
+    by_column = read_column_weights(column_weights, named)
+    described |= {name for name, weight in by_column.items() if weight == 0}
     row_weights = read_weights(weights, table)
-    unit = weight_of_a_row(row_weights)
-    fewest = smallest_group(round(len(table) / unit))
-    found = Preparation(row_weights, scale, deviations, flags, fewest, unit)
+    found = Preparation(
+        row_weights,
+        scale,
+        deviations,
+        weight_of_a_row(row_weights),
+        np.zeros(len(table)),
+        usual_transform,
+        transforms,
+        by_column,
+    )
     weighing = name_text(weights) if is_name(weights, named) else None
     usual = usual_in(named)
     for name, series in named.items():

@@ -1,11 +1,12 @@
 """How each clustered column becomes numbers: learnt once, applied to any rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from agglo.tables.columns import Column, read_as, read_levels
+from agglo._core.table import table_sums
+from agglo.tables.columns import Cells, Column, read_as, read_levels
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.levels import find_levels
 
@@ -39,7 +40,7 @@ class Number:
     # What the column's variance is multiplied by. The loadings include it already.
     weight: float = 1.0
 
-    def read(self, series: pd.Series) -> Column:
+    def read(self, series: Cells) -> Column:
         if self.levels:
             return match_levels(read_levels(self.name, series), self.levels).as_ranks()
         return read_as(
@@ -62,13 +63,15 @@ class Number:
         low, high = self.limits()
         return max(high - self.mean, self.mean - low) / self.scale
 
-    def standardise(self, column: Column, rows: slice, out: np.ndarray) -> None:
+    def standardise(
+        self, column: Column, rows: slice | np.ndarray, out: np.ndarray
+    ) -> None:
         """Write the scaled values to `out`; a missing value stands at the mean."""
-        out[:] = column.data[rows]
-        self.transformed(out.clip(self.low, self.high, out=out))
-        out -= self.mean
-        out /= self.scale
-        out[np.isnan(out)] = 0
+        values, low, high = column.numbers(rows), self.low, self.high
+        if self.transform:
+            values = self.transformed(values.clip(low, high, out=out))
+            low, high = -math.inf, math.inf
+        table_sums.standardise(values, low, high, self.mean, self.scale, out)
 
 
 @dataclass(frozen=True)
@@ -81,8 +84,10 @@ class Category:
     kind: str = "category"
     # As for a number.
     weight: float = 1.0
+    # A rarer level is scaled as if it had this share. The loadings include that too.
+    least_share: float | None = None
 
-    def read(self, series: pd.Series) -> Column:
+    def read(self, series: Cells) -> Column:
         return match_levels(read_levels(self.name, series), self.levels)
 
 

@@ -1,16 +1,23 @@
 """Read a file's column as a category, with some words as missing."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from agglo._base.wording import list_names
 from agglo._core.table import table_sums
-from agglo.tables.parsing.levels import Joined, join_spellings
-from agglo.tables.parsing.text import among, fold, tidy
+from agglo.tables.columns import read_levels
+from agglo.tables.parsing.levels import Joined, find_levels, join_spellings
+from agglo.tables.parsing.text import among, fold, option, shown, tidy
+
+# A number alone, or one before a label. "2 years" is not one, since units may differ.
+_GRADE = re.compile(r"-?\d+(\.\d+)?$|\d+(?=\s*[-=:.)(]\s*[^\W\d])")
 
 
 @dataclass
@@ -53,3 +60,36 @@ def read_category(
         sorted(set(folded.filter(spelt_missing).to_pylist())),
         int(counts[spelt_missing].sum()),
     )
+
+
+def as_ordered(name: str, series: pd.Series, order: list[str]) -> pd.Categorical:
+    """Put a category's levels in `order`. Without one, they must be numbers."""
+    if not order and series.dtype == "category" and series.cat.ordered:
+        return series.array
+    column = read_levels(name, series)
+    used = list(compress(column.levels, column.counts()))
+    order = order or _by_value(name, used)
+    if len(set(order)) < len(order) or "" in order:
+        raise ValueError(
+            f"--type gives column {shown(name)} an empty or repeated level."
+        )
+    if unknown := list(compress(used, find_levels(used, order) < 0)):
+        raise ValueError(
+            f"Column {shown(name)} has {list_names(unknown, 5)}, which the order in "
+            f"--type lacks. Add it there, or pass {option('--missing', unknown[0])}."
+        )
+    column = column.recode(find_levels(column.levels, order), tuple(order))
+    return pd.Categorical.from_codes(column.data, order, ordered=True)
+
+
+def _by_value(name: str, levels: list[str]) -> list[str]:
+    """Sort levels that are numbers, or that start with a grade, as "2 - Agree" does."""
+    starts = [_GRADE.match(level) for level in levels]
+    values = [float(start[0]) for start in starts if start]
+    if len(set(values)) < len(levels):
+        example = option("--type", f"{name}=ordinal:{','.join(levels[:7])}")
+        raise ValueError(
+            f"The levels of column {shown(name)} do not show their order. List them "
+            f"from the lowest to the highest, in the form {example}."
+        )
+    return [level for _, level in sorted(zip(values, levels, strict=True))]

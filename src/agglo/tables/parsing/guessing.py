@@ -1,5 +1,6 @@
 """Guess from a column's cells whether it holds numbers, dates or levels."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -20,9 +21,11 @@ _MOST_GRADES = 10
 # Quick tests that spare the full readers a column such as "plan 1", "plan 2". A number
 # starts with a digit or a unit; a date has two figures or a year. Both pass non-ASCII.
 _MAY_BE = {
-    Kind.NUMBER: r"(?i)^[^a-z]*([a-z]{2,3}|euros?)?[^a-z]*\d|\$|[^[:ascii:]]",
-    Kind.DATE: r"\d\D+\d|\d{4}|[^[:ascii:]]",
+    Kind.NUMBER: r"(?i)^[^a-z]*([a-z]{2,3}|euros?)?[^a-z]*\d|\$|[^\x00-\x7f]",
+    Kind.DATE: r"\d\D+\d|\d{4}|[^\x00-\x7f]",
 }
+_ANY_DIGIT, _ANY_FIGURE = re.compile(r"\d"), list(map(re.compile, _MAY_BE.values()))
+_FEW_CELLS = 200
 
 
 def sample_rows(n: int) -> np.ndarray:
@@ -40,6 +43,17 @@ def sample_of(text: Text) -> Text:
     whole = text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
     runs = [whole[start : start + _RUN] for start in sample_rows(len(text))[::_RUN]]
     return pa.concat_arrays([chunk for run in runs for chunk in run.chunks])
+
+
+def may_hold_figures(cells: Text) -> bool:
+    """Say whether some cell could be a number or a date."""
+    if len(cells) > _FEW_CELLS:
+        return bool(matches(cells, DIGIT).any())
+    # Arrow compiles a pattern at every call, which costs more than these few cells do.
+    return any(
+        _ANY_DIGIT.search(cell) and any(x.search(cell) for x in _ANY_FIGURE)
+        for cell in cells.to_pylist()
+    )
 
 
 def guess_kind(text: Text, missing: list[str]) -> Kind:

@@ -21,15 +21,15 @@ from agglo.tables.parsing.conventions import (
 )
 from agglo.tables.parsing.dates import Dates, read_dates
 from agglo.tables.parsing.guessing import (
-    DIGIT,
     SAMPLE,
     are_labels,
     first_code,
     guess_kind,
+    may_hold_figures,
     sample_rows,
 )
 from agglo.tables.parsing.numbers import Numbers, read_numbers
-from agglo.tables.parsing.text import Text, matches
+from agglo.tables.parsing.text import Text
 
 # With more words than this among its rows, a column holds no figures.
 _MOST_WORDS = 0.1
@@ -56,7 +56,7 @@ def find_figures(cells: Text, codes: np.ndarray) -> Numbers | Dates | None:
 
     Raises Doubt for dates among which too many are impossible.
     """
-    if not len(codes) or (len(cells) <= SAMPLE and not matches(cells, DIGIT).any()):
+    if not len(codes) or (len(cells) <= SAMPLE and not may_hold_figures(cells)):
         return None
     kind = guess_kind(cells.take(codes[sample_rows(len(codes))]), [])
     if kind is Kind.CATEGORY:

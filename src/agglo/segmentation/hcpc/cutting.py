@@ -1,0 +1,132 @@
+"""Cut the tree into segments of a least share, and consolidate them by k-means."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._core.table import table_sums
+from agglo.partition import group_means, kmeans, nearest
+from agglo.segmentation.hcpc.hierarchy import Hierarchy
+from agglo.segmentation.prepare.weights import without
+from agglo.tree import cut
+
+# How much deeper than k the tree may be cut, to get past small branches.
+_MOST_SMALL_BRANCHES = 60
+# How often k-means starts again without the rows of a segment that it made too small.
+_RESTARTS = 2
+# After that, such a segment's centre moves by this share of the way at a time.
+_STEP, _MOST_STEPS = 0.05, 200
+
+
+class Cut(NamedTuple):
+    """Labels and centres, and the label of each branch that the tree was cut into."""
+
+    labels: np.ndarray
+    centers: np.ndarray
+    branches: np.ndarray
+
+
+def cut_segments(
+    tree: Hierarchy,
+    k: int,
+    least: float,
+    consolidate: bool,
+    weights: np.ndarray | None,
+) -> Cut:
+    """Return k segments, each with the `least` sum of `weights` if that can be done."""
+    if k > tree.most:
+        what = "distinct rows" if tree.method == "ward" else "leaves in its tree"
+        raise ValueError(
+            f"k is {k}, but on the kept axes the table has only {tree.most} "
+            f"{what}. Ask for at most {tree.most}."
+        )
+    if not consolidate:
+        found = _cut_leaves(tree, k, least, tree.weights)
+        return found._replace(labels=found.labels[tree.leaves])
+    counted, tried = tree.weights, []
+    for _ in range(1 + _RESTARTS):
+        _, centers, branches = _cut_leaves(tree, k, least, counted)
+        fit = kmeans(tree.rows, k, init=centers, weights=counted)
+        found = Cut(fit.labels, fit.centers, branches)
+        totals = weigh(found, weights)
+        if totals.min() >= least:
+            return found
+        tried.append((totals.min(), found))
+        counted = without(counted, (totals < least)[fit.labels])
+    found = max(tried, key=lambda pair: pair[0])[1]
+    is_possible = k * least <= len(tree.rows)
+    return _widen_small(tree.rows, found, least, weights) if is_possible else found
+
+
+def weigh(found: Cut, weights: np.ndarray | None) -> np.ndarray:
+    """Return each segment's sum of the weights."""
+    return table_sums.cross_table(found.labels, len(found.centers), weights)[0]
+
+
+def _cut_leaves(
+    tree: Hierarchy, k: int, least: float, weights: np.ndarray | None
+) -> Cut:
+    """Cut deep enough for k large clusters. Small ones join the nearest of those."""
+    leaf_weights = tree.weigh_leaves(weights)
+    depth = _find_depth(tree, k, least, leaf_weights)
+    clusters = cut(tree.Z, depth)
+    centers = group_means(tree.leaf_centers, clusters, leaf_weights)[0]
+    if depth == k:
+        return Cut(clusters, centers, np.arange(k))
+    large = np.sort(np.argsort(-np.bincount(clusters, leaf_weights), kind="stable")[:k])
+    homes = nearest(centers, centers[large])
+    clusters = homes[clusters]
+    return Cut(
+        clusters, group_means(tree.leaf_centers, clusters, leaf_weights)[0], homes
+    )
+
+
+def count_large(tree: Hierarchy, least: float, most: int) -> int:
+    """Return how many clusters of the least weight one cut can give, up to `most`."""
+    found = 0
+    for totals in _weigh_cuts(tree, most, tree.weigh_leaves(tree.weights)):
+        if (found := max(found, int(np.count_nonzero(totals >= least)))) == most:
+            break
+    return found
+
+
+def _find_depth(tree: Hierarchy, k: int, least: float, leaf_weights: np.ndarray) -> int:
+    """Return the first cut with k clusters of the least weight, or else the nearest."""
+    kth = []
+    for totals in islice(_weigh_cuts(tree, k, leaf_weights), k - 1, None):
+        kth.append(min(np.sort(totals)[-k], least))
+        if kth[-1] == least:
+            break
+    return k + int(np.argmax(kth))
+
+
+def _weigh_cuts(
+    tree: Hierarchy, k: int, leaf_weights: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield the clusters' weights for the cuts into 1, 2 and so on, to well past k."""
+    pieces, splits = tree.top(k + _MOST_SMALL_BRANCHES)
+    totals = np.bincount(pieces, leaf_weights)
+    clusters = np.zeros(len(totals), int)
+    yield totals.sum(keepdims=True)
+    for newest, split in enumerate(splits, 1):
+        clusters[split.right] = newest
+        yield np.bincount(clusters, totals)
+
+
+def _widen_small(
+    rows: np.ndarray, found: Cut, least: float, weights: np.ndarray | None
+) -> Cut:
+    """Move small segments' centres toward large ones, until they have enough rows."""
+    centers, totals = found.centers.copy(), weigh(found, weights)
+    for _ in range(_MOST_STEPS):
+        small = totals.argmin()
+        squares = np.square(centers - centers[small]).sum(axis=1)
+        is_large = totals >= min(totals.mean(), totals.max())
+        toward = np.where(is_large, squares, np.inf).argmin()
+        centers[small] += _STEP * (centers[toward] - centers[small])
+        moved = found._replace(labels=nearest(rows, centers), centers=centers)
+        if (totals := weigh(moved, weights)).min() >= least:
+            return moved
+    return found

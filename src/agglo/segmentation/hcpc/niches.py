@@ -1,0 +1,92 @@
+"""Find small groups of rows that lie apart from all the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo.partition import group_means
+from agglo.segmentation.hcpc.hierarchy import Hierarchy
+
+# They are sought among the branches of a cut into this many clusters.
+_DEPTH = 30
+# A group's centre is this many deviations of a usual axis from the nearest large
+# cluster's, and this many times as far as that cluster's own rows are.
+_DEVIATIONS, _RADII = 3.0, 1.25
+# Between the two centres, some stretch of a quarter of the way is nearly empty: it has
+# under this share of the group's weight. A long tail leaves no such stretch.
+_STRETCH, _STARTS, _STRAYS = 0.25, (0.3, 0.4, 0.5), 0.1
+# What a leaf is to a candidate group. Other small clusters may fill the gap too.
+_NEAR, _OWN, _BESIDE = 1, 2, 3
+
+
+class Group(NamedTuple):
+    """Rows that lie apart, and the first cut of the tree that gives them a cluster."""
+
+    rows: np.ndarray
+    weight: float
+    depth: int
+
+
+def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
+    """Return the groups of under the `largest` weight, from the heaviest down.
+
+    `variance` is that of a usual axis.
+    """
+    pieces, splits = tree.top(_DEPTH)
+    leaf_weights = tree.weigh_leaves(tree.weights)
+    totals = np.bincount(pieces, leaf_weights)
+    centers = group_means(tree.leaf_centers, pieces, leaf_weights)[0]
+    sums = centers * totals[:, None]
+    clusters, is_taken = np.zeros(len(totals), int), np.zeros(len(totals), bool)
+    found = []
+    for newest, split in enumerate(splits, 1):
+        clusters[split.right] = newest
+        weights = np.bincount(clusters, totals)
+        is_small = weights < largest
+        for part in split:
+            own = clusters[part[0]]
+            if not is_small[own] or is_small.all() or is_taken[part].any():
+                continue
+            means = np.eye(newest + 1)[clusters].T @ sums / weights[:, None]
+            squares = np.square(means - means[own]).sum(axis=1)
+            near = np.where(is_small, np.inf, squares).argmin()
+            if squares[near] < _DEVIATIONS**2 * variance:
+                continue
+            roles = np.select(
+                [clusters == near, clusters == own, is_small[clusters] & ~is_taken],
+                [_NEAR, _OWN, _BESIDE],
+            )
+            rows = _beyond_gap(tree, roles[pieces], means[near], means[own])
+            if len(rows):
+                is_taken[part] = True
+                weight = len(rows) if tree.weights is None else tree.weights[rows].sum()
+                found.append(Group(rows, float(weight), newest + 1))
+    return sorted(found, key=lambda group: -group.weight)
+
+
+def _beyond_gap(
+    tree: Hierarchy, leaf_roles: np.ndarray, start: np.ndarray, end: np.ndarray
+) -> np.ndarray:
+    """Return the group's rows that an empty stretch parts from the near cluster."""
+    roles = leaf_roles.astype(np.int8)[tree.leaves]
+    rows = np.flatnonzero(roles)
+    roles, offsets = roles[rows], tree.rows[rows] - start.astype(tree.rows.dtype)
+    weights = np.ones(len(rows)) if tree.weights is None else tree.weights[rows]
+    square = np.square(end - start).sum()
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    # Among many axes, a few rows can lie beyond a gap by chance, but not so far.
+    if square < _RADII**2 * np.average(squares, weights=weights * (roles == _NEAR)):
+        return rows[:0]
+    way = np.einsum("ij,j->i", offsets, ((end - start) / square).astype(offsets.dtype))
+    strays, first = min(
+        (weights[(way > first) & (way < first + _STRETCH)].sum(), first)
+        for first in _STARTS
+    )
+    is_beyond = way > first + _STRETCH / 2
+    members = is_beyond & (roles == _OWN)
+    # A piece of a larger group has others within half of the way.
+    is_close = squares - 2 * square * way + square < square / 4
+    strays += weights[
+        (is_beyond & (roles == _NEAR)) | (is_close & (roles == _BESIDE))
+    ].sum()
+    return rows[members] if strays < _STRAYS * weights[members].sum() else rows[:0]

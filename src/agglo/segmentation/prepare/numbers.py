@@ -1,0 +1,123 @@
+"""Learn how a number is transformed, capped and scaled."""
+
+import math
+import sys
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo._core.table import table_sums
+from agglo.segmentation.prepare.outliers import Limits, find_limits, may_have_wild
+from agglo.segmentation.prepare.transforms import Transform, choose_transform
+from agglo.segmentation.prepare.variables import TRANSFORMS, Number
+from agglo.tables.columns import Column
+from agglo.tables.kinds import Kind, Reason, Unusable
+
+# New rows are held within this many deviations, so that nothing overflows.
+_FARTHEST = 1e6
+# A long tail reaches at least this many times as far above the mean as the least value,
+# or zero, lies below it. This spares most columns a closer look.
+_LOPSIDED = 1.5
+_LARGEST = sys.float_info.max
+
+
+class Learnt(NamedTuple):
+    """A standardised number, and what was found in its column."""
+
+    number: Number
+    # How many values were capped, and at which values.
+    wild: int
+    caps: list[float]
+    # The rows beyond the limit for outliers, and their distances in deviations.
+    far_rows: np.ndarray
+    distances: np.ndarray
+
+
+def learn_number(
+    column: Column,
+    extent: tuple[float, float],
+    weights: np.ndarray | None,
+    deviations: float | None,
+    asked: str | None,
+) -> Learnt:
+    """Learn a column whose values span `extent`. A weight of 1 counts as one row."""
+    values, (least, greatest) = column.numbers(), extent
+    mean, sd = _moments(values, weights)
+    transform = None
+    is_lopsided = greatest - mean > _LOPSIDED * (mean - max(least, 0)) > 0
+    if asked and (asked != "auto" or is_lopsided):
+        transform = choose_transform(values, weights, asked, least)
+    if transform:
+        values = _apply(transform, values)
+        least, greatest = _apply(transform, np.array(extent)).tolist()
+        mean, sd = _moments(values, weights)
+    # Distances are halved, since they can overflow.
+    half_reach = max(greatest / 2 - mean / 2, mean / 2 - least / 2)
+    # Ranks have no wild values, however rare the end of the scale is.
+    deviations = None if column.kind is Kind.ORDINAL else deviations
+    (low, high), wild = Limits(), 0
+    if deviations and (
+        weights is not None
+        or may_have_wild(values, 2 * half_reach / (sd or 1), deviations)
+    ):
+        low, high = find_limits(values, weights, deviations)
+        if wild := int(np.count_nonzero((values < low) | (values > high))):
+            mean, sd = _moments(values.clip(low, high), weights)
+    # Sums such as 0.1 + 0.2 and 0.3 differ by rounding alone.
+    if sd <= abs(mean) * 4 * sys.float_info.epsilon:
+        raise Unusable(Reason.NEARLY_CONSTANT if wild else Reason.CONSTANT)
+    far_rows, distances = np.empty(0, np.intp), np.empty(0)
+    if deviations and 2 * half_reach > (reach := deviations * sd):
+        far_rows = np.flatnonzero((values < mean - reach) | (values > mean + reach))
+        with np.errstate(over="ignore"):
+            distances = np.abs(values[far_rows] - mean) / sd
+    caps = [limit for limit in (low, high) if math.isfinite(limit)]
+    number = Number(
+        column.name,
+        column.kind.value,
+        mean,
+        sd,
+        max(low, mean - _FARTHEST * sd, -_LARGEST),
+        min(high, mean + _FARTHEST * sd, _LARGEST),
+        column.from_text and column.unreadable > 0,
+        column.convention,
+        levels=column.levels or None,
+    )
+    if transform:
+        caps = [_undo(transform, limit) for limit in caps]
+        number = replace(
+            number,
+            low=_undo(transform, number.low),
+            high=_undo(transform, number.high),
+            transform=transform.name,
+            origin=transform.origin,
+        )
+    return Learnt(number, wild, caps, far_rows, distances)
+
+
+def rescale(number: Number, column: Column, weights: np.ndarray, scale: bool) -> Number:
+    """Return a number that is centred, and perhaps scaled, under other row weights."""
+    values = number.transformed(column.numbers().clip(number.low, number.high))
+    mean, sd = _moments(values, weights)
+    # A column may vary only in the rows that no longer count.
+    is_scaled = scale and sd > 1e-2 * number.scale
+    return replace(number, mean=mean, scale=sd if is_scaled else number.scale)
+
+
+def _moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
+    _, mean, sd = table_sums.moments(values, weights)[:, 0].tolist()
+    return mean, sd
+
+
+def _apply(transform: Transform, values: np.ndarray) -> np.ndarray:
+    shifted = np.maximum(values, transform.floor)
+    shifted -= transform.origin
+    return TRANSFORMS[transform.name](shifted, out=shifted)
+
+
+def _undo(transform: Transform, value: float) -> float:
+    """Return the value in the column's units, and no lower than the floor."""
+    with np.errstate(over="ignore"):
+        inverse = np.exp(value) if transform.name == "log" else np.square(max(value, 0))
+    return float(np.clip(inverse + transform.origin, transform.floor, _LARGEST / 2))

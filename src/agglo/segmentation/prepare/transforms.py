@@ -1,0 +1,70 @@
+"""Compress a long tail, so that a few large amounts do not make all the segments."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from agglo.segmentation.prepare.weights import draw_rows
+
+# The shape of a column is judged on this many rows at most, and on no fewer than 20.
+_SAMPLE, _FEWEST_ROWS = 5000, 20
+# Beyond this skewness a distribution is called highly skewed (Bulmer 1979).
+_HIGHLY_SKEWED = 1.0
+# The top of the sample is clipped, so that slips and niches are not taken for a tail.
+# As many amounts may be below zero, as refunds are.
+_CLIPPED = 0.02
+# The logarithm is taken of the value plus this share of the geometric mean. So it
+# accepts zeros, does not stretch the smallest values, and is the same in any unit.
+_OFFSET = 0.25
+
+
+class Transform(NamedTuple):
+    """A function of max(x, floor) - origin."""
+
+    name: str
+    floor: float
+    origin: float
+
+
+def choose_transform(
+    values: np.ndarray, weights: np.ndarray | None, asked: str, least: float
+) -> Transform | None:
+    """Return the transform that was `asked` for; under "auto", if the tail is long."""
+    sample = values[draw_rows(weights, len(values), _SAMPLE)]
+    sample = sample[~np.isnan(sample)]
+    if asked == "auto":
+        return _for_long_tail(sample)
+    floor = 0.0 if least >= 0 else _round_down(least)
+    offset = _offset(sample - floor) if asked == "log" else 0.0
+    return Transform(asked, floor, floor - offset)
+
+
+def _for_long_tail(sample: np.ndarray) -> Transform | None:
+    if len(sample) < _FEWEST_ROWS or np.mean(sample < 0) > _CLIPPED:
+        return None
+    top = int((1 - _CLIPPED) * len(sample))
+    sample = sample.clip(0, np.partition(sample, top)[top])
+    if _skewness(sample) < _HIGHLY_SKEWED:
+        return None
+    return Transform("log", 0.0, -_offset(sample))
+
+
+def _offset(amounts: np.ndarray) -> float:
+    positive = amounts[amounts > 0]
+    return _OFFSET * math.exp(np.log(positive).mean()) if len(positive) else 1.0
+
+
+def _skewness(amounts: np.ndarray) -> float:
+    if amounts.min() == amounts.max():
+        return 0.0
+    offsets = amounts / amounts.max()
+    offsets -= offsets.mean()
+    squares = offsets * offsets
+    return float((squares * offsets).mean() / squares.mean() ** 1.5)
+
+
+def _round_down(negative: float) -> float:
+    """Return a lower number of one digit, to keep the row's value out of a model."""
+    unit = 10.0 ** math.floor(math.log10(-negative))
+    return (math.ceil(negative / unit) - 1) * unit
