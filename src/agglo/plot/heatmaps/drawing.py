@@ -158,12 +158,17 @@ class Drawing(Artist):
             strips.set_centers(*((across, along) if upright else (along, across)))
 
     def _write_names(self, margin: Margin, upright: bool) -> None:
-        names = margin.lettering
+        names, box = margin.lettering, self.layout.cells
+        axis = self.ax.xaxis if upright else self.ax.yaxis
+        # To place the axis' label, matplotlib would measure all the names again.
+        beyond = (names.depth + PAD) / (box.height if upright else box.width)
+        axis.set_label_coords(*((0.5, -beyond) if upright else (1 + beyond, 0.5)))
         write_ticks(
-            self.ax.xaxis if upright else self.ax.yaxis,
+            axis,
             _in_cells(margin, names.places),
             names.texts,
             length=0,
+            **{"bottom" if upright else "right": False},
             pad=names.offset * POINTS_PER_INCH,
             labelsize=names.font,
             labelrotation=90 * (upright and names.across),
