@@ -48,6 +48,8 @@ nav:
       - segment.md
       - segment-method.md
       - plots.md
+      - gallery.md
+      - expression.md
       - large-data.md
       - max-height.md
       - embeddings.md

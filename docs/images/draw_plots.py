@@ -1,7 +1,11 @@
-"""Redraw the pictures of the manual by running the code of their pages."""
+"""Redraw the pictures of the manual by running the code of their pages.
+
+Name some pages, such as gallery.md, to redraw only theirs.
+"""
 
 import re
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +13,7 @@ from tempfile import TemporaryDirectory
 import matplotlib
 
 HERE = Path(__file__).resolve().parent
+PAGES = ("gallery.md", "expression.md", "choosing.md", "graphs.md", "embeddings.md")
 
 
 def draw(name: str) -> None:
@@ -16,12 +21,13 @@ def draw(name: str) -> None:
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     matplotlib.use("Agg")
     with TemporaryDirectory() as folder, chdir(folder):
+        shutil.copytree(HERE.parent / "data", "docs/data")
         exec(code, {})
         for picture in Path().glob("*.png"):
-            shutil.copy(picture, HERE)
+            if f"(images/{picture})" in page:
+                shutil.copy(picture, HERE)
 
 
 if __name__ == "__main__":
-    draw("plots.md")
-    draw("graphs.md")
-    draw("embeddings.md")
+    for name in sys.argv[1:] or PAGES:
+        draw(name)

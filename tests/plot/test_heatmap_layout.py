@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -147,3 +148,13 @@ def test_vector_files_keep_text_and_hold_the_table_as_one_image():
     ] == [True, False]
     assert len(re.findall(rb"/Subtype /Image", pdf.getvalue())) == 2
     assert b"/FontFile2" in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
+
+
+def test_a_pdf_of_many_pages_is_written_as_matplotlib_writes_it():
+    # Its fonts are written after savefig, so they must not be chosen otherwise in it.
+    figure, files = plot.heatmap(table(2, 2)).figure, []
+    for save in (figure.savefig, figure.canvas.print_figure):
+        with PdfPages(file := io.BytesIO(), metadata={"CreationDate": None}) as pages:
+            save(pages, format="pdf")
+        files.append(file.getvalue())
+    assert files[0] == files[1]

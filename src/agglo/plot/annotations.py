@@ -64,7 +64,9 @@ def level_names(levels: np.ndarray) -> list[str]:
     if levels.dtype.kind == "M":
         return np.datetime_as_string(levels, "auto").tolist()
     if levels.dtype.kind == "f":
-        return [np.format_float_positional(level, trim="-") for level in levels]
+        rounded = [f"{x:.0f}" if 1e4 <= abs(x) < 1e15 else f"{x:.4g}" for x in levels]
+        if len(set(rounded)) == len(rounded):
+            return rounded
     return [str(level) for level in levels]
 
 

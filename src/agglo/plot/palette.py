@@ -24,7 +24,7 @@ PALETTE = (
 # For what belongs to no cluster: the top of a tree, noise, a missing label.
 NEUTRAL = "#777777"
 # For a missing value in a heatmap or a strip.
-MISSING = "#b3b3b3"
+MISSING = "#9e9e9e"
 # Later rounds of the palette are mixed with white, then with black.
 _ROUNDS = ((0, 0.0), (255, 0.5), (0, 0.45))
 CLUSTER_COLORS = len(PALETTE) * len(_ROUNDS)

@@ -1,10 +1,9 @@
 """What all plots share: figures, fonts, legends and room for labels."""
 
 import math
-import threading
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import matplotlib as mpl
@@ -19,6 +18,8 @@ from matplotlib.patches import Patch
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import Bbox
+
+from agglo.plot.saving import keep_text
 
 # Tried in turn for each character that the user's own font lacks.
 FALLBACK_FONTS = (
@@ -41,10 +42,7 @@ FALLBACK_FONTS = (
 POINTS_PER_INCH = 72
 MINUS = "\N{MINUS SIGN}"
 # Small letters are fitted to the pixels, which can make a text this much wider.
-_HINTING = 1.05
-# The settings under which text stays text that can be edited, in SVG and PDF files.
-_EDITABLE_TEXT = {"svg.fonttype": "none", "pdf.fonttype": 42}
-_SAVING = threading.RLock()
+_HINTING = 1.1
 _LEGEND_ROWS, LEGEND_ENTRIES = 15, 30
 
 
@@ -141,21 +139,8 @@ def figure_or_new(
         figure = pyplot.figure(figsize=size, layout=engine)
     if not (page := page_of(figure)).axes and page.get_layout_engine() is None:
         page.set_layout_engine(engine)
-    page.savefig = partial(_save_with_text, page)  # type: ignore[method-assign]
+    keep_text(page)
     return figure
-
-
-def _save_with_text(page: Figure, *args: Any, **options: Any) -> None:
-    """Save a figure as matplotlib does, but keep its text as text."""
-    # matplotlib has only global settings for this, so set them for this call alone.
-    settings: Any = mpl.rcParams
-    with _SAVING:
-        before = {name: settings[name] for name in _EDITABLE_TEXT}
-        settings.update(_EDITABLE_TEXT)
-        try:
-            type(page).savefig(page, *args, **options)
-        finally:
-            settings.update(before)
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:

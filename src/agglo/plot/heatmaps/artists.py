@@ -61,7 +61,7 @@ def printed_values(texts: np.ndarray, image: Any, font: float) -> Iterator[Text]
     colors = image.to_rgba(image.get_array()).reshape(-1, 4)
     inks = _ink(colors).reshape(texts.shape)
     rows, columns = image.centers
-    style = {"size": font, "ha": "center", "va": "center_baseline", **plain_text()}
+    style = {"size": font, "ha": "center", "va": "center", **plain_text()}
     for (i, j), text in np.ndenumerate(texts):
         if text:
             yield Text(columns[j], rows[i], text, color=str(inks[i, j]), **style)

@@ -35,7 +35,10 @@ class Request:
 
     @cached_property
     def names(self) -> list[Any] | None:
-        return None if self.index is None else list(self.index)
+        """Return the names, unless they only count from 0."""
+        names = None if self.index is None else list(self.index)
+        is_count = names and all(type(x) is int and x == i for i, x in enumerate(names))
+        return None if is_count else names
 
     def name(self, position: int) -> Any:
         return position if self.names is None else self.names[position]
