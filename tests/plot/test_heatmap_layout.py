@@ -108,6 +108,14 @@ def test_nothing_overlaps_and_the_cells_get_two_fifths_of_each_side(case, size):
         assert not any("…" in text.get_text() for text in drawn.figure.findobj(Text))
 
 
+def test_a_narrow_figure_lists_every_level_in_legible_text():
+    X, options = CASES["expression"]
+    drawn = plot.heatmap(X[:40], scale="rows", figsize=(3.5, 4.5), **options)
+    texts = [text for text in drawn.figure.findobj(Text) if text.get_text()]
+    assert {*levels(5), "missing"} <= {text.get_text() for text in texts}
+    assert min(text.get_fontsize() for text in texts) >= 5
+
+
 def test_the_layout_follows_a_new_size_and_new_titles():
     X, options = CASES["expression"]
     drawn = plot.heatmap(X, **options)

@@ -90,7 +90,7 @@ def _read(title: str, labels: Any, count: int, argument: str) -> Annotation:
         labels = getattr(labels, "array", labels).tz_localize(None)
     # NumPy would turn the NaN in a list of words into the word "nan".
     values = np.asarray(labels, object if dtype is None else None)
-    if values.ndim == 2 and values.shape[1] in (3, 4) and dtype is None:
+    if values.ndim == 2 and all(_is_rgb(tuple(row)) for row in values):
         values = np.fromiter(map(tuple, values), object)
     check_labels(values, count, argument)
     missing = find_missing(values)

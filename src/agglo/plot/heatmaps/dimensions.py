@@ -110,6 +110,8 @@ def _read_groups(request: Request) -> tuple[list[Annotation], np.ndarray | None]
                 f"{argument} has {len(levels):,} different numbers in {title!r}, which "
                 "are measurements rather than groups. Bin them first."
             )
+    if not parting:
+        return annotations, None
     # Rows whose group is missing come last.
     codes = [np.where(a.codes < 0, len(a.levels), a.codes) for a in parting]
     return annotations, np.unique(codes, axis=1, return_inverse=True)[1].ravel()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agglo.plot.heatmaps.legends import Legend, Panel, fit_legends
-from agglo.plot.heatmaps.names import LINE, PAD, Lettering
+from agglo.plot.heatmaps.names import LINE, PAD, SMALLEST_FONT, Lettering
 from agglo.plot.heatmaps.sides import USUAL_SIDE, Bands, Margin, Side
 from agglo.plot.style import POINTS_PER_INCH
 
@@ -112,7 +112,9 @@ class Content:
 
     def _cost(self, layout: Layout, beside: bool) -> tuple[float, float]:
         """Rank layouts by what they leave out, then by the size of the rest."""
-        loss = layout.legends.loss
+        # A colour without a legend is worse than a row without a name.
+        is_tiny = layout.legends_font < min(layout.font, SMALLEST_FONT)
+        loss = 2 * (layout.legends.loss + is_tiny)
         size = layout.cells.width * layout.cells.height * layout.legends_font
         for side, margin in (self.rows, layout.rows), (self.columns, layout.columns):
             names = margin.lettering

@@ -16,7 +16,7 @@ Legend = ColorBar | Swatches
 _LINE, SWATCH, _INDENT = 1.35, 0.9, 1.25
 # Between the columns of a legend, and between legends across and down.
 _COLUMN_GAP, _GAP_ACROSS, _GAP_DOWN = 0.8, 1.6, 0.6
-_BAR, _LONGEST_NAME = 7.0, 36.0
+_BAR, _SHORTEST_BAR, _LONGEST_NAME = 7.0, 4.0, 36.0
 # The most levels that a legend lists. Each is tried in turn, until the legends fit.
 _LISTED = (60, 30, 20, 12, 8, 4, 2)
 
@@ -93,12 +93,10 @@ def fit_legends(
 def _compromises(font: float) -> Iterator[tuple[int, float]]:
     """Yield the levels to list and the font size, from the best pair to the worst."""
     least = min(font, SMALLEST_FONT)
-    for listed in _LISTED:
-        yield from (
-            (listed, size)
-            for size in dict.fromkeys([font, max(0.8 * font, least), least])
-        )
-    yield from ((_LISTED[-1], least * share) for share in (0.8, 0.6, 0.4))
+    legible = dict.fromkeys([font, max(0.8 * font, least), least])
+    yield from ((listed, size) for listed in _LISTED for size in legible)
+    # Text that is too small for a journal is still better than no legend.
+    yield from ((listed, least * part) for part in (0.8, 0.6) for listed in _LISTED)
 
 
 def _shelve(panels: list[Panel], width: float) -> Panel:
@@ -130,7 +128,7 @@ def _panel(
     longest = min(widest, _LONGEST_NAME)
     top = _LINE if legend.title else 0
     if isinstance(legend, ColorBar):
-        body = _bar(legend, ruler, top)
+        body = _bar(legend, ruler, top, widest)
     else:
         body = _levels(legend, ruler, top, longest, wrap, rows, listed)
     if not legend.title:
@@ -144,16 +142,17 @@ def _panel(
     )
 
 
-def _bar(legend: ColorBar, ruler: Ruler, top: float) -> Panel:
+def _bar(legend: ColorBar, ruler: Ruler, top: float, widest: float) -> Panel:
+    usual = min(_BAR, max(widest - 2.5 * SWATCH, _SHORTEST_BAR))
     ticks = [(place, text, ruler.ems(text) / 2) for place, text in legend.ticks]
 
     def needed() -> float:
         pairs = pairwise(ticks)
         return max(((a[2] + b[2] + 0.5) / (b[0] - a[0]) for a, b in pairs), default=0)
 
-    while len(ticks) > 2 and needed() > _BAR:
+    while len(ticks) > 2 and needed() > usual:
         ticks = ticks[::2]
-    length = max(_BAR, needed())
+    length = max(usual, needed())
     tips = [SWATCH * is_open for is_open in legend.open_ends]
     left = max([tips[0], *(half - place * length for place, _, half in ticks)])
     right = max(

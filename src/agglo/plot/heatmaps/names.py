@@ -106,7 +106,7 @@ def share_lost(whole: list[str], shortened: list[str]) -> float:
 def read_names(labels: Any, names: Any, order: np.ndarray, noun: str) -> Names:
     """Read the argument `row_labels` or `column_labels`."""
     chosen = None
-    if labels is not True:
+    if labels is not True and labels is not None:
         wanted = [] if labels is False else [labels] if np.isscalar(labels) else labels
         wanted = dict.fromkeys(getattr(wanted, "tolist", lambda: wanted)())
         known = range(len(order)) if names is None else names
