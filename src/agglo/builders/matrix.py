@@ -79,18 +79,23 @@ def merge_source(
     weights: np.ndarray | None,
     team: Team,
     ceiling: float = math.inf,
+    room: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return SciPy's merges, in its order of work.
 
-    If that is the order of the tree, they end with the first above the `ceiling`.
+    If that is the order of the tree, they end with the first above the `ceiling`. A
+    caller with many trees to build may lend `room`, since new memory is slow.
     """
     merges = np.empty((source.n - 1, 4))
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
         return merges
     most = CACHED if method.reducible else _CACHED_GENERIC
-    kind = square.Square if source.n <= most else lazy_rows.LazyRows
-    space = kind(source, method, weights, team)
+    space = (
+        square.Square(source, method, weights, team)
+        if source.n <= most
+        else lazy_rows.LazyRows(source, method, weights, team, room)
+    )
     if method.reducible:
         nn_chain.follow_chain(space, merges)
     else:

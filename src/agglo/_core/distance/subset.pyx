@@ -7,6 +7,7 @@ from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
+    LINE = 8  # distances in a cache line
     AHEAD = 256  # distances; the CPU's own prefetching stops at the end of each page
 
 
@@ -18,7 +19,7 @@ cdef class Subset(Source):
     cdef Py_ssize_t width  # the columns that are kept
     cdef int* point  # by column
     cdef int* column_of  # by point, or -1
-    # The kept points in ascending order, and their columns. Memory is read in that order.
+    # The kept points in ascending order, in which memory is read, and their columns.
     cdef int* ascending
     cdef int* place
 
@@ -60,11 +61,14 @@ cdef class Subset(Source):
         cdef const int* place = self.place
         cdef Py_ssize_t c
         if stop - start < self.width:
+            if start == 0 or start == column + 1 < stop - 1:  # the rest is wanted too
+                for c from 0 <= c < self.square.shape[1] by LINE:
+                    prefetch(row + c, 0, 3)
             for c in range(start, stop):
                 out[c - start] = row[point[c]]
             return
         point = self.ascending
-        for c from 0 <= c < AHEAD by 8:
+        for c from 0 <= c < AHEAD by LINE:
             prefetch(row + c, 0, 3)
         for c in range(stop):
             prefetch(row + point[c] + AHEAD, 0, 3)

@@ -26,8 +26,10 @@ from agglo.tree.flat import count_range, cut, undo_merges
 
 # A bootstrap sample holds about 1 - 1/e of the rows.
 _DRAWN = 0.64
-# The square matrix of this many rows takes 1.2 GB.
-_MOST_STORED = 12_000
+# Reading a distance from memory takes about as long as this many columns do.
+_WIDE = 32
+# The square matrix of this many rows takes 0.8 GB.
+_MOST_STORED = 10_000
 # No plan starts with a larger matrix than this, if it can do without one.
 _MOST_PLANNED_BYTES = 3 * 2**30
 
@@ -72,9 +74,15 @@ class Trees:
         self.n = n = given.n
         points, draws = problem.points, min(draws or n, n)
         m, depth = int(_DRAWN * draws) + 1, points.depth if points else 0
-        is_slow = points is None or (n <= _MOST_STORED and matrix.is_wide(n, depth))
         # Samples that are much smaller than the table share few of their distances.
-        self.square = _store(problem, team) if is_slow and draws == n else None
+        self.square = (
+            _store(problem, team) if draws == n and _is_slow(problem, team) else None
+        )
+        if self.square is not None and points is None and not given.are_distances:
+            # A slow metric is not computed again for the tree of all the rows.
+            stored = Observations(self.square, n, "precomputed", {}, given.name)
+            self.problem = problem._replace(given=stored)
+        self.spare_rooms: list[np.ndarray] = []
         if self.square is None:
             by_matrix = min(matrix.bytes_needed(m, method, depth), _MOST_PLANNED_BYTES)
             # The rows are copied for the sample, and again for an index.
@@ -100,21 +108,42 @@ class Trees:
         given, method, points, sizes = self.problem[:4]
         sizes = None if sizes is None else sizes[sample]
         if self.square is not None:
-            Z = matrix.merge_source(Subset(self.square, sample), method, sizes, team)
-            assemble(Z, method.reducible, team)
-            return Z
+            return self._tree_of_stored(Subset(self.square, sample), sizes, team)
         if points is None:
             values = _take(given, sample)
             given = replace(given, values=values, n=len(sample))
             return tree_of(Problem(given, method, None, sizes), team)
         rows = points.rows
-        rows = rows.take(sample) if isinstance(rows, SparseRows) else rows[sample]
+        rows = (
+            rows.take(sample) if isinstance(rows, SparseRows) else rows.take(sample, 0)
+        )
         if sizes is None and method.uses_sizes:
             # The sample is in random order, so SciPy's order of ties means nothing.
             # With weights the quicker routes, which do not follow it, are taken.
             sizes = np.ones(len(sample))
         given = replace(given, values=rows, n=len(sample))
         return tree_of(Problem(given, method, points._replace(rows=rows), sizes), team)
+
+    def _tree_of_stored(
+        self, source: Subset, sizes: np.ndarray | None, team: Team
+    ) -> np.ndarray:
+        method = self.problem.method
+        try:
+            room = self.spare_rooms.pop()
+        except IndexError:  # there is a margin for larger samples
+            room = np.empty(matrix.bytes_needed(source.n * 11 // 10, method, 0) // 8)
+        Z = matrix.merge_source(source, method, sizes, team, room=room)
+        self.spare_rooms.append(room)
+        assemble(Z, method.reducible, team)
+        return Z
+
+
+def _is_slow(problem: Problem, team: Team) -> bool:
+    """Say whether a sample's tree is quicker to build from stored distances."""
+    if problem.points is None:
+        return True
+    is_wide = problem.points.depth > _WIDE and problem.given.n <= _MOST_STORED
+    return is_wide and make_plan(problem, "auto", team).route != "tree"
 
 
 def _take(given: Observations, sample: np.ndarray) -> np.ndarray:

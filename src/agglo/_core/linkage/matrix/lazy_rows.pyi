@@ -8,5 +8,10 @@ def room_needed(n: int) -> int: ...
 
 class LazyRows(Space):
     def __init__(
-        self, source: Source, method: object, weights: np.ndarray | None, team: Team
+        self,
+        source: Source,
+        method: object,
+        weights: np.ndarray | None,
+        team: Team,
+        room: np.ndarray | None = None,
     ) -> None: ...

@@ -48,6 +48,7 @@ from agglo._core.linkage.matrix.row_pool cimport (
 )
 from agglo._core.linkage.matrix.spans cimport (
     BLOCK,
+    LINE,
     MOST_SPANS,
     PADDING,
     Spans,
@@ -93,13 +94,17 @@ def room_needed(Py_ssize_t n):
 
 @cython.final
 cdef class LazyRows(Space):
-    """The clusters of a source's points. `weights` is None or their starting sizes."""
+    """The clusters of a source's points. `weights` is None or their starting sizes.
+
+    The rows are kept in `room`, if that is given and large enough.
+    """
 
     cdef Source source
     cdef Method method
     cdef bint weighs_points, has_keys
     cdef Columns columns
     cdef RowPool pool
+    cdef double[::1] room
     # The slots of the points that were given rows last, in a ring.
     cdef int[POINT_ROWS] loaded
     cdef Py_ssize_t loaded_count
@@ -116,14 +121,20 @@ cdef class LazyRows(Space):
     cdef const double* row_a
     cdef double* row_b
 
-    def __init__(self, Source source, method, weights, Team team not None):
+    def __init__(
+        self, Source source, method, weights, Team team not None, double[::1] room=None
+    ):
         cdef Py_ssize_t c, n = source.n
         cdef const double[::1] sizes
         self.source, self.team, self.method = source, team, read_method(method)
         self.n, self.one_sided, self.quadratic = n, True, True
         open_columns(&self.columns, n, self.buffers)
         self.pool.stride, self.pool.room = stride_for(n), room_needed(n)
-        self.pool.start = self.buffers.reals(self.pool.room + PADDING)
+        if room is None or room.shape[0] < self.pool.room + PADDING + LINE:
+            self.pool.start = self.buffers.reals(self.pool.room + PADDING)
+        else:
+            self.room = room
+            self.pool.start = &room[0] + -(<size_t>&room[0] // sizeof(double)) % LINE
         self.pool.free = <double**>self.buffers.take(n, sizeof(double*))
         self.overtakes = <unsigned int*>self.buffers.ints(padded(n) // PADDING)
         self.spare_row = self.buffers.reals(stride_for(n) + PADDING)
