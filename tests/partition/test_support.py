@@ -150,6 +150,16 @@ def test_threads_and_units_change_nothing(metric):
     assert not np.array_equal(other.au, expected.au)
 
 
+def test_wards_squares_neither_overflow_nor_vanish_with_missing_values():
+    X = np.where(profiles() > 2, np.nan, profiles())
+    small, plain, large = (
+        agglo.support(X * unit, "ward", "euclidean", n_boot=3, missing="pairwise")
+        for unit in (2.0**-600, 1, 2.0**600)
+    )
+    assert_array_equal(small.frequencies, plain.frequencies)
+    assert_array_equal(large.frequencies, plain.frequencies)
+
+
 def test_a_frame_names_the_members_and_its_weights_go_by_name():
     frame = pd.DataFrame(profiles(4), list("abcd")).add_prefix("g")
     w = pd.Series(np.arange(40.0), frame.columns)

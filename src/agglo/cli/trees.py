@@ -86,7 +86,7 @@ def run_tree(args: Namespace) -> None:
         with start_team("medoids", None, args.progress or None) as team:
             if leaves.has_infinity:  # any infinite distance then outweighs the others
                 given = with_stand_in(given, given.n.bit_length())[0]
-            central = find_medoids(given, clusters, team)[-k:]  # -1 would come first
+            central = find_medoids(given, clusters, team)
     tests = confidence.run_tests(args, given, record, Z, clusters)
 
     announce(args, "Writing")

@@ -12,6 +12,7 @@ from agglo._base.checks import as_array, as_count
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
+from agglo._base.points import SAFE
 from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
 from agglo._core.linkage.matrix import square
@@ -253,13 +254,23 @@ def _count_clusters(
         count = min(samples.batch, n_boot - batch * samples.batch)
         rng = np.random.default_rng([seed, scale, batch])
         distances = samples.distances(rng.integers(d, size=(count, sizes[scale])), own)
-        if not (is_defined := np.isfinite(distances.max(axis=1))).all():
-            distances = distances[is_defined]
+        distances = _defined_and_scaled(distances)
         walks.count_clusters(Z, _trees_of(distances, n, method, own), counts[scale])
         found.append((scale, len(distances)))
 
     run_replicates(run_batch, batches * len(sizes), team, need)
     return counts, np.bincount(*np.transpose(found))
+
+
+def _defined_and_scaled(distances: np.ndarray) -> np.ndarray:
+    """Keep the rows that are finite, in a unit in which no update overflows."""
+    largest = np.maximum(distances.max(axis=1), -distances.min(axis=1))
+    if not (is_defined := np.isfinite(largest)).all():
+        distances, largest = distances[is_defined], largest[is_defined]
+    exponents = np.frexp(largest)[1]
+    if (abs(exponents) > SAFE).any():
+        np.ldexp(distances, (SAFE - exponents)[:, None], out=distances)
+    return distances
 
 
 def _trees_of(distances: np.ndarray, n: int, method: Method, team: Team) -> np.ndarray:
