@@ -44,6 +44,7 @@ nav:
       - Documents: documents.md
       - graphs.md
       - trees.md
+      - bootstrap.md
       - kmeans.md
       - segment.md
       - segment-method.md
@@ -69,6 +70,7 @@ nav:
       - One pass: benchmarks/one-pass.md
       - Embeddings: benchmarks/embeddings.md
       - Trees: benchmarks/tree.md
+      - Bootstraps: benchmarks/bootstrap.md
       - Partitions: benchmarks/partition.md
       - The choice of k: benchmarks/choosing.md
       - Tables: benchmarks/segment.md

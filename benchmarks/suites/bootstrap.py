@@ -107,8 +107,8 @@ def _support(bench: Bench, genes: str, n_boot: int, timed: int) -> None:
         assert ratio < 1.3
         seconds = theirs["seconds"] * n_boot / timed
         text += (
-            f"; pvclust {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**; frequencies "
-            f"differ by {ratio:.2f} standard errors, and au by a median of "
+            f"; pvclust {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**; "
+            f"frequencies differ by {ratio:.2f} standard errors, and au by a median of "
             f"{np.median(abs(found.au - theirs['au'])):.3f}"
         )
     bench.note(work, text)
@@ -117,5 +117,5 @@ def _support(bench: Bench, genes: str, n_boot: int, timed: int) -> None:
 def run(bench: Bench) -> None:
     for name in "diamonds", "genes":
         _stability(bench, name, bench.size(5000, 1000))
-    _support(bench, "complete", n_boot := bench.size(1000, 50), n_boot)
-    _support(bench, "all", n_boot, bench.size(100, 20))
+    _support(bench, "complete", n_boot := bench.size(1000, 50), bench.size(250, 50))
+    _support(bench, "all", n_boot, bench.size(50, 20))

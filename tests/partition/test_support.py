@@ -139,14 +139,16 @@ def test_a_sentinel_spoils_no_sample_that_lacks_it(metric):
     assert_allclose(found.frequencies, by_scipy(X, found.Z, "average", metric, 6))
 
 
-@pytest.mark.parametrize("metric", ["correlation", "cosine", "euclidean", "chebyshev"])
+@pytest.mark.parametrize("metric", ["correlation", "cosine", "euclidean", "minkowski"])
 def test_threads_and_units_change_nothing(metric):
-    X = profiles()
-    expected = agglo.support(X, metric=metric, n_boot=140, n_jobs=1)
+    X, options = profiles(), {"p": 4} if metric == "minkowski" else {}
+    expected = agglo.support(X, metric=metric, n_boot=140, n_jobs=1, **options)
     for unit, n_jobs in (2.0**-600, 3), (2.0**600, 50):
-        found = agglo.support(X * unit, metric=metric, n_boot=140, n_jobs=n_jobs)
+        found = agglo.support(
+            X * unit, metric=metric, n_boot=140, n_jobs=n_jobs, **options
+        )
         assert_array_equal(found.au, expected.au)
-    other = agglo.support(X, metric=metric, n_boot=140, random_state=1)
+    other = agglo.support(X, metric=metric, n_boot=140, random_state=1, **options)
     assert not np.array_equal(other.au, expected.au)
 
 

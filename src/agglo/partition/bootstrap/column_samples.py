@@ -10,6 +10,7 @@ from agglo._base.incomplete import UndefinedDistance
 from agglo._base.metrics import BOOLEAN_METRICS
 from agglo._base.observations import Observations
 from agglo._base.points import FAST_METRICS, Points
+from agglo._base.scipy_metrics import ScipyMetric
 from agglo._core.distance import resampled_columns
 from agglo._core.runtime.threads import Team
 from agglo.tables.pairwise import pdist
@@ -52,6 +53,9 @@ class OneByOne:
     """Any metric, through a copy of the drawn columns."""
 
     def __init__(self, given: Observations, batch: int) -> None:
+        if given.metric == "minkowski":  # `pdist` would let its powers overflow
+            scaled = ScipyMetric(given.values, given.metric, given.options).rows
+            given = replace(given, values=scaled)
         self.given, self.batch = given, batch
 
     def distances(self, drawn: np.ndarray, team: Team) -> np.ndarray:
@@ -60,7 +64,7 @@ class OneByOne:
         options = given.options | {"n_jobs": team.size, "progress": False}
         for columns, out in zip(drawn, found, strict=True):
             for name in _BY_COLUMN:
-                if given.options.get(name) is not None:
+                if np.shape(given.options.get(name)) == given.values.shape[1:]:
                     options[name] = np.asarray(given.options[name])[columns]
             try:
                 with np.errstate(invalid="ignore", divide="ignore"):
