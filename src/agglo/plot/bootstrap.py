@@ -65,8 +65,8 @@ def stability(found: Stability, *, ax: Axes | None = None) -> Axes:
     ax.plot(ks, means, "_-", color=PALETTE[1], markersize=10, label="Mean")
     bands = {"stable": STABLE + 1, "doubtful": STABLE + UNSTABLE, "unstable": UNSTABLE}
     for word, twice_middle in bands.items():
-        place = {"transform": ax.get_yaxis_transform(), "va": "center"}
-        ax.text(1.01, twice_middle / 2, word, size="small", color="#555555", **place)
+        text = ax.text(1.01, twice_middle / 2, word, size="small", color="#555555")
+        text.set(transform=ax.get_yaxis_transform(), va="center")
     ax.legend(loc="lower left", fontsize="small", frameon=False)
     ax.set(xlim=(ks[0] - step / 2, ks[-1] + step / 2), ylim=(-0.05, 1.05))
     ax.set(xlabel="Number of clusters, k", ylabel="Stability (mean Jaccard index)")

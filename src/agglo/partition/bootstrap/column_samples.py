@@ -61,10 +61,10 @@ class OneByOne:
     def distances(self, drawn: np.ndarray, team: Team) -> np.ndarray:
         given = self.given
         found = np.empty((len(drawn), given.n * (given.n - 1) // 2))
-        options = given.options | {"n_jobs": team.size, "progress": False}
+        options = dict(given.options, n_jobs=team.size, progress=False)
         for columns, out in zip(drawn, found, strict=True):
             for name in _BY_COLUMN:
-                if np.shape(given.options.get(name)) == given.values.shape[1:]:
+                if np.shape(given.options.get(name, 0)) == given.values.shape[1:]:
                     options[name] = np.asarray(given.options[name])[columns]
             try:
                 with np.errstate(invalid="ignore", divide="ignore"):
