@@ -129,8 +129,8 @@ def choose_k(
     leaves : array_like of int, optional
         If each leaf stands for many observations, the leaf of each one in `y`.
     min_k, max_k : int, optional
-        The candidates. By default they end at 10. If the data has more than two well
-        separated groups, they end at four for each group, and at most at 50.
+        The candidates. By default they end at 10. If the data has many well
+        separated groups, they go further, but not past 50.
     random_state : int, numpy.random.Generator or None
         The seed of the sample, and of the noise that is added to discrete values.
     n_jobs : int, optional

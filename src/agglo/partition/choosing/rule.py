@@ -20,8 +20,9 @@ from agglo.tree.suggest import USUAL_MAX_K, suggest_by_heights
 _PLAIN = 10
 # With fewer rows, even well separated groups seldom pass the test for a valley.
 _FEW_ROWS = 25
-# How deep a cut may go to keep groups apart. Outliers can take up most of its clusters.
-_CLUSTERS_PER_GROUP = 4
+# How many clusters for each group a cut may have. Ward's method seldom spends one on a
+# few outliers, but the other methods can spend most of them so.
+_WARD_PER_GROUP, _OTHER_PER_GROUP = 1.5, 4
 
 
 def apply_rule(
@@ -60,7 +61,8 @@ def apply_rule(
     sampled = sample.positions if leaves is None else leaves[sample.positions]
     with serial_blas():
         groups = find_groups(*embed(sample, rng), sample.weights)
-        found = candidates(min(_CLUSTERS_PER_GROUP * groups.count, MOST_GROUPS))
+        per_group = _WARD_PER_GROUP if method.grows_with_size else _OTHER_PER_GROUP
+        found = candidates(min(int(per_group * groups.n_groups), MOST_GROUPS))
         counts = found.evidence["k"]
         cuts = _cut_leaves(tree, counts, sampled)
         widths = _mean_silhouettes(sample, cuts)
@@ -146,13 +148,13 @@ def _cut_leaves(tree: np.ndarray, counts: np.ndarray, leaves: np.ndarray) -> np.
 
 def _count_apart(groups: Groups, cuts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Count, for each cut, the clusters that are the main home of some group."""
-    if groups.count == 1:
+    if groups.n_groups == 1:
         return np.ones(len(cuts), int)
     members = groups.labels >= 0
     labels, weights, counts = groups.labels[members], weights[members], []
     for clusters in cuts[:, members]:
         names, codes = np.unique(clusters, return_inverse=True)
-        shape = groups.count, len(names)
+        shape = groups.n_groups, len(names)
         table = np.bincount(labels * shape[1] + codes, weights, shape[0] * shape[1])
         counts.append(len(set(table.reshape(shape).argmax(axis=1).tolist())))
     return np.array(counts)
@@ -205,9 +207,9 @@ def _explain(groups: Groups, k: int, apart: int, rows: float) -> str:
             f"The density between two parts of the data falls to {groups.depth:.0%} "
             "of that inside them. That suggests groups, but they overlap or are small."
         )
-    found = f"The data has {groups.count} well separated groups"
-    if apart < groups.count:
+    found = f"The data has {groups.n_groups} well separated groups"
+    if apart < groups.n_groups:
         return f"{found}, but the cut at k = {k} joins some of them."
-    if k > groups.count:
+    if k > groups.n_groups:
         return f"{found}. The other splits divide them, or set outliers apart."
     return f"{found}, and the cut at k = {k} keeps them apart."

@@ -33,8 +33,8 @@ _PEAKS = np.array([1, 2, 4, 6, 8, 12])
 _ENDS = 1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31
 _VALLEYS = np.array([(a, b) for a, b in combinations(_ENDS, 2) if b - a >= 12]).T
 # The deviance of a weak and of a strong valley. In simulations, tables with no groups
-# reach the first about 3 times in 100, and the second about twice in 1,000.
-_WEAK, _STRONG = 8.0, 12.0
+# reach the first a few times in 100, and the second a few times in 1,000.
+_WEAK, _STRONG = 9.0, 12.0
 # A strong valley has at most this share of the density at the lower centre. Between
 # two normal groups, that takes a little over four standard deviations.
 _STRONG_DEPTH = 0.25
@@ -51,7 +51,7 @@ class Groups(NamedTuple):
 
     verdict: str
     labels: np.ndarray
-    count: int
+    n_groups: int
     depth: float
 
 
@@ -65,7 +65,8 @@ def find_groups(
         return found
     unequal = weights if np.ptp(weights) else None
     Z = linkage(points, "ward", "euclidean", weights=unequal, n_jobs=1, progress=False)
-    best, bridged = (1, _WEAK), []
+    best = 1, _WEAK
+    bridged: list[np.ndarray] = []
     for clusters in cut(Z, counts[::-1]).T:
         centres, sizes = group_means(jittered, clusters, weights)
         large = np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
@@ -74,7 +75,11 @@ def find_groups(
         edges = large[_spanning_tree(centres[large])]
         score, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
         score -= 2 * np.log(len(edges))  # Bonferroni's correction
-        is_strong = ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).any(axis=1)
+        is_strong = ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).sum(axis=1) > 0
+        # A real group also shows in a cut with few other clusters. A lone valley in a
+        # deep cut is more often a chance gap, so it must be clearer.
+        if is_strong.any() and score.max() < _STRONG - 2 * np.log(is_strong.mean()):
+            is_strong[:] = False
         labels = _label_parts(edges, is_strong, len(sizes))[clusters]
         if is_strong.any():
             labels = _join_bridged(labels, bridged)
