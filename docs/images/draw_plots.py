@@ -13,7 +13,14 @@ from tempfile import TemporaryDirectory
 import matplotlib
 
 HERE = Path(__file__).resolve().parent
-PAGES = ("bootstrap.md", "gallery.md", "expression.md", "choosing.md", "graphs.md", "embeddings.md")
+PAGES = (
+    "bootstrap.md",
+    "gallery.md",
+    "expression.md",
+    "choosing.md",
+    "graphs.md",
+    "embeddings.md",
+)
 
 
 def draw(name: str) -> None:
