@@ -1,7 +1,7 @@
 """The distances between rows in a batch of bootstrap samples of their columns."""
 
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class OneByOne:
     def distances(self, drawn: np.ndarray, team: Team) -> np.ndarray:
         given = self.given
         found = np.empty((len(drawn), given.n * (given.n - 1) // 2))
-        options = dict(given.options, n_jobs=team.size, progress=False)
+        options: dict[str, Any] = dict(given.options, n_jobs=team.size, progress=False)
         for columns, out in zip(drawn, found, strict=True):
             for name in _BY_COLUMN:
                 if np.shape(given.options.get(name, 0)) == given.values.shape[1:]:
