@@ -98,7 +98,6 @@ def run(bench: Bench) -> None:
 
     rows = shapes.ROWS[: bench.size(100, 1)]
     for form in "rows", "distances":
-        # The thresholds were set on tables with other seeds.
         for seed, (kind, make) in enumerate(shapes.KINDS.items(), 100):
             if bench.wants(work := f"verdict from {form}: {kind}"):
                 verdicts = count_verdicts(make, seed, rows, form == "distances")
