@@ -47,6 +47,8 @@ nav:
       - bootstrap.md
       - kmeans.md
       - segment.md
+      - segment-example.md
+      - segment-new-rows.md
       - segment-method.md
       - plots.md
       - gallery.md

@@ -1,5 +1,6 @@
 """Segments side by side: how each differs from the whole."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -38,8 +39,13 @@ def shade(effect: float) -> tuple[float, float, float]:
 
 
 def _wrap(text: str, width: int, most_lines: int) -> str:
-    """Break text into lines at spaces, and never within a word."""
-    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    """Break text into lines after commas and at spaces, but never within a word."""
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    parts = [text] if len(text) <= width else re.split("(?<=,) ", text)
+    # A line starts with an equals sign, and does not end with one.
+    glued = (part.replace(" = ", " =\xa0") for part in parts)
+    wrapped = (line for part in glued for line in textwrap.wrap(part, width, **options))
+    lines = [line.replace("\xa0", " ") for line in wrapped]
     return "\n".join(lines[:most_lines]) + " …" * (len(lines) > most_lines)
 
 
@@ -122,9 +128,9 @@ def comparison(
     # Of several ways to break the names into lines, take that with the largest letters.
     wrapped = ([_wrap(x, letters, 6) for x in segments] for letters in range(40, 9, -3))
     headings = max(
-        wrapped, key=lambda x: fitting(x, width, 0.14) - "".join(x).count("…")
+        wrapped, key=lambda x: fitting(x, width, 0.15) - "".join(x).count("…")
     )
-    size = fitting(headings, width, 0.14)
+    size = fitting(headings, width, 0.15)
     cell_size = fitting([text for row in figures for text in row], 0.8 * width, height)
     for j, (heading, share) in enumerate(zip(headings, shares, strict=True)):
         write(middles[j], 0.205, heading, size, va="bottom", weight="bold")

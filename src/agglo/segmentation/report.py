@@ -19,9 +19,9 @@ from agglo.segmentation.model import summary
 from agglo.segmentation.model.description import Description
 
 # Small enough that its lettering can still be read on a phone.
-_INCHES = (6.4, 4.2)
+_INCHES = (6.0, 4.2)
 _DOTS_PER_INCH = 150
-_TRAITS, _COMPARED_TRAITS, _RANKED_COLUMNS = 6, 16, 20
+_TRAITS, _COMPARED_TRAITS, _RANKED_COLUMNS = 6, 16, 12
 
 
 def render_report(

@@ -82,7 +82,14 @@ def highlights(
     rest = _strongest_lines(lines, repeats, k, n - len(first))
     labels = [line.label for line in first + rest]
     means, effects = (_grid(lines, labels, k, x) for x in ("in_segment", "effect"))
-    found = [
+    # Variables that peak in the same segment stand together, each with its levels.
+    known = np.nan_to_num(effects)
+    peaks: dict[str, tuple[int, float, str]] = {}
+    for line, row in zip(first + rest, known, strict=True):
+        peaks.setdefault(line.variable, (row.argmax(), -row.max(), line.variable))
+    found = list(zip(first + rest, means, effects, strict=True))
+    found.sort(key=lambda x: (not x[0].leads, peaks[x[0].variable]))
+    return [
         Highlight(
             line.label,
             [show_figure(line, figure) for figure in figures],
@@ -90,15 +97,8 @@ def highlights(
             differences,
             line.leads,
         )
-        for line, figures, differences in zip(first + rest, means, effects, strict=True)
+        for line, figures, differences in found
     ]
-
-    def peak(line: Highlight) -> tuple[int, float]:
-        known = np.nan_to_num(line.effects)
-        return int(known.argmax()), -known.max()
-
-    # Traits that peak in the same segment stand together.
-    return found[: len(first)] + sorted(found[len(first) :], key=peak)
 
 
 def _take_turns(groups: list[list[Any]]) -> list[Any]:
