@@ -28,10 +28,10 @@ def in_duckdb(query, table, name):
 @pytest.fixture(params=[in_sqlite, in_duckdb])
 def run(request):
     def labels(model, table, name="customers", **options):
-        table = table.reset_index(drop=True).assign(position=range(len(table)))
+        table = table.reset_index(drop=True)
         found = request.param(model.to_sql(name, **options), table, name)
         assert list(found.columns) == [*table.columns, "segment"]
-        return found.sort_values("position")["segment"].astype(object).tolist()
+        return found["segment"].astype(object).tolist()
 
     labels.is_sqlite = request.param is in_sqlite
     return labels
@@ -141,7 +141,7 @@ def test_what_sql_cannot_say_is_refused():
     result = segment(penguins().rename(columns={"sex": "Segment"}), 1)
     with pytest.raises(ValueError, match="already has a column 'segment'"):
         result.to_sql("t")
-    assert result.to_sql(("a", "b"), column="group").endswith('"a"."b" AS t')
+    assert 'FROM "a"."b" AS t' in result.to_sql(("a", "b"), column="group")
     with pytest.raises(ValueError, match="table_name must be a name"):
         result.to_sql(5)
     with pytest.raises(ValueError, match="cannot tell the columns 'a' and 'A' apart"):

@@ -28,8 +28,8 @@ class Baseline:
     counts: tuple[int, ...]
     missing: int
     edges: tuple[float, ...] = ()
-    # Of the absolute values above zero: a lower bound, about the median, and an upper
-    # bound. Fewer than FEWEST_SHOWN rows lie beyond each bound. Empty if not known.
+    # Of the absolute values above zero: a lower bound, about the median, an upper bound
+    # and their count. Under FEWEST_SHOWN lie beyond each bound. Empty if not known.
     magnitudes: tuple[float, ...] = ()
 
 
@@ -102,7 +102,7 @@ def _usual_range(sizes: np.ndarray) -> tuple[float, ...]:
         sizes[len(sizes) // 2],
         math.ceil(high / steps[1]) * steps[1],
     )
-    return tuple(float(f"{figure:.2g}") for figure in rounded)
+    return (*(float(f"{figure:.2g}") for figure in rounded), float(len(sizes)))
 
 
 def assume_baseline(
@@ -114,5 +114,5 @@ def assume_baseline(
     if not shares and 0 < sd < math.inf:
         # By Chebyshev's inequality, at most 4% of the rows lie beyond five deviations.
         size = abs(mean)
-        magnitudes = max(size - 5 * sd, 0), max(size, sd / 2), size + 5 * sd
+        magnitudes = max(size - 5 * sd, 0), max(size, sd / 2), size + 5 * sd, observed
     return Baseline(counts, max(n - observed, 0), (), magnitudes)

@@ -122,7 +122,7 @@ def _unit(values: np.ndarray, column: Column, old: Baseline) -> str | None:
     sizes = magnitudes_of(values)
     if not old.magnitudes or column.kind == Kind.DATE or len(sizes) < FEWEST_SHOWN:
         return None
-    low, typical, high = old.magnitudes
+    low, typical, high, fitted = old.magnitudes
     median = float(sizes[len(sizes) // 2])
     factor = median / typical
     outside = int(np.count_nonzero(sizes > high if factor > 1 else sizes < low))
@@ -130,7 +130,7 @@ def _unit(values: np.ndarray, column: Column, old: Baseline) -> str | None:
     if (
         1 / _LEAST_FACTOR < factor < _LEAST_FACTOR
         or outside < max(least * len(sizes), FEWEST_SHOWN)
-        or _chance_outside(outside, len(sizes), sum(old.counts)) > _CHANCE
+        or _chance_outside(outside, len(sizes), int(fitted)) > _CHANCE
     ):
         return None
     now, before = (show_value(size, column.kind) for size in (median, typical))

@@ -66,9 +66,11 @@ def write_query(
     query = f"{_select(scaled, 'z')}\nFROM ({query}) AS cells"
     query = f"{_select(scores, 's')}\nFROM ({query}) AS scaled"
     # The OFFSET keeps SQLite from copying each score into every test that uses it.
+    label = f"(SELECT {choice}\nFROM ({query} LIMIT 1 OFFSET 0) AS scores)"
+    # DuckDB runs that subquery as a join, which would shuffle the rows.
     return (
-        f"SELECT t.*, (SELECT {choice}\nFROM ({query} LIMIT 1 OFFSET 0) AS scores) "
-        f"AS {_name(column)}\nFROM {'.'.join(map(_name, parts))} AS t"
+        f"SELECT * FROM (SELECT t.*, {label} AS {_name(column)}\n"
+        f"FROM {'.'.join(map(_name, parts))} AS t ORDER BY ROW_NUMBER() OVER ()) AS t"
     )
 
 

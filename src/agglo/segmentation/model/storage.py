@@ -259,7 +259,7 @@ def _baseline(source: Any, variable: Variable) -> Baseline:
         len(counts) == bins
         and all(0 <= count < 2**40 for count in (*counts, missing))
         and edges == sorted(edges)
-        and (not sizes or (len(sizes) == 3 and sizes[1] > 0)),
+        and (not sizes or (len(sizes) == 4 and sizes[1] > 0 and 0 <= sizes[3] < 2**40)),
         "baseline",
     )
     return Baseline(tuple(counts), missing, tuple(edges), tuple(sizes))
