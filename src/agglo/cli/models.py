@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agglo.segmentation.model.model import Model, dump, load
+from agglo.segmentation.model.loading import load
+from agglo.segmentation.model.model import Model
 from agglo.segmentation.prepare.variables import Number
 from agglo.tables.io import Habits
 from agglo.tables.kinds import Kind
@@ -17,7 +18,7 @@ _KEY = "reading"
 
 
 def dump_model(model: Model, habits: Habits) -> bytes:
-    return dump(model, **{_KEY: asdict(habits)})
+    return model._dump(**{_KEY: asdict(habits)})
 
 
 def load_model(path: str) -> tuple[Model, Habits]:

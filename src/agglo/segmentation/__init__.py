@@ -2,7 +2,8 @@
 
 from agglo.segmentation.explain.profiles import describe, rank_variables
 from agglo.segmentation.fit import segment
-from agglo.segmentation.model.model import Model, load
+from agglo.segmentation.model.loading import load
+from agglo.segmentation.model.model import Model
 from agglo.segmentation.result import Segmentation
 
 __all__ = [

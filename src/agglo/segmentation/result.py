@@ -14,7 +14,6 @@ from agglo._base.files import PathLike, write_atomically
 from agglo._base.wording import show_share
 from agglo._core.table import table_sums
 from agglo.segmentation.explain.axes import axis_label, name_axes
-from agglo.segmentation.explain.niches import describe_niches
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.explain.repeats import SAMPLE
 from agglo.segmentation.hcpc.fitted import Fit
@@ -43,16 +42,6 @@ class Segmentation(Model):
         Each row's segment, from 0, on the table's index.
     outliers : Series of bool
         The rows with a clustered number beyond the limit.
-    verdict : {"strong", "weak", "none"}
-        The evidence that the table has groups at all, outside its niches.
-    reason : str
-        Why there are k segments, and why the verdict is what it is.
-    stability : Series
-        Each segment's mean Jaccard index with its best match in bootstrap samples.
-    niches : DataFrame
-        The groups that lie apart, but are too small to be segments. Each has its `size`
-        and `share`, the `segment` that holds it, a `rule` with its `coverage` and
-        `precision`, and its `rows` as labels of the table's index.
     coordinates : DataFrame
         The rows on the kept axes, where they were clustered.
     Z : ndarray
@@ -105,7 +94,7 @@ class Segmentation(Model):
             ranking=ranking,
             edits=partition.edits,
         )
-        details = FittedDetails(record, prepared, partition, fit.seed)
+        details = FittedDetails(record, fit, k, partition)
         super().__init__(record, details, names or (None,) * count)
         self._fit, self._asked, self._partition = fit, k, partition
         self._labels, self._exact_centers = labels, centers
@@ -119,22 +108,6 @@ class Segmentation(Model):
     def outliers(self) -> pd.Series:
         flags = self._fit.prepared.flagged[0]
         return pd.Series(flags, self._fit.table.index, name="outlier", copy=True)
-
-    @property
-    def verdict(self) -> str | None:
-        return self._fit.suggestion.verdict
-
-    @property
-    def reason(self) -> str:
-        return self._fit.reason(self._asked)
-
-    @cached_property
-    def stability(self) -> pd.Series:
-        return by_segment(self._fit.stability(self._labels), "stability")
-
-    @cached_property
-    def niches(self) -> pd.DataFrame:
-        return describe_niches(self._fit, self._labels)
 
     @cached_property
     def coordinates(self) -> pd.DataFrame:

@@ -15,7 +15,11 @@ from openpyxl.utils import get_column_letter
 from agglo.segmentation.explain.comparison import WHOLE, compare, in_order
 from agglo.segmentation.explain.lines import is_share
 from agglo.segmentation.model.description import Description
-from agglo.segmentation.model.summary import write_findings, write_overview
+from agglo.segmentation.model.summary import (
+    write_findings,
+    write_overview,
+    write_remarks,
+)
 from agglo.tables.arguments import name_text
 from agglo.tables.io import writing
 from agglo.tables.kinds import Kind
@@ -97,25 +101,27 @@ def write_workbook(
 
 
 def _add_segments(book: Workbook, description: Description) -> None:
-    record = description.record
-    sheet = _Sheet(book, "Segments", [10, 36, 10, 9, 70])
-    sheet.head(["Segment", "Name", "Rows", "Share", "What sets it apart"])
+    record, stability = description.record, description.details.assessment.stability
+    sheet = _Sheet(book, "Segments", [10, 36, 10, 9, 10, 70])
+    sheet.head(["Segment", "Name", "Rows", "Share", "Stability", "What sets it apart"])
     for segment, name in enumerate(description.names):
         traits = "\n".join(
             f"{x.trait}: {x.in_segment} against {x.overall}"
             for x in description.traits(segment, 5)
         )
-        values = segment, name, record.sizes[segment], record.shares[segment], traits
-        sheet.add(values, ["0", None, _COUNT, _SHARE, None])
+        figures = record.sizes[segment], record.shares[segment], stability[segment]
+        formats = ["0", None, _COUNT, _SHARE, "0.00", None]
+        sheet.add([segment, name, *figures, traits], formats)
     sheet.sheet.append([])
-    for sentence in write_findings(record) + write_overview(record):
+    findings = write_findings(description) + write_remarks(description)
+    for sentence in findings + write_overview(record):
         sheet.sheet.append([sheet.cell(sentence)])
 
 
 def _add_comparison(book: Workbook, description: Description) -> None:
     record, names, k = description.record, description.names, description.k
-    shown = in_order(description.lines, record.ranking)
-    frame = compare(description.lines, shown, list(range(k)))
+    shown = in_order(description.details.lines, record.ranking)
+    frame = compare(description.details.lines, shown, list(range(k)))
     longest = max((len(line.label) for line in shown), default=0)
     sheet = _Sheet(
         book, "Comparison", [min(max(longest + 2, 16), 50), *[17] * (3 * k + 1)]

@@ -1,23 +1,24 @@
-"""A record with all that the summary, the report and the workbook say about it."""
+"""All that the summary, the report and the workbook say about segments."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from agglo._base.wording import count_of
 from agglo.segmentation.explain.comparison import Highlight, highlights
-from agglo.segmentation.explain.traits import Repeats, Trait, find_traits
+from agglo.segmentation.explain.traits import Trait, find_traits
+from agglo.segmentation.model.details import Details
 from agglo.segmentation.model.record import Record
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    record: Record
-    # The annotated profile.
-    lines: pd.DataFrame
-    repeats: Repeats
+    details: Details
     names: list[str]
+
+    @property
+    def record(self) -> Record:
+        return self.details.record
 
     @property
     def k(self) -> int:
@@ -34,7 +35,9 @@ class Description:
         return not np.allclose(self.record.shares * sizes.sum(), sizes)
 
     def traits(self, segment: int, n: int) -> list[Trait]:
-        return find_traits(self.lines, self.repeats, segment, n)
+        return find_traits(self.details.lines, self.details.repeats, segment, n)
 
     def highlights(self, n: int, most_leading: int) -> list[Highlight]:
-        return highlights(self.lines, self.repeats, self.k, n, most_leading)
+        return highlights(
+            self.details.lines, self.details.repeats, self.k, n, most_leading
+        )

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from agglo.segmentation.explain.lines import annotate
+from agglo.segmentation.explain.niches import describe_niches
 from agglo.segmentation.explain.repeats import SAMPLE, find_repeats
 from agglo.segmentation.explain.rules import find_rules
+from agglo.segmentation.hcpc.fitted import Fit
 from agglo.segmentation.model.baseline import Baseline, learn_baseline, sample_rows
-from agglo.segmentation.model.disclosure import hidden_rows, suppress
-from agglo.segmentation.model.record import Record
-from agglo.segmentation.model.storage import Saved
+from agglo.segmentation.model.disclosure import FEWEST_SHOWN, hidden_rows, suppress
+from agglo.segmentation.model.record import Assessment, Record, by_segment
+from agglo.segmentation.model.schema import Saved
 from agglo.segmentation.partitions import Partition
-from agglo.segmentation.prepare.preparation import Preparation
 from agglo.tables.kinds import Kind
 
 # Rules are sought among this many of the variables that separate best.
@@ -26,11 +27,25 @@ class Details(ABC):
     # The record without the figures that would give away a row.
     saved_record: Record
     rules: pd.DataFrame
+    assessment: Assessment
     repeats: list[list[str]]
 
     @abstractmethod
     def baseline(self, name: str) -> Baseline:
         """Return the fitted distribution of a clustered column."""
+
+    def without_rows(self, names: tuple[str | None, ...]) -> Saved:
+        """Return all that may leave with the model, given the user's `names`."""
+        record, niches = self.saved_record, self.assessment.niches
+        rules = self.rules[
+            record.sizes.to_numpy()[self.rules["segment"]] >= FEWEST_SHOWN
+        ]
+        niches = niches[niches["size"] >= FEWEST_SHOWN].drop(
+            columns="rows", errors="ignore"
+        )
+        assessment = self.assessment._replace(niches=niches)
+        baselines = {x.name: self.baseline(x.name) for x in record.factors.variables}
+        return Saved(record, rules, assessment, self.repeats, baselines, names)
 
     @cached_property
     def lines(self) -> pd.DataFrame:
@@ -52,7 +67,7 @@ class SavedDetails(Details):
     def __init__(self, saved: Saved) -> None:
         self.record = self.saved_record = saved.record
         self.rules, self.repeats = saved.rules, saved.repeats
-        self._baselines = saved.baselines
+        self.assessment, self._baselines = saved.assessment, saved.baselines
 
     def baseline(self, name: str) -> Baseline:
         return self._baselines[name]
@@ -60,10 +75,10 @@ class SavedDetails(Details):
 
 class FittedDetails(Details):
     def __init__(
-        self, record: Record, prepared: Preparation, partition: Partition, seed: int
+        self, record: Record, fit: Fit, asked: int | None, partition: Partition
     ) -> None:
-        self.record, self._prepared = record, prepared
-        self._partition, self._seed = partition, seed
+        self.record, self._prepared = record, fit.prepared
+        self._fit, self._asked, self._partition = fit, asked, partition
         self._baselines: dict[str, Baseline] = {}
 
     @cached_property
@@ -76,7 +91,19 @@ class FittedDetails(Details):
         clustered = {column.name: column for column in prepared.clustered}
         best = [clustered[name] for name in ranked if name in clustered]
         labels = self._partition.labels
-        return find_rules(best[:_RULE_VARIABLES], labels, prepared.weights, self._seed)
+        return find_rules(
+            best[:_RULE_VARIABLES], labels, prepared.weights, self._fit.seed
+        )
+
+    @cached_property
+    def assessment(self) -> Assessment:  # type: ignore[override]
+        fit, labels = self._fit, self._partition.labels
+        return Assessment(
+            fit.suggestion.verdict,
+            fit.reason(self._asked),
+            by_segment(fit.stability(labels), "stability"),
+            describe_niches(fit, labels),
+        )
 
     @cached_property
     def repeats(self) -> list[list[str]]:  # type: ignore[override]

@@ -20,7 +20,6 @@ from agglo.segmentation.model import sql, storage, summary
 from agglo.segmentation.model.checks import find_problems
 from agglo.segmentation.model.description import Description
 from agglo.segmentation.model.details import Details, SavedDetails
-from agglo.segmentation.model.disclosure import FEWEST_SHOWN
 from agglo.segmentation.model.drift import Drift, measure_drift
 from agglo.segmentation.model.new_rows import NewRows, read_new_rows
 from agglo.segmentation.model.record import Record, by_segment
@@ -42,6 +41,16 @@ class Model(Record):
         Each segment's rows, and its share of the weight. Segment 0 is the largest.
     names : Series
         Each segment's name: the one given by `rename`, or else its strongest traits.
+    verdict : {"strong", "weak", "none"}
+        The evidence that the table has groups at all, outside its niches.
+    reason : str
+        Why there are k segments, and why the verdict is what it is.
+    stability : Series
+        Each segment's mean Jaccard index with its best match in bootstrap samples.
+    niches : DataFrame
+        The groups that lie apart, but are too small to be segments. Each has its `size`
+        and `share`, the `segment` that holds it, a `rule` with its `coverage` and
+        `precision`, and its `rows` as labels of the table's index. A file has no rows.
     supplementary : list of str
         The columns that were asked to be described, but not clustered.
     edits : tuple of str
@@ -103,6 +112,22 @@ class Model(Record):
         return by_segment(np.array(self._description.names, object), "name")
 
     @property
+    def verdict(self) -> str | None:
+        return self._details.assessment.verdict
+
+    @property
+    def reason(self) -> str:
+        return self._details.assessment.reason
+
+    @property
+    def stability(self) -> pd.Series:
+        return self._details.assessment.stability.copy()
+
+    @property
+    def niches(self) -> pd.DataFrame:
+        return self._details.assessment.niches.copy()
+
+    @property
     def is_named(self) -> bool:
         """Whether `rename` has given any segment a name."""
         return any(self._given_names)
@@ -112,7 +137,7 @@ class Model(Record):
         details = self._details
         # Suggested from what a file may hold, so that a loaded model has the same.
         names = complete_names(self._given_names, details.saved_lines, details.repeats)
-        return Description(self, details.lines, details.repeats, names)
+        return Description(details, names)
 
     def _number(self, segment: Any, argument: str = "segment") -> int:
         return find_segment(segment, self._description.names, argument)
@@ -332,7 +357,12 @@ class Model(Record):
         The loaded model predicts exactly as this one does. Its profile leaves out the
         figures that rest on one or two rows.
         """
-        write_atomically(path, dump(self))
+        write_atomically(path, self._dump())
+
+    def _dump(self, **beside: Any) -> bytes:
+        """Return the model's file. `beside` goes into its outer object."""
+        saved = self._details.without_rows(self._given_names)
+        return storage.encode_model(saved, beside)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -354,7 +384,7 @@ def _map_partitions(model: Model, method: Any, rows: Any, **options: Any) -> Any
     """Apply a method to a Dask DataFrame. The workers get none of the fitted rows."""
     from dask.dataframe.utils import make_meta
 
-    saved = _without_rows(model)
+    saved = model._details.without_rows(model._given_names)
     apply = partial(
         method, Model(saved.record, SavedDetails(saved), saved.names), **options
     )
@@ -362,52 +392,3 @@ def _map_partitions(model: Model, method: Any, rows: Any, **options: Any) -> Any
     needed = model.columns
     rows = rows[[name for name in rows.columns if name_text(name) in needed]]
     return rows.map_partitions(apply, meta=apply(make_meta(rows)))
-
-
-def dump(model: Model, **beside: Any) -> bytes:
-    """Return a model's file. `beside` goes into its outer object."""
-    return storage.encode_model(_without_rows(model), beside)
-
-
-def _without_rows(model: Model) -> storage.Saved:
-    details = model._details
-    record = details.saved_record
-    rules = details.rules
-    rules = rules[record.sizes.to_numpy()[rules["segment"]] >= FEWEST_SHOWN]
-    baselines = {name: details.baseline(name) for name in model.columns}
-    return storage.Saved(record, rules, details.repeats, baselines, model._given_names)
-
-
-def load(path: PathLike) -> Model:
-    """Read the segments that `save` wrote.
-
-    Parameters
-    ----------
-    path : str or path
-
-    Returns
-    -------
-    Model
-        It can `predict`, and has the summary, the profile and the rules. What needs
-        the rows (`labels`, `recut`, the tree) is not in the file.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is no model, or is from a newer release.
-
-    Notes
-    -----
-    The file is JSON, and no code in it is ever run. Time is linear in its size.
-
-    Examples
-    --------
-    >>> import agglo, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     agglo.segment({"spend": [1, 2, 3, 50, 51]}, 2).save(f"{folder}/m.agglo")
-    ...     model = load(f"{folder}/m.agglo")
-    >>> model.predict({"spend": [60, 0]}).tolist()
-    [1, 0]
-    """
-    saved = storage.read_model(path)
-    return Model(saved.record, SavedDetails(saved), saved.names)

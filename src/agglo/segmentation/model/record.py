@@ -1,6 +1,7 @@
 """What is known of a segmentation apart from its rows, and so may be saved."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,11 @@ from agglo.segmentation.prepare.actions import Action
 
 CHOICE_TEXT = ("column", "action", "detail")
 EVIDENCE_FIGURES = ("within", "explained", "ratio")
+VERDICTS = {
+    "strong": "strong evidence of groups. The table has well separated ones.",
+    "weak": "weak evidence of groups. They overlap, or have few rows.",
+    "none": "no evidence of groups. These segments are slices of one cloud of rows.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +47,15 @@ class Record:
         choices = self.choices[self.choices["action"] == Action.SUPPLEMENTARY]
         # Where `segment` itself made that choice, its reason follows a colon.
         return [x.column for x in choices.itertuples() if ":" not in x.detail]
+
+
+class Assessment(NamedTuple):
+    """How far to trust the segments. A file of version 1 has none of this."""
+
+    verdict: str | None
+    reason: str
+    stability: pd.Series
+    niches: pd.DataFrame
 
 
 def by_segment(values: np.ndarray, name: str) -> pd.Series:

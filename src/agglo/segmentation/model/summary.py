@@ -9,19 +9,46 @@ import pandas as pd
 from agglo._base.wording import count_of, show_share
 from agglo.segmentation.model.description import Description
 from agglo.segmentation.model.layout import align, wrap
-from agglo.segmentation.model.record import Record
+from agglo.segmentation.model.record import VERDICTS, Record
 from agglo.segmentation.prepare.actions import Action
 from agglo.tables.columns import KINDS
 
 _TRAITS = 5
+# Hennig advises against trusting a cluster with a lower mean Jaccard index.
+_LEAST_STABLE = 0.6
 # Supplementary lines that stand beside the segments' sizes.
-MOST_LEADING = 3
+_MOST_LEADING = 3
 _MOST_NAMES = 8
 
 
-def write_findings(record: Record) -> list[str]:
+def write_findings(description: Description) -> list[str]:
     """Return the sentences that a reader needs before the segments."""
-    return list(record.edits)
+    verdict, reason, *_ = description.details.assessment
+    found = (
+        [f"Verdict: {VERDICTS[verdict]}", f"Why this k: {reason}"] if verdict else []
+    )
+    return found + list(description.record.edits)
+
+
+def write_remarks(description: Description) -> list[str]:
+    """Return the sentences that follow the table of segments."""
+    _, _, stability, niches = description.details.assessment
+    remarks = []
+    if stability.notna().any():
+        remarks.append(
+            "Stability, from 0 to 1, is how well a segment is found again in other "
+            "samples of the rows."
+        )
+    if unstable := np.flatnonzero(stability.round(2) < _LEAST_STABLE).tolist():
+        which = f"segment{'s' * (len(unstable) > 1)} {', '.join(map(str, unstable))}"
+        remarks[0] += f" Do not rely on {which} (under {_LEAST_STABLE})."
+    for niche in niches.head(_MOST_NAMES).to_dict("records"):
+        size = f"{count_of(niche['size'], 'row')} ({show_share(niche['share'])})"
+        rule = f" Rule: {niche['rule']}" if niche["rule"] else ""
+        remarks.append(f"Niche: {size} in segment {niche['segment']} lie apart.{rule}")
+    if len(niches) > _MOST_NAMES:
+        remarks.append(f"There are {len(niches)} niches in all (see niches).")
+    return remarks
 
 
 def write_overview(record: Record) -> list[str]:
@@ -55,20 +82,21 @@ def write_overview(record: Record) -> list[str]:
 
 def at_a_glance(description: Description) -> list[list[str]]:
     """Return a table: headings, a row for each segment, and perhaps one for all."""
-    record, leading = (
-        description.record,
-        description.highlights(MOST_LEADING, MOST_LEADING),
-    )
-    leading = [line for line in leading if line.leads]
+    record, stability = description.record, description.details.assessment.stability
+    lines = description.highlights(_MOST_LEADING, _MOST_LEADING)
+    leading = [line for line in lines if line.leads]
     share = "Weight" if description.is_weighted else "Share"
-    rows = [["Segment", "Name", "Rows", share, *(line.label for line in leading)]]
-    for segment, name in enumerate(description.names):
-        size = f"{record.sizes[segment]:,}", show_share(record.shares[segment])
-        rows.append([str(segment), name, *size, *(x.figures[segment] for x in leading)])
-    if leading:
-        size = f"{record.sizes.sum():,}", show_share(1)
-        rows.append(["All", "", *size, *(line.overall for line in leading)])
-    return rows
+    columns = [
+        ["Segment", *map(str, range(description.k)), "All"],
+        ["Name", *description.names, ""],
+        ["Rows", *map("{:,}".format, [*record.sizes, record.sizes.sum()])],
+        [share, *map(show_share, [*record.shares, 1])],
+    ]
+    if stability.notna().any():
+        columns.append(["Stability", *map("{:.2f}".format, stability), ""])
+    columns += [[line.label, *line.figures, line.overall] for line in leading]
+    rows = list(map(list, zip(*columns, strict=True)))
+    return rows if leading else rows[:-1]
 
 
 def _heading(description: Description, segment: int) -> str:
@@ -105,10 +133,11 @@ def _choices(choices: pd.DataFrame) -> list[str]:
 
 def as_text(description: Description, rules: pd.DataFrame) -> str:
     record = description.record
-    lines = [description.title, *map(wrap, write_findings(record)), ""]
+    lines = [description.title, *map(wrap, write_findings(description)), ""]
     # The names are long, and read best at the end of a line.
     glance = [[first, *rest, name] for first, name, *rest in at_a_glance(description)]
     lines += align(glance, "<" + ">" * (len(glance[0]) - 2) + "<")
+    lines += map(wrap, write_remarks(description))
     tables = [
         [
             [_heading(description, segment), "segment", "overall", "v-test"],
@@ -144,12 +173,13 @@ def as_html(description: Description, rules: pd.DataFrame) -> str:
         ]
         tests = [f"{rule} ({quality})" for rule, quality in _rules(rules, segment)]
         rows.append(row("td", [*([cell] for cell in first), traits, tests]))
-    findings = "".join(f"<p>{escape(x)}</p>" for x in write_findings(record))
+    findings = "".join(f"<p>{escape(x)}</p>" for x in write_findings(description))
+    remarks = "".join(f"<p>{escape(x)}</p>" for x in write_remarks(description))
     steps = write_overview(record) + _choices(record.choices)
     return (
         # The classes stop a notebook from reading dollar signs as mathematics.
         f'<div class="tex2jax_ignore mathjax_ignore"><b>{description.title}</b>'
         f"{findings}<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
-        "<p>What was done to the data:</p>"
+        f"{remarks}<p>What was done to the data:</p>"
         f"<ul>{''.join(f'<li>{escape(step)}</li>' for step in steps)}</ul></div>"
     )
