@@ -1,5 +1,7 @@
 """Traits, the comparison, its picture and its workbook."""
 
+import html
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -69,6 +71,7 @@ def test_one_fact_is_shown_once_from_its_plainest_column(tmp_path):
     segment(table, 2).save(tmp_path / "model")
     model = load(tmp_path / "model")
     assert sorted(model.traits(1)["trait"]) == ["internet = No", "low bill"]
+    assert model.names[0] == "internet != No, high bill"
     assert "No internet service" not in model.summary()
 
 
@@ -151,3 +154,22 @@ def test_the_workbook_has_the_results_and_no_formula(tmp_path):
     result.save(tmp_path / "model")
     load(tmp_path / "model").to_excel(path)
     assert "Rows" not in openpyxl.load_workbook(path).sheetnames
+
+
+def test_the_verdict_stability_and_niches_come_first_and_are_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"age": rng.normal(45, 9, 900), "spend": rng.normal(50, 9, 900)}
+    )
+    table.loc[:14, "spend"] = rng.normal(900, 20, 15)
+    result = segment(table, 3)
+    result.save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert (model.verdict, model.reason) == ("none", result.reason)
+    assert model.stability.equals(result.stability)
+    assert model.niches["size"].tolist() == [15] and "rows" not in model.niches
+    tops = model.summary().split("Segment 0:"), result.report().split("</header>")
+    for top, *_ in tops:
+        text = " ".join(html.unescape(top).split())
+        assert "no evidence of natural groups" in text and result.reason in text
+        assert f"{result.stability[2]:.2f}" in text and result.niches["rule"][0] in text

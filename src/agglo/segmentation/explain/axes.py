@@ -39,14 +39,7 @@ def name_axes(
         order = order[strength[order] >= _LEAST_RELATIVE * strength.max()]
         ranked = lines.assign(r=r).take(order).drop_duplicates("variable")
         chosen = islice(distinct_lines(ranked, repeats), _MOST_TRAITS)
-        found.append(
-            [
-                f"{x.variable} ≠ {x.level}"
-                if x.kind == Kind.CATEGORY and x.r < 0
-                else name_trait(x, x.r > 0)
-                for x in chosen
-            ]
-        )
+        found.append([name_trait(x, x.r > 0) for x in chosen])
     return found
 
 

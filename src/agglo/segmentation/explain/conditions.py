@@ -71,6 +71,10 @@ class Between:
             return f"{name} < {self._show(self.high)}"
         if self.high == math.inf:
             return f"{name} >= {self._show(self.low)}"
+        if self.column.kind == Kind.NUMBER and self.high - self.low == 1:
+            inside = self.column.numbers(self.test(slice(None)))
+            if self.low % 1 == 0 and (inside == self.low).all():
+                return f"{name} = {self._show(self.low)}"
         return f"{self._show(self.low)} <= {name} < {self._show(self.high)}"
 
     def _show_levels(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.explain.lines import show_figure
+from agglo.segmentation.explain.lines import is_share, show_figure
 from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.kinds import Kind
 
@@ -17,6 +17,7 @@ from agglo.tables.kinds import Kind
 _LEAST_V = 1.96
 _LEAST_EFFECT = 0.2
 _TRAITS_A_VARIABLE = 2
+_CLEARLY = 1.25
 
 # Groups of lines' labels. Those of a group state one fact, and the plainest is first.
 Repeats = Sequence[Sequence[str]]
@@ -38,8 +39,12 @@ def notable_lines(lines: pd.DataFrame, segment: int, leads: bool) -> pd.DataFram
     """
     lines = lines[lines["segment"].to_numpy() == segment]
     effect, rank = lines["effect"].to_numpy(), np.abs(lines["v_test"].to_numpy())
-    # That a level is absent mostly repeats that another is present.
-    effect = np.where(lines["kind"].to_numpy() == Kind.CATEGORY, effect, np.abs(effect))
+    # That a level is absent mostly repeats that another is present. So it counts only
+    # if it is the strongest line of all, and clearly stronger than any present level.
+    is_level = lines["kind"].to_numpy() == Kind.CATEGORY
+    present = np.fmax.reduce(rank[is_level & (effect > 0)], initial=0)
+    leading = rank >= max(0.99 * np.fmax.reduce(rank, initial=0), _CLEARLY * present)
+    effect = np.where(is_level & ~leading, effect, np.abs(effect))
     least = min(_LEAST_EFFECT, np.fmax.reduce(effect, initial=0) / 2)
     notable = (effect >= least) & (lines["level"].to_numpy() != POOL)
     # In a tiny table nothing is significant, yet the segments still differ.
@@ -78,9 +83,9 @@ def find_traits(
 
 
 def name_trait(line: Any, is_high: bool) -> str:
-    """Say that a line's variable is high or low, or has the line's level."""
+    """Say that a line's variable is high or low, or has the line's level or not."""
     if line.kind == Kind.CATEGORY:
-        return line.label
+        return line.label if is_high else f"{line.variable} != {line.level}"
     if line.is_flag:
         return f"{line.variable} = {int(is_high)}"
     low, high = ("early", "late") if line.kind == Kind.DATE else ("low", "high")
@@ -89,8 +94,8 @@ def name_trait(line: Any, is_high: bool) -> str:
 
 def spell_trait(line: Any) -> Trait:
     figures, v_test = (line.in_segment, line.overall), line.v_test
-    if line.is_flag and v_test < 0:
-        # The trait is the value 0, so all three figures are about that value.
+    if is_share(line) and v_test < 0:
+        # The trait is that of the other rows, so all three figures are about those.
         figures, v_test = (1 - line.in_segment, 1 - line.overall), -v_test
     in_segment, overall = (show_figure(line, figure) for figure in figures)
     return Trait(name_trait(line, line.v_test > 0), in_segment, overall, v_test)

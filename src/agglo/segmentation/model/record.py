@@ -13,9 +13,9 @@ from agglo.segmentation.prepare.actions import Action
 CHOICE_TEXT = ("column", "action", "detail")
 EVIDENCE_FIGURES = ("within", "explained", "ratio")
 VERDICTS = {
-    "strong": "strong evidence of groups. The table has well separated ones.",
-    "weak": "weak evidence of groups. They overlap, or have few rows.",
-    "none": "no evidence of groups. These segments are slices of one cloud of rows.",
+    "strong": "there is strong evidence of natural groups in this table.",
+    "weak": "there is only weak evidence of natural groups in this table.",
+    "none": "there is no evidence of natural groups in this table.",
 }
 
 

@@ -45,7 +45,9 @@ def write_remarks(description: Description) -> list[str]:
     for niche in niches.head(_MOST_NAMES).to_dict("records"):
         size = f"{count_of(niche['size'], 'row')} ({show_share(niche['share'])})"
         rule = f" Rule: {niche['rule']}" if niche["rule"] else ""
-        remarks.append(f"Niche: {size} in segment {niche['segment']} lie apart.{rule}")
+        remarks.append(
+            f"Niche: {size} lie apart, mostly in segment {niche['segment']}.{rule}"
+        )
     if len(niches) > _MOST_NAMES:
         remarks.append(f"There are {len(niches)} niches in all (see niches).")
     return remarks
@@ -118,16 +120,17 @@ def _rules(rules: pd.DataFrame, segment: int) -> list[tuple[str, str]]:
 
 
 def _choices(choices: pd.DataFrame) -> list[str]:
-    """Return a line for each choice, or for each action if there are many."""
+    """Return a line for each kind of choice, or for each action if there are many."""
     lines = []
     for action, made in choices.groupby("action", sort=False):
-        if len(made) <= _MOST_NAMES * (3 if action == Action.SET_ASIDE else 1):
-            lines += [f"{x.column}: {action} ({x.detail})" for x in made.itertuples()]
-        else:
-            names = ", ".join(made["column"].head(_MOST_NAMES))
-            lines.append(
-                f"{names} and {len(made) - _MOST_NAMES:,} more: {action} (see choices)"
-            )
+        alike = made.groupby("detail", sort=False)["column"]
+        groups = [(detail, names.tolist()) for detail, names in alike]
+        if len(groups) > _MOST_NAMES * (3 if action == Action.SET_ASIDE else 1):
+            groups = [("see choices", made["column"].unique().tolist())]
+        for detail, names in groups:
+            listed, rest = ", ".join(names[:_MOST_NAMES]), len(names) - _MOST_NAMES
+            listed += f" and {rest:,} more" * (rest > 0)
+            lines.append(f"{listed}: {action} ({detail})")
     return lines
 
 
