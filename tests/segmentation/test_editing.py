@@ -44,6 +44,7 @@ def test_a_merge_is_the_union_of_its_segments(result):
     expected = fine.predict(NEW).map({0: 0, 1: 1, 2: 2, 3: 1, 4: 3})
     assert merged.predict(NEW).equals(expected)
     assert merged.names[3] == "Last" and "Gone" not in set(merged.names)
+    assert merged.stability[3] == pytest.approx(fine.stability[4])
     means = merged.coordinates.groupby(merged.labels).mean()
     np.testing.assert_allclose(merged.centers, means, atol=1e-9)
 

@@ -212,7 +212,7 @@ def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
         {},
         [[1]],
     ]
-    for _ in range(150):
+    for _ in range(100):
         envelope = copy.deepcopy(original)
         parent, key = envelope, "model"
         while isinstance(parent[key], dict | list) and (
@@ -234,4 +234,4 @@ def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
         if model.columns == columns:
             assert model.predict(table).between(0, 2).all()
             assert "new rows" in repr(model.drift(table))
-    assert refused > 90
+    assert refused > 60

@@ -67,15 +67,20 @@ class Between:
             return f"{name} = {int(self.low > 0)}"
         if self.column.kind == Kind.ORDINAL:
             return self._show_levels()
+        if self._is_one_count():
+            return f"{name} = {self._show(self.high - 1)}"
         if self.low == -math.inf:
             return f"{name} < {self._show(self.high)}"
         if self.high == math.inf:
             return f"{name} >= {self._show(self.low)}"
-        if self.column.kind == Kind.NUMBER and self.high - self.low == 1:
-            inside = self.column.numbers(self.test(slice(None)))
-            if self.low % 1 == 0 and (inside == self.low).all():
-                return f"{name} = {self._show(self.low)}"
         return f"{self._show(self.low)} <= {name} < {self._show(self.high)}"
+
+    def _is_one_count(self) -> bool:
+        """Say whether only one whole number passes, as 0 does in `children < 1`."""
+        if self.column.kind != Kind.NUMBER or not self.high.is_integer():
+            return False
+        passing = self.column.numbers(self.test(slice(None)))
+        return len(passing) > 0 and bool((passing == self.high - 1).all())
 
     def _show_levels(self) -> str:
         name, levels = self.column.name, self.column.levels

@@ -98,10 +98,13 @@ class FittedDetails(Details):
     @cached_property
     def assessment(self) -> Assessment:  # type: ignore[override]
         fit, labels = self._fit, self._partition.labels
+        # No clustering would find a merged segment again, so judge its parts.
+        parts = np.unique(self._partition.last_centers, return_inverse=True)[1]
+        stability = np.bincount(labels, fit.stability(parts)[parts], self._partition.k)
         return Assessment(
             fit.suggestion.verdict,
             fit.reason(self._asked),
-            by_segment(fit.stability(labels), "stability"),
+            (stability / self.record.sizes).rename("stability"),
             describe_niches(fit, labels),
         )
 
