@@ -38,3 +38,4 @@ def draw(name: str) -> None:
 if __name__ == "__main__":
     for name in sys.argv[1:] or PAGES:
         draw(name)
+    draw("segment-example.md")

@@ -38,6 +38,11 @@ def test_a_split_moves_no_row_of_another_segment(result):
     pd.testing.assert_frame_equal(finer.profile, expected)
 
 
+def test_a_segment_of_three_rows_can_be_split():
+    result = segment({"x": [1, 2, 4, 90, 95, 99]}, 2).split(1, 2)
+    assert result.sizes.tolist() == [3, 2, 1]
+
+
 def test_a_merge_is_the_union_of_its_segments(result):
     fine = result.recut(5).rename({4: "Last", 1: "Gone"})
     merged = fine.merge([3, "Gone"])

@@ -196,7 +196,7 @@ def test_plots_show_the_segments(result):
     expected = (ages[GROUP == 2].mean() - ages.mean()) / ages.std(ddof=0)
     assert ax.collections[2].get_offsets()[line, 0] == pytest.approx(expected)
     bars = result.plot_evidence(Figure().add_subplot()).patches
-    assert len(bars) == len(result.evidence)
+    assert [bar.get_height() for bar in bars] == result.evidence["silhouette"].tolist()
 
 
 def test_the_report_is_written_where_asked(result, tmp_path):

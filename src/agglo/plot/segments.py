@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
-from agglo.plot.palette import NEUTRAL, caption, cluster_color
+from agglo.plot.palette import NEUTRAL, PALETTE, caption, cluster_color
 from agglo.plot.style import (
     POINTS_PER_INCH,
     add_legend,
@@ -26,6 +27,7 @@ _SLIDE = (40 / 3, 7.5)
 # A difference of this many standard deviations gets the fullest shade.
 _FULL_EFFECT = 1.5
 _ORANGE, _BLUE = (0.9, 0.47, 0.16), (0.24, 0.55, 0.82)
+_SHARES = "Share of the whole"
 _GREY = "#55616b"
 
 
@@ -85,6 +87,22 @@ def profiles(
     return ax
 
 
+def evidence(
+    counts: np.ndarray, widths: np.ndarray, best: int, ax: Axes | None
+) -> Axes:
+    """Draw a bar for the mean silhouette at each of `counts`, and mark the `best`."""
+    ax = axes_or_new(ax, (6, 4))
+    colors = np.where(counts == best, PALETTE[0], "#bbbbbb")
+    ax.bar(counts, np.nan_to_num(widths), color=colors)
+    add_legend(ax, [f"Suggested: k = {best}"], [PALETTE[0]], loc="upper right")
+    ax.xaxis.set_major_locator(MaxNLocator(15, integer=True, min_n_ticks=1))
+    ax.set(xlabel="Number of segments, k", ylabel="Mean silhouette")
+    ax.margins(y=0.2)
+    open_frame(ax)
+    keep_inside(ax)
+    return ax
+
+
 def comparison(
     title: str,
     segments: Sequence[str],
@@ -101,13 +119,17 @@ def comparison(
     """
     if ax is None:
         ax = figure_or_new(None, _SLIDE, pad=0.3).add_subplot()
-    inches = ax.bbox.size / ax.figure.dpi
+    inches = np.array(ax.bbox.size) / ax.figure.dpi
     labels = [_wrap(trait, _LONGEST_NAME, 2) for trait in traits]
     # Lengths are shares of the axes, from the top left.
     left = float(np.clip(text_inches(labels, 14) / _SLIDE[0] * 1.25, 0.12, 0.3))
     width, top, bottom = (1 - left) / (len(segments) + 0.7), 0.27, 0.95
     height = (bottom - top) / max(len(traits) + 0.3 * bool(n_leading), 6)
-    style = plain_text() | {"va": "center", "ha": "center", "in_layout": False}
+    style: dict[str, Any] = plain_text() | {
+        "va": "center",
+        "ha": "center",
+        "in_layout": False,
+    }
 
     def fitting(texts: Sequence[str], across: float, down: float) -> float:
         """Return the font size at which all `texts` fit a box, also in bold."""
@@ -117,7 +139,7 @@ def comparison(
         return float(max(min(wide, tall, 1.4 * inches[0]), 1))
 
     def write(x: float, y: float, text: str, size: float, **options: Any) -> None:
-        ax.text(x, y, text, size=size, **(style | options))
+        ax.text(x, y, text, style | options, size=size)
 
     def box(x: float, y: float, across: float, down: float, color: Any) -> None:
         ax.add_patch(Rectangle((x, y), across, down, fc=color, ec="white", lw=1.5))
@@ -131,22 +153,23 @@ def comparison(
         wrapped, key=lambda x: fitting(x, width, 0.15) - "".join(x).count("…")
     )
     size = fitting(headings, width, 0.15)
-    cell_size = fitting([text for row in figures for text in row], 0.8 * width, height)
+    cell_size = fitting(["100%"], 0.8 * width, height)
     for j, (heading, share) in enumerate(zip(headings, shares, strict=True)):
         write(middles[j], 0.205, heading, size, va="bottom", weight="bold")
         box(left + width * j, 0.213, width, 0.014, cluster_color(j))
         write(middles[j], 0.249, share, cell_size, color=_GREY)
     write(middles[-1], 0.205, "All", size, va="bottom", weight="bold")
-    label_size = min(fitting(labels, left, 1.2 * height), cell_size)
-    write(0, 0.249, "Share of the whole", label_size, ha="left", color=_GREY)
+    label_size = fitting([*labels, _SHARES], left, 1.2 * height)
+    write(0, 0.249, _SHARES, label_size, ha="left", color=_GREY)
     for i, (label, row) in enumerate(zip(labels, figures, strict=True)):
         y = top + height * (i + 0.3 * (0 < n_leading <= i))
         weight = "bold" if i < n_leading else "normal"
         write(0, y + height / 2, label, label_size, ha="left", weight=weight)
         for j, effect in enumerate(effects[i]):
             box(left + width * j, y, width, height, shade(effect))
+        row_size = min(fitting(row, 0.9 * width, height), cell_size)
         for x, figure in zip(middles, row, strict=True):
-            write(x, y + height / 2, figure, cell_size, weight=weight)
+            write(x, y + height / 2, figure, row_size, weight=weight)
     note = "Means, or shares of rows. Orange is above the whole, and blue is below."
     note += " Rows in bold played no part in making the segments." * bool(n_leading)
     write(0, 0.985, note, 0.95 * inches[0], ha="left", color=_GREY)

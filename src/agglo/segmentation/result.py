@@ -1,7 +1,6 @@
 """The result of `segment`: a model, together with the rows it was fitted on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -238,9 +237,13 @@ class Segmentation(Model):
         return ax
 
     def plot_evidence(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the inertia that each further segment gains, and the suggested k."""
-        suggestion = replace(self._fit.suggestion, k=self._fit.best_k)
-        return plot.inertia(suggestion, ax=ax)
+        """Draw the mean silhouette of each cut, and mark the suggested k."""
+        from agglo.plot.segments import evidence
+
+        widths = self.evidence["silhouette"]
+        return evidence(
+            widths.index.to_numpy(), widths.to_numpy(), self._fit.suggestion.k, ax
+        )
 
     def _leaf_names(self) -> pd.Index | None:
         index = self._fit.table.index

@@ -92,7 +92,9 @@ class Fit:
         within, between = found["within"], found["between"]
         columns = {"within": within, "explained": between / (between + within)}
         index = pd.Index(found["k"], name="k")
-        return pd.DataFrame(columns | {"ratio": found["ratio"]}, index)
+        return pd.DataFrame(
+            columns | {x: found[x] for x in ("ratio", "silhouette")}, index
+        )
 
     def partition(self, k: int) -> Cut:
         """Return k segments, numbered from the largest."""

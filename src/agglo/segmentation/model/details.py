@@ -13,7 +13,7 @@ from agglo.segmentation.explain.rules import find_rules
 from agglo.segmentation.hcpc.fitted import Fit
 from agglo.segmentation.model.baseline import Baseline, learn_baseline, sample_rows
 from agglo.segmentation.model.disclosure import FEWEST_SHOWN, hidden_rows, suppress
-from agglo.segmentation.model.record import Assessment, Record, by_segment
+from agglo.segmentation.model.record import Assessment, Record
 from agglo.segmentation.model.schema import Saved
 from agglo.segmentation.partitions import Partition
 from agglo.tables.kinds import Kind
@@ -82,11 +82,11 @@ class FittedDetails(Details):
         self._baselines: dict[str, Baseline] = {}
 
     @cached_property
-    def saved_record(self) -> Record:  # type: ignore[override]
+    def saved_record(self) -> Record:
         return suppress(self.record, self._prepared, self._partition)
 
     @cached_property
-    def rules(self) -> pd.DataFrame:  # type: ignore[override]
+    def rules(self) -> pd.DataFrame:
         prepared, ranked = self._prepared, self.record.ranking["variable"]
         clustered = {column.name: column for column in prepared.clustered}
         best = [clustered[name] for name in ranked if name in clustered]
@@ -96,7 +96,7 @@ class FittedDetails(Details):
         )
 
     @cached_property
-    def assessment(self) -> Assessment:  # type: ignore[override]
+    def assessment(self) -> Assessment:
         fit, labels = self._fit, self._partition.labels
         # No clustering would find a merged segment again, so judge its parts.
         parts = np.unique(self._partition.last_centers, return_inverse=True)[1]
@@ -109,7 +109,7 @@ class FittedDetails(Details):
         )
 
     @cached_property
-    def repeats(self) -> list[list[str]]:  # type: ignore[override]
+    def repeats(self) -> list[list[str]]:
         labels = self._partition.labels
         rows = sample_rows(len(labels), SAMPLE)
         return find_repeats(self.saved_lines, self._prepared.columns, labels, rows)

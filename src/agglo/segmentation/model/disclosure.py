@@ -61,8 +61,8 @@ def perturb(
         for visit in partition.visits:
             inside = visit != NONE
             weights = None if prepared.weights is None else prepared.weights[inside]
-            drift = group_means((moved - rows)[inside], visit[inside], weights)[0]
-            centers[: len(drift)] += np.nan_to_num(drift)
+            used, groups = np.unique(visit[inside], return_inverse=True)
+            centers[used] += group_means((moved - rows)[inside], groups, weights)[0]
         shifted = replace(exact, centers=centers)
         if np.array_equal(shifted.last_centers(moved), predicted):
             break

@@ -72,7 +72,8 @@ class Model(Record):
         Whether the tree's `n_leaves` leaves are rows or k-means centres.
     evidence : DataFrame
         For each k: the inertia `within` the clusters of that cut, the share that it
-        has `explained`, and the `ratio` of `within` to its value for k - 1.
+        has `explained`, the `ratio` of `within` to its value for k - 1, and the mean
+        `silhouette`.
     k_was_chosen, consolidated : bool
     outlier_limit : float or None
     """

@@ -11,7 +11,7 @@ from agglo.segmentation.model.classifier import Classifier
 from agglo.segmentation.prepare.actions import Action
 
 CHOICE_TEXT = ("column", "action", "detail")
-EVIDENCE_FIGURES = ("within", "explained", "ratio")
+EVIDENCE_FIGURES = ("within", "explained", "ratio", "silhouette")
 VERDICTS = {
     "strong": "there is strong evidence of natural groups in this table.",
     "weak": "there is only weak evidence of natural groups in this table.",

@@ -220,6 +220,10 @@ def upgrade(model: dict) -> dict:
     added: dict[str, Any] = {"names": unknown, "repeats": [], "edits": []}
     added |= {"verdict": None, "reason": "", "stability": unknown}
     added["niches"] = {column: [] for column in sum(FRAMES["niches"], ())}
+    evidence = field(model, "evidence", dict)
+    added["evidence"] = evidence | {
+        "silhouette": [None] * len(cells(evidence, "k", int))
+    }
     return model | added | {"variables": sources}
 
 
