@@ -83,7 +83,7 @@ def test_a_mapped_file_is_not_copied(tmp_path, metric, dtype):
 @pytest.mark.parametrize(
     ("n", "metric", "dtype"),
     [
-        (769, "cityblock", np.float16),
+        (769, "cosine", np.float16),
         (1030, "correlation", np.float32),
         (1024, "euclidean", np.float32),
     ],

@@ -25,7 +25,7 @@ from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options, align_square
 from agglo.tables.frames import column_names, row_index
 
-_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation", "cityblock")
+_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _ROWS_OR_DISTANCES = (
     'If it holds distances, pass metric="precomputed". If it holds rows of '
     'observations, pass metric="euclidean".'
@@ -84,6 +84,10 @@ def read_observations(
     `keeps_halves`, a table that `points_in_place` can read stays float16.
     """
     if metric is None:
+        if type(y) is np.ndarray and y.ndim == 1 and not options:  # spares tiny calls
+            values = as_floats(y, name)
+            n = count_observations(values, name)
+            return Observations(values, n, "precomputed", options, name)
         kind: Metric = "euclidean"
     else:
         kind = metric if callable(metric) else metric_name(metric)
