@@ -128,3 +128,12 @@ def test_lists_that_are_renewed_together_give_the_matrix_routes_tree(method, met
     X = np.random.default_rng(0).normal(size=(2200, 640)).astype(np.float32)
     expected = linkage(X, method, metric, algorithm="matrix")
     assert_same_tree(linkage(X, method, metric, algorithm="lists"), expected)
+
+
+@pytest.mark.parametrize(
+    "metric", ["cosine", "cityblock", "seuclidean", "jensenshannon"]
+)
+def test_float16_that_is_converted_gives_the_tree_of_its_values(metric):
+    X = np.asfortranarray(np.random.default_rng(0).random((90, 7)), np.float16)
+    expected = hierarchy.linkage(X.astype(float), "average", metric)
+    assert_same_tree(linkage(X, "average", metric), expected)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from agglo._base.checks import as_floats
+from agglo._base.checks import as_floats, in_bands
 from agglo._base.forms import Form, form_of, form_of_sparse
 from agglo._base.metrics import (
     MATRIX_BIT_METRICS,
@@ -81,7 +81,8 @@ def read_observations(
 
     A `metric` of None is the Euclidean one, unless `y` is plainly a square matrix of
     distances, which is refused. With `as_scipy` that only draws a warning. With
-    `keeps_halves`, a table that `points_in_place` can read stays float16.
+    `keeps_halves`, a table that `points_in_place` can read stays float16, and
+    other float16 rows become float32.
     """
     if metric is None:
         if type(y) is np.ndarray and y.ndim == 1 and not options:  # spares tiny calls
@@ -97,9 +98,12 @@ def read_observations(
         return _read_sparse(y, kind, options, name, metric is None and not as_scipy)
     if type(y) is not np.ndarray and metric in (None, "precomputed") and not as_scipy:
         y = y if options else align_square(y)
+    are_halves = keeps_halves and not options and not callable(kind) and _are_halves(y)
+    if are_halves and not (kind in _OF_HALVES and _can_stay(y)):
+        y, are_halves = in_bands(lambda band: band, np.asarray(y), np.float32), False
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
-    elif keeps_halves and _are_halves(y) and kind in _OF_HALVES and not options:
+    elif are_halves:
         values = np.asarray(y)
     else:
         values = as_floats(y, name)
@@ -165,11 +169,14 @@ def check_dense(y: Any, name: str) -> None:
 
 
 def _are_halves(y: Any) -> bool:
-    """Say whether this is a large float16 table that is plainly one of rows."""
+    """Say whether this is a float16 table that is plainly one of rows."""
     if type(y) not in (np.ndarray, np.memmap) or y.itemsize != 2:
         return False
-    is_ready = y.dtype == np.float16 and y.flags.c_contiguous and y.flags.aligned
-    return is_ready and is_large(y) and len(y) != y.shape[1]
+    return y.dtype == np.float16 and y.ndim == 2 and len(y) != y.shape[1]
+
+
+def _can_stay(rows: Any) -> bool:
+    return rows.flags.c_contiguous and rows.flags.aligned and is_large(rows)
 
 
 def _read_sparse(

@@ -77,8 +77,9 @@ def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
         if method.spanning:
             made = spanning_forest.merge(*edges, found, merges, team, top)
         else:
-            settings = method.averages, sizes, merges, team, top
-            made = edge_contraction.merge(*edges, found, *settings)
+            made = edge_contraction.merge(
+                *edges, found, method.averages, sizes, merges, team, top
+            )
     join_parts(merges, made, team)
     return merges, exponent
 
