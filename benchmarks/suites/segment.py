@@ -80,18 +80,33 @@ def against_the_pipeline(bench: Bench) -> None:
     table = diamonds(n := bench.size(10_000, 2000))
     default = agglo.segment(table)
 
-    def check(name: str, ours: object, theirs: np.ndarray) -> None:
-        assert agreement(ours.labels, theirs) > 0.85
+    def checked(**options: Any) -> tuple[object, ...]:
+        result = agglo.segment(table, **options)
+        return result.labels, result.verdict, result.stability
 
+    def check(name: str, ours: tuple, theirs: np.ndarray) -> None:
+        assert agreement(ours[0], theirs) > 0.85
+
+    # The pipeline compresses no tails, so it is given the same logarithms.
+    logs = {
+        x.name: np.log(table[x.name].clip(x.low, x.high) - x.origin)
+        for x in default.factors.variables
+        if getattr(x, "transform", None)
+    }
+    compressed = table.assign(**logs)
     bench.compare(
         f"segment: {n:,} diamonds, defaults",
-        lambda: agglo.segment(table),
-        {"pipeline": lambda: usual_pipeline(table, default.k, default.n_components)},
+        checked,
+        {
+            "pipeline": lambda: usual_pipeline(
+                compressed, default.k, default.n_components
+            )
+        },
         check,
     )
     bench.compare(
         f"segment: {n:,} diamonds, k = 4, 10 axes",
-        lambda: agglo.segment(table, 4, n_components=10, outliers=None),
+        lambda: checked(k=4, n_components=10, outliers=None, min_share=0),
         {"pipeline": lambda: usual_pipeline(table, 4, 10)},
         check,
     )
@@ -100,10 +115,10 @@ def against_the_pipeline(bench: Bench) -> None:
 def shaped(name: str, n: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Four groups in a usual, wide or many-level table, and each row's group."""
     rng = np.random.default_rng(0)
-    group, width = rng.integers(4, size=n), 1000 if name == "wide" else 10
+    group, width = rng.integers(4, size=n), 1000 if "wide" in name else 10
     numbers = rng.normal(0, 3, (4, width))[group] + rng.normal(size=(n, width))
     table = pd.DataFrame(numbers).add_prefix("number ")
-    for j in range(5):
+    for j in range(0 if name == "wide numbers" else 5):
         levels = 100 if name == "many levels" else 4
         codes = np.where(rng.random(n) < 0.5, group, rng.integers(levels, size=n))
         table[f"category {j}"] = np.char.add("level ", codes.astype(str))
@@ -172,6 +187,7 @@ def steps(bench: Bench) -> None:
     each_step(bench, "tiny", 200)
     each_step(bench, "usual", bench.size(200_000, 5000))
     each_step(bench, "wide", bench.size(2000, 200))
+    each_step(bench, "wide numbers", bench.size(2000, 200))
     each_step(bench, "many levels", bench.size(100_000, 5000))
 
 

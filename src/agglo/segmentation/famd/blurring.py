@@ -15,6 +15,8 @@ from agglo.tables.columns import Column
 # between them within 12% of flat. Each further level adds noise of its own, and leaves
 # fewer rows to show a valley. So the share falls by a tenth for each, to a floor.
 _LEVEL_NOISE, _FALL, _LEAST_NOISE = 0.4, 0.9, 0.28
+# A number with no tie among so many rows has no steps worth filling.
+_TESTED_ROWS = 40
 
 
 def blur(
@@ -24,8 +26,7 @@ def blur(
     rng = np.random.default_rng(seed)
     numbers, categories = by_type(factors.variables)
     noise = np.zeros((len(rows), len(factors.variances)))
-    # A number with few ties in its first rows has no steps worth filling.
-    stepped = [j for j in numbers if _has_ties(columns[j].data[rows[:100]])]
+    stepped = [j for j in numbers if _has_ties(columns[j].data[rows[:_TESTED_ROWS]])]
     if stepped:
         scaled = np.empty((len(stepped), len(rows)))
         for line, j in zip(scaled, stepped, strict=True):

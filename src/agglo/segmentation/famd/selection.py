@@ -38,8 +38,9 @@ def select_axes(
     """Return the variances and axes to keep, given at least the leading eigenpairs."""
     design, total = covariance.design, covariance.trace
     most, rank = most_axes(design), len(values)
-    if covariance.count is not None and rank >= covariance.count:
-        rank = min(design.n - 1, design.width - len(design.codings))
+    # The edge rises with the columns, even where the rows or `count` limit the rank.
+    if design.width >= design.n or (covariance.count and rank >= covariance.count):
+        rank = design.width - len(design.codings)
     edge = design.unit * noise_edge(effective_size(design.weights, design.n), rank)
     signal = int(np.count_nonzero(values > edge))
     has_noise = design.codings and signal < len(values)

@@ -56,6 +56,12 @@ def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
                 [clusters == near, clusters == own, is_small[clusters] & ~is_taken],
                 [_NEAR, _OWN, _BESIDE],
             )
+            is_near = (clusters == near)[pieces]
+            offsets = np.square(tree.leaf_centers[is_near] - means[near]).sum(axis=1)
+            radius = np.average(offsets, weights=leaf_weights[is_near])
+            # Among many axes, a few rows can lie beyond a narrow gap by chance.
+            if squares[near] < _RADII**2 * (radius + tree.leaf_inertia):
+                continue
             rows = _beyond_gap(tree, roles[pieces], means[near], means[own])
             if len(rows):
                 is_taken[part] = True
@@ -74,9 +80,6 @@ def _beyond_gap(
     weights = np.ones(len(rows)) if tree.weights is None else tree.weights[rows]
     square = np.square(end - start).sum()
     squares = np.einsum("ij,ij->i", offsets, offsets)
-    # Among many axes, a few rows can lie beyond a gap by chance, but not so far.
-    if square < _RADII**2 * np.average(squares, weights=weights * (roles == _NEAR)):
-        return rows[:0]
     way = np.einsum("ij,j->i", offsets, ((end - start) / square).astype(offsets.dtype))
     strays, first = min(
         (weights[(way > first) & (way < first + _STRETCH)].sum(), first)

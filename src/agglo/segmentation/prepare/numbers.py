@@ -43,7 +43,7 @@ def learn_number(
 ) -> Learnt:
     """Learn a column whose values span `extent`. A weight of 1 counts as one row."""
     values, (least, greatest) = column.numbers(), extent
-    mean, sd = _moments(values, weights)
+    count, mean, sd = table_sums.moments(values, weights)[:, 0].tolist()
     transform = None
     is_lopsided = greatest - mean > _LOPSIDED * (mean - max(least, 0)) > 0
     if asked and (asked != "auto" or is_lopsided):
@@ -59,7 +59,7 @@ def learn_number(
     (low, high), wild = Limits(), 0
     if deviations and (
         weights is not None
-        or may_have_wild(values, 2 * half_reach / (sd or 1), deviations)
+        or may_have_wild(round(count), 2 * half_reach / (sd or 1), deviations)
     ):
         low, high = find_limits(values, weights, deviations)
         if wild := int(np.count_nonzero((values < low) | (values > high))):

@@ -29,9 +29,8 @@ def smallest_group(n: int) -> int:
     return max(min(n // 10, max(6, math.isqrt(n) // 4)), 2)
 
 
-def may_have_wild(values: np.ndarray, farthest: float, deviations: float) -> bool:
-    """Rule out wild values quickly, given the `farthest` value in deviations."""
-    n = len(values) - np.count_nonzero(np.isnan(values))
+def may_have_wild(n: int, farthest: float, deviations: float) -> bool:
+    """Rule out wild values quickly, given the `farthest` of n values in deviations."""
     # Clipping a group at each end takes at most this share of the variance.
     moved = 2 * smallest_group(n) / n
     left = 1 - moved * farthest * farthest * (1 + moved)

@@ -31,8 +31,9 @@ def choose_transform(
     values: np.ndarray, weights: np.ndarray | None, asked: str, least: float
 ) -> Transform | None:
     """Return the transform that was `asked` for; under "auto", if the tail is long."""
-    sample = values[draw_rows(weights, len(values), _SAMPLE)]
-    sample = sample[~np.isnan(sample)]
+    if weights is not None or len(values) > _SAMPLE:
+        values = values[draw_rows(weights, len(values), _SAMPLE)]
+    sample = values[~np.isnan(values)]
     if asked == "auto":
         return _for_long_tail(sample)
     floor = 0.0 if least >= 0 else _round_down(least)
@@ -41,7 +42,9 @@ def choose_transform(
 
 
 def _for_long_tail(sample: np.ndarray) -> Transform | None:
-    if len(sample) < _FEWEST_ROWS or np.mean(sample < 0) > _CLIPPED:
+    if len(sample) < _FEWEST_ROWS or np.count_nonzero(sample < 0) > _CLIPPED * len(
+        sample
+    ):
         return None
     top = int((1 - _CLIPPED) * len(sample))
     sample = sample.clip(0, np.partition(sample, top)[top])
