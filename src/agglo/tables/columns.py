@@ -198,8 +198,8 @@ def read_as(
     `convention` settles text whose own cells show none.
     """
     if isinstance(series, np.ndarray):
-        if kind == Kind.NUMBER:
-            return read_column(name, series)
+        if kind is Kind.NUMBER:
+            return _without_infinities(Column(name, kind, series))
         series = pd.Series(series)
     if kind == Kind.CATEGORY:
         return read_levels(name, series)
@@ -348,7 +348,9 @@ def _days(times: pd.Series) -> np.ndarray:
 
 
 def _without_infinities(column: Column) -> Column:
-    if column.data.dtype.kind != "f" or not (infinite := np.isinf(column.data)).any():
+    if column.data.dtype.kind != "f":
+        return column
+    if not (count := np.count_nonzero(infinite := np.isinf(column.data))):
         return column
     data = np.where(infinite, np.nan, column.data)
-    return replace(column, data=data, unreadable=int(infinite.sum()))
+    return replace(column, data=data, unreadable=int(count))

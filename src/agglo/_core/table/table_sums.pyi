@@ -8,12 +8,7 @@ def moments(
 ) -> np.ndarray: ...
 def extent(values: np.ndarray) -> tuple[float, float, int]: ...
 def standardise(
-    values: np.ndarray,
-    low: float,
-    high: float,
-    mean: float,
-    scale: float,
-    out: np.ndarray,
+    columns: list[np.ndarray], figures: np.ndarray, out: np.ndarray
 ) -> None: ...
 def cross_table(
     codes: np.ndarray,

@@ -9,6 +9,7 @@ import numpy as np
 from agglo.partition.choosing.coordinates import jitter
 from agglo.segmentation.famd.design import by_type
 from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.prepare.variables import standardise
 from agglo.tables.columns import Column
 
 # Normal noise of this share of the distance between two levels leaves the density
@@ -26,11 +27,10 @@ def blur(
     rng = np.random.default_rng(seed)
     numbers, categories = by_type(factors.variables)
     noise = np.zeros((len(rows), len(factors.variances)))
-    stepped = [j for j in numbers if _has_ties(columns[j].data[rows[:_TESTED_ROWS]])]
+    first = rows[:_TESTED_ROWS]
+    stepped = {j: x for j, x in numbers.items() if _has_ties(columns[j].data[first])}
     if stepped:
-        scaled = np.empty((len(stepped), len(rows)))
-        for line, j in zip(scaled, stepped, strict=True):
-            numbers[j].standardise(columns[j], rows, line)
+        scaled = standardise(stepped, columns, rows)
         loadings = np.vstack([factors.loadings[j] for j in stepped])
         noise += np.einsum("ij,jk", jitter(scaled.T, rng), loadings)
     for j, category in categories.items():

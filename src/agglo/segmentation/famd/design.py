@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from agglo._core.table import table_sums
-from agglo.segmentation.prepare.variables import Category, Number, Variable
+from agglo.segmentation.prepare.variables import Category, Number, Variable, standardise
 from agglo.tables.columns import Column
 
 # Sarle's coefficient is 1/3 for a normal column, 5/9 for a uniform one, and 1 for
@@ -108,9 +108,10 @@ class Design:
 
     def block(self, rows: slice) -> np.ndarray:
         """Return these rows, transposed."""
-        out = np.empty((self.width, rows.stop - rows.start))
-        for j in self.numbers:
-            self._write_number(j, rows, out[self.spans[j].start])
+        out = scaled = self._weighted(self.numbers, rows)
+        if self.codings:
+            out = np.empty((self.width, rows.stop - rows.start))
+            out[[self.spans[j].start for j in self.numbers]] = scaled
         for j, coding in self.codings.items():
             matrix = coding.to_levels(np.eye(len(coding.used)))
             codes = self.columns[j].data[rows]
@@ -119,18 +120,19 @@ class Design:
             out *= np.sqrt(self.weights[rows])
         return out
 
-    def _write_number(self, j: int, rows: slice, out: np.ndarray) -> None:
-        self.numbers[j].standardise(self.columns[j], rows, out)
-        if (weight := self.numbers[j].weight) != 1:
-            out *= math.sqrt(weight)
+    def _weighted(self, numbers: dict[int, Number], rows: slice) -> np.ndarray:
+        scaled = standardise(numbers, self.columns, rows)
+        for i, number in enumerate(numbers.values()):
+            if number.weight != 1:
+                scaled[i] *= math.sqrt(number.weight)
+        return scaled
 
     def has_bimodal_number(self) -> bool:
         """Say whether some number falls into groups, by Sarle's coefficient."""
         for j, number in self.numbers.items():
             sums = np.zeros(4)
             for rows in row_blocks(self.n, 4):
-                values = np.empty(rows.stop - rows.start)
-                number.standardise(self.columns[j], rows, values)
+                values = standardise({j: number}, self.columns, rows)[0]
                 values /= number.reach()
                 weights = 1.0 if self.weights is None else self.weights[rows]
                 seen = weights * ~self.columns[j].is_missing(rows)
@@ -164,8 +166,7 @@ class Design:
         """Return the sums of another variable's lines over each level of a category."""
         column = self.columns[category]
         if other in self.numbers:
-            values = np.empty(self.n)
-            self._write_number(other, slice(None), values)
+            values = self._weighted({other: self.numbers[other]}, slice(None))[0]
             values *= 1 if self.weights is None else self.weights
             return column.counts(values)[:, None]
         # The other's missing values get a last row of their own, which is not used.

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from agglo._base.checks import as_count
-from agglo._base.work import serial_blas
+from agglo._base.work import map_columns, serial_blas
 from agglo._core.table import table_geometry
 from agglo.segmentation.famd.covariance import Covariance
 from agglo.segmentation.famd.design import Design, by_type, row_blocks
 from agglo.segmentation.famd.selection import most_axes, select_axes
-from agglo.segmentation.prepare.variables import Category, Variable
+from agglo.segmentation.prepare.variables import Category, Variable, standardise
 from agglo.tables.columns import Column
 
 # What a category adds to some axes, where a standardised number adds at most 1.
@@ -65,19 +65,22 @@ class Factors:
         # A row of zeros leads each category's levels, for the code -1.
         parts = [self.loadings[j] for j in numbers]
         parts += [np.pad(self.loadings[j], ((1, 0), (0, 0))) for j in categories]
-        firsts = np.cumsum([1] + [len(part) for part in parts])[len(numbers) :]
+        firsts = np.cumsum([1 + len(numbers), *map(len, parts[len(numbers) :])])
         loadings = np.pad(
-            np.vstack(parts), ((0, 0), (0, -axes % table_geometry.PADDING))
+            np.concatenate(parts), ((0, 0), (0, -axes % table_geometry.PADDING))
         )
         out = np.empty((len(columns[0].data), axes), self.dtype)
-        for rows in row_blocks(len(out), len(columns)):
-            scaled = np.empty((len(numbers), rows.stop - rows.start))
-            for line, (j, number) in zip(scaled, numbers.items(), strict=True):
-                number.standardise(columns[j], rows, line)
+
+        def write(rows: slice) -> None:
+            scaled = standardise(numbers, columns, rows)
             levels = np.empty((len(categories), scaled.shape[1]), np.int32)
             for line, j, first in zip(levels, categories, firsts, strict=False):
                 np.add(columns[j].data[rows], np.int32(first), out=line)
             table_geometry.project(scaled, levels, loadings, out[rows])
+
+        # The kernel releases the GIL, and a row's bits do not depend on its block.
+        blocks = list(row_blocks(len(out), len(columns)))
+        map_columns(write, blocks, len(out) * len(columns) * (len(blocks) > 1))
         return out
 
 

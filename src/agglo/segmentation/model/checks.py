@@ -34,6 +34,7 @@ _LEAST_OUTSIDE, _FAR_SMALLER, _LEAST_OUTSIDE_IF_FAR_SMALLER = 0.1, 1 / 20, 0.02
 _MOST_PROBLEMS = 10
 
 
+@np.errstate(all="ignore")
 def find_problems(
     variables: list[Variable],
     new: NewRows,
@@ -56,9 +57,8 @@ def find_problems(
                 problem = _unseen(given, levels, old) or _empty(given.is_missing(), old)
         else:
             values = column.numbers(rows)
-            with np.errstate(all="ignore"):
-                size = np.sqrt(values @ values / len(values))
-                change = size / root_mean_squares.get(name, math.nan)
+            size = (values.dot(values) / len(values)) ** 0.5
+            change = size / root_mean_squares.get(name, math.nan)
             # NaN fails this test too. The bounds lie a little within _LEAST_FACTOR.
             if not 0.75 < change < 1.33:
                 old = baseline(name)

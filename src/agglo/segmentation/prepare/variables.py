@@ -1,6 +1,7 @@
 """How each clustered column becomes numbers: learnt once, applied to any rows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,16 +64,6 @@ class Number:
         low, high = self.limits()
         return max(high - self.mean, self.mean - low) / self.scale
 
-    def standardise(
-        self, column: Column, rows: slice | np.ndarray, out: np.ndarray
-    ) -> None:
-        """Write the scaled values to `out`; a missing value stands at the mean."""
-        values, low, high = column.numbers(rows), self.low, self.high
-        if self.transform:
-            values = self.transformed(values.clip(low, high, out=out))
-            low, high = -math.inf, math.inf
-        table_sums.standardise(values, low, high, self.mean, self.scale, out)
-
 
 @dataclass(frozen=True)
 class Category:
@@ -92,6 +83,26 @@ class Category:
 
 
 Variable = Number | Category
+
+
+def standardise(
+    numbers: Mapping[int, Number], columns: list[Column], rows: slice | np.ndarray
+) -> np.ndarray:
+    """Return a line of scaled values for each number. A missing value is 0.
+
+    The numbers are given by the positions of their columns.
+    """
+    lines, figures = [], []
+    for j, number in numbers.items():
+        values, low, high = columns[j].numbers(rows), number.low, number.high
+        if number.transform:
+            values = number.transformed(values.clip(low, high))
+            low, high = -math.inf, math.inf
+        lines.append(values)
+        figures += low, high, number.mean, number.scale
+    out = np.empty((len(lines), len(columns[0].data[rows])))
+    table_sums.standardise(lines, np.array(figures, float).reshape(-1, 4), out)
+    return out
 
 
 def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
