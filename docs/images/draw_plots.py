@@ -20,6 +20,7 @@ PAGES = (
     "choosing.md",
     "graphs.md",
     "embeddings.md",
+    "segment-example.md",
 )
 
 
@@ -38,4 +39,3 @@ def draw(name: str) -> None:
 if __name__ == "__main__":
     for name in sys.argv[1:] or PAGES:
         draw(name)
-    draw("segment-example.md")

@@ -108,6 +108,13 @@ def test_names_are_suggested_and_distinct(result):
     assert segment({"x": np.arange(100.0) % 50}, 9).names.is_unique
 
 
+def test_a_name_has_no_level_that_most_of_the_segment_lacks():
+    shop = ["outlet", "main", "main"] * 20 + ["main"] * 90
+    result = segment({"spend": [9] * 60 + [1] * 90, "shop": shop}, 2)
+    assert "shop = outlet" in set(result.traits(1)["trait"])
+    assert result.names[1] == "high spend"
+
+
 def test_names_reach_everything_but_the_labels(result, tmp_path):
     named = result.rename({1: "Big $pender$"}).split(0, 2)
     named.save(tmp_path / "model")

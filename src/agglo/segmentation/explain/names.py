@@ -15,6 +15,7 @@ from agglo.segmentation.explain.traits import (
     name_trait,
     notable_lines,
 )
+from agglo.tables.kinds import Kind
 
 # A name takes a second trait if it then has at most this many characters.
 _LONGEST = 48
@@ -42,6 +43,10 @@ def complete_names(
 def _suggestions(lines: pd.DataFrame, repeats: Repeats, segment: int) -> list[str]:
     """Return ever longer names."""
     notable = notable_lines(lines, segment, leads=False)
+    # A name must be true of most of the segment's rows.
+    is_few = (notable["kind"] == Kind.CATEGORY) & (notable["in_segment"] < 0.5)
+    is_few &= notable["v_test"] > 0
+    notable = notable if is_few.all() else notable[~is_few]
     found = distinct_lines(notable.drop_duplicates("variable"), repeats)
     traits = [name_trait(x, x.v_test > 0) for x in islice(found, _MOST_TRAITS)]
     names = [one_line(", ".join(traits[: i + 1])) for i in range(len(traits))]

@@ -26,6 +26,9 @@ _CHANCE = 1e-4
 _MORE_MISSING = 0.5
 # Unseen levels in a smaller share of the rows are rare ones, which any new rows have.
 _LEAST_UNSEEN = 0.005
+# Beside pooled levels: the share at which an unseen level is plainly no rare one, and
+# the rise in the share of all unseen levels that is too much.
+_COMMON, _MORE_RARE = 0.05, 0.25
 # The smallest change of unit to look for: a mile is 1.6 kilometres.
 _LEAST_FACTOR = 1.5
 # The share of the values that must leave the fitted range. Values that have shrunk
@@ -103,7 +106,10 @@ def _unseen(given: Column, levels: tuple[str, ...], old: Baseline) -> str | None
         shares = np.array(old.counts) / max(sum(old.counts), 1)
         pool = max(shares[levels.index(POOL)], _LEAST_UNSEEN)
         rare = min(pool, shares[shares > 0].min(initial=1))
-        tests = (counts.sum(), pool), (counts.max(), rare)
+        # Rare levels may gather in one part of a table, so ask for a large share too.
+        tests = [(counts.sum(), pool)] * bool(counts.sum() / n > pool + _MORE_RARE)
+        if counts.max() > min(_COMMON * n, rare * sum(old.counts)):
+            tests.append((counts.max(), rare))
         # The fitted shares are estimates, so allow for half as much again.
         if not any(_is_unlikely(count, n, 1.5 * share) for count, share in tests):
             return None

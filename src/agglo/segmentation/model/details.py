@@ -82,7 +82,7 @@ class FittedDetails(Details):
         self._baselines: dict[str, Baseline] = {}
 
     @cached_property
-    def saved_record(self) -> Record:
+    def saved_record(self) -> Record:  # type: ignore[override]
         return suppress(self.record, self._prepared, self._partition)
 
     @cached_property
@@ -96,7 +96,7 @@ class FittedDetails(Details):
         )
 
     @cached_property
-    def assessment(self) -> Assessment:
+    def assessment(self) -> Assessment:  # type: ignore[override]
         fit, labels = self._fit, self._partition.labels
         # No clustering would find a merged segment again, so judge its parts.
         parts = np.unique(self._partition.last_centers, return_inverse=True)[1]
@@ -109,7 +109,7 @@ class FittedDetails(Details):
         )
 
     @cached_property
-    def repeats(self) -> list[list[str]]:
+    def repeats(self) -> list[list[str]]:  # type: ignore[override]
         labels = self._partition.labels
         rows = sample_rows(len(labels), SAMPLE)
         return find_repeats(self.saved_lines, self._prepared.columns, labels, rows)

@@ -158,7 +158,8 @@ def _perturb_factors(
                     limits = mean + spans * factor(noise, 2)
                 largest = sys.float_info.max
                 low, high = limits.clip(-largest, largest).tolist()
-            mean = np.clip(mean, *replace(variable, low=low, high=high).limits())
+            least, most = replace(variable, low=low, high=high).limits()
+            mean = np.clip(mean, least, most)
             scale = float(variable.scale * factor(noise))
             variables.append(
                 replace(variable, mean=float(mean), scale=scale, low=low, high=high)

@@ -148,7 +148,7 @@ def _compare(column: Column, old: Baseline, line: tuple | None) -> tuple:
         shares = f"from {show_share(p[-1])} to {show_share(q[-1])} of the rows"
         return psi, moved, f"{unknown} values went {shares}"
     if is_category:
-        return psi, moved, f"{column.levels[largest]} went {shares}"
+        return psi, moved, f"{column.levels[largest]!r} went {shares}"
     return _compare_means(column, old, line, psi, moved)
 
 
