@@ -11,16 +11,17 @@ from agglo._base.points import Points
 from agglo._core.kmeans.points import scale_for
 from agglo._core.runtime.threads import Team
 
-# The distances cost n²d/2 and their factors n³. Within these limits, that is less
-# than one start on the whole table.
-_MOST_ROWS, _COLUMNS_PER_ROW = 300, 4
+# Three starts on the whole table cost about 300nd steps. The distances cost n²d/2, and
+# their factors about 10n³. Within these limits, rotating saves a third or more.
+_MOST_ROWS, _FEWEST_COLUMNS, _SQUARED_ROWS_PER_COLUMN = 200, 300, 8
 # Less than this share of a row's squared length is rounding.
 _ROUNDING = 1e-13
 
 
 def is_worth_rotating(n: int, d: int) -> bool:
     """Say whether a dense table is so wide that starts are quicker on `rotate`'s."""
-    return 2 < n <= _MOST_ROWS and d >= max(_COLUMNS_PER_ROW * n, _MOST_ROWS)
+    enough = max(n * n // _SQUARED_ROWS_PER_COLUMN, _FEWEST_COLUMNS)
+    return 2 < n <= _MOST_ROWS and d >= enough
 
 
 def rotate(rows: np.ndarray, largest: float, team: Team) -> np.ndarray:
