@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +66,9 @@ def run(bench: Bench) -> None:
     methods = {"agglo": lambda table: agglo.segment(table).labels}
     if not bench.alone and shutil.which("Rscript"):
         methods |= PEERS
-    names = labelled.REPORTING[: bench.size(len(labelled.REPORTING), 2)]
-    tables = list(map(labelled.load, names))
-    for name, method in methods.items():
-        scores = [adjusted_rand_score(classes, method(x)) for x, classes in tables]
-        bench.note(f"mean adjusted Rand index: {name}", f"{np.mean(scores):.3f}")
+    halves = {"held out": labelled.REPORTING, "used for choosing": labelled.CHOOSING}
+    for (half, names), (name, method) in product(halves.items(), methods.items()):
+        if bench.wants(work := f"mean adjusted Rand index, {half}: {name}"):
+            tables = map(labelled.load, names[: bench.size(len(names), 1)])
+            scores = [adjusted_rand_score(classes, method(x)) for x, classes in tables]
+            bench.note(work, f"{np.mean(scores):.3f}")

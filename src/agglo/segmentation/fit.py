@@ -209,9 +209,9 @@ def _reduce_and_link(
         del tree  # and its coordinates, before the next are made
         factors, tree = build(weights)
     if n_components == "auto" and prepared.scale:
-        weights, clusters_of = tree.weights, tree.clear_clusters
+        counted, clusters_of = tree.weights, tree.clear_clusters
         rescaled = scale_within_groups(
-            prepared.variables, prepared.clustered, weights, clusters_of
+            prepared.variables, prepared.clustered, counted, clusters_of
         )
         for j, number in rescaled.items():
             prepared.variables[j] = number
@@ -219,7 +219,7 @@ def _reduce_and_link(
             prepared.choices.append((number.name, Action.SCALED, why))
         if rescaled:
             del tree, clusters_of
-            factors, tree = build(weights)
+            factors, tree = build(counted)
     if n_components == "auto":
         why = "it goes with little else, so the kept axes hardly use it"
         prepared.choices += [(name, Action.MUTED, why) for name in factors.muted()]

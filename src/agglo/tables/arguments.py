@@ -58,7 +58,8 @@ def cells_by_name(table: pd.DataFrame) -> dict[str, pd.Series | np.ndarray]:
     """
     if table.shape[1] < _WIDE or len(table) > _SHORT:
         return {**by_name(table)}
-    by_dtype, found = defaultdict(list), {}
+    by_dtype: dict[Any, list[int]] = defaultdict(list)
+    found: dict[int, Any] = {}
     for position, dtype in enumerate(table.dtypes.tolist()):
         is_plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
         by_dtype[dtype if is_plain else None].append(position)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ MOST_LEVELS = 1000
 _SAMPLE = 5000
 
 # A column of a table, as `cells_by_name` gives it. An array holds plain numbers.
-Cells = pd.Series | np.ndarray
+Cells: TypeAlias = pd.Series | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,8 @@ def standardise(
 
     The numbers are given by the positions of their columns.
     """
-    lines, figures = [], []
+    lines: list[np.ndarray] = []
+    figures: list[float] = []
     for j, number in numbers.items():
         values, low, high = columns[j].numbers(rows), number.low, number.high
         if number.transform:
@@ -101,7 +102,7 @@ def standardise(
         lines.append(values)
         figures += low, high, number.mean, number.scale
     out = np.empty((len(lines), len(columns[0].data[rows])))
-    table_sums.standardise(lines, np.array(figures, float).reshape(-1, 4), out)
+    table_sums.standardise(lines, np.array(figures).reshape(-1, 4), out)
     return out
 
 
