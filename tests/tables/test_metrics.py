@@ -106,6 +106,10 @@ def test_an_unknown_name_suggests_the_nearest(call):
     X = places(4)
     with pytest.raises(ValueError, match="Did you mean 'spearman'"):
         call(X, metric="spearmann")
+    with pytest.raises(ValueError, match="Did you mean 'correlation'"):
+        call(X, metric="corr")
+    with pytest.raises(ValueError, match="agglo.gower"):
+        call(X, metric="gower")
     with pytest.raises(ValueError, match="The metrics are braycurtis, "):
         call(X, metric="xyz")
 

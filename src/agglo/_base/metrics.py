@@ -118,8 +118,11 @@ def check_options(kind: str, options: dict[str, Any]) -> None:
 def _describe_unknown(name: str) -> str:
     from difflib import get_close_matches
 
+    if name == "gower":
+        return "Unknown metric 'gower'. Pass the distances from agglo.gower(table)."
     names = sorted({*_METRICS, *_OWN_NAMES, "precomputed"} - {name})
-    if nearest := get_close_matches(name, names, 1):
+    longer = [each for each in names if name and each.startswith(name)]
+    if nearest := longer or get_close_matches(name, names, 1):
         return f"Unknown metric {name!r}. Did you mean {nearest[0]!r}?"
     return f"Unknown metric {name!r}. The metrics are {', '.join(_METRICS)}."
 
