@@ -1,7 +1,9 @@
 """Save figures so that their text can be edited in SVG and PDF files."""
 
 import threading
+from contextlib import nullcontext
 from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +24,28 @@ def keep_text(page: Figure) -> None:
 
 def _save(page: Figure, fname: Any, **options: Any) -> None:
     settings: Any = mpl.rcParams
-    kind = options.get("format") or Path(str(fname)).suffix[1:]
-    wanted: dict[str, Any] = {"svg.fonttype": "none"}
-    # A PdfPages writes its fonts when it is closed, under the settings of that time.
-    if kind.lower() == "pdf" and not hasattr(fname, "savefig") and _is_truetype(page):
-        wanted["pdf.fonttype"] = _TRUETYPE
+    wanted = _font_settings(page, fname, options.get("format"))
     # matplotlib has only global settings for this, so set them for this call alone.
-    with _SAVING:
+    with _SAVING if wanted else nullcontext():
         before = {name: settings[name] for name in wanted}
         settings.update(wanted)
         try:
             type(page).savefig(page, fname, **options)
         finally:
             settings.update(before)
+
+
+def _font_settings(page: Figure, fname: Any, kind: str | None) -> dict[str, Any]:
+    """Return the settings that this file needs, if it needs any."""
+    if not kind and isinstance(fname, str | PathLike):
+        kind = Path(fname).suffix[1:]
+    kind = (kind or mpl.rcParams["savefig.format"]).lower()
+    if kind in ("svg", "svgz"):
+        return {"svg.fonttype": "none"}
+    # A PdfPages writes its fonts when it is closed, under the settings of that time.
+    if kind == "pdf" and not hasattr(fname, "savefig") and _is_truetype(page):
+        return {"pdf.fonttype": _TRUETYPE}
+    return {}
 
 
 def _is_truetype(page: Figure) -> bool:
