@@ -73,6 +73,27 @@ def test_cluster_numbers_keep_their_colours_unless_those_are_used():
     assert not {*first.legend.colors} & {*second.legend.colors}
 
 
+@pytest.mark.parametrize("values", [np.arange(N) % 18 + 1, np.arange(N) % 18 * 1.0])
+def test_the_ages_of_children_are_not_taken_for_clusters(values):
+    assert isinstance(strips(values)[0].legend, ColorBar)
+
+
+def test_an_infinite_measurement_has_the_colour_of_the_nearest_end():
+    colors = hexes(strips([np.inf, -np.inf, *AGE[2:]])[0])
+    assert colors[:2] == [colors[2 + AGE[2:].argmax()], colors[2 + AGE[2:].argmin()]]
+
+
+def test_the_colours_that_seaborn_takes_are_themselves():
+    letters, named = strips({"a": list("rbg") * 20, "b": ["tab:blue"] * N})
+    assert hexes(letters)[:3] == ["#ff0000", "#0000ff", "#008000"]
+    assert hexes(named)[0] == "#1f77b4"
+
+
+def test_a_strip_of_many_levels_leaves_the_clearest_colours_to_short_ones():
+    _, sex = strips({"site": [f"s{i % 15}" for i in range(N)], "sex": ["F", "M"] * 30})
+    assert sex.legend.colors == list(plot.PALETTE[:2])
+
+
 def test_no_colour_has_two_meanings():
     groups = {f"s{i}": [f"v{j % (2 + i)}" for j in range(N)] for i in range(7)}
     groups |= {f"o{i}": np.arange(N) % 3 * 10 for i in range(3)} | {"age": AGE}

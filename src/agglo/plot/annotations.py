@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.colors import to_hex
 
-from agglo.plot.palette import CLUSTER_COLORS, check_labels
+from agglo.plot.palette import CLUSTER_COLORS, PALETTE, check_labels
 from agglo.tables.alignment import align
 from agglo.tables.frames import column_names, is_dask, row_index, to_pandas
 from agglo.tree.labellings import find_missing
@@ -49,6 +49,11 @@ def read_annotations(
         is_indexed = row_index(groups) is not None or is_dask(groups)
         columns = [(t, s if is_indexed else s.array) for t, s in frame.items()]
     elif isinstance(groups, Mapping):
+        if groups and all(map(np.isscalar, groups.values())):
+            raise ValueError(
+                f"A dict in {argument} gives all the labels of each strip, under its "
+                "title. Pass a dict from names to labels as a pandas Series."
+            )
         columns = list(groups.items())
     else:
         title = getattr(groups, "name", None)
@@ -71,10 +76,15 @@ def level_names(levels: np.ndarray) -> list[str]:
 
 
 def are_clusters(levels: np.ndarray) -> bool:
-    """Say whether sorted levels count up from -1, 0 or 1, as cluster numbers do."""
-    if levels.dtype.kind not in "iuf" or not 0 < len(levels) <= CLUSTER_COLORS:
+    """Say whether sorted levels count up from -1, 0 or 1, as cluster numbers do.
+
+    A long count from 1, or one of floats, is more likely an age or a month.
+    """
+    if levels.dtype.kind not in "iuf" or not len(levels) or levels[0] not in (-1, 0, 1):
         return False
-    return levels[0] in (-1, 0, 1) and bool((np.diff(levels) == 1).all())
+    is_like_a_cut = levels.dtype.kind != "f" and levels[0] < 1
+    most = CLUSTER_COLORS if is_like_a_cut else len(PALETTE)
+    return len(levels) <= most and bool((np.diff(levels) == 1).all())
 
 
 def _read(title: str, labels: Any, count: int, argument: str) -> Annotation:
@@ -95,8 +105,6 @@ def _read(title: str, labels: Any, count: int, argument: str) -> Annotation:
     check_labels(values, count, argument)
     missing = find_missing(values)
     present = _of_one_type(values[~missing])
-    if present.dtype.kind == "f" and np.isinf(present).any():
-        raise ValueError(f"{title!r} in {argument} has an infinite value.")
     if present.dtype.kind == "m":
         title, present = f"{title} (days)", present / np.timedelta64(1, "D")
     levels, found = np.unique(present, return_inverse=True)

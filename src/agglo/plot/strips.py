@@ -19,9 +19,14 @@ from matplotlib.ticker import MaxNLocator
 from agglo._base.wording import list_names
 from agglo.plot.annotations import Annotation, Kind, are_clusters, level_names
 from agglo.plot.free_colors import FreeColors
-from agglo.plot.palette import MISSING, NEUTRAL, cluster_color
+from agglo.plot.palette import MISSING, NEUTRAL, PALETTE, cluster_color
 from agglo.plot.style import MINUS
 from agglo.tree.labellings import find_unassigned
+
+# A colour map of up to this many colours, such as "Set2", is a list for categories.
+_SHORT_MAP = 20
+# matplotlib's colours of one letter. White would look like no strip at all.
+_LETTERS = set("bgrcmyk")
 
 
 class ColorBar(NamedTuple):
@@ -71,7 +76,7 @@ def color_strips(
     distinct = dict(zip(keys, annotations, strict=True))
     free = FreeColors([*reserved, to_hex(missing_color)])
     # Colours that the user or the data ask for come first. Those of clusters follow,
-    # then ramps, and then the rest.
+    # then ramps, and then the rest. A strip that would use up the palette comes last.
     asked = {
         key: _asked_colors(each, chosen.get(each.title), free)
         for key, each in distinct.items()
@@ -85,10 +90,8 @@ def color_strips(
             own = list(map(cluster_color, each.levels))
             asked[key] = dict(enumerate(own)) if free.claim(own) else {}
     painted = {}
-    for key, each in sorted(
-        distinct.items(), key=lambda item: item[1].kind is Kind.CATEGORICAL
-    ):
-        painted[key] = _paint(each, asked[key], free)
+    for key in sorted(distinct, key=lambda key: _turn(distinct[key])):
+        painted[key] = _paint(distinct[key], asked[key], free)
     strips = []
     for key, each in zip(keys, annotations, strict=True):
         of_level, legend = painted[key]
@@ -121,8 +124,9 @@ def as_colormap(cmap: Any, argument: str) -> Colormap:
                 'Pass a name such as "viridis", or a list of colours.'
             )
         return mpl.colormaps[cmap]
-    if len(stops := [_as_color(color, argument) for color in cmap]) < 2:
-        raise ValueError(f"{argument} needs at least two colours to blend.")
+    stops = [_as_color(color, argument) for color in cmap] if np.iterable(cmap) else []
+    if len(stops) < 2:
+        raise ValueError(f"{argument} needs a colour map, or at least two colours.")
     return LinearSegmentedColormap.from_list("blend", stops)
 
 
@@ -152,6 +156,12 @@ def _meaning(annotation: Annotation) -> tuple[str, bytes, bytes]:
     return title, levels.astype(str).tobytes(), rows
 
 
+def _turn(annotation: Annotation) -> tuple[bool, bool]:
+    """Return a key that sorts annotations into the order in which they get colours."""
+    is_categorical = annotation.kind is Kind.CATEGORICAL
+    return is_categorical, is_categorical and len(annotation.levels) > len(PALETTE)
+
+
 def _by_title(colors: Any, titles: list[str]) -> dict[str, Any]:
     if colors is None:
         return {}
@@ -175,7 +185,8 @@ def _as_color(color: Any, argument: str) -> str:
 
 
 def _is_color_code(name: str) -> bool:
-    return name.startswith("#") and len(name) in (7, 9) and is_color_like(name)
+    is_hex = name.startswith("#") and len(name) in (7, 9)
+    return (is_hex or name.startswith(("tab:", "xkcd:"))) and is_color_like(name)
 
 
 def _asked_colors(
@@ -200,11 +211,11 @@ def _asked_colors(
             f"{argument} has {len(choice)} colours, but there are {len(names)} levels."
         )
     wanted = dict(zip(names, choice, strict=False)) if is_list else dict(choice or {})
-    asked = {}
+    asked, are_letters = {}, _LETTERS.issuperset(names)
     for i, (level, name) in enumerate(zip(levels, names, strict=True)):
         if level in wanted or name in wanted:
             asked[i] = _as_color(wanted.get(level, wanted.get(name)), argument)
-        elif name.lower() in CSS4_COLORS or _is_color_code(name):
+        elif are_letters or name.lower() in CSS4_COLORS or _is_color_code(name):
             asked[i] = to_hex(name.lower())
     if wanted and names and not any(key in wanted for key in (*levels, *names)):
         raise ValueError(
@@ -220,10 +231,10 @@ def _paint(
     """Return the colour of each level, and the legend."""
     title, kind, levels, _ = annotation
     if isinstance(asked, Colormap):
-        if levels.dtype.kind in "iufM" and len(levels) > 1 and asked.N > 20:
+        is_range = levels.dtype.kind in "iufM" and np.isfinite(levels).sum() > 1
+        if is_range and asked.N > _SHORT_MAP:
             return _blend(title, levels, asked)
-        # A short map, such as "Set2", is a list of colours for categories.
-        is_list = len(levels) <= asked.N <= 20
+        is_list = len(levels) <= asked.N <= _SHORT_MAP
         places = np.arange(len(levels)) if is_list else np.linspace(0, 1, len(levels))
         colors = list(map(to_hex, asked(places)))
     elif kind is Kind.CONTINUOUS and not asked:
@@ -249,7 +260,8 @@ def _blend(
     title: str, levels: np.ndarray, cmap: Colormap
 ) -> tuple[np.ndarray, ColorBar]:
     numbers = levels.astype(np.float64)
-    norm = Normalize(numbers.min(), numbers.max())
+    finite = numbers[np.isfinite(numbers)]
+    norm = Normalize(finite.min(), finite.max(), clip=True)
     if levels.dtype.kind == "M":
         ends = np.array([levels.min(), levels.max()])
         days = ends.astype("datetime64[D]")
