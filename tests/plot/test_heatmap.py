@@ -8,6 +8,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy as scipy
@@ -192,6 +193,48 @@ def test_leader_lines_join_chosen_rows_with_their_names():
     assert_allclose(ends, np.column_stack([chosen, drawn.ax.get_yticks()]), atol=1e-6)
 
 
+def test_a_mask_chooses_the_rows_to_label():
+    is_high = TABLE.s0 > 0.5
+    for mask in is_high[::-1], is_high.to_numpy(), is_high.tolist():
+        found = draw(row_labels=mask, row_linkage=False).ax.get_yticklabels()
+        assert [text.get_text() for text in found] == list(TABLE.index[is_high])
+
+
+def test_dates_and_names_of_two_levels_are_written_plainly():
+    pairs = pd.MultiIndex.from_product([["wt"], [1, 2]])
+    drawn = draw(pd.DataFrame(ROWS[:2, :2], pd.date_range("2020", periods=2), pairs))
+    assert {t.get_text() for t in drawn.ax.get_xticklabels()} == {"wt, 1", "wt, 2"}
+    assert drawn.ax.get_yticklabels()[0].get_text() == "2020-01-01"
+
+
+def test_a_tree_ends_at_its_rows_and_has_its_heights_to_scale():
+    drawn = draw(k=3, column_linkage=False)
+    lines = drawn.figure.artists[0].findobj(Line2D)
+    to_cells = lines[0].get_transform() - drawn.ax.transData
+    points = to_cells.transform(np.vstack([line.get_xydata() for line in lines]))
+    x, y = points[~np.isnan(points[:, 0])].T
+    assert_allclose(np.sort(y[x == x.max()]), drawn.ax.get_yticks(), atol=1e-6)
+    heights = scipy.average(ROWS)[:, 2]
+    assert_allclose(np.unique(x.max() - x)[1:] / np.ptp(x), heights / heights[-1])
+
+
+def test_ticks_that_the_user_sets_outlast_a_new_layout():
+    drawn, names = draw(k=3), list("abcdefghijklmnopqr")
+    drawn.ax.set_yticklabels(names)
+    drawn.ax.tick_params("x", labelrotation=45)
+    for each in drawn, (untouched := draw(k=3)):
+        each.figure.set_size_inches(4, 6)
+        each.figure.suptitle("Title")
+        each.figure.draw_without_rendering()
+    assert [text.get_text() for text in drawn.ax.get_yticklabels()] == names
+    assert_allclose(drawn.ax.get_yticks(), untouched.ax.get_yticks())
+    assert {text.get_rotation() for text in drawn.ax.get_xticklabels()} == {45}
+
+
+def test_the_limits_of_a_constant_table_may_be_equal():
+    assert draw(np.ones((2, 2)), vmin=1, vmax=1).ax.images[0].norm(1) == 0
+
+
 def test_what_has_no_room_is_reported():
     X = RNG.normal(size=(200, 3))
     with pytest.warns(UserWarning, match="too small for their values"):
@@ -222,6 +265,8 @@ def test_the_smallest_and_flattest_tables_are_drawn(X):
             "mixes the groups",
         ),
         ({"row_labels": ["g1", "TP53"]}, "no row 'TP53'"),
+        ({"row_labels": [True, False]}, "must have 18 values"),
+        ({"row_groups": {"g0": "a", "g1": "b"}}, "as a pandas Series"),
         ({"metric": "precomputed"}, "square"),
         ({"metric": "precomputed", "scale": "rows"}, "drop scale"),
         ({"vmin": 1, "vmax": 0}, "vmin must be below vmax"),

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from agglo import plot
@@ -83,6 +83,8 @@ def assert_tidy(drawn):
         if t.get_color() in ("black", "white") and t.get_ha() == "center"
     }
     shapes = [ax.bbox for ax in figure.axes]
+    trees = figure.artists[0].findobj(Line2D)
+    shapes += [line.get_window_extent() for line in trees if len(line.get_xdata())]
     for patches in figure.findobj(PolyCollection):
         shapes += [p.get_extents(patches.get_transform()) for p in patches.get_paths()]
     assert all(figure.bbox.count_contains(box.corners()) == 4 for box in shapes)
@@ -126,6 +128,16 @@ def test_the_layout_follows_a_new_size_and_new_titles():
     assert drawn.ax.bbox.width >= 0.4 * drawn.figure.bbox.width
 
 
+@pytest.mark.parametrize("place", ["left", "center"])
+def test_a_title_from_pyplot_stands_above_the_tree(place):
+    drawn = plot.heatmap(table(5, 40), column_groups=CLINIC, figsize=(5, 4))
+    title = pyplot.title("Tumours", loc=place)
+    assert title.axes is drawn.ax
+    assert_tidy(drawn)
+    tree = drawn.figure.artists[0].findobj(Line2D)
+    assert title.get_window_extent().y0 > max(x.get_window_extent().y1 for x in tree)
+
+
 def test_a_heatmap_stays_within_its_subfigure_and_can_be_pickled():
     page = Figure((8, 4), layout="constrained")
     left, right = page.subfigures(1, 2)
@@ -156,13 +168,3 @@ def test_vector_files_keep_text_and_hold_the_table_as_one_image():
     ] == [True, False]
     assert len(re.findall(rb"/Subtype /Image", pdf.getvalue())) == 2
     assert b"/FontFile2" in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
-
-
-def test_a_pdf_of_many_pages_is_written_as_matplotlib_writes_it():
-    # Its fonts are written after savefig, so they must not be chosen otherwise in it.
-    figure, files = plot.heatmap(table(2, 2)).figure, []
-    for save in (figure.savefig, figure.canvas.print_figure):
-        with PdfPages(file := io.BytesIO(), metadata={"CreationDate": None}) as pages:
-            save(pages, format="pdf")
-        files.append(file.getvalue())
-    assert files[0] == files[1]

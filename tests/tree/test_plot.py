@@ -123,7 +123,7 @@ def test_a_cluster_has_one_colour_in_every_plot():
         plot.PALETTE[c] for c in LABELS
     ]
     drawn = plot.heatmap(ROWS, "ward", k=3)
-    strip = drawn.figure.axes[2].images[0].get_array()[:, 0]
+    strip = drawn.figure.axes[1].images[0].get_array()[:, 0]
     assert list(map(to_hex, strip)) == [
         plot.PALETTE[c] for c in LABELS[drawn.row_order]
     ]

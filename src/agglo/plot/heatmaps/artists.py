@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from agglo.plot.free_colors import cielab
+from agglo.plot.heatmaps.dimensions import Dimension
 from agglo.plot.heatmaps.layout import Layout
 from agglo.plot.heatmaps.legends import SWATCH, Bar, Label, Swatch
 from agglo.plot.heatmaps.names import PAD
-from agglo.plot.heatmaps.ordering import Ordering
 from agglo.plot.heatmaps.sides import STRIP_GAP
 from agglo.plot.palette import NEUTRAL
 from agglo.plot.style import POINTS_PER_INCH, plain_text
@@ -28,32 +28,36 @@ _STEPS = 128
 _LIGHT = 55
 
 
-def tree_lines(
-    ordering: Ordering, colors: list[str], centers: np.ndarray, upright: bool
-) -> tuple[list[Line2D], float]:
-    """Return a tree over leaves at `centers`, in inches, and its greatest height."""
-    assert ordering.tree is not None
+def tree_lines(layout: Layout, side: Dimension, upright: bool) -> Iterator[Line2D]:
+    """Yield the tree of one side, if it has one, placed in inches."""
+    ordering, colors = side.ordering, side.cluster_colors
+    if ordering.tree is None:
+        return
+    centers, box = (
+        (layout.columns if upright else layout.rows).centers,
+        layout.tree_box(upright),
+    )
+    start, edge, _, depth = box if upright else np.take(box, [1, 0, 3, 2])
     tree = from_floor(ordering.tree)[0]
-    layout = lay_out(tree)
+    links = lay_out(tree)
     owners = np.full(len(tree), -1)
     if ordering.clusters is not None and colors:
         in_order = ordering.clusters[ordering.order]
-        owners, _ = link_clusters(tree, layout, in_order, leaf_order(tree)[1])
+        owners, _ = link_clusters(tree, links, in_order, leaf_order(tree)[1])
     # One broken line for each colour is much faster to draw than a line a link.
     points = np.full((len(tree), 5, 2), np.nan)
-    leaves = layout.places / SPACING - 0.5
-    points[:, :4, 0] = np.interp(leaves, np.arange(len(centers)), centers)
-    points[:, :4, 1] = layout.heights
-    is_drawn = layout.heights[:, 1] < np.inf
+    leaves = links.places / SPACING - 0.5
+    points[:, :4, 0] = start + np.interp(leaves, np.arange(len(centers)), centers)
+    is_drawn = links.heights[:, 1] < np.inf
+    highest = links.heights[is_drawn].max(initial=0) or 1
+    points[:, :4, 1] = edge + depth * (1 - links.heights / highest)
     width = np.clip(centers[0] * POINTS_PER_INCH / 2, _THINNEST, _THICKEST)
     palette = [*colors, NEUTRAL if colors else mpl.rcParams["text.color"]]
-    lines = []
     for owner in range(-1, len(colors)):
         xy = points[is_drawn & (owners == owner)].reshape(-1, 2).T
         x, y = xy if upright else xy[::-1]
         style: Any = {"linestyle": "-", "marker": "", "solid_joinstyle": "miter"}
-        lines.append(Line2D(x, y, linewidth=width, color=palette[owner], **style))
-    return lines, layout.heights[is_drawn].max(initial=0)
+        yield Line2D(x, y, linewidth=width, color=palette[owner], **style)
 
 
 def printed_values(texts: np.ndarray, image: Any, font: float) -> Iterator[Text]:

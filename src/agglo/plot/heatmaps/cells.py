@@ -103,7 +103,7 @@ def color_norm(
         -math.inf if vmin is None else vmin,
         math.inf if vmax is None else vmax,
     )
-    if above >= below:
+    if above > below:
         raise ValueError(f"vmin must be below vmax, but they are {vmin} and {vmax}.")
     if center is None and scaled and above < 0 < below:
         center = 0.0
@@ -112,7 +112,7 @@ def color_norm(
         low, high = low if vmin is None else vmin, high if vmax is None else vmax
         if low < high:
             return Normalize(low, high)
-        if vmax is None:
+        if vmax is None or vmin == vmax:
             return Normalize(low, low + max(abs(low), 1))
         return Normalize(high - max(abs(high), 1), high)
     if not above < center < below:

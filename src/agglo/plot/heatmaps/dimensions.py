@@ -63,7 +63,7 @@ def _follow(columns: Request, rows: Request) -> bool:
 
 
 def _dimension(request: Request, ordering: Ordering, strips: list[Strip]) -> Dimension:
-    names = read_names(request.labels, request.names, ordering.order, request.noun)
+    names = read_names(request, ordering.order)
     colors = []
     # The tree takes the colours of the first strip, if they can be told apart.
     if ordering.clusters is not None and ordering.clusters.max() < CLUSTER_COLORS:
@@ -74,12 +74,8 @@ def _dimension(request: Request, ordering: Ordering, strips: list[Strip]) -> Dim
 
 def _read_groups(request: Request) -> tuple[list[Annotation], np.ndarray | None]:
     """Return a side's annotations, and each row's block if a grouping makes them."""
-    noun, count, index, split = (
-        request.noun,
-        request.count,
-        request.index,
-        request.split,
-    )
+    noun, split = request.noun, request.split
+    count, index = request.count, request.index
     annotations = read_annotations(request.groups, count, index, f"{noun}_groups", noun)
     if isinstance(split, bool | None):
         return annotations, None

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.text import Text
-from matplotlib.transforms import Affine2D, Bbox
+from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation
 
 from agglo.plot.heatmaps import artists
 from agglo.plot.heatmaps.cells import Cells
@@ -17,8 +16,9 @@ from agglo.plot.heatmaps.layout import Box, Content, Layout, Titles
 from agglo.plot.heatmaps.legends import Legend
 from agglo.plot.heatmaps.names import LINE, PAD
 from agglo.plot.heatmaps.sides import STRIP_GAP, Margin
+from agglo.plot.heatmaps.ticks import NameTicks
 from agglo.plot.strips import ColorBar
-from agglo.plot.style import POINTS_PER_INCH, Ruler, write_ticks
+from agglo.plot.style import POINTS_PER_INCH, Ruler, page_of
 
 # In points. Smaller values are left out of the cells.
 _SMALLEST_VALUE = 4.0
@@ -47,7 +47,7 @@ class Drawing(Artist):
         self.cell_ems = max(map(ruler.ems, texts), default=0)
         self.state: Any = None
         self.own: list[Artist] = []
-        self.in_axes: list[Artist] = []
+        self.printed: list[Text] = []
 
     def attach(self, figure: Any) -> None:
         """Make the axes, and lay them out."""
@@ -61,23 +61,21 @@ class Drawing(Artist):
         ax.yaxis.set_label_position("right")
         cells = self.cells
         self.image = CellImage(ax, cells.values, cmap=cells.cmap, norm=cells.norm)
-        self.panels: list[tuple[Axes | None, CellImage | None]] = []
-        for upright, each in enumerate(self.dimensions):
-            noun = "column" if upright else "row"
-            tree = strips = None
-            if each.ordering.tree is not None:
-                tree = self._bare_axes(f"{noun} tree")
-            if each.strips:
-                rgba = np.array([s.rgba[each.ordering.order] for s in each.strips])
-                panel = self._bare_axes(f"{noun} strips")
-                strips = CellImage(panel, rgba if upright else rgba.swapaxes(0, 1))
-            self.panels.append((tree, strips))
+        # The only texts of empty axes are their left, middle and right titles.
+        self.titles = [each for each in ax.get_children() if isinstance(each, Text)]
+        self.ticks = NameTicks(ax.yaxis), NameTicks(ax.xaxis)
+        self.strips = [self._add_strips(upright) for upright in (False, True)]
+        figure.sca(ax)  # for pyplot.title and the like
         self.refresh()
 
-    def _bare_axes(self, label: str) -> Axes:
-        ax = self.owner.add_axes((0, 0, 1, 1), label=label)
+    def _add_strips(self, upright: bool) -> CellImage | None:
+        if not (each := self.dimensions[upright]).strips:
+            return None
+        noun = "column" if upright else "row"
+        ax = self.owner.add_axes((0, 0, 1, 1), label=f"{noun} strips")
         ax.set_axis_off()
-        return ax
+        rgba = np.array([strip.rgba[each.ordering.order] for strip in each.strips])
+        return CellImage(ax, rgba if upright else rgba.swapaxes(0, 1))
 
     def get_children(self) -> list[Artist]:
         return list(self.own)
@@ -99,7 +97,7 @@ class Drawing(Artist):
         kept = Titles(
             # matplotlib hangs a figure's title at 98% of its height.
             _inches(titles[0]) + 0.02 * height if title else 0,
-            _inches(self.ax.title),
+            max(map(_inches, self.titles)),
             _inches(self.ax.xaxis.label),
             _inches(self.ax.yaxis.label),
         )
@@ -110,19 +108,26 @@ class Drawing(Artist):
             self.content.legends[0] = state[2]
             self.layout = self.content.lay_out(self.size, kept)
             self._place(self.layout)
+        # Each call of set_title puts the titles back on the cells, under the tree.
+        rise = self.layout.cells.top - self.layout.page.top + 2 * PAD
+        above = self.ax.transAxes + ScaledTranslation(
+            0, rise, page_of(self.ax).dpi_scale_trans
+        )
+        for text in self.titles:
+            text.set_transform(above)
 
     def _place(self, layout: Layout) -> None:
-        for artist in self.in_axes:
-            artist.remove()
-        self.in_axes = []
         self._move(self.ax, layout.cells)
         margins = layout.rows, layout.columns
         self.image.set_centers(*(_in_cells(m, m.centers) for m in margins))
         for upright, margin in zip((False, True), margins, strict=True):
-            self._place_bands(margin, upright)
+            self._place_strips(margin, upright)
             self._write_names(margin, upright)
         self._write_values(layout)
+        rows, columns = self.dimensions
         self.own = [
+            *artists.tree_lines(layout, rows, upright=False),
+            *artists.tree_lines(layout, columns, upright=True),
             *artists.strip_texts(layout, upright=False),
             *artists.strip_texts(layout, upright=True),
             *artists.leader_lines(layout),
@@ -138,23 +143,11 @@ class Drawing(Artist):
         ax.set_position(bounds)
         ax.set_in_layout(True)
 
-    def _place_bands(self, margin: Margin, upright: bool) -> None:
-        (tree, strips), each = self.panels[upright], self.dimensions[upright]
-        if tree is not None:
-            self._move(tree, box := self.layout.tree_box(upright))
-            lines, top = artists.tree_lines(
-                each.ordering, each.cluster_colors, margin.centers, upright
-            )
-            self.in_axes += map(tree.add_artist, lines)
-            top = 1.03 * top or 1  # which leaves room for the width of the last line
-            if upright:
-                tree.set(xlim=(0, box.width), ylim=(0, top))
-            else:
-                tree.set(xlim=(top, 0), ylim=(box.height, 0))
-        if strips is not None:
+    def _place_strips(self, margin: Margin, upright: bool) -> None:
+        if (strips := self.strips[upright]) is not None:
             self._move(strips.axes, self.layout.strips_box(upright))
             along = _in_cells(margin, margin.centers)
-            across = np.arange(len(each.strips)) * (1 + STRIP_GAP)
+            across = np.arange(len(margin.titles)) * (1 + STRIP_GAP)
             strips.set_centers(*((across, along) if upright else (along, across)))
 
     def _write_names(self, margin: Margin, upright: bool) -> None:
@@ -163,8 +156,8 @@ class Drawing(Artist):
         # To place the axis' label, matplotlib would measure all the names again.
         beyond = (names.depth + PAD) / (box.height if upright else box.width)
         axis.set_label_coords(*((0.5, -beyond) if upright else (1 + beyond, 0.5)))
-        write_ticks(
-            axis,
+        self.ticks[upright].write(
+            _in_cells(margin, margin.centers),
             _in_cells(margin, names.places),
             names.texts,
             length=0,
@@ -175,7 +168,9 @@ class Drawing(Artist):
         )
 
     def _write_values(self, layout: Layout) -> None:
-        self.has_values = False
+        for text in self.printed:
+            text.remove()
+        self.printed, self.has_values = [], False
         if self.cells.texts is None:
             return
         height, width = (
@@ -185,7 +180,7 @@ class Drawing(Artist):
         font = min(layout.font, height / LINE, width / (self.cell_ems + 0.5))
         if font >= min(_SMALLEST_VALUE, layout.font):
             texts = artists.printed_values(self.cells.texts, self.image, font)
-            self.in_axes += map(self.ax.add_artist, texts)
+            self.printed += map(self.ax.add_artist, texts)
             self.has_values = True
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
 from agglo._base.observations import warn_at_caller, warn_if_distances
+from agglo._base.wording import count_of
 from agglo.plot.heatmaps import cells
 from agglo.plot.heatmaps.dimensions import read_dimensions
 from agglo.plot.heatmaps.drawing import Drawing
@@ -50,6 +51,10 @@ class Heatmap:
     column_linkage: np.ndarray | None
     row_clusters: np.ndarray | None
     column_clusters: np.ndarray | None
+
+    def __repr__(self) -> str:
+        rows, columns = len(self.row_order), len(self.column_order)
+        return f"<Heatmap of {count_of(rows, 'row')} and {count_of(columns, 'column')}>"
 
     def savefig(self, *args: Any, **options: Any) -> None:
         """Save the figure, with the arguments of matplotlib's method."""
@@ -134,8 +139,8 @@ def heatmap(
         Print the values in the cells: True, a format such as ``".1f"``, or a table
         of other texts. By default they are printed in up to 100 cells, if they fit.
     row_labels, column_labels : bool or sequence
-        True names all that fit, and False none. A list of names labels only those,
-        with leader lines.
+        True names all that fit, and False none. A list of names, or a Boolean for
+        each row or column, labels only those, with leader lines.
     font_size : float, optional
         In points. The default is 6 at a width of 3.5 inches, and 8 from 7 inches.
     figsize : (float, float), optional
@@ -274,10 +279,9 @@ def _fill(drawing: Drawing, figure: Any, figsize: Any) -> FigureBase:
     figure = figure_or_new(figure, figsize)
     if isinstance(figure, Figure):
         # An engine would have nothing to move, and makes savefig draw twice.
+        # None removes it, unless the rcParams ask for an engine.
         figure.set_layout_engine(None)
-        if (
-            figure.get_layout_engine() is not None
-        ):  # None stands for the rcParams' choice
+        if figure.get_layout_engine() is not None:
             figure.set_layout_engine("none")
     drawing.attach(figure)
     return figure

@@ -47,7 +47,7 @@ class Titles(NamedTuple):
 class Layout(NamedTuple):
     """A whole heatmap that is laid out."""
 
-    page: Box  # the figure, within its edges and under its title
+    page: Box  # the figure, within its edges and under its titles
     cells: Box
     rows: Margin
     columns: Margin
@@ -103,7 +103,7 @@ class Content:
     def lay_out(self, size: tuple[float, float], titles: Titles) -> Layout:
         """Fill a figure of `size`."""
         font = self.font or float(np.interp(size[0], (3.5, 7), (_NARROW_FONT, _FONT)))
-        top = PAD + titles.figure
+        top = PAD + titles.figure + titles.cells
         page = Box(PAD, top, size[0] - 2 * PAD, size[1] - top - PAD)
         layouts = {
             at: self._place_fewest(page, font, titles, at) for at in (True, False)
@@ -151,7 +151,7 @@ class Content:
         left = self.rows.bands(page.width, font)
         top = self.columns.bands(page.height, font)
         size = np.array(page[2:])
-        before = np.array([left.depth, top.depth + titles.cells])
+        before = np.array([left.depth, top.depth])
         fixed = np.add(before, [titles.y_axis, titles.x_axis])
         # What the names and the legends may take.
         spare = np.maximum(size * (1 - _CELLS_SHARE) - fixed, PAD)

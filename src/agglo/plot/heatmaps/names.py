@@ -1,14 +1,18 @@
 """Fit the names of rows or columns into the room beside the cells, in inches."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agglo._base.wording import list_names, one_line
+from agglo.plot.heatmaps.ordering import Request
+from agglo.plot.palette import check_labels
 from agglo.plot.style import POINTS_PER_INCH, Ruler
+from agglo.tables.alignment import align
 
 # The distance between lines of text, as a multiple of the font size.
 LINE = 1.15
@@ -79,7 +83,7 @@ class Names:
             offset = _LEADER / 2 if self.chosen is None else _LEADER
             largest = length / len(shown) * POINTS_PER_INCH / LINE
         names = range(count) if self.names is None else self.names
-        texts = [one_line(str(names[i])) for i in self.order[shown].tolist()]
+        texts = [_as_text(names[i]) for i in self.order[shown].tolist()]
         widest = max(map(ruler.ems, texts)) / POINTS_PER_INCH
         places = centers[shown]
         if self.may_turn and offset == PAD and widest * font < 0.85 * pitch:
@@ -97,16 +101,28 @@ class Names:
         return Lettering(shown, texts, places, font, True, offset, depth, loss)
 
 
+def _as_text(name: Any) -> str:
+    """Write a name. One of a MultiIndex is a tuple, and a date needs no time."""
+    if isinstance(name, tuple):
+        return ", ".join(map(_as_text, name))
+    text = one_line(str(name))
+    return text.removesuffix(" 00:00:00") if isinstance(name, datetime) else text
+
+
 def share_lost(whole: list[str], shortened: list[str]) -> float:
     """Return the share of the letters that shortening has left out."""
     letters = sum(map(len, whole))
     return 1 - sum(map(len, shortened)) / letters if letters else 0
 
 
-def read_names(labels: Any, names: Any, order: np.ndarray, noun: str) -> Names:
+def read_names(request: Request, order: np.ndarray) -> Names:
     """Read the argument `row_labels` or `column_labels`."""
-    chosen = None
-    if labels is not True and labels is not None:
+    labels, names, noun, chosen = request.labels, request.names, request.noun, None
+    if _is_mask(labels):
+        mask = np.asarray(align(labels, request.index, f"{noun}_labels", noun))
+        check_labels(mask, len(order), f"{noun}_labels")
+        chosen = np.flatnonzero(mask[order])
+    elif labels is not True and labels is not None:
         wanted = [] if labels is False else [labels] if np.isscalar(labels) else labels
         wanted = dict.fromkeys(getattr(wanted, "tolist", lambda: wanted)())
         known = range(len(order)) if names is None else names
@@ -118,6 +134,11 @@ def read_names(labels: Any, names: Any, order: np.ndarray, noun: str) -> Names:
             )
         chosen = np.flatnonzero(np.array([name in wanted for name in known])[order])
     return Names(names, order, chosen, noun == "column")
+
+
+def _is_mask(labels: Any) -> bool:
+    is_filled = isinstance(labels, Collection) and len(labels) > 0
+    return is_filled and all(isinstance(each, bool | np.bool_) for each in labels)
 
 
 def _spread(places: np.ndarray, pitch: float, length: float) -> np.ndarray:

@@ -160,7 +160,7 @@ def _link(rows: np.ndarray, members: np.ndarray, request: Request) -> np.ndarray
         )
     except UndefinedDistance as error:
         names = [repr(request.name(int(members[i]))) for i in error.rows]
-        raise ValueError(error.describe(names, request.noun, "X")) from None
+        raise UndefinedDistance(error.describe(names, request.noun, "X")) from None
     except ValueError as error:
         table = "X transposed" if request.noun == "column" else "X"
         some = "" if len(members) == request.count else "some rows of "
