@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from agglo import plot
@@ -48,6 +49,20 @@ def test_each_file_is_matched_with_the_rows_or_the_columns(shell, asked):
 def test_annotations_follow_a_transposed_table(shell, asked):
     shell.run(*command(shell, SAMPLES), "--transpose")
     assert list(asked["row_groups"]) == ["sex", "age"] and "column_groups" not in asked
+
+
+def test_the_ordered_levels_of_a_parquet_file_keep_their_order(shell, asked):
+    dose = pd.Categorical(["high", "low", "high"], ["low", "high"], ordered=True)
+    pd.DataFrame({"name": list("CAB"), "dose": dose}).to_parquet("notes.parquet")
+    shell.run(*command(shell), "--annotations", "notes.parquet")
+    strip = asked["row_groups"]["dose"]
+    assert list(strip) == ["low", "high", "high"] and strip.min() == "low"
+
+
+def test_columns_that_cannot_be_compared_keep_their_order(shell, asked):
+    table = shell.save("name,a,b,c\nA,1.5,,2.5\nB,2.5,,4\nC,,7.5,1\nD,,3,9\n")
+    shell.run("tree", table, "--gaps", "pairwise", "--heatmap", "map.svg")
+    assert asked["column_linkage"] is False and Path("map.svg").exists()
 
 
 @pytest.mark.parametrize(

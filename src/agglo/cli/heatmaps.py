@@ -1,13 +1,16 @@
 """`agglo tree --heatmap`, with its files of annotations."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from agglo import plot
+from agglo._base.incomplete import UndefinedDistance
 from agglo._base.wording import count_of, list_names
 from agglo.cli.leaves import Leaves
 from agglo.tables.io import Settings, Table, read_table, read_values
@@ -80,7 +83,16 @@ def draw_heatmap(
         return plot.heatmap(leaves.distances(), metric="precomputed", **options).figure
     # Standardising again changes only the colours, which it centres on 0.
     scale = args.z_scores or ("columns" if leaves.scale == "standard" else None)
-    return plot.heatmap(leaves.frame, scale=scale, **options).figure
+    draw = partial(plot.heatmap, leaves.frame, scale=scale, **options)
+    try:
+        return draw().figure
+    except UndefinedDistance:
+        warnings.warn(
+            "The heatmap's columns are not clustered, because two of them have no "
+            "row in which both have a value.",
+            stacklevel=1,
+        )
+        return draw(column_linkage=False).figure
 
 
 def _shows_distances(leaves: Leaves) -> bool:
@@ -119,6 +131,8 @@ def _read(
         is_text = column.dtype.kind not in "biufMm"
         if is_text and _MOST_UNIQUE_LEVELS < column.count() == column.nunique():
             notes.append(f"No strip for {shown(title)}, whose values all differ.")
+        elif getattr(column.dtype, "ordered", False):
+            strips[title] = column.array
         else:
             # As text, levels are sorted, whatever their order in the file.
             strips[title] = column.to_numpy(object if is_text else None)
