@@ -108,7 +108,7 @@ def test_an_unknown_name_suggests_the_nearest(call):
         call(X, metric="spearmann")
     with pytest.raises(ValueError, match="Did you mean 'correlation'"):
         call(X, metric="corr")
-    with pytest.raises(ValueError, match="agglo.gower"):
+    with pytest.raises(ValueError, match=r"agglo\.gower"):
         call(X, metric="gower")
     with pytest.raises(ValueError, match="The metrics are braycurtis, "):
         call(X, metric="xyz")
