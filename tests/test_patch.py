@@ -13,6 +13,7 @@ from scipy.spatial import distance
 
 import agglo
 from agglo import patching
+from support.platforms import needs_x86_scipy
 
 METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 LINKAGE, PDIST = hierarchy.linkage, distance.pdist
@@ -61,6 +62,7 @@ def assert_unchanged(call):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("condensed", [False, True])
 @pytest.mark.parametrize("tied", [False, True])
+@needs_x86_scipy
 def test_trees_keep_their_bits_where_other_routes_would_not(
     method, condensed, tied, ran
 ):
@@ -75,6 +77,7 @@ def test_trees_keep_their_bits_where_other_routes_would_not(
     ["cosine", "correlation", "jaccard", "Hamming", "seuclidean", "mahalanobis", "js"],
 )
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int8])
+@needs_x86_scipy
 def test_every_kind_of_metric_keeps_its_bits(metric, kind, ran):
     rows = pd.DataFrame((TIED + np.array([0, 0, 0, 0, 0, 3])).astype(kind))
     assert_unchanged(lambda: distance.pdist(rows, metric))
@@ -84,6 +87,7 @@ def test_every_kind_of_metric_keeps_its_bits(metric, kind, ran):
 
 
 @pytest.mark.parametrize("y", [ROWS, PDIST(TIED[:80])])
+@needs_x86_scipy
 def test_leaves_are_in_scipys_order_though_ours_differs(y, ran):
     assert_unchanged(lambda: hierarchy.linkage(y, "average", optimal_ordering=True))
     assert "linkage" in ran
@@ -122,6 +126,7 @@ def test_leaves_are_in_scipys_order_though_ours_differs(y, ran):
         (ROWS.astype(str), "average"),
     ],
 )
+@needs_x86_scipy
 def test_odd_trees_get_scipys_answer_warning_or_error(arguments):
     assert_unchanged(lambda: hierarchy.linkage(*arguments))
 
@@ -210,6 +215,7 @@ def test_names_imported_before_or_during_the_patch(ran):
     assert ran == ["pdist", "linkage"]
 
 
+@needs_x86_scipy
 def test_a_wrapper_that_another_library_adds_is_left_in_place(monkeypatch):
     monkeypatch.setattr(distance, "pdist", PDIST)  # which restores it afterwards
     with agglo.patch():
@@ -221,6 +227,7 @@ def test_a_wrapper_that_another_library_adds_is_left_in_place(monkeypatch):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@needs_x86_scipy
 def test_fastclusters_trees_keep_their_bits(method, ran):
     fastcluster = pytest.importorskip("fastcluster")
     rows = np.random.default_rng(2).random((1000, 3))

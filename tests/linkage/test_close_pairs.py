@@ -14,6 +14,7 @@ from agglo._base.sparse import as_sparse_rows
 from agglo._base.sparse_points import pack_sparse
 from agglo._core.runtime.threads import Team
 from agglo.builders import close_pairs, estimates, plan, prefixes, sketches
+from support.platforms import needs_x86_scipy
 from support.replay import assert_merges_are_closest
 from support.routes import traced
 from support.tables import KINDS, assert_is_bottom, awkward
@@ -47,6 +48,7 @@ def fingerprints(n, d, seed=0):
 
 @pytest.mark.parametrize("method", [*PLAIN, "ward"])
 @pytest.mark.parametrize("kind", ["blobs", "heavy tails", "float32"])
+@needs_x86_scipy
 def test_without_ties_it_is_scipys_tree(always, kind, method):
     for n, d in (3, 2), (250, 1), (250, 7), (330, 45):
         X = awkward(kind, n, d)

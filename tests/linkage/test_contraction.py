@@ -14,6 +14,7 @@ from agglo._core.linkage.mst import filtered_prim, prim
 from agglo._core.runtime.threads import Team
 from agglo.builders import contraction, sifting
 from agglo.builders.methods import METHODS
+from support.platforms import needs_x86_scipy
 from support.routes import traced
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -71,6 +72,7 @@ def test_a_few_ties_fall_as_scipys_do_and_keep_the_route(method, forced):
 
 @pytest.mark.parametrize("method", STREAMED)
 @pytest.mark.parametrize("kind", KINDS)
+@needs_x86_scipy
 def test_awkward_rows_give_scipys_tree(kind, method, forced):
     for n, d in (2, 1), (33, 2), (70, 2), (290, 3), (530, 8):
         y = pdist(awkward(kind, n, d), "cityblock")
@@ -92,6 +94,7 @@ def test_large_matrices_stream_in_every_form(method):
 
 
 @pytest.mark.parametrize("method", CHAINED)
+@needs_x86_scipy
 def test_the_matrix_route_still_gives_scipys_bits(method):
     y = pdist(measured(3000), "cosine")
     Z = linkage(y, method, algorithm="matrix")
@@ -161,6 +164,7 @@ def test_the_first_pass_finds_a_bad_distance(method, value, pair, forced):
 
 @pytest.mark.parametrize("method", CHAINED)
 @pytest.mark.parametrize("shape", ["hubs", "chain", "tied"])
+@needs_x86_scipy
 def test_matrices_that_prove_little_go_to_the_chain(method, shape):
     radii = np.random.default_rng(0).random(3000)
     if shape == "hubs":

@@ -13,6 +13,7 @@ from sklearn import cluster, metrics
 
 import agglo
 from agglo import divisive, hierarchy, linkage, linkage_vector, silhouette
+from support.platforms import needs_x86_scipy
 from support.tables import assert_same_tree, awkward
 
 S = squareform([0.1, 0.8, 0.9, 0.7, 0.8, 0.2])
@@ -164,6 +165,7 @@ def test_an_error_that_is_not_small_is_refused(y, words):
 
 @pytest.mark.parametrize("method", UNSQUARED)
 @pytest.mark.parametrize("n", [2, 4, 60, 700, 3600])
+@needs_x86_scipy
 def test_negated_similarities_give_scipys_tree(n, method):
     r = np.random.default_rng(n)
     smooth = -1 / (1 + pdist(r.normal(size=(n, 3))))
@@ -257,6 +259,7 @@ ALIASES = {**distance._METRIC_ALIAS, "manhattan": None, "L1": None}
 
 
 @pytest.mark.parametrize("alias", ALIASES)
+@needs_x86_scipy
 def test_no_alias_or_scale_changes_a_result(alias):
     name = ALIASES[alias].canonical_name if ALIASES[alias] else "cityblock"
     rows, new = np.abs(X), np.abs(awkward("normal", 50, 4)[30:]) + 0.1

@@ -20,7 +20,7 @@ from support.graphs import (
     connected,
     from_edges,
 )
-from support.platforms import interrupted_after
+from support.platforms import interrupted_after, needs_x86_scipy
 
 BY_EDGES = GRAPH_METHODS[:3]
 PATH = from_edges(4, [0, 1, 2], [1, 2, 3])
@@ -191,6 +191,7 @@ def test_a_labelled_connectivity_is_matched_with_the_table():
 
 
 @pytest.mark.parametrize("method", BY_EDGES)
+@needs_x86_scipy
 def test_given_distances_in_any_form_give_the_rows_tree(method):
     X, graph = sample("random")
     expected, D = linkage(X, method, connectivity=graph), squareform(pdist(X))

@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 
 from agglo import audit, linkage, medoids
 from agglo._base import distances, row_view
+from support.platforms import needs_x86_scipy
 from support.tables import assert_is_bottom, assert_same_tree, awkward
 
 JOBS = [
@@ -26,6 +27,7 @@ def at_any_size(monkeypatch):
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 @pytest.mark.parametrize(("method", "metric"), JOBS)
+@needs_x86_scipy
 def test_views_give_scipys_tree(at_any_size, method, metric, dtype):
     X = awkward("normal", 520, 263 if dtype is np.float16 else 67).astype(dtype)
     X[::9], X[5, :3] = X[1], [6e-8, -3e-6, 60_000]

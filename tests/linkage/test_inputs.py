@@ -10,6 +10,7 @@ from agglo import fcluster, linkage, linkage_vector
 from agglo._base import limits
 from agglo.hierarchy import linkage as link_like_scipy
 from support import METHODS
+from support.platforms import needs_x86_scipy
 from support.tables import assert_same_tree, awkward
 
 X = awkward("ratings", 30, 4)
@@ -112,6 +113,7 @@ def test_rounding_below_zero_is_zero():
         assert fcluster(Z, 2, "maxclust").tolist() == [1, 1, 2]
 
 
+@needs_x86_scipy
 def test_a_square_matrix_may_be_off_by_rounding():
     square = 1 - np.corrcoef(awkward("normal", 40, 9))
     expected = hierarchy.linkage(squareform(square, checks=False), "average")

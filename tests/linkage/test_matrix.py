@@ -17,6 +17,7 @@ from agglo._core.linkage.nn_chain import follow_chain
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import find_method
 from support import METHODS, ROOT
+from support.platforms import needs_x86_scipy
 from support.tables import KINDS, assert_same_tree, awkward
 
 REAL = {
@@ -31,6 +32,7 @@ SLOW = "braycurtis seuclidean mahalanobis minkowski sokalsneath"
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", REAL)
+@needs_x86_scipy
 def test_real_tables_give_scipys_tree(name, method):
     X = REAL[name]()
     expected = hierarchy.linkage(X, method)
@@ -41,6 +43,7 @@ def test_real_tables_give_scipys_tree(name, method):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", KINDS)
+@needs_x86_scipy
 def test_awkward_tables_give_scipys_tree(kind, method):
     for seed, (n, d) in enumerate(
         [(2, 1), (3, 2), (9, 2), (33, 1), (130, 3), (300, 2)]
@@ -55,6 +58,7 @@ def test_awkward_tables_give_scipys_tree(kind, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@needs_x86_scipy
 def test_distances_that_are_no_metric_give_scipys_tree(method):
     rng = np.random.default_rng(0)
     for n in rng.integers(2, 80, size=40):
@@ -63,6 +67,7 @@ def test_distances_that_are_no_metric_give_scipys_tree(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@needs_x86_scipy
 def test_the_thread_count_changes_nothing(method):
     y = pdist(awkward("decimals", 3000, 3)).astype(np.float32)
     expected = hierarchy.linkage(y, method)
@@ -71,6 +76,7 @@ def test_the_thread_count_changes_nothing(method):
 
 
 @pytest.mark.parametrize("options", [{}, {"w": [1, 2, 3]}])
+@needs_x86_scipy
 def test_scikit_learns_names_of_metrics_work_too(options):
     X = awkward("decimals", 30, 3)
     for alias, name in [("manhattan", "cityblock"), ("l1", "cb"), ("l2", "euclidean")]:
@@ -87,6 +93,7 @@ def test_squares_that_share_a_root_tie():
 @pytest.mark.parametrize("metric", FAST.split())
 @pytest.mark.parametrize("d", [3, 4, 9, 75])
 @pytest.mark.parametrize("method", ["single", "average"])
+@needs_x86_scipy
 def test_fast_metrics_round_as_pdist_does(method, d, metric):
     X = awkward("decimals", 290, d)
     X = X[X.std(axis=1) > 1e-9]
@@ -96,6 +103,7 @@ def test_fast_metrics_round_as_pdist_does(method, d, metric):
 
 @pytest.mark.parametrize("metric", [*BOOLEAN.split(), "braycurtis", "canberra"])
 @pytest.mark.parametrize("d", [9, 75, 130])
+@needs_x86_scipy
 def test_metrics_of_counts_and_flags_round_as_pdist_does(metric, d):
     X = np.random.default_rng(d).poisson(0.7, size=(500, d)) * 0.1
     X[:, 0], X[7] = 0.3, 0
@@ -128,6 +136,7 @@ def test_extreme_scales_change_only_the_heights(metric, options, power, exponent
 
 @pytest.mark.parametrize("work", [50, 3000])
 @pytest.mark.parametrize("n_jobs", [1, 3])
+@needs_x86_scipy
 def test_scipys_metrics_are_computed_in_pieces(monkeypatch, work, n_jobs):
     monkeypatch.setattr(scipy_metrics, "_WORK", work)
     X = awkward("decimals", 101, 3)
@@ -139,6 +148,7 @@ def test_scipys_metrics_are_computed_in_pieces(monkeypatch, work, n_jobs):
 
 @pytest.mark.parametrize("metric", [*SLOW.split(), "jensenshannon", "Cheb", "co"])
 @pytest.mark.parametrize("n_jobs", [1, 3])
+@needs_x86_scipy
 def test_other_metrics_match(metric, n_jobs):
     X = np.random.default_rng(0).integers(0, 3, size=(170, 20)) / 2
     X[0, 0] -= metric == "braycurtis"
@@ -181,6 +191,7 @@ def tree_by(kind, y, name, weights=None, threads=1):
 
 @pytest.mark.parametrize("method", METHODS[1:])
 @pytest.mark.parametrize("kind", [Square, LazyRows])
+@needs_x86_scipy
 def test_each_layout_gives_scipys_tree_at_every_size(kind, method):
     rng = np.random.default_rng(0)
     # Rows are padded to 32 columns, and scanned in blocks of 256.
@@ -202,6 +213,7 @@ def test_the_layouts_agree_where_scipy_has_no_answer(method):
 
 @pytest.mark.parametrize("method", ["average", "median"])
 @pytest.mark.parametrize("shape", ["one long chain", "all pairs first"])
+@needs_x86_scipy
 def test_lazy_rows_have_room_for_the_worst_orders(shape, method):
     for n in (40, 101, 530, 3000):
         i = np.arange(n)
@@ -217,6 +229,7 @@ def test_lazy_rows_never_take_over_three_fifths_of_a_condensed_matrix(n):
 
 
 @pytest.mark.parametrize("method", ["average", "centroid"])
+@needs_x86_scipy
 def test_threads_share_wide_rows_without_changing_a_bit(method):
     # Short steps stay on one thread. Rows of 60 columns make them long enough.
     X = np.random.default_rng(0).integers(3, size=(4500, 60)).astype(float)

@@ -8,12 +8,14 @@ from scipy.spatial.distance import pdist, squareform
 
 from agglo import linkage
 from support import METHODS
+from support.platforms import needs_x86_scipy
 from support.routes import traced
 from support.tables import assert_is_bottom, awkward
 
 
 @pytest.mark.parametrize("route", ["auto", "matrix", "tree", "lists"])
 @pytest.mark.parametrize("method", METHODS)
+@needs_x86_scipy
 def test_it_is_scipys_tree_up_to_and_at_the_height(method, route):
     for n, d in (2, 1), (40, 3), (700, 2), (700, 40):
         X = awkward("blobs", n, d)

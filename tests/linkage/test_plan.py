@@ -15,6 +15,7 @@ from agglo._base import limits
 from agglo.builders import estimates, matrix, recovery
 from agglo.builders.methods import METHODS as RECORDS
 from support import METHODS, ROOT
+from support.platforms import needs_x86_scipy
 from support.routes import favouring, traced
 from support.tables import assert_same_tree, awkward
 
@@ -75,6 +76,7 @@ def test_a_plan_gives_its_route_and_its_reason(shape, method, metric, route, rea
 @pytest.mark.parametrize("route", ["tree", "lists"])
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])
 @pytest.mark.parametrize("method", CHAIN[:3])
+@needs_x86_scipy
 def test_a_route_that_is_asked_for_is_used(method, metric, route):
     # Copies of rows, and other rows in the same directions.
     X = awkward("normal", 40, 5)[np.arange(900) % 40]
@@ -96,6 +98,7 @@ def test_a_route_that_cannot_serve_is_refused(route, n):
 
 @pytest.mark.parametrize("route", ["tree", "lists"])
 @pytest.mark.parametrize("method", METHODS)
+@needs_x86_scipy
 def test_a_route_hands_over_to_the_matrix_at_its_budget(method, route):
     X = awkward("decimals", 2100, 3)
     with favouring(route):
@@ -164,6 +167,7 @@ def test_averages_between_tied_groups_replay_each_pair_about_once():
 
 
 @pytest.mark.parametrize("method", CHAIN)
+@needs_x86_scipy
 def test_remote_and_tied_clusters_keep_scipys_tree(method):
     by_date = dated(1500, 1e9)
     decimals = with_sentinel(1500, 1e20, 700).round(2)

@@ -5,12 +5,14 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from agglo import linkage
+from support.platforms import needs_x86_scipy
 from support.routes import favouring, traced
 from support.tables import KINDS, assert_same_tree, awkward
 
 
 @pytest.mark.parametrize("route", ["tree", "lists"])
 @pytest.mark.parametrize("kind", KINDS)
+@needs_x86_scipy
 def test_recovered_coordinates_give_scipys_tree(kind, route):
     for seed, (n, d) in enumerate([(40, 1), (700, 2), (500, 6)]):
         y = pdist(awkward(kind, n, d, seed))

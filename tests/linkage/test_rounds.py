@@ -6,6 +6,7 @@ from scipy.cluster import hierarchy
 
 from agglo import linkage
 from agglo.builders import scipy_order
+from support.platforms import needs_x86_scipy
 from support.tables import KINDS, assert_same_tree, awkward
 
 methods = pytest.mark.parametrize("method", ["complete", "average", "weighted"])
@@ -34,6 +35,7 @@ def test_copies_and_ties_among_close_rows_need_no_second_run(monkeypatch, method
 
 @methods
 @pytest.mark.parametrize("kind", KINDS)
+@needs_x86_scipy
 def test_ties_that_were_not_expected_are_still_scipys(monkeypatch, kind, method):
     monkeypatch.setattr(scipy_order, "_floor_of_ties", lambda *_: 0.0)
     for seed, (n, d) in enumerate([(12, 3), (30, 6), (60, 40), (250, 40)]):

@@ -18,7 +18,7 @@ from agglo import _core, linkage
 from agglo._base import limits
 from support import METHODS, ROOT
 from support.graphs import from_edges
-from support.platforms import interrupted_after
+from support.platforms import interrupted_after, needs_x86_scipy
 from support.routes import traced
 from support.sparse import TIED, UNTIED, assert_merges_are_reciprocal, sparse_table
 from support.tables import assert_same_tree
@@ -68,6 +68,7 @@ def test_every_method_gives_scipys_tree(method, n):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+@needs_x86_scipy
 def test_the_matrix_keeps_scipys_ties_on_counts(method, metric):
     X = sp.csr_array(random_rows(1450, 40, 3) > 0.0)
     expected = hierarchy.linkage(X.toarray().astype(float), method, metric)

@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits, load_iris
 
 from agglo import linkage
 from support import METHODS, ROOT
+from support.platforms import needs_x86_scipy
 from support.replay import assert_merges_are_closest
 from support.tables import KINDS, assert_same_tree, awkward
 
@@ -18,6 +19,7 @@ routes = pytest.mark.parametrize("route", ["tree", "lists"])
 @routes
 @pytest.mark.parametrize("method", CHAIN)
 @pytest.mark.parametrize("kind", KINDS)
+@needs_x86_scipy
 def test_chain_methods_give_scipys_tree_ties_included(kind, method, route):
     for seed, (n, d) in enumerate(
         [(2, 1), (5, 2), (70, 1), (900, 2), (500, 5), (300, 41)]
@@ -30,6 +32,7 @@ def test_chain_methods_give_scipys_tree_ties_included(kind, method, route):
 @pytest.mark.parametrize("method", ["average", "weighted"])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("d", [1, 2])
+@needs_x86_scipy
 def test_means_on_a_line_and_in_a_plane_need_not_visit_each_pair(d, kind, method):
     X = awkward(kind, 2500, d)
     Z, expected = linkage(X, method, algorithm="tree"), hierarchy.linkage(X, method)
@@ -86,6 +89,7 @@ def test_single_linkage_has_scipys_cophenetic_distances(kind, route):
 
 @routes
 @pytest.mark.parametrize("method", CHAIN)
+@needs_x86_scipy
 def test_real_tables_give_scipys_tree(method, route):
     letter = np.load(ROOT / "benchmarks/data/letter.npz")["X"][:2500]
     for X in load_iris().data, load_digits().data[:800], letter:

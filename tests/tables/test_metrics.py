@@ -9,6 +9,7 @@ from scipy.spatial import distance
 from sklearn.metrics.pairwise import haversine_distances
 
 import agglo
+from support.platforms import needs_x86_scipy
 
 
 def places(n, seed=0):
@@ -93,6 +94,7 @@ def test_degrees_are_refused(call):
 @pytest.mark.parametrize(
     ("alias", "name"), [("pearson", "correlation"), ("Tanimoto", "jaccard")]
 )
+@needs_x86_scipy
 def test_aliases(alias, name):
     X = np.random.default_rng(0).integers(0, 2, (20, 30))
     assert_array_equal(agglo.pdist(X, alias), distance.pdist(X, name))

@@ -15,6 +15,7 @@ from sklearn.metrics import silhouette_samples
 import agglo
 from agglo._base.metrics import BIT_METRICS, MATRIX_BIT_METRICS
 from agglo._base.points import unchecked_points
+from support.platforms import needs_x86_scipy
 
 METRICS = sorted(distance._METRICS)
 
@@ -56,6 +57,7 @@ def assert_as_scipy(X, metric, n_jobs=None, **options):
 
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("metric", METRICS)
+@needs_x86_scipy
 def test_every_metric_gives_scipys_bits(metric, table):
     rng = np.random.default_rng(0)
     for shape in [(2, 1), (3, 600), (9, 2), (37, 7), (17, 64), (41, 131)]:
@@ -64,6 +66,7 @@ def test_every_metric_gives_scipys_bits(metric, table):
 
 @pytest.mark.parametrize("shape", [(1100, 3), (290, 600), (35, 20_001)])
 @pytest.mark.parametrize("metric", ["euclidean", "correlation", "jaccard"])
+@needs_x86_scipy
 def test_blocks_cover_every_pair_on_any_number_of_threads(metric, shape):
     X = np.random.default_rng(1).normal(size=shape).round(1).clip(0)
     for n_jobs in (1, 3):
@@ -93,6 +96,7 @@ def test_every_alias():
 @pytest.mark.parametrize(
     "table", ["normal", "float32", "boolean", "specials", "extreme"]
 )
+@needs_x86_scipy
 def test_options(table):
     rng = np.random.default_rng(4)
     X, w = TABLES[table](rng, (30, 9)), rng.random(9)
@@ -111,6 +115,7 @@ def test_options(table):
     ("metric", "option"),
     [("euclidean", "w"), ("sqeuclidean", "w"), ("cityblock", "w"), ("seuclidean", "V")],
 )
+@needs_x86_scipy
 def test_the_kernels_take_weights_of_columns_in_linkage_too(metric, option):
     rng = np.random.default_rng(5)
     X, options = rng.integers(0, 4, (500, 5)) / 3, {option: rng.random(5)}
@@ -145,6 +150,7 @@ def test_a_series_of_weights_is_matched_to_the_columns_by_name():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "jensenshannon", distance.cityblock])
+@needs_x86_scipy
 def test_out_is_filled_and_returned(metric):
     X, out = np.random.default_rng(8).random((10, 3)), np.full(47, -1.0)
     X.flags.writeable = False
@@ -174,6 +180,7 @@ def test_bad_arguments_are_named(arguments, error, message):
 
 
 @pytest.mark.parametrize("metric", MATRIX_BIT_METRICS)
+@needs_x86_scipy
 def test_trees_and_silhouettes_of_boolean_rows(metric):
     rng = np.random.default_rng(9)
     X, labels = rng.random((500, 70)) < 0.3, rng.integers(0, 3, 500)

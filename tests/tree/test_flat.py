@@ -6,6 +6,7 @@ from scipy.cluster import hierarchy as scipy
 from agglo import cut, fcluster, suggest_k
 from agglo.tree.flat import cut_tree
 from support import reference
+from support.platforms import needs_x86_scipy
 from support.trees import has_inversion, sample_trees
 
 
@@ -13,6 +14,7 @@ def on_a_line(*points, method="single"):
     return scipy.linkage(np.array(points, dtype=float)[:, None], method)
 
 
+@needs_x86_scipy
 def test_fcluster_gives_scipys_labels_for_every_criterion():
     for Z in sample_trees():
         R = scipy.inconsistent(Z.copy(), 3)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 import agglo
 from agglo import hierarchy, plot
 from support import METHODS, ROOT
+from support.platforms import needs_x86_scipy
 from support.trees import chain, sample_trees
 
 
@@ -119,6 +120,7 @@ def test_scipys_own_tests_pass():
     assert run.returncode == 0, run.stdout
 
 
+@needs_x86_scipy
 def test_results_are_scipys_to_the_bit():
     for tree in sample_trees():
         Z = tree.copy()
@@ -144,6 +146,7 @@ def test_shorthands_build_scipys_trees(method):
 
 
 @pytest.mark.parametrize("scale", [1, 2.0**700, 2.0**-700])
+@needs_x86_scipy
 def test_statistics_hold_at_any_scale(scale):
     y = pdist(np.random.default_rng(0).normal(size=(1100, 3)))
     Z = scipy.average(y)
