@@ -34,35 +34,41 @@ nav:
   - Overview: index.md
   - install.md
   - migrating.md
-  - patch.md
-  - Guide:
+  - Worked examples:
+      - scipy-script.md
+      - expression.md
+      - documents.md
+      - images.md
+      - segment-example.md
+  - Building a tree:
       - choosing.md
-      - number-of-clusters.md
-      - tables.md
       - linkage.md
       - metrics.md
-      - Documents: documents.md
-      - graphs.md
-      - trees.md
-      - bootstrap.md
-      - kmeans.md
-      - segment.md
-      - segment-example.md
-      - segment-new-rows.md
-      - segment-method.md
-      - plots.md
-      - gallery.md
-      - expression.md
+      - tables.md
       - large-data.md
+      - sparse.md
+      - graphs.md
       - max-height.md
       - embeddings.md
-      - Dask: dask.md
-      - scikit-learn.md
-      - command-line.md
-  - Reference:
-      - api.md
-      - scipy-differences.md
+  - Using a tree:
+      - trees.md
+      - number-of-clusters.md
+      - bootstrap.md
+      - plots.md
+      - gallery.md
+  - k-means and segments:
+      - kmeans.md
+      - segment.md
+      - segment-new-rows.md
+      - segment-method.md
       - model-format.md
+  - Interfaces:
+      - api.md
+      - command-line.md
+      - scikit-learn.md
+      - dask.md
+      - patch.md
+      - scipy-differences.md
   - Benchmarks:
       - Method: benchmarks/index.md
       - Linkage: benchmarks/linkage.md

@@ -19,7 +19,9 @@ PAGES = (
     "expression.md",
     "choosing.md",
     "graphs.md",
-    "embeddings.md",
+    "documents.md",
+    "images.md",
+    "scipy-script.md",
     "segment-example.md",
 )
 
