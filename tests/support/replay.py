@@ -60,3 +60,46 @@ def assert_merges_are_closest(
         for c, value in _distances(X, D, members, weights, method, new).items():
             if c != new:
                 current[new, c] = current[c, new] = value
+
+
+def assert_follows_updates(Z, y, method, weights=None, max_height=np.inf, noise=0):
+    """Replay Z on condensed distances, by Lance and Williams's updates.
+
+    This is quicker than `assert_merges_are_closest`, and needs no rows. Each merge must
+    join a closest pair within `noise`, and only those above `max_height` are left out.
+    """
+    D, n = squareform(np.asarray(y, float)), len(Z) + 1
+    size = np.ones(n) if weights is None else np.array(weights, float)
+    if method == "ward":
+        D *= np.sqrt(2 / np.add.outer(1 / size, 1 / size))
+    np.fill_diagonal(D, np.inf)
+    slots, counts = list(range(n)), [1] * n
+    assert sorted(Z[:, :2].ravel().tolist()) == list(range(2 * n - 2))
+    for step, (first, second, height, count) in enumerate(Z.tolist()):
+        counts.append(counts[int(first)] + counts[int(second)])
+        assert count == counts[-1]
+        if height == np.inf:
+            least = D.min()
+            assert least == np.inf or least > max_height - 1e-9 * abs(least) - noise
+            assert (Z[step:, 2] == np.inf).all()
+            return
+        a, b = slots[int(first)], slots[int(second)]
+        assert height <= max_height
+        for expected in D[a, b], D.min():
+            assert abs(height - expected) <= 1e-9 * abs(height) + noise, f"row {step}"
+        D[b] = D[:, b] = _updated(method, D[a], D[b], D[a, b], size[a], size[b], size)
+        D[a] = D[:, a] = D[b, b] = np.inf
+        size[b] += size[a]
+        slots.append(b)
+
+
+def _updated(method, x, y, between, a, b, others):
+    if method in ("single", "complete"):
+        return np.minimum(x, y) if method == "single" else np.maximum(x, y)
+    if method == "ward":
+        total = (a + others) * x * x + (b + others) * y * y - others * between**2
+        return np.sqrt(total / (a + b + others))
+    p, q = (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
+    if method in ("average", "weighted"):
+        return p * x + q * y
+    return np.sqrt(p * x * x + q * y * y - p * q * between**2)
