@@ -39,5 +39,5 @@ def test_a_missing_value_is_placed():
 
 @pytest.mark.parametrize("make", [sp.csr_array, sp.csc_array])
 def test_an_index_out_of_range_is_refused(make):
-    with pytest.raises(ValueError, match="no valid sparse matrix"):
+    with pytest.raises(ValueError, match="not a valid sparse matrix"):
         as_sparse_rows(make(([1.0, 2.0], [0, 70], [0, 1, 2]), (2, 2)))

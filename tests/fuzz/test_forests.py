@@ -85,7 +85,7 @@ def read(reader, Z, X):
     try:
         reader(Z, X)
     except ValueError as error:
-        if not any(why in str(error) for why in ("no merge at a finite", "XXX")):
+        if "no merge at a finite height" not in str(error):
             raise
 
 

@@ -41,10 +41,9 @@ def test_any_graph_is_followed_by_the_definition(rng):
     elif metric == "euclidean" and rng.integers(4) == 0:
         given["y"] = sparse.csr_array(X)
     Z = linkage(method=method, weights=weights, **given)
-    # Means of the rows keep their digits only near the origin.
-    centred = X - np.median(X.astype(float), axis=0)
-    if method != "ward" or np.abs(X).max() < 1e6:
-        assert_merges_follow_the_graph(Z, D, graph, method, centred, weights)
+    # Ward's means are rounded as scikit-learn's are, which loses digits far from 0.
+    if method != "ward" or np.abs(X).max() < 1e4 * np.median(y):
+        assert_merges_follow_the_graph(Z, D, graph, method, X, weights)
     if (height := pick(rng, Z[:, 2])) < np.inf:
         bottom = linkage(method=method, weights=weights, max_height=height * (1 + 1e-11), **given)
         assert_is_bottom(bottom, Z, height * (1 + 1e-11))

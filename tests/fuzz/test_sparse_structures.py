@@ -1,5 +1,7 @@
 """Sparse matrices whose index arrays were edited, which SciPy does not notice."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -82,5 +84,7 @@ def test_the_result_is_that_of_the_entries_or_the_fault_is_named(rng):
         with pytest.raises(ValueError, match="is not a valid sparse matrix: "):
             call(A)
         return ["malformed"]
+    before = pickle.dumps(A)
     assert outcome(call, A) == outcome(call, clean)
+    assert pickle.dumps(A) == before
     return ["valid"]

@@ -1,5 +1,6 @@
 """Rows in any format of `scipy.sparse`, checked and put into one form."""
 
+import copy
 import sys
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -86,6 +87,32 @@ def is_sparse(values: Any) -> bool:
     return module is not None and module.issparse(values)
 
 
+def checked_structure(X: Any, name: str) -> Any:
+    """Return the matrix `X` without any cached flags, or refuse its index arrays.
+
+    SciPy's constructors do not check every index, and the arrays can be edited later.
+    Its conversions would then crash. The result may share the arrays of `X`.
+    """
+    try:
+        if X.format == "lil":
+            if list(map(len, X.rows)) != list(map(len, X.data)):
+                raise ValueError("each row must have as many indices as values")
+            X = X.tocsr()
+        if X.format == "coo":
+            return type(X)((X.data, X.coords), X.shape)
+        if X.format == "dia":
+            return type(X)((X.data, X.offsets), X.shape)
+        if X.format != "dok":
+            if (X.indptr[1:] < X.indptr[:-1]).any():
+                raise ValueError("indptr must not decrease")
+            X = copy.copy(X)
+            X.check_format(full_check=True)
+            X.has_sorted_indices = X.has_canonical_format = False
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
+    return X
+
+
 def as_sparse_rows(
     X: Any, name: str = "X", compact: bool = False, keeps_nan: bool = False
 ) -> SparseRows:
@@ -103,17 +130,10 @@ def as_sparse_rows(
             f"{name} has shape {X.shape}, but at most {_MOST_INDICES:,} rows and "
             "columns are supported."
         )
+    X = checked_structure(X, name)
     need = _BYTES_PER_ENTRY * X.nnz + 16 * X.shape[0]
     require_memory(need, f"A copy of {name}", "Use a sample.")
-    matrix = X.copy()
-    if hasattr(matrix, "check_format"):
-        try:  # SciPy's constructors do not, and its conversions would then crash
-            matrix.check_format(full_check=True)
-        except ValueError as error:
-            raise ValueError(f"{name} is no valid sparse matrix: {error}") from None
-    matrix = matrix.tocsr()
-    # The flags may be stale if the arrays were edited in place.
-    matrix.has_sorted_indices = matrix.has_canonical_format = False
+    matrix = X.tocsr(copy=True)
     matrix.sum_duplicates()
     matrix.data = matrix.data.astype(np.float64, copy=False)
     matrix.eliminate_zeros()

@@ -8,7 +8,7 @@ from agglo._base.checks import as_array
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations, refuse_options
-from agglo._base.sparse import is_sparse
+from agglo._base.sparse import checked_structure, is_sparse
 from agglo._core.linkage.graph.edge_list import distinct_edges
 from agglo._core.runtime.threads import Team
 from agglo.tables.alignment import align_rows
@@ -80,9 +80,9 @@ def _read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observ
     if options:
         refuse_options(options)
     _check_type(y, name)
+    y = checked_structure(y, name)
     _check_size(y.shape[0], y.nnz, name, 48)
     matrix = y.tocsr(copy=True)
-    matrix.check_format()
     matrix.sum_duplicates()
     if y.format == "dia" or getattr(y, "blocksize", (1, 1)) != (1, 1):
         matrix.eliminate_zeros()  # these formats pad with zeros
@@ -119,6 +119,7 @@ def _entries(matrix: Any, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray
     """Return the row, the column and the value of each entry that may not be 0."""
     n = matrix.shape[0]
     if is_sparse(matrix):
+        matrix = checked_structure(matrix, name)
         _check_size(n, matrix.nnz, name, 24)
         entries = matrix.tocoo(copy=False)
         return entries.row, entries.col, entries.data

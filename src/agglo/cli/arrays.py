@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import pandas as pd
@@ -31,9 +32,13 @@ def read_array(args: Namespace) -> tuple[Table, Values]:
     if args.metric == "precomputed":
         raise ValueError("A .npy file is read as rows. Save distances as a CSV file.")
     try:
-        rows = np.load(args.file, mmap_mode="r", allow_pickle=False)
+        with np.errstate(over="raise"):
+            rows = np.load(args.file, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise ValueError(f"The .npy file cannot be read as numbers: {error}") from None
+    except (ArithmeticError, SyntaxError, TokenError, TypeError):
+        # NumPy reads the header as Python text, and lets these errors through.
+        raise ValueError("The .npy file has a damaged header.") from None
     if (
         rows.ndim != 2
         or rows.dtype.kind not in "biuf"

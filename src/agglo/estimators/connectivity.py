@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from agglo._base.limits import require_memory
+from agglo._base.sparse import checked_structure
 from agglo.estimators.neighbours import least_distances, nearest_rows
 
 # Both ends of an added edge, in the lists here and in the graph that is made of them.
@@ -24,12 +25,13 @@ def read_connectivity(
             f"connectivity must be an adjacency matrix of shape {shape}, or a function "
             f"that returns one, but its shape is {np.shape(matrix)}."
         )
+    if sparse.issparse(matrix):
+        matrix = checked_structure(matrix, "connectivity")
     matrix = check_array(
         matrix, accept_sparse=["csr", "coo"], input_name="connectivity"
     )
     # A comparison would put the user's own matrix into canonical form.
     graph = sparse.csr_array(matrix.astype(bool))
-    graph.check_format(full_check=True)  # since a bad index would crash the search
     graph.eliminate_zeros()
     if not isinstance(kept, slice):
         graph = graph[kept][:, kept]

@@ -86,4 +86,5 @@ def _lattice_step(square: np.ndarray) -> float:
     nearest = np.sort(square.min(axis=1, where=square > rounding, initial=1))
     # Two observations that are each other's nearest always share a distance.
     is_repeated = nearest[2:] - nearest[:-2] < rounding
-    return float(np.median(nearest)) if is_repeated.mean() > 0.5 else 0.0
+    is_lattice = 2 * is_repeated.sum() > len(is_repeated)
+    return float(np.median(nearest)) if is_lattice else 0.0

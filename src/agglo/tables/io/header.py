@@ -74,12 +74,12 @@ def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 def _are_names(numbers: np.ndarray, has_corner: bool, below: np.ndarray) -> bool:
     """Say whether a row's numbers are years, count the columns or number samples."""
-    steps = np.diff(numbers)
-    if len(numbers) < 2 or (numbers % 1).any():
+    if len(numbers) < 2 or not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
+    steps, has_fraction = np.diff(numbers), np.floor(below) < below
     # Distinct whole numbers are no row of a table that otherwise holds fractions.
     is_distinct = len(np.unique(numbers)) == len(numbers)
-    if is_distinct and min(below.shape) >= 3 and (below % 1 > 0).mean() >= 0.9:
+    if is_distinct and min(below.shape) >= 3 and has_fraction.mean() >= 0.9:
         return True
     are_years = ((numbers > 1800) & (numbers < 2200)).all()
     if are_years and ((steps > 0).all() or (steps < 0).all()):
