@@ -29,10 +29,10 @@ USES = [
     lambda model, rows: model.summary(),
     lambda model, rows: model.traits(0),
     lambda model, rows: model.comparison(),
-    lambda model, rows: model.to_sql(),
+    lambda model, rows: model.to_sql("birds"),
     lambda model, rows: model.to_excel("out.xlsx"),
     lambda model, rows: (model.save("again.agglo"), agglo.load("again.agglo")),
-    lambda model, rows: attempt("predict", "model.agglo", "rows.csv"),
+    lambda model, rows: attempt("predict", "model.agglo", "rows.csv", "-o", "out.csv"),
 ]
 
 

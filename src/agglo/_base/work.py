@@ -72,6 +72,22 @@ def start_team(label: str, n_jobs: int | None, progress: bool | None) -> Team:
     return Team(count_threads(n_jobs), _Bar(label, bool(progress)) if wanted else None)
 
 
+class Step:
+    """The bar of a team that does one step of another team's work.
+
+    It moves that team's bar from `start` to `stop`, so that bar never goes back.
+    """
+
+    def __init__(self, whole: Team, start: float = 0, stop: float = 0) -> None:
+        self.whole, self.start, self.stop = whole, start, stop
+
+    def show(self, done: float, seconds: float) -> None:
+        self.whole.report(self.start + done * (self.stop - self.start))
+
+    def close(self) -> None:
+        pass
+
+
 def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -> list:
     """Apply a function to each column, on every core if they have many `rows`."""
     if rows < _FEWEST_SHARED_ROWS:

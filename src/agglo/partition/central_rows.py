@@ -12,7 +12,7 @@ from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
 from agglo._base.sparse import SparseRows
-from agglo._base.work import start_team
+from agglo._base.work import Step, start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
 from agglo.partition.silhouettes import SortedRows, totals_by_kernels, totals_by_scipy
@@ -86,10 +86,12 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
         totals = widths.by_rows(distances.open_stored(given, team), clusters, team)[0]
     elif points := points_in_place(given, team) or distances.as_points(given, team):
         totals = np.zeros(given.n)
-        for cluster in np.flatnonzero(clusters.sizes > 2):  # two rows always tie
-            span = slice(*clusters.starts[cluster : cluster + 2])
-            totals[span] = _totals(points, clusters.order[span], team)
-            team.report(span.stop / given.n)
+        with Team(team.size, step := Step(team)) as own:
+            for cluster in np.flatnonzero(clusters.sizes > 2):  # two rows always tie
+                span = slice(*clusters.starts[cluster : cluster + 2])
+                step.start, step.stop = span.start / given.n, span.stop / given.n
+                own.report(0)
+                totals[span] = _totals(points, clusters.order[span], own)
     else:
         totals = totals_by_scipy(given, clusters, team)[0]
     least = np.minimum.reduceat(totals, starts)[clusters.codes]

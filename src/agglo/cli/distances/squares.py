@@ -182,6 +182,8 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
         cells = column_text(table, naming)
         rest = {name: text for name, text in sheet.headings.items() if name != naming}
         is_numbered = are_numbers(cells)
+        if naming in sheet.numeric and not is_numbered and len(set(cells)) < n:
+            continue  # the marks that fill a triangle match those of its first row
         for key in keys:
             if columns := _match(key(cells), key(list(rest.values())), list(rest)):
                 break

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from agglo._base.checks import as_count
 from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
-from agglo._base.work import start_team
+from agglo._base.work import Step, start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition.bootstrap.jaccard import resample_jaccard
 from agglo.partition.bootstrap.subsets import Clusterer, open_clusterer
@@ -147,8 +147,9 @@ def stability(
             f"Keeping {n_boot:,} replicates of {sum(ks):,} clusters",
             "Ask for fewer.",
         )
-        labels = clusterer.label(None, ks, seed, team)
-        team.report(0)
+        with Team(team.size, Step(team, 0, share := 1 / (n_boot + 1))) as own:
+            labels = clusterer.label(None, ks, seed, own)
+        team.report(share)
         jaccard = mean_jaccard(clusterer, labels, n_boot, seed, team)
     if np.ndim(k):
         return Stability(ks, labels, jaccard, n_boot)

@@ -13,6 +13,7 @@ from agglo._base.checks import (
     check_choice,
     check_finite,
     check_table,
+    in_bands,
 )
 from agglo._base.observations import read_observations
 from agglo._base.wording import one_line
@@ -29,6 +30,7 @@ _TAIL = 0.01
 _SAMPLE = 200_000
 # Values are printed unasked in this many cells, and on request in this many.
 _FEW_CELLS, _MOST_CELLS = 100, 10_000
+_BAND = 2**17  # values that are scaled at a time, and stay in the cache
 
 
 @dataclass(frozen=True)
@@ -69,21 +71,30 @@ def read_table(X: Any, metric: Any, scale: str | None) -> np.ndarray:
 def _standardise(table: np.ndarray, scale: str) -> np.ndarray:
     """Give each row or column mean 0 and deviation 1; a constant one becomes 0."""
     check_choice(scale, "scale", ("columns", "rows"))
-    axis = 0 if scale == "columns" else 1
-    missing = np.isnan(table)
-    counts = np.maximum(table.shape[axis] - missing.sum(axis, keepdims=True), 1)
+    if scale == "rows":
+        return in_bands(lambda band: _standardise(band.T, "columns").T, table)
     # Measuring from a member keeps a constant exactly constant.
-    lowest = np.fmin.reduce(table, axis, keepdims=True).astype(np.float64)
-    span = np.fmax.reduce(table, axis, keepdims=True) - lowest
-    values = table - lowest
-    values /= np.where(span > 0, span, 1)
-    values[missing] = 0
-    values -= values.sum(axis, keepdims=True) / counts
-    values[missing] = 0
-    squares = np.expand_dims(np.einsum(f"ij,ij->{'ji'[axis]}", values, values), axis)
-    values /= np.where(span > 0, np.sqrt(squares / counts), 1)
-    values[missing] = np.nan
+    lowest = np.fmin.reduce(table).astype(np.float64)
+    span = np.fmax.reduce(table) - lowest
+    divisor = np.where(span > 0, span, 1)
+    values = in_bands(lambda band: (band - lowest) / divisor, table)
+    bands = np.array_split(values, min(values.size // _BAND + 1, len(values)))
+    counts = np.maximum(sum((~np.isnan(band)).sum(axis=0) for band in bands), 1)
+    means = sum(np.nansum(band, axis=0) for band in bands) / counts
+    squares = sum(np.nansum((band - means) ** 2, axis=0) for band in bands)
+    deviations = np.where(span > 0, np.sqrt(squares / counts), 1)
+    for band in bands:
+        band -= means
+        band /= deviations
     return values
+
+
+def reorder(table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return a copy of the table, with its rows and columns in these orders."""
+    sources = np.broadcast_to(rows[:, np.newaxis], table.shape)
+    return in_bands(
+        lambda band: table[band[:, 0]].take(columns, 1), sources, table.dtype.type
+    )
 
 
 def value_range(table: np.ndarray) -> tuple[float, float]:

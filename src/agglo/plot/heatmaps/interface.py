@@ -218,7 +218,7 @@ def heatmap(
     down, across = rows.ordering, columns.ordering
     is_strip_missing = any(strip.has_missing for strip in rows.strips + columns.strips)
     shown = cells.Cells(
-        values=table.take(down.order, 0).take(across.order, 1),
+        values=cells.reorder(table, down.order, across.order),
         texts=None if texts is None else texts[np.ix_(down.order, across.order)],
         limits=cells.value_range(table),
         cmap=cmap,
