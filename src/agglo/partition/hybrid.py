@@ -78,6 +78,7 @@ class _FirstStage:
             self.leaves.inertia / unit / n,
             random_state=self.options.seed,
             n_jobs=self.n_jobs,
+            progress=self.progress,
             **sample,
         )
 

@@ -13,7 +13,7 @@ from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations
 from agglo._base.scipy_metrics import ScipyMetric
 from agglo._base.sparse import is_sparse
-from agglo._base.work import start_team
+from agglo._base.work import Step, start_team
 from agglo._core.distance.source import Source
 from agglo._core.runtime.threads import Team
 from agglo._core.tree import hybrid_cut
@@ -87,8 +87,11 @@ def dynamic_cut(
     min_size = min(as_count(min_size, "min_size"), n + 1)
     scatter = _MAX_SCATTER[as_count(deep_split, "deep_split", 0, len(_MAX_SCATTER) - 1)]
     given = _read(y, metric, metric_options, n)
-    with start_team("dynamic cut", n_jobs, progress) as team:
-        reader = _Reader(given, count_parts(tree) > 1, team)
+    with (
+        start_team("dynamic cut", n_jobs, progress) as whole,
+        Team(whole.size, step := Step(whole, 0, 0.5)) as team,
+    ):
+        reader = _Reader(given, count_parts(tree) > 1, team, step)
         heights = np.ldexp(peak_heights(tree), reader.source.exponent)
         if not len(finite := heights[heights < np.inf]):
             return np.full(n, -1, np.int64)
@@ -101,6 +104,8 @@ def dynamic_cut(
             tree, heights, reader.source, min_size, *limits, reference, cut_height, team
         )
         reader.check()
+        step.start, step.stop = 0.5, 1
+        team.report(0)
         return _label(tree, branches, reader, cut_height)
 
 
@@ -127,8 +132,8 @@ def _read(
 class _Reader:
     """Checked distances or rows, opened so that no new matrix is stored."""
 
-    def __init__(self, given: Observations, is_forest: bool, team: Team) -> None:
-        self.given, self.team = given, team
+    def __init__(self, given: Observations, is_forest: bool, team: Team, step: Step) -> None:
+        self.given, self.team, self.step = given, team, step
         self.points = None if given.are_distances else distances.as_points(given, team)
         self.source: Source
         if given.are_distances:
@@ -139,7 +144,7 @@ class _Reader:
             self.metric = distances.open_metric(given, team)
             self.source = hybrid_cut.FromFunction(self._measure, given.n)
             self.source.exponent = self.metric.exponent
-            self.team = Team()  # a user's function may not be safe to share
+            self.team = Team(1, step)  # a user's function may not be safe to share
 
     def _open_stored(self, is_forest: bool) -> Source:
         try:
@@ -232,6 +237,7 @@ def _label(
     points, groups, ranges = (a[has_clusters] for a in (points, groups, ranges))
     if len(points):
         nearest, means = reader.nearest(members, starts, began, points, groups, ranges)
+        reader.step.start = 1  # the few diameters would each move the bar back
         limits = np.full(len(nodes), cut_height)
         for cluster in np.unique(nearest[means >= cut_height]):
             own = members[starts[cluster] : starts[cluster + 1]]

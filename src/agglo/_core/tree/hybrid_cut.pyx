@@ -176,6 +176,7 @@ cdef class Branches:
         for node in range(n):
             branches[node] = Branch(node, node, -1)
         for row in range(n - 1):
+            self.team.done = <double>row / n
             poll_sometimes(self.team, row)
             is_cut, height = heights[row] > cut_height, min(heights[row], cut_height)
             # The smaller child is judged first, or of equals the older. Of two leaves,

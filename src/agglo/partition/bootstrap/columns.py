@@ -195,7 +195,7 @@ def find_support(
     """Do the work of `support`. A caller may have the tree already."""
     sizes = _sample_sizes(given)
     if Z is None:
-        Z = build_tree(given, method, n_jobs=n_jobs, progress=False)
+        Z = build_tree(given, method, n_jobs=n_jobs, progress=progress)
     # A user's function may not be safe to call from several threads.
     with start_team(
         "support", 1 if callable(given.metric) else n_jobs, progress

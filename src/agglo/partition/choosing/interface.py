@@ -104,6 +104,7 @@ def choose_k(
     max_k: int | None = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
+    progress: bool | None = None,
     **metric_options: Any,
 ) -> Suggestion:
     """Choose the number of clusters, and say whether the data has groups at all.
@@ -133,7 +134,7 @@ def choose_k(
         separated groups, they go further, but not past 50.
     random_state : int, numpy.random.Generator or None
         The seed of the sample, and of the noise that is added to discrete values.
-    n_jobs : int, optional
+    n_jobs, progress : optional
         As for `linkage`.
 
     Returns
@@ -184,6 +185,7 @@ def choose_k(
         leaf_inertia=leaf_inertia,
         seed=as_seed(random_state),
         n_jobs=n_jobs,
+        progress=progress,
     )
 
 

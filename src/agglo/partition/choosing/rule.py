@@ -39,6 +39,7 @@ def apply_rule(
     leaf_inertia: float = 0.0,
     seed: int = 0,
     n_jobs: int | None = None,
+    progress: bool | None = None,
 ) -> Suggestion:
     """Do the work of `choose_k` on checked arguments.
 
@@ -54,7 +55,7 @@ def apply_rule(
         return suggest_by_heights(tree, rule, min_k, most, total_weight, leaf_inertia)
 
     if given is not None:
-        with start_team("choosing k", n_jobs, False) as team:
+        with start_team("choosing k", n_jobs, progress) as team:
             sample = draw(given, weights, members, rng, team)
     if sample is None:
         return _from_heights(tree, candidates(USUAL_MAX_K), observations)

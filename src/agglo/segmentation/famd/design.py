@@ -4,12 +4,11 @@ The matrix is held transposed, so that each number and each level has a line.
 """
 
 import math
-import operator
 from collections.abc import Iterator
-from functools import reduce
 
 import numpy as np
 
+from agglo._base.work import start_team
 from agglo._core.table import table_sums
 from agglo.segmentation.prepare.variables import Category, Number, Variable, standardise
 from agglo.tables.columns import Column
@@ -21,6 +20,8 @@ _BIMODAL = 0.62
 _BLOCK_CELLS = 2**18
 # Past this many levels, counting is quicker than multiplying their indicators.
 _MANY_LEVELS = 16
+# A product is made this many lines at a time, so that Ctrl-C works.
+_BAND_LINES = 1000
 
 
 def by_type(
@@ -150,8 +151,7 @@ class Design:
         product = np.zeros((self.width, self.width))
         if self.multiplied:
             narrow, own = self.part(self.multiplied)
-            blocks = map(narrow.block, row_blocks(self.n, narrow.width))
-            inner = reduce(operator.iadd, (block @ block.T for block in blocks))
+            inner = narrow._multiply_blocks()
             if not self.counted:
                 return inner
             product[np.ix_(own, own)] = inner
@@ -160,6 +160,21 @@ class Design:
                 part = self.codings[j].to_lines(self._sum_by_level(j, other))
                 product[self.spans[j], self.spans[other]] = part
                 product[self.spans[other], self.spans[j]] = part.T
+        return product
+
+    def _multiply_blocks(self) -> np.ndarray:
+        """Add up the blocks' products below the diagonal, and copy them above it."""
+        product = np.zeros((self.width, self.width))
+        tops = range(0, self.width, _BAND_LINES)
+        bands = [slice(top, top + _BAND_LINES) for top in tops]
+        with start_team("segment", 1, None) as team:
+            for rows in row_blocks(self.n, self.width):
+                block = self.block(rows)
+                for band in bands:
+                    product[band, : band.stop] += block[band] @ block[: band.stop].T
+                team.report(rows.stop / self.n)
+        for band in bands:
+            product[: band.start, band] = product[band, : band.start].T
         return product
 
     def _sum_by_level(self, category: int, other: int) -> np.ndarray:
