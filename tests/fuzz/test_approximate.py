@@ -9,7 +9,9 @@ import agglo
 from agglo.builders import approximate, buckets
 from support.fuzzing import pick, replaced, seeded, some_count, some_table, some_weights
 
-pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::scipy.cluster.hierarchy.ClusterWarning"
+)
 JOBS = [
     *(("ward", "euclidean"), ("centroid", "euclidean"), ("single", "euclidean")),
     *(("average", "sqeuclidean"), ("average", "cosine"), ("average", "correlation")),

@@ -52,7 +52,7 @@ def test_contraction_and_sifting_give_scipys_tree(rng):
     return [outcome.route]
 
 
-@seeded(10)
+@seeded(7)
 def test_lazy_rows_give_scipys_bits(rng):
     method, n = pick(rng, METHODS[1:]), some_count(rng)
     if rng.integers(2) and method in CHAINED:

@@ -52,13 +52,21 @@ def test_a_forest_reads_as_scipys_tree_with_a_very_high_top(rng):
     assert_array_equal(np.minimum(hierarchy.cophenet(Z), HIGH), implied)
     assert_array_equal(hierarchy.leaves_list(Z), scipy.leaves_list(high))
     assert_array_equal(np.minimum(hierarchy.maxdists(Z), HIGH), scipy.maxdists(high))
-    assert_allclose(hierarchy.inconsistent(Z)[finite, :3], scipy.inconsistent(high)[finite, :3], atol=1e-6)
+    assert_allclose(
+        hierarchy.inconsistent(Z)[finite, :3],
+        scipy.inconsistent(high)[finite, :3],
+        atol=1e-6,
+    )
     for rule in (t, "distance"), (rng.integers(1, n + 1), "maxclust"):
         assert_array_equal(agglo.fcluster(Z, *rule), scipy.fcluster(high, *rule))
-    assert hierarchy.is_isomorphic(agglo.cut(Z, height=t), scipy.fcluster(high, t, "distance"))
+    assert hierarchy.is_isomorphic(
+        agglo.cut(Z, height=t), scipy.fcluster(high, t, "distance")
+    )
     labels = agglo.cut(Z, k := rng.integers(parts, n + 1))
     live = set(range(2 * n - k)) - set(Z[: n - k, :2].flat)
-    assert {frozenset(np.flatnonzero(labels == c)) for c in range(k)} == {sets[node] for node in live}
+    assert {frozenset(np.flatnonzero(labels == c)) for c in range(k)} == {
+        sets[node] for node in live
+    }
     assert agglo.to_newick(Z).count(";") == parts
     assert len(agglo.dendrogram(Z, no_plot=True)["dcoord"]) == finite.sum()
     branch, leaves = agglo.subtree(Z, node := rng.integers(n, 2 * n - 1))
@@ -70,12 +78,19 @@ def test_a_forest_reads_as_scipys_tree_with_a_very_high_top(rng):
 
     # No cluster may hold rows of two parts.
     part = agglo.cut(Z, parts)
-    for labels in agglo.dynamic_cut(Z, pdist(X), min_size=2), agglo.cut(Z, height=t, min_size=2):
+    for labels in (
+        agglo.dynamic_cut(Z, pdist(X), min_size=2),
+        agglo.cut(Z, height=t, min_size=2),
+    ):
         assert all(np.ptp(part[labels == c]) == 0 for c in set(labels) - {-1})
 
     other = scipy.linkage(rng.random(len(implied)), "average")
     found, linked = agglo.compare(Z, other), implied < HIGH
-    if linked.any() and np.ptp(implied[linked]) > 1e-9 and np.ptp(scipy.cophenet(other)[linked]):
+    if (
+        linked.any()
+        and np.ptp(implied[linked]) > 1e-9
+        and np.ptp(scipy.cophenet(other)[linked])
+    ):
         expected = np.corrcoef(implied[linked], scipy.cophenet(other)[linked])[0, 1]
         assert found.cophenetic == pytest.approx(expected, abs=1e-6)
 
@@ -105,11 +120,12 @@ def test_a_changed_cell_gives_a_valid_tree_or_is_named(rng):
     for _ in range(pick(rng, [1, 1, 2])):
         value = pick(rng, [*WRONG, *rng.integers(2 * len(X), size=8)])
         Z[rng.integers(len(Z)), rng.integers(4)] = value
-    assert hierarchy.is_valid_linkage(Z) == (is_valid := is_linkage(Z))
+    is_valid = is_linkage(Z)
+    assert hierarchy.is_valid_linkage(Z) == is_valid
     if is_valid:
         for reader in READERS.values():
             read(reader, Z, X)
-    elif not is_linkage(np.where([0, 0, 1, 0] & (Z < np.inf), -Z, Z)):  # not negated
+    elif not is_linkage(np.where([0, 0, 1, 0] & (np.inf > Z), -Z, Z)):  # not negated
         for name, reader in READERS.items():
             if name != "correspond":
                 with pytest.raises(ValueError, match=r"row \d+, column \d"):

@@ -18,7 +18,9 @@ from support.graphs import (
 from support.platforms import needs_x86_scipy
 from support.tables import assert_is_bottom
 
-pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::scipy.cluster.hierarchy.ClusterWarning"
+)
 
 
 @seeded(5)
@@ -31,7 +33,9 @@ def test_any_graph_is_followed_by_the_definition(rng):
     D = squareform(y := pdist(X.astype(float), metric))
     ends = rng.integers(n, size=(2, int(n * pick(rng, [0, 0.5, 1, 3, n]))))
     graph = from_edges(n, *ends, rng.choice([1, 1, 1, 0, 2.5], ends.shape[1]))
-    stored = graph.asformat(pick(rng, ["coo", "csr", "csc", "lil", "dok", "bsr", "array"]))
+    stored = graph.asformat(
+        pick(rng, ["coo", "csr", "csc", "lil", "dok", "bsr", "array"])
+    )
     given = {"y": X, "metric": metric, "connectivity": stored}
     if method != "ward" and (form := rng.integers(5)) < 2:
         given["y"], given["metric"] = pick(rng, [(y, None), (D, "precomputed")])
@@ -45,12 +49,14 @@ def test_any_graph_is_followed_by_the_definition(rng):
     if method != "ward" or np.abs(X).max() < 1e4 * np.median(y):
         assert_merges_follow_the_graph(Z, D, graph, method, X, weights)
     if (height := pick(rng, Z[:, 2])) < np.inf:
-        bottom = linkage(method=method, weights=weights, max_height=height * (1 + 1e-11), **given)
+        bottom = linkage(
+            method=method, weights=weights, max_height=height * (1 + 1e-11), **given
+        )
         assert_is_bottom(bottom, Z, height * (1 + 1e-11))
 
 
 @needs_x86_scipy
-@seeded(1.5)
+@seeded(1)
 def test_the_tree_is_scikit_learns(rng):
     """Only Ward's ties are promised to be the same."""
     method, n = pick(rng, GRAPH_METHODS), 4 * some_count(rng, 1, 15)

@@ -12,7 +12,9 @@ from support.fuzzing import pick, replaced, seeded, some_count, some_table, some
 from support.replay import assert_follows_updates
 from support.routes import traced
 
-pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::scipy.cluster.hierarchy.ClusterWarning"
+)
 ANGLES = ["cosine", "correlation"]
 
 
@@ -35,7 +37,10 @@ def some_rows(rng, n, method):
 def test_every_merge_up_to_the_height_is_made_and_no_other(rng):
     method, n = pick(rng, METHODS), some_count(rng, most=150)
     X, metric = some_rows(rng, n, method)
-    y, weights = pdist(X if X.dtype == bool else X.astype(float), metric), some_weights(rng, n)
+    y, weights = (
+        pdist(X if X.dtype == bool else X.astype(float), metric),
+        some_weights(rng, n),
+    )
     height = pick(rng, hierarchy.linkage(y, method)[:, 2]) * pick(rng, [1, 1, 1.01, 0])
     given, route = X, "auto"
     if (form := rng.integers(6)) == 0:
@@ -53,6 +58,8 @@ def test_every_merge_up_to_the_height_is_made_and_no_other(rng):
         replaced(close_pairs, _MOST_PAIRS_PER_ROW=1e9),
         replaced(estimates, building=lambda *_: 1e40, **costs),
     ):
-        Z, _, outcome = traced(given, method, metric, weights=weights, max_height=height, algorithm=route)
+        Z, _, outcome = traced(
+            given, method, metric, weights=weights, max_height=height, algorithm=route
+        )
     assert_follows_updates(Z, y, method, weights, height, 1e-14 * (metric in ANGLES))
     return [outcome.route]

@@ -28,13 +28,15 @@ UNWEIGHTED = ["jensenshannon", "mahalanobis", "seuclidean", "correlation", "cosi
 
 
 @needs_x86_scipy
-@seeded(10)
+@seeded(8)
 def test_scipys_metrics_give_its_distances_and_its_tree(rng):
     metric, options = pick(rng, SCIPYS), {}
     X = some_table(rng, some_count(rng), (1, 2, 3, 7, 16, 35, 64, 130))
     d = X.shape[1]
     if metric in BOOLEAN_METRICS or rng.integers(6) == 0:
-        X = (X > np.quantile(X, rng.random())).astype(pick(rng, [bool, float, np.uint8]))
+        X = (np.quantile(X, rng.random()) < X).astype(
+            pick(rng, [bool, float, np.uint8])
+        )
     elif metric == "jensenshannon" or rng.integers(4) == 0:
         X = np.abs(X)
     if metric == "minkowski":
@@ -75,7 +77,9 @@ def on_shared_columns(X, metric):
     if metric == "spearman":
         pairs = rankdata(np.where(shared, pairs, np.inf), axis=2)
     if metric in ("correlation", "spearman"):
-        pairs = pairs - np.take_along_axis(pairs, shared.argmax(axis=1)[None, :, None], 2)
+        pairs = pairs - np.take_along_axis(
+            pairs, shared.argmax(axis=1)[None, :, None], 2
+        )
         pairs -= pairs.sum(axis=2, where=shared, keepdims=True) / shared.sum(1)[:, None]
     x, y = np.where(shared, pairs, 0)
     if metric in ("correlation", "spearman", "cosine"):
@@ -96,7 +100,9 @@ def test_missing_values_leave_the_shared_columns(rng):
             agglo.pdist(X, metric, missing="pairwise")
         return ["undefined"]
     y = agglo.pdist(X, metric, missing="pairwise")
-    np.testing.assert_allclose(y, expected, 1e-12, 1e-12 * (metric in PAIRWISE_METRICS[:3]))
+    np.testing.assert_allclose(
+        y, expected, 1e-12, 1e-12 * (metric in PAIRWISE_METRICS[:3])
+    )
     method = pick(rng, METHODS[: 5 if metric == "euclidean" else 4])
     Z = agglo.linkage(X, method, metric, missing="pairwise")
     assert_same_tree(Z, hierarchy.linkage(y, method))

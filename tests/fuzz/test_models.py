@@ -20,8 +20,9 @@ pytestmark = [
     pytest.mark.usefixtures("in_empty_folder"),
     pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning"),
 ]
-JUNK = [None, True, -1, 0, 1, 0.0, -0.5, 2**63, 10**400, 1e308, -1e308, 1e-320, float("nan")]
-JUNK += ["", "date", "ordinal", "category", "log", "\ud800", "a'b\0", [], {}, [[1]], [""]]
+JUNK = [None, True, -1, 0, 1, 0.0, -0.5, 2**63, 10**400, 1e308, -1e308, 1e-320, np.nan]
+JUNK += ["", "date", "ordinal", "category", "log", "\ud800", "a'b\0"]
+JUNK += [[], {}, [[1]], [""]]
 USES = [
     lambda model, rows: model.transform(rows),
     lambda model, rows: model.distances(rows, names=True),
@@ -54,8 +55,15 @@ def edit(envelope, rng):
     while isinstance(value := parent[key], dict | list) and value:
         if parent is not envelope and rng.random() < 0.15:
             break
-        parent, key = value, pick(rng, list(value) if isinstance(value, dict) else range(len(value)))
-        if parent is envelope["model"] and "variables" in parent and rng.integers(3) == 0:
+        parent, key = (
+            value,
+            pick(rng, list(value) if isinstance(value, dict) else range(len(value))),
+        )
+        if (
+            parent is envelope["model"]
+            and "variables" in parent
+            and rng.integers(3) == 0
+        ):
             key = "variables"
     if (way := rng.integers(5)) == 0:
         del parent[key]
@@ -67,12 +75,14 @@ def edit(envelope, rng):
         parent[key] = pick(rng, JUNK)
 
 
-@seeded(0.5, reaches=["loaded", "refused"])
+@seeded(1.5, reaches=["loaded", "refused"])
 def test_an_edited_model_works_or_is_refused(rng):
     rows, texts = originals()
     edit(envelope := json.loads(pick(rng, texts)), rng)
     content = signed(envelope).encode()
-    Path("model.agglo").write_bytes(content if rng.integers(9) else mutated(content, rng))
+    Path("model.agglo").write_bytes(
+        content if rng.integers(9) else mutated(content, rng)
+    )
     rows.to_csv("rows.csv", index=False)
     try:
         model = agglo.load("model.agglo")

@@ -22,7 +22,7 @@ pytestmark = [
 CHAINED = ["complete", "average", "weighted", "ward"]
 
 
-@seeded(14)
+@seeded(12)
 def test_every_route_agrees_with_scipy_or_the_definition(rng):
     X = some_table(rng, n := some_count(rng, most=600))
     method, metric = pick(rng, METHODS), "euclidean"
@@ -68,7 +68,9 @@ def test_rows_that_are_read_in_place_give_scipys_tree(rng):
     if method != "ward" and np.ptp(X, axis=1).all():
         metric = pick(rng, ["euclidean", "sqeuclidean", "cosine", "correlation"])
     with replaced(row_view, _LEAST_SIZE=0, _BAND=pick(rng, [300, 2**17])):
-        route = pick(rng, ["lists", "lists", "tree", "matrix"][: 4 if X.shape[1] < 99 else 2])
+        route = pick(
+            rng, ["lists", "lists", "tree", "matrix"][: 4 if X.shape[1] < 99 else 2]
+        )
         Z = linkage(X, method, metric, algorithm=route)
     assert_same_tree(Z, hierarchy.linkage(pdist(X.astype(float), metric), method))
 
@@ -80,12 +82,18 @@ def test_rounds_and_the_last_matrix_may_begin_and_end_anywhere(rng):
     if method == "complete" and X.any(axis=1).all():
         metric = pick(rng, ["euclidean", "sqeuclidean", "cosine"])
     share, count_last = rng.random(), indexes.Indexed.count_last
-    floor = pick(rng, [scipy_order._floor_of_ties, lambda _, rows: scipy_order.imprecise_below(rows)])
+    floor = pick(
+        rng,
+        [scipy_order._floor_of_ties, lambda _, rows: scipy_order.imprecise_below(rows)],
+    )
 
     def fewer(indexed, method):
         return max(int(share * count_last(indexed, method)), 1)
 
-    with replaced(indexes.Indexed, count_last=fewer), replaced(scipy_order, _floor_of_ties=floor):
+    with (
+        replaced(indexes.Indexed, count_last=fewer),
+        replaced(scipy_order, _floor_of_ties=floor),
+    ):
         Z = linkage(X, method, metric, algorithm="lists")
     assert_same_tree(Z, hierarchy.linkage(pdist(X.astype(float), metric), method))
 

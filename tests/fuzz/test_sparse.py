@@ -12,7 +12,9 @@ from support.replay import assert_follows_updates
 from support.routes import traced
 from support.sparse import TIED, UNTIED, sparse_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::scipy.cluster.hierarchy.ClusterWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::scipy.cluster.hierarchy.ClusterWarning"
+)
 METRICS = ["euclidean", "sqeuclidean", "cosine", "cityblock", "jaccard"]
 INDEXED = [("ward", "euclidean")] * 3 + [("single", metric) for metric in METRICS]
 INDEXED += [("average", "cosine"), ("average", "sqeuclidean")] * 2

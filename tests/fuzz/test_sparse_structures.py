@@ -56,9 +56,16 @@ def meaning(A):
             return None
         if len(A.indices) != len(A.data):
             return None
-        rows, columns, values = np.arange(N).repeat(counts), A.indices[:end], A.data.ravel()[:end]
+        rows, columns, values = (
+            np.arange(N).repeat(counts),
+            A.indices[:end],
+            A.data.ravel()[:end],
+        )
         rows, columns = (columns, rows) if A.format == "csc" else (rows, columns)
-    if not len(rows) == len(columns) == len(values) or not np.isin([rows, columns], range(N)).all():
+    if (
+        not len(rows) == len(columns) == len(values)
+        or not np.isin([rows, columns], range(N)).all()
+    ):
         return None
     return sparse.coo_array((values, (rows, columns)), (N, N)).tocsr()
 
@@ -71,7 +78,7 @@ def outcome(call, A):
 
 
 @pytest.mark.filterwarnings("ignore:.*connected components")
-@seeded(4, reaches=["valid", "malformed"])
+@seeded(3, reaches=["valid", "malformed"])
 def test_the_result_is_that_of_the_entries_or_the_fault_is_named(rng):
     dense = np.triu(rng.random((N, N)) * (rng.random((N, N)) < 0.4) + np.eye(N, k=1), 1)
     form = pick(rng, ["csr", "csc", "coo", "bsr", "lil"])

@@ -8,7 +8,15 @@ from scipy.spatial.distance import pdist
 
 import agglo
 from agglo._base import row_view
-from agglo.builders import buckets, contraction, matrix, plan, recovery, sifting, sketches
+from agglo.builders import (
+    buckets,
+    contraction,
+    matrix,
+    plan,
+    recovery,
+    sifting,
+    sketches,
+)
 from support import METHODS
 from support.fuzzing import CASES, FIRST_SEED, pick, some_table
 from support.platforms import needs_x86_scipy
@@ -19,7 +27,9 @@ CHAINED = ["complete", "average", "weighted", "ward"]
 # The first pair of cases has no ties, so that it must take the route. These cases are
 # dear, so only a long run has more.
 SEEDS = [0, *range(FIRST_SEED + 1, FIRST_SEED + 1 + CASES // 25_000)]
-long_runs_only = pytest.mark.skipif(CASES < 25_000, reason="for AGGLO_FUZZ_CASES >= 25000")
+long_runs_only = pytest.mark.skipif(
+    CASES < 25_000, reason="for AGGLO_FUZZ_CASES >= 25000"
+)
 pytestmark = [
     needs_x86_scipy,
     pytest.mark.parametrize("below", [1, 0]),
@@ -34,7 +44,9 @@ def rng(seed, below):
 
 @pytest.fixture
 def rows(rng, seed):
-    return lambda n, *widths: some_table(rng, n, widths, KINDS if seed else ["normal"]).astype(float)
+    return lambda n, *widths: some_table(
+        rng, n, widths, KINDS if seed else ["normal"]
+    ).astype(float)
 
 
 def test_sifting(rows, seed, below):
@@ -52,7 +64,8 @@ def test_contraction(rows, rng, seed, below):
 
 
 @pytest.mark.parametrize(
-    ("methods", "most"), [(CHAINED, matrix.CACHED), (METHODS[5:], matrix._CACHED_GENERIC)]
+    ("methods", "most"),
+    [(CHAINED, matrix.CACHED), (METHODS[5:], matrix._CACHED_GENERIC)],
 )
 def test_lazy_rows(rows, rng, below, methods, most):
     X, method = rows(most + 1 - below, 2, 24, 25), pick(rng, methods)
@@ -63,7 +76,9 @@ def test_lazy_rows(rows, rng, below, methods, most):
 def test_close_pairs(rows, rng, seed, below):
     X, method = rows(plan._FEW_ROWS + 1 - below, 70), pick(rng, CHAINED[:3])
     X[:400] = X[400:800] + rng.normal(0, 0.01, (400, 70))
-    X += rng.normal(0, 1e-3, X.shape) * np.abs(X).max(axis=1)[:, None]  # so nothing ties
+    X += (
+        rng.normal(0, 1e-3, X.shape) * np.abs(X).max(axis=1)[:, None]
+    )  # so nothing ties
     whole = hierarchy.linkage(X, method)
     Z, _, outcome = traced(X, method, max_height=whole[350, 2])
     assert_is_bottom(Z, whole, whole[350, 2])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from agglo import load, segment
-from agglo.segmentation.famd import covariance, eigen
+from agglo.segmentation.famd import covariance, design, eigen
 from support.segments import same_partition
 
 
@@ -29,6 +29,7 @@ def small_is_tiny(monkeypatch):
         for module in covariance, eigen:
             monkeypatch.setattr(module, "SMALL_ORDER", 100)
         monkeypatch.setattr(eigen, "_ONE_CALL", 100)
+        monkeypatch.setattr(design, "_BAND_LINES", 3)
 
     return shrink
 

@@ -1,4 +1,4 @@
-"""Run seeded cases. AGGLO_FUZZ_CASES sets their number, over all of tests/fuzz."""
+"""Run seeded cases. AGGLO_FUZZ_CASES sets their number."""
 
 import os
 from collections import Counter
@@ -9,7 +9,8 @@ import pytest
 
 from support.tables import KINDS, awkward
 
-CASES = int(os.environ.get("AGGLO_FUZZ_CASES", "1000"))
+_DEFAULT_CASES = 1500
+CASES = int(os.environ.get("AGGLO_FUZZ_CASES", str(_DEFAULT_CASES)))
 FIRST_SEED = int(os.environ.get("AGGLO_FUZZ_SEED", "0"))
 # A run goes on after a failure, since the next may have another cause.
 _MOST_FAILURES = 5
@@ -18,8 +19,10 @@ _MOST_FAILURES = 5
 def seeded(percent, reaches=()):
     """Turn a function of a random generator into a test of so many of the cases.
 
-    The percentages of all tests add up to 100. A case may return the routes that it
-    took, and a run of the default length or more must take all those in `reaches`.
+    The percentages add up to 100 over the tests that compare a result with another
+    library or the definition. The tests of damaged input come on top. A case may return
+    the routes that it took. A run of at least the default length must take all those
+    in `reaches`.
     """
 
     def decorate(case):
@@ -36,7 +39,7 @@ def seeded(percent, reaches=()):
                         break
             if failures:
                 raise BaseExceptionGroup(f"of {count} cases", failures)
-            assert CASES < 1000 or set(reaches) <= set(seen), seen
+            assert CASES < _DEFAULT_CASES or set(reaches) <= set(seen), seen
 
         test.pytestmark = getattr(case, "pytestmark", [])
         return test

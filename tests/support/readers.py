@@ -45,8 +45,12 @@ SLOW_READERS = {
     "suggest_k": lambda Z, X: agglo.suggest_k(Z, "auto", y=X, metric="euclidean"),
     "dendrogram": lambda Z, X: agglo.dendrogram(Z, ax=_axes()),
     "plot.tree": lambda Z, X: plot.tree(Z, height=1, ax=_axes()),
-    "plot.tree in a circle": lambda Z, X: plot.tree(Z, orientation="circular", ax=_axes()),
+    "plot.tree in a circle": lambda Z, X: plot.tree(
+        Z, orientation="circular", ax=_axes()
+    ),
     "plot.inertia": lambda Z, X: plot.inertia(Z, ax=_axes()),
     "plot.heatmap": lambda Z, X: plot.heatmap(X, row_linkage=Z, figure=Figure()),
-    "plot.tanglegram": lambda Z, X: plot.tanglegram(Z, agglo.linkage(X, "ward", "euclidean"), figure=Figure()),
+    "plot.tanglegram": lambda Z, X: plot.tanglegram(
+        Z, agglo.linkage(X, "ward", "euclidean"), figure=Figure()
+    ),
 }

@@ -99,7 +99,9 @@ def _updated(method, x, y, between, a, b, others):
     if method == "ward":
         total = (a + others) * x * x + (b + others) * y * y - others * between**2
         return np.sqrt(total / (a + b + others))
-    p, q = (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
+    p, q = (
+        (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
+    )
     if method in ("average", "weighted"):
         return p * x + q * y
     return np.sqrt(p * x * x + q * y * y - p * q * between**2)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base import distances
 from agglo._base.checks import as_count
+from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric
 from agglo._base.observations import read_observations
 from agglo._base.work import start_team
@@ -20,6 +21,8 @@ from agglo.tree import as_linkage
 _ROUNDING = 1e-9
 # A cosine is taken from 1, so its rounding does not shrink with the distance.
 _COSINE_ROUNDING = 1e-14
+# The arrays that describe the tree's nodes, as measured on a million leaves.
+_BYTES_PER_LEAF = 270
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +124,10 @@ def audit(
         )
     if not len(finite := np.flatnonzero(tree[:, 2] < np.inf)):
         raise ValueError("Z has no merge at a finite height, so none can be checked.")
+    job = f"The audit of a tree of {given.n:,} leaves"
+    require_memory(
+        _BYTES_PER_LEAF * given.n, job, "Audit one branch: see agglo.subtree."
+    )
     rng = np.random.default_rng(random_state)
     merges = np.sort(rng.choice(finite, min(n_samples, len(finite)), replace=False))
 

@@ -158,6 +158,9 @@ def _among_bits(
     problem: Problem, points: Points, limit: float, team: Team
 ) -> _Search | None:
     n, d = points.rows.shape
+    # The packed rows are copied as they are sorted, sketched and measured.
+    job = f"Finding the close pairs among {n:,} rows"
+    require_memory(n * (40 * points.depth + 100), job, "Use a sample.")
     packed = np.zeros((n, 8 * points.depth), np.uint8)
     packed[:, : math.ceil(d / 8)] = np.packbits(points.rows, axis=1)
     whole_rows = packed.view(f"V{packed.shape[1]}")[:, 0]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from agglo._base import distances, infinite
 from agglo._base.checks import as_count, as_floats
 from agglo._base.forms import NotDistances
+from agglo._base.limits import require_memory
 from agglo._base.metrics import Metric, metric_name
 from agglo._base.observations import Observations, read_observations
 from agglo._base.scipy_metrics import ScipyMetric
@@ -29,6 +30,8 @@ _MAX_SCATTER = (0.64, 0.73, 0.82, 0.91, 0.95)  # by deep_split
 _GAP_SHARE = 0.75  # of the range above the largest scatter
 # How far below 0 rounding can take a distance such as 1 - cosine, in float32.
 _ROUNDING = 1e-6
+# The arrays that describe the tree's nodes, as measured on a million leaves.
+_BYTES_PER_LEAF = 140
 
 
 def dynamic_cut(
@@ -87,6 +90,8 @@ def dynamic_cut(
     min_size = min(as_count(min_size, "min_size"), n + 1)
     scatter = _MAX_SCATTER[as_count(deep_split, "deep_split", 0, len(_MAX_SCATTER) - 1)]
     given = _read(y, metric, metric_options, n)
+    job = f"The dynamic cut of {n:,} leaves"
+    require_memory(_BYTES_PER_LEAF * n, job, "Cut one branch: see agglo.subtree.")
     with (
         start_team("dynamic cut", n_jobs, progress) as whole,
         Team(whole.size, step := Step(whole, 0, 0.5)) as team,
@@ -132,7 +137,9 @@ def _read(
 class _Reader:
     """Checked distances or rows, opened so that no new matrix is stored."""
 
-    def __init__(self, given: Observations, is_forest: bool, team: Team, step: Step) -> None:
+    def __init__(
+        self, given: Observations, is_forest: bool, team: Team, step: Step
+    ) -> None:
         self.given, self.team, self.step = given, team, step
         self.points = None if given.are_distances else distances.as_points(given, team)
         self.source: Source

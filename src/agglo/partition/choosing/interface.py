@@ -56,8 +56,8 @@ def suggest_k(
     y : array_like, optional
         For ``"auto"``: the rows or the distances that the tree was built from.
     **options
-        For ``"auto"``: `method`, `metric` and its options, `weights`, `random_state`
-        and `n_jobs`, as for `agglo.partition.choose_k`.
+        For ``"auto"``: `method`, `metric` and its options, `weights`, `random_state`,
+        `n_jobs` and `progress`, as for `agglo.partition.choose_k`.
 
     Returns
     -------

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure, FigureBase
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats
+from agglo._base.limits import require_memory
 from agglo._base.observations import warn_at_caller, warn_if_distances
 from agglo._base.wording import count_of
 from agglo.plot.heatmaps import cells
@@ -174,6 +175,9 @@ def heatmap(
     are_distances = _are_distances(metric, column_metric, scale)
     X = align_square(X) if are_distances else X
     table = cells.read_table(X, metric, scale)
+    # The cells are put in order, and matplotlib then makes a copy of its own.
+    job = f"A heatmap of {table.size:,} cells"
+    require_memory(2 * table.nbytes, job, "Draw fewer rows or columns.")
     # `linkage` itself warns under any other metric.
     if row_linkage is True and metric == "euclidean" and scale is None:
         warn_if_distances(table, "X")

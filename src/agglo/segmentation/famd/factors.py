@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from agglo._base.checks import as_count
+from agglo._base.limits import require_memory
 from agglo._base.work import map_columns, serial_blas
 from agglo._core.table import table_geometry
 from agglo.segmentation.famd.covariance import Covariance
@@ -69,7 +70,10 @@ class Factors:
         loadings = np.pad(
             np.concatenate(parts), ((0, 0), (0, -axes % table_geometry.PADDING))
         )
-        out = np.empty((len(columns[0].data), axes), self.dtype)
+        n = len(columns[0].data)
+        need = n * axes * np.dtype(self.dtype).itemsize
+        require_memory(need, f"Placing {n:,} rows on {axes:,} axes", "Use fewer rows.")
+        out = np.empty((n, axes), self.dtype)
 
         def write(rows: slice) -> None:
             scaled = standardise(numbers, columns, rows)
