@@ -69,3 +69,10 @@ def test_a_long_tail_gives_no_segment_under_the_least_share(k, least, is_weighte
 def test_a_small_segment_stays_if_the_data_leaves_no_choice():
     table = {"spend": [10.5] * 120 + [20.5] * 78 + [35.5] * 2}
     assert segment(table, 3).sizes.tolist() == [120, 78, 2]
+
+
+def test_the_rows_of_a_short_wide_table_are_not_all_outliers():
+    rows = np.random.default_rng(0).normal(size=(30, 200))
+    rows[:14] += 0.9
+    result = segment(pd.DataFrame(rows).add_prefix("x"))
+    assert (result.sizes.tolist(), result.verdict) == ([16, 14], "strong")

@@ -32,6 +32,9 @@ _USUAL_SHARE = 0.03
 _USUAL_SAMPLE = 100_000
 # A few outliers distort the segments if a cut into this many gives them a cluster.
 _SHALLOW = 10
+# In a short, wide table most rows are far from all the others. If more than this share
+# of the rows seem to be outliers, none of them is.
+_MOST_OUTLYING = 0.1
 # From pandas 3, an edit to the caller's table cannot reach a shallow copy.
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
@@ -199,6 +202,9 @@ def _reduce_and_link(
         largest = max(max(min_share, _USUAL_SHARE) * n, fewest * unit)
         groups = find_apart(tree, largest, float(np.median(factors.variances)))
     niches = [x for x in groups if x.weight >= min(fewest, FEWEST_ALIKE) * unit]
+    outlying = sum(x.weight for x in groups) - sum(x.weight for x in niches)
+    if outlying > _MOST_OUTLYING * n:
+        groups = niches
     if niches or any(group.depth <= _SHALLOW for group in groups):
         # These rows have stretched the scales and axes, so start again without them.
         left_out = np.zeros(n, bool)
