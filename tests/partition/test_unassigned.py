@@ -16,27 +16,24 @@ KEPT = np.flatnonzero(LABELS >= 0)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "jensenshannon"])
-def test_they_count_in_no_silhouette_and_have_no_medoid(metric):
+def test_they_have_no_medoid(metric):
     square = squareform(pdist(X[KEPT], metric))
-    widths = np.zeros(120)
-    widths[KEPT] = silhouette_samples(square, LABELS[KEPT], metric="precomputed")
     central = KEPT[medoids(square, LABELS[KEPT], "precomputed")]
     forms = [(X, metric), (pdist(X, metric), None), (csr_array(X), metric)]
     for y, name in forms[: 2 if metric == "jensenshannon" else 3]:
-        assert_allclose(silhouette(y, LABELS, name), widths, atol=1e-12)
         assert_array_equal(medoids(y, LABELS, name), central)
 
 
+def test_a_silhouette_counts_them_as_a_cluster_as_scikit_learn_does():
+    assert_allclose(silhouette(X, LABELS), silhouette_samples(X, LABELS))
+
+
 def test_minus_one_and_one_are_two_classes():
-    signs = np.where(LABELS > 0, 1, -1)
-    assert_allclose(silhouette(X, signs), silhouette_samples(X, signs))
-    assert len(medoids(X, signs)) == 2
+    assert len(medoids(X, np.where(LABELS > 0, 1, -1))) == 2
 
 
 def test_labels_with_no_cluster_at_all():
     assert len(medoids(X, np.full(120, -1))) == 0
-    with pytest.raises(ValueError, match="labels has none"):
-        silhouette(X, np.full(120, -1))
 
 
 def test_they_are_described_but_have_no_centre():

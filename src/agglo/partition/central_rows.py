@@ -15,6 +15,7 @@ from agglo._base.sparse import SparseRows
 from agglo._base.work import Step, start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
+from agglo.partition.rows import take
 from agglo.partition.silhouettes import SortedRows, totals_by_kernels, totals_by_scipy
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
@@ -77,7 +78,7 @@ def medoids(
 
 def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarray:
     """Do the work of `medoids`. `labels` go by position."""
-    clusters = SortedRows(labels, given.n)
+    clusters = SortedRows(labels, given.n, skip_unassigned=True)
     starts, places = clusters.starts[:-1], clusters.order
     if not len(starts):
         return starts
@@ -106,7 +107,7 @@ def _totals(points: Points, members: np.ndarray, team: Team) -> np.ndarray:
     """Return values that rise with each member's total distance to the others."""
     rows, is_dense = points.rows, not isinstance(points.rows, SparseRows)
     if not (is_dense and points.metric in ("sqeuclidean", "cosine")):
-        part = points._replace(rows=rows[members] if is_dense else rows.take(members))
+        part = points._replace(rows=take(rows, members))
         together = SortedRows(np.zeros(len(members), int), len(members))
         return totals_by_kernels(part, together, team)[0]
 

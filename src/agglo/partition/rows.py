@@ -1,10 +1,12 @@
 """What the partitions do alike to dense and sparse rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from agglo._base.checks import as_floats, check_finite, check_table
+from agglo._base.observations import Observations
 from agglo._base.sparse import SparseRows, as_sparse_rows, is_sparse
 from agglo._core.distance import scan
 from agglo._core.kmeans import directions
@@ -38,6 +40,19 @@ def survey_rows(rows: Rows, team: Team, columns: Any = None) -> float:
 def take(rows: Rows, positions: np.ndarray) -> Rows:
     """Return some rows, in the form that they have."""
     return rows.take(positions) if isinstance(rows, SparseRows) else rows[positions]
+
+
+def take_observations(given: Observations, positions: np.ndarray) -> Observations:
+    """Return some rows, or the condensed matrix of the distances among them."""
+    if not given.are_distances:
+        return replace(given, values=take(given.values, positions), n=len(positions))
+    first, second = (positions[side] for side in np.triu_indices(len(positions), 1))
+    i, j = np.minimum(first, second), np.maximum(first, second)
+    if given.values.ndim == 2:
+        values = given.values[i, j]
+    else:
+        values = given.values[given.n * i - i * (i + 3) // 2 + j - 1]
+    return replace(given, values=values, n=len(positions))
 
 
 def as_dense(rows: Rows) -> np.ndarray:

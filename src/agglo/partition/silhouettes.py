@@ -1,6 +1,5 @@
 """How well each row sits in its cluster."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from agglo._core.scores import silhouette as widths
 from agglo.partition.backend import unscale
 from agglo.partition.centres import all_distances
 from agglo.partition.groups import group_means
+from agglo.partition.rows import take_observations
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing, find_unassigned
@@ -35,10 +35,13 @@ _BAND = 2**18
 class SortedRows:
     """Rows sorted by cluster: `order` lists them, and `codes` follows it.
 
-    Only the rows in `assigned` are listed: the others are in no cluster.
+    `assigned` has the rows that are listed. That is every row, unless `skip_unassigned`
+    leaves out the rows that a cut has labelled -1.
     """
 
-    def __init__(self, labels: ArrayLike, n: int) -> None:
+    def __init__(
+        self, labels: ArrayLike, n: int, skip_unassigned: bool = False
+    ) -> None:
         values = np.asarray(labels)
         if values.shape != (n,):
             raise ValueError(
@@ -47,7 +50,7 @@ class SortedRows:
             )
         if (missing := find_missing(values)).any():
             raise ValueError(f"labels has a missing value at row {missing.argmax()}.")
-        self.assigned = np.flatnonzero(~find_unassigned(values))
+        self.assigned = np.flatnonzero(~(find_unassigned(values) & skip_unassigned))
         _, codes, self.sizes = np.unique(
             as_codes(values[self.assigned], "labels"),
             return_inverse=True,
@@ -62,10 +65,8 @@ class SortedRows:
         if given.are_distances or len(self.assigned) == given.n:
             return given
         distances.as_points(given, team)  # so that an error has the row's own number
-        rows, kept = given.values, self.assigned
-        self.order = np.searchsorted(kept, self.order)
-        rows = rows.take(kept) if isinstance(rows, SparseRows) else rows[kept]
-        return replace(given, values=rows, n=len(kept))
+        self.order = np.searchsorted(self.assigned, self.order)
+        return take_observations(given, self.assigned)
 
 
 def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
@@ -158,9 +159,8 @@ def silhouette(
 
     The width is (b - a) / max(a, b), where a is the row's mean distance to the
     others in its cluster, and b its least mean distance to another cluster. It is 0
-    for a row that is alone in its cluster. If the labels count from 0, as those of
-    `cut` do, -1 marks the rows in no cluster. They have the width 0, and do not count
-    in the widths of the others.
+    for a row that is alone in its cluster. As in scikit-learn, every label is a
+    cluster, even -1. To ignore the rows that `cut` has labelled -1, leave them out.
 
     Parameters
     ----------
@@ -199,12 +199,9 @@ def silhouette(
     clusters = SortedRows(labels, given.n)
     if len(clusters.sizes) < 2:
         raise ValueError(
-            "A silhouette needs at least two clusters, but labels has "
-            f"{'one' if len(clusters.sizes) else 'none'}."
+            "A silhouette needs at least two clusters, but labels has one."
         )
-    result, places = np.zeros(given.n), clusters.order
     with start_team("silhouette", n_jobs, progress) as team:
-        given = clusters.drop_unassigned(given, team)
         if given.are_distances:
             source = distances.open_stored(given, team)
             own, other = widths.by_rows(source, clusters, team)
@@ -216,5 +213,6 @@ def silhouette(
     own /= np.maximum(fellows, 1)
     larger = np.maximum(own, other)
     has_width = (fellows > 0) & (larger > 0)
-    result[places[has_width]] = (other - own)[has_width] / larger[has_width]
+    result = np.zeros(given.n)
+    result[clusters.order[has_width]] = (other - own)[has_width] / larger[has_width]
     return result

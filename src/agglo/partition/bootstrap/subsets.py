@@ -22,6 +22,7 @@ from agglo.builders.problem import Problem, pose
 from agglo.builders.run import run
 from agglo.partition.driver import TooFewRows, fit
 from agglo.partition.options import Options
+from agglo.partition.rows import take_observations
 from agglo.tree.flat import count_range, cut, undo_merges
 
 # A bootstrap sample holds about 1 - 1/e of the rows.
@@ -110,10 +111,9 @@ class Trees:
         if self.square is not None:
             return self._tree_of_stored(Subset(self.square, sample), sizes, team)
         if points is None:
-            values = _take(given, sample)
-            given = replace(given, values=values, n=len(sample))
+            given = take_observations(given, sample)
             return tree_of(Problem(given, method, None, sizes), team)
-        rows = points.rows
+        rows = points.rows  # for narrow rows, `take` is faster than indexing
         rows = (
             rows.take(sample) if isinstance(rows, SparseRows) else rows.take(sample, 0)
         )
@@ -144,17 +144,6 @@ def _is_slow(problem: Problem, team: Team) -> bool:
         return True
     is_wide = problem.points.depth > _WIDE and problem.given.n <= _MOST_STORED
     return is_wide and make_plan(problem, "auto", team).route != "tree"
-
-
-def _take(given: Observations, sample: np.ndarray) -> np.ndarray:
-    """Return the rows of a small sample, or their condensed distances."""
-    if not given.are_distances:
-        return given.values[sample]
-    first, second = (sample[side] for side in np.triu_indices(len(sample), 1))
-    i, j = np.minimum(first, second), np.maximum(first, second)
-    if given.values.ndim == 2:
-        return given.values[i, j]
-    return given.values[i * (2 * given.n - i - 3) // 2 - 1 + j]
 
 
 def _store(problem: Problem, team: Team) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The bounded sample of observations from which k and the verdict are judged."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from agglo._base import distances
 from agglo._base.observations import Observations
 from agglo._core.runtime.threads import Team
-from agglo.partition.rows import take
+from agglo.partition.rows import take_observations
 
 # A group of 1% of the rows then has ten of them, which is just enough to detect it.
 SAMPLE_ROWS = 1000
@@ -45,11 +44,11 @@ def draw(
         given.n if members is None else len(members), weights, rng
     )
     chosen = positions if members is None else members[positions]
-    rows = None
+    part, rows = take_observations(given, chosen), None
     if given.are_distances:
-        condensed = _read_pairs(given, chosen)
+        condensed = part.values.astype(np.float64)
+        _refuse_missing(condensed, chosen, given.name)
     else:
-        part = replace(given, values=take(given.values, chosen), n=len(chosen))
         try:
             condensed = distances.condensed(part, team)
         except ValueError:
@@ -87,17 +86,11 @@ def _pick(
     return positions, shares / shares.max()
 
 
-def _read_pairs(given: Observations, positions: np.ndarray) -> np.ndarray:
-    """Return the condensed distances among some observations of a stored matrix."""
-    i, j = (positions[side] for side in np.triu_indices(len(positions), 1))
-    i, j = np.minimum(i, j), np.maximum(i, j)
-    if given.values.ndim == 2:
-        values = given.values[i, j]
-    else:
-        values = given.values[given.n * i - i * (i + 3) // 2 + j - 1]
-    if (missing := np.isnan(values)).any():
+def _refuse_missing(condensed: np.ndarray, positions: np.ndarray, name: str) -> None:
+    """Refuse a NaN among the distances of the observations at `positions`."""
+    if (missing := np.isnan(condensed)).any():
+        pair = np.transpose(np.triu_indices(len(positions), 1))[missing.argmax()]
+        i, j = np.sort(positions[pair])
         raise ValueError(
-            f"{given.name} has a missing value (NaN) for observations "
-            f"{i[missing.argmax()]} and {j[missing.argmax()]}."
+            f"{name} has a missing value (NaN) for observations {i} and {j}."
         )
-    return values.astype(np.float64)
