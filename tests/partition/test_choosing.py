@@ -67,6 +67,27 @@ def test_plain_groups_are_counted_and_strong(centres, sizes):
     assert f"has {len(centres)} well separated groups" in found.reason
 
 
+@pytest.mark.parametrize("columns", [1, 3, 10])
+def test_two_groups_with_a_few_rows_between_them_are_strong(columns):
+    # A deep cut has small clusters in the valley. They must not connect the groups.
+    centres = np.outer([0, 5.5], np.eye(columns)[0])
+    tables = [blobs(centres, 300, seed)[0] for seed in range(3)]
+    assert [judge(X).verdict for X in tables] == ["strong"] * 3
+
+
+def test_values_that_are_mostly_rounded_are_no_groups():
+    tables = np.random.default_rng(0).normal(0, [3, 0.5], (5, 1000, 2))
+    tables[:, :900, 0] = tables[:, :900, 0].round()
+    tables[:, 900:, 0] = tables[:, 900:, 0].round(1)
+    assert [judge(X).verdict for X in tables].count("none") >= 4
+
+
+def test_a_lone_outlier_beside_separated_groups_is_no_cluster():
+    X = np.vstack([THREE, [[9, -14, 0]]])
+    found = judge(X)
+    assert found.k == 3 and found.evidence["silhouette"].argmax() == 2  # at k = 4
+
+
 def test_groups_that_overlap_are_weak():
     assert judge(blobs([[0, 0], [3.6, 0]], 500)[0]).verdict == "weak"
 

@@ -11,6 +11,9 @@ _FEWEST_AXES, _MOST_AXES = 2, 20
 _SPARE_AXES, _STEPS = 6, 3
 # Normal noise of this deviation makes a lattice of step 1 flat to within 4%.
 _LATTICE_NOISE = 0.45
+# A value in this many rows could look like a group. Another value is about as frequent
+# if it is at most this many times rarer.
+_HEAP, _SIMILAR_COUNT = 8, 4
 
 
 def embed(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -66,6 +69,14 @@ def jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         )
         steps = np.diff(values)
         below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
+        # Some values may be rounded more coarsely than the rest. Each of these is
+        # spread toward the next value that is about as frequent, if that one is near.
+        heaps = np.flatnonzero(counts >= _HEAP)
+        is_similar = counts * _SIMILAR_COUNT >= counts[heaps, np.newaxis]
+        offsets, deviation = values - values[heaps, np.newaxis], rows[:, j].std()
+        for side, lengths in (below, -offsets), (above, offsets):
+            nearest = lengths.min(1, where=is_similar & (lengths > 0), initial=np.inf)
+            side[heaps] = np.where(nearest <= deviation, nearest, side[heaps])
         # A step far longer than the one on the other side is real empty space.
         longest = 2 * np.minimum(below, above) * (counts > 1)
         below, above = np.minimum(below, longest), np.minimum(above, longest)

@@ -9,7 +9,12 @@ from agglo._base.work import serial_blas, start_team
 from agglo.builders.methods import Method
 from agglo.partition.choosing.coordinates import embed
 from agglo.partition.choosing.sample import Sample, draw
-from agglo.partition.choosing.valleys import MOST_GROUPS, Groups, find_groups
+from agglo.partition.choosing.valleys import (
+    MOST_GROUPS,
+    Groups,
+    find_groups,
+    find_large,
+)
 from agglo.tree import Suggestion, cut
 from agglo.tree.forests import count_parts
 from agglo.tree.labellings import leaders
@@ -68,7 +73,7 @@ def apply_rule(
         cuts = _cut_leaves(tree, counts, sampled)
         widths = _mean_silhouettes(sample, cuts)
     apart = _count_apart(groups, cuts, sample.weights)
-    k, reason = _choose(tree, found, widths, apart)
+    k, reason = _choose(tree, found, widths, apart, _count_large(cuts, sample.weights))
     reason += " " + _explain(groups, k, apart[k - counts[0]], sample.weights.sum())
     evidence = found.evidence | {"silhouette": widths, "separated": apart}
     return Suggestion(k, "auto", evidence, reason, groups.verdict)
@@ -95,9 +100,17 @@ def _from_heights(
 
 
 def _choose(
-    tree: np.ndarray, found: Suggestion, widths: np.ndarray, apart: np.ndarray
+    tree: np.ndarray,
+    found: Suggestion,
+    widths: np.ndarray,
+    apart: np.ndarray,
+    large: np.ndarray,
 ) -> tuple[int, str]:
-    """Return k and its reason, from each cut's silhouette and groups kept apart."""
+    """Return k and its reason.
+
+    The arrays have an entry for each cut: its mean silhouette, the number of groups
+    that it keeps apart, and the number of its clusters that are not a few outliers.
+    """
     counts = found.evidence["k"]
     if count_parts(tree) == counts[0]:
         return int(counts[0]), f"k = {counts[0]} is the number of unlinked parts."
@@ -105,7 +118,8 @@ def _choose(
     plain = _last_plain_split(tree, found) if found.rule == "inertia" else 0
     first = max(int(apart.argmax()), plain - counts[0])
     if apart.max() > 1:
-        best = first + np.append(np.diff(widths[first:]) <= 0, True).argmax()
+        is_better = (np.diff(widths[first:]) > 0) & (np.diff(large[first:]) > 0)
+        best = first + np.append(is_better, False).argmin()
     else:
         best = first + widths[first:].argmax()
     k, width = int(counts[best]), f"mean silhouette ({widths[best]:.2f})"
@@ -119,7 +133,7 @@ def _choose(
         )
     if best == first:
         return k, reason
-    return k, f"{reason} From there, the {width} has a peak at k = {k}."
+    return k, f"{reason} From there, the {width} rises until k = {k}."
 
 
 def _last_plain_split(tree: np.ndarray, found: Suggestion) -> int:
@@ -159,6 +173,12 @@ def _count_apart(groups: Groups, cuts: np.ndarray, weights: np.ndarray) -> np.nd
         table = np.bincount(labels * shape[1] + codes, weights, shape[0] * shape[1])
         counts.append(len(set(table.reshape(shape).argmax(axis=1).tolist())))
     return np.array(counts)
+
+
+def _count_large(cuts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Count, for each cut, the clusters that are large enough to be a group."""
+    codes = (np.unique(clusters, return_inverse=True)[1] for clusters in cuts)
+    return np.array([len(find_large(np.bincount(each, weights))) for each in codes])
 
 
 def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:

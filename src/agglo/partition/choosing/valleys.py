@@ -55,6 +55,11 @@ class Groups(NamedTuple):
     depth: float
 
 
+def find_large(sizes: np.ndarray) -> np.ndarray:
+    """Return the clusters that are large enough to be a group, given their sizes."""
+    return np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
+
+
 def find_groups(
     points: np.ndarray, jittered: np.ndarray, weights: np.ndarray
 ) -> Groups:
@@ -69,20 +74,26 @@ def find_groups(
     bridged: list[np.ndarray] = []
     for clusters in cut(Z, counts[::-1]).T:
         centres, sizes = group_means(jittered, clusters, weights)
-        large = np.flatnonzero(sizes >= max(_FEWEST_ROWS, _LEAST_SHARE * sizes.sum()))
-        if len(large) < 2:
+        if len(large := find_large(sizes)) < 2:
             continue
         edges = large[_spanning_tree(centres[large])]
-        score, depth = _test(_count_along(jittered, weights, clusters, centres, edges))
+        along, in_tube = _project(jittered, weights, clusters, centres, edges)
+        score, depth = _test(along, in_tube, weights)
         score -= 2 * np.log(len(edges))  # Bonferroni's correction
-        is_strong = ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).sum(axis=1) > 0
+        is_strong = _is_strong(score, depth)
         # A real group also shows in a cut with few other clusters. A lone valley in a
         # deep cut is more often a chance gap, so it must be clearer.
         if is_strong.any() and score.max() < _STRONG - 2 * np.log(is_strong.mean()):
             is_strong[:] = False
-        labels = _label_parts(edges, is_strong, len(sizes))[clusters]
+        parts = _label_parts(edges, is_strong, len(sizes))
+        labels = parts[clusters]
         if is_strong.any():
-            labels = _join_bridged(labels, bridged)
+            # Test all the rows of the two clusters, also those outside the tube. If the
+            # valley is still there, no chain of clusters can go around it.
+            pairs = edges[is_strong]
+            in_pair = (pairs[:, :1] == clusters) | (pairs[:, 1:] == clusters)
+            is_certain = _is_strong(*_test(along[is_strong], in_pair, weights))
+            labels = _join_bridged(labels, bridged, parts[pairs[is_certain]])
         is_open = depth[:, _MIDDLE] <= _STRONG_DEPTH
         bridged.append(_label_parts(edges, is_open, len(sizes))[clusters])
         count = 1 + int(labels.max())
@@ -91,6 +102,11 @@ def find_groups(
             verdict = "strong" if count > 1 else "weak"
             found = Groups(verdict, labels, count, depth.flat[score.argmax()])
     return found
+
+
+def _is_strong(score: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Mark the edges that have a strong valley, given the result of `_test`."""
+    return ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).sum(axis=1) > 0
 
 
 def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarray:
@@ -103,20 +119,25 @@ def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarra
     return parts
 
 
-def _join_bridged(labels: np.ndarray, bridged: list[np.ndarray]) -> np.ndarray:
-    """Join the groups of which a deeper cut has most rows in one bridged part.
+def _join_bridged(
+    labels: np.ndarray, bridged: list[np.ndarray], separate: np.ndarray
+) -> np.ndarray:
+    """Join the groups that a deeper cut connects by bridges.
 
     The straight line between two pieces of a curved group can leave the group. A chain
-    of smaller clusters then goes around that valley.
+    of smaller clusters then goes around that valley. But a chain can also go down into
+    a real valley in small steps. So a chain is ignored if it connects one of the pairs
+    of groups in `separate`.
     """
     count, width = labels.max() + 1, MOST_GROUPS + 1
     names = np.arange(count)
     for parts in bridged:
         cells = (labels + 1) * width + parts + 1  # row and column 0 are for outliers
         table = np.bincount(cells, minlength=(count + 1) * width).reshape(-1, width)[1:]
-        is_home = 2 * table[:, 1:] > table.sum(axis=1, keepdims=True)
-        for shared in is_home.T[is_home.sum(axis=0) > 1]:
-            names[np.isin(names, names[shared])] = names[shared].min()
+        has_most = 2 * table[:, 1:] > table.sum(axis=1, keepdims=True)
+        for shared in has_most.T[has_most.sum(axis=0) > 1]:
+            if not shared[separate].all(axis=1).any():
+                names[np.isin(names, names[shared])] = names[shared].min()
     return np.append(np.unique(names, return_inverse=True)[1], -1)[labels]
 
 
@@ -132,16 +153,16 @@ def _spanning_tree(centres: np.ndarray) -> np.ndarray:
     return np.array(edges)
 
 
-def _count_along(
+def _project(
     points: np.ndarray,
     weights: np.ndarray,
     clusters: np.ndarray,
     centres: np.ndarray,
     edges: np.ndarray,
-) -> np.ndarray:
-    """Return a cumulative histogram of the rows in each edge's tube.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's position along each edge, and whether it is in the edge's tube.
 
-    The edge's two centres are at entries `_BINS` and 2 * `_BINS`.
+    The edge's two centres are at the positions 0 and 1.
     """
     lengths = np.square(centres).sum(axis=1)[:, np.newaxis]
     squares = lengths + np.square(points).sum(axis=1) - 2 * centres @ points.T
@@ -155,23 +176,34 @@ def _count_along(
     members /= members.sum(axis=1, keepdims=True)
     usual = ((members[first] + members[second]) * across).sum(axis=1, keepdims=True) / 2
     # On one axis every row is in the tube, but for rounding.
-    inside = across <= _TUBE * usual + 1e-6 * spans
-    inside &= (along > -1) & (along < 2)
+    return along, across <= _TUBE * usual + 1e-6 * spans
+
+
+def _count(
+    along: np.ndarray, is_counted: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return a cumulative histogram for each edge.
+
+    The edge's two centres are at entries `_BINS` and 2 * `_BINS`.
+    """
+    inside = is_counted & (along > -1) & (along < 2)
     edge, row = inside.nonzero()
     width = 3 * _BINS + 2
     bins = edge * width + ((along[inside] + 1) * _BINS).astype(np.intp) + 1
-    counts = np.bincount(bins, weights[row], len(edges) * width)
+    counts = np.bincount(bins, weights[row], len(along) * width)
     return counts.reshape(-1, width).cumsum(axis=1)
 
 
-def _test(cumulative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _test(
+    along: np.ndarray, is_counted: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the deviance and the depth of each edge's possible valleys.
 
     A valley is compared with a stretch around each centre, by the likelihood ratio
     against a flat density. Of all densities with one mode, that is the most like a
     valley. The less convincing of the two sides counts.
     """
-    starts, ends = _VALLEYS
+    cumulative, (starts, ends) = _count(along, is_counted, weights), _VALLEYS
     valley = (cumulative[:, _BINS + ends] - cumulative[:, _BINS + starts])[..., None]
     valley_width, peak_width = (ends - starts)[:, np.newaxis], 2 * _PEAKS
     scores, depths = [], []
