@@ -62,9 +62,9 @@ def linkage(
 ) -> np.ndarray:
     """Build a hierarchical clustering, with SciPy's arguments and result.
 
-    It has the arguments and the cost of `agglo.linkage`. But as in SciPy, a square
-    matrix of distances is read as rows, with a `ClusterWarning`, unless
-    ``metric="precomputed"``.
+    The arguments, time and memory are those of `agglo.linkage`. There is one
+    difference: as in SciPy, a square matrix of distances is read as rows, with a
+    `ClusterWarning`. To read it as distances, pass ``metric="precomputed"``.
 
     Examples
     --------
@@ -153,7 +153,7 @@ def median(y: ArrayLike) -> np.ndarray:
 
 
 def ward(y: ArrayLike) -> np.ndarray:
-    """Join clusters by the least rise in the sum of squares.
+    """Join the clusters whose merge increases the sum of squares least.
 
     Short for ``linkage(y, "ward")``, where `y` is rows or condensed distances.
 
@@ -182,7 +182,7 @@ def fclusterdata(
     X : array_like or sparse matrix, shape (n, d)
         The observations.
     metric, method, **metric_options
-        As in `linkage`, which also gives the cost.
+        As in `linkage`. The time and memory are also those of `linkage`.
     t, criterion, depth, R
         As in `fcluster`.
 

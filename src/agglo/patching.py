@@ -1,8 +1,9 @@
-"""Put agglo behind SciPy's `linkage` and `pdist`, for libraries that call those.
+"""Replace SciPy's `linkage` and `pdist`, for libraries that call these functions.
 
-Their results must not change, so a call is taken only if its bits will be SciPy's. The
-rest go to SciPy as they came, and so get its answers, warnings and errors. fastcluster
-rounds and settles ties in its own way, so it keeps its trees, and gets only `pdist`.
+Results must not change. So agglo handles a call only if its result will equal SciPy's
+bit for bit. Other calls go to SciPy unchanged, and get SciPy's results, warnings and
+errors. fastcluster rounds and breaks ties in its own way, so only its `pdist` is
+replaced.
 """
 
 import functools
@@ -31,43 +32,44 @@ _SCIPY_METHODS = (
     *("single", "complete", "average", "weighted"),
     *("ward", "centroid", "median"),
 )
-# No distance is negative under these, so the tree can be built without seeing them.
+# These metrics give no negative distance, so the distances need no check beforehand.
 _ROW_METRICS = (
     *("euclidean", "sqeuclidean", "cityblock", "chebyshev"),
     *("cosine", "correlation", "hamming", "jaccard"),
 )
-# Up to this magnitude, and down to its inverse, agglo scales nothing. Beyond, it avoids
-# an overflow or underflow that SciPy's result would show.
+# agglo does not scale values between this magnitude and its inverse. It scales other
+# values, and so avoids an overflow or underflow that SciPy's result would have.
 _MODERATE = 2.0 ** (SAFE // 2)
 
 _lock = threading.Lock()
-# One token for each call of `patch` that is still in force.
+# One token for each call of `patch` that has not been undone.
 _holders: set[object] = set()
 _replacements: dict[str, Callable[..., Any]] = {}
 
 
 class _Declined(ValueError):
-    """agglo might answer this call otherwise than the original does."""
+    """agglo's result for this call might differ from SciPy's."""
 
 
 def patch() -> AbstractContextManager[Any]:
     """Make SciPy's `linkage` and `pdist` run agglo's code, with the same results.
 
-    Libraries that call them, such as seaborn and scanpy, need no editing. The patch
-    holds for the whole process, from this call until `unpatch`.
+    Libraries that call these functions, such as seaborn and scanpy, need no changes.
+    The patch applies to the whole process, from this call until `unpatch`.
 
     Returns
     -------
     context manager
-        Leaving it undoes this call. The patch stays while another call holds it, in
-        any thread.
+        Leaving the ``with`` block undoes this call. SciPy's functions come back when
+        all calls of `patch`, in all threads, have been undone.
 
     Notes
     -----
-    The results are SciPy's bit for bit, so `linkage` takes the matrix route, in O(n²)
-    time. SciPy orders the leaves, and takes any call that agglo would refuse or answer
-    otherwise. A function that was imported by name before the patch is still SciPy's.
+    The results equal SciPy's bit for bit. For that, `linkage` uses the matrix
+    algorithm, which takes O(n²) time. SciPy still computes the optimal leaf ordering.
+    It also handles each call that agglo would refuse, or would answer differently.
 
+    A function that was imported by name before the patch is still SciPy's.
     fastcluster still builds its own trees, but on distances from agglo's `pdist`.
 
     Examples
@@ -77,7 +79,7 @@ def patch() -> AbstractContextManager[Any]:
     ...     hierarchy.linkage([[0], [1], [5]], "average")[:, 2]
     array([1. , 4.5])
     """
-    import_module("scipy.cluster.hierarchy")  # before our lock, as it takes its own
+    import_module("scipy.cluster.hierarchy")  # an import locks too, so it comes first
     with _lock:
         for target in () if _holders else _TARGETS:
             home, _, name = target.rpartition(".")
@@ -91,7 +93,7 @@ def patch() -> AbstractContextManager[Any]:
 
 
 def unpatch() -> None:
-    """Give SciPy its own functions back, however often `patch` was called.
+    """Restore SciPy's own functions. This undoes all earlier calls of `patch`.
 
     Examples
     --------
@@ -111,9 +113,9 @@ def _release(tokens: set[object]) -> None:
 
 
 def _rebind(target: str, old: Any, new: Any) -> None:
-    """Swap a function, unless someone else has since put theirs in its place."""
+    """Replace a function, unless other code has replaced it in the meantime."""
     own, _, name = target.rpartition(".")
-    for home in (own, "fastcluster"):  # which imports `pdist` by name
+    for home in (own, "fastcluster"):  # fastcluster imports `pdist` by name
         if getattr(module := sys.modules.get(home), name, None) is old:
             setattr(module, name, new)
 
@@ -123,7 +125,7 @@ def _replace(target: str, original: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(original)
     def replacement(*args: Any, **kwargs: Any) -> Any:
-        if ORIGINALS.get(target) is original:  # an importer may keep it past `unpatch`
+        if ORIGINALS.get(target) is original:  # a caller may keep it after `unpatch`
             with suppress(ValueError, TypeError, MemoryError):
                 return ours(*args, **kwargs)
         return original(*args, **kwargs)
@@ -148,7 +150,7 @@ def _pdist(
     if not scipy_knows(metric) or options.keys() & {"n_jobs", "progress", "missing"}:
         raise _Declined
     for value in options.values():
-        if np.asarray(value).dtype == np.longdouble:  # SciPy's result would be too
+        if np.asarray(value).dtype == np.longdouble:  # SciPy would return this type
             raise _Declined
     return pdist(_as_numbers(X), metric, out=out, progress=False, **options)
 
@@ -165,7 +167,7 @@ def _linkage(
     if values.ndim == 2:
         if not scipy_knows(metric) or (record.euclidean and metric != "euclidean"):
             raise _Declined
-        # SciPy may warn of a square matrix of distances. Its `pdist` is then ours.
+        # Let SciPy warn about a square matrix of distances. It still calls our `pdist`.
         if len(values) == values.shape[1] and np.allclose(values.diagonal(), 0):
             raise _Declined
         kind = metric_name(metric)
@@ -186,7 +188,7 @@ def _linkage(
 
 
 def _is_moderate(values: np.ndarray, least: float = -_MODERATE) -> bool:
-    """Say whether agglo takes the values as they are, and neither scales nor clamps."""
+    """Say whether agglo uses the values as they are, without scaling or clamping."""
     lowest, highest, tiniest, bad = scan.survey(values.reshape(-1), Team())
     is_within = least <= lowest and highest <= _MODERATE and tiniest >= 1 / _MODERATE
     return bad < 0 and is_within

@@ -1,4 +1,4 @@
-"""scikit-learn estimators over `linkage`, `kmeans`, `kmedians` and `mixed`."""
+"""scikit-learn estimators for `linkage`, `kmeans`, `kmedians` and `mixed`."""
 
 from agglo.estimators.centres import KMeans, KMedians, MixedClustering
 from agglo.estimators.hierarchical import AgglomerativeClustering, FeatureAgglomeration

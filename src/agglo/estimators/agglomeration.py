@@ -1,4 +1,4 @@
-"""What the estimators share that build a tree and cut it."""
+"""The base class of the estimators that build a tree and cut it."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -32,15 +32,15 @@ from agglo.tree.forests import count_parts
 
 # Under these metrics scikit-learn takes its single linkage tree from SciPy.
 _BY_SCIPY = ("precomputed", "cosine", "correlation", "sqeuclidean", "yule")
-# With compute_full_tree="auto", scikit-learn stops early from this many clusters, if
-# they are this share of the observations too.
+# With compute_full_tree="auto", scikit-learn stops early if there are at least this
+# many clusters, and their number is at least this share of the observations.
 _MANY_CLUSTERS, _MANY_SHARE = 100, 0.02
 
 
 class Agglomeration(BaseEstimator):
-    """scikit-learn's parameters for a tree, and the attributes that follow."""
+    """Holds scikit-learn's parameters for a tree, and sets the fitted attributes."""
 
-    # For a pickle of version 1.0.
+    # A pickle from version 1.0 does not have these attributes.
     n_jobs: int | None = None
     metric_params: dict[str, Any] | None = None
 
@@ -77,7 +77,7 @@ class Agglomeration(BaseEstimator):
         return tags
 
     def _takes_nan(self) -> bool:
-        """Say whether the metric may handle missing values. It is not yet checked."""
+        """Say whether the metric may accept NaN. The metric can still be invalid."""
         params = self.metric_params if isinstance(self.metric_params, Mapping) else {}
         is_named = str(self.metric).lower() == "nan_euclidean"
         return callable(self.metric) or is_named or params.get("missing") is not None
@@ -99,7 +99,7 @@ class Agglomeration(BaseEstimator):
     def _read(self, X: Any, *, fitting: bool) -> Any:
         is_graph = self.metric == "precomputed"
         rows = read_rows(self, X, fitting=fitting, keep_zeros=is_graph)
-        if callable(self.metric) or sparse.issparse(rows):  # which have been checked
+        if callable(self.metric) or sparse.issparse(rows):  # sparse rows are checked
             return rows
         known = np.where(np.isnan(rows), 0, rows) if self._takes_nan() else rows
         option = 'metric_params={"missing": "pairwise"}'
@@ -111,8 +111,8 @@ class Agglomeration(BaseEstimator):
         threshold, full = self.distance_threshold, self.compute_full_tree
         if (self.n_clusters is None) == (threshold is None):
             raise ValueError(
-                "Exactly one of n_clusters and distance_threshold must be given, and "
-                "None for the other."
+                "Exactly one of n_clusters and distance_threshold must be given. Set "
+                "the other one to None."
             )
         if threshold is not None and not isinstance(threshold, Real):
             raise ValueError(f"distance_threshold must be a number, not {threshold!r}.")
@@ -156,9 +156,9 @@ class Agglomeration(BaseEstimator):
             k = int(np.count_nonzero(Z[:, 2] >= threshold)) + 1
         elif k < (trees := count_parts(Z)):
             raise ValueError(
-                f"n_clusters is {k}, but the distances in X leave {trees:,} parts that "
-                f"nothing links. Ask for at least {trees:,} clusters, or store more "
-                "distances."
+                f"n_clusters is {k}, but the distances in X form {trees:,} parts that "
+                f"are not connected. Ask for at least {trees:,} clusters, or store "
+                "more distances."
             )
         is_full = graph is None or threshold is not None or self._wants_full_tree(k, n)
         labels = label_clusters(Z, children, k, is_full)
@@ -177,7 +177,10 @@ class Agglomeration(BaseEstimator):
 
 
 def _between_tables(metric: Any, graph: Any) -> Any:
-    """On a graph scikit-learn gives a function two rows, and otherwise whole tables."""
+    """Return the metric in a form that takes two tables.
+
+    On a graph, scikit-learn calls a function with two rows. Otherwise it passes tables.
+    """
     is_of_rows = callable(metric) and graph is not None
     return partial(cdist, metric=metric) if is_of_rows else metric
 
@@ -194,9 +197,10 @@ def _build(
     """Return Z, and its children in scikit-learn's order. `memory` caches this."""
     name, (kind, params) = "X", split_options(metric)
     is_stored = metric == "precomputed" and sparse.issparse(rows)
-    if graph is not None and not is_stored:  # which has no distance between its parts
+    # A sparse matrix of distances has no distance between its components.
+    if graph is not None and not is_stored:
         if parts.any() and metric != "precomputed":
-            # Refuse a bad row now, while it has its own number.
+            # Check the rows now, so that an error gives the row's number in X.
             as_points(read_observations(rows, kind, params, "X"), Team())
         graph = join_parts(graph, parts, rows, _between_tables(metric, graph), n_jobs)
     elif callable(metric):

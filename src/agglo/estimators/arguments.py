@@ -26,10 +26,11 @@ class WeightedClusterMixin(ClusterMixin):
 def read_rows(
     estimator: BaseEstimator, X: Any, *, fitting: bool, keep_zeros: bool = False
 ) -> Any:
-    """Return `X` as `as_floats` does, and record or compare its columns.
+    """Return `X` as `as_floats` does. Record its columns, or compare them with the fit.
 
-    Dense values are not checked: labelling finds a missing one at no cost. Sparse ones
-    are, and come as a canonical CSR copy, with its stored zeros if `keep_zeros`.
+    Dense values are not checked here, because labelling finds a missing value at no
+    cost. Sparse values are checked, and returned as a canonical CSR copy. The copy
+    keeps its stored zeros if `keep_zeros` is true.
     """
     if not fitting and not hasattr(estimator, "labels_"):
         raise NotFittedError(f"This {type(estimator).__name__} is not fitted yet.")
@@ -42,8 +43,8 @@ def read_rows(
     if column_names(X) is not None:
         rows = (X := to_pandas(X, "X")).to_numpy()
     if library_of(X) is not None and getattr(rows, "dtype", None) == np.dtype(object):
-        rows = as_floats(X, "X")  # which names a cell that is no number
-    # check_array takes longer than most calls, so it is kept for what may be wrong.
+        rows = as_floats(X, "X")  # its error names the cell that is not a number
+    # check_array is slower than most fits, so only unusual input goes through it.
     if not (
         type(rows) in (np.ndarray, np.ma.MaskedArray)
         and rows.ndim == 2
@@ -71,15 +72,15 @@ def _is_plain(estimator: Any, rows: np.ndarray, fitting: bool) -> bool:
 
 
 def _read_sparse(X: Any, keep_zeros: bool) -> Any:
-    rows = as_sparse_rows(X).to_scipy()  # which checks it
-    if keep_zeros and X.format not in ("dia", "bsr"):  # those pad with zeros
+    rows = as_sparse_rows(X).to_scipy()  # this also checks the values
+    if keep_zeros and X.format not in ("dia", "bsr"):  # these formats pad with zeros
         rows = type(rows)(X.tocsr(copy=True))
         rows.sum_duplicates()
     return rows.astype(np.float32 if X.dtype == np.float32 else float, copy=False)
 
 
 def select_rows(rows: Any, kept: Any, square: bool = False) -> Any:
-    """Apply an index from `read_weights`, to the columns too if `square`."""
+    """Select rows by an index from `read_weights`. If `square`, select columns too."""
     if isinstance(kept, slice):
         return rows
     return rows[kept][:, kept] if square else rows[kept]
@@ -100,7 +101,7 @@ def read_weights(sample_weight: Any, n: int) -> tuple[Any, np.ndarray | None]:
     )
     as_weights(np.where(weights == 0, 1, weights), n, "sample_weight")
     if not weights.any():
-        raise ValueError("sample_weight is all zero: at least one weight must not be.")
+        raise ValueError("sample_weight is all zero. Give some row a positive weight.")
     kept = slice(None) if weights.all() else np.flatnonzero(weights)
     return kept, weights[kept]
 

@@ -40,9 +40,9 @@ from agglo.partition.rows import read_table
 from agglo.tables.alignment import align_columns
 from agglo.tables.frames import column_names
 
-# Up to this many rows, it costs little to merge repeats and sort.
+# Up to this many rows, it is cheap to merge duplicate rows and to sort them.
 _MOST_SORTED_ROWS = 1000
-# With n_init="auto", scikit-learn starts this often from a callable `init`.
+# With n_init="auto" and a callable `init`, scikit-learn makes this many starts.
 _CALLS_OF_INIT = 10
 
 
@@ -52,7 +52,7 @@ class _CentreClustering(
     WeightedClusterMixin,
     BaseEstimator,
 ):
-    """What the estimators share whose clusters have centres."""
+    """The base class of the estimators whose clusters have centres."""
 
     _cityblock: ClassVar[bool] = False
     n_clusters: int | None
@@ -62,7 +62,7 @@ class _CentreClustering(
     algorithm: str
     verbose: int
     random_state: Any
-    # A pickle of version 1.0 may lack these.
+    # A pickle from version 1.0 may not have these attributes.
     tol: float = 0.0
     n_jobs: int | None = None
 
@@ -70,7 +70,7 @@ class _CentreClustering(
         raise NotImplementedError
 
     def _count_starts(self, n: int, k: Any) -> tuple[int, int]:
-        """Return the centres that a start needs, and the starts that "auto" makes."""
+        """Return the number of centres in a start, and of starts under "auto"."""
         return as_count(k, "n_clusters"), _CALLS_OF_INIT
 
     def __sklearn_tags__(self) -> Any:
@@ -80,7 +80,7 @@ class _CentreClustering(
         return tags
 
     def _options(self, X: Any) -> dict[str, Any]:
-        """Return the parameters in agglo's own terms."""
+        """Return the parameters as arguments of `agglo.kmeans`."""
         init, state = self.init, self.random_state
         if isinstance(init, str):
             check_choice(init, "init", ("k-means++", "random"))
@@ -92,7 +92,7 @@ class _CentreClustering(
             "n_init": self.n_init,
             "max_iter": self.max_iter,
             "tol": self.tol,
-            # Elkan's method takes Lloyd's steps, and skips distances as ours does.
+            # Elkan's method is Lloyd's with bounds, and our "lloyd" has bounds too.
             "algorithm": "lloyd" if self.algorithm == "elkan" else self.algorithm,
             "random_state": check_random_state(None) if state is None else state,
             "n_jobs": self.n_jobs,
@@ -119,7 +119,7 @@ class _CentreClustering(
         n, k = used.shape[0], self.n_clusters
         count_clusters(2 if k is None else k, n)
         if n <= _MOST_SORTED_ROWS:
-            # scikit-learn expects repeats and weights to give the very same fit.
+            # scikit-learn expects the same fit from repeated rows as from weights.
             used, weights = merge_repeats(used, weights)
         options = self._options(X) | {"weights": weights}
         try:
@@ -133,13 +133,13 @@ class _CentreClustering(
             fits = (self._partition(used, k, **options | {"init": x}) for x in starts)
             result = min(fits, key=lambda fit: fit.inertia)
         except TooFewRows as error:
-            if k is None or k <= error.found:  # too few only for a first stage
+            if k is None or k <= error.found:  # only the first stage lacks rows
                 raise
             options["init"] = "k-means++"  # each distinct row will be a centre
             result = self._partition(used, error.found, **options)
         if k and result.k < k:
-            # scikit-learn's checks require a fit here, where `kmeans` refuses.
-            message = f"X has only {result.k} distinct rows, and so as many clusters."
+            # `kmeans` raises an error here, but scikit-learn's checks require a fit.
+            message = f"X has only {result.k} distinct rows, so each is one cluster."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         is_whole = used is rows
         self.labels_ = (
@@ -154,12 +154,12 @@ class _CentreClustering(
 
     def _read(self, X: Any, *, fitting: bool) -> Any:
         if self._cityblock and is_sparse(X):
-            raise ValueError("KMedians takes no sparse matrix. Pass X.toarray().")
+            raise ValueError("KMedians does not accept sparse input. Pass X.toarray().")
         return read_rows(self, X, fitting=fitting)
 
     def _against_centres(self, measure: Callable[..., np.ndarray], X: Any) -> Any:
         rows, columns = self._read(X, fitting=False), column_names(X)
-        # Users may set other centres, as scikit-learn allows.
+        # As in scikit-learn, the user may have replaced the centres.
         centres = as_centres(self.cluster_centers_, "cluster_centers_")[0]
         check_width(rows.shape[1], centres, "cluster_centers_")
         rows = read_table(rows) if is_sparse(rows) else rows
@@ -229,28 +229,30 @@ class KMeans(_FlatClustering):
     Parameters
     ----------
     n_clusters : int
+        The number of clusters.
     init : {"k-means++", "random"}, array_like or callable
-        A function is called as ``init(X, n_clusters, random_state=state)`` for each
-        start, of which "auto" then makes 10.
+        The initial centres, or the way to choose them. A function is called as
+        ``init(X, n_clusters, random_state=state)`` for each start. With a function,
+        ``n_init="auto"`` makes 10 starts.
     n_init, max_iter, random_state, n_jobs
         As for `agglo.kmeans`.
     algorithm : {"auto", "lloyd", "elkan", "hartigan"}
-        "elkan" is "lloyd": the same steps, with distances skipped by bounds.
+        "elkan" is another name for "lloyd", which also uses bounds to skip distances.
     tol : float
         As in scikit-learn, but the default is 0: a start runs until no label changes.
     verbose : int
         Whether to show a progress bar.
     copy_x : bool
-        `X` is never changed, so either value is met.
+        Has no effect, because `X` is never changed.
 
     Attributes
     ----------
     cluster_centers_, labels_, inertia_, n_iter_
-        As in scikit-learn, but the centres are float64 for float32 rows too.
+        As in scikit-learn, but the centres are always float64.
 
     Notes
     -----
-    `fit` costs what `agglo.kmeans` does.
+    `fit` takes the same time and memory as `agglo.kmeans`.
 
     Examples
     --------
@@ -260,10 +262,10 @@ class KMeans(_FlatClustering):
 
 
 class KMedians(_FlatClustering):
-    """`agglo.kmedians`, with the parameters of `KMeans` but no "hartigan".
+    """`agglo.kmedians`, with the parameters of `KMeans`.
 
-    It takes no sparse rows.
-    `inertia_`, `transform` and `score` use cityblock distance.
+    It does not accept sparse rows or ``algorithm="hartigan"``. `inertia_`, `transform`
+    and `score` use the cityblock distance.
 
     Examples
     --------
@@ -276,23 +278,27 @@ class KMedians(_FlatClustering):
 
 
 class MixedClustering(_CentreClustering):
-    """`agglo.mixed`: k-means to many centres, Ward's tree, a cut, and k-means again.
+    """`agglo.mixed` as an estimator.
+
+    It finds many centres by k-means, builds Ward's tree of them, cuts the tree, and
+    runs k-means again. `fit` takes the same time and memory as `agglo.mixed`.
 
     Parameters
     ----------
     n_clusters : int or None
-        None chooses it as `agglo.mixed` does.
+        The number of clusters. With None, it is chosen as in `agglo.mixed`.
     n_centers, consolidate
-        As for `agglo.mixed`, whose cost `fit` has.
+        As for `agglo.mixed`.
     init, n_init, max_iter, tol, verbose, random_state, algorithm, n_jobs
-        As for `KMeans`. `init` starts the first k-means, and "auto" makes one start.
+        As for `KMeans`. `init` is for the first k-means. ``n_init="auto"`` makes one
+        start.
 
     Attributes
     ----------
     cluster_centers_, labels_, inertia_, n_iter_, n_clusters_
         As in scikit-learn.
     linkage_matrix_ : ndarray
-        The tree of the first k-means' centres.
+        The tree of the centres that the first k-means found.
 
     Examples
     --------
@@ -346,6 +352,9 @@ class MixedClustering(_CentreClustering):
         self._result = replace(result, _stage=None)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the cluster of each new row; if not consolidated, that of its leaf."""
+        """Return the cluster of each new row.
+
+        With ``consolidate=False``, this is the cluster of the nearest leaf of the tree.
+        """
         rows = read_rows(self, X, fitting=False)
         return self._result.predict(rows, n_jobs=self.n_jobs)

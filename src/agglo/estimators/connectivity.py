@@ -1,4 +1,4 @@
-"""Read scikit-learn's `connectivity`, and join its parts by scikit-learn's rule."""
+"""Read scikit-learn's `connectivity`, and join its components as scikit-learn does."""
 
 import warnings
 from typing import Any
@@ -11,7 +11,7 @@ from agglo._base.limits import require_memory
 from agglo._base.sparse import checked_structure
 from agglo.estimators.neighbours import least_distances, nearest_rows
 
-# Both ends of an added edge, in the lists here and in the graph that is made of them.
+# An added edge stores its two ends in the lists below, and again in the graph.
 _EDGE_BYTES = 48
 
 
@@ -30,7 +30,7 @@ def read_connectivity(
     matrix = check_array(
         matrix, accept_sparse=["csr", "coo"], input_name="connectivity"
     )
-    # A comparison would put the user's own matrix into canonical form.
+    # `matrix != 0` would change the user's matrix, by putting it in canonical form.
     graph = sparse.csr_array(matrix.astype(bool))
     graph.eliminate_zeros()
     if not isinstance(kept, slice):
@@ -39,7 +39,7 @@ def read_connectivity(
     if count > 1:
         warnings.warn(
             f"The number of connected components of the connectivity matrix is {count}."
-            " Each two are joined by an edge between their closest rows.",
+            " Each pair of them is joined by an edge between their closest rows.",
             stacklevel=4,
         )
     return graph, parts
@@ -48,16 +48,16 @@ def read_connectivity(
 def join_parts(
     graph: Any, parts: np.ndarray, rows: Any, metric: Any, n_jobs: int | None
 ) -> Any:
-    """Add an edge between the closest rows of each two components, the first in a tie.
+    """Join each pair of components by an edge between their closest rows.
 
-    `metric` is as for `nearest_rows`.
+    In a tie, the first rows are used. `metric` is as for `nearest_rows`.
     """
     if (count := int(parts.max()) + 1) == 1:
         return graph
     require_memory(
         _EDGE_BYTES * count * (count - 1) // 2,
-        f"Joining each two of {count:,} connected components",
-        "Use a graph that is connected, or agglo.linkage, which keeps them apart.",
+        f"Joining all pairs of {count:,} connected components",
+        "Use a connected graph, or agglo.linkage, which does not join the components.",
     )
     order = np.argsort(parts, kind="stable")
     bounds = np.searchsorted(parts[order], np.arange(count + 1))

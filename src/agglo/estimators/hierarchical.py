@@ -24,47 +24,50 @@ class AgglomerativeClustering(WeightedClusterMixin, Agglomeration):
     Parameters
     ----------
     n_clusters : int or None
-        None if `distance_threshold` is given.
+        The number of clusters. It must be None if `distance_threshold` is given.
     metric : str or callable
-        Any metric of `agglo.linkage`, "l1", "l2", "manhattan" or "precomputed". As
-        in scikit-learn, a function takes the whole table and returns the square matrix
-        of its distances, and `predict` gives it the new rows and the fitted ones. With
-        `connectivity` it takes two rows instead.
+        Any metric of `agglo.linkage`, or "l1", "l2", "manhattan" or "precomputed".
+        As in scikit-learn, a function takes the whole table and returns the square
+        matrix of its distances. `predict` calls the function with two tables: the new
+        rows and the fitted rows. With `connectivity`, the function takes two rows.
     metric_params : dict, optional
         The options of the metric, such as ``{"p": 3}`` or ``{"missing": "pairwise"}``.
-        A function is given them as keyword arguments.
+        If `metric` is a function, it receives them as keyword arguments.
     memory : str or joblib.Memory, optional
-        Where to cache the tree, so that another cut of the same rows need not build it.
+        Where to cache the tree. A later fit on the same rows then reuses the tree.
     connectivity : array_like, sparse matrix or callable, optional
         An adjacency matrix, or a function of `X` that returns one. Only adjacent
         clusters merge. If the graph has several components, there is a warning, and
-        each two are joined by an edge between their closest rows.
+        each pair of components is joined by an edge between their closest rows.
     compute_full_tree : "auto" or bool
-        With `connectivity`, False ends `children_` and `distances_` at the cut, and
-        numbers the clusters otherwise. "auto" is False from 100 clusters, if those are
-        also 2% of the rows. It saves no time.
+        Matters only with `connectivity`, and saves no time. If False, `children_` and
+        `distances_` end at the cut, and the clusters are numbered differently. "auto"
+        means False if `n_clusters` is at least 100 and at least 2% of the rows.
     linkage : str
         Any method of `agglo.linkage`.
     distance_threshold : float, optional
-        There is one more cluster than there are merges at this height or above. It can
-        be negative only for negated similarities.
+        Merges at this height or above are not made. The number of clusters is the
+        number of such merges, plus one. The threshold can be negative only if the
+        distances are negated similarities.
     compute_distances : bool
-        `distances_` costs nothing, so it is set in either case.
+        Has no effect, because `distances_` is always set.
     n_jobs : int, optional
-        Threads; every allowed core by default. The result does not depend on it.
+        The number of threads. By default, all available cores are used. The result
+        does not depend on it.
 
     Attributes
     ----------
     labels_, n_clusters_, n_leaves_, n_connected_components_, children_, distances_
-        As in scikit-learn, with its numbers for the clusters.
+        As in scikit-learn. The clusters have the same numbers as there.
     linkage_matrix_ : ndarray
         The whole tree of the rows whose weight is not zero.
 
     Notes
     -----
-    `fit` costs what `agglo.linkage` does. `predict` gives a row the cluster of the
-    nearest fitted row, so the estimator keeps a copy of those. It scans them all,
-    unless they are many and have few columns, when it builds a k-d tree.
+    `fit` takes the same time and memory as `agglo.linkage`, and keeps a copy of the
+    rows. `predict` gives each new row the cluster of the nearest fitted row. It uses a
+    k-d tree if there are many fitted rows with few columns. Otherwise it compares each
+    new row with all fitted rows.
 
     Examples
     --------
@@ -90,7 +93,10 @@ class AgglomerativeClustering(WeightedClusterMixin, Agglomeration):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Label new rows; if precomputed, `X` holds distances to the fitted rows."""
+        """Return the cluster of the nearest fitted row, for each new row.
+
+        With ``metric="precomputed"``, `X` holds the distances to the fitted rows.
+        """
         return self._nearest(self._read(X, fitting=False))
 
     def _nearest(self, rows: Any) -> np.ndarray:
@@ -110,9 +116,9 @@ class FeatureAgglomeration(
         Called as ``pooling_func(columns, axis=1)`` on each cluster's columns.
         For rows with missing values, use `numpy.nanmean`.
     n_clusters, metric, metric_params, memory, connectivity, compute_full_tree, linkage
-        As for `AgglomerativeClustering`, with columns in the place of rows.
+        As for `AgglomerativeClustering`, but they apply to the columns.
     distance_threshold, compute_distances, n_jobs
-        The same.
+        As for `AgglomerativeClustering`.
 
     Attributes
     ----------
@@ -122,8 +128,8 @@ class FeatureAgglomeration(
 
     Notes
     -----
-    `fit` costs what `agglo.linkage` does on the transposed table. Sparse rows are
-    transformed into sparse rows.
+    `fit` takes the same time and memory as `agglo.linkage` on the transposed table.
+    If the input of `transform` is sparse, so is its result.
 
     Examples
     --------

@@ -21,9 +21,10 @@ from agglo._base.work import count_threads, start_team
 from agglo._core.runtime.threads import Team
 from agglo.partition import nearest
 
-# A k-d tree beats a scan from this many fitted rows, doubled for each column.
-# The two break ties differently, so the number of new rows must not choose.
+# A k-d tree is faster than a scan from this many fitted rows, doubled for each column.
+# The two break ties differently, so the choice must not depend on the new rows.
 _ROWS_FOR_TREE = 400
+# The k-d tree takes the new rows in batches, so that Ctrl-C can stop it between them.
 _QUERIES = 2048
 # `nearest` takes values up to 1e100, which is a little over 2 ** 332.
 _LARGEST_EXPONENT = 332
@@ -41,14 +42,16 @@ class WithOptions(NamedTuple):
 
 
 def split_options(metric: Any) -> tuple[Any, dict[str, Any]]:
-    """Return any metric without its options, and those."""
+    """Return a metric and its options separately."""
     return metric if isinstance(metric, WithOptions) else (metric, {})
 
 
 def nearest_rows(
     rows: Any, fitted: Any, metric: Any, n_jobs: int | None, first: bool = False
 ) -> np.ndarray:
-    """Return a position in `fitted` for each of `rows`; in a tie the `first`, if asked.
+    """Return the position of the nearest row of `fitted`, for each of `rows`.
+
+    If `first` is true, a tie goes to the lowest position.
 
     `metric` is a name, with or without options, or a function of two tables that
     returns their distances. If it is "precomputed", `rows` holds the distances.
@@ -64,7 +67,7 @@ def nearest_rows(
 def least_distances(
     rows: Any, fitted: Any, metric: Any, n_jobs: int | None
 ) -> np.ndarray:
-    """Return numbers that rank `rows` as their distances to the nearest fitted do."""
+    """Return numbers that are ordered as the distances to the nearest fitted row."""
     rows, fitted, metric = _simplified(rows, fitted, metric)
     may_search = metric in _PAIRED and _may_search(rows, fitted, metric)
     if may_search and len(fitted) >= _ROWS_FOR_TREE:
@@ -76,10 +79,10 @@ def least_distances(
 
 
 def _simplified(rows: Any, fitted: Any, metric: Any) -> tuple[Any, Any, Any]:
-    """Find tables and a metric of SciPy's that rank the pairs alike, if any do."""
+    """Return tables and a SciPy metric that give the same nearest rows, if possible."""
     kind, options = split_options(metric)
     if "missing" in options or kind in ("spearman", "haversine"):
-        rows = as_floats(rows, "X")  # which refuses sparse ones, as fitting does
+        rows = as_floats(rows, "X")  # refuses sparse rows, as `fit` does
         if np.isnan(rows.min()) or np.isnan(fitted.min()):
             return rows, fitted, metric
         metric = kind
@@ -101,7 +104,7 @@ def _may_search(rows: Any, fitted: Any, metric: Any) -> bool:
 def _scan(
     rows: Any, fitted: Any, metric: Any, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Look at every pair. Return the nearest rows, and their distances in some unit."""
+    """Compare all pairs. Return the nearest rows, and their scaled distances."""
     n = rows.shape[0]
     found, least = np.empty(n, np.intp), np.empty(n)
 
@@ -139,7 +142,7 @@ def _scan(
 def _each_incomplete_band(
     rows: Any, fitted: Any, kind: str, use: Callable[..., None], team: Team
 ) -> None:
-    """Call `use` with each band's distances, passing over the pairs that have none."""
+    """Call `use` with the distances of each band of rows. Skip undefined distances."""
 
     def use_defined(top: int, distances: np.ndarray) -> None:
         is_undefined = np.isnan(distances)
@@ -155,7 +158,7 @@ def _each_incomplete_band(
 def _each_sparse_row(
     rows: Any, fitted: Any, metric: Any, use: Callable[..., None], team: Team
 ) -> None:
-    """Call `use` with each row's distances, which the kernels give within one table."""
+    """Call `use` with each row's distances. The kernels need both tables in one."""
     both = sparse.vstack([sparse.csr_array(rows), sparse.csr_array(fitted)], "csr")
     source = as_source(read_observations(both, *split_options(metric), "X"), team)
     distances = np.empty((1, fitted.shape[0]))
@@ -191,7 +194,7 @@ def _closest(
     largest = max(check_finite(rows, "X"), check_finite(fitted, "X"))
     if (shift := _LARGEST_EXPONENT - math.frexp(largest)[1]) < 0:
         rows, fitted = (np.ldexp(x, shift, dtype=float) for x in (rows, fitted))
-        squares_fit = False  # those of the smallest values may now vanish
+        squares_fit = False  # the squares of the smallest values may now underflow
     if not squares_fit or n >> d < _ROWS_FOR_TREE:
         return nearest(
             rows, fitted, "cityblock" if power == 1 else "euclidean", n_jobs=n_jobs

@@ -14,8 +14,8 @@ def label_clusters(
 ) -> np.ndarray:
     """Undo the last k - 1 merges, and return each observation's cluster.
 
-    The numbers follow the clusters' nodes: in rising order if scikit-learn would have
-    stopped at k clusters, and in the order of its heap if it builds the full tree.
+    The clusters are numbered in the order of their nodes. If scikit-learn would build
+    the full tree, that is the order of its heap. Otherwise it is ascending order.
     """
     n, labels = len(Z) + 1, cut(Z, k)
     heap = [-(2 * n - 2)]  # negated, so that the latest node is on top
@@ -24,7 +24,7 @@ def label_clusters(
         heapq.heappushpop(heap, second)
     nodes = -np.array(heap) if is_full else np.sort(np.negative(heap))
     inner = np.arange(k)
-    while len(inner := inner[nodes[inner] >= n]):  # down to a leaf of each
+    while len(inner := inner[nodes[inner] >= n]):  # find one leaf of each cluster
         nodes[inner] = Z[nodes[inner] - n, 0]
     return np.argsort(labels[nodes])[labels]
 
@@ -32,8 +32,8 @@ def label_clusters(
 def order_by_edges(Z: np.ndarray, ends: np.ndarray, from_first: bool) -> np.ndarray:
     """Return the children of a single linkage tree, in the order of their edges' ends.
 
-    `ends` is from `link_with_edges`. An edge starts at its lower end, or with
-    `from_first` at the end that Prim's algorithm reaches first from observation 0.
+    `ends` comes from `link_with_edges`. An edge starts at its lower end. With
+    `from_first`, it starts at the end that Prim's algorithm reaches first from row 0.
     """
     n, children = len(Z) + 1, Z[:, :2].astype(np.intp)
     a, b = ends.T

@@ -1,4 +1,4 @@
-"""Merge and sort equal rows, so that a fit depends on neither repeats nor order."""
+"""Merge and sort equal rows, so that their order and repetition cannot change a fit."""
 
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 def merge_repeats(rows: Any, weights: Any) -> tuple[Any, np.ndarray]:
     """Return the distinct rows, sorted by their dense bytes, and their weights."""
     if isinstance(rows, np.ndarray):
-        rows = rows + 0.0  # -0.0 has other bytes than 0.0
+        rows = rows + 0.0  # turns -0.0 into 0.0, whose bytes differ
         keys = rows.view(f"V{rows[0].nbytes}").ravel()
     else:
         keys = _sparse_keys(rows)
@@ -20,8 +20,8 @@ def merge_repeats(rows: Any, weights: Any) -> tuple[Any, np.ndarray]:
 def _sparse_keys(rows: Any) -> np.ndarray:
     """Return bytes that sort canonical CSR rows as their dense bytes would.
 
-    A zero's bytes are the lowest. So of two rows, that with an entry in the earlier
-    column comes later, and the column is written to count down.
+    The bytes of a zero sort first. So the row whose entry is in an earlier column sorts
+    later. For that reason the column numbers are written in descending order.
     """
     entries = np.empty(rows.nnz, [("column", ">u4"), ("value", rows.dtype)])
     entries["column"], entries["value"] = 2**31 - 1 - rows.indices, rows.data

@@ -1,14 +1,14 @@
-"""Read the files that people really have.
+"""Read tables from text files, workbooks and Parquet files.
 
-Three steps, each unaware of the next:
+There are three independent steps:
 
-1. `sources` has libraries turn a file into a `Grid` of cells, exactly as typed.
-   Those of a Parquet file keep their types.
-2. `layout` finds the `Table` in it: the header and the data rows.
-3. `values` decides each column's type, and reads it with `tables.parsing`.
+1. `sources` uses libraries to turn a file into a `Grid` of cells, exactly as written.
+   The cells of a Parquet file keep their types.
+2. `layout` finds the `Table` in the grid: the header and the data rows.
+3. `values` decides each column's type, and reads the column with `tables.parsing`.
 
-Whatever is left out or reinterpreted gets a note. Whatever is ambiguous gets a
-ValueError that names the place and the option that settles it.
+A note reports anything that is left out or interpreted. Ambiguous input raises a
+ValueError, which names the place and the option to pass.
 """
 
 from agglo.tables.io.layout import find_table

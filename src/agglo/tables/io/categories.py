@@ -1,4 +1,4 @@
-"""Read a file's column as a category, with some words as missing."""
+"""Read a file's column as a category. Some words stand for a missing value."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from agglo.tables.columns import read_levels
 from agglo.tables.parsing.levels import Joined, find_levels, join_spellings
 from agglo.tables.parsing.text import among, fold, option, shown, tidy
 
-# A number alone, or one before a label. "2 years" is not one, since units may differ.
+# A number alone, or a number before a label. "2 years" is excluded: units may differ.
 _GRADE = re.compile(r"-?\d+(\.\d+)?$|\d+(?=\s*[-=:.)(]\s*[^\W\d])")
 
 
@@ -25,7 +25,7 @@ class Levels:
     """A column as a category, and what was done to its spellings."""
 
     values: pd.Categorical
-    # Which spellings were joined to a commoner one, in words.
+    # A description of the spellings that were replaced by a more common spelling.
     joined: str
     # The words read as missing, in lower case, and how many cells hold them.
     missing_words: list[str]
@@ -39,7 +39,7 @@ def read_category(
     keep_case: bool,
     join: bool,
 ) -> Levels:
-    """Read the rows whose `codes` index the distinct `cells`."""
+    """Read a column that is given as its distinct `cells` and each row's code."""
     counts = table_sums.cross_table(codes, len(cells), None)[0].astype(np.int64)
     folded = fold(cells)
     is_missing = among(folded, ["", *missing])
@@ -63,7 +63,7 @@ def read_category(
 
 
 def as_ordered(name: str, series: pd.Series, order: list[str]) -> pd.Categorical:
-    """Put a category's levels in `order`. Without one, they must be numbers."""
+    """Put a category's levels in `order`. If it is empty, they must be numbers."""
     if not order and series.dtype == "category" and series.cat.ordered:
         return series.array
     column = read_levels(name, series)
@@ -75,8 +75,8 @@ def as_ordered(name: str, series: pd.Series, order: list[str]) -> pd.Categorical
         )
     if unknown := list(compress(used, find_levels(used, order) < 0)):
         raise ValueError(
-            f"Column {shown(name)} has {list_names(unknown, 5)}, which the order in "
-            f"--type lacks. Add it there, or pass {option('--missing', unknown[0])}."
+            f"Column {shown(name)} has {list_names(unknown, 5)}, but the order in "
+            f"--type does not. Add it there, or pass {option('--missing', unknown[0])}."
         )
     column = column.recode(find_levels(column.levels, order), tuple(order))
     return pd.Categorical.from_codes(column.data, order, ordered=True)
@@ -89,7 +89,7 @@ def _by_value(name: str, levels: list[str]) -> list[str]:
     if len(set(values)) < len(levels):
         example = option("--type", f"{name}=ordinal:{','.join(levels[:7])}")
         raise ValueError(
-            f"The levels of column {shown(name)} do not show their order. List them "
+            f"The order of the levels of column {shown(name)} is not clear. List them "
             f"from the lowest to the highest, in the form {example}."
         )
     return [level for _, level in sorted(zip(values, levels, strict=True))]

@@ -1,4 +1,4 @@
-"""Type and read one column of a file. A doubt is refused, naming an option."""
+"""Find the type of a file's column, and read it. An ambiguous column is refused."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -35,10 +35,7 @@ from agglo.tables.parsing.guessing import (
     is_wordy,
     sample_of,
 )
-from agglo.tables.parsing.numbers import (
-    Numbers,
-    read_numbers,
-)
+from agglo.tables.parsing.numbers import Numbers, read_numbers
 from agglo.tables.parsing.text import among, distinct, fold, option, shown
 
 
@@ -116,7 +113,7 @@ class ColumnReader:
         return column
 
     def _sample(self, name: str) -> Any:
-        """Return some of a column's text, without spelling out all of it."""
+        """Return a sample of a column as text, without converting the whole column."""
         if name in self.table.typed:
             return spell(sample_of(self.table.typed[name]))
         return sample_of(self.table.cells[name])
@@ -128,16 +125,16 @@ class ColumnReader:
         return guess_kind(spell(sample_of(typed.drop_null())), missing)
 
     def _why_text(self, name: str, column: Numbers | Dates) -> str | None:
-        """Return the reason, if any, why what looked like numbers or dates is not."""
+        """Return the reason to read apparent numbers or dates as text, or None."""
         text = self.table.cells[name]
         if isinstance(column, Numbers):
             if (code := first_code(text, column)) is not None:
                 example = shown(text[code].as_py())
                 return f"codes such as {example} are levels, not numbers."
             if name in self.table.typed and are_labels(text, column, len(text)):
-                return "figures that the file stores as text are levels."
+                return "numbers that the file stores as text are read as levels."
         if is_wordy(text, column):
-            return "read as text, since it mixes figures with many different words."
+            return "read as text, since it mixes numbers with many different words."
         return None
 
     def _settle_words(
@@ -167,7 +164,7 @@ class ColumnReader:
         text, missing = self.table.cells[name], list(self.settings.missing)
         if (stored := self.table.stored.get(name)) is None:
             return read_numbers(text, missing)
-        # A cell stored as a number is one, whatever the decimal mark of the others.
+        # A cell that is stored as a number does not depend on the decimal mark.
         is_stored = ~np.isnan(stored)
         if missing:
             is_stored &= ~among(text, missing)
@@ -215,9 +212,8 @@ class ColumnReader:
             assume_point(text, column, separator)
         except Doubt as doubt:
             raise ValueError(
-                f"{self.table.place(name, doubt.row)}, where the mark may start the "
-                "decimals or separate thousands. Pass --decimal comma or --decimal "
-                "point."
+                f"{self.table.place(name, doubt.row)}, which may have a decimal mark "
+                "or a thousands separator. Pass --decimal comma or --decimal point."
             ) from None
         if "," in text[int(column.doubtful()[0])].as_py():
             self._note(name, "commas separate thousands. If not, pass --decimal comma.")
@@ -233,7 +229,7 @@ class ColumnReader:
                 raise ValueError(
                     f"{self.table.place(name, doubt.row)} but {cell} in row "
                     f"{self.table.rows[doubt.other]}, and their units differ. "
-                    f"Convert them, or pass {retype} to take them as they are."
+                    f"Convert them, or pass {retype} to use the numbers as they are."
                 ) from None
         if "%" in units:
             self._note(name, "percentages are read as fractions: 25% is 0.25.")
@@ -264,8 +260,8 @@ class ColumnReader:
             own = CONVENTIONS["dmy" if doubt.row == column.orders.get("dmy") else "mdy"]
             rival = f"--dates {order}" if self.settings.dates else "other rows"
             raise ValueError(
-                f"{place}, with {own}, unlike {rival}. Correct the file, or pass "
-                f"{option('--ignore', name)}."
+                f"{place}, with {own}. That does not agree with {rival}. Correct the "
+                f"file, or pass {option('--ignore', name)}."
             ) from None
         if len(column.doubtful()):
             self._note(name, f"dates are read with {CONVENTIONS[order]}.")
@@ -281,17 +277,17 @@ class ColumnReader:
             and name in table.typed
             and pa.types.is_nested(table.typed[name].type)
         ):
-            return table.typed[name].to_numpy()  # lists and records are no levels
+            return table.typed[name].to_numpy()  # lists and records cannot be levels
         is_long = is_guessed and len(table.rows) > 10 * SAMPLE
         if is_long and pc.count_distinct(self._sample(name)).as_py() > MOST_LEVELS:
-            # Names or free text, which nothing reads level by level.
+            # Names or free text. No later step needs their levels.
             return pd.arrays.ArrowStringArray(table.cells[name])
         missing_words = [
             *self.settings.missing,
             *self.earlier.gaps.get(name, ()),
             "#n/a",
         ]
-        # NA is missing where the file's numbers say so, unless it is one code of many.
+        # If NA is missing among the numbers, it is here too, except in a list of codes.
         if is_guessed and spelt_missing and not are_abbreviations(self._sample(name)):
             missing_words += spelt_missing - {"none", "nil"}
         cells, codes = (

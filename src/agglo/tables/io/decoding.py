@@ -16,8 +16,8 @@ def as_utf8(
 ) -> tuple[Content, str | None]:
     """Return the text, and its code page unless it is Unicode.
 
-    Without an `encoding`, chardet names it. An `earlier` code page is the only one
-    that it may choose.
+    If `encoding` is None, chardet detects it. If the code page of an `earlier` file is
+    given, chardet may choose only that code page or Unicode.
     """
     if encoding is None and _is_utf8(data):
         return data, None
@@ -38,7 +38,7 @@ def as_utf8(
     if encoding is None:
         raise ValueError(
             "The file is not a CSV, workbook or Parquet file. "
-            "If it is text, name its --encoding."
+            "If it is text, pass its --encoding."
         )
     try:
         text = data.decode(encoding)
@@ -47,7 +47,7 @@ def as_utf8(
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise ValueError(
-            f"Line {line} is not {encoding} text. Name the right --encoding."
+            f"Line {line} is not {encoding} text. Pass the correct --encoding."
         ) from None
     if codecs.lookup(encoding).name.startswith("utf"):
         return text.encode(), None
@@ -61,4 +61,4 @@ def _is_utf8(data: Content) -> bool:
         text.validate(full=True)
     except pa.ArrowInvalid:
         return False
-    return b"\0" not in data[:100]  # UTF-16 can pass for UTF-8
+    return b"\0" not in data[:100]  # UTF-16 can be valid UTF-8, but has zero bytes

@@ -22,13 +22,15 @@ from agglo.tables.parsing.text import as_text
 # Turns UTF-8 text of some other layout into tab-separated text, or returns None.
 Rewrite = Callable[[Content], bytes | None]
 
+# The usual number of fields is found from the first rows, and a footer from the end.
 _TOP_ROWS, _BOTTOM_BYTES = 200, 10_000
-# Of very long rows, a few show the usual length.
+# If the rows are very long, a few of them are enough.
 _TOP_CELLS, _FEWEST_ROWS = 20_000, 5
+# CleverCSV is slow, so it detects the separator from a small sample.
 _SNIFFED_LINES, _SNIFFED_LETTERS = 30, 6000
 # No row may be longer than the smallest of Arrow's blocks.
 _BLOCK_BYTES = 2**22
-# Each block costs a fixed time for each column, so wide tables get larger ones.
+# Each block takes a fixed time for each column, so wide tables get larger blocks.
 _BYTES_PER_COLUMN = 4096
 
 
@@ -52,7 +54,7 @@ def read_delimited(
     width = max(widths, key=lambda width: (widths[width], width))
     check_shape(widths.total(), width)
 
-    # Titles and footers are parsed apart, so that the rest can be done at full speed.
+    # Titles and footers are parsed separately, so that the rest is parsed at full speed.
     lines = max((line for line, length in top_rows if length != width), default=0)
     top = sum(len(line.encode()) for line in islice(_lines(data), lines))
     top += len(codecs.BOM_UTF8) * (top > 0 and data[:3] == codecs.BOM_UTF8)
@@ -68,7 +70,7 @@ def read_delimited(
 
 
 def _count_fields(data: Content, separator: str) -> list[tuple[int, int]]:
-    """Return the last line and the length of each of the first rows that has any."""
+    """Return the last line number and field count of the first non-empty rows."""
     reader, found, cells = _records(_lines(data), separator), [], 0
     for row in islice(filter(None, reader), _TOP_ROWS):
         found.append((reader.line_num, len(row)))
@@ -78,7 +80,7 @@ def _count_fields(data: Content, separator: str) -> list[tuple[int, int]]:
 
 
 def _find_footer(data: Content, top: int, separator: str, width: int) -> int:
-    """Return where the last few lines start if any is uneven, and else the end."""
+    """Return the offset of the last lines if their lengths differ, or else the end."""
     start = data.find(b"\n", max(top, len(data) - _BOTTOM_BYTES)) + 1
     if not start or data.find(b'"', start) >= 0:  # that line may end within quotes
         return len(data)
@@ -93,7 +95,7 @@ def _too_long(line: int) -> ValueError:
 
 
 def _refuse_long_line(data: Content) -> None:
-    """Hold to the limit on a row, which Arrow would apply only at some offsets."""
+    """Enforce the limit on a row's length. Arrow would do so only at some offsets."""
     start = 0
     while (stop := start + _BLOCK_BYTES) < len(data):
         end = data.rfind(b"\n", start, stop + 1)
@@ -117,7 +119,7 @@ def _find_separator(data: Content) -> str:
 
     lines = list(islice(filter(str.strip, _lines(data)), _SNIFFED_LINES))
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines)[:_SNIFFED_LETTERS]
-    if "\n" not in sample:  # more of one long line shows nothing more
+    if "\n" not in sample:  # the start of one long line is enough
         sample = sample[: _SNIFFED_LETTERS // 6]
     sample = sample.replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=list(",;\t|")) if sample else None
@@ -137,7 +139,7 @@ def _find_separator(data: Content) -> str:
 def _parse_part(
     data: Content, start: int, stop: int, separator: str, width: int
 ) -> tuple[pa.Table, np.ndarray]:
-    """Parse rows of any length, filling the short ones; return their lengths too."""
+    """Parse rows of any length, and pad the short rows. Return the lengths too."""
     names = list(map(str, range(width)))
     block = max(_BLOCK_BYTES, min(_BYTES_PER_COLUMN * width, 2**30))
     uneven: dict[int, list[str]] = {}
@@ -188,7 +190,7 @@ def _parse_part(
 
 
 def _stack(tables: list[pa.Table]) -> pa.Table:
-    """Join tables from top to bottom, filling out the narrow ones."""
+    """Join tables from top to bottom. Narrow tables get empty columns."""
     if len({table.num_columns for table in tables}) == 1:
         return pa.concat_tables(tables)
     whole = pa.concat_tables(tables, promote_options="default")
@@ -197,7 +199,7 @@ def _stack(tables: list[pa.Table]) -> pa.Table:
 
 
 def _check_quotes(cells: pa.Table, data: Content, separator: str) -> pa.Table:
-    """Deal with the two kinds of quote that Arrow reads without complaint."""
+    """Refuse an unclosed quote, and remove quotes after a space. Arrow does neither."""
     # Counting lines is quicker than looking for a line break in every column.
     if _count_lines(data) != len(cells):
         _refuse_open_quote(data, separator)

@@ -1,8 +1,8 @@
-"""Keep the bytes of a letter that a code page has twice, as cp932 and Big5 do.
+"""Keep the bytes of a character that has two codes in a code page, as in cp932 and Big5.
 
-Python reads either code as the letter, but writes only one of them. So a letter that
-came in another code is followed by a variation selector, which numbers that code.
-Only cells as typed hold these: `tidy` drops them from names and levels.
+Python reads both codes, but writes only one of them. So we add a variation selector
+after a character that had the other code. The selector records which code that was.
+Only the original cells hold selectors: `tidy` removes them from names and levels.
 """
 
 import re

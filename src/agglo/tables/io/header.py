@@ -1,4 +1,4 @@
-"""Tell a table's header from the titles above it and from its data."""
+"""Find a table's header row, among the titles above it and the data below it."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,16 +6,16 @@ import pyarrow as pa
 from agglo.tables.parsing.numbers import read_numbers
 from agglo.tables.parsing.text import matches, tidy
 
-TOP_ROWS = 100
-# Enough columns to judge by.
-_LEFT_COLUMNS = 40
+# The header is found from this many of the first rows and columns.
+TOP_ROWS, _LEFT_COLUMNS = 100, 40
 
 
 def find_header(cells: pa.Table, rows: np.ndarray) -> int:
     """Return the header's row, given the first rows that are not empty.
 
-    A title does not span the table. Among rows that do, the header is the first
-    of a run that has words where the rows below have numbers, or else the first.
+    A header fills the width of the table, and a title does not. We look for a run of
+    full rows that starts with words in the columns of numbers. Its first row is the
+    header. If there is no such run, the first full row is the header.
     """
     left = cells.select(range(min(cells.num_columns, _LEFT_COLUMNS)))
     columns = left[: rows[-1] + 1].take(rows).columns
@@ -30,7 +30,7 @@ def find_header(cells: pa.Table, rows: np.ndarray) -> int:
     is_number = ~np.isnan(values)
     lower = slice(len(rows) // 2, None)
     is_numeric = is_number[lower].sum(0) > words[lower].sum(0)
-    # One stray cell does not make a column.
+    # A column with only one filled cell does not count.
     used = filled[lower].sum(0) >= min(2, len(rows[lower]) / 2)
     full = np.flatnonzero(_spans_table(filled, used))
     if not len(full):
@@ -65,7 +65,7 @@ def _no_names(row: int, found: str) -> ValueError:
 
 
 def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """Flag rows that fill the used columns, but for a few or for row names."""
+    """Flag the rows that fill most used columns, or all of them except the first."""
     filled = filled[:, used]
     count = filled.sum(1)
     most = (count >= 0.7 * used.sum()) & (count >= 3)
@@ -73,11 +73,11 @@ def _spans_table(filled: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 
 def _are_names(numbers: np.ndarray, has_corner: bool, below: np.ndarray) -> bool:
-    """Say whether a row's numbers are years, count the columns or number samples."""
+    """Say whether a row's numbers are years, column numbers or sample numbers."""
     if len(numbers) < 2 or not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
     steps, has_fraction = np.diff(numbers), np.floor(below) < below
-    # Distinct whole numbers are no row of a table that otherwise holds fractions.
+    # If the other rows hold fractions, a row of distinct whole numbers is not data.
     is_distinct = len(np.unique(numbers)) == len(numbers)
     if is_distinct and min(below.shape) >= 3 and has_fraction.mean() >= 0.9:
         return True

@@ -15,7 +15,7 @@ from agglo.tables.io.header import TOP_ROWS, find_header
 from agglo.tables.io.settings import Settings
 from agglo.tables.io.table import Grid, Table
 from agglo.tables.io.totals import is_total, summary_word
-from agglo.tables.io.typed import Spelt
+from agglo.tables.io.typed import LazyText
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.numbers import MISSING_WORDS
 from agglo.tables.parsing.text import (
@@ -31,14 +31,17 @@ from agglo.tables.parsing.text import (
     tidy,
 )
 
-# Rules of dashes under a header hold no more than empty rows do.
+# A line of dashes under a header counts as an empty row.
 _BLANK = " \t\r\n\x00\x1a\xa0-\u2013\u2014"
-_BOTTOM_ROWS, _MOST_SLICES = 12, 50
+# Totals and remarks are looked for in this many of the last rows.
+_BOTTOM_ROWS = 12
+# If the kept rows form more slices than this, they are copied into one table.
+_MOST_SLICES = 50
 _REMARK = re.compile(r"# |[*`©]|[^\d:]{1,30}:( |$)")
 
 
 def find_table(grid: Grid, settings: Settings) -> Table:
-    """Return the data rows of `grid`, with a note for whatever is left out."""
+    """Return the data rows of `grid`, with notes on everything that is left out."""
     layout = _Layout(grid, np.ones(len(grid.cells), bool), list(grid.notes))
     skipped = np.zeros(len(grid.cells), bool)
     for rows in settings.skip_rows:
@@ -78,7 +81,7 @@ def _header_row(layout: "_Layout", asked: int | None) -> int | None:
 def _is_like(text: Text, word: str) -> np.ndarray:
     if word.strip(_BLANK):
         return flags(pc.equal(text, word))
-    # A cell's first byte spares trimming most of them.
+    # Most cells need no trimming, as their first byte shows.
     found = may_start_with(text, _BLANK)
     found[found] = among(pc.utf8_trim(text.filter(found), _BLANK), [""])
     return found
@@ -97,7 +100,7 @@ class _Layout:
         return pa.concat_arrays(batch.to_struct_array().flatten()).to_pylist()
 
     def rows_like(self, words: list[str]) -> np.ndarray:
-        """Return the kept rows that hold these words, a column at a time."""
+        """Return the kept rows whose cells are these words."""
         cells = self.grid.cells
         rows = np.flatnonzero(_is_like(cells.column(0), words[0]) & self.kept)
         for position in range(1, len(words)):
@@ -123,7 +126,7 @@ class _Layout:
         def cells_of(row: int) -> list[str]:
             return list(map(str.strip, self.row(row)))
 
-        # Whatever follows an empty row under the last full one stands apart.
+        # After the last full row, an empty row marks the end of the table.
         full = next((x for x in bottom[::-1] if sum(map(bool, cells_of(x))) > 1), None)
         for row in bottom[::-1]:
             cells = cells_of(row)
@@ -137,15 +140,15 @@ class _Layout:
                 if word := summary_word(cells):
                     self.notes.append(
                         f"Kept row {row + 1}, with the text {shown(word)}: its numbers "
-                        f"do not sum up the rows. To leave it out, pass --skip-rows "
-                        f"{row + 1}."
+                        "are not the totals or means of the rows above. To leave it "
+                        f"out, pass --skip-rows {row + 1}."
                     )
                 break
         for why, numbers in found.items():
             self.leave_out(np.array(numbers, np.intp), why, quote=True)
 
     def even_out(self, header: list[str], usual: int, ragged: str | None) -> list[str]:
-        """Settle rows with more or fewer fields than `usual`; return the header."""
+        """Handle rows with more or fewer fields than `usual`. Return the header."""
         lengths = self.grid.lengths
         assert lengths is not None
         needed = max(
@@ -176,7 +179,7 @@ class _Layout:
         return header
 
     def _has_row_names(self, lengths: np.ndarray, usual: int) -> bool:
-        """Say whether each row starts with a name, as R's `write.table` has it."""
+        """Say whether each row starts with a name, as in files of R's `write.table`."""
         if usual < 2 or (lengths[self.kept] != usual + 1).any():
             return False
         first = self.grid.cells.column(0).filter(self.kept)
@@ -217,7 +220,7 @@ class _Layout:
         return Table(
             [header[position] for position in used],
             list(columns),
-            Spelt(columns) if is_typed else columns,
+            LazyText(columns) if is_typed else columns,
             {name: numbers[rows] for name, numbers in named(self.grid.stored).items()},
             rows + 1,
             self.grid.separator,
@@ -232,7 +235,7 @@ class _Layout:
 def _name_columns(
     header: list[str], used: list[int], number_repeats: bool
 ) -> dict[int, str]:
-    """Give each used column a name of its own."""
+    """Give each used column a unique name."""
     positions: dict[str, int] = {}
     seen: Counter[str] = Counter()
     for position in used:

@@ -8,7 +8,7 @@ from agglo.tables.frames import plain_arrow, stored_index
 from agglo.tables.io.table import MOST_BYTES, Content, Grid, check_bytes, check_shape
 from agglo.tables.kinds import Kind
 
-# Text that takes fewer bytes a row than this is stored as codes of a few words.
+# Text that takes fewer bytes per row than this is stored as a small dictionary.
 _CODED_BYTES = 2
 
 
@@ -22,7 +22,7 @@ def read_parquet(data: Content) -> Grid:
         check_shape(about.num_rows, about.num_columns)
         groups = list(map(about.row_group, range(about.num_row_groups)))
         unpacked = sum(group.total_byte_size for group in groups)
-        check_bytes(unpacked, MOST_BYTES, "Unpacked, the file")
+        check_bytes(unpacked, MOST_BYTES, "The unpacked file")
         coded = _coded_text(groups[0], schema) if groups else []
         file = pq.ParquetFile(
             pa.BufferReader(data), metadata=about, read_dictionary=coded
@@ -38,7 +38,7 @@ def read_parquet(data: Content) -> Grid:
         for position, column in enumerate(columns)
         if table.field(position).name not in coded and (kind := _kind_of(column.type))
     }
-    # pandas stores an index that has no name under this one.
+    # This is the name under which pandas stores an unnamed index.
     names = ["" if n.startswith("__index_level_") else n for n in table.column_names]
     return Grid(
         pa.table(columns, table.column_names),
@@ -49,7 +49,7 @@ def read_parquet(data: Content) -> Grid:
 
 
 def _coded_text(group: Any, schema: pa.Schema) -> list[str]:
-    """Name the columns of text that are quickest to read as their codes."""
+    """Return the text columns that are faster to read as a dictionary and codes."""
     text = {f.name for f in schema if f.type in (pa.string(), pa.large_string())}
     chunks = map(group.column, range(group.num_columns)) if text else ()
     return [
@@ -61,8 +61,8 @@ def _coded_text(group: Any, schema: pa.Schema) -> list[str]:
 
 
 def _as_known(field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Turn pandas' periods into the moments at which they start."""
-    # The type is Arrow's own only once pandas has registered it.
+    """Turn pandas' periods into their start times."""
+    # Arrow knows the type only after pandas has registered it.
     if getattr(column.type, "extension_name", None) == "pandas.period":
         periods = column.to_pandas()
     elif (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":

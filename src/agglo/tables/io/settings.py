@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Settings:
-    """The reading options of the command line. None leaves it to the file."""
+    """The reading options of the command line. None means: detect it from the file."""
 
     sheet: str | None = None
     sep: str | None = None
@@ -21,13 +21,13 @@ class Settings:
     keep_case: bool = False
     # Whether +inf is a value, as it is among distances.
     keeps_infinity: bool = False
-    # That of an earlier file, which holds for any text that is not Unicode.
+    # The code page of an earlier file. It is used for any text that is not Unicode.
     code_page: str | None = None
 
 
 @dataclass(frozen=True)
 class Habits:
-    """How one file wrote its values, so that a later file can be read alike."""
+    """How one file wrote its values. A later file is read in the same way."""
 
     decimal: str | None = None
     dates: str | None = None
@@ -37,7 +37,7 @@ class Habits:
     gaps: dict[str, list[str]] = field(default_factory=dict)
     # Columns that were written with percent signs.
     percentages: list[str] = field(default_factory=list)
-    # Columns whose type the user set, so that any word in them is missing.
+    # Columns whose type the user set. Any word in them is a missing value.
     lenient: list[str] = field(default_factory=list)
     separator: str | None = None
     code_page: str | None = None

@@ -1,4 +1,4 @@
-"""Open a file, tell its format from its first bytes, and return its grid."""
+"""Open a file, detect its format from its first bytes, and return its grid."""
 
 import mmap
 import sys
@@ -14,7 +14,7 @@ from agglo.tables.io.table import MOST_BYTES, Content, Grid, check_bytes
 from agglo.tables.io.workbook import read_workbook
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# By their first bytes: the compressions that Arrow unpacks, and xz, which it does not.
+# The first bytes of compressed files. Arrow unpacks these formats, but not xz.
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh91": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _PACKED = (*_CODECS, b"\xfd7zXZ")
 _BLOCK_BYTES = 2**24
@@ -46,7 +46,7 @@ def _read_bytes(path: str) -> Content:
 
 
 def _read_stream(stream: BinaryIO) -> bytes:
-    """Read what does not know its size, such as a pipe."""
+    """Read a stream of unknown size, such as a pipe."""
     blocks = []
     while block := stream.read(_BLOCK_BYTES):
         blocks.append(block)

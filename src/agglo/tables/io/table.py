@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from agglo._base.limits import require_memory
 from agglo._base.wording import list_names
-from agglo.tables.io.typed import Spelt
+from agglo.tables.io.typed import LazyText
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import fold_words, shown
 
@@ -21,14 +21,14 @@ MOST_BYTES = 16 * 2**30
 MOST_WORKBOOK_BYTES = 2 * 2**30
 MOST_COLUMNS = 50_000
 MOST_CELLS = 2 * 10**9
-# In a column of fewer rows, each call costs more than the work that it does.
+# In a column with fewer rows, the overhead of a call is greater than its work.
 SHORT = 10_000
 # A cell's text, its offset and its number.
 _BYTES_PER_CELL = 20
 
 
 def check_bytes(size: int, most: int, what: str) -> None:
-    """Refuse a file that is past a limit, or that would not fit in memory."""
+    """Refuse a file that exceeds a limit, or that would not fit in memory."""
     if size > most:
         raise ValueError(
             f"{what} is {size / 2**30:,.1f} GiB, and the limit is {most // 2**30} GiB. "
@@ -38,7 +38,7 @@ def check_bytes(size: int, most: int, what: str) -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    """Refuse a table that is past a limit, or that would not fit in memory."""
+    """Refuse a table that exceeds a limit, or that would not fit in memory."""
     if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
         raise ValueError(
             f"The file has {columns:,} columns and at least {rows:,} rows. "
@@ -52,15 +52,15 @@ def check_shape(rows: int, columns: int) -> None:
 class Grid:
     """Every cell of a file. Row i is a spreadsheet's row i + 1.
 
-    Cells are text, and never null, except that those of Parquet keep their types.
+    Cells are text, and never null. Only the cells of a Parquet file keep their types.
     """
 
     cells: pa.Table
     notes: list[str] = field(default_factory=list)
-    # By column, the cells that a workbook stores as numbers, else NaN; or as durations.
+    # The cells that a workbook stores as numbers (NaN elsewhere) and as durations.
     stored: dict[int, np.ndarray] = field(default_factory=dict)
     durations: dict[int, pa.Array] = field(default_factory=dict)
-    # Only Parquet knows its own header, its kinds, and the columns of pandas' index.
+    # Only Parquet states its header, its kinds, and the columns of pandas' index.
     names: list[str] | None = None
     kinds: dict[int, Kind] = field(default_factory=dict)
     index: list[int] = field(default_factory=list)
@@ -73,9 +73,9 @@ class Grid:
 
 @dataclass
 class Table:
-    """The data rows of a file, as typed."""
+    """The data rows of a file, as they were written."""
 
-    # The header as typed, and tidy, distinct names for the same columns.
+    # The header as it was written, and tidy, distinct names for the same columns.
     header: list[str]
     names: list[str]
     cells: Mapping[str, pa.ChunkedArray]
@@ -85,7 +85,7 @@ class Table:
     separator: str | None
     notes: list[str]
     code_page: str | None = None
-    # The columns that the file stores in a type, and the kinds that it so states.
+    # The columns that have a type in the file, and the kinds that those types imply.
     typed: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     kinds: dict[str, Kind] = field(default_factory=dict)
     # The columns that were the index of a pandas frame.
@@ -96,11 +96,11 @@ class Table:
         return dict(zip(fold_words(self.names[::-1]), self.names[::-1], strict=True))
 
     def match(self, name: str) -> str | None:
-        """Return the column of this name, whatever its letter case and spaces."""
+        """Return the column of this name, ignoring letter case and spaces."""
         return name if name in self.cells else self._by_key.get(fold_words([name])[0])
 
     def find(self, name: str, asker: str) -> str:
-        """Return the column of this name, or refuse."""
+        """Return the column of this name. The error says that `asker` needs it."""
         if (found := self.match(name)) is None:
             raise ValueError(
                 f"{asker} needs the column {shown(name)}, which the file lacks. "
@@ -109,7 +109,7 @@ class Table:
         return found
 
     def find_all(self, lists: Iterable[str], asker: str) -> list[str]:
-        """Find names that are joined by commas, unless one holds a comma itself."""
+        """Find the columns in comma-separated lists. A list may also be one name."""
         split = ([each] if self.match(each) else each.split(",") for each in lists)
         return [self.find(name, asker) for names in split for name in names]
 
@@ -119,11 +119,11 @@ class Table:
         def rename(columns: Mapping[str, Any]) -> dict[str, Any]:
             return {new.get(name, name): value for name, value in columns.items()}
 
-        is_spelt = isinstance(self.cells, Spelt)
+        is_lazy = isinstance(self.cells, LazyText)
         return replace(
             self,
             names=[new.get(name, name) for name in self.names],
-            cells=Spelt(rename(self.typed)) if is_spelt else rename(self.cells),
+            cells=LazyText(rename(self.typed)) if is_lazy else rename(self.cells),
             stored=rename(self.stored),
             typed=rename(self.typed),
             kinds=rename(self.kinds),
@@ -131,6 +131,6 @@ class Table:
         )
 
     def place(self, name: str, index: int) -> str:
-        """Open a message about one cell."""
+        """Return the start of a message about one cell."""
         cell = shown(self.cells[name][index].as_py())
         return f"Column {shown(name)} has {cell} in row {self.rows[index]}"

@@ -1,4 +1,4 @@
-"""Tell a row that sums up a table from a row of data. The arithmetic must agree."""
+"""Recognise a row of totals or means. Its numbers must agree with the rows above."""
 
 import re
 
@@ -10,8 +10,10 @@ from agglo.tables.parsing.text import as_text, matches
 
 _SUMS = "(grand |sub)?totals?|sum|gesamt|summe|totale|totaal|итого|всего|合計|合计"
 _MEANS = "average|mean"
-# Enough columns to judge by, and the rows that a total with no name needs above it.
-_MOST_CHECKED, _FEWEST_ROWS = 3, 10
+# Only the first few numbers of the row are checked.
+_MOST_CHECKED = 3
+# A total with no label needs this many rows above it.
+_FEWEST_ROWS = 10
 # Rounded cells do not quite add up to their rounded total.
 _TOLERANCE = 1e-3
 
@@ -21,7 +23,7 @@ def _pattern(words: str) -> str:
 
 
 def summary_word(cells: list[str]) -> str | None:
-    """Return the cell, such as Total or Average, by which a row may be a summary."""
+    """Return the cell, such as Total or Average, that labels a row as a summary."""
     return next(filter(re.compile(_pattern(f"{_SUMS}|{_MEANS}")).match, cells), None)
 
 
@@ -30,7 +32,7 @@ def is_total(
 ) -> bool:
     """Say whether `cells` are the sums or means of the rows that `above` flags.
 
-    Its name is not enough: Total is also a company, and Average a rating.
+    The label alone is not enough: Total is also a company, and Average is a rating.
     """
     word = summary_word(cells)
     if word is None and (not has_missing or len(above) < _FEWEST_ROWS):
@@ -58,14 +60,14 @@ def is_total(
         )
     if word is None or is_mean:
         return len(agree) > (word is None) and all(agree)
-    return any(agree)  # beside its sums, a total may show means
+    return any(agree)  # a row of totals may have means in some columns
 
 
 def _rounding(cell: str, is_alone: bool) -> float:
     """Return half a unit in the last place that a cell shows."""
     decimals = re.search(r"[.,](\d+)\D*$", cell)
     if not decimals and is_alone:
-        return 0  # one whole number is too likely to lie near a mean by chance
+        return 0  # a single whole number can easily be near the mean by chance
     return 0.5 / 10 ** ((len(decimals[1]) if decimals else 0) + 2 * ("%" in cell))
 
 

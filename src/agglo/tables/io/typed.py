@@ -1,4 +1,4 @@
-"""Columns that a file stores in a type of their own: their values, and their text."""
+"""Get the values and the text of columns that have a type in their file."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,8 +11,8 @@ from agglo.tables.frames import plain_arrow
 from agglo.tables.parsing.text import as_text, distinct
 
 
-class Spelt(Mapping[str, pa.ChunkedArray]):
-    """Columns as text, each spelt out only when it is first asked for."""
+class LazyText(Mapping[str, pa.ChunkedArray]):
+    """Columns as text. Each column is converted when it is first used."""
 
     def __init__(self, columns: Mapping[str, pa.ChunkedArray]) -> None:
         self._columns = columns
@@ -50,7 +50,7 @@ def spell(column: Any) -> pa.ChunkedArray:
 
 
 def distinct_text(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """Return `distinct` of a column's text, spelling each value only once."""
+    """Return `distinct` of a column's text. Each value is converted only once."""
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return distinct(spell(column))
     values, codes = distinct(column)
@@ -58,7 +58,7 @@ def distinct_text(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 
 def to_values(column: pa.ChunkedArray) -> Any:
-    """Return a column in NumPy's types, with zoned times in UTC, or as a category."""
+    """Return a column as a NumPy array or a category. Times with a zone become UTC."""
     column = plain_arrow(column)
     if pa.types.is_dictionary(column.type):
         return column.to_pandas().array

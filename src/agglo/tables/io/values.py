@@ -1,4 +1,4 @@
-"""Read a file's columns together, so that each settles what another leaves open."""
+"""Read a file's columns together, so that they share a decimal mark and date order."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +14,9 @@ from agglo.tables.io.settings import Habits, Settings
 from agglo.tables.io.table import SHORT, Table
 from agglo.tables.io.wide import Block, read_block
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.conventions import (
-    agreed,
-)
+from agglo.tables.parsing.conventions import agreed
 from agglo.tables.parsing.dates import Dates
-from agglo.tables.parsing.numbers import (
-    Numbers,
-)
+from agglo.tables.parsing.numbers import Numbers
 from agglo.tables.parsing.text import fold_words
 
 # From this many columns, a short table is read in blocks.
@@ -48,10 +44,11 @@ def read_values(
 ) -> Values:
     """Read the named columns as numbers, dates, durations or categories.
 
-    `types` are the user's orders: a cell that does not fit becomes missing. The
-    rest describe an earlier file. A cell that does not fit an `expected` type is
-    refused, and `earlier` settles what this file leaves open. Levels that are
-    `expected` keep their spellings, for a model to match.
+    `types` are set by the user. A cell that does not fit its type becomes missing.
+
+    `expected` and `earlier` describe an earlier file. A cell that does not fit an
+    `expected` type is refused. Levels of an `expected` column keep their spellings, so
+    that a model can match them. `earlier` decides what is ambiguous in this file.
     """
     earlier = earlier or Habits()
     missing = fold_words([*settings.missing, *earlier.missing])
@@ -136,7 +133,7 @@ def _confirms(reader: ColumnReader, block: Block, others: list[set[str]]) -> boo
         return True
     if not (marks := set(asked or "").union(block.marks, *others)):
         return separator != ";" and reader.earlier.decimal != ","
-    # Decimal commas in a comma-separated file earn each column a note.
+    # With decimal commas in a comma-separated file, each column needs its own note.
     return len(marks) == 1 and block.assumed == marks and separator not in marks
 
 

@@ -1,6 +1,6 @@
-"""Read the bare numbers of a wide table many columns at a time.
+"""Read the plain numbers of a wide table, many columns at a time.
 
-In a short column each call costs more than the work that it does.
+In a short column, the overhead of a call is greater than its work.
 """
 
 from collections import Counter
@@ -13,9 +13,9 @@ import pyarrow as pa
 from agglo._base.work import map_columns
 from agglo.tables.parsing.numbers import Bare, read_bare
 
-# The cells of a batch, which then stays in the cache.
+# A batch of this many cells fits in the CPU's cache.
 _BATCH_CELLS = 100_000
-# A batch that holds anything else is tried again in this many parts.
+# If a batch holds anything but numbers, it is split into this many parts.
 _PARTS = 8
 
 
@@ -52,7 +52,7 @@ def read_block(
     batches = _split(slice(0, len(names)), max(_BATCH_CELLS // rows, 1))
     parts = map_columns(read, batches, min(len(names) * rows // 2, _BATCH_CELLS))
     kept = np.flatnonzero(is_read)
-    # The other columns usually stand at an end, and then nothing is copied.
+    # The other columns are usually at one end, and then nothing is copied.
     is_run = len(kept) and kept[-1] - kept[0] + 1 == len(kept)
     block = Block(
         [names[position] for position in kept.tolist()],

@@ -16,6 +16,7 @@ from agglo.tables.columns import as_duration
 from agglo.tables.io.table import MOST_WORKBOOK_BYTES, Grid, check_bytes, check_shape
 from agglo.tables.parsing.text import as_text, fold_words, shown
 
+# Number formats that show 123 as 00123. They are looked for in the first rows.
 _PADDING_FORMAT = re.compile(rb'formatCode="00+"')
 _STYLED_ROWS = 200
 _DURATIONS = (datetime.timedelta, datetime.time)
@@ -60,11 +61,11 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
 
 
 def _inspect_archive(data: bytes) -> bool:
-    """Refuse a workbook that unpacks too large; say if it pads numbers with zeros."""
+    """Refuse a workbook that is too large. Say whether it pads numbers with zeros."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        check_bytes(unpacked, MOST_WORKBOOK_BYTES, "Unpacked, the workbook")
-        # This holds each member to the size that it declared.
+        check_bytes(unpacked, MOST_WORKBOOK_BYTES, "The unpacked workbook")
+        # This also checks that each member has the size that it declares.
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} is damaged")
         styles = [name for name in archive.namelist() if name == "xl/styles.xml"]
@@ -100,7 +101,7 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
 
 
 def _padded_columns(data: bytes, sheet: str) -> dict[int, int]:
-    """Count the digits of columns that show 123 as 00123; calamine cannot tell."""
+    """Count the digits of columns that show 123 as 00123. calamine hides formats."""
     from openpyxl import load_workbook
 
     rows = load_workbook(io.BytesIO(data), read_only=True)[sheet]
@@ -113,7 +114,7 @@ def _padded_columns(data: bytes, sheet: str) -> dict[int, int]:
 
 
 def _spell_column(column: tuple, digits: int) -> pa.Array:
-    # Spelling a number is slow, and most columns repeat theirs.
+    # Converting a number to text is slow, and most columns repeat their numbers.
     numbers = {x: _spell(x, digits) for x in {x for x in column if type(x) is float}}
     return as_text([numbers[x] if type(x) is float else _spell(x, 0) for x in column])
 

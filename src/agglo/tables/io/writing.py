@@ -27,8 +27,9 @@ from agglo.tables.parsing.text import (
     shown,
 )
 
+# Rows are written in batches of about this many cells, to limit the memory.
 _BATCH_CELLS = 10**6
-# A spreadsheet runs a cell that starts with one of these, or with its full-width form.
+# In a spreadsheet, these signs and their full-width forms start a formula.
 _SIGNS = "-+=@\uff0d\uff0b\uff1d\uff20"
 _FORMULA = rf"^([\s\pZ]*[{_SIGNS}]|[\t\r])"
 # agglo reads -inf and -EUR5 as numbers, but a spreadsheet sees a name and a cell.
@@ -36,7 +37,7 @@ _NAME_AFTER_SIGN = r"^[^\d]*[a-zA-Z∞]"
 # Excel's limits on rows, columns and the letters in a cell.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 2**20, 2**14, 2**15 - 1
 _ADVICE = "Write a .csv or .parquet file."
-# What XML cannot hold, and what would be taken for the escape of such a letter.
+# Characters that XML cannot hold, and text that looks like the escape of one.
 _UNWRITABLE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
@@ -48,12 +49,12 @@ def write_text(
     separator: str,
     encoding: str,
 ) -> int:
-    """Write delimited text; return how many cells were kept from being formulas.
+    """Write delimited text. Return how many cells were escaped as possible formulas.
 
     `numeric` lists the columns that are known to hold nothing but numbers.
     """
     is_utf8 = encoding.startswith("utf-8")
-    titles, defused = _defuse(as_text(header))
+    titles, escaped = _escape_formulas(as_text(header))
     line = io.StringIO()
     csv.writer(line, delimiter=separator).writerow(titles.to_pylist())
     top = line.getvalue()[:-2] + "\n"
@@ -70,15 +71,15 @@ def write_text(
     for start in range(0, len(whole), step):
         cells = whole.slice(start, step).columns
         for position in unchecked:
-            cells[position], count = _defuse(cells[position])
-            defused += count
+            cells[position], count = _escape_formulas(cells[position])
+            escaped += count
         text = _as_csv(pa.table(cells, whole.column_names), separator)
         file.write(text if is_utf8 else encode_marked(str(text, "utf-8"), encoding))
-    return defused
+    return escaped
 
 
-def _defuse(text: Text) -> tuple[Text, int]:
-    """Put an apostrophe before each cell that would be run; count those cells."""
+def _escape_formulas(text: Text) -> tuple[Text, int]:
+    """Put an apostrophe before each cell that looks like a formula, and count them."""
     risky = may_start_with(text, f"{_SIGNS} \t\r\n\xa0\u3000")
     if risky.any():
         risky[risky] = matches(text.filter(risky), _FORMULA)
@@ -148,7 +149,7 @@ def check_sheet(rows: int, columns: int, advice: str = _ADVICE) -> None:
     if rows > _SHEET_ROWS or columns > _SHEET_COLUMNS:
         raise ValueError(
             f"A workbook holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, but "
-            f"the result has {rows:,} of {columns:,}. {advice}"
+            f"the result has {rows:,} rows of {columns:,} columns. {advice}"
         )
 
 
@@ -195,7 +196,7 @@ def sheet_column(title: str, cells: Iterable[Any], advice: str = _ADVICE) -> lis
     values = [title, *map(sheet_value, cells)]
     if any(type(value) is str and len(value) > _CELL_LETTERS for value in values):
         raise ValueError(
-            f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} letters, "
+            f"Column {shown(title)} has a cell of over {_CELL_LETTERS:,} characters, "
             f"which a workbook cannot hold. {advice}"
         )
     return values
