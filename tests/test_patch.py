@@ -13,9 +13,9 @@ from scipy.spatial import distance
 
 import agglo
 from agglo import patching
+from support import METHODS
 from support.platforms import needs_x86_scipy
 
-METHODS = ["single", "complete", "average", "weighted", "ward", "centroid", "median"]
 LINKAGE, PDIST = hierarchy.linkage, distance.pdist
 r = np.random.default_rng(0)
 ROWS, TIED = r.normal(size=(60, 5)), r.integers(0, 3, (300, 6))
@@ -24,7 +24,7 @@ SQUARE = distance.squareform(PDIST(ROWS))
 
 @pytest.fixture(autouse=True)
 def ran(monkeypatch):
-    """List the functions of ours that have returned a result."""
+    """Record the names of agglo's functions that return a result."""
     names = []
 
     def watch(name, function):

@@ -23,14 +23,14 @@ def test_blas_keeps_its_threads_after_calls_that_overlap():
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(agglo.segment, [ROWS] * 8))
         assert [each["num_threads"] for each in before.info()] == counts
-        # No idle thread of the pool has kept the right to set the limit.
+        # No idle thread of the pool still holds the limit.
         with before.limit(limits=1):
             assert {each["num_threads"] for each in before.info()} == {1}
     assert all(each.coordinates.equals(results[0].coordinates) for each in results)
 
 
 class Log:
-    """The least that a program may put in the place of `sys.stderr`."""
+    """The smallest object that a program may use as `sys.stderr`."""
 
     text = ""
 
@@ -51,7 +51,9 @@ def test_a_long_call_needs_only_write_and_flush(monkeypatch, call, progress):
     assert bool(log.text) == bool(progress)
 
 
-def test_the_command_needs_no_more_and_tunes_nothing(monkeypatch, tmp_path):
+def test_the_command_needs_only_write_and_flush_and_changes_no_setting(
+    monkeypatch, tmp_path
+):
     monkeypatch.setattr(sys, "stderr", Log())
     table, out = str(ROOT / "docs/data/penguins.csv"), str(tmp_path / "out")
     monkeypatch.setattr(sys, "argv", ["agglo", "segment", table, "-o", out])
@@ -61,7 +63,7 @@ def test_the_command_needs_no_more_and_tunes_nothing(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("consolidate", [True, False])
-def test_mixed_keeps_to_its_threads_and_its_silence(monkeypatch, consolidate):
+def test_mixed_respects_n_jobs_and_progress(monkeypatch, consolidate):
     teams, team = [], work.Team
 
     def record(size=1, bar=None):
@@ -117,14 +119,14 @@ def test_limits_on_a_cgroup_above_ours_are_seen(monkeypatch, tmp_path, version):
         "cgroup": f"{member}:/job/step",
     }
     for name, text in files.items():
-        (tmp_path / name).write_text(f"{text}\n")
+        (tmp_path / name).write_text(f"{text}\n", encoding="utf-8")
     monkeypatch.setattr(_cgroup, "_PROC_SELF_CGROUP", tmp_path / "cgroup")
     monkeypatch.setattr(_cgroup, "_PROC_SELF_MOUNTINFO", tmp_path / "mountinfo")
     monkeypatch.setattr(limits, "_core_quota", limits._core_quota.__wrapped__)
     proclimits.clear_cache()
     try:
         assert limits.allowed_cores() == 1
-        # Other processes hold most of the job's memory, but its file cache can go.
+        # Other processes hold most of the job's memory, except its file cache.
         assert limits.available_memory() == 150 * MIB
         with pytest.raises(MemoryError, match=r"only 0\.15 GiB"):
             agglo.divisive(np.arange(6000.0)[:, None])

@@ -30,7 +30,7 @@ def test_any_format_gives_the_dense_rows_and_is_left_alone(form, kind, dtype):
     assert (compact == dense[:, dense.any(axis=0)]).all()
 
 
-def test_a_missing_value_is_placed():
+def test_the_place_of_a_missing_value_is_named():
     X = untidy(float)
     X.data[4] = np.nan
     with pytest.raises(ValueError, match=r"missing value \(NaN\) at row 2, column 3"):

@@ -260,7 +260,7 @@ def test_two_directions_are_averaged_when_asked(shell, form):
     skew = 0.01 * (np.tri(4).T - np.tri(4))
     content = NAMED[form](S + skew)
     message = shell.refusal("tree", shell.save(content))
-    assert "distance back" in message
+    assert "other direction" in message
     assert "--symmetrize" in message
     assert_tree_of(cophenetic(shell, content, "--symmetrize"), S)
 
@@ -284,10 +284,10 @@ HOLED = S.mask(S == 0.7)
         (pairs(HOLED).to_csv(), "'bee' and 'cat'"),
         (pairs(S).to_csv(index=False).replace("cat,bee", ",bee"), "such as ''"),
         (pairs(S).to_csv(index=False) + "bee,cat,5\n", "row 8 gives that pair"),
-        ((S + 0.3 * np.eye(4)).to_csv(index=False), "to itself is 0"),
+        ((S + 0.3 * np.eye(4)).to_csv(index=False), "to itself must be 0"),
         (phylip(S.replace(0.7, -1)), "cannot be negative"),
         (phylip(S).replace("4", "5", 1), "PHYLIP matrix of 5 names"),
-        (phylip(S).replace("0.700000 ", "", 1), "follows row"),
+        (phylip(S).replace("0.700000 ", "", 1), "after row"),
         (phylip(S) * 2, "several matrices"),
     ],
 )

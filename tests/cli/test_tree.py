@@ -85,7 +85,8 @@ def test_distances_are_recognised_whatever_surrounds_them(shell, change):
 
 
 @pytest.mark.parametrize(
-    ("cell", "words"), [(7, "distance back is 1"), (-1, "negative"), ("far", "number")]
+    ("cell", "words"),
+    [(7, "other direction has 1"), (-1, "negative"), ("far", "number")],
 )
 def test_a_wrong_distance_is_named(shell, cell, words):
     rows = [["", "a", "b", "c"], ["a", 0, cell, 2], ["b", 1, 0, 3], ["c", 2, 3, 0]]

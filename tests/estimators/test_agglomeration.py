@@ -75,10 +75,8 @@ def test_a_threshold_counts_merges_where_the_tree_has_inversions():
     ],
 )
 def test_separate_components_are_joined_as_scikit_learn_joins_them(linkage, metric):
-    rows, graph = (
-        cdist(APART, APART) if metric == "precomputed" else APART,
-        neighbours(APART),
-    )
+    rows = cdist(APART, APART) if metric == "precomputed" else APART
+    graph = neighbours(APART)
     with pytest.warns(UserWarning, match="connectivity matrix is 5"):
         model, _ = assert_as_scikit_learn(
             rows, n_clusters=7, linkage=linkage, metric=metric, connectivity=graph
@@ -97,10 +95,8 @@ def test_ward_on_a_masked_image_with_ties():
 
 @pytest.mark.filterwarnings("ignore:The number of connected")
 def test_bad_input_is_named_before_components_are_joined():
-    rows, options = (
-        APART.copy(),
-        {"linkage": "average", "connectivity": neighbours(APART)},
-    )
+    rows = APART.copy()
+    options = {"linkage": "average", "connectivity": neighbours(APART)}
     rows[200] = 0
     with pytest.raises(ValueError, match="undefined for row 200"):
         agglo.AgglomerativeClustering(metric="cosine", **options).fit(rows)
@@ -148,11 +144,11 @@ def test_a_sparse_matrix_of_distances_is_its_own_graph():
     assert model.predict(new[:1]) == model.labels_[77]
     with pytest.raises(ValueError, match="no distance for row 1"):
         model.predict(new)
-    with pytest.raises(ValueError, match=r"n_clusters is 4, but .* X leave 5 parts"):
+    with pytest.raises(ValueError, match=r"n_clusters is 4, but .* X form 5 parts"):
         model.set_params(n_clusters=4).fit(graph)
 
 
-def test_memory_spares_the_tree_for_another_cut(tmp_path, monkeypatch):
+def test_memory_reuses_the_tree_for_another_cut(tmp_path, monkeypatch):
     model = agglo.AgglomerativeClustering(3, memory=str(tmp_path)).fit(X)
     monkeypatch.setattr("agglo.estimators.agglomeration.link_as_scipy", None)
     labels = model.set_params(n_clusters=8).fit_predict(X)

@@ -175,7 +175,7 @@ def test_transform_and_score_measure_the_distances(kind, power, dtype):
 
 
 @pytest.mark.parametrize("estimator", ALL)
-def test_a_frame_is_checked_by_name_and_its_gaps_are_placed(estimator):
+def test_a_frame_is_checked_by_name_and_a_missing_value_is_located(estimator):
     frame = pd.DataFrame(X, columns=["a", "b"], copy=True)
     model = estimator(3).fit(frame)
     with pytest.raises(ValueError, match="same order"):
@@ -216,7 +216,7 @@ def test_a_negative_zero_repeats_zero():
         assert KMeans(4).fit(np.round([[0.1], [-0.1], [1], [1]])).inertia_ == 0
 
 
-def test_a_tied_row_s_cluster_does_not_depend_on_the_rows_beside_it():
+def test_the_cluster_of_a_tied_row_does_not_depend_on_the_other_new_rows():
     rng = np.random.default_rng(0)
     model = AgglomerativeClustering(30).fit(2 * rng.integers(60, size=(2000, 2)))
     new = rng.integers(120, size=(1000, 2))

@@ -45,13 +45,10 @@ def test_the_parts_of_a_graph_are_joined_under_the_same_metric(X, metric, params
     graph = np.diag(np.arange(89) % 30 != 29, 1)
     options = {"linkage": "complete", "connectivity": graph}
     square = squareform(agglo.pdist(X, metric, **params or {}))
+    model = AgglomerativeClustering(metric=metric, metric_params=params, **options)
     with pytest.warns(UserWarning, match="connected components"):
-        found, wanted = (
-            AgglomerativeClustering(metric=metric, metric_params=params, **options).fit(
-                X
-            ),
-            AgglomerativeClustering(metric="precomputed", **options).fit(square),
-        )
+        found = model.fit(X)
+        wanted = AgglomerativeClustering(metric="precomputed", **options).fit(square)
     assert_allclose(found.distances_, wanted.distances_)
 
 
@@ -83,7 +80,7 @@ def test_a_function_is_given_the_options():
     assert_array_equal(model.predict(COMPLETE), model.labels_)
 
 
-def test_refusals():
+def test_missing_values_and_bad_metric_params_are_refused():
     with pytest.raises(ValueError, match=r'pass metric_params=."missing": "pairwise"'):
         AgglomerativeClustering().fit(INCOMPLETE)
     with pytest.raises(ValueError, match="must be a dict"):

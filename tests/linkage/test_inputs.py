@@ -134,7 +134,7 @@ def test_a_square_matrix_may_be_off_by_rounding():
         (X[:, [0, 0]], {"metric": "mahalanobis"}, "singular"),
         ([1, 1, 1, 1, np.nan, 1], {}, "nan for observations 1 and 3"),
         ([1, 1, np.inf], {"method": "ward"}, "inf for observations 1 and 2"),
-        ([1e-300, 1e100, 1], {"method": "ward"}, "too wide a range"),
+        ([1e-300, 1e100, 1], {"method": "ward"}, "range is too wide"),
         ([1, 2], {}, "has 2 distances"),
         ([], {}, "at least two"),
         ([[1, 2]], {}, "At least two"),

@@ -241,7 +241,7 @@ def test_what_cannot_be_done_is_named(options, message):
 def test_too_wide_a_range_is_refused():
     X = sparse_table("words", 30)
     X.data[X.indptr[4]] = 1e300
-    with pytest.raises(ValueError, match=r"1e\+300 in row 4.*too wide a range"):
+    with pytest.raises(ValueError, match=r"1e\+300 in row 4.*range is too wide"):
         linkage(X)
 
 

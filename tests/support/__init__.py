@@ -33,9 +33,9 @@ class Cases(dict):
 
 def reference(name):
     """Load R's results from NAME.json, with any further cases that ../shared has."""
-    found = json.loads(reference_file(f"{name}.json").read_text())
+    found = json.loads(reference_file(f"{name}.json").read_text(encoding="utf-8"))
     if (more := ROOT.parent / f"shared/reference/{name}.json").exists():
-        everything = json.loads(more.read_text())
+        everything = json.loads(more.read_text(encoding="utf-8"))
         cases = everything.get("cases", {}) | found.get("cases", {})
         return everything | found | ({"cases": cases} if cases else {})
     if "cases" in found:

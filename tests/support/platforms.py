@@ -17,7 +17,7 @@ needs_x86_scipy = pytest.mark.skipif(not IS_X86, reason="needs x86-64 SciPy's ro
 
 @contextmanager
 def interrupted_after(cpu_seconds):
-    """Press Ctrl-C after so much work, and yield the exception that ends the block."""
+    """Press Ctrl-C after this CPU time, and yield the exception that ends the block."""
     if not hasattr(signal, "setitimer"):
         pytest.skip("needs timers")
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)

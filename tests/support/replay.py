@@ -6,8 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 
 def _distances(X, D, members, weights, method, new):
     """Return the distances from cluster `new` to each cluster, by the definition."""
-    shares = {c: share for c, (_, share) in members.items()}
-    rows, own = members[new][0], shares[new]
+    rows, own = members[new]
     result = {}
     for c, (others, share) in members.items():
         block = D[np.ix_(rows, others)]
@@ -17,10 +16,10 @@ def _distances(X, D, members, weights, method, new):
             result[c] = own @ block @ share
         else:
             origin = X[rows[0]]
-            gap = own @ (X[rows] - origin) - share @ (X[others] - origin)
+            shift = own @ (X[rows] - origin) - share @ (X[others] - origin)
             a, b = weights[rows].sum(), weights[others].sum()
             factor = 2 * a * b / (a + b) if method == "ward" else 1
-            result[c] = np.sqrt(factor * gap @ gap)
+            result[c] = np.sqrt(factor * shift @ shift)
     return result
 
 

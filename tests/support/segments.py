@@ -10,7 +10,7 @@ from support import ROOT, reference_file
 
 
 def customers(n=600, seed=0):
-    """Return a raw customer table, with gaps and columns of no use, and its groups."""
+    """Return a raw customer table and its groups. It has NaN and useless columns."""
     rng = np.random.default_rng(seed)
     group = rng.choice(3, n, p=[0.5, 0.3, 0.2])
     days = rng.normal(np.array([100, 500, 900])[group], 60).round()

@@ -13,7 +13,7 @@ HEADER = ["id", "zip", "city", "plan", "joined", "spend", "share", "balance", "v
 
 
 def customers(n=48, seed=0):
-    """Return rows of Python values in three loose groups; None is a gap."""
+    """Return rows of Python values in three loose groups. None is a missing value."""
     rng = np.random.default_rng(seed)
     rows = []
     for i, group in enumerate(rng.integers(3, size=n).tolist()):

@@ -1,4 +1,4 @@
-"""Seeded tables that are hard on a clustering, and a check against SciPy's tree."""
+"""Seeded tables that are hard to cluster, and a check against SciPy's tree."""
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def assert_same_tree(Z, expected):
 
 
 def assert_is_bottom(Z, whole, height):
-    """Compare with the rows of a whole tree before its first above the height."""
+    """Compare Z with the rows of a whole tree, up to its first merge above `height`."""
     k = np.logical_and.accumulate(whole[:, 2] <= height).sum()
     np.testing.assert_array_equal(Z[:k, [0, 1, 3]], whole[:k, [0, 1, 3]])
     np.testing.assert_allclose(Z[:k, 2], whole[:k, 2], 1e-9, 1e-14)

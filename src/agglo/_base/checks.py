@@ -1,4 +1,4 @@
-"""Turn users' arguments into arrays that kernels can trust, or say what is wrong."""
+"""Check users' arguments, and turn them into arrays that are safe for the kernels."""
 
 import operator
 import reprlib
@@ -14,6 +14,7 @@ from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
 from agglo.tables.frames import column_names, library_of, to_numpy
 
+# Large arrays are converted in bands of this many values, so that Ctrl-C works.
 _BAND = 2**21
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _BRIEF = reprlib.Repr()
@@ -23,7 +24,7 @@ _BRIEF.maxstring = _BRIEF.maxother = 60
 def as_floats(values: ArrayLike, name: str) -> np.ndarray:
     """Return `values` as a C-contiguous float32 or float64 array.
 
-    An array that is one already is not copied.
+    An array that already has this form is not copied.
     """
     if type(values) is np.ndarray and _is_ready(values):
         return values
@@ -72,7 +73,7 @@ def in_bands(
 
 
 def _parse_numbers(array: np.ndarray, name: str, columns: Any) -> np.ndarray:
-    """Convert text and Python objects, or name the first that is no number."""
+    """Convert text and Python objects, or name the first that is not a number."""
     with suppress(TypeError, ValueError, OverflowError):
         return array.astype(np.float64, order="C")
     if array.ndim == 0:
@@ -90,7 +91,7 @@ def _parse_numbers(array: np.ndarray, name: str, columns: Any) -> np.ndarray:
                 f"{whole}."
             )
         try:
-            # pandas' NA is known by name, so that pandas need not be imported.
+            # Recognise pandas' NA by its name, to avoid importing pandas.
             is_missing = value is None or type(value).__name__ == "NAType"
             numbers[index] = np.nan if is_missing else float(value)
         except (TypeError, ValueError, OverflowError):
@@ -119,8 +120,8 @@ def check_finite(
 ) -> float:
     """Refuse missing and infinite values; return the largest magnitude.
 
-    `rows` comes from `as_floats`. `first_row` numbers a chunk of a larger table.
-    `if_missing` is added to the message about a missing value.
+    `rows` comes from `as_floats`. If it is a chunk of a larger table, `first_row` is
+    its offset. `if_missing` is added to the message about a missing value.
     """
     lowest, highest, _, bad = scan.survey(rows.reshape(-1), Team())
     if bad >= 0:
@@ -134,7 +135,7 @@ def check_finite(
 def describe_non_finite(
     value: float, name: str, place: tuple[int, ...], columns: Any = None
 ) -> str:
-    """Word the error for a missing or infinite value."""
+    """Return the error message for a missing or infinite value."""
     kind = "a missing value (NaN)" if np.isnan(value) else "infinity"
     return (
         f"{name} has {kind} at {describe_place(place, columns)}. Values must be "

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from agglo._base.checks import in_bands
-from agglo._base.forms import Range, check_distances
+from agglo._base.forms import Range, check_distances, condensed_index
 from agglo._base.incomplete import IncompleteRows
 from agglo._base.limits import require_memory
 from agglo._base.metrics import metric_name
@@ -20,7 +20,7 @@ from agglo._core.distance import from_rows, from_sparse, precomputed, scan
 from agglo._core.distance.source import Source
 from agglo._core.runtime.threads import Team
 
-# The share of a call's time that computing its distances is taken to be.
+# The progress bar assumes that computing the distances takes this share of a call.
 _SHARE = 0.8
 # A float64 copy of this many values, or 16 MB, is small enough not to matter.
 _BLOCK_VALUES = 2**21
@@ -35,9 +35,9 @@ def open_stored(
 ) -> precomputed.Precomputed:
     """Check a condensed or square matrix, and read it in place.
 
-    If the distances will be `squared`, refuse a range that no scaling can hold. With
-    `negated`, they may be negated similarities. A caller that has `found` the range
-    of the values in a pass of its own spares the one here.
+    If the distances will be `squared`, refuse a range in which the squares would
+    overflow or underflow. With `negated`, they may be negated similarities. A caller
+    that has already `found` the range of the values saves a pass over them.
     """
     values, n = given.values, given.n
     flat = values if values.ndim == 1 else values.reshape(-1)
@@ -49,14 +49,14 @@ def open_stored(
         exponent = safe_exponent(largest, tiniest)
         if math.ldexp(tiniest, exponent) < (2.0**-500 if squared else 2.0**-1074):
             raise ValueError(
-                f"The distances run from {tiniest} to {largest}, too wide a range to "
-                "compute with. Round the smallest to 0."
+                f"The distances range from {tiniest} to {largest}. This range is too "
+                "wide to compute with. Round the smallest distances to 0."
             )
     return precomputed.Precomputed(flat, n, exponent, clamp, symmetric)
 
 
 class _Pass(Protocol):
-    """Work that has read each pair once, and so may have found their range."""
+    """Work that has read each distance once, and may have found their range."""
 
     @property
     def range(self) -> Range | None: ...
@@ -72,9 +72,9 @@ def open_by_pass(
     negated: bool,
     begin: Callable[[Source], _Begun],
 ) -> tuple[Source, _Begun]:
-    """Do as `open_stored` does, but let a pass that is needed anyway find the range.
+    """Like `open_stored`, but take the range from the pass that `begin` makes.
 
-    That pass is made again if the values turn out to need scaling or clamping.
+    `begin` is called again if the values need scaling or clamping.
     """
     begun = begin(precomputed.Precomputed(given.values.reshape(-1), given.n))
     found = begun.range
@@ -123,7 +123,7 @@ def open_points(points: Points, team: Team, store: bool = False) -> Source:
 
 
 def _rows_per_block(points: Points) -> int:
-    """Count the rows to pack at a time, if a copy of all would outweigh the matrix."""
+    """Count the rows to pack at a time, or 0 if a full copy is small enough."""
     n, d, band = len(points.rows), points.depth, from_rows.BAND_ROWS
     if n <= 3 * band or 2 * d < n or isinstance(points.rows, SparseRows):
         return 0
@@ -137,7 +137,7 @@ def _condense_by_blocks(
     """Write the condensed matrix, with only two blocks of rows packed at a time."""
     n, band = len(points.rows), from_rows.BAND_ROWS
     for top in range(0, n - 1, block):
-        # The next block goes with this one's own triangle, and may be empty.
+        # The pairs inside this block are computed with the next, which may be empty.
         for left in range(top + block, max(n, top + block + 1), block):
             order = np.r_[top : min(top + block, n), left : min(left + block, n)]
             packed = pack(points._replace(rows=points.rows.take(order, axis=0)), team)
@@ -147,8 +147,7 @@ def _condense_by_blocks(
                 start = i + 1 if is_next else block
                 if i % band == 0:
                     packed.band(i, i if is_next else block, found, team)
-                row = top + i
-                at = row * (2 * n - row - 3) // 2 - 1 + order[start]
+                at = condensed_index(n, top + i, order[start])
                 out[at : at + len(order) - start] = found[i % band, start:]
             del packed
         team.report(_SHARE * (1 - max(1 - (top + block) / n, 0) ** 2))
@@ -169,7 +168,7 @@ def as_points(given: Observations, team: Team) -> Points | None:
 def open_metric(
     given: Observations, team: Team, order: np.ndarray | None = None
 ) -> ScipyMetric | IncompleteRows:
-    """Open rows that `as_points` has passed over, in their own or in another order."""
+    """Open rows for which `as_points` returned None. `order` can reorder them."""
     if "missing" in given.options and not callable(given.metric):
         return IncompleteRows(given, team, order)
     rows = given.values if order is None else given.values[order]
@@ -179,10 +178,10 @@ def open_metric(
 def open_by_scipy(
     given: Observations, team: Team, squared: bool = False, negated: bool = False
 ) -> Source:
-    """Compute and check every distance of rows that `as_points` has passed over.
+    """Compute and check all distances of rows for which `as_points` returned None.
 
-    Only a function can give `negated` similarities: a named metric that is negative
-    has been given values that it is not meant for.
+    Only a function can give `negated` similarities. If a named metric is negative, its
+    input was not valid for it.
     """
     values = _new_condensed(given.n)
     metric = open_metric(given, team)

@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Write a file completely or not at all."""
 
 import os
 import secrets
@@ -15,8 +15,8 @@ PathLike = str | os.PathLike[str]
 def open_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the place of `path` once it is complete.
 
-    After an error or an interrupt, `path` is as it was. A file that is replaced
-    keeps its permissions, and a symbolic link keeps pointing at it.
+    After an error or an interrupt, `path` is unchanged. A file that is replaced keeps
+    its permissions, and a symbolic link still points to it.
     """
     if Path(path).exists() and not Path(path).is_file():
         # A device or a pipe must not be replaced, and a folder is refused here.

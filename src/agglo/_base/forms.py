@@ -1,6 +1,7 @@
-"""Tell rows from distances and similarities, and check distances within rounding."""
+"""Recognise rows, distances and similarities, and check distances within rounding."""
 
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
@@ -8,21 +9,21 @@ from agglo._base.sparse import SparseRows
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
 
-# By item size: the rounding of a matrix's own type, beside its largest value.
+# By item size: the rounding error of a type, relative to the largest value.
 _OWN_ROUNDING = {8: 1e-9, 4: 1e-5}
-# One huge distance must not excuse everything.
+# A limit on that error, so that one huge distance does not hide real faults.
 _MOST_ROUNDING = 1e-4
-# What a float32 dot product of unit vectors can be off by: 32 units in the last place.
+# The error of a float32 dot product of unit vectors: 32 units in the last place.
 _FLOAT32_ROUNDING = 32 * 2.0**-23
-# An error is small beside the typical distance if it is at most this share of it.
+# An error is small if it is at most this share of the typical distance.
 _SMALL_SHARE = 0.05
 # The two directions of a distance may also differ by this share of it.
 MIRROR_SHARE = 1e-5
-# The typical distance comes from about this many.
+# The typical distance is estimated from a sample of this size.
 _SAMPLE = 4096
-# Counts and flags can have a zero diagonal by chance, but then have zeros all over.
+# Counts and flags can have a zero diagonal by chance, but then have many other zeros.
 _MOST_ZERO_PAIRS = 0.1
-# A thing's similarity to itself, as a share or a percentage.
+# The similarity of an observation to itself, as a fraction or a percentage.
 _PERFECT = (1, 100)
 
 # From `scan.survey`: the lowest value, the highest, the least magnitude above 0, and
@@ -38,8 +39,8 @@ class Form(Enum):
     DISTANCES = auto()
     # The same, but the two directions differ, or one triangle is all zero.
     ASYMMETRIC = auto()
-    # Each row's largest value is on the diagonal, and the table is symmetric or that
-    # value is always 1 or always 100.
+    # Each row's largest value is on the diagonal. Also, the table is symmetric, or its
+    # diagonal is all 1 or all 100.
     SIMILARITIES = auto()
     # Symmetric, but none of these: covariances, or distances with a fault.
     SYMMETRIC = auto()
@@ -64,8 +65,18 @@ class NotDistances(ValueError):
         self.fault, self.pair = fault, pair
 
 
+def condensed_index(n: int, i: Any, j: Any) -> Any:
+    """Return the position of the pair i < j in a condensed matrix of n observations."""
+    return i * (2 * n - i - 3) // 2 - 1 + j
+
+
+def value_at(values: np.ndarray, n: int, pair: tuple[int, int]) -> float:
+    """Return the value of a pair in a condensed or square matrix."""
+    return values[pair if values.ndim == 2 else condensed_index(n, *pair)]
+
+
 def _off_diagonal(values: np.ndarray) -> np.ndarray:
-    """Return a 2-D view of a square matrix less its diagonal, or of a vector."""
+    """Return a 2-D view of a square matrix without its diagonal, or of a vector."""
     if values.ndim == 1:
         return values[None]
     n = len(values)
@@ -73,7 +84,7 @@ def _off_diagonal(values: np.ndarray) -> np.ndarray:
 
 
 def _typical(values: np.ndarray) -> float:
-    """Return the upper quartile of the magnitudes, which duplicates do not lower."""
+    """Return the upper quartile of the magnitudes. Zeros are not counted."""
     pairs = _off_diagonal(values)
     picks = np.linspace(0, pairs.size - 1, min(pairs.size, _SAMPLE)).astype(np.intp)
     sample = np.sort(np.abs(pairs[np.divmod(picks, pairs.shape[1])]))
@@ -82,10 +93,10 @@ def _typical(values: np.ndarray) -> float:
 
 
 def is_rounding(error: float, values: np.ndarray, largest: float) -> bool:
-    """Say whether a condensed or square matrix can be off by this much from rounding.
+    """Say whether rounding can explain this error in a condensed or square matrix.
 
-    Distances such as 1 - cosine carry the rounding of values near 1, and often that
-    of float32, whatever type they have now.
+    Distances such as 1 - cosine have the rounding error of values near 1. They were
+    often computed in float32, even if their type is now float64.
     """
     if error <= min(_OWN_ROUNDING[values.itemsize] * largest, _MOST_ROUNDING):
         return True
@@ -93,9 +104,9 @@ def is_rounding(error: float, values: np.ndarray, largest: float) -> bool:
 
 
 def has_zero_diagonal(square: np.ndarray, largest: float) -> bool:
-    """Say whether the diagonal is 0, within rounding or its root.
+    """Say whether the diagonal is 0, within the rounding error or its square root.
 
-    A root is what |x|² + |y|² - 2xy and the arc cosine leave there.
+    The arc cosine, and the root of |x|² + |y|² - 2xy, leave such a square root there.
     """
     if is_rounding(error := float(np.abs(square.diagonal()).max()), square, largest):
         return True
@@ -119,7 +130,7 @@ def form_of(table: np.ndarray) -> Form:
     n, d = table.shape
     if n != d or n < 2:
         return Form.ROWS
-    if table.dtype == bool:  # rows kept as bits, under a metric that was named
+    if table.dtype == bool:  # rows that are kept as bits for a named metric
         is_hollow = table.any() and not table.diagonal().any()
         return Form.DISTANCES if is_hollow and (table == table.T).all() else Form.ROWS
     lowest, highest, _, bad = scan.survey(table.reshape(-1), team := Team())
@@ -162,7 +173,7 @@ def form_of_sparse(rows: SparseRows) -> Form:
         return Form.ROWS
     if abs(table - table.T).max() <= MIRROR_SHARE * rows.values.max():
         return Form.DISTANCES
-    # A graph of nearest neighbours has as many in each row.
+    # In a graph of nearest neighbours, all rows have the same number of entries.
     return Form.ASYMMETRIC if rows.counts.min() == rows.counts.max() > 2 else Form.ROWS
 
 
@@ -191,7 +202,7 @@ def check_distances(
             raise refusal(Fault.NEGATIVE, values, n, _lowest_pair(values, n), name)
     if values.ndim == 1:
         return clamp, False
-    # A similarity to oneself is not 0, and is never read.
+    # The diagonal of a matrix of similarities is not 0, and is never read.
     if not is_negated and not has_zero_diagonal(values, largest):
         i = int(np.abs(values.diagonal()).argmax())
         raise refusal(Fault.DIAGONAL, values, n, (i, i), name)
@@ -222,19 +233,16 @@ def _lowest_pair(values: np.ndarray, n: int) -> tuple[int, int]:
 def refusal(
     fault: Fault, values: np.ndarray, n: int, pair: tuple[int, int], name: str
 ) -> NotDistances:
-    i, j = pair
-    if values.ndim == 2:
-        value = values[i, j]
-    else:
-        value = values[i * (2 * n - i - 3) // 2 - 1 + j]
+    """Return the error for a `fault` at a `pair` of observations."""
+    (i, j), value = pair, value_at(values, n, pair)
     found = f"{name} gives {value} for observations {i} and {j}"
     if fault is Fault.NOT_FINITE:
         message = f"Distances must be finite, but {found}."
     elif fault is Fault.NEGATIVE:
         message = (
-            f"Distances must not be negative, but {found}. Convert similarities, as "
-            "in 1 - s. Negated ones are taken if none is above 0, but only by single, "
-            "complete, average and weighted linkage."
+            f"Distances must not be negative, but {found}. Convert similarities to "
+            "distances, as in 1 - s. Single, complete, average and weighted linkage "
+            "also accept negated similarities, if none is above 0."
         )
     elif fault is Fault.DIAGONAL:
         message = (

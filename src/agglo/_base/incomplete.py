@@ -19,23 +19,23 @@ from agglo._core.runtime.threads import Team
 _WORK = 2**24
 # Blocks are made taller only while there are enough to even out the threads' load.
 _LEAST_BLOCKS = 32
-# The values that are prepared, or the distances that are held, at a time.
+# This many values are prepared at a time, or this many distances are held at a time.
 _BAND = 2**17
 # The kernel's copies take up to 24 bytes for each value, and a float64 table 8 more.
 # Under Spearman's metric, each thread also needs 1 KB for each column.
 _BYTES_PER_VALUE, _BYTES_PER_COLUMN = 32, 1024
-# What the values of a row must not all be, under the metrics that divide by its size.
+# Under these metrics, a row whose values are all equal, or all zero, has no distance.
 _DEGENERATE = {"correlation": "equal", "spearman": "equal", "cosine": "zero"}
 
 
 class UndefinedDistance(ValueError):
-    """One row, or two, with too few values. `describe` words it with other names."""
+    """One or two rows have too few values. `describe` can give them other names."""
 
     def __init__(
         self, message: str, rows: tuple[int, ...] = (), form: str = ""
     ) -> None:
         super().__init__(message)
-        # The form is the message, with fields for the names, `row` and `of`.
+        # The form is a template, with fields for the names and for `row` and `of`.
         self.rows, self._form = rows, form
 
     def describe(self, names: list[str], noun: str = "row", table: str = "") -> str:
@@ -44,10 +44,10 @@ class UndefinedDistance(ValueError):
 
 
 class IncompleteRows:
-    """The distances of rows on the columns that they share, as `ScipyMetric` has them.
+    """The distances of rows on the columns that they share, with `ScipyMetric`'s API.
 
-    They come out 2 ** exponent too large. The rows are taken in the given `order`. An
-    undefined distance is refused, or is NaN with `keeps_nan`.
+    The distances are scaled by 2 ** exponent. The rows are taken in the given `order`.
+    An undefined distance raises an error, or is NaN if `keeps_nan` is true.
     """
 
     def __init__(
@@ -177,7 +177,7 @@ class IncompleteRows:
             )
 
     def _refuse(self, pair: tuple[int, int] | None) -> None:
-        """Say why a pair has no distance, if the kernel has found one."""
+        """Raise an error if the kernel has found a pair that has no distance."""
         if pair is None or self.keeps_nan:
             return
         i, j = sorted(map(int, pair if self.order is None else self.order[list(pair)]))
@@ -196,7 +196,7 @@ class IncompleteRows:
             )
         raise self._error(
             f"between {{row}}s {{0}} and {{1}}{{of}}: {why}. Drop the {{row}}s that "
-            "have the most missing values, or fill those in.",
+            "have the most missing values, or fill those values in.",
             (i, j),
         )
 
@@ -213,7 +213,7 @@ class IncompleteRows:
 def undefined_incomplete_rows(
     rows: np.ndarray, kind: str
 ) -> tuple[np.ndarray, str | None]:
-    """Do as `undefined_rows` does, for the values that are not missing."""
+    """Like `undefined_rows`, but ignore the missing values."""
     lowest, highest = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
     flags, how = _degenerate(lowest, highest, kind)
     if how and (is_empty := np.isnan(lowest)).any():

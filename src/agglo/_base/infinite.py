@@ -1,4 +1,4 @@
-"""Given distances of +inf, which mark the pairs that must stay apart."""
+"""Handle distances of +inf in the input. They mark pairs that must not be merged."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 
 from agglo._base.checks import in_bands
 from agglo._base.distances import condensed
-from agglo._base.forms import Fault, NotDistances, refusal
+from agglo._base.forms import Fault, NotDistances, refusal, value_at
 from agglo._base.observations import Observations
 from agglo._core.runtime.threads import Team
 
@@ -18,24 +18,21 @@ _BAND = 2**20
 
 
 def is_cause(error: NotDistances, given: Observations) -> bool:
-    """Say whether given distances were refused for a +inf."""
+    """Say whether the error was caused by a distance of +inf."""
     if error.fault is not Fault.NOT_FINITE or not given.are_distances:
         return False
-    i, j = error.pair
-    if given.values.ndim == 2:
-        return bool(given.values[i, j] == np.inf)
-    return bool(given.values[i * (2 * given.n - i - 3) // 2 - 1 + j] == np.inf)
+    return bool(value_at(given.values, given.n, error.pair) == np.inf)
 
 
 def with_stand_in(given: Observations, bits: int) -> tuple[Observations, float, int]:
-    """Return a float64 copy in which a finite value stands in for +inf.
+    """Return a float64 copy in which a finite value, the stand-in, replaces +inf.
 
-    Also returns a bound above the other distances, which is 2 ** bits times less than
-    that value, and the power of two by which the copy had to be scaled.
+    Also returns an upper bound on the other distances, and the power of two by which
+    the copy was scaled. The stand-in is 2 ** bits times the bound.
     """
     flat = given.values.reshape(-1)
     bands = (flat[start : start + _BAND] for start in range(0, flat.size, _BAND))
-    # Adding 0 times itself turns an infinity into NaN, which fmax passes over.
+    # Adding 0 times itself turns an infinity into NaN, which fmax ignores.
     with np.errstate(invalid="ignore"):
         largest = max(np.fmax.reduce(band + band * 0, initial=0) for band in bands)
     size = math.frexp(largest)[1] + 1
@@ -52,7 +49,7 @@ def with_stand_in(given: Observations, bits: int) -> tuple[Observations, float, 
 def condensed_with_stand_in(
     given: Observations, team: Team
 ) -> tuple[np.ndarray, float]:
-    """Do as `condensed` does, but give for +inf more than any n distances add up to.
+    """Like `condensed`, but replace +inf by more than the sum of any n distances.
 
     Also returns a bound that only the stand-in exceeds. The scale may have changed.
     """
@@ -68,7 +65,7 @@ def condensed_with_stand_in(
 
 @contextmanager
 def quoting(given: Observations) -> Iterator[None]:
-    """Make a refusal of the copy with a stand-in quote the given values."""
+    """Make errors about the copy with a stand-in show the original values."""
     try:
         yield
     except NotDistances as error:

@@ -18,9 +18,9 @@ def _core_quota() -> float:
 
 
 def allowed_cores() -> int:
-    """Count the cores left by affinity, a cgroup's quota and OMP_NUM_THREADS.
+    """Count the cores allowed by affinity, a cgroup's quota and OMP_NUM_THREADS.
 
-    joblib and Dask set that variable in their workers, to share out the cores.
+    joblib and Dask set that variable in their workers, to divide the cores among them.
     """
     affinity = getattr(os, "sched_getaffinity", None)
     cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, _core_quota())
@@ -34,7 +34,7 @@ def available_memory() -> int:
     import psutil
 
     room = [psutil.virtual_memory().available]
-    # The least that any enclosing cgroup has left, after all its processes' use.
+    # The smallest amount that is still free in any enclosing cgroup.
     if (budget := proclimits.get_memory_budget()) is not None:
         room.append(budget.available)
     if hasattr(psutil, "RLIMIT_AS"):
@@ -45,7 +45,7 @@ def available_memory() -> int:
 
 
 def has_room(need: float) -> bool:
-    """Say whether `need` more bytes can be had."""
+    """Say whether `need` more bytes are available."""
     return need <= _TRIVIAL_BYTES or need <= available_memory()
 
 

@@ -14,8 +14,8 @@ BOOLEAN_METRICS = (
     "sokalsneath",
     "yule",
 )
-# On Boolean rows these follow from counts of bits. The last three have routes that
-# need coordinates, so only `pdist` takes bits for them.
+# On Boolean rows, these metrics follow from counts of bits. For the three that only
+# BIT_METRICS has, `linkage` needs coordinates, so only `pdist` uses bits.
 MATRIX_BIT_METRICS = (
     *BOOLEAN_METRICS,
     "hamming",
@@ -42,8 +42,8 @@ class _Facts(NamedTuple):
     """What is known of a metric."""
 
     aliases: str = ""
-    # A distance grows by s ** power when the rows grow by s. None if rows that are
-    # scaled would give another distance altogether.
+    # If the rows are scaled by s, the distance is scaled by s ** power. None if there
+    # is no such rule.
     power: int | None = None
     options: tuple[str, ...] = ("w",)
 
@@ -128,7 +128,7 @@ def _describe_unknown(name: str) -> str:
 
 
 def read_missing(kind: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """Check the option `missing`, and leave it in only if it is "pairwise".
+    """Check the option `missing`, and keep it only if it is "pairwise".
 
     "nan_euclidean" becomes "euclidean" with that option.
     """

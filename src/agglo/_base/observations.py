@@ -1,4 +1,4 @@
-"""The one way in for an argument that is either rows or distances."""
+"""Read an argument that is either rows or distances. All functions use this module."""
 
 import math
 import sys
@@ -25,7 +25,8 @@ from agglo._base.sparse_points import read_sparse_rows
 from agglo.tables.alignment import align_options, align_square
 from agglo.tables.frames import column_names, row_index
 
-_OF_HALVES = ("euclidean", "sqeuclidean", "cosine", "correlation")
+# The metrics under which large float16 rows are read without a copy.
+_FLOAT16_METRICS = ("euclidean", "sqeuclidean", "cosine", "correlation")
 _ROWS_OR_DISTANCES = (
     'If it holds distances, pass metric="precomputed". If it holds rows of '
     'observations, pass metric="euclidean".'
@@ -36,8 +37,8 @@ _DOUBTS = {
         'of observations. If it holds distances, pass metric="precomputed".'
     ),
     Form.ASYMMETRIC: (
-        "looks like distances that differ by direction or fill one triangle, but is "
-        f"read as rows. Distances must be symmetric. {_ROWS_OR_DISTANCES}"
+        "looks like distances that differ by direction or fill only one triangle, but "
+        f"is read as rows. Distances must be symmetric. {_ROWS_OR_DISTANCES}"
     ),
     Form.SIMILARITIES: (
         "looks like a matrix of similarities, but is read as rows. Convert it to "
@@ -58,7 +59,7 @@ class Observations:
     metric: Metric
     # They include `missing` only if it is "pairwise", and a value is missing.
     options: dict[str, Any]
-    # What messages call the argument, and its columns if it names them.
+    # The argument's name and its column names, for messages.
     name: str = "y"
     columns: Any = None
     # The labels of rows that have missing values, if the table has an index.
@@ -79,13 +80,14 @@ def read_observations(
 ) -> Observations:
     """Decide whether `y` is rows or distances, and check its shape and the options.
 
-    A `metric` of None is the Euclidean one, unless `y` is plainly a square matrix of
-    distances, which is refused. With `as_scipy` that only draws a warning. With
-    `keeps_halves`, a table that `points_in_place` can read stays float16, and
-    other float16 rows become float32.
+    A `metric` of None means Euclidean, but then a square matrix of distances is
+    refused. With `as_scipy`, such a matrix only gets a warning.
+
+    With `keeps_halves`, float16 rows stay float16 if `points_in_place` can read them.
+    Other float16 rows become float32.
     """
     if metric is None:
-        if type(y) is np.ndarray and y.ndim == 1 and not options:  # spares tiny calls
+        if type(y) is np.ndarray and y.ndim == 1 and not options:  # for tiny inputs
             values = as_floats(y, name)
             n = count_observations(values, name)
             return Observations(values, n, "precomputed", options, name)
@@ -99,7 +101,7 @@ def read_observations(
     if type(y) is not np.ndarray and metric in (None, "precomputed") and not as_scipy:
         y = y if options else align_square(y)
     are_halves = keeps_halves and not options and not callable(kind) and _are_halves(y)
-    if are_halves and not (kind in _OF_HALVES and _can_stay(y)):
+    if are_halves and not (kind in _FLOAT16_METRICS and _can_stay(y)):
         y, are_halves = in_bands(lambda band: band, np.asarray(y), np.float32), False
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
@@ -169,7 +171,7 @@ def check_dense(y: Any, name: str) -> None:
 
 
 def _are_halves(y: Any) -> bool:
-    """Say whether this is a float16 table that is plainly one of rows."""
+    """Say whether this is a float16 table that is not square, and so holds rows."""
     if type(y) not in (np.ndarray, np.memmap) or y.itemsize != 2:
         return False
     return y.dtype == np.float16 and y.ndim == 2 and len(y) != y.shape[1]
@@ -194,7 +196,7 @@ def _read_sparse(
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Refuse options of a metric beside distances."""
+    """Refuse the options of a metric when the input is distances."""
     raise TypeError(
         f"Got the unexpected arguments {sorted(options)}. Options of a metric "
         "apply only to rows of observations."
@@ -222,7 +224,7 @@ def warn_if_distances(rows: np.ndarray, name: str) -> None:
 
 
 def _doubt(form: Form, n: int, name: str) -> None:
-    # Two rows, such as (0, 1) and (1, 0), have any of the forms too easily.
+    # Two rows, such as (0, 1) and (1, 0), can easily have any form by chance.
     is_sure = n > 2
     if form is Form.DISTANCES and is_sure:
         raise ValueError(

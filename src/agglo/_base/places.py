@@ -20,7 +20,7 @@ def has_longitude_first(columns: Any) -> bool:
 
 def unit_vectors(rows: np.ndarray, name: str, columns: Any = None) -> np.ndarray:
     """Check latitudes and longitudes in radians, and return their points in space."""
-    # Unlike NumPy's sine and cosine, these round alike on every CPU.
+    # Unlike NumPy's sine and cosine, these give the same bits on every CPU.
     from scipy.special import cosdg, sindg
 
     if rows.shape[1] != 2:

@@ -41,7 +41,7 @@ FAST_METRICS = (
     *("weighted euclidean", "weighted sqeuclidean", "weighted cityblock"),
     "haversine",
 )
-# These divide by each row's size, or by that of each two rows together.
+# These divide by the norm of each row, or by a sum over each pair of rows.
 _NEED_NONZERO_ROWS = ("cosine", "correlation", "spearman", "jensenshannon")
 _NEED_NONZERO_PAIRS = ("braycurtis", "dice", "sokalsneath")
 _MAY_BE_UNDEFINED = {*_NEED_NONZERO_ROWS, *_NEED_NONZERO_PAIRS}
@@ -49,12 +49,12 @@ _MINKOWSKI = {1: "cityblock", 2: "euclidean", math.inf: "chebyshev"}
 # Magnitudes from 2 ** -SAFE to 2 ** SAFE can be squared, weighted and summed.
 SAFE = 400
 _TINIEST, _LARGEST = 2.0**-SAFE, 2.0**SAFE
-# Such squares have room for a column's weight or variance from 1 / this to this.
+# Those squares can still be weighted by any factor from 1 / this to this.
 _SAFE_WEIGHT = 2.0**100
 
 
 class Points(NamedTuple):
-    """Rows made ready for a fast metric. Distances come out 2 ** exponent too large.
+    """Rows made ready for a fast metric. Distances are scaled by 2 ** exponent.
 
     Boolean rows are packed as bits. `weights` has each column's weight or variance.
     """
@@ -70,7 +70,7 @@ class Points(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """Count the steps of one distance: one for each column, or for 64 Boolean."""
+        """Count the steps of one distance: one per column, or per 64 Boolean ones."""
         if isinstance(self.rows, SparseRows):
             return self.rows.depth
         d = self.rows.shape[1]
@@ -80,7 +80,7 @@ class Points(NamedTuple):
 def safe_exponent(largest: float, tiniest: float, safe: int = SAFE) -> int:
     """Return the power of two to scale by, so that squares do not overflow.
 
-    It leaves small values as much room as it can. It is exact, and changes no tie.
+    It keeps small values as large as possible. The scaling is exact, so ties remain.
     """
     if largest <= 2.0**safe and tiniest >= 2.0**-safe:
         return 0
@@ -90,7 +90,7 @@ def safe_exponent(largest: float, tiniest: float, safe: int = SAFE) -> int:
 def as_floats_or_bits(
     values: ArrayLike, name: str, metric: Metric, wants_bits: bool
 ) -> np.ndarray:
-    """Do as `as_floats` does, but make no floats of a table that can be had as bits."""
+    """Like `as_floats`, but return a table of zeros and ones as Boolean rows."""
     if wants_bits:
         array = as_array(values, name)
         if array.dtype.kind in "biu" and array.ndim == 2:
@@ -134,7 +134,7 @@ def _bit_points(rows: np.ndarray, kind: str) -> Points | None:
 def _weighted_points(
     rows: np.ndarray, kind: str, options: dict[str, Any]
 ) -> Points | None:
-    """Return None unless the option is plainly valid. SciPy explains any fault."""
+    """Return None unless the option is clearly valid. SciPy then reports any fault."""
     if kind == "seuclidean" and len(rows) > 1:
         given = options.get("V")
         weights = column_variances(rows) if given is None else np.asarray(given)
@@ -158,7 +158,7 @@ def column_variances(rows: np.ndarray) -> np.ndarray:
 def unchecked_points(
     rows: np.ndarray, kind: str, options: dict[str, Any], columns: Any = None
 ) -> Points | None:
-    """Make rows ready for a fast metric, to give SciPy's NaN and overflow too.
+    """Make rows ready for a fast metric. As in SciPy, distances may be NaN or inf.
 
     `rows` come from `as_floats_or_bits`, and are not empty.
     """
@@ -197,7 +197,7 @@ def prepare_rows(
         lowest, highest, tiniest, bad = scan.survey(rows.reshape(-1), team)
         if bad >= 0:
             check_finite(rows, name, columns, 0, advice_on_missing(metric_name(metric)))
-        # The usual call, in which the steps below would take a tenth of the time.
+        # A shortcut for the usual call, where the steps below take a tenth of the time.
         is_moderate = -_LARGEST <= lowest <= highest <= _LARGEST and tiniest >= _TINIEST
         if is_moderate and metric == "euclidean" and not options:
             return Points(rows, "euclidean", 0)
@@ -235,20 +235,20 @@ def prepare_rows(
 def check_range(
     tiniest: float, exponent: int, kind: str, name: str, largest: Callable[[], str]
 ) -> None:
-    """Refuse values that scaling would lose. `largest` names the largest one."""
+    """Refuse values that would underflow on scaling. `largest` names the largest."""
     least = 2.0**-450 if kind in ("euclidean", "sqeuclidean") else 2.0**-970
     if exponent < 0 and math.ldexp(tiniest, exponent) < least:
         raise ValueError(
-            f"{name} has {largest()}, and values as small as {tiniest}: too wide a "
-            "range to compute with. If the large one marks a missing value, drop or "
-            "fill it."
+            f"{name} has {largest()}, and values as small as {tiniest}. This range is "
+            "too wide to compute with. If the large value marks a missing value, drop "
+            "or fill it."
         )
 
 
 def undefined_rows(rows: np.ndarray, kind: str) -> tuple[np.ndarray, str | None]:
-    """Flag the rows that leave a distance undefined, and say what all their values are.
+    """Flag the rows that have an undefined distance, and say what their values are.
 
-    That is "equal" or "zero", or None if the metric has no such rows.
+    The values are all "equal" or all "zero". It is None if the metric has no such rows.
     """
     if kind in ("correlation", "spearman"):
         return np.asarray((rows == rows[:, :1]).all(axis=1)), "equal"
@@ -296,7 +296,7 @@ def unit_rows(rows: np.ndarray, shrinking: float = 1) -> np.ndarray:
 def _centre(rows: np.ndarray) -> np.ndarray:
     """Subtract each row's mean, as SciPy does.
 
-    NumPy adds up a contiguous row pairwise, in an order that only its length sets.
+    NumPy adds up a contiguous row pairwise, in an order that depends on length alone.
     """
     rows = np.ascontiguousarray(rows, np.float64)
     return rows - rows.sum(axis=1, keepdims=True) / rows.shape[1]

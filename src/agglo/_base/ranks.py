@@ -15,7 +15,7 @@ def sorting_order(rows: np.ndarray) -> np.ndarray:
 
 
 def centred_ranks(rows: np.ndarray) -> np.ndarray:
-    """Return each value's rank less the mean rank. Equal values share their mean rank.
+    """Return each value's rank minus the mean rank. Ties get their average rank.
 
     A row with a missing value becomes NaN.
     """

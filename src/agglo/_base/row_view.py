@@ -7,8 +7,8 @@ import numpy as np
 
 from agglo._base.checks import in_bands
 
-# A copy of a smaller table takes under 8 MB. Narrow rows are quicker to read from a
-# copy, and small beside what else each row needs.
+# A copy of a smaller table takes under 8 MB. Narrow rows are faster to read from a
+# copy, and their copy is small compared with the other memory that each row needs.
 _LEAST_SIZE, _LEAST_COLUMNS = 2**20, 33
 _BAND = 2**17  # values that are converted at a time, and stay in the cache
 
@@ -79,12 +79,12 @@ class RowView:
         return [slice(top, top + step) for top in range(0, len(self), step)]
 
     def centred(self) -> "RowView":
-        """Subtract each row's mean, rounded as in SciPy. Only for the plain values."""
+        """Subtract each row's mean, rounded as in SciPy. Call this before any other."""
         sums = np.concatenate([self[band].sum(axis=1) for band in self.bands()])
         return replace(self, shifts=sums / self.shape[1])
 
     def with_squared_length(self, square: float) -> "RowView":
-        """Scale the rows to one length. Only before any `take`."""
+        """Scale the rows to the same length. Call this before any `take`."""
         bands = (self[band] for band in self.bands())
         squares = np.concatenate([np.square(b, out=b).sum(axis=1) for b in bands])
         return replace(self, scales=np.sqrt(square / squares))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from agglo._base.forms import condensed_index
 from agglo._base.metrics import Metric, metric_name, minkowski_order, scaling_power
 from agglo._base.points import SAFE, column_variances
 from agglo._core.runtime.threads import Team
@@ -28,10 +29,11 @@ def scipy_pdist(rows: np.ndarray, metric: Metric, **options: Any) -> np.ndarray:
 class ScipyMetric:
     """Distances to checked `rows`, computed a band at a time so that Ctrl-C works.
 
-    They come out 2 ** exponent too large. The scale also suits any `queries`, but
-    options such as seuclidean's variances are estimated from the rows alone. With
-    `as_scipy` nothing is scaled, a constant column gives NaN, and a function gets the
-    rows in their own type.
+    The distances are scaled by 2 ** exponent. The scale is also safe for any `queries`.
+    Options such as seuclidean's variances are estimated from the rows alone.
+
+    With `as_scipy`, nothing is scaled, a constant column gives NaN, and a function gets
+    the rows in their own type.
     """
 
     def __init__(
@@ -51,7 +53,7 @@ class ScipyMetric:
         self.rows = _scaled(rows, shift, as_scipy and callable(metric))
         self.queries = self.rows if queries is None else _scaled(queries, shift)
         self.options = _estimate_options(self.rows, kind, options, as_scipy)
-        # SciPy loops over these in Python, and a function may not be safe to share.
+        # SciPy loops over these in Python, and a function may not be thread-safe.
         self.is_serial = callable(metric) or (
             kind in ("cosine", "correlation") and "w" in options
         )
@@ -92,7 +94,7 @@ class ScipyMetric:
             block = self.block(slice(top, top + band), slice(left, left + self.pairs))
             for i, row in enumerate(block, top):
                 skipped = max(i + 1 - left, 0)
-                place = i * (2 * n - i - 3) // 2 - 1 + left
+                place = condensed_index(n, i, left)
                 out[place + skipped : place + len(row)] = row[skipped:]
             team.done = share * (1 - (1 - top / n) ** 2)
 
@@ -125,7 +127,7 @@ class ScipyMetric:
 def _choose_scale(
     tables: list[np.ndarray], metric: Metric, options: dict[str, Any]
 ) -> tuple[int, int]:
-    """Return the power of two that keeps rows within float64, and its distances'."""
+    """Return the powers of two by which the rows, and so the distances, are scaled."""
     if callable(metric) or (power := scaling_power(metric)) is None:
         return 0, 0
     order = max(minkowski_order(options), 2) if metric == "minkowski" else 2
@@ -136,7 +138,7 @@ def _choose_scale(
     # 2 ** 960 leaves room for a sum over the columns.
     if -SAFE <= size * order <= 960 - order:
         return 0, 0
-    # As large as is safe, which leaves the most room for small differences.
+    # Scale up as far as is safe, so that small differences do not underflow.
     shift = math.floor(960 / order) - 1 - size
     return shift, power * shift
 
@@ -169,8 +171,8 @@ def _estimate_options(
         except np.linalg.LinAlgError:
             raise ValueError(
                 "The mahalanobis distance is undefined: the covariance matrix is "
-                "singular. Drop columns that are constant or follow from the others, "
-                "use more rows than columns, or pass VI."
+                "singular. Drop columns that are constant or are linear combinations "
+                "of others, use more rows than columns, or pass VI."
             ) from None
         return options | {"VI": inverse.T.copy()}
     if kind == "mahalanobis" and np.shape(options["VI"]) != (d := rows.shape[1], d):

@@ -55,10 +55,10 @@ class SparseRows:
 
     @property
     def depth(self) -> int:
-        """Count the dense columns whose distances would take as long as these rows'.
+        """Estimate the time of one distance, as an equivalent number of dense columns.
 
-        A column that a pair shares costs about 15, and a frequent one at most 2. Each
-        entry's search of the index costs a half, and finishing a distance 8.
+        A column that both rows have costs about 15, and a frequent column at most 2.
+        Each entry's search of the index costs 0.5, and finishing a distance costs 8.
         """
         n = len(self)
         pairs = np.minimum(15 * self.frequencies.astype(float) ** 2, 2.0 * n * n)
@@ -118,9 +118,9 @@ def as_sparse_rows(
 ) -> SparseRows:
     """Check a sparse matrix or array, and copy the rows that `X.toarray()` has.
 
-    With `compact`, columns without entries are dropped, so that no later work depends
-    on their number. The others keep their order, and at least one is left. Infinity is
-    refused, and so is NaN without `keeps_nan`.
+    With `compact`, columns without entries are dropped, so that their number does not
+    slow down later work. The other columns keep their order, and at least one is left.
+    Infinity is refused. NaN is refused too, unless `keeps_nan` is true.
     """
     check_table(X, name)
     if X.dtype.kind not in "biuf":

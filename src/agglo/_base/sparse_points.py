@@ -20,10 +20,10 @@ from agglo._core.distance import from_sparse
 from agglo._core.runtime.threads import Team
 
 _METRICS = ("euclidean", "sqeuclidean", "cosine", "cityblock", "jaccard")
-# An entry takes 12 bytes by row and 12 by column, and a cell of an array takes 8. So
-# an array is the smaller form of a column or table with this share of its cells set.
+# An entry takes 12 bytes by row and 12 by column, and a dense cell takes 8. So the
+# dense form of a column or table is smaller if this share of its cells is not zero.
 _FULL_SHARE = 1 / 3
-# The rows without their frequent columns, the index, and NumPy's arrays on the way.
+# The rows without their frequent columns, the index, and NumPy's temporary arrays.
 _BYTES_PER_ENTRY = 48
 
 
@@ -35,7 +35,7 @@ def read_sparse_rows(
     if kind == "precomputed":
         raise ValueError(
             f'{name} is a sparse matrix with metric="precomputed", which is a graph. '
-            "Only linkage takes one: here the distance of every pair is needed."
+            "Only linkage accepts a graph. This function needs all the distances."
         )
     if callable(metric) or kind not in _METRICS or left:
         what = "a function" if callable(metric) else f"metric {kind!r}"
@@ -54,14 +54,14 @@ def read_sparse_rows(
 
 
 def unchecked_sparse_points(rows: SparseRows, kind: str) -> Points:
-    """Make rows ready as they are, to give SciPy's NaN and overflow too."""
+    """Make rows ready without checks. As in SciPy, distances may be NaN or inf."""
     if kind == "jaccard":
         rows = rows.with_values(np.ones(len(rows.values)))
     return Points(rows, kind, 0)
 
 
 def prepare_sparse_rows(rows: SparseRows, kind: str, name: str) -> Points:
-    """Do as `prepare_rows` does: refuse undefined distances, and scale the rows."""
+    """Like `prepare_rows`: refuse undefined distances, and scale the rows."""
     if kind == "cosine":
         refuse_undefined(rows.counts == 0, "zero", kind, name)
     if kind == "jaccard" or not len(rows.values):
@@ -92,9 +92,9 @@ def unit_sparse_rows(rows: SparseRows) -> SparseRows:
 
 
 def split_frequent(rows: SparseRows) -> tuple[SparseRows, np.ndarray]:
-    """Return the rows without their frequent columns, and those as an array's rows.
+    """Return the rows without their frequent columns, and those columns as an array.
 
-    Vector instructions then read them, several times sooner than an index is read.
+    Vector instructions read the array several times faster than they read an index.
     """
     n, need = len(rows), _BYTES_PER_ENTRY * len(rows.values)
     require_memory(need, "An index of these sparse rows", "Use a sample.")

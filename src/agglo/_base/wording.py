@@ -1,4 +1,4 @@
-"""Spell numbers, dates and shares for people."""
+"""Format numbers, dates and shares as text for people to read."""
 
 import math
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def show_value(value: float, kind: str = "number", spread: float = math.inf) -> 
     if kind == "date" and abs(value) < _LAST_DAY:
         return show_date(value, "D" if spread > 5 else "m" if spread > 0.01 else "s")
     unit = " days" if kind == "duration" else ""
-    # The mean of a centred column is zero but for rounding.
+    # The mean of a centred column is zero, except for rounding.
     if abs(value) < 1e-4 * min(10 * spread, 1) and spread < math.inf:
         return f"0{unit}"
     if not 1e-4 <= abs(value) < 1e15:
@@ -56,13 +56,13 @@ def show_value(value: float, kind: str = "number", spread: float = math.inf) -> 
 
 
 def show_date(days: float, unit: str = "auto") -> str:
-    """Spell days since 1970 as an ISO date, to NumPy's `unit`."""
+    """Format days since 1970 as an ISO date, rounded to NumPy's `unit`."""
     moment = np.datetime64(round(days * 86_400_000), "ms")
     return str(np.datetime_as_string(moment, unit)).replace("T", " ")  # type: ignore[call-overload]
 
 
 def one_line(text: str) -> str:
-    """Blank out line breaks and terminal controls in a user's text."""
+    """Replace line breaks and control characters in a user's text by spaces."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -12,6 +12,7 @@ from agglo._base.checks import as_count
 from agglo._base.limits import allowed_cores
 from agglo._core.runtime.threads import Team
 
+# By default, a progress bar appears after this time.
 _QUIET_SECONDS = 2.0
 # On shorter columns, threads mostly wait for the GIL.
 _FEWEST_SHARED_ROWS = 30_000
@@ -27,7 +28,7 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 class _Bar:
-    """A tqdm bar that appears only once the work has proved slow."""
+    """A tqdm bar that appears only if the work is slow."""
 
     def __init__(self, label: str, forced: bool) -> None:
         self.label, self.forced = label, forced
@@ -51,7 +52,7 @@ class _Bar:
 
 
 def stderr_is_terminal() -> bool:
-    """Say so of any `sys.stderr`: it may be None, closed, or only able to write."""
+    """Say whether stderr is a terminal. It may be None, closed or only writable."""
     try:
         return sys.stderr.isatty()
     except (AttributeError, ValueError):
@@ -65,8 +66,8 @@ def _is_watched() -> bool:
 def start_team(label: str, n_jobs: int | None, progress: bool | None) -> Team:
     """Return the team for one call, to be used in a `with` statement.
 
-    `progress` is None for a bar after two seconds on a terminal or in a notebook,
-    True for one in any case, and False for none.
+    If `progress` is None, a bar appears after two seconds, on a terminal or in a
+    notebook. True always shows a bar, and False never does.
     """
     wanted = progress is None or progress
     return Team(count_threads(n_jobs), _Bar(label, bool(progress)) if wanted else None)
@@ -116,10 +117,10 @@ _blas_locks: dict[int, AbstractContextManager] = {}
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, so that its sums have one order.
+    """Limit BLAS to one thread, so that its sums always have the same order.
 
-    Callers take turns. Depending on the library, a limit is a thread's own or the
-    whole process's, and only the thread that set it can undo it.
+    Only one caller does this at a time. Depending on the library, the limit applies to
+    a thread or to the whole process, and only the thread that set it can undo it.
     """
     lock = _blas_locks.setdefault(os.getpid(), threading.RLock())
     with lock, _blas().limit(limits=1):

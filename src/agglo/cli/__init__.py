@@ -12,6 +12,7 @@ from importlib import import_module
 from agglo.cli.options import build_parser
 
 _MODULES = {"segment": "segments", "predict": "segments", "tree": "trees"}
+# The shell's exit statuses for SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
@@ -21,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
     if argv is None:
-        # The process is ours, and need not search its objects for cycles as it ends.
+        # agglo is the whole process, so the garbage collection at exit can be skipped.
         atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():

@@ -17,7 +17,7 @@ _MAGIC = b"\x93NUMPY"
 
 
 def is_array_file(path: str) -> bool:
-    """Go by the first bytes. A pipe is left unread, since it cannot be mapped."""
+    """Check a file's first bytes. A pipe is not read, since it cannot be mapped."""
     if not Path(path).is_file():
         return False
     with open(path, "rb") as file:
@@ -25,7 +25,7 @@ def is_array_file(path: str) -> bool:
 
 
 def read_array(args: Namespace) -> tuple[Table, Values]:
-    """Return a table of the rows' numbers and any --names, and the rows themselves."""
+    """Return a table of row numbers and any --names, and the rows of the array."""
     for flag in ("columns", "ignore", "similarities", "symmetrize", "type"):
         if getattr(args, flag):
             raise ValueError(f"--{flag} does not apply to a .npy file.")

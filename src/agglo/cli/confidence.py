@@ -1,4 +1,4 @@
-"""The tests of `agglo tree`: --stability and --support, and how they are shown."""
+"""Run --stability and --support for `agglo tree`, and report their results."""
 
 import warnings
 from argparse import Namespace
@@ -23,9 +23,9 @@ _FEW_COLUMNS = 10
 
 @dataclass
 class Confidence:
-    """What the tests found. Each is None if it was not asked for."""
+    """The results of the tests. A test that was not requested has None."""
 
-    # The node of the tree that each cluster is.
+    # The root node of each cluster.
     nodes: np.ndarray
     # A sentence or two on each test, for the summary.
     lines: list[str]
@@ -33,21 +33,21 @@ class Confidence:
     support: columns.Support | None = None
 
     def by_cluster(self) -> dict[str, np.ndarray]:
-        """Return each cluster's figures, under their headings in a file."""
+        """Return each cluster's results, by the name of their output column."""
         figures = {} if self.jaccard is None else {"stability": self.jaccard}
         if self.support is not None:
-            # A single row is in every tree, so it has no support to speak of.
+            # A single row is a cluster of every tree, so its support is undefined.
             leaves = np.full(len(self.support.Z) + 1, np.nan)
             figures["support"] = np.concatenate([leaves, self.support.au])[self.nodes]
         return {name: values.round(3) for name, values in figures.items()}
 
     def by_row(self, labels: np.ndarray) -> dict[str, np.ndarray]:
-        """Give each row its cluster's figures, or NaN for the label -1."""
+        """Give each row its cluster's results, or NaN for the label -1."""
         figures = self.by_cluster().items()
         return {name: np.append(values, np.nan)[labels] for name, values in figures}
 
     def remarks(self, cluster: int) -> list[str]:
-        """Word a cluster's figures, for the summary."""
+        """Describe a cluster's results, for the summary."""
         remarks = []
         for name, values in self.by_cluster().items():
             if not np.isnan(value := float(values[cluster])):
@@ -60,7 +60,7 @@ class Confidence:
     def by_merge(self, Z: np.ndarray) -> Any:
         """Return the `support` for a Newick file, if there is any.
 
-        Without --support, that is the stability at the top of each cluster.
+        Without --support, each cluster's root node gets the cluster's stability.
         """
         if self.support is not None or self.jaccard is None:
             return self.support
@@ -71,7 +71,7 @@ class Confidence:
     def mark_legend(self, ax: Any) -> None:
         """Add each cluster's stability to the legend of `plot.tree`."""
         legend = ax.get_legend()
-        # Where the clusters are too many to list, the legend has another title.
+        # If there are too many clusters to list, the legend has another title.
         if self.jaccard is None or legend.get_title().get_text() != "Cluster":
             return
         legend.get_title().set_text("Cluster: stability")
@@ -81,13 +81,13 @@ class Confidence:
 
 
 def check_options(args: Namespace) -> None:
-    """Refuse, before any work, options that cannot go with the tests."""
+    """Refuse, before any work, options that cannot be combined with the tests."""
     asked = [f"--{name}" for name in ("stability", "support") if getattr(args, name)]
     if args.replicates is not None and not asked:
         raise ValueError("--replicates is for --stability and --support.")
     if asked and (args.max_height is not None or args.algorithm == "approximate"):
         other = "--algorithm approximate" if args.max_height is None else "--max-height"
-        raise ValueError(f"{asked[0]} builds whole, exact trees. Leave out {other}.")
+        raise ValueError(f"{asked[0]} needs full, exact trees. Leave out {other}.")
 
 
 def check_leaves(args: Namespace, leaves: Leaves) -> None:
@@ -99,7 +99,7 @@ def check_leaves(args: Namespace, leaves: Leaves) -> None:
     if leaves.metric in ("precomputed", "gower", *columns.UNFIT_METRICS):
         fault = f"cannot use {leaves.describe()}"
     elif (d := leaves.frame.shape[1]) < columns.FEWEST_COLUMNS:
-        fault = f"needs at least {columns.FEWEST_COLUMNS}, not {d}"
+        fault = f"needs at least {columns.FEWEST_COLUMNS} columns, not {d}"
     else:
         return
     raise ValueError(
@@ -130,8 +130,8 @@ def run_tests(
             )
         found.lines.append(
             f"Stability is a cluster's mean Jaccard index in "
-            f"{count_of(n_boot, 'resample')} of the {items}. A cluster is stable from "
-            f"{rows.STABLE}, and unstable below {rows.UNSTABLE}."
+            f"{count_of(n_boot, 'resample')} of the {items}. A cluster is stable at "
+            f"{rows.STABLE} or more, and unstable below {rows.UNSTABLE}."
         )
     if args.support:
         n_boot = args.replicates or columns.REPLICATES

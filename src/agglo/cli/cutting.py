@@ -1,4 +1,4 @@
-"""Where `agglo tree` cuts, and the nodes that its clusters are."""
+"""Cut the tree for `agglo tree`, and find the root node of each cluster."""
 
 from argparse import Namespace
 
@@ -17,7 +17,7 @@ from agglo.tree.layout import child_sizes
 def cut_as_asked(
     Z: np.ndarray, given: Observations, method: Method, args: Namespace
 ) -> tuple[np.ndarray, list[str]]:
-    """Return the clusters, and say how they were made and whether they are real."""
+    """Return the clusters, and sentences on the cut and on the evidence for groups."""
     k, least = args.k, args.min_size
     fewest, most = count_range(Z, least)
     if k is not None and k < fewest:
@@ -67,19 +67,19 @@ def cut_as_asked(
 def _suggest(
     Z: np.ndarray, given: Observations, method: Method, least: int
 ) -> tuple[Suggestion, int]:
-    """Apply the rule for k, and count its clusters that have `least` rows."""
+    """Suggest k, and count the suggested clusters that have at least `least` rows."""
     members = None
     if least > 1 and len(splits := np.flatnonzero(child_sizes(Z).min(axis=1) >= least)):
-        # The side branches at the top are left out, or they would decide k.
+        # Leave out the small branches at the top, because they would decide k.
         Z, members = subtree(Z, len(Z) + 1 + splits[-1])
     found = apply_rule(Z, method, given, members=members)
     return found, max(int(np.sum(np.bincount(cut(Z, found.k)) >= least)), 2)
 
 
 def cluster_nodes(Z: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Return the node that each cluster of a cut is."""
+    """Return the root node of each cluster of a cut."""
     k = clusters.max() + 1
-    # A row without a cluster is made one of its own.
+    # Each row without a cluster counts as its own cluster here.
     alone = np.where(clusters < 0, k + np.arange(len(clusters)), clusters)
     nodes, numbers = leaders(Z, alone)
     return nodes[np.argsort(numbers)[:k]]

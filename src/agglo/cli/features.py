@@ -1,4 +1,4 @@
-"""Which of a file's columns `agglo tree` clusters on, and as what numbers."""
+"""Choose the columns that `agglo tree` uses, and turn them into numbers."""
 
 import re
 
@@ -20,14 +20,14 @@ from agglo.tables.parsing.text import option, shown
 
 _TRUTHS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 _MISSING = dict.fromkeys(("na", "nan", "n/a"), np.nan)
-# A column so many times the size of any other has 99% of the sum of squares with it.
+# A column this many times larger than another has 99% of their sum of squares.
 _DOMINANT = 10
 # A vector that was saved as text, such as [0.1, 0.2] or [0.1 0.2].
 _VECTOR = re.compile(r"\[ ?[-+.\d][-+.\deE]*(,? ?[-+.\d][-+.\deE]*)++ ?\]")
 
 
 def split_vectors(table: Table, names: list[str]) -> dict[str, pd.DataFrame]:
-    """Return a column for each element of those columns whose cells are vectors."""
+    """Split each column of vectors into one column for each element."""
     found = {}
     for name in names:
         if (lists := _as_lists(table, name)) is None:
@@ -38,8 +38,8 @@ def split_vectors(table: Table, names: list[str]) -> dict[str, pd.DataFrame]:
             row = int(is_odd.argmax())
             raise ValueError(
                 f"Column {shown(name)} has a vector of {lengths[row]} numbers in row "
-                f"{table.rows[row]}, but its first has {size}. Make them alike, or "
-                f"pass {option('--ignore', name)}."
+                f"{table.rows[row]}, but its first vector has {size}. Give them the "
+                f"same length, or pass {option('--ignore', name)}."
             )
         is_narrow = lists.type.value_type in (pa.float16(), pa.float32())
         kind = pa.float32() if is_narrow else pa.float64()
@@ -71,14 +71,14 @@ def _as_lists(table: Table, name: str) -> pa.ChunkedArray | None:
     lists = [cell.strip("[]").replace(",", " ").split() for cell in cells]
     try:
         return pa.chunked_array([pa.array(lists).cast(pa.list_(pa.float64()))])
-    except pa.ArrowInvalid:  # such as the dots with which NumPy shortens a long one
+    except pa.ArrowInvalid:  # for example, NumPy prints "..." in a long vector
         return None
 
 
 def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Turn TRUE and FALSE into 1 and 0, if the metric is for them or nothing else is.
+    """Turn TRUE and FALSE into 1 and 0, if the metric is Boolean.
 
-    Otherwise they stay categories.
+    This is also done if the table has no numbers. Otherwise they stay categories.
     """
     if metric == "gower":
         return frame
@@ -89,7 +89,7 @@ def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
         numbers = [known.get(str(level).lower()) for level in column.categories]
         if numbers and None not in numbers:
             flags[name] = np.array([*numbers, np.nan])[column.codes]
-    # One column of numbers may count the rows.
+    # The first column may hold row numbers.
     is_alone = len(flags) > 1 and frame.iloc[:, 1:].select_dtypes("number").empty
     if flags and (is_alone or metric in (*BOOLEAN_METRICS, "hamming")):
         return pd.DataFrame({**dict(frame.items()), **flags}, frame.index, copy=False)
@@ -97,7 +97,7 @@ def read_flags(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
-    """Return the reason for each column that is not to be clustered on."""
+    """Return the columns that are left out of the clustering, each with its reason."""
     aside = dict.fromkeys(frame.columns[frame.isna().all()], "empty")
     if not chosen:
         # A constant column stays: it counts in a correlation or a cosine.
@@ -123,7 +123,7 @@ def set_aside(frame: pd.DataFrame, chosen: bool, metric: str) -> dict[str, str]:
 
 
 def find_identifiers(frame: pd.DataFrame) -> list[str]:
-    """Return the columns of numbers that name the rows, going by their headings."""
+    """Return the columns of numbers whose headings show that they are identifiers."""
     numeric = list(frame.select_dtypes("number"))
     found = [
         name
@@ -134,10 +134,10 @@ def find_identifiers(frame: pd.DataFrame) -> list[str]:
 
 
 def doubt_first_column(frame: pd.DataFrame, is_unscaled: bool) -> list[str]:
-    """Return a note if the first column could name the rows, though it is clustered.
+    """Return a note if the first column is clustered, but could be an identifier.
 
-    Ask instead if it would decide the tree: unscaled, and beside numbered samples or
-    far above all other columns.
+    Raise an error instead if that column would dominate the tree. That is so if it is
+    not scaled, and the other columns are numbered samples or have much smaller values.
     """
     first, *rest = (re.sub(r"\d+", "0", name) for name in frame.columns)
     name = frame.columns[0]
@@ -152,9 +152,9 @@ def doubt_first_column(frame: pd.DataFrame, is_unscaled: bool) -> list[str]:
     is_dominant = len(sizes) > 2 and sizes[0] > _DOMINANT * np.nanmax(sizes[1:])
     if is_unscaled and (is_dominant or (are_numbered and "0" not in first)):
         raise ValueError(
-            f"{doubt} {advice} To cluster on it, list it with the others in --columns."
+            f"{doubt} {advice} To use it as data, list it with the others in --columns."
         )
-    return [f"{doubt} It is clustered on. {advice}"]
+    return [f"{doubt} It is used as data. {advice}"]
 
 
 def _count_whole(column: pd.Series) -> int:
@@ -175,12 +175,12 @@ def as_numbers(frame: pd.DataFrame) -> np.ndarray:
 
 
 def scaled(frame: pd.DataFrame, scale: str) -> pd.DataFrame:
-    """Apply `--scale` to each column, going by the values that are not missing."""
+    """Apply `--scale` to each column. Missing values are ignored."""
     if scale == "none" and _are_floats(frame):  # embeddings are too large to copy
         return frame
     rows = as_numbers(frame)
     if scale != "none":
-        # A power of two keeps the digits, and the squares within range.
+        # Scaling by a power of two is exact, and keeps the squares from overflowing.
         rows = np.ldexp(rows, -np.frexp(np.fmax.reduce(abs(rows), initial=0))[1])
         lowest = np.fmin.reduce(rows)
         extent = np.fmax.reduce(rows) - lowest
@@ -207,6 +207,6 @@ def as_places(frame: pd.DataFrame, are_degrees: bool) -> pd.DataFrame:
         unit = "degrees" if are_degrees else "radians. For degrees, pass --degrees"
         raise ValueError(
             f"Column {shown(frame.columns[column])} has {given[row, column]:g} for "
-            f"{shown(frame.index[row])}, which is no {angle} in {unit}."
+            f"{shown(frame.index[row])}, which is not a {angle} in {unit}."
         )
     return pd.DataFrame(rows, frame.index, frame.columns, copy=False)

@@ -1,4 +1,4 @@
-"""The headers of tables of samples: those of several rows, and those of numbers."""
+"""Read the header of a table of samples. It may have several rows, or be numbers."""
 
 import re
 from dataclasses import replace
@@ -17,7 +17,7 @@ from agglo.tables.parsing.text import as_text, fold_words, list_rows
 _TOP_ROWS, _LEFT_COLUMNS = 30, 40
 # A header fills at least this share of the columns of numbers; a title does not.
 _SPANNING = 0.7
-# What the rows of a table of counts or measurements tend to be.
+# Common headings for the names of the rows, in a table of counts or measurements.
 _THINGS = (
     "accession|animal|asv|barcode|case|cell|entrez|feature|gene|individual|isolate"
     "|item|label|locus|name|otu|participant|plot|probe|probeset|protein|record"
@@ -29,14 +29,14 @@ _IDENTIFIER = re.compile(
 
 
 class Corner(NamedTuple):
-    """A file's first rows that are in use, counted from 0, and their first cells."""
+    """The first rows that are in use, numbered from 0, and their first cells."""
 
     rows: np.ndarray
     cells: np.ndarray
 
 
 def heads_identifiers(heading: str) -> bool:
-    """Say whether a heading, such as ENTREZID or Sample, is that of the rows' names."""
+    """Say whether a heading, such as ENTREZID or Sample, marks a column of names."""
     return bool(_IDENTIFIER.fullmatch(re.sub(r"[\W_]", "", heading.lower())))
 
 
@@ -56,7 +56,7 @@ def read_corner(grid: Grid, settings: Settings) -> Corner:
 
 
 def find_numbered_header(corner: Corner) -> int | None:
-    """Return the first row, if it numbers the samples beside a heading for names."""
+    """Return the first row, if it holds sample numbers after a heading for names."""
     wide = np.flatnonzero((corner.cells != "").sum(axis=1) > 1)
     if len(wide) < 2:
         return None
@@ -71,12 +71,12 @@ def find_numbered_header(corner: Corner) -> int | None:
 
 
 def settle_header(grid: Grid, settings: Settings) -> tuple[Grid, Settings]:
-    """Join a header of several rows into one, which then stands in each of them."""
+    """Join a header of several rows. The joined header replaces each of those rows."""
     if not (rows := _header_rows(read_corner(grid, settings), settings)):
         return grid, settings
     cells = grid.cells
     text = [[column[row].as_py().strip() for column in cells.columns] for row in rows]
-    # A merged cell stands only over the first of its columns.
+    # A merged cell has its text only in the first of its columns.
     for upper, lower in pairwise(text):
         for j in range(2, len(upper)):
             if not upper[j] and lower[j] and lower[j - 1]:
@@ -94,7 +94,7 @@ def settle_header(grid: Grid, settings: Settings) -> tuple[Grid, Settings]:
 
 
 def _header_rows(corner: Corner, settings: Settings) -> list[int]:
-    """Return the rows right above the numbers, if it takes several to name them."""
+    """Return the rows of the header, if it has more than one."""
     rows, cells = corner
     if len(rows) < 4:
         return []
@@ -125,7 +125,7 @@ def _header_rows(corner: Corner, settings: Settings) -> list[int]:
         last = data
     first = last
     while first and is_worded[first - 1] and rows[first - 1] + 1 == rows[first]:
-        # Sparse words are a title, unless the names below them need their groups.
+        # A row with few words is a title, unless it makes the names below it unique.
         is_filled = headings[first - 1] != ""
         is_needed = not _tell_apart(headings[first : last + 1]) and is_filled.sum() > 1
         if is_filled.mean() < _SPANNING and not is_needed:
@@ -137,6 +137,6 @@ def _header_rows(corner: Corner, settings: Settings) -> list[int]:
 
 
 def _tell_apart(headings: np.ndarray) -> bool:
-    """Say whether these rows give each column a name of its own."""
+    """Say whether these rows give each column a unique name."""
     names = ["".join(column) for column in headings.T]
     return all(names) and len(set(names)) == len(names)

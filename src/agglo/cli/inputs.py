@@ -1,4 +1,4 @@
-"""From the options that the commands share to a table and its columns."""
+"""Apply the options that the commands share to a table and its columns."""
 
 from argparse import Namespace
 from dataclasses import fields
@@ -34,7 +34,7 @@ def order_levels(args: Namespace, table: Table, frame: pd.DataFrame) -> None:
 
 
 def steering_of(args: Namespace, table: Table, frame: pd.DataFrame) -> dict[str, Any]:
-    """Return the arguments of `segment` that say how the columns count."""
+    """Return the arguments of `segment` that transform and weight the columns."""
 
     def by_column(pairs: list[tuple[str, Any]], asker: str) -> dict[str, Any]:
         found = {
@@ -56,7 +56,7 @@ def steering_of(args: Namespace, table: Table, frame: pd.DataFrame) -> dict[str,
 
 
 def choose_columns(args: Namespace, table: Table, also: list[str]) -> list[str]:
-    """Return what --columns and --ignore leave, and `also`, in the file's order."""
+    """Apply --columns and --ignore, and add `also`. Keep the file's order."""
     wanted = set(table.find_all(args.columns, "--columns") or table.names)
     wanted -= set(table.find_all(args.ignore, "--ignore"))
     if not wanted.difference(also):

@@ -1,4 +1,4 @@
-"""Write a table back with any more columns, in the format that the file's name says."""
+"""Write a table with added columns, in the format that the file's suffix names."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from agglo.tables.io import Table, Values, writing
 
-# A file of such a name must not turn out to hold CSV.
+# These formats are not written. They are refused, so that no such file holds CSV.
 _UNWRITTEN = (
     *(".xls", ".xlsb", ".xlsm", ".ods", ".feather", ".arrow", ".json", ".pdf"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".npy"),
@@ -18,7 +18,7 @@ _UNWRITTEN = (
 
 
 def check_format(target: str) -> None:
-    """Refuse, before any work, a name that promises a format which is not written."""
+    """Refuse, before any work, a file name whose format agglo cannot write."""
     if (suffix := Path(target).suffix.lower()) in _UNWRITTEN:
         raise ValueError(
             f"Rows cannot be written as {suffix}. "
@@ -33,7 +33,7 @@ def free_name(table: Table, name: str) -> str:
 
 
 def number_columns(table: Table, more: Mapping[str, np.ndarray]) -> dict[str, pa.Array]:
-    """Return columns for `write_rows` to add, under free names. NaN is left empty."""
+    """Return columns for `write_rows` to add, with unused names. NaN is left empty."""
     return {free_name(table, x): pa.array(y, from_pandas=True) for x, y in more.items()}
 
 
@@ -84,9 +84,9 @@ def write_rows(
 
     # A spreadsheet that writes decimal commas expects semicolons between fields.
     separator = ";" if table.separator == ";" or decimal == "," else ","
-    # Excel knows UTF-8 only by its byte-order mark.
+    # Excel recognises UTF-8 only by its byte-order mark.
     encoding = table.code_page or ("utf-8" if target == "-" else "utf-8-sig")
-    defused = writing.write_text(
+    escaped = writing.write_text(
         file,
         header,
         finish(table.cells.values()),
@@ -94,9 +94,9 @@ def write_rows(
         "\t" if suffix == ".tsv" else separator,
         encoding,
     )
-    if defused:
+    if escaped:
         notes.append(
             "Cells that a spreadsheet would run as formulas are written after an "
-            f"apostrophe ({defused:,} of them)."
+            f"apostrophe ({escaped:,} of them)."
         )
     return notes

@@ -33,7 +33,7 @@ def tidy_column(table: Table, name: str, most: int | None = None) -> Text:
 
 
 def worded_columns(cells: np.ndarray, missing: Sequence[str]) -> list[bool]:
-    """Say of each column of some cells whether any is a word."""
+    """Say, for each column of `cells`, whether it holds a word."""
     return [bool(column.any()) for column in find_words(cells, missing).T]
 
 
@@ -69,7 +69,7 @@ class Layouts:
         self._tables: dict[str, Table | ValueError] = {}
 
     def table(self) -> Table:
-        """Return the table as the options have it, or refuse."""
+        """Return the table that the options describe, or raise the reader's error."""
         if isinstance(found := self._find(self.settings), Table):
             return found
         row = find_numbered_header(self._corner) if self._is_open else None
@@ -82,7 +82,7 @@ class Layouts:
         return found if isinstance(found, Table) else None
 
     def with_header(self) -> Iterator[Table]:
-        """Yield the table under its header, and under a first row of any kind."""
+        """Yield the table with its usual header, and with its first row as header."""
         if self.settings.header == 0:
             return
         if usual := self._lenient():
@@ -93,9 +93,9 @@ class Layouts:
                 yield other
 
     def without_header(self) -> Iterator[Table]:
-        """Yield the table with no header, less all its titles or all but the last.
+        """Yield the table with no header and no titles, and then with the last title.
 
-        The first row of a lower triangle holds only a name, as a title does.
+        The first row of a lower triangle holds only a name, so it looks like a title.
         """
         if self.settings.header == 0 and (table := self._lenient()):
             yield table

@@ -39,16 +39,19 @@ from agglo.tables.io.sources import read_grid
 from agglo.tables.kinds import Reason
 from agglo.tables.parsing.text import as_text, list_rows, shown, tidy
 
-# The metrics in which a column of large numbers would drown the others.
+# Under these metrics, a column of large numbers would dominate the others.
 _ADDITIVE = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
 _SCALES = {"standard": "standardised", "range": "scaled to 0-1", "none": "unscaled"}
+_NO_SCALE = (None, "none")
+# A column with longer cells is free text, and does not name the rows.
+_LONGEST_NAME = 60
 
 
 @dataclass
 class Leaves:
     """The leaves of a tree."""
 
-    # A row for each leaf, on an index of their names: values, or distances.
+    # A row of values or of distances for each leaf. The index has the leaves' names.
     frame: pd.DataFrame
     metric: str
     scale: str
@@ -71,11 +74,11 @@ class Leaves:
         columns = count_of(self.frame.shape[1], "column")
         if self.metric == "haversine":
             return "great-circle distances in radians"
-        how = ", each pair on the values that both have" * self.is_pairwise
+        how = ", comparing each pair on the values that both have" * self.is_pairwise
         return f"{self.metric} distances on {columns}, {_SCALES[self.scale]}{how}"
 
     def gower(self) -> np.ndarray:
-        """Return Gower's condensed distances, all of which exist."""
+        """Return Gower's condensed distances. An undefined distance is refused."""
         distances = gower(self.frame)
         if np.isnan(distances.max()):
             pair = np.argwhere(
@@ -99,7 +102,7 @@ class Leaves:
 
 
 def read_leaves(args: Namespace) -> Leaves:
-    """Read distances if the options say so, or if the file plainly holds them."""
+    """Read distances if the options say so, or if the file clearly holds them."""
     _check_metric(args)
     if is_array_file(args.file):
         table, values = read_array(args)
@@ -117,7 +120,7 @@ def read_leaves(args: Namespace) -> Leaves:
             )
         try:
             matrix = find_matrix(layouts, args)
-        except ValueError:  # a fault in a matrix need not be one in rows
+        except ValueError:  # an invalid matrix can still be a valid table of rows
             matrix = None
     else:
         matrix = find_matrix(layouts, args)
@@ -127,12 +130,12 @@ def read_leaves(args: Namespace) -> Leaves:
     if is_asked_for(args):
         raise ValueError(
             "A table of distances is a square, a triangle or a list of pairs, but this "
-            f"has {count_of(len(table.rows), 'row')} and "
+            f"file has {count_of(len(table.rows), 'row')} and "
             f"{count_of(len(table.names), 'column')}, starting with "
             f"{list_names(table.names, 3)}."
         )
     leaves = _read_rows(args, table, layouts.settings)
-    # Some columns of a matrix, too few to make it whole, still bear the rows' names.
+    # An incomplete matrix can be recognised because its columns have the rows' names.
     columns = leaves.frame.columns
     if matrix or (len(columns) > 1 and columns.isin(leaves.frame.index).all()):
         leaves.values.notes.append(
@@ -150,7 +153,7 @@ def _check_metric(args: Namespace) -> None:
     if args.degrees and metric != "haversine":
         raise ValueError("--degrees is for --metric haversine.")
     if metric == "haversine" and args.scale not in (None, "none"):
-        raise ValueError("--metric haversine takes angles as they are: drop --scale.")
+        raise ValueError("--metric haversine does not scale angles. Leave out --scale.")
     if metric in ("gower", "precomputed"):
         return
     check_options(metric, {})
@@ -169,13 +172,12 @@ def _from_matrix(matrix: Matrix, args: Namespace) -> Leaves:
 
 
 def _listed_by_name(leaves: Leaves, names: list[str]) -> Leaves:
-    """Give `--labels` a list of names, where the file has no row for each leaf."""
+    """Give `--labels` a list of names, if the file has no row for each leaf."""
     file, cells = leaves.table, {"name": pa.chunked_array([as_text(names)])}
-    rows, written = (
-        np.arange(len(names)) + 1,
-        (file.separator, file.notes, file.code_page),
+    rows = np.arange(len(names)) + 1
+    table = Table(
+        ["name"], ["name"], cells, {}, rows, file.separator, file.notes, file.code_page
     )
-    table = Table(["name"], ["name"], cells, {}, rows, *written)
     return replace(leaves, table=table, values=replace(leaves.values, numeric=set()))
 
 
@@ -223,7 +225,7 @@ def _from_rows(
     elif missing.any() and metric != "gower" and args.gaps != "pairwise":
         row, column = np.argwhere(missing.T if args.transpose else missing)[0]
         name = (leaf_names if args.transpose else frame.columns)[column]
-        offer = "--gaps pairwise to compare the values that are there, "
+        offer = "--gaps pairwise to use only the values that are present, "
         raise ValueError(
             f"Column {shown(name)} has a missing value in row {table.rows[row]}. Pass "
             f"{offer * (metric in PAIRWISE_METRICS)}"
@@ -232,7 +234,7 @@ def _from_rows(
         )
 
     if metric == "gower" and args.scale not in (None, "range"):
-        raise ValueError("--metric gower always scales by the range: drop --scale.")
+        raise ValueError("--metric gower always scales by range. Leave out --scale.")
     scale, why = "range", None
     is_pairwise = metric != "gower" and args.gaps == "pairwise" and bool(missing.any())
     if metric == "haversine":
@@ -243,7 +245,7 @@ def _from_rows(
         find = undefined_incomplete_rows if is_pairwise else undefined_rows
         undefined, why = find(frame.to_numpy(), metric)
     if args.skip_constant and not why:
-        raise ValueError(f"--skip-constant is not needed: {metric} takes any row.")
+        raise ValueError(f"--skip-constant is not needed: {metric} accepts any row.")
     if why and undefined.any() and args.skip_constant:
         frame = leave_out(undefined, f"all values are {why}")
     elif why and undefined.any():
@@ -274,16 +276,13 @@ def _read_columns(
     frame, notes = read_flags(values.frame, metric), values.notes
     if vectors:
         frame = pd.concat([frame, *vectors.values()], axis=1)
-    # Categories cannot stand in a row beside numbers.
+    # A transposed table can hold only numbers.
     as_metric = "euclidean" if args.transpose else metric
     aside = set_aside(frame, bool(args.columns), as_metric)
     if not args.columns:
         aside |= dict.fromkeys(find_identifiers(frame), Reason.SERIAL_NUMBER.value)
     if not (args.columns or naming or frame.columns[0] in aside):
-        is_unscaled = metric not in (*_ADDITIVE, "gower") and args.scale in (
-            None,
-            "none",
-        )
+        is_unscaled = metric not in (*_ADDITIVE, "gower") and args.scale in _NO_SCALE
         notes += doubt_first_column(frame.drop(columns=list(aside)), is_unscaled)
     aside = {name: aside[name] for name in frame.columns if name in aside}
     frame = frame.drop(columns=list(aside))
@@ -299,9 +298,9 @@ def _read_columns(
 
 
 def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
-    """Name the rows by the first column that tells them apart, or else by number."""
+    """Name the rows by the first column whose values are unique, or else by number."""
     for name in candidates:
         names = pd.Index(tidy(table.cells[name]).to_pandas(), name=name)
-        if asked or (names.is_unique and names.str.len().max() <= 60):
+        if asked or (names.is_unique and names.str.len().max() <= _LONGEST_NAME):
             return names
     return "row " + pd.Index(table.rows).astype(str)

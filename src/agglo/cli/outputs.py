@@ -1,4 +1,4 @@
-"""Where results go: files that are replaced whole, the terminal, and standard error."""
+"""Write results to files, to standard output and to standard error."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ _WIDTH = 88
 
 
 def check_targets(targets: Sequence[str], sources: Sequence[str], force: bool) -> None:
-    """Refuse, before any work, to write where something would be lost."""
+    """Refuse, before any work, output paths that would lose data."""
     seen = set()
     for target in targets:
         path = Path(target)
@@ -64,7 +64,7 @@ def open_target(target: str) -> Iterator[BinaryIO]:
 
 
 def announce(args: Namespace, step: str) -> None:
-    """Tell someone who is watching what happens next."""
+    """Print the next step, if standard error is a terminal or --progress is given."""
     if args.progress or stderr_is_terminal():
         print(f"{step}...", file=sys.stderr, flush=True)
 
@@ -83,7 +83,7 @@ def print_wrapped(lines: Iterable[str], stream: TextIO, indent: str = "") -> Non
 
 
 def print_ending(notes: Sequence[str], targets: Sequence[str], stream: TextIO) -> None:
-    """Close a summary with how the file was read and what was written."""
+    """End a summary with the notes on reading the file, and the files written."""
     files = [target for target in targets if target != "-"]
     for title, lines in (("How the file was read", notes), ("Written", files)):
         if lines:

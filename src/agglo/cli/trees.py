@@ -39,8 +39,10 @@ from agglo.tree import to_newick
 
 _OUTPUTS = ("labels", "medoids", "dendrogram", "heatmap", "topics", "newick", "linkage")
 _IMAGES = (".png", ".svg", ".pdf")
+# The summary lists this many clusters, and this many members of each.
 _MOST_LISTED, _MOST_MEMBERS = 30, 8
 _DOTS_PER_INCH = 150
+# More leaves, or longer titles, would make the picture of --topics unreadable.
 _MOST_TOPICS, _LONGEST_TITLE = 150, 70
 
 
@@ -90,7 +92,7 @@ def run_tree(args: Namespace) -> None:
     tests = confidence.run_tests(args, given, record, Z, clusters)
 
     announce(args, "Writing")
-    # No file takes its place until all are complete.
+    # No file is replaced until all of them are complete.
     with ExitStack() as stack:
         for kind, target in outputs.items():
             file = stack.enter_context(open_target(target))
@@ -133,9 +135,9 @@ def run_tree(args: Namespace) -> None:
 
 def _observe(leaves: Leaves, method: Method) -> Observations:
     if leaves.metric != "gower":
-        # Whether these are rows or distances is settled by now.
+        # `read_leaves` has already decided whether these are rows or distances.
         values = np.asarray(leaves.frame)
-        # Such a table may be read in place.
+        # A float16 table may be read in place.
         if values.dtype == np.float16 and not leaves.is_pairwise:
             return read_observations(values, leaves.metric, {}, "The file", False, True)
         values = as_floats(values, "The file")
@@ -166,7 +168,7 @@ def _link(
         noun = "column" if args.transpose else "row"
         raise ValueError(error.describe(names, noun)) from None
     except ValueError as error:
-        # The library counts the rows of its argument, and the user those of the file.
+        # The library numbers the rows of its array. The user needs those of the file.
         rows = leaves.table.rows[leaves.kept]
         message = re.sub(
             r"observations (\d+) and (\d+)",
@@ -182,7 +184,7 @@ def _link_apart(
     if method.euclidean or not method.reducible:
         raise ValueError(
             f"The file has infinite distances, which {method.name} linkage cannot "
-            "take. Pass --method single, complete, average or weighted."
+            "use. Pass --method single, complete, average or weighted."
         )
     options = False, None, args.algorithm, None, args.progress or None, top
     return build_forest(given, None, method, *options)
@@ -211,7 +213,7 @@ def _write_linkage(file: BinaryIO, Z: np.ndarray, target: str) -> None:
 
 @contextmanager
 def _without_window() -> Iterator[None]:
-    """Let a plot size its own figure, then close that. It can still be saved."""
+    """Let a plot make its own figure, and then close it. It can still be saved."""
     from matplotlib import pyplot
 
     pyplot.switch_backend("agg")
@@ -231,7 +233,7 @@ def _draw_tree(
 def _draw_topics(Z: np.ndarray, clusters: np.ndarray, names: Any) -> Any:
     """Draw the tree above the cut, with the name of each cluster's medoid."""
     k, sizes = len(names), np.bincount(clusters + 1)[1:]
-    # Inversions can put merges under the cut after some above it, so renumber.
+    # With inversions, the merges above the cut need not be the last, so renumber them.
     renumbered = dict(zip(cluster_nodes(Z, clusters).tolist(), range(k), strict=True))
     counts, top = [1] * k, []
     for node, (a, b) in enumerate(Z[:, :2].astype(int).tolist(), len(Z) + 1):

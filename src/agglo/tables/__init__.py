@@ -1,5 +1,5 @@
-"""One way in for tables: the data frames of any library, and files.
+"""Read tables from files, and from the data frames of any library.
 
-`frames` and `alignment` serve every function that takes an array. They load no
-library that the caller has not loaded, so this file imports nothing.
+Every function that takes an array uses `frames` and `alignment`. These must not load
+a library that the caller has not loaded, so this file imports nothing.
 """

@@ -1,4 +1,4 @@
-"""Match a Series or a frame with the table beside it, by their indexes."""
+"""Match a Series or a frame with another table, by their indexes."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def align_columns(frame: Any, table: Any) -> Any:
 
 
 def align_square(frame: Any) -> Any:
-    """If a frame's columns bear its rows' labels, put them in the order of the rows."""
+    """If a frame's columns have its rows' labels, put them in the order of the rows."""
     if (names := column_names(frame)) is None or (index := row_index(frame)) is None:
         return frame
     if len(index) != len(names) or is_default(index) or not index.is_unique:
@@ -58,9 +58,10 @@ def align_options(options: dict[str, Any], table: Any) -> dict[str, Any]:
 def align(values: Any, labels: Any, name: str, noun: str = "row") -> Any:
     """Return the argument `name` in the order of `labels`, a table's index or names.
 
-    Indexes that hold the same labels are matched by label. Position decides if
-    either side has no labels, if they are identical, or if one side has the default
-    0 to n - 1 beside other labels. Anything else is refused.
+    Indexes that hold the same labels are matched by label. Values are matched by
+    position if either side has no labels, or if the indexes are identical. The same is
+    done if one side has the default index 0 to n - 1 and the other has different
+    labels. Anything else is refused.
     """
     if is_dask(values):
         values = values.compute()
@@ -92,7 +93,7 @@ def is_default(index: Any) -> bool:
 
 
 def _mismatch(own: Any, labels: Any, name: str, noun: str) -> str:
-    """Name one label that stands in the way."""
+    """Describe one label that prevents the match."""
     for index, owner in ((labels, "the table"), (own, name)):
         if not index.is_unique:
             return f"{owner} repeats {index[index.duplicated()].tolist()[0]!r}"

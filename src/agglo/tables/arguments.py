@@ -13,7 +13,7 @@ from agglo._base.wording import list_names
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names, is_dask, refuse_dask, to_pandas
 
-# From so many columns and up to so many rows, taking columns together pays for a copy.
+# In a table this wide and this short, it is faster to copy the columns together.
 _WIDE, _SHORT = 50, 20_000
 
 
@@ -40,7 +40,7 @@ def as_table(table: Any, name: str = "table") -> pd.DataFrame:
 
 
 def name_text(name: Any) -> str:
-    """Spell a column's name, alike for NumPy's numbers and Python's."""
+    """Return a column's name as text. NumPy's numbers look like Python's."""
     if isinstance(name, tuple):
         name = tuple(x.item() if isinstance(x, np.number) else x for x in name)
     return str(name)
@@ -52,9 +52,9 @@ def by_name(table: pd.DataFrame, argument: str = "table") -> dict[str, pd.Series
 
 
 def cells_by_name(table: pd.DataFrame) -> dict[str, pd.Series | np.ndarray]:
-    """As `by_name`, but the plain numbers of a short, wide table come as arrays.
+    """Like `by_name`, but return the numbers of a short, wide table as arrays.
 
-    There a Series for each column would cost more than the work on its values.
+    In such a table, making a Series takes longer than the work on its values.
     """
     if table.shape[1] < _WIDE or len(table) > _SHORT:
         return {**by_name(table)}

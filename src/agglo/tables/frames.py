@@ -41,7 +41,7 @@ def is_dask(X: Any) -> bool:
 
 
 def refuse_dask(X: Any, what: str) -> None:
-    """Refuse a Dask collection, which would otherwise be gathered unasked."""
+    """Refuse a Dask collection, instead of loading all of it into memory."""
     if is_dask(X):
         raise ValueError(
             f"{what} cannot run on Dask. Call .compute() on the data or a sample of it."
@@ -62,7 +62,7 @@ def column_names(X: Any) -> list[Any] | None:
             return None
         index = stored_index(X.schema)
         return [name for name in X.column_names if name not in index]
-    # A pandas Series would offer its value under the label "columns".
+    # Ask the class, because a pandas Series can have a value labelled "columns".
     return list(X.columns) if hasattr(type(X), "columns") else None
 
 
@@ -103,9 +103,9 @@ def select_columns(X: Any, names: list[Any]) -> Any:
 
 
 def to_pandas(X: Any, name: str) -> Any:
-    """Return a library's table or vector as pandas would hold it in NumPy's types.
+    """Convert a library's table or vector to pandas, with NumPy's types.
 
-    Anything else is returned as it is. A Dask frame is gathered.
+    Anything else is returned unchanged. A Dask frame is computed.
     """
     if (library := library_of(X)) is None:
         return X
@@ -133,14 +133,14 @@ def to_numpy(X: Any, name: str) -> np.ndarray:
         _refuse_lazy(X, name)
         dtypes = X.dtypes if hasattr(X, "dtypes") else []
         if all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
-            return X.to_numpy()  # with no need of pandas
+            return X.to_numpy()  # this does not need pandas
     elif library is Library.XARRAY and not _is_dataset(X):
         return np.asarray(X)
     X = to_pandas(X, name)
     if not hasattr(X, "iloc"):
         return np.asarray(X)
     dtypes = set(X.dtypes) if X.ndim == 2 else {X.dtype}
-    # pandas would make objects of booleans beside numbers, and of nullable types.
+    # pandas would give an object array for mixed booleans and numbers, or nullables.
     if not dtypes or any(dtype.kind not in "biuf" for dtype in dtypes):
         return np.asarray(X)
     if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):

@@ -19,6 +19,8 @@ from agglo.tables.kinds import Kind, Unusable
 from agglo.tables.parsing.inference import Usual
 
 _TYPES = ("numeric", "ordinal", "nominal", "symmetric", "asymmetric")
+# Numbers that are stored as text are read as levels, if there are no more than this.
+_MOST_CODES = 10
 
 
 def gower(
@@ -43,15 +45,20 @@ def gower(
         A weight of 0 or more for each column, in order or by name. A Series is
         matched with the columns by its index. The default is 1.
     types : mapping, optional
-        The type of any column, by name. ``"numeric"`` and ``"ordinal"`` count the
-        difference over the column's range, and are the default for numbers, dates
-        and ordered categories. ``"nominal"`` and ``"symmetric"`` count 1 for any
-        difference, and are the default for the rest. ``"asymmetric"`` is for 0 and
-        1, or booleans, where two rows that both lack a trait are not thereby alike.
+        The types of some columns, by name:
+
+        - ``"numeric"`` and ``"ordinal"``: the distance is the difference divided by
+          the column's range. This is the default for numbers, dates and ordered
+          categories.
+        - ``"nominal"`` and ``"symmetric"``: the distance is 1 if the values differ,
+          and otherwise 0. This is the default for all other columns.
+        - ``"asymmetric"``: for 0 and 1, or booleans. If both rows have 0, the column
+          is not counted for that pair.
     n_jobs : int, optional
-        Threads; every allowed core by default.
+        The number of threads. By default, all available cores are used.
     progress : bool, optional
-        Whether to show a bar; by default, only for slow work on a terminal.
+        Whether to show a progress bar. By default, it is shown only for slow work on
+        a terminal or in a notebook.
 
     Returns
     -------
@@ -63,8 +70,8 @@ def gower(
     Notes
     -----
     From Gower, "A general coefficient of similarity and some of its properties"
-    (1971), as in R's ``cluster::daisy``. For n rows and p columns, time is
-    O(n² p) and memory 4 n² bytes.
+    (1971), as in R's ``cluster::daisy``. For n rows and p columns, it takes O(n² p)
+    time and 4 n² bytes of memory.
 
     Examples
     --------
@@ -142,7 +149,7 @@ def _stack_column(name: str, *parts: pd.Series) -> pd.Series:
     elif dtypes:
         dtype = "category"
     else:
-        # A column that is all missing may have any type, and takes that of the other.
+        # A column with only missing values takes the type of the other column.
         filled = [x for x in parts if x.notna().any()]
         if len(filled) != 1:
             return pd.concat(parts, ignore_index=True)
@@ -163,7 +170,7 @@ def _column_weights(
     """Return the weights above zero, the largest being 1."""
     index = row_index(weights)
     if index is not None and len(index) < len(names) and index.is_unique:
-        weights = dict(to_pandas(weights, "weights").items())  # the rest weigh 1
+        weights = dict(to_pandas(weights, "weights").items())  # the others get 1
     if weights is None or isinstance(weights, Mapping):
         given = {} if weights is None else _by_column(weights, "weights", named)
         weights = [given.get(name, 1) for name in named]
@@ -181,7 +188,7 @@ def _column_weights(
                 f"weights must be finite and 0 or more: {name!r} has {weight}."
             )
     if not (largest := float(values.max())):
-        raise ValueError("weights are all 0.")
+        raise ValueError("weights are all 0. Give some column a positive weight.")
     return {name: weight / largest for name, weight in weight_of.items() if weight}
 
 
@@ -196,7 +203,7 @@ def _scale(name: str, series: pd.Series, given: str | None, usual: Usual) -> np.
         )
     except Unusable as reason:
         raise ValueError(f"Column {name!r} has no distance: {reason}.") from None
-    if given is None and column.from_text and series.nunique() <= 10:
+    if given is None and column.from_text and series.nunique() <= _MOST_CODES:
         column = read_levels(name, series)
     if column.kind is Kind.CATEGORY:
         has_order = isinstance(series.dtype, pd.CategoricalDtype) and (
@@ -225,6 +232,6 @@ def _scale(name: str, series: pd.Series, given: str | None, usual: Usual) -> np.
 
 
 def _over_range(values: np.ndarray) -> np.ndarray:
-    # Halves, because the range itself can overflow.
+    # Halve the values, because the range itself can overflow.
     above = values / 2 - np.fmin.reduce(values) / 2
     return above / (np.fmax.reduce(above) or 1)

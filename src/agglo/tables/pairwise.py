@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_array, as_floats, check_table
 from agglo._base.distances import as_points, pack, unscale
+from agglo._base.forms import condensed_index
 from agglo._base.incomplete import IncompleteRows
 from agglo._base.limits import require_memory
 from agglo._base.metrics import (
@@ -28,8 +29,8 @@ from agglo.tables.frames import column_names, row_index
 
 # Under this many pairs times columns, a call takes about as long as starting a thread.
 _TINY = 100_000
-# The kernels pad rows to a panel of up to 16. Fewer rows than this, if they have more
-# columns than that, gain less from the kernels than the padding costs.
+# The kernels pad the rows to a panel of up to 16. With very few rows and very many
+# columns, the padding costs more than the kernels gain.
 _FEW_ROWS, _MANY_COLUMNS = 12, 1500
 
 
@@ -49,15 +50,15 @@ def pdist(
     X : array_like or sparse matrix of shape (n, d)
         A table with a row for each observation. It is not changed.
     metric : str or callable
-        Any metric of SciPy's `pdist`, or a function of two rows. There are also
-        "spearman", "nan_euclidean" and "haversine", as in `linkage`.
+        Any metric of SciPy's `pdist`, or a function of two rows. As in `linkage`, it
+        can also be "spearman", "nan_euclidean" or "haversine".
     out : ndarray, optional
         A C-contiguous float64 vector of n(n - 1)/2 values, to hold the result.
     n_jobs, progress
         As for `linkage`.
     **options
         Passed to the metric, such as ``p=3`` for "minkowski", or the weights `w`.
-        ``missing="pairwise"`` compares each two rows on the columns that both have.
+        ``missing="pairwise"`` compares two rows on the columns that both have.
 
     Returns
     -------
@@ -66,21 +67,21 @@ def pdist(
 
     Notes
     -----
-    The result is SciPy's, bit for bit. Unlike `linkage`, this refuses no missing value
-    and no undefined distance: they give NaN or infinity where they do in SciPy. But
-    with ``missing="pairwise"``, a pair with too little in common is an error.
+    The result equals SciPy's bit for bit. Unlike `linkage`, this function accepts
+    missing values and undefined distances. They give NaN or infinity, as in SciPy. With
+    ``missing="pairwise"``, however, a pair that shares too few columns is an error.
 
-    Sparse rows must not hold infinity. They take the euclidean, sqeuclidean, cosine,
-    cityblock and jaccard metrics, and give the dense rows' distances within rounding.
+    Sparse rows must not hold infinity. Their metric must be euclidean, sqeuclidean,
+    cosine, cityblock or jaccard. The result equals that of dense rows, within rounding.
 
-    Takes O(n²d) time, and memory for the result and one or two copies of `X`.
+    It takes O(n²d) time, and memory for the result and one or two copies of `X`.
 
     Examples
     --------
     >>> pdist([[0, 0], [3, 4], [3, 0]])
     array([5., 3., 4.])
     """
-    if options:  # SciPy takes None for a missing array, under any metric
+    if options:  # SciPy accepts None for these arrays under any metric
         absent = [name for name in ("w", "V", "VI") if options.get(name, 0) is None]
         options = {name: options[name] for name in options if name not in absent}
     kind = metric_name(metric)
@@ -100,7 +101,7 @@ def pdist(
                     _condense_sparse(rows, kind, out, team)
             return out
     elif is_function:
-        rows = as_array(X, "X")  # it may compare text, or index by whole numbers
+        rows = as_array(X, "X")  # the function may need text or integers
     else:
         check_options(kind, options)
         options = align_options(options, X)
@@ -123,7 +124,7 @@ def pdist(
     points = (
         None if is_function else unchecked_points(rows, kind, options, column_names(X))
     )
-    # Counting the cores would take a good part of a small call.
+    # Counting the cores would take much of the time of a small call.
     is_tiny = len(out) * d < _TINY and not (is_function or progress) and n_jobs is None
     if is_tiny and not points:
         return scipy_pdist(rows, kind, out=out, **options)
@@ -136,13 +137,13 @@ def pdist(
 
 
 def _condense_sparse(rows: SparseRows, kind: str, out: np.ndarray, team: Team) -> None:
-    """A row with NaN has no distance, except that Jaccard reads NaN as a one."""
+    """Write the distances. A row with NaN gets NaN, but Jaccard reads NaN as 1."""
     incomplete, n = [], len(rows)
     if kind != "jaccard" and (is_nan := np.isnan(rows.values)).any():
         incomplete = np.unique(rows.owners[is_nan]).tolist()
         rows = rows.with_values(np.where(is_nan, 1, rows.values))
     pack(unchecked_sparse_points(rows, kind), team).condense(out, team, 1)
-    offsets = (each := np.arange(n)) * (2 * n - each - 3) // 2 - 1
+    offsets = condensed_index(n, np.arange(n), 0)
     for i in incomplete:
         out[offsets[:i] + i] = out[offsets[i] + i + 1 : offsets[i] + n] = np.nan
 
@@ -167,7 +168,7 @@ def _on_shared_columns(
 
 
 def _check_or_make(out: Any, n: int) -> np.ndarray:
-    """Return room for the distances of n rows."""
+    """Check `out`, or make an array, for the distances of n rows."""
     pairs = n * (n - 1) // 2
     if out is None:
         require_memory(

@@ -24,5 +24,5 @@ def rewrite_text(data: Content) -> bytes | None:
 
 
 def find_matrix(layouts: Layouts, args: Namespace) -> Matrix | None:
-    """Return what could be distances or similarities between named things."""
+    """Return a matrix of possible distances or similarities, if the file has one."""
     return find_square(layouts, is_asked_for(args)) or find_pairs(layouts, args)

@@ -1,4 +1,4 @@
-"""From the numbers that a file gives for pairs to checked distances."""
+"""Turn the numbers that a file gives for pairs into checked distances."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -38,11 +38,11 @@ class Matrix:
     # False if ordinary rows could look like this by chance.
     is_sure: bool = True
     is_headed_similarity: bool = False
-    # What is wrong with it, if that was plain before `square` was filled.
+    # An error message, if a fault was found before `square` was filled.
     refusal: str | None = None
 
     def place(self, i: int, j: int) -> str:
-        """Open a message about the number for a pair."""
+        """Return the start of a message about the number for a pair."""
         pair = f"{shown(self.names[i])} to {shown(self.names[j])}"
         if cell := self.locate(i, j):
             return f"{self.table.place(*cell)} ({pair})"
@@ -56,9 +56,9 @@ def is_asked_for(args: Namespace) -> bool:
 
 
 def completed(square: np.ndarray) -> np.ndarray:
-    """Return a copy in which one direction stands for both, and a blank diagonal is 0.
+    """Return a copy with blanks filled from the other direction, or 0 on the diagonal.
 
-    A triangle that is all 0, or all one negative number, is taken to be left out.
+    A triangle counts as blank if it is all 0, or all the same negative number.
     """
     whole, is_lower = square.copy(), np.tri(len(square), k=-1, dtype=bool)
     lower, upper = square[is_lower], square.T[is_lower]
@@ -73,7 +73,7 @@ def completed(square: np.ndarray) -> np.ndarray:
 
 
 def _finite(square: np.ndarray) -> np.ndarray:
-    """Put a value above all others in the place of +inf, for the checks of a matrix."""
+    """Replace +inf by a value above all others, so that the matrix can be checked."""
     if not (is_infinite := square == np.inf).any():
         return square
     largest = np.abs(square).max(initial=0, where=np.isfinite(square))
@@ -139,7 +139,7 @@ def read_distances(matrix: Matrix, args: Namespace) -> pd.DataFrame:
 
 
 def _check_options(matrix: Matrix, args: Namespace) -> None:
-    """Refuse the options that would do nothing, or that would break the matrix up."""
+    """Refuse options that would have no effect, or would drop part of the matrix."""
     table, known = matrix.table, {*matrix.naming, *matrix.used}
     wrong = [o for o in _ROW_OPTIONS if getattr(args, o) not in (None, False, "none")]
     if args.names and table.find(args.names, "--names") not in matrix.naming:
@@ -158,7 +158,7 @@ def _check_options(matrix: Matrix, args: Namespace) -> None:
 
 
 def _highest_similarity(square: np.ndarray) -> float:
-    """Return the similarity of a thing to itself: 1, 100, or the highest given."""
+    """Return the similarity of an item to itself: 1, 100, or the highest given."""
     highest = float(square.max())
     if square.diagonal().any():
         return highest
@@ -177,10 +177,12 @@ def _explain(error: NotDistances, matrix: Matrix, given: np.ndarray) -> str:
         i, j = j, i
     if error.fault is Fault.ASYMMETRY:
         return (
-            f"{matrix.place(i, j)}, but the distance back is {given[j, i]:.12g}. Pass "
-            f"--symmetrize to average the two directions. {AS_ROWS}"
+            f"{matrix.place(i, j)}, but the other direction has {given[j, i]:.12g}. "
+            f"Pass --symmetrize to average the two directions. {AS_ROWS}"
         )
-    why = "to itself is 0" if error.fault is Fault.DIAGONAL else "cannot be negative"
+    why = (
+        "to itself must be 0" if error.fault is Fault.DIAGONAL else "cannot be negative"
+    )
     return (
         f"{matrix.place(i, j)}, but a distance {why}. If these are similarities, pass "
         f"--similarities. {AS_ROWS}"

@@ -24,11 +24,11 @@ from agglo.tables.io import Settings, Table, read_values
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.text import distinct, shown
 
-# The names stand in two of the first columns, and tools add a few statistics.
+# The names are in two of the first columns. Tools may add a few columns of statistics.
 _NAME_COLUMNS, _MOST_COLUMNS = 4, 16
 # This many rows show whether the pairs differ and the names repeat.
 _TOP_ROWS = 2000
-# A list may give a few pairs twice. Two categories give most of them many times.
+# A list may repeat a few pairs. Two columns of categories would repeat most pairs.
 _MOST_REPEATED = 0.1
 _DISTANCE = re.compile(r"dist|dissim|diverg|^d$", re.IGNORECASE)
 _SIMILARITY = re.compile(
@@ -84,13 +84,13 @@ def _read(
     codes, names = _number_names(table, naming)
     (first, second), n = codes, len(names)
     sides = pd.unique(first), pd.unique(second)
-    # Of three names in one direction, just one stands on both sides.
+    # With three names and each pair listed once, only one name is in both columns.
     if n < 3 or 3 * len(np.intersect1d(*sides)) < max(map(len, sides)):
         return None
     keys = pd.unique(np.minimum(first, second) * n + np.maximum(first, second))
     keys = keys[keys // n != keys % n]
     is_complete = len(keys) == n * (n - 1) // 2
-    # Whole numbers also overlap as months and days do, or as x and y in a grid.
+    # Columns of whole numbers can also overlap by chance, like x and y in a grid.
     is_numbered = are_numbers(names)
     headed = [x for kind in (_DISTANCE, _SIMILARITY) for x in numeric if kind.search(x)]
     if is_numbered and not (is_complete or headed or is_asked_for(args)):
@@ -150,7 +150,7 @@ def _name_missing_pair(keys: np.ndarray, names: list[str]) -> str:
     j = np.setdiff1d(np.arange(n), [i, *ends[:, (ends == i).any(axis=0)].ravel()])[0]
     lacking = n * (n - 1) // 2 - len(keys)
     return (
-        f"The file lists pairs of {n:,} names, but lacks {lacking:,} of them, such as "
-        f"{shown(names[i])} and {shown(names[j])}. A tree needs the distance of every "
-        f"pair. {AS_ROWS}"
+        f"The file lists pairs of {n:,} names, but lacks {lacking:,} of the pairs, "
+        f"such as {shown(names[i])} and {shown(names[j])}. A tree needs the distance "
+        f"of every pair. {AS_ROWS}"
     )

@@ -1,7 +1,7 @@
 """PHYLIP's distance matrices: a count, then each name with its row of distances.
 
-A row is whole or one triangle, with or without the diagonal, and may run over
-several lines.
+The matrix is a square or one triangle, with or without the diagonal. A row may
+continue over several lines.
 """
 
 import re
@@ -66,7 +66,7 @@ def rewrite_phylip(data: Content) -> bytes | None:
         rows = _read_rows(rest, n, split, span)
         after = next(rest, None)
         if len(rows) == n and after is None:
-            # A name that ends in a number, as Sample 1 does, can pass for a diagonal.
+            # The 1 in a name such as "Sample 1" can look like a diagonal value.
             if _has_even_diagonal(rows, span):
                 return _as_table(rows, span)
             whole.append((rows, span))
@@ -80,9 +80,9 @@ def rewrite_phylip(data: Content) -> bytes | None:
         return None
     last = shown(furthest[-1][0].decode())
     raise ValueError(
-        f"The file starts as a PHYLIP matrix of {n:,} names, but what follows row "
-        f"{len(furthest):,} of it, for {last}, does not fit. Correct the count on the "
-        "first line, or the number of distances in the next row."
+        f"The file starts as a PHYLIP matrix of {n:,} names, but the text after row "
+        f"{len(furthest):,} ({last}) does not fit. Correct the count on the first "
+        "line, or the number of distances in the next row."
     )
 
 
@@ -100,7 +100,7 @@ def _read_rows(lines: Iterator[bytes], n: int, split: Split, span: Span) -> list
             if not _NUMBER.fullmatch(more[0]):
                 return rows
             fields += more
-        # Other words among the numbers are left for the table's reader to name.
+        # The table's reader will report any other words among the numbers.
         if len(fields) != wanted or not all(map(_NUMBER.fullmatch, fields[:1])):
             break
         rows.append((name, fields))

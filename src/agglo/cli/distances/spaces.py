@@ -1,4 +1,4 @@
-"""Columns parted by spaces, as R's `write.table` and NumPy's `savetxt` save them."""
+"""Read space-separated columns, as R's `write.table` and NumPy's `savetxt` write."""
 
 import codecs
 import re
@@ -26,14 +26,14 @@ def all_lines(data: Content) -> list[bytes]:
 
 
 def rewrite_spaces(data: Content) -> bytes | None:
-    """Put tabs between the fields, if spaces and nothing else part them."""
+    """Put tabs between the fields, if the only separator is the space."""
     lines = [_QUOTED.sub(b'""', line) for line in top_lines(data, _TOP_LINES)]
     lines = [line for line in lines if not line.startswith(b"#")]
     # Two fields may be one, as in 1 250. Titles and the header hold no numbers.
     counts = list(map(_count_fields, lines))
     if max(counts, default=0) < 3 or 2 * sum(map(bool, counts)) < len(lines):
         return None
-    # Where single spaces split the rows evenly, two in a row enclose an empty cell.
+    # If single spaces split the rows evenly, two spaces together mean an empty cell.
     top, *rest = (line.count(b" ") for line in lines)
     is_even = len(set(rest)) == 1 and rest[0] - top in (0, 1)
     is_padded = not is_even or b"  " in lines[0] or lines[-1].startswith(b" ")
@@ -47,21 +47,16 @@ def rewrite_spaces(data: Content) -> bytes | None:
 
 
 def _count_fields(line: bytes) -> int:
-    """Count the fields of a row of data that spaces part; 0 for any other line."""
+    """Count the fields of a space-separated row of data. Any other line gives 0."""
     if any(separator in line for separator in b"\t;|"):
         return 0
     fields = line.split()
     are_numbers = (_NUMBER.fullmatch(field) for field in fields[1:])
-    if b"," in line:  # which must then be decimal commas
-        ends_field = b", " in line or (
-            b"," in fields[0] and not fields[0][0:1].isdigit()
-        )
-        return (
-            len(fields)
-            if len(fields) > 3 and not ends_field and all(are_numbers)
-            else 0
-        )
-    return len(fields) if any(are_numbers) else 0
+    if b"," not in line:
+        return len(fields) if any(are_numbers) else 0
+    # The commas must all be decimal marks.
+    ends_field = b", " in line or (b"," in fields[0] and not fields[0][:1].isdigit())
+    return len(fields) if len(fields) > 3 and not ends_field and all(are_numbers) else 0
 
 
 def _with_tabs(line: bytes, is_padded: bool) -> bytes:

@@ -18,16 +18,16 @@ from agglo.tables.parsing.text import as_text, fold_words, tidy
 
 # Beside the distances there may be a few columns of numbers that are not distances.
 _MOST_OTHERS = 5
-# Titles, remarks and empty rows or columns can lie around a square.
+# Titles, remarks and empty rows or columns can surround a square.
 _MARGIN = 120
-# The values on an even diagonal differ by at most this share of the largest value.
+# The values on a constant diagonal differ by at most this share of the largest value.
 _EVEN = 1e-4
-# What people put in the cells that they leave out, beside the usual missing values.
+# Marks for a cell that is left out, in addition to the usual missing values.
 _CROSSES = ("x", "*")
 
 
 def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
-    """Return the matrix between the table's rows. If it `is_asked`, any square is."""
+    """Return the matrix between the table's rows. If `is_asked`, accept any square."""
     height, width = layouts.grid.cells.shape
     if not width - _MARGIN <= height <= 2 * width + _MARGIN:
         return None
@@ -42,7 +42,7 @@ def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
         if matrix := _by_names(sheet, is_asked):
             return matrix
         headed.append(sheet)
-    # A square less its first row is still one, so a missing header is tried first.
+    # A square without its first row can look like a matrix, so try no header first.
     bare = list(sheets(layouts.without_header(), False))
     for candidates in (bare, headed):
         uneven = None
@@ -63,7 +63,7 @@ def find_square(layouts: Layouts, is_asked: bool) -> Matrix | None:
 
 
 def _has_even_diagonal(square: np.ndarray) -> bool:
-    """Say whether the diagonal is blank or one value, give or take some rounding."""
+    """Say whether the diagonal is blank or constant, allowing for rounding."""
     spread = np.ptp(np.nan_to_num(square.diagonal()))
     return bool(
         spread <= _EVEN * np.abs(square).max(initial=0, where=np.isfinite(square))
@@ -89,7 +89,7 @@ class _Sheet:
 
     @cached_property
     def numeric(self) -> list[str]:
-        """The columns that seem to hold numbers and blanks alone."""
+        """The columns that seem to hold only numbers and blanks."""
         has_words = worded_columns(self._cells, self._missing)
         return [
             n for n, bad in zip(self.table.names, has_words, strict=True) if not bad
@@ -97,7 +97,7 @@ class _Sheet:
 
     @cached_property
     def headings(self) -> dict[str, str]:
-        """The text above each column, which unlike the columns' names may repeat."""
+        """The text above each column. Unlike the columns' names, it may repeat."""
         names, header = self.table.names, tidy(as_text(self.table.header)).to_pylist()
         if header[0] and not header[-1] and names[0] not in self.numeric:
             header = ["", *header[:-1]]  # R writes nothing above the row names
@@ -130,7 +130,7 @@ class _Sheet:
             return (columns[j - left], i - top) if is_inside and is_in_place else None
 
         naming = naming or self._choose_naming(columns)
-        # Names down the side come before those along the top, which R may mangle.
+        # Row names are preferred to column names, which R may have altered.
         names = [str(number + 1) for number in range(n)]
         if self.has_header:
             names[left : left + width] = [self.headings[name] for name in columns]
@@ -142,7 +142,7 @@ class _Sheet:
         )
 
     def _choose_naming(self, columns: list[str]) -> str | None:
-        """Return the column that names the rows, unless the header does it better."""
+        """Return the column that names the rows, unless the header has better names."""
         used = set(columns)
         others = [name for name in self.table.names if name not in used]
         for name in others:
@@ -171,7 +171,7 @@ def _letters(names: list[str]) -> list[str]:
 
 
 def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
-    """Find a column whose cells each name a column of their own."""
+    """Find a column in which each cell is the name of another column."""
     table, n = sheet.table, len(sheet.table.rows)
     if n < 2 or (others := len(table.names) - n) < 1:
         return None
@@ -191,14 +191,14 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
             continue
         if not is_numbered and others <= _MOST_OTHERS:
             values, block = sheet.read(columns)
-            # One more column may be that of a name whose empty row is left out.
+            # An extra column may belong to a name whose empty row was left out.
             if len(sheet.numeric) == n + 1 and np.isnan(block.diagonal()).all():
                 with suppress(ValueError):
                     if triangle := _find_triangle(sheet, *sheet.read(sheet.numeric)):
                         return triangle
             return sheet.matrix(values, block, columns, naming=naming)
-        # Rows and columns that are merely numbered share their names too, and so do
-        # the first row and column of a square that has no names.
+        # Names also match if rows and columns are just numbered, or if they are the
+        # first row and column of a square that has no names.
         is_corner_free = not are_numbers([sheet.headings[naming]])
         if not is_numbered or (is_corner_free and all(map(str.isdecimal, cells))):
             with suppress(ValueError):
@@ -209,7 +209,7 @@ def _by_names(sheet: _Sheet, is_asked: bool) -> Matrix | None:
 
 
 def _match(cells: list[str], headings: list[str], names: list[str]) -> list[str]:
-    """Return the column that each cell names, or none. Repeats pair off in order."""
+    """Return the column that each cell names, or []. Repeats are matched in order."""
     waiting: dict[str, deque[str]] = defaultdict(deque)
     for heading, name in zip(headings, names, strict=True):
         waiting[heading].append(name)
@@ -234,7 +234,7 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
         if sheet.has_header and are_numbers(headings):
             is_numbered = all(map(str.isdecimal, headings))
             if not is_numbered or len(set(headings)) < height:
-                continue  # that is a row of numbers, and no header
+                continue  # that row holds data, and is not a header
         if (form := resemblance(_aligned(block))) is not Form.ROWS:
             beside = np.delete(numbers, run, axis=1)
             if start and numeric[0] == sheet.table.names[0] and _are_ids(numbers[:, 0]):
@@ -247,7 +247,7 @@ def _by_values(sheet: _Sheet) -> Matrix | None:
 
 
 def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
-    """Return another order of the columns, if that makes distances of them."""
+    """Return another order of the columns, if it makes a matrix of distances."""
     order = block.argmin(axis=1)
     is_moved = len(set(order)) == len(order) and (np.diff(order) != 1).any()
     if not is_moved or np.isnan(block).any():
@@ -256,9 +256,8 @@ def _order_by_zeros(block: np.ndarray) -> np.ndarray | None:
 
 
 def _are_ids(column: np.ndarray) -> bool:
-    return bool((column == np.floor(column)).all()) and len(np.unique(column)) == len(
-        column
-    )
+    is_whole = bool((column == np.floor(column)).all())
+    return is_whole and len(np.unique(column)) == len(column)
 
 
 def _may_be_chance(block: np.ndarray, form: Form, beside: np.ndarray) -> bool:
@@ -298,7 +297,7 @@ def _find_triangle(sheet: _Sheet, values: Values, numbers: np.ndarray) -> Matrix
         matrix = sheet.matrix(values, block, columns, corner, n)
         if height == width:
             return matrix if _lacks_diagonal(sheet, matrix, aligned) else None
-        # The side that is whole must have the names, if either side has any.
+        # If either side has names, the side of full length must have them.
         has_names = sheet.has_header if width == n else bool(matrix.naming)
         if has_names or not (sheet.has_header or matrix.naming):
             return matrix
@@ -306,8 +305,8 @@ def _find_triangle(sheet: _Sheet, values: Values, numbers: np.ndarray) -> Matrix
 
 
 def _lacks_diagonal(sheet: _Sheet, matrix: Matrix, block: np.ndarray) -> bool:
-    """Tell a triangle that lacks a row and a column from one that has its diagonal."""
-    if matrix.naming and sheet.has_header:  # as R prints it, the names are one apart
+    """Say whether a triangle lacks its diagonal, and so a row and a column."""
+    if matrix.naming and sheet.has_header:  # R prints the names shifted by one
         left = column_text(sheet.table, matrix.naming[0])
         top = [sheet.headings[name] for name in matrix.used]
         return left[:-1] == top[1:] or left[1:] == top[:-1]

@@ -54,7 +54,7 @@ def read_delimited(
     width = max(widths, key=lambda width: (widths[width], width))
     check_shape(widths.total(), width)
 
-    # Titles and footers are parsed separately, so that the rest is parsed at full speed.
+    # Titles and footers are parsed separately, so that the rest goes at full speed.
     lines = max((line for line, length in top_rows if length != width), default=0)
     top = sum(len(line.encode()) for line in islice(_lines(data), lines))
     top += len(codecs.BOM_UTF8) * (top > 0 and data[:3] == codecs.BOM_UTF8)

@@ -1,4 +1,4 @@
-"""Keep the bytes of a character that has two codes in a code page, as in cp932 and Big5.
+"""Keep the bytes of a character that has two codes, as some do in cp932 and Big5.
 
 Python reads both codes, but writes only one of them. So we add a variation selector
 after a character that had the other code. The selector records which code that was.
