@@ -61,7 +61,7 @@ def test_one_cloud_seldom_has_groups_and_never_strong_ones(as_distances):
         (np.kron(np.eye(3), np.full(200, 1.5)), 20),
     ],
 )
-def test_plain_groups_are_counted_and_strong(centres, sizes):
+def test_separated_groups_are_counted_and_strong(centres, sizes):
     found = judge(blobs(centres, sizes)[0])
     assert (found.k, found.verdict) == (len(centres), "strong")
     assert f"has {len(centres)} well separated groups" in found.reason
@@ -82,7 +82,7 @@ def test_values_that_are_mostly_rounded_are_no_groups():
     assert [judge(X).verdict for X in tables].count("none") >= 4
 
 
-def test_a_lone_outlier_beside_separated_groups_is_no_cluster():
+def test_a_single_outlier_beside_separated_groups_is_no_cluster():
     X = np.vstack([THREE, [[9, -14, 0]]])
     found = judge(X)
     assert found.k == 3 and found.evidence["silhouette"].argmax() == 2  # at k = 4

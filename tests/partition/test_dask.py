@@ -140,19 +140,21 @@ def test_weights_stay_with_rows_that_are_shuffled(request, scheduler, form):
 
 
 @pytest.mark.parametrize("scheduler", ["threads", "cluster"])
-def test_weights_that_a_shuffle_parts_from_their_rows_are_refused(request, scheduler):
+def test_weights_that_a_shuffle_separates_from_their_rows_are_refused(
+    request, scheduler
+):
     if scheduler == "cluster":
         request.getfixturevalue("client")
     table = merged()[0]
     rows, weights = table[["a", "b"]], table["w"]
-    for parted in [
+    for pair in [
         (rows, np.ones(len(X))),
         (rows, weights.to_dask_array()),
         (rows.to_dask_array(), weights),
         (rows.to_dask_array(), weights.to_dask_array()),
         (X, weights),
     ]:
-        assert "shuffle" in message_of(agglo.kmeans, parted[0], 1, weights=parted[1])
+        assert "shuffle" in message_of(agglo.kmeans, pair[0], 1, weights=pair[1])
     for estimator in agglo.KMeans(1), agglo.KMedians(1), agglo.MixedClustering(2):
         assert "shuffle" in message_of(estimator.fit, X, sample_weight=weights)
 

@@ -37,7 +37,7 @@ def test_a_medoid_has_the_least_total_distance(metric, d, monkeypatch):
     assert medoids(pdist(X, metric), LABELS).tolist() == expected
 
 
-def test_fingerprints_and_sparse_rows_serve():
+def test_fingerprints_and_sparse_rows_are_accepted():
     X = np.random.default_rng(0).random((len(LABELS), 900))
     bits, X[X < 0.98] = X > 0.7, 0
     assert medoids(bits, LABELS, "jaccard").tolist() == by_definition(

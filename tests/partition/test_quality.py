@@ -119,10 +119,12 @@ def test_silhouette_plot_ranks_each_cluster():
     assert ax.lines[0].get_xdata()[0] == pytest.approx(0.25)
 
 
-@pytest.mark.parametrize("gap", [np.float64("nan"), None, np.datetime64("NaT", "D")])
-def test_every_kind_of_missing_label_is_refused(gap):
+@pytest.mark.parametrize(
+    "missing", [np.float64("nan"), None, np.datetime64("NaT", "D")]
+)
+def test_every_kind_of_missing_label_is_refused(missing):
     with pytest.raises(ValueError, match="missing value at row 2"):
-        agglo.silhouette([[0], [1], [2]], np.array([1, 2, gap], object))
+        agglo.silhouette([[0], [1], [2]], np.array([1, 2, missing], object))
 
 
 def test_the_default_elbow_stops_at_the_distinct_rows():

@@ -25,7 +25,7 @@ def documents(n, d, length=8, seed=0):
 
 def assert_same(found, expected):
     assert_array_equal(found.labels, expected.labels)
-    # Sums are exact, so only the length of a direction can be rounded otherwise.
+    # Sums are exact, so only the length of a direction can be rounded differently.
     rounding = 1e-15 if found.metric == "cosine" else 0
     assert_allclose(found.centers, expected.centers, rtol=rounding)
     assert_allclose(found.withinss, expected.withinss, rtol=1e-10)
@@ -96,7 +96,7 @@ def test_a_column_far_from_the_origin_costs_no_digits():
     assert_allclose(Z, agglo.divisive(X.toarray(), "bisect"), rtol=1e-9)
 
 
-def test_repeated_and_empty_rows_lie_exactly_at_their_centres():
+def test_repeated_and_empty_rows_are_exactly_at_their_centres():
     X = sparse.vstack([documents(6, 50), sparse.csr_array((1, 50))] * 30)
     assert agglo.kmeans(X, 7).inertia == 0
     assert np.count_nonzero(agglo.divisive(X, "bisect")[:, 2]) == 6

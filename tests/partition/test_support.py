@@ -1,6 +1,5 @@
 """`support`, against R's pvclust and against SciPy's trees of the same samples."""
 
-import signal
 import threading
 
 import numpy as np
@@ -16,6 +15,7 @@ import agglo
 from agglo.partition import Support
 from agglo.partition.bootstrap.multiscale import fit_scales
 from support import METHODS, reference
+from support.platforms import interrupted_after
 
 CALLS = {
     "correlation": ("average", "correlation"),
@@ -218,7 +218,6 @@ def test_bad_input_is_named():
             agglo.support(values, **options)
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer")
 @pytest.mark.parametrize(
     "call",
     [
@@ -227,20 +226,9 @@ def test_bad_input_is_named():
     ],
 )
 def test_ctrl_c_stops_every_thread(call):
-    def interrupt(number, frame):
-        raise KeyboardInterrupt
-
-    threads, previous = (
-        threading.active_count(),
-        signal.signal(signal.SIGVTALRM, interrupt),
-    )
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.15)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            call()  # which would take an hour
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)
+    threads = threading.active_count()
+    with interrupted_after(0.15):
+        call()  # which would take an hour
     assert threading.active_count() == threads
 
 

@@ -13,7 +13,7 @@ from agglo import compare
 from support import REFERENCE
 from support.trees import branches, chain, random_tree, sample_trees
 
-CASES = json.loads((REFERENCE / "compare.json").read_text())["cases"]
+CASES = json.loads((REFERENCE / "compare.json").read_text(encoding="utf-8"))["cases"]
 
 
 def joining_rows(Z):

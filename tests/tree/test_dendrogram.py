@@ -85,7 +85,7 @@ def test_a_chain_of_100_000_leaves_is_laid_out():
     assert result["leaves"] == [*range(99_999, 1, -1), 0, 1]
 
 
-def test_a_heap_of_labels_is_thinned_until_it_can_be_read():
+def test_crowded_labels_are_thinned_until_they_can_be_read():
     dendrogram(chain(3000), ax=(ax := Figure().add_subplot()))
     assert 20 < len(ax.get_xticklabels()) < 100
 

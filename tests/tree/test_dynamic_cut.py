@@ -14,7 +14,9 @@ from agglo import dynamic_cut
 from support import REFERENCE
 from support.trees import sample_trees
 
-CASES = json.loads((REFERENCE / "dynamic_cut.json").read_text())["cases"]
+CASES = json.loads((REFERENCE / "dynamic_cut.json").read_text(encoding="utf-8"))[
+    "cases"
+]
 X = zscore(load_breast_cancer().data, ddof=1)
 FEW = X[:120, :6]
 

@@ -83,11 +83,18 @@ def test_only_cut_splits_tied_heights():
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [{}, {"k": 2, "height": 1}, {"k": 0}, {"k": 4}, {"k": 1.5}, {"height": np.nan}],
+    ("arguments", "message"),
+    [
+        ({}, "Pass either k"),
+        ({"k": 2, "height": 1}, "not both"),
+        ({"k": 0}, "k must be from 1 to 3"),
+        ({"k": 4}, "k must be from 1 to 3"),
+        ({"k": 1.5}, "whole number"),
+        ({"height": np.nan}, "height has a missing value"),
+    ],
 )
-def test_cut_refuses_an_impossible_request(arguments):
-    with pytest.raises(ValueError, match=r"k|height"):
+def test_cut_refuses_an_impossible_request(arguments, message):
+    with pytest.raises(ValueError, match=message):
         cut(on_a_line(0, 1, 3), **arguments)
 
 

@@ -20,7 +20,7 @@ INF = np.inf
 SMALL = np.array(
     [[0, 2, 1, 2], [3, 5, 2, 2], [4, 6, 4, 3], [1, 8, INF, 4], [7, 9, INF, 6]]
 )
-LONERS = np.array([[0, 1, INF, 2], [2, 3, INF, 3]])
+UNLINKED = np.array([[0, 1, INF, 2], [2, 3, INF, 3]])
 
 
 @pytest.fixture(params=["ward", "average"])
@@ -97,7 +97,7 @@ def test_the_cophenetic_correlation_is_over_the_finite_pairs(forest):
         assert_array_equal(implied, scipy.cophenet(Z))
         assert c == pytest.approx(np.corrcoef(d[is_finite], implied[is_finite])[0, 1])
         d[::3], is_finite[::3] = INF, False
-    assert np.isnan(hierarchy.cophenet(LONERS, [1, 2, 3])[0])
+    assert np.isnan(hierarchy.cophenet(UNLINKED, [1, 2, 3])[0])
 
 
 def test_the_best_order_crosses_infinity_as_seldom_as_it_can(forest):
@@ -120,13 +120,13 @@ def test_the_suggestion_is_the_number_of_parts_unless_more_are_asked(forest, rul
     high = np.minimum(Z, 1e3)
     assert agglo.suggest_k(Z, rule, 5).k == agglo.suggest_k(high, rule, 5).k
     assert agglo.suggest_k(Z, rule, max_k=3).k == 4
-    assert agglo.suggest_k(LONERS, rule).k == 3
+    assert agglo.suggest_k(UNLINKED, rule).k == 3
 
 
 def test_newick_has_a_line_for_each_tree():
     text = agglo.to_newick(SMALL, list("abcdef"))
     assert text == "(d:2.0,f:2.0);\nb;\n(e:4.0,(a:1.0,c:1.0):3.0);"
-    assert agglo.to_newick(LONERS) == "2;\n0;\n1;"
+    assert agglo.to_newick(UNLINKED) == "2;\n0;\n1;"
 
 
 def crossbars(ax, across=0):
@@ -139,7 +139,7 @@ def crossbars(ax, across=0):
     return sorted(np.concatenate(bars)[:, 1 - across])
 
 
-@pytest.mark.parametrize("Z", [SMALL, LONERS])
+@pytest.mark.parametrize("Z", [SMALL, UNLINKED])
 def test_plots_draw_the_separate_trees(Z):
     finite, n = Z[Z[:, 2] < INF, 2].tolist(), len(Z) + 1
     result = hierarchy.dendrogram(Z, ax=(ax := Figure().add_subplot()))

@@ -19,7 +19,7 @@ def statistics(Z):
     return np.ones((len(Z), 4))
 
 
-# Every function that reads a Z, but for those with a result of quadratic size.
+# Every function that reads a Z, except those with a result of quadratic size.
 READERS = {
     "cut": lambda Z: agglo.cut(Z, 2),
     "suggest_k": agglo.suggest_k,

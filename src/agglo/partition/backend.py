@@ -13,11 +13,13 @@ from agglo._core.runtime.threads import Team
 
 T = TypeVar("T")
 
-# Weighted sums of squares of anything smaller cannot overflow.
+# Up to this value, weighted sums of squares cannot overflow.
 LARGEST_VALUE = 1e100
-# A bound for each centre pays where a row is long, and where scoring it against all
-# centres takes this many products. Fetching the row costs what 16 centres do.
+# A bound for each centre saves time if a row has many columns, and if comparing it with
+# all centres takes this many products. Reading the row from memory takes as long as
+# comparing it with 16 centres.
 _MANY_COLUMNS, _MANY_PRODUCTS, _FETCH = 64, 12_000, 16
+# Bounds may always take this much memory, even if the table takes less.
 _SMALL_BOUNDS_BYTES = 2**26
 
 
@@ -63,9 +65,9 @@ class Backend(ABC):
     source: Any  # the array or the Dask collection
     n: int
     d: int
-    largest: float  # magnitude in the table
+    largest: float  # the largest absolute value in the table
     reach: float  # the same, counting the starting centres too
-    heaviest: float  # weight, or 0 without weights
+    heaviest: float  # the largest weight, or 0 without weights
     columns: Any = None
     cityblock = False
     metric = "euclidean"
@@ -81,7 +83,7 @@ class Backend(ABC):
         return centres
 
     def widen_compactly(self, centres: np.ndarray) -> Any:
-        """Do as `widen` does, but return a sparse matrix if that adds any columns."""
+        """Return the result of `widen`, as a sparse matrix if it adds any columns."""
         return centres
 
     def narrow(self, centres: np.ndarray) -> np.ndarray:

@@ -20,9 +20,9 @@ from agglo.partition.silhouettes import SortedRows, totals_by_kernels, totals_by
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 
-# Totals this close, relatively, differ only by the order of their sums.
+# A smaller relative difference between two totals is only rounding error.
 _ROUNDING = 1e-12
-# Values that are copied at a time, few enough to stay in the cache.
+# The number of values that are copied at a time. They fit in the CPU's cache.
 _BAND = 2**17
 
 
@@ -53,8 +53,8 @@ def medoids(
     Returns
     -------
     ndarray of int, shape (k,)
-        A row's position for each cluster, in the sorted order of the labels. Of rows
-        that tie, it is the first. If the labels count from 0, as those of `cut` do, -1
+        A row's position for each cluster, in the sorted order of the labels. If rows
+        tie, the first is chosen. If the labels count from 0, as those of `cut` do, -1
         marks the rows in no cluster. They get no medoid.
 
     Notes
@@ -98,13 +98,13 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
     least = np.minimum.reduceat(totals, starts)[clusters.codes]
     best = np.flatnonzero(totals <= least * (1 + _ROUNDING))
     found = places[best[np.searchsorted(best, starts)]]
-    with suppress(TypeError):  # objects that have no order stay as they first appear
+    with suppress(TypeError):  # labels that cannot be sorted keep their first order
         found = found[np.argsort(np.asarray(labels)[found], kind="stable")]
     return found
 
 
 def _totals(points: Points, members: np.ndarray, team: Team) -> np.ndarray:
-    """Return values that rise with each member's total distance to the others."""
+    """Return values that increase with each member's total distance to the others."""
     rows, is_dense = points.rows, not isinstance(points.rows, SparseRows)
     if not (is_dense and points.metric in ("sqeuclidean", "cosine")):
         part = points._replace(rows=take(rows, members))

@@ -15,8 +15,8 @@ from agglo.partition.backend import check_magnitude, unscale
 from agglo.partition.rows import Rows, as_dense, survey_rows
 from agglo.partition.sparse import check_room
 
-# The squares of smaller values could vanish, unless they are first raised.
-_TINY, _RAISE = 2.0**-400, 2.0**700
+# The squares of smaller values could underflow, unless they are first scaled up.
+_TINY, _SCALE_UP = 2.0**-400, 2.0**700
 
 
 def as_centres(centres: ArrayLike, name: str) -> tuple[np.ndarray, float]:
@@ -64,7 +64,7 @@ def _label(
 
 
 def _reach(rows: Rows, centres: np.ndarray, cityblock: bool) -> float:
-    """Return the magnitude to scale by. Dense rows are read only if it fails."""
+    """Return the magnitude to scale by. For dense rows it is that of the centres."""
     reach = float(max(-centres.min(), centres.max()))
     if not isinstance(rows, SparseRows):
         return reach
@@ -84,7 +84,7 @@ def label_rows(
     team: Team,
     columns: Any = None,
 ) -> np.ndarray:
-    """Label rows not yet known to be finite: the labelling itself finds out."""
+    """Label unchecked rows. A value that is not finite is found while labelling."""
     return _label(rows, centres, cityblock, team, columns)[0]
 
 
@@ -112,8 +112,8 @@ def all_distances(
         points = ScaledRows(rows, None, _reach(rows, centres, cityblock))
         return _labeller(points, centres, team).distances(centres, team)
     if 0 < np.abs(centres).max() < _TINY and _largest(rows, columns) < _TINY:
-        raised = rows.astype(np.float64) * _RAISE, centres * _RAISE
-        return all_distances(*raised, cityblock, team, columns) / _RAISE
+        scaled = rows.astype(np.float64) * _SCALE_UP, centres * _SCALE_UP
+        return all_distances(*scaled, cityblock, team, columns) / _SCALE_UP
     found = costs.distances(ScaledRows(rows, None, 1, cityblock), centres, team)
     if not np.isfinite(found[:, 0]).all():
         _largest(rows, columns)

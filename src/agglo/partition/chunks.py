@@ -18,7 +18,7 @@ from agglo._core.runtime.threads import Team
 from agglo.partition.centres import check_width, label_rows
 from agglo.tables.frames import column_names, is_dask
 
-# Results that one task joins: enough that joining adds few tasks to a pass.
+# The number of results that one task joins. It is high, so that few tasks are added.
 _FAN_IN = 24
 # How Dask names the first tasks of its shuffles on disk and between workers. Both
 # deliver rows in the order of their arrival.
@@ -78,8 +78,9 @@ def map_chunks(task: Callable[[Any], Any], chunks: list[Any]) -> list[Delayed]:
 def _as_arguments(values: list[Any]) -> list[Any]:
     """Refer to chunks that are held, and inline the tasks that load the others.
 
-    A chunk that is loaded by the task which uses it never waits, spills or travels.
-    The last tasks of a shuffle between workers must keep their own keys.
+    A chunk that is loaded by the task which uses it never waits in memory, is never
+    spilled to disk, and is never sent to another worker. The last tasks of a shuffle
+    between workers must keep their own keys.
     """
     if not isinstance(values[0], Delayed):
         return values
@@ -101,10 +102,10 @@ def reduce_chunks(task: Callable[..., Any], join: Any, *arguments: list[Any]) ->
     """Map `task` over lists of arguments, and `join` its results in order, in a tree.
 
     A list holds plain values, or the delayed chunks of one collection. The graph is
-    written out, since `dask.delayed` would add a third to the cost of each task.
+    built directly, because `dask.delayed` would add a third to the cost of each task.
     """
     name = f"agglo-{uuid.uuid4().hex}"
-    # The chunks of a collection share one graph, so the first brings in all.
+    # The chunks of a collection share one graph, so the first chunk is enough.
     inputs: list[Any] = [v[0] for v in arguments if isinstance(v[0], Delayed)]
     columns = zip(*map(_as_arguments, arguments), strict=True)
     level = [Task((name, at), task, *values) for at, values in enumerate(columns)]
@@ -142,7 +143,7 @@ def _label_chunk(
     """`first_row` is NaN if the sizes of the chunks before this one are unknown."""
     try:
         rows, columns = as_floats(chunk, "X"), column_names(chunk)
-        # A copy is aligned, wherever the message that brought the centres lies.
+        # Centres that came in a message may not be aligned in memory, but a copy is.
         labels = label_rows(rows, centres.copy(), cityblock, Team(), columns)
     except ValueError as error:
         if np.isnan(first_row):

@@ -16,10 +16,10 @@ from agglo.partition.sampling import draw_sample, farthest_rows, summarise
 
 # Starts are tried on a sample of this many rows, plus some for each cluster.
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 4000, 40
-# That many steps are enough to rank them.
+# This many steps on the sample are enough to rank the starts.
 _STEPS_ON_SAMPLE = 30
-# n_init="auto" makes as many starts on a small table as add up to this many rows,
-# and this many values.
+# On a small table, n_init="auto" makes starts until they have read this many rows in
+# all, or this many values.
 _ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 3000, 150_000
 _FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
@@ -48,7 +48,7 @@ class Run(NamedTuple):
 
 
 class TooFewRows(ValueError):
-    """The table cannot fill the clusters asked for."""
+    """The table has fewer distinct rows than the number of clusters."""
 
     found: int
 
@@ -64,9 +64,9 @@ def too_few_rows(k: int, found: int) -> TooFewRows:
 
 
 def _assign_to_all(table: Backend, centres: np.ndarray) -> tuple[np.ndarray, Any]:
-    """Label the rows, first moving any centre that gets none to a far row.
+    """Label the rows. If a centre gets no row, move it to a far row and try again.
 
-    Such a centre keeps that row, so each round fills a cluster for good.
+    Such a centre keeps that row, so each round leaves fewer clusters empty.
     """
     sums = table.assign(centres)
     while empty := sums.empty():
@@ -90,9 +90,9 @@ def iterate(
     """Alternate labels and centres until neither changes, or for `max_iter` steps.
 
     Sums are exact, so the centres stop moving exactly when the labels do. The labels
-    returned are those of the nearest centre in either case. `share` is how much of
-    what is left of the progress bar this run fills. The run also ends once the
-    squares of the centres' scaled moves add up to no more than `least_shift`.
+    returned are those of the nearest centre in either case. This run fills a `share` of
+    the rest of the progress bar. The run also ends once the squares of the centres'
+    scaled moves add up to no more than `least_shift`.
     """
     team = table.team
     goal = team.done + share * (1 - team.done)
@@ -131,7 +131,8 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
         centres = as_dense(draw_sample(source, k, seed)[0]).astype(np.float64)
     else:
         centres = kmeans_plus_plus.plus_plus(source.points, k, seed, source.team)
-    # Repeats stay empty, so the repair finds other rows or proves there are none.
+    # A repeated centre gets no rows. The repair of empty clusters then finds other
+    # rows, or proves that there are none.
     return centres if len(centres) == k else np.resize(centres, (k, source.d))
 
 
@@ -160,7 +161,7 @@ def _best_start(
 
 
 def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | None:
-    """Return the centres of the best start, if the table has few rows, all long."""
+    """Return the centres of the best start, if the table is short and very wide."""
     if not (
         isinstance(table, InMemory)
         and isinstance(table.source, np.ndarray)
@@ -171,7 +172,7 @@ def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | 
     rotated = rotate(table.source, table.largest, table.team)
     try:
         run = fit(InMemory(rotated, table.points.weights, table.team), k, options)
-    except TooFewRows:  # after rounding, which does not prove it of the table
+    except TooFewRows:  # rounding may have made distinct rows equal
         return None
     sums = table.new_sums(k)
     sums.add(table.points, run.labels, table.team)
@@ -181,8 +182,8 @@ def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | 
 def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     """Cluster the table as the options ask.
 
-    With n_init="auto", a `rough` fit makes one start, and if that is on a sample,
-    one step over all the rows.
+    With n_init="auto", a `rough` fit makes only one start. If that start is on a
+    sample, it is followed by only one step over all the rows.
     """
     max_iter, hartigan = options.max_iter, options.algorithm == "hartigan"
     table.check_room(k)
@@ -217,6 +218,6 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
         return _best_start(table, sample, k, options, schedule)
     try:
         centres = _best_start(sample, sample, k, options, schedule).centres
-    except TooFewRows:  # in the sample, which does not prove it of the table
+    except TooFewRows:  # the table may have more distinct rows than the sample
         centres = _seed(sample, k, "k-means++", options.seed_for(0))
     return iterate(table, sample.widen(centres), max_iter, hartigan, 1, shift)

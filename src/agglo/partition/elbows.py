@@ -26,11 +26,13 @@ class Elbow:
     ----------
     ks : ndarray
     inertia : ndarray
-        The sum of squares within clusters. Look for the k past which it levels off.
+        The sum of squares within clusters. Look for the k after which it decreases only
+        slowly.
     calinski_harabasz : ndarray
-        The variance between clusters over that within; higher is better.
+        The variance between clusters, divided by the variance within them. Higher is
+        better. It is NaN for one cluster.
     silhouette : ndarray
-        The mean width; higher is better. Like the last, it is NaN for one cluster.
+        The mean silhouette width. Higher is better. It is NaN for one cluster.
     n, sample_size : int
         The rows in the table, and how many of them the silhouettes are from.
     """
@@ -55,7 +57,7 @@ class Elbow:
 
 
 def _count_distinct(rows: Any, most: int) -> int:
-    """Count the distinct rows, up to `most`. The first few usually settle it."""
+    """Count the distinct rows, up to `most`. The first few rows are usually enough."""
     seen: set[bytes] = set()
     for row in rows:
         parts = (row.indices, row.data) if is_sparse(row) else (row + 0.0,)  # no -0.0

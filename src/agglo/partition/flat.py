@@ -34,19 +34,19 @@ def kmeans(
         Finite numbers, with at least k distinct rows. A C-contiguous float32 or
         float64 array is not copied. Sparse rows are never made dense.
     k : int
-        The number of clusters. None ends empty.
+        The number of clusters. No cluster of the result is empty.
     metric : {"euclidean", "cosine"}
         "cosine" is spherical k-means (Dhillon and Modha 2001), which lowers the sum of
         cosine distances. Its centres have length 1. It takes Lloyd's steps on a copy
-        of the rows, which must be in memory, and not all zero.
+        of the rows, which must be in memory. No row may be all zeros.
     init : {"k-means++", "forgy"} or array_like, shape (k, d)
         Greedy k-means++, k random rows, or centres. Cluster j starts from
         ``init[j]`` and keeps that number, and there is then a single start. If both
         it and `X` are frames with the same columns, they are matched by name.
     n_init : int or "auto"
         How many starts to make on all the rows; the best is returned. "auto" makes
-        3 to 10. On a large table it makes them on a weighted sample, and carries
-        the best on over all the rows.
+        3 to 10. On a large table it makes them on a weighted sample, and then continues
+        the best one on all the rows.
     algorithm : {"auto", "lloyd", "hartigan"}
         "lloyd" takes Lloyd's steps until no label changes. "hartigan" then also
         moves single rows while that lowers the total. "auto" does so on small
@@ -54,13 +54,14 @@ def kmeans(
     max_iter : int
         The most steps that a start may take.
     tol : float
-        A start also ends once the squares of the centres' moves add up to at most this
-        share of the columns' mean variance.
+        A start also ends when the centres move little in one step. The sum of their
+        squared moves must be at most `tol` times the columns' mean variance.
     weights : array_like, shape (n,), optional
         Positive weights. A weight of 2 counts a row twice. A Series is matched with a
         DataFrame by its index.
     random_state : int, numpy.random.Generator or None
-        A seed gives the same bits for any number of threads. None takes a new one.
+        A seed gives exactly the same result for any number of threads. None picks a new
+        seed.
     n_jobs : int, optional
         Threads; every allowed core by default. Each Dask task uses one.
     progress : bool, optional
@@ -75,8 +76,9 @@ def kmeans(
     -----
     A step takes at most O(nkd) time, but bounds skip most distances (Hamerly 2010;
     Elkan 2003). Extra memory is 8 bytes a row, and 13 more while seeding on all
-    rows. From 64 columns, bounds add 4k bytes a row if that is within the size of X.
-    On sparse rows a step takes O(k(entries + d)) time, and the centres O(kd) memory.
+    rows. From 64 columns, bounds add 4k bytes a row if that is no more memory than X
+    takes. On sparse rows a step takes O(k(entries + d)) time, and the centres O(kd)
+    memory.
 
     Examples
     --------
@@ -108,10 +110,10 @@ def kmedians(
 ) -> Partition:
     """Divide rows into k clusters with a low sum of cityblock distances.
 
-    Each centre is its cluster's median in every column, so outliers pull it less
-    than they pull a mean. The arguments are those of `kmeans`, except that `X`
-    must be dense and in memory, and there is no `metric` or ``algorithm="hartigan"``.
-    `tol` is a share of the square of the mean absolute deviation.
+    Each centre is its cluster's median in every column, so outliers affect it less than
+    they affect a mean. The arguments are those of `kmeans`, except that `X` must be
+    dense and in memory, and there is no `metric` or ``algorithm="hartigan"``. `tol` is
+    a share of the square of the mean absolute deviation.
 
     Returns
     -------

@@ -25,7 +25,7 @@ def nearest(
     X : array_like, sparse matrix or Dask collection, shape (n, d)
     centers : array_like, shape (k, d)
     metric : {"euclidean", "cityblock", "cosine"}
-        Sparse rows take no "cityblock", and Dask takes no "cosine".
+        Sparse rows cannot use "cityblock", and Dask cannot use "cosine".
     n_jobs : int, optional
         Threads; every allowed core by default.
 
@@ -54,7 +54,7 @@ def nearest(
 
 
 def _as_unit_centres(centres: np.ndarray, team: Team) -> np.ndarray:
-    """Leave fitted centres their last bits, which settled the ties of the fit."""
+    """Normalise centres, but keep fitted ones exact, so that ties go as in the fit."""
     units = as_directions(centres, "centers", team)
     return centres if np.abs(units - centres).max() < 1e-14 else units
 

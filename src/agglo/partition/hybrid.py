@@ -32,12 +32,13 @@ from agglo.partition.sparse import expand
 from agglo.tables.frames import is_dask
 from agglo.tree import Suggestion, cut
 
+# Fewer centres give a coarse tree, and more make the first k-means slow.
 _FEWEST_CENTRES, _MOST_CENTRES = 30, 200
 
 
 @dataclass(frozen=True)
 class _FirstStage:
-    """Many small clusters, and what it takes to go on from them."""
+    """Many small clusters, their tree, and all that the second stage needs."""
 
     table: Backend
     options: Options
@@ -45,7 +46,7 @@ class _FirstStage:
     progress: bool | None
     # Rows belong to their nearest site, which is the mean once k-means has converged.
     sites: np.ndarray
-    leaves: Partition  # about their means, and without labels
+    leaves: Partition  # with the means as centres, and without labels
     Z: np.ndarray
     fingerprint: Any
 
@@ -84,7 +85,7 @@ class _FirstStage:
 
 
 def _fingerprint(table: Backend) -> Any:
-    """Return what shows that an array has been scaled or sorted in place."""
+    """Return a hash that changes if the array is scaled or sorted in place."""
     if not isinstance(rows := table.source, np.ndarray):
         return None
     return hash(rows[:: rows.size // 2**16 + 1].tobytes())
@@ -136,10 +137,10 @@ class MixedPartition(Partition):
         )
 
     def recut(self, k: int, *, consolidate: bool | None = None) -> "MixedPartition":
-        """Cut the same tree into k clusters, and consolidate as before unless told.
+        """Cut the same tree into k clusters. By default, consolidate as before.
 
         This reads the fitted rows again, which the result refers to but does not
-        copy. A result that has been pickled leaves them behind, and cannot recut.
+        copy. A pickle does not contain the rows, so an unpickled result cannot recut.
         """
         if self._stage is None:
             raise ValueError("recut needs the fitted rows, which a pickle leaves out.")
@@ -161,13 +162,13 @@ class MixedPartition(Partition):
         return f"Mixed method ({len(self.leaf_sizes)} centres)"
 
 
-def _about(centres: np.ndarray, leaves: Partition) -> np.ndarray:
-    """Return what each leaf's sum of squares gains about a point off its centre."""
+def _added_squares(centres: np.ndarray, leaves: Partition) -> np.ndarray:
+    """Return the increase in each leaf's sum of squares if it had these centres."""
     return leaves.weights * np.square(centres - leaves.centers).sum(axis=1)
 
 
 def count_leaves(n: int, k: int) -> int:
-    """Return what n_centers="auto" is for n rows and k clusters."""
+    """Return the value of n_centers="auto" for n rows and k clusters."""
     usual = min(max(2 * math.isqrt(n), _FEWEST_CENTRES), _MOST_CENTRES)
     return min(max(usual, 4 * k), n)
 
@@ -193,11 +194,11 @@ def _first_stage(
     run = _fit_leaves(table, options, n_centers, k)
     leaves = Partition.of(table, run._replace(labels=None))
     means = run.sums.means()
-    withinss = np.maximum(leaves.withinss - _about(means, leaves), 0)
+    withinss = np.maximum(leaves.withinss - _added_squares(means, leaves), 0)
     leaves = replace(leaves, centers=means, withinss=withinss)
     if leaves.k == 1:
         return run.centres, leaves, np.empty((0, 4))
-    # The call's own bar stands for this step too.
+    # The progress bar of `mixed` covers this step too.
     threads = table.team.size
     Z = linkage(
         means,
@@ -230,7 +231,7 @@ def _second_stage(stage: _FirstStage, k: int, consolidate: bool) -> MixedPartiti
                 sizes=np.bincount(groups, leaves.sizes).astype(np.int64),
                 weights=weights,
                 withinss=np.bincount(
-                    groups, leaves.withinss + _about(centres[groups], leaves)
+                    groups, leaves.withinss + _added_squares(centres[groups], leaves)
                 ),
                 n_iter=0,
                 converged=True,
@@ -270,8 +271,9 @@ def mixed(
     k : int, optional
         The number of clusters. By default `choose_k` chooses it.
     n_centers : int or "auto"
-        The leaves of the tree. "auto" is 2√n, kept from 30 to 200 and at least 4k,
-        or every distinct row if there are fewer.
+        The number of leaves of the tree. "auto" is 2√n, limited to the range from 30 to
+        200, and then raised to at least 4k. It is never more than the number of
+        distinct rows.
     consolidate : bool
         Whether k-means follows the cut.
     weights, n_jobs, progress

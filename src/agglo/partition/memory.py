@@ -17,16 +17,16 @@ from agglo.partition.rows import (
     Rows,
     as_directions,
     drop_empty_columns,
+    normalise,
     read_directions,
     read_table,
-    shorten,
     survey_rows,
 )
 from agglo.partition.sparse import CENTRE_COPIES, SparseAssignment, check_room, expand
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names
 
-# Rows in a piece of a fold, which bounds the size of its temporary arrays.
+# `fold` takes this many rows at a time, which limits the size of temporary arrays.
 _PIECE = 2**17
 
 
@@ -126,7 +126,7 @@ class InMemory(Backend):
 
 
 class InMemoryMedians(InMemory):
-    """The same with cityblock distance, whose best centres are medians."""
+    """Rows in memory under the cityblock distance, for which centres are medians."""
 
     cityblock, metric = True, "cityblock"
 
@@ -165,11 +165,11 @@ class OnSphere(InMemory):
         return super().narrow(as_directions(centres, "init", self.team))
 
     def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
-        moved, is_zero = shorten(sums.means(self.team), self.team)
-        moved[is_zero] = centres[is_zero]  # rows that cancel suit any direction alike
+        moved, is_zero = normalise(sums.means(self.team), self.team)
+        moved[is_zero] = centres[is_zero]  # a mean of 0 has no direction
         return moved
 
     def middle(self, sums: lloyd.Sums) -> np.ndarray:
-        (direction,), (is_zero,) = shorten(sums.overall_mean()[np.newaxis], self.team)
+        (direction,), (is_zero,) = normalise(sums.overall_mean()[np.newaxis], self.team)
         direction[0] += is_zero
         return direction

@@ -28,7 +28,7 @@ def as_seed(random_state: Any) -> int:
 
 
 def is_auto(value: Any) -> bool:
-    """Say whether a count is left to us."""
+    """Say whether an argument is the string "auto"."""
     return isinstance(value, str) and value == "auto"
 
 
@@ -69,7 +69,7 @@ class Options:
     def seed_for(self, start: int) -> int:
         """Return a seed whose stream is far from those of other starts and seeds."""
         # A 64-bit multiplier of Steele and Vigna (2022) scatters the seeds, and each
-        # start moves on by 2 ** 40, which is more than a table has rows.
+        # start adds 2 ** 40, which is more than the rows of any table.
         return (self.seed * 0xD1342543DE82EF95 + (start << 40) + 1) % 2**64
 
     def open(

@@ -32,7 +32,7 @@ class Partition:
     sizes : ndarray of int64, shape (k,)
         The number of rows in each cluster.
     weights : ndarray, shape (k,)
-        Their total weight, which is `sizes` if the rows have none.
+        The total weight of each cluster. Without weights, it equals `sizes`.
     withinss : ndarray, shape (k,)
         Each cluster's weighted sum of squared distances to its centre. For
         k-medians, this and the other sums add cityblock distances instead, and for
@@ -42,8 +42,8 @@ class Partition:
     n_iter : int
         The steps that the best start took over all the rows.
     converged : bool
-        False if `max_iter` ended it. Each row has its nearest centre even then,
-        but the centres are those of the step before.
+        False if the run was stopped by `max_iter`. Each row has its nearest centre even
+        then, but the centres are those of the step before.
     columns : list or None
         The column names of a DataFrame.
     metric : {"euclidean", "cityblock", "cosine"}
@@ -91,7 +91,7 @@ class Partition:
 
     @property
     def betweenss(self) -> float:
-        """What the clusters account for: `totss` less `inertia`."""
+        """The sum between the clusters: `totss` minus `inertia`."""
         return max(self.totss - self.inertia, 0.0)
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Any:
@@ -128,7 +128,9 @@ class Partition:
         if self.totss > 0:
             lines.append(f"(between / total = {self.betweenss / self.totss:.1%})")
         if not self.converged:
-            lines.append(f"Stopped by max_iter after {self.n_iter} steps, unconverged.")
+            lines.append(
+                f"Not converged: max_iter stopped it after {self.n_iter} steps."
+            )
         return "\n".join(lines)
 
 
@@ -140,7 +142,7 @@ def _listed(items: Iterable[str], separator: str) -> str:
 
 
 def _figures(values: np.ndarray) -> list[str]:
-    """Write numbers alike, with five digits for the spread of the values."""
+    """Format numbers in one style, with five significant digits for their range."""
     largest = np.abs(values).max()
     if largest and not 1e-4 < largest < 1e15:
         return [f"{value:.4e}" for value in values]

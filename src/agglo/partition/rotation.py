@@ -1,4 +1,4 @@
-"""Give a few long rows short coordinates with the same distances.
+"""Reduce a short, wide table to a few columns, and keep its distances.
 
 n rows span at most n - 1 dimensions, and k-means sees only their distances. So starts
 can be tried on n columns, however many the table has.
@@ -12,23 +12,23 @@ from agglo._core.kmeans.points import scale_for
 from agglo._core.runtime.threads import Team
 
 # Three starts on the whole table cost about 300nd steps. The distances cost n²d/2, and
-# their factors about 10n³. Within these limits, rotating saves a third or more.
+# their factorisation about 10n³. Within these limits, rotating saves a third or more.
 _MOST_ROWS, _FEWEST_COLUMNS, _SQUARED_ROWS_PER_COLUMN = 200, 300, 8
-# Less than this share of a row's squared length is rounding.
+# Less than this share of a row's squared length is rounding error.
 _ROUNDING = 1e-13
 
 
 def is_worth_rotating(n: int, d: int) -> bool:
-    """Say whether a dense table is so wide that starts are quicker on `rotate`'s."""
+    """Say whether a dense table is so wide that `rotate` makes its starts faster."""
     enough = max(n * n // _SQUARED_ROWS_PER_COLUMN, _FEWEST_COLUMNS)
     return 2 < n <= _MOST_ROWS and d >= enough
 
 
 def rotate(rows: np.ndarray, largest: float, team: Team) -> np.ndarray:
-    """Return at most n coordinates for each row, with distances in proportion.
+    """Return at most n coordinates for each row, with the same distances but scaled.
 
     They are the pivoted Cholesky factor of the inner products about a central row.
-    LAPACK would round otherwise on each CPU.
+    LAPACK is not used, because its rounding depends on the CPU.
     """
     n = len(rows)
     points = Points(rows * np.float64(scale_for(largest)), "sqeuclidean", 0)

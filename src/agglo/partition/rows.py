@@ -1,4 +1,4 @@
-"""What the partitions do alike to dense and sparse rows."""
+"""Operations on rows, which work for both dense and sparse tables."""
 
 from dataclasses import replace
 from typing import Any
@@ -63,7 +63,7 @@ def as_dense(rows: Rows) -> np.ndarray:
 def drop_empty_columns(
     rows: SparseRows, centres: np.ndarray | None
 ) -> tuple[SparseRows, np.ndarray | None]:
-    """Drop the columns that neither rows nor centres use, and list any that are left.
+    """Drop unused columns. Return the rows, and the kept columns if any was dropped.
 
     A centre has a value in each column, and hashed features leave most columns empty.
     """
@@ -81,15 +81,15 @@ def drop_empty_columns(
     return SparseRows(rows.values, numbers[rows.columns], rows.starts, shape), kept
 
 
-def shorten(rows: Rows, team: Team) -> tuple[Any, np.ndarray]:
-    """Return finite rows over their lengths, and flag those whose length is 0."""
+def normalise(rows: Rows, team: Team) -> tuple[Any, np.ndarray]:
+    """Divide finite rows by their lengths, and mark the rows whose length is 0."""
     values, is_zero = directions.unit_values(ScaledRows(rows, None, 1), team)
     return rows.with_values(values) if isinstance(rows, SparseRows) else values, is_zero
 
 
 def as_directions(rows: Rows, name: str, team: Team) -> Any:
-    """Return finite rows over their lengths, or refuse a row of zeros."""
-    units, is_zero = shorten(rows, team)
+    """Divide finite rows by their lengths, or refuse a row of zeros."""
+    units, is_zero = normalise(rows, team)
     if count := np.count_nonzero(is_zero):
         advice = f"the {count:,} such rows" if count > 1 else "that row"
         raise ValueError(
@@ -100,6 +100,6 @@ def as_directions(rows: Rows, name: str, team: Team) -> Any:
 
 
 def read_directions(X: Any, team: Team) -> Rows:
-    """Check a table, and return its rows over their lengths."""
+    """Check a table, and return its rows divided by their lengths."""
     survey_rows(rows := read_table(X), team, column_names(X))
     return as_directions(rows, "X", team)

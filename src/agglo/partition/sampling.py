@@ -18,7 +18,7 @@ from agglo.partition.centres import label_once
 from agglo.partition.memory import InMemory
 from agglo.partition.rows import Rows, as_dense, take
 
-# More centres than this cost time, and make the sample hardly better.
+# More centres than this take time, and improve the sample very little.
 _MOST_GUIDES = 50
 
 
@@ -32,20 +32,20 @@ class Picks(NamedTuple):
 
 
 class Guide(NamedTuple):
-    """A rough clustering, which tells what rows a sample must not miss."""
+    """A rough clustering, which shows the rows that a sample must not miss."""
 
     centres: np.ndarray
     usual_cost: float
-    rarities: np.ndarray  # the average cluster's weight over each one's own
+    rarities: np.ndarray  # the mean weight of a cluster, divided by each one's weight
 
 
 def _highest(count: int, priorities: np.ndarray) -> np.ndarray:
-    """Return the positions of the `count` highest in order, the first in a tie."""
+    """Return the sorted positions of the `count` highest. In a tie the first wins."""
     if len(priorities) <= count:
         return np.arange(len(priorities))
-    bar = np.partition(priorities, -count)[-count]
-    reached = np.flatnonzero(priorities >= bar)
-    tied = np.flatnonzero(priorities[reached] == bar)
+    threshold = np.partition(priorities, -count)[-count]
+    reached = np.flatnonzero(priorities >= threshold)
+    tied = np.flatnonzero(priorities[reached] == threshold)
     return np.delete(reached, tied[count - len(reached) + len(tied) :])
 
 
@@ -115,14 +115,14 @@ def draw_sample(
     priorities, odds, weights, rows = table.fold(task, partial(_join, size + 1))
     if len(rows) <= size:
         return rows, weights
-    bar = priorities.argmin()
-    weights = weights * np.maximum(priorities[bar] / odds, 1)
-    kept = np.delete(np.arange(len(rows)), bar)
+    threshold = priorities.argmin()
+    weights = weights * np.maximum(priorities[threshold] / odds, 1)
+    kept = np.delete(np.arange(len(rows)), threshold)
     return take(rows, kept), weights[kept]
 
 
 def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
-    """Return a weighted sample that stands for the table in k-means, in two passes."""
+    """Return a weighted sample that represents the table in k-means, in two passes."""
     kind = type(table) if isinstance(table, InMemory) else InMemory
     pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
     if size >= table.n:
@@ -132,7 +132,7 @@ def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     )
     labels, costs = _nearest(pilot.points, centres, table.team)
     totals = np.bincount(labels, pilot.points.weights, len(centres))
-    # With no spread in the first sample, any row off a centre is sure to be drawn.
+    # If every row of the first sample equals a centre, any other row is always drawn.
     usual_cost = max(np.average(costs, weights=pilot.points.weights), 1e-60)
     guide = Guide(pilot.widen(centres), usual_cost, totals.mean() / totals)
     # The same seed, so that an outlier which became a centre is drawn again.

@@ -1,4 +1,4 @@
-"""How well each row sits in its cluster."""
+"""Silhouette widths, which show how well each row fits its cluster."""
 
 from typing import Any
 
@@ -25,10 +25,11 @@ from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing, find_unassigned
 
+# From this many columns, matrix products are the faster way to get these distances.
 _PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
 # Centroids save time if a cluster has this many rows on average.
 _ROWS_PER_CENTROID = 16
-# Distances to centroids that are held at a time.
+# The number of distances to centroids that are held at a time.
 _BAND = 2**18
 
 
@@ -70,7 +71,7 @@ class SortedRows:
 
 
 def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
-    """Return, by position, the total distance within, and the least mean to another."""
+    """Return each row's total distance in its cluster, and least mean to another."""
     rows, metric = points.rows, points.metric
     if isinstance(rows, SparseRows):
         in_order = points._replace(rows=rows.take(clusters.order))
@@ -92,7 +93,7 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
 def _totals_by_centroids(
     units: np.ndarray, clusters: SortedRows, team: Team
 ) -> np.ndarray:
-    """Do the same for rows of length 1, in time linear in their number.
+    """Return the result of `totals_by_kernels` for rows of length 1, in linear time.
 
     Their squared distance is twice the cosine distance. Its mean over a cluster is
     the squared distance to the centroid, plus the cluster's variance.
@@ -119,7 +120,7 @@ def _totals_by_centroids(
 def totals_by_scipy(
     given: Observations, clusters: SortedRows, team: Team
 ) -> np.ndarray:
-    """Do as `totals_by_kernels` does, for rows that `as_points` passes over."""
+    """Return the result of `totals_by_kernels` for a metric that has no kernel."""
     metric = distances.open_metric(given, team, clusters.order)
     result = np.empty((2, given.n))
 
@@ -209,10 +210,10 @@ def silhouette(
             own, other = totals_by_kernels(points, clusters, team)
         else:
             own, other = totals_by_scipy(given, clusters, team)
-    fellows = clusters.sizes[clusters.codes] - 1
-    own /= np.maximum(fellows, 1)
+    n_others = clusters.sizes[clusters.codes] - 1
+    own /= np.maximum(n_others, 1)
     larger = np.maximum(own, other)
-    has_width = (fellows > 0) & (larger > 0)
+    has_width = (n_others > 0) & (larger > 0)
     result = np.zeros(given.n)
     result[clusters.order[has_width]] = (other - own)[has_width] / larger[has_width]
     return result

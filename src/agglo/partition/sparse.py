@@ -9,13 +9,13 @@ from agglo._core.kmeans import lloyd, sparse_labels
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 
-# Dense copies of the centres in a run: the limbs of the sums, the means, the centres of
-# two steps, the transposed ones, and those of the best start so far.
+# Dense copies of the centres in a run: the parts of the exact sums, the means, the
+# centres of two steps, the transposed ones, and those of the best start so far.
 CENTRE_COPIES = 10
 
 
 def check_room(k: int, d: int, copies: int) -> None:
-    """Refuse centres of which so many copies might not fit."""
+    """Refuse k centres if that many copies of them might not fit in memory."""
     require_memory(
         8 * copies * k * d,
         f"Clustering around {k:,} centres of {d:,} columns",
@@ -34,10 +34,10 @@ def expand(centres: Any) -> np.ndarray:
 
 
 class SparseAssignment:
-    """Does what `lloyd.Assignment` does, without bounds.
+    """The equivalent of `lloyd.Assignment` for sparse rows. It keeps no bounds.
 
     Sparse rows are nearly as far from one centre as from another, so a bound would
-    rarely spare a row.
+    rarely save any work.
     """
 
     slack = lower = None

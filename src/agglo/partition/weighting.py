@@ -1,7 +1,7 @@
 """Keep each weight with its row, when Dask holds the rows or the weights.
 
-A shuffle, as in a merge or a sort, can order rows anew each time that it is computed.
-Weights stay with such rows only if one computation yields both.
+A shuffle, as in a merge or a sort, can put the rows in a different order each time that
+it is computed. Weights stay with such rows only if one computation yields both.
 """
 
 from typing import Any
@@ -46,7 +46,7 @@ def _look_up(weights: Any, X: Any) -> Any:
     weights = weights.compute() if is_dask(weights) else weights
     indexes = X.index.compute(), weights.index
     for index, shuffle in zip(indexes, shuffles, strict=True):
-        # A merge numbers its rows afresh, in the order of their arrival.
+        # A merge gives its rows a new index, in the order in which they arrive.
         is_fresh = shuffle and index.name is None and is_default(index)
         if is_fresh or not index.is_unique:
             return None
@@ -62,7 +62,7 @@ def in_row_order(weights: Any, X: Any) -> Any:
     if shuffles_in(X) != shuffles_in(weights):
         raise ValueError(
             "weights cannot be matched with the rows of X, since a shuffle (a merge, "
-            "a sort or a groupby) can order rows anew at each computation. Pass "
+            "a sort or a groupby) can reorder the rows at each computation. Pass "
             "columns of one Dask DataFrame T, as in T[['x', 'y']] and weights=T['w'], "
             "or take both from T.persist() or T.compute()."
         )
@@ -86,7 +86,7 @@ def _is_series(values: Any) -> bool:
 
 
 def _digest(index: Any) -> tuple[int, int, int]:
-    """Sum up a Dask index, in a way that depends on its order but not its chunks."""
+    """Return a checksum of a Dask index. It depends on the order, not on the chunks."""
     return reduce_chunks(_digest_chunk, _join_digests, chunks_of(index))
 
 
@@ -108,7 +108,7 @@ def _join_digests(parts: list[tuple[int, int, int]]) -> tuple[int, int, int]:
 
 
 def cut_like(chunks: list[Delayed], own: list[int], wanted: list[int]) -> list[Delayed]:
-    """Cut chunks of weights anew, from their `own` lengths to those `wanted`."""
+    """Rechunk the weights, from their `own` lengths to those `wanted`."""
     if own == wanted:
         return chunks
     if sum(own) != sum(wanted):

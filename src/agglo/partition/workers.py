@@ -2,7 +2,8 @@
 
 A pass sends the centres to one task for each chunk, and adds up the results in a
 tree. Each task is a pure function of its chunk, so Dask may repeat it anywhere.
-Arrays that have travelled may lie at any address, so the kernels are given copies.
+Arrays that were sent between workers may not be aligned in memory, so the kernels are
+given copies.
 """
 
 import uuid
@@ -32,8 +33,9 @@ from agglo.partition.chunks import (
 from agglo.partition.weighting import cut_like, in_row_order, split_together
 from agglo.tables.frames import column_names, is_dask
 
-# In a worker: the labels and bounds of a chunk's last step, by its id and first row,
-# for as long as it lives. They only save work: without them the sums are the same.
+# In a worker: the labels and bounds of a chunk's last step, by the chunk's id and first
+# row. They are kept while the chunk exists. They only save work, and the sums are the
+# same without them.
 _progress: dict[tuple[int, int], tuple[weakref.ref, str, lloyd.Assignment]] = {}
 
 
@@ -88,7 +90,7 @@ def _fold_chunk(
 def _assign(
     run: _RunInfo, centres: np.ndarray, key: tuple[int, int], points: ScaledRows
 ) -> lloyd.Assignment:
-    """Label a chunk, from its last step if that is at hand, which is then forgotten."""
+    """Label a chunk. If the state of its last step is cached, use it and remove it."""
     _, name, state = _progress.pop(key, (None, None, None))
     if state is None or name != run.name:
         state = track(points, len(centres), lloyd.Sums(*run.sums), 1)

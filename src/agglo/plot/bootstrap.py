@@ -8,7 +8,8 @@ from agglo.partition.bootstrap.rows import STABLE, UNSTABLE, Stability
 from agglo.plot.palette import NEUTRAL, PALETTE
 from agglo.plot.style import axes_or_new, keep_inside, open_frame
 
-# The area of a dot, in square points: the least, and what all the rows would add.
+# The area of a dot, in square points: the least, and the extra area for a cluster that
+# has all the rows.
 _LEAST_AREA, _WHOLE_AREA = 10, 260
 # The share of the space between two k over which their dots are spread.
 _SPREAD = 0.4

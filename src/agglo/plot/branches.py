@@ -27,7 +27,7 @@ LEAST_PITCH = _SMALLEST_FONT * _LEADING
 class TreeAxes:
     """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side.
 
-    Heights are counted from the leaves, which stand at `floor` on the axis.
+    Heights are measured from the leaves, which are drawn at `floor` on the axis.
     """
 
     def __init__(self, ax: Axes, root: str, floor: float = 0.0) -> None:
@@ -50,7 +50,7 @@ class TreeAxes:
         return pixels / self.ax.figure.dpi * POINTS_PER_INCH
 
     def expect_labels(self, texts: Sequence[Any]) -> None:
-        """Take note of the labels to come, if they change the `room`."""
+        """Record the labels that will be drawn, if they change the `room`."""
 
     def margin(self) -> float:
         """Return the inches between the leaves and the edge of the figure."""
@@ -122,7 +122,7 @@ class TreeAxes:
         write_ticks(self.leaf_axis, places, texts, **{self.leaf_side: False}, **params)
 
     def name_leaves(self, texts: Sequence[Any], step: int, size: float) -> None:
-        """Write every `step`-th text at its tip, turned if it is too wide."""
+        """Write every `step`-th text at its tip, rotated if it is too wide."""
         pitch = self.room() / self.tips
         turned = (
             self.upright and text_inches(texts, size) * POINTS_PER_INCH > 0.75 * pitch

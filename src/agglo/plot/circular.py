@@ -13,7 +13,7 @@ from agglo.plot.branches import FONT_SIZE, TreeAxes
 from agglo.plot.style import POINTS_PER_INCH, plain_text, text_inches
 from agglo.tree.layout import SPACING
 
-# The leaves stand at radius 1 and the greatest height at this radius.
+# The leaves are at radius 1, and the greatest height is at this radius.
 _HUB = 0.04
 # The angle left open at the top for the scale, and the longest chord of an arc.
 _OPENING, _CHORD = math.radians(16), math.radians(1.5)

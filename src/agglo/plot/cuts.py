@@ -18,7 +18,7 @@ Entries = list[tuple[str, str | None]]
 
 
 class Cut(NamedTuple):
-    """The clusters of a tree, and where the cut runs."""
+    """The clusters of a tree, and the height of the cut."""
 
     clusters: np.ndarray  # each leaf's, or -1
     ids: np.ndarray  # the number shown for each cluster; the last is -1
@@ -103,7 +103,7 @@ def draw_cut(
     colors = {cluster: cluster_color(cut.ids[cluster]) for cluster in (-1, *seen)}
     links = [colors[cluster] for cluster in of_link.tolist()]
     canvas.draw_links(layout, links, NEUTRAL, widths)
-    # A cluster's stem is coloured up to the cut, so that a lone leaf shows too.
+    # A cluster's stem is coloured up to the cut, so that a single leaf is seen too.
     link, side = np.nonzero((of_child >= 0) & (of_link < 0)[:, None])
     foot, head = layout.heights[link, 3 * side], layout.heights[link, 1]
     head = np.clip(cut.level, np.minimum(foot, head), np.maximum(foot, head))

@@ -34,13 +34,13 @@ ORIENTATIONS = ("top", "bottom", "left", "right")
 _ORDERS = (True, "ascending", "descending")
 _DEFAULT_LINK_COLORS = tuple(f"C{index}" for index in range(1, 10))
 _link_colors = _DEFAULT_LINK_COLORS
-# SciPy's defaults, by the most leaves that each suits.
+# SciPy's defaults. Each key is the most leaves for which its value is used.
 _FONT_SIZES = {20: 12, 30: 10, 50: 8, 85: 6, np.inf: 5}
 _ROTATIONS = {20: 0, 40: 45, np.inf: 90}
-# A label costs matplotlib a millisecond or two, even in an unreadable heap.
+# matplotlib takes a millisecond or two for each label, even if the labels overlap.
 _ALWAYS_LABELLED = 2000
 _LABEL_PAD_INCHES = 0.15
-# Rows that become Python lists in about a millisecond.
+# This many rows are converted to Python lists in about a millisecond.
 _BAND = 10_000
 
 
@@ -107,7 +107,7 @@ def dendrogram(
     get_leaves : bool
         If False, the result's ``leaves`` is None.
     orientation : {"top", "bottom", "left", "right"}
-        The side on which the root stands.
+        The side on which the root is drawn.
     labels : sequence of length n, optional
         The observations' names, taken by position and shown as plain text.
     count_sort, distance_sort : {False, True, "ascending", "descending"}
@@ -136,8 +136,8 @@ def dendrogram(
     dict of lists
         For each link, ``icoord`` and ``dcoord`` (its corners' places and heights)
         and ``color_list``. For each leaf from left to right, ``leaves`` (its
-        number), ``ivl`` (its label) and ``leaves_color_list``. A forest's trees
-        stand apart: its links of infinite height are neither drawn nor listed.
+        number), ``ivl`` (its label) and ``leaves_color_list``. A forest's trees are
+        drawn separately. Its links of infinite height are neither drawn nor listed.
 
     See Also
     --------
@@ -210,7 +210,7 @@ def name_tips(
     """Label leaves by name or number, and contracted subtrees by size or not at all."""
     tips = layout.tips.tolist()
     if labels is None:
-        texts = [str(tip) for tip in tips]  # unlike map, this lets Ctrl-C in
+        texts = [str(tip) for tip in tips]  # unlike map, Ctrl-C can stop this
     else:
         texts = [labels[tip] if tip < n else "" for tip in tips]
     for place in np.flatnonzero(layout.tips >= n):
@@ -281,10 +281,10 @@ def _label(
     if rotation is None:
         rotation = default(_ROTATIONS) if canvas.upright else 0
     rotation = Text(rotation=rotation).get_rotation()  # it may be "vertical"
-    heaped = len(texts) > max(_ALWAYS_LABELLED, canvas.room())
+    is_crowded = len(texts) > max(_ALWAYS_LABELLED, canvas.room())
     step = legible_step(len(texts), canvas.room(), default(_FONT_SIZES))
     canvas.label_tips(
-        texts, step if heaped else 1, labelsize=size, labelrotation=rotation
+        texts, step if is_crowded else 1, labelsize=size, labelrotation=rotation
     )
     # Measuring every label is slow, and short ones cannot overhang.
     if text_inches(texts, size) + _LABEL_PAD_INCHES > canvas.margin():

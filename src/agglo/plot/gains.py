@@ -55,7 +55,8 @@ def inertia(
     )
 
     ax = axes_or_new(ax, (6, 4))
-    # Parting the trees of a forest gains infinitely much, so that bar tops the others.
+    # The gain from separating the trees of a forest is infinite. That bar is drawn
+    # higher than the others.
     is_infinite = gains == np.inf
     tallest = 1.5 * gains.max(initial=0, where=~is_infinite) or 1
     colors = np.where(chosen, PALETTE[0], "#bbbbbb")

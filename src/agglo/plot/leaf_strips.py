@@ -65,7 +65,7 @@ def join_legends(first: Entries, strips: list[Strip]) -> Entries:
     parts = [list(zip(*legend_entries([strip]), strict=True)) for strip in strips]
     parts = [part for part in (first, *parts) if part]
     most = max(map(len, parts), default=0)
-    # A heading, a level and the count of the rest are the least that says anything.
+    # A useful list has at least a heading, one level, and the count of the others.
     while most > 3 and sum(min(len(part), most) for part in parts) > LEGEND_ENTRIES:
         most -= 1
     joined: Entries = []

@@ -20,7 +20,7 @@ _MOST_LINKS = 1000
 def write_support(canvas: TreeAxes, layout: Layout, values: list[np.ndarray]) -> None:
     """Write a result of `as_support`. Where two would overlap, the higher merge wins.
 
-    The first number stands on one side of the link's stem, and any second on the other.
+    The first number is on one side of the link's stem. Any second one is on the other.
     """
     is_result = len(values) == 2
     links = np.flatnonzero(layout.heights[:, 1] < np.inf)

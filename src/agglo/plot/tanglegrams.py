@@ -19,7 +19,7 @@ from agglo.tree.layout import SPACING, from_floor, lay_out, leaf_order
 from agglo.tree.untangling import MOST_LEAVES, untangle_trees
 from agglo.tree.validate import as_leaf_labels, as_two_trees
 
-# A new figure grows to name this many leaves. Of more, it names none.
+# A new figure is made large enough to name this many leaves. With more, none is named.
 _MOST_NAMED_LEAVES = 150
 
 
@@ -47,8 +47,8 @@ def tanglegram(
     titles : pair of str, optional
         A title for each tree.
     untangle : bool
-        Turn branches so that few lines cross. This changes no cluster and no height.
-        It takes at most 10,000 leaves.
+        Flip branches so that few lines cross. This changes no cluster and no height.
+        It works for at most 10,000 leaves.
     figure : matplotlib.figure.Figure or SubFigure, optional
         By default a new figure is made, sized to the labels.
 

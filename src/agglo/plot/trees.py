@@ -31,7 +31,7 @@ from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 _MOST_NAMED_LEAVES, _MOST_LEAVES = 150, 60
 # A circle of the same width holds this many times as many.
 _CIRCLE_GAIN = 2
-# Strips are read beside the whole tree. Past this many tips, more links add only ink.
+# With strips, the whole tree is drawn, up to this many tips. More could not be seen.
 _MOST_STRIPED_TIPS = 20_000
 
 
@@ -57,11 +57,12 @@ def tree(
     Parameters
     ----------
     Z : array_like, shape (n - 1, 4)
-        A linkage matrix. The trees of a forest stand side by side.
+        A linkage matrix. The trees of a forest are drawn side by side.
     k : int, optional
         The number of clusters. They are numbered and coloured as `agglo.cut`
         numbers them, a dashed line shows the cut, and a legend gives their sizes.
-        There is no line if, through inversions, no height gives these clusters.
+        There is no line if no height gives these clusters, which can happen with
+        inversions.
     height : float, optional
         Cut at this height instead.
     min_size : int
@@ -74,8 +75,8 @@ def tree(
         describe the whole tree, so leaves and clusters keep their numbers.
     groups : array_like of shape (n,), or a dict or DataFrame of several, optional
         Draw a strip of colour under the leaves for each, as `heatmap` does. The tree is
-        then shown whole, up to 20,000 leaves. Groups go by position, unless both they
-        and `labels` have an index.
+        then shown whole, up to 20,000 leaves. Groups are matched with the leaves by
+        position, unless both they and `labels` have an index.
     colors : dict, optional
         Other colours for the strips, as in `heatmap`.
     support : result of `agglo.support`, or array_like of shape (n - 1,), optional
@@ -84,11 +85,11 @@ def tree(
         Show only the last `p` clusters, each labelled with its size in brackets.
         By default a tree is truncated if its leaves would not be legible. More are
         shown if the cut needs them. If the cut has too many clusters to draw, each
-        branch is labelled with the number that it holds.
+        branch is labelled with its number of clusters.
     orientation : {"top", "bottom", "left", "right", "circular"}
-        The side on which the root stands. In a circle it stands in the middle.
+        The side on which the root is drawn. In a circle, the root is in the middle.
     weights : array_like, shape (n,), optional
-        How many observations each leaf stands for, in the sizes shown.
+        How many observations each leaf represents, in the sizes shown.
     cluster_ids : sequence of int, optional
         Other numbers, and so colours, for clusters 0, 1, 2... of the cut.
     ax : matplotlib.axes.Axes, optional

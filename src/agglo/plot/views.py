@@ -30,7 +30,7 @@ class View(NamedTuple):
         return View(tree, self.leaves[leaves], self.rows[rows], cut)
 
     def without_clutter(self, most: int) -> tuple["View", str]:
-        """Leave out small branches that would take over `most` tips, and say so."""
+        """Leave out small branches if they need more than `most` tips. Add a note."""
         view, notes, cut = self, [], self.cut
         if cut and len(self.leaves) - cut.made > most:
             is_kept = cut.clusters >= 0
@@ -53,7 +53,7 @@ class View(NamedTuple):
         if p is not None:
             tips = max(min(as_count(p, "p"), n), parts)
         else:
-            # Each tree of a forest takes a tip, and none of the others' room.
+            # Each further tree of a forest adds one tip.
             tips = (n if n <= usual else min(_FEW, usual * 3 // 4)) + parts - 1
         if self.cut and 0 < self.cut.count_clusters() <= most:
             tips = max(tips, n - self.cut.made)
@@ -67,7 +67,7 @@ class View(NamedTuple):
         order: np.ndarray,
         tip_starts: np.ndarray,
     ) -> tuple[list[Any], str]:
-        """Return the tips' texts, and a note that explains them if need be.
+        """Return the tips' texts, and a note that explains them if needed.
 
         `names` and `masses` are those of the whole tree's leaves.
         """

@@ -17,7 +17,7 @@ from agglo.tree.validate import as_two_trees
 
 # The peak of the arrays made here, in bytes for each leaf.
 _BYTES_PER_LEAF = 300
-# A variance this far below the mean square is only the rounding of a constant.
+# A variance below this share of the mean square is only rounding error.
 _ROUNDING = 1e-12
 
 
@@ -37,9 +37,10 @@ class Comparison:
         The number of branches that only one of the trees has. A branch is the set of
         observations under a merge. The result is from 0 to 2 (n - 2).
     fowlkes_mallows : ndarray, shape (n,)
-        ``fowlkes_mallows[k]`` compares the two cuts into k clusters, from 0 to 1. It
-        is the number of pairs that are together in both cuts, over the geometric mean
-        of the numbers in each. It is NaN where there is no cut, as for k = 0.
+        ``fowlkes_mallows[k]`` compares the two cuts into k clusters, from 0 to 1. It is
+        the number of pairs that are together in both cuts, divided by the geometric
+        mean of the numbers of such pairs in each cut. It is NaN where there is no cut,
+        as for k = 0.
     """
 
     cophenetic: float
@@ -65,7 +66,7 @@ class _Arranged:
     def __init__(self, tree: np.ndarray) -> None:
         sizes = child_sizes(tree)
         self.tree = tree = swap_children(tree, sizes[:, 0] < sizes[:, 1])
-        self.pairs = sizes[:, 0] * sizes[:, 1].astype(float)  # that each row joins
+        self.pairs = sizes[:, 0] * sizes[:, 1].astype(float)  # joined by each row
         self.links = len(linked(tree))
         starts = walks.leaf_starts(tree).astype(np.intc)
         self.places = starts[: len(tree) + 1]
@@ -77,8 +78,9 @@ class _Arranged:
                 first + tree[:, 3].astype(np.intc),
             ]
         )
-        self.gaps = np.zeros(len(tree) + 1, np.intc)
-        self.gaps[self.spans[:, 1]] = np.arange(len(tree))
+        # For each place in the drawing, the row that joins it to the place before.
+        self.joins = np.zeros(len(tree) + 1, np.intc)
+        self.joins[self.spans[:, 1]] = np.arange(len(tree))
 
     def heights(self) -> np.ndarray:
         """Return the finite heights, in a unit in which they can be squared."""
@@ -86,7 +88,7 @@ class _Arranged:
         return heights / unit_near(np.abs(heights).max(initial=0))
 
     def ranks(self) -> np.ndarray:
-        """Return the mean rank of each row's pairs. Those that a forest parts tie."""
+        """Return the mean rank of each row's pairs. A forest's unlinked pairs tie."""
         ranks = np.cumsum(self.pairs) - self.pairs / 2
         ranks[self.links :] = self.pairs.sum() - self.pairs[self.links :].sum() / 2
         return ranks
@@ -121,8 +123,8 @@ def compare(
     Notes
     -----
     Takes O(n log n) time and O(n) memory, for trees of any shape. Nothing is sampled.
-    Merges at one height count in the order of their rows, as in `cut`. For forests, the
-    cophenetic correlation takes the pairs that are linked in both.
+    Merges at the same height are taken in the order of their rows, as in `cut`. For
+    forests, the cophenetic correlation uses only the pairs that are linked in both.
 
     The measures are those of Sokal and Rohlf (1962), Baker (1974), Robinson and Foulds
     (1981), and Fowlkes and Mallows (1983), as R's dendextend computes them.
@@ -169,13 +171,14 @@ def _correlate(
     y: np.ndarray,
     team: Team,
 ) -> float:
-    """Correlate, over pairs, the values of the rows that join them in the two trees.
+    """Return the correlation of `x` and `y` over all pairs of leaves.
 
-    Only the pairs that have a value in both count: `x` and `y` may lack the last rows.
+    In each tree, a pair has the value of the row that joins it. `x` and `y` may lack
+    the last rows. Only the pairs that have a value in both trees are counted.
     """
 
     def total(a: np.ndarray, b: np.ndarray) -> float:
-        return common_pairs.sum_products(places, first.gaps, second.gaps, a, b, team)
+        return common_pairs.sum_products(places, first.joins, second.joins, a, b, team)
 
     has_x, has_y = (np.arange(len(places) - 1) < len(values) for values in (x, y))
     x, y = first.centred(x), second.centred(y)
@@ -197,7 +200,7 @@ def _correlate(
 
 
 def _count_unshared(first: _Arranged, second: _Arranged) -> int:
-    """Count the branches that only one tree has, in the way of Day (1985).
+    """Count the branches that only one tree has, by the method of Day (1985).
 
     A branch of the second tree can be shared only if its leaves fill a range of places
     in the first.
@@ -212,7 +215,7 @@ def _count_unshared(first: _Arranged, second: _Arranged) -> int:
         )
         for sign in (-1, 1)
     )
-    # The whole is no branch, and nor is a union of the parts of a forest.
+    # The whole tree is not a branch. Neither is a union of the parts of a forest.
     counts = [min(each.links, n - 2) for each in (first, second)]
     is_range = (last - least + 1 == tree[:, 3])[: counts[1]]
     keys = (least.astype(np.int64) * n + last.astype(np.int64))[: counts[1]][is_range]

@@ -16,12 +16,12 @@ from agglo.tree.forests import count_parts, highest_link
 from agglo.tree.statistics import unit_near
 from agglo.tree.validate import as_linkage, check_pairs
 
-# Starting a thread takes longer than a tree with fewer leaves.
+# For a tree with fewer leaves, starting a thread takes longer than the work itself.
 _THREADED_LEAVES = 500
 
 
 def correspond(Z: ArrayLike, Y: ArrayLike) -> bool:
-    """Say whether a tree and a condensed matrix are about as many observations.
+    """Say whether a tree and a condensed matrix have equally many observations.
 
     Takes O(n) time: the distances themselves are not read.
 

@@ -23,12 +23,13 @@ from agglo.tree.layout import leaf_order, node_sizes
 from agglo.tree.statistics import peak_heights
 from agglo.tree.validate import as_linkage
 
-# The constants of R's dynamicTreeCut. The limits are shares of the range from the
-# reference height, which is this quantile of the heights, to the cut's height.
+# The constants of R's dynamicTreeCut. The reference height is a low quantile of the
+# heights. The cut's height is a share of the way from there to the top. The limits on
+# scatter and gap are shares of the range between those two heights.
 _REFERENCE_QUANTILE, _CUT_SHARE = 0.05, 0.99
 _MAX_SCATTER = (0.64, 0.73, 0.82, 0.91, 0.95)  # by deep_split
 _GAP_SHARE = 0.75  # of the range above the largest scatter
-# How far below 0 rounding can take a distance such as 1 - cosine, in float32.
+# In float32, rounding can make a distance such as 1 - cosine this much below 0.
 _ROUNDING = 1e-6
 # The arrays that describe the tree's nodes, as measured on a million leaves.
 _BYTES_PER_LEAF = 140
@@ -69,14 +70,14 @@ def dynamic_cut(
     Returns
     -------
     ndarray of int64, shape (n,)
-        Each observation's cluster, numbered from 0 by falling size, or -1 if it has
-        none. These are the labels of R's ``cutreeHybrid``, less one.
+        Each observation's cluster, or -1 if it has none. Clusters are numbered from 0,
+        the largest first. These are the labels of R's ``cutreeHybrid``, minus 1.
 
     Notes
     -----
     Takes O(n²) time at most. No matrix of distances is made from rows. The method is
     the hybrid cut of Langfelder, Zhang and Horvath (2008). In a tree with inversions,
-    a merge counts at the greatest height in its branch.
+    a merge is given the greatest height in its branch.
 
     Examples
     --------
@@ -232,7 +233,8 @@ def _label(
     labels[leaves[spread]] = np.repeat(np.arange(len(nodes)), sizes)
     members = np.argsort(labels, kind="stable")[n - starts[-1] :]
 
-    # A branch that was only too small moves as one group. The others move alone.
+    # A branch that failed only the test of size is assigned as a whole. Other
+    # observations are assigned one by one.
     points = np.flatnonzero((labels < 0) & (branches.composite[:n] >= 0))
     groups = np.where(branches.small[points] < 0, points, n + branches.small[points])
     order = np.lexsort((groups, branches.composite[points]))

@@ -13,8 +13,8 @@ from agglo.tree.forests import linked
 from agglo.tree.layout import leaf_order, node_heights
 from agglo.tree.validate import as_doubles, as_leaf_labels, as_linkage, as_support
 
-# A bare underscore would be read as a space. Some readers take a backslash in
-# quotes for an escape, so it is safer outside them.
+# An unquoted underscore would be read as a space. Some readers treat a backslash in
+# quotes as an escape, so a backslash is safer without quotes.
 _BARE_LABEL = re.compile(r"[A-Za-z0-9.\\-]+")
 
 
@@ -46,9 +46,9 @@ def to_newick(
     Returns
     -------
     str
-        A branch's length is its parent's height less its own, so every leaf is the
-        root's height away from the root. An inversion gives a negative length.
-        A forest gives a line for each of its trees.
+        A branch's length is its parent's height minus its own. So the distance from the
+        root to each leaf equals the root's height. An inversion gives a negative
+        length. A forest gives a line for each of its trees.
 
     Notes
     -----
@@ -72,7 +72,7 @@ def to_newick(
     links, starts = linked(tree), walks.leaf_starts(tree)
     children, count = links[:, :2].astype(np.intp), n + len(links)
     lengths = (links[:, 2:3] - node_heights(tree, children)) * factor
-    # What follows each node: its branch, or for a root the end of its tree.
+    # The text after each node: the length of its branch, or a semicolon for a root.
     tails = [";\n"] * count
     for (left, right), (a, b) in zip(children.tolist(), lengths.tolist(), strict=True):
         tails[left], tails[right] = f":{a!r},", f":{b!r}"

@@ -73,8 +73,8 @@ def rows_below_cut(tree: np.ndarray, counts: Sequence[int], min_size: int) -> li
     of_size = f" of at least {min_size:,} observations" * (min_size > 1)
     if counts and min(counts) < parts:
         raise ValueError(
-            f"k is {min(counts)}, but Z is a forest of {parts:,} parts{of_size} that "
-            f"nothing links. Ask for at least {parts:,} clusters."
+            f"k is {min(counts)}, but Z is a forest of {parts:,} parts{of_size}, "
+            f"with no links between them. Ask for at least {parts:,} clusters."
         )
     if counts and max(counts) > (most := parts + len(splits)):
         raise ValueError(
@@ -89,7 +89,7 @@ def undo_merges(
 ) -> np.ndarray:
     """Return a column of labels for each count of clusters of a checked tree.
 
-    Branches of less than `min_size` are not counted, but have labels too.
+    Branches smaller than `min_size` are not counted, but they get labels too.
     """
     limits = np.array(rows_below_cut(tree, counts, min_size), np.float64) - 1
     steps = np.arange(len(tree), dtype=np.float64)
@@ -101,7 +101,7 @@ def undo_merges(
 
 
 def _renumber(labels: np.ndarray, min_size: int, leaves: np.ndarray | None) -> None:
-    """Give small clusters -1, and number the others in the order of any `leaves`."""
+    """Give small clusters -1. Number the others in the order of `leaves`, if given."""
     sizes = np.bincount(labels)
     if leaves is None:
         clusters = np.arange(len(sizes))
@@ -135,9 +135,9 @@ def cut(
     height : float or list of float
         Instead of `k`: keep each subtree that has no merge above this height.
     min_size : int
-        The fewest observations in a cluster. Those in smaller branches get the label
-        -1. With `k`, rows are undone from the last until there are `k` clusters of
-        this size. A cluster stays whole if both of its children are too small.
+        The fewest observations in a cluster. Observations in smaller branches get the
+        label -1. With `k`, rows are undone from the last until there are `k` clusters
+        of this size. A cluster stays whole if both of its children are too small.
     order : {"appearance", "leaves"}
         Number the clusters by their first observation, or from left to right as the
         tree is drawn.
@@ -146,7 +146,7 @@ def cut(
     -------
     ndarray of int64, shape (n,), or (n, len(k)) for a list
         Each observation's cluster, numbered from 0. By default these are the labels
-        of R's ``cutree``, less one.
+        of R's ``cutree``, minus 1.
 
     Raises
     ------
@@ -214,8 +214,9 @@ def cut_tree(
 
     Notes
     -----
-    Takes O(n) time for each cut, and O(n log n) if one falls among tied heights.
-    Those are made deepest first, as in SciPy; `cut` follows the rows of `Z`.
+    Takes O(n) time for each cut, and O(n log n) if a cut is between merges of equal
+    height. Such merges are made deepest first, as in SciPy. `cut` follows the rows of
+    `Z` instead.
 
     Examples
     --------
@@ -245,7 +246,7 @@ def _rank_merges(tree: np.ndarray, peaks: np.ndarray, stops: np.ndarray) -> np.n
     rising = peaks[order]
     stops = stops[(stops > 0) & (stops < len(tree))]
     tied = rising[stops][rising[stops] == rising[stops - 1]]
-    # With inversions SciPy's order is wrong, and the rows' own order stands.
+    # With inversions SciPy's order is wrong, so the order of the rows is kept.
     if len(tied) and np.array_equal(peaks, tree[:, 2]):
         rows = walks.breadth_first(tree)[::-1]
         rows = rows[(peaks[rows] >= tied.min()) & (peaks[rows] <= tied.max())]
@@ -287,7 +288,7 @@ def fcluster(
     R : array_like, shape (n - 1, 4), optional
         The inconsistency matrix.
     monocrit : array_like, shape (n - 1,), optional
-        A statistic for each row that does not fall toward the root.
+        A statistic for each row that never decreases toward the root.
 
     Returns
     -------
@@ -334,7 +335,8 @@ def _threshold_for(tree: np.ndarray, keys: np.ndarray, most: int) -> float:
     """Find a key that, as a threshold, gives at most `most` clusters."""
     # A row is split if every key from it to the root is above the threshold.
     least = np.partition(cuts.path_minima(tree, keys), -most)[-most]
-    # Sorted keys lead to `least` itself. Others lead where SciPy's search does.
+    # For sorted keys, this search finds `least`. For other keys, it finds the same
+    # threshold as SciPy's search.
     low, high = -1, len(keys)
     while high - low > 1:
         middle = (low + high) // 2

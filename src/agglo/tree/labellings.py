@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from agglo._core.tree import cuts
 from agglo.tree.validate import as_linkage
 
-# How missing values print. A string that is spelt so is a label like any other.
+# How missing values print. A real string such as "None" is an ordinary label.
 _MISSING = ("None", "nan", "<NA>", "NaT")
 
 
@@ -20,8 +20,8 @@ def find_missing(labels: np.ndarray) -> np.ndarray:
 def find_unassigned(labels: np.ndarray) -> np.ndarray:
     """Mark the rows that are in no cluster, to which a cut gives the integer -1.
 
-    A cut numbers its clusters from 0. Beside other labels, as in the classes -1 and 1,
-    -1 is a label like any other.
+    A cut numbers its clusters from 0. If there is no label 0, as with the classes -1
+    and 1, then -1 is an ordinary label.
     """
     if labels.dtype.kind != "i":
         return np.zeros(labels.shape, bool)
@@ -35,12 +35,12 @@ def as_codes(labels: np.ndarray, name: str) -> np.ndarray:
         raise ValueError(
             f"{name} must be one-dimensional, but has shape {labels.shape}."
         )
-    if labels.dtype.kind == "O":  # which may have no order
+    if labels.dtype.kind == "O":  # objects cannot always be sorted
         seen: dict[object, int] = {}
         return np.array([seen.setdefault(v, len(seen)) for v in labels], np.int64)
     if labels.dtype.kind in "iu":
         codes = labels.astype(np.int64)
-        # Read without a sign, a negative label is a large one.
+        # Read as unsigned, a negative label is very large, and so fails this test.
         if codes.view(np.uint64).max(initial=0) <= len(codes):
             return codes
     return np.unique(labels, return_inverse=True)[1].astype(np.int64, copy=False)

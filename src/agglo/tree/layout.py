@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from agglo._core.tree import outline, walks
 from agglo.tree.validate import as_linkage
 
-# Tips stand at 5, 15, 25... as in SciPy.
+# Tips are drawn at 5, 15, 25 and so on, as in SciPy.
 SPACING = 10
 
 
@@ -19,14 +19,14 @@ class Layout(NamedTuple):
     rows: np.ndarray  # each link's row of Z
     places: np.ndarray  # each link's four corners along the leaves' axis
     heights: np.ndarray  # and their heights; a tip is at 0
-    left_to_right: np.ndarray  # the link that parts each tip from the next
+    left_to_right: np.ndarray  # the link between each tip and the next
     link_of_tip: np.ndarray
 
 
 def lay_out(
     tree: np.ndarray, tips: int | None = None, levels: int | None = None
 ) -> Layout:
-    """Place a checked tree, cut down to its last `tips` clusters or top `levels`."""
+    """Lay out a checked tree, or only its last `tips` clusters or top `levels`."""
     n = len(tree) + 1
     first_row = 0 if tips is None else n - min(max(tips, 1), n)
     nodes = outline.post_order(tree, first_row, n if levels is None else min(levels, n))
@@ -119,9 +119,10 @@ def color_runs(layout: Layout, threshold: float) -> np.ndarray:
 
 
 def from_floor(tree: np.ndarray) -> tuple[np.ndarray, float]:
-    """Count heights from where the leaves are drawn; return that height too.
+    """Return the tree with heights measured from the floor, and the floor.
 
-    It is 0, or for negated similarities a little under the lowest merge.
+    The floor is the height at which the leaves are drawn. It is usually 0. For negated
+    similarities, it is below the lowest merge by a tenth of the range of the heights.
     """
     if (lowest := float(tree[:, 2].min())) >= 0:
         return tree, 0.0

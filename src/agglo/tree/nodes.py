@@ -23,7 +23,8 @@ class ClusterNode:
     dist : float
         The height of the merge.
     count : int
-        The observations in a leaf. A merge adds up its children's.
+        The number of observations in a leaf. For a merge, it is the sum of the
+        children's counts.
 
     Examples
     --------
@@ -113,10 +114,11 @@ def _height_of(node: object) -> float:
 def _waypoints(top: ClusterNode) -> list[ClusterNode]:
     """Return a few descendants, deepest first, to be stored before `top`.
 
-    pickle and deepcopy recurse, but stop at what they have seen. The path through
-    the larger children is a skip list: a node's level is the highest bit in which
-    its count differs from that child's. Listing the next node of each level up to
-    its own keeps the recursion logarithmic, and shared nodes stay shared.
+    pickle and deepcopy recurse, but they stop at nodes that they have already seen. The
+    path through the larger children is used as a skip list. A node's level is the
+    highest bit in which its count differs from its larger child's count. For each level
+    up to that of `top`, the next node of that level is listed. The depth of the
+    recursion is then logarithmic, and shared nodes stay shared.
     """
     found: list[ClusterNode] = []
     node, own_level, record = top, 0, 0

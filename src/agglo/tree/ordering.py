@@ -27,7 +27,7 @@ def optimal_leaf_ordering(
     progress: bool | None = None,
     **metric_options: Any,
 ) -> np.ndarray:
-    """Turn a tree's branches so that the path through its leaves is the shortest.
+    """Flip a tree's branches so that the path through its leaves is the shortest.
 
     Parameters
     ----------
@@ -35,7 +35,8 @@ def optimal_leaf_ordering(
         A linkage matrix.
     y : array_like
         The condensed distances or the rows that the tree was built from. For a
-        forest they may include +inf, which the path then crosses as seldom as it can.
+        forest the distances may include +inf. The path then has as few infinite steps
+        as possible.
     metric, n_jobs, progress, **metric_options
         As in `agglo.linkage`.
 
@@ -43,8 +44,8 @@ def optimal_leaf_ordering(
     -------
     ndarray, shape (n - 1, 4)
         `Z` with the children exchanged in some rows, so that the distances between
-        neighbouring leaves have the least sum. Of an order and its mirror image,
-        it is the one in which the root's children stay in place.
+        neighbouring leaves have the least sum. The reversed order is equally good. Of
+        the two, this is the one in which the root's children are not exchanged.
 
     Notes
     -----

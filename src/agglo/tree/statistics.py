@@ -13,9 +13,9 @@ from agglo.tree.validate import as_inconsistency, as_linkage
 
 
 def unit_near(largest: float) -> float:
-    """Return a power of two in units of which values up to `largest` can be squared.
+    """Return a power of two near `largest`. Divide by it before squaring values.
 
-    Dividing by it is exact, so it changes no result that was in range.
+    The squares then cannot overflow. The division is exact, so it adds no rounding.
     """
     return math.ldexp(1.0, max(math.frexp(largest)[1] - 1, -1022))
 
@@ -53,14 +53,14 @@ def inconsistent(Z: ArrayLike, d: int = 2) -> np.ndarray:
     Z : array_like, shape (n - 1, 4)
         A linkage matrix.
     d : int
-        How many levels of links to take, the merge's own being the first.
+        How many levels of links to use. The merge itself is the first level.
 
     Returns
     -------
     R : ndarray, shape (n - 1, 4)
         Those links' mean height, standard deviation and number, and the
         inconsistency coefficient: (height - mean) / deviation. Where the parts of a
-        forest join, all but the number are infinite.
+        forest join, the mean, deviation and coefficient are infinite.
 
     Notes
     -----

@@ -26,7 +26,7 @@ def subtree(Z: ArrayLike, node: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         The merges of the branch, in their old order and at their old heights. It has
         no rows if the node is a leaf.
     leaves : ndarray of int, shape (m,)
-        The branch's observations, in rising order. Leaf i of the new tree is
+        The branch's observations, in ascending order. Leaf i of the new tree is
         observation ``leaves[i]``.
 
     Notes
@@ -46,7 +46,7 @@ def subtree(Z: ArrayLike, node: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 def take_branch(
     tree: np.ndarray, node: ArrayLike, name: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Do as `subtree` does for a checked tree, and return the branch's old rows too."""
+    """Return the result of `subtree` for a checked tree, and the branch's old rows."""
     n, given = len(tree) + 1, np.atleast_1d(node)
     if given.ndim > 1 or not given.size or given.dtype.kind not in "iu":
         found = repr(node) if np.ndim(node) == 0 else f"{given.shape} of {given.dtype}"
@@ -74,7 +74,7 @@ def prune(
     sizes = before[starts[children] + child_sizes(tree)] - before[starts[children]]
     is_merge = (sizes[:, 0] > 0) & (sizes[:, 1] > 0)
     leaves, rows = np.flatnonzero(is_kept), np.flatnonzero(is_merge)
-    # A node with kept leaves on only one side gives way to that child.
+    # A node with kept leaves on only one side is replaced by that child.
     lower = np.arange(2 * n - 1)
     passed = np.flatnonzero((sizes[:, 0] > 0) != (sizes[:, 1] > 0))
     lower[n + passed] = children[passed, sizes[passed].argmax(axis=1)]

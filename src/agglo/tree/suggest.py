@@ -28,11 +28,12 @@ class Suggestion:
         Every rule gives ``k``, and ``height``: that of the merge which leaves
         k - 1 clusters. The gap rule adds ``gap``, the range of heights over which
         there are k clusters. The inertia rule adds ``within`` and ``between``;
-        ``gain``, the fall in ``within`` from k - 1 clusters to k; and ``ratio``,
-        ``within`` over its value for k - 1. ``"auto"`` has the inertia rule's columns
-        for a Ward tree, and the gap rule's for another. With the data it adds the
-        mean ``silhouette``, and ``separated``: how many well separated groups the cut
-        keeps apart. Without, it adds ``calinski_harabasz`` where that decides.
+        ``gain``, the decrease in ``within`` from k - 1 clusters to k; and ``ratio``,
+        which is ``within`` divided by its value for k - 1. ``"auto"`` has the inertia
+        rule's columns for a Ward tree, and the gap rule's for another. With the data it
+        adds the mean ``silhouette``, and ``separated``: how many well separated groups
+        the cut keeps apart. Without the data, it adds ``calinski_harabasz`` if that
+        ratio decides k.
     reason : str
         Why this k was chosen, and why the verdict was given, in a few sentences.
     verdict : {"strong", "weak", "none"} or None
@@ -99,11 +100,11 @@ def suggest_by_heights(
         reached = np.maximum.accumulate(heights)
         evidence["gap"] = reached[made + 1] - reached[made]
         best = evidence["gap"].argmax()
-        merit = "lasts over the widest range of heights"
+        merit = "is given by the widest range of heights"
     else:
         evidence |= _inertia(heights, made, weight, leaf_inertia)
         best = evidence["ratio"].argmin()
-        merit = "leaves the least share of the inertia within k - 1 clusters"
+        merit = "has the lowest ratio of its inertia to that of k - 1 clusters"
     if counts[best] == parts:
         merit = "is the number of unlinked parts"
     return Suggestion(int(counts[best]), rule, evidence, f"k = {counts[best]} {merit}.")
@@ -116,7 +117,7 @@ def _inertia(
     unit = unit_near(
         max(heights.max(initial=0, where=heights < np.inf), math.sqrt(leaf_inertia))
     )
-    # Ward's height is the root of twice the rise in the sum of squares.
+    # Ward's height is the square root of twice the increase in the sum of squares.
     gains = np.square(heights / unit) / (2 * weight)
     gains[0] = leaf_inertia / unit / unit
     within = np.cumsum(gains)

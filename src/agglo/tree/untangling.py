@@ -1,9 +1,10 @@
-"""Turn the branches of two trees so that few lines cross between their leaves.
+"""Flip the branches of two trees so that few lines cross between their leaves.
 
 Whether the lines of two leaves cross depends only on the two rows that join them, one
-in each tree. Give each row the sign -1 if it is turned, and else 1. With signs s and t,
-parallel pairs outnumber crossing ones by s A t, where A counts that excess for each
-two rows. The best signs are NP-hard to find (Fernau, Kaufmann and Poths 2005).
+in each tree. Give each row the sign -1 if it is flipped, and 1 if not. Let s and t be
+the two trees' signs. For any two rows, let the matrix A hold the number of parallel
+pairs minus the number of crossing pairs. The total of that excess is then s A t. The
+best signs are NP-hard to find (Fernau, Kaufmann and Poths 2005).
 """
 
 from typing import Any
@@ -30,7 +31,7 @@ def untangle_trees(
     starts = np.random.default_rng(0).choice([-1, 1], (len(second), _RANDOM_STARTS + 2))
     starts[:, 0], starts[:, 1] = 1, _follow_strongest(excess)
     s, t, scores = np.ones_like(starts), starts, np.empty(0)
-    # Given one tree's signs, each row of the other can choose its own best.
+    # Given one tree's signs, the best sign of each row of the other is independent.
     while True:
         s = np.where((pull := excess @ t) == 0, s, np.sign(pull))
         t = np.where((pull := excess.T @ s) == 0, t, np.sign(pull))
@@ -76,9 +77,9 @@ def _count_excess(first: np.ndarray, second: np.ndarray) -> Any:
 
 
 def _follow_strongest(excess: Any) -> np.ndarray:
-    """Return signs for the second tree that suit a maximum spanning forest of A.
+    """Return the second tree's signs from a maximum spanning forest of A.
 
-    If all entries of A can be suited, these signs do so.
+    If some signs make every term of s A t positive, these signs are among them.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
@@ -89,7 +90,7 @@ def _follow_strongest(excess: Any) -> np.ndarray:
     a, b = np.sort(minimum_spanning_tree(graph).nonzero(), axis=0)
     if not len(a):
         return np.ones(count)
-    # Make a vertex for each row and sign, and link those that go together.
+    # Make a vertex for each row and sign, and link the signs that agree with A.
     differ = np.ravel(excess[a, b - count]) < 0
     edges = np.append(2 * a, 2 * a + 1), np.append(2 * b + differ, 2 * b + ~differ)
     graph = coo_array((np.ones(2 * len(a)), edges), (4 * count, 4 * count))

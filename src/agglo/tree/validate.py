@@ -13,7 +13,7 @@ from agglo.tables.frames import to_pandas
 
 
 def as_doubles(values: ArrayLike, name: str) -> np.ndarray:
-    """Return `values` as a C-contiguous float64 array, copied only if need be."""
+    """Return `values` as a C-contiguous float64 array, copied only if needed."""
     return as_floats(values, name).astype(np.float64, copy=False)
 
 
@@ -47,8 +47,8 @@ def _refuse_result(Z: Any, name: str) -> None:
 def as_linkage(Z: ArrayLike, name: str = "Z", negated: bool = False) -> np.ndarray:
     """Return `Z` as a float64 matrix that kernels can trust, or raise ValueError.
 
-    With `negated`, the finite heights may instead all be 0 or less, as those of negated
-    similarities are. The result may be the caller's own array: never write to it.
+    With `negated`, the finite heights may instead all be 0 or less, as in a tree of
+    negated similarities. The result may be the caller's own array: never write to it.
     """
     if type(Z) is not np.ndarray:
         _refuse_result(Z, name)
@@ -87,7 +87,7 @@ def _is_negated(tree: np.ndarray) -> bool:
 def _explain(tree: np.ndarray, row: int, column: int, count: int) -> str:
     value, n = float(tree[row, column]), len(tree) + 1
     if column == 2 and row and tree[row - 1, 2] == np.inf:
-        return "but only infinite heights, which join a forest's parts, can follow one"
+        return "but only infinite heights can follow an infinite height"
     if column == 2 and _is_negated(tree):
         return (
             "but here a height must be a number that is not negative. A tree of "
@@ -139,7 +139,7 @@ def as_support(support: Any, tree: np.ndarray) -> list[np.ndarray]:
 
 
 def check_pairs(tree: np.ndarray, distances: np.ndarray, name: str) -> None:
-    """Refuse condensed distances of another number of observations than the tree's."""
+    """Refuse condensed distances whose number of observations is not the tree's."""
     n = len(tree) + 1
     if len(distances) != n * (n - 1) // 2:
         raise ValueError(
@@ -211,7 +211,7 @@ def is_valid_linkage(
     """
 
     def check(tree: ArrayLike, name: str) -> np.ndarray:
-        # SciPy does not look at the height of a lone merge.
+        # SciPy does not look at the height if there is only one merge.
         return as_linkage(tree, name, negated=np.shape(tree) == (1, 4))
 
     return _passes(check, Z, name or "Z", warning, throw)
@@ -222,8 +222,8 @@ def is_valid_im(
 ) -> bool:
     """Say whether `R` could be a result of `inconsistent`, in O(n) time.
 
-    It must have four float64 columns, the first three not negative. They are finite,
-    but for the last rows of a forest. The other parameters are those of
+    It must have four float64 columns, the first three not negative. They must be
+    finite, except in the last rows of a forest. The other parameters are those of
     `is_valid_linkage`.
 
     Examples

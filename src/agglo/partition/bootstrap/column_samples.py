@@ -15,13 +15,14 @@ from agglo._core.distance import resampled_columns
 from agglo._core.runtime.threads import Team
 from agglo.tables.pairwise import pdist
 
-# A batch has at most this many samples, and its distances and counts 64 MB.
+# A batch has at most this many samples. Its distances and counts take at most 64 MB.
 _LARGEST_BATCH, _MOST_VALUES = 128, 2**23
-# In a smaller batch, making the terms takes longer than sharing them saves.
+# A batch shares each column's terms among its samples. In a smaller batch, that saves
+# no time.
 _SMALLEST_SHARED = 64
-# A sum of squares that falls to this share of itself when it is centred is rounding.
+# A row is constant if centring leaves only this share of its sum of squares.
 _CONSTANT = 1e-12
-# These add up a term for each column. Each stands for the metric of its terms.
+# These metrics add up a term for each column. Each maps to the metric of its terms.
 _SUMS = {
     **{name: name for name in BOOLEAN_METRICS},
     **{name: name for name in ("cosine", "hamming", "canberra")},
@@ -88,7 +89,7 @@ class ByCounts:
         if self.weights is not None and self.kind == "seuclidean":
             self.weights = 1 / self.weights
         rows = _about_medians(given.values) if self.centres else points.rows
-        # A row's total with a last row of ones is its sum.
+        # A row of ones is appended. The product of any row with it is that row's sum.
         self.columns = np.ones((rows.shape[1], self.n + 1))
         self.columns[:, :-1] = rows.T
         self.pairs = [side.astype(np.intc) for side in np.triu_indices(self.n, 1)]
@@ -129,7 +130,8 @@ class ByCounts:
 def _about_medians(rows: np.ndarray) -> np.ndarray:
     """Shift and scale each row, so that centring any sample of it loses few digits.
 
-    The mean would not do: an outlier moves it far from the samples that lack it.
+    The median is used, because an outlier moves the mean far from the values of the
+    samples that do not contain that outlier.
     """
     rows = np.ldexp(
         rows, -np.frexp(abs(rows).max(axis=1, keepdims=True))[1], dtype=float
@@ -138,7 +140,7 @@ def _about_medians(rows: np.ndarray) -> np.ndarray:
 
 
 def open_columns(given: Observations, team: Team) -> ColumnSamples:
-    """Choose the way for dense rows that `linkage` has accepted."""
+    """Choose how to compute the distances of dense rows that `linkage` has accepted."""
     if "missing" in given.options and not (
         callable(given.metric) or np.isnan(given.values).any()
     ):

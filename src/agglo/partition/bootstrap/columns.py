@@ -54,14 +54,14 @@ class Support:
         The tree of the whole table, as `linkage` gives it.
     au : ndarray, shape (n - 1,)
         The approximately unbiased p-value of the cluster that each row of `Z` makes.
-        From 0.95, the cluster is supported at the 5% level.
+        At 0.95 or more, the cluster is supported at the 5% level.
     bp : ndarray, shape (n - 1,)
         The bootstrap probability: how often the cluster is found in samples that are
         as large as the table. It is read from the curve fitted to all the scales.
     au_error : ndarray, shape (n - 1,)
         The standard error of `au` that comes from the limited number of replicates.
     scales : ndarray
-        The size of the samples at each scale, over the number of columns.
+        The size of the samples at each scale, divided by the number of columns.
     frequencies : ndarray, shape (n - 1, len(scales))
         The share of the replicates at each scale that have the cluster.
     names : list or None
@@ -142,11 +142,11 @@ def support(
         A row for each item to cluster, and a column for each measurement. The columns
         should be many, and of one kind, such as genes. pvclust takes the transpose.
     method, metric
-        As for `linkage`. Distances will not do, since they have no columns to draw.
+        As for `linkage`. `X` cannot be distances, because they have no columns to draw.
     n_boot : int
         The number of replicates at each scale.
     random_state : int, numpy.random.Generator or None
-        A seed gives the same result for any number of threads. None takes a new one.
+        A seed gives the same result for any number of threads. None picks a new seed.
     n_jobs, progress
         As for `linkage`.
     **options
@@ -238,7 +238,7 @@ def _count_clusters(
     seed: int,
     team: Team,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """By scale, count the replicates that have each cluster, and those with a tree."""
+    """For each scale, count the replicates with each cluster, and with any tree."""
     n, d = given.values.shape
     # A batch's distances, the clusters of one tree, and a few copies of the table.
     need = max(4.0 * n * n, 2**26) + matrix.bytes_needed(n, method, 0) + 32.0 * n * d

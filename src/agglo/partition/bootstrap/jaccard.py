@@ -61,7 +61,8 @@ def resample_jaccard(
         rng = np.random.default_rng([seed, i])
         is_drawn = np.zeros(clusterer.n, bool)
         is_drawn[rng.integers(clusterer.n, size=draws)] = True
-        # In the table's order, ties would be settled alike each time, and seem stable.
+        # In the table's order, ties would always be broken in the same way. The
+        # resulting clusters would seem stable.
         sample = rng.permutation(np.flatnonzero(is_drawn))
         found = clusterer.label(sample, ks, int(rng.integers(2**63)), own)
         drawn = None if weights is None else weights[sample]
@@ -84,14 +85,16 @@ def bounded_jaccard(
     n_jobs: int | None = None,
     **options: Any,
 ) -> list[np.ndarray]:
-    """Return each cluster's mean Jaccard index, at a cost that the rows hardly change.
+    """Return each cluster's mean Jaccard index, in a time that is nearly constant.
 
     `X`, `method`, `metric` and `options` are as for `stability`. `labels` has a label
     from 0 for each row, or a column of them for each of several k. The result has an
-    array for each column. Rows that stand for many, such as centres, have `weights`.
+    array for each column. Pass `weights` if each row represents many observations, as a
+    centre does.
 
-    Each replicate draws at most BOUNDED_ROWS rows. It counts only for the clusters
-    that it has drawn from, and a cluster that is never drawn from gets NaN.
+    Each replicate draws at most BOUNDED_ROWS rows. A replicate counts for a cluster
+    only if it has drawn some of that cluster's rows. A cluster gets NaN if no replicate
+    has.
     """
     with start_team("stability", n_jobs, False) as team:
         clusterer = open_clusterer(

@@ -1,8 +1,8 @@
 """Fit the frequencies of clusters at several sample sizes, to correct their bias.
 
-Let r be the size of a sample over that of the data. Shimodaira (Systematic Biology 51,
-2002) shows that a cluster's frequency is about Φ(-v √r - c / √r). Here v is the
-distance to the edge of the region where the cluster exists, and c is its curvature.
+Let r be the size of a sample, divided by the size of the data. Shimodaira (Systematic
+Biology 51, 2002) shows that a cluster's frequency is about Φ(-v √r - c / √r). Here v is
+the distance to the edge of the region where the cluster exists, and c is its curvature.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ FEWEST_SCALES = 3
 
 
 class Fit(NamedTuple):
-    """For each cluster: Φ(-v - c), Φ(c - v), and the standard error of the latter."""
+    """For each cluster: Φ(-v - c), Φ(c - v), and the standard error of Φ(c - v)."""
 
     bp: np.ndarray
     au: np.ndarray
@@ -31,7 +31,7 @@ def fit_scales(counts: np.ndarray, replicates: np.ndarray, scales: np.ndarray) -
     from scipy.special import exp2, ndtr, ndtri
 
     def density(z: np.ndarray) -> np.ndarray:
-        # NumPy's exp has other last bits on other CPUs.
+        # The rounding of NumPy's exp depends on the CPU.
         return exp2(-z * z / np.log(4)) / np.sqrt(2 * np.pi)
 
     shares = counts / replicates

@@ -11,11 +11,11 @@ _WAIT_SECONDS = 0.05
 
 
 class _Stopped(Exception):
-    """A replicate was given up, because another has failed or met Ctrl-C."""
+    """A replicate was stopped, because another has failed or was interrupted."""
 
 
 class _Watch:
-    """Takes the place of a replicate's progress bar, and so is called now and then.
+    """A replacement for a replicate's progress bar, so it is called regularly.
 
     Only the main thread sees Ctrl-C. This is how the other threads learn of it.
     """
@@ -27,7 +27,7 @@ class _Watch:
     def show(self, done: float, seconds: float) -> None:
         if self.has_failed:
             raise _Stopped
-        if threading.get_ident() == self.caller:  # to whom the real bar belongs
+        if threading.get_ident() == self.caller:  # only it may draw the real bar
             self.team.report(self.team.done)
 
     def close(self) -> None:
@@ -39,8 +39,9 @@ def run_replicates(
 ) -> None:
     """Call `work(i, team)` for each i below `count`, in any order.
 
-    Each call gets a team of its own, and may take `need` bytes. If memory or the
-    calls are too few for all the threads, each call gets several.
+    Each call gets a team of its own, and may take `need` bytes. If there are fewer
+    calls than threads, or too little memory for so many calls, each call gets several
+    threads.
     """
     at_once = min(team.size, count)
     while at_once > 1 and not has_room(at_once * need):

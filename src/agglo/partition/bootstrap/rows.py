@@ -16,8 +16,8 @@ from agglo.partition.bootstrap.subsets import Clusterer, open_clusterer
 from agglo.partition.options import as_seed
 from agglo.tables.frames import refuse_dask
 
-# Hennig's guidelines for a mean Jaccard index: from the first a cluster is stable, and
-# below the second it should not be trusted.
+# Hennig's guidelines for a mean Jaccard index. A cluster is stable at the first value
+# or above. Below the second value, it should not be trusted.
 STABLE, UNSTABLE = 0.75, 0.6
 REPLICATES = 100
 
@@ -41,7 +41,7 @@ class Stability:
         The clusters of the whole table, numbered from 0.
     jaccard : ndarray, shape (k,), or a list of them for a list
         Each cluster's mean Jaccard index with its best match in a replicate. A cluster
-        is stable from 0.75, and should not be trusted below 0.6.
+        is stable at 0.75 or more, and should not be trusted below 0.6.
     n_boot : int
         The number of replicates.
     """
@@ -102,11 +102,12 @@ def stability(
         needs "precomputed". "kmeans" takes "euclidean" or "cosine".
     min_size : int
         The fewest rows in a cluster of a tree, as in `cut`. Other rows get the label
-        -1. In a replicate it shrinks in proportion to the rows that are drawn.
+        -1. In a replicate, `min_size` is reduced in proportion to the rows that are
+        drawn.
     n_boot : int
         The number of replicates.
     random_state : int, numpy.random.Generator or None
-        A seed gives the same result for any number of threads. None takes a new one.
+        A seed gives the same result for any number of threads. None picks a new seed.
     n_jobs, progress
         As for `linkage`.
     **options

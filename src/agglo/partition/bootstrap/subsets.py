@@ -27,11 +27,11 @@ from agglo.tree.flat import count_range, cut, undo_merges
 
 # A bootstrap sample holds about 1 - 1/e of the rows.
 _DRAWN = 0.64
-# Reading a distance from memory takes about as long as this many columns do.
+# Reading a distance from memory takes about as long as computing it from 32 columns.
 _WIDE = 32
 # The square matrix of this many rows takes 0.8 GB.
 _MOST_STORED = 10_000
-# No plan starts with a larger matrix than this, if it can do without one.
+# No plan starts with a larger matrix than this, unless its method needs the matrix.
 _MOST_PLANNED_BYTES = 3 * 2**30
 
 
@@ -83,7 +83,7 @@ class Trees:
             # A slow metric is not computed again for the tree of all the rows.
             stored = Observations(self.square, n, "precomputed", {}, given.name)
             self.problem = problem._replace(given=stored)
-        self.spare_rooms: list[np.ndarray] = []
+        self.free_buffers: list[np.ndarray] = []
         if self.square is None:
             by_matrix = min(matrix.bytes_needed(m, method, depth), _MOST_PLANNED_BYTES)
             # The rows are copied for the sample, and again for an index.
@@ -119,7 +119,7 @@ class Trees:
         )
         if sizes is None and method.uses_sizes:
             # The sample is in random order, so SciPy's order of ties means nothing.
-            # With weights the quicker routes, which do not follow it, are taken.
+            # Weights of 1 select the faster routes, which do not follow that order.
             sizes = np.ones(len(sample))
         given = replace(given, values=rows, n=len(sample))
         return tree_of(Problem(given, method, points._replace(rows=rows), sizes), team)
@@ -129,11 +129,11 @@ class Trees:
     ) -> np.ndarray:
         method = self.problem.method
         try:
-            room = self.spare_rooms.pop()
+            room = self.free_buffers.pop()
         except IndexError:  # there is a margin for larger samples
             room = np.empty(matrix.bytes_needed(source.n * 11 // 10, method, 0) // 8)
         Z = matrix.merge_source(source, method, sizes, team, room=room)
-        self.spare_rooms.append(room)
+        self.free_buffers.append(room)
         assemble(Z, method.reducible, team)
         return Z
 

@@ -7,13 +7,13 @@ from agglo.partition.choosing.sample import Sample
 # With fewer rows for each axis, a tree finds a direction that splits even pure noise.
 _ROWS_PER_AXIS = 10
 _FEWEST_AXES, _MOST_AXES = 2, 20
-# Subspace iteration: the further axes that it carries along, and its steps.
-_SPARE_AXES, _STEPS = 6, 3
+# Subspace iteration: the number of extra axes that it uses, and of its steps.
+_EXTRA_AXES, _STEPS = 6, 3
 # Normal noise of this deviation makes a lattice of step 1 flat to within 4%.
 _LATTICE_NOISE = 0.45
 # A value in this many rows could look like a group. Another value is about as frequent
 # if it is at most this many times rarer.
-_HEAP, _SIMILAR_COUNT = 8, 4
+_FREQUENT, _SIMILAR_COUNT = 8, 4
 
 
 def embed(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +48,7 @@ def _principal_coordinates(
         product = squares @ (weighted - np.outer(shares, weighted.sum(axis=0)))
         return (shares @ product - product) / 2
 
-    product = rng.normal(size=(len(shares), count + _SPARE_AXES))
+    product = rng.normal(size=(len(shares), count + _EXTRA_AXES))
     for _ in range(_STEPS + 1):
         basis = np.linalg.qr(roots * product)[0]
         product = inner_products_times(basis)
@@ -71,12 +71,12 @@ def jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
         # Some values may be rounded more coarsely than the rest. Each of these is
         # spread toward the next value that is about as frequent, if that one is near.
-        heaps = np.flatnonzero(counts >= _HEAP)
-        is_similar = counts * _SIMILAR_COUNT >= counts[heaps, np.newaxis]
-        offsets, deviation = values - values[heaps, np.newaxis], rows[:, j].std()
+        frequent = np.flatnonzero(counts >= _FREQUENT)
+        is_similar = counts * _SIMILAR_COUNT >= counts[frequent, np.newaxis]
+        offsets, deviation = values - values[frequent, np.newaxis], rows[:, j].std()
         for side, lengths in (below, -offsets), (above, offsets):
             nearest = lengths.min(1, where=is_similar & (lengths > 0), initial=np.inf)
-            side[heaps] = np.where(nearest <= deviation, nearest, side[heaps])
+            side[frequent] = np.where(nearest <= deviation, nearest, side[frequent])
         # A step far longer than the one on the other side is real empty space.
         longest = 2 * np.minimum(below, above) * (counts > 1)
         below, above = np.minimum(below, longest), np.minimum(above, longest)

@@ -36,17 +36,17 @@ def suggest_k(
     Z : array_like, shape (n - 1, 4)
         A linkage matrix.
     rule : {"gap", "inertia", "auto"}
-        ``"gap"`` cuts the longest branches: it takes the k that lasts over the
-        widest range of heights. ``"inertia"``, for Ward trees, takes the k with the
-        least W(k) / W(k - 1), where W is the inertia within clusters. ``"auto"`` is
-        the rule of `agglo.partition.choose_k`. With `y` it is the best of the three,
-        and it also gives a verdict on whether the data has groups.
+        ``"gap"`` cuts the longest branches: it takes the k that the widest range of
+        heights gives. ``"inertia"``, for Ward trees, takes the k with the least
+        W(k) / W(k - 1), where W is the inertia within clusters. ``"auto"`` is the rule
+        of `agglo.partition.choose_k`. With `y` it is the best of the three, and it also
+        gives a verdict on whether the data has groups.
     min_k, max_k : int
-        The candidates, by default from 2 to 10. The first two rules lean toward 2;
-        ``min_k=3`` is the setting of R's HCPC. Unless `min_k` is higher, they stop at
-        n - 1, and for inertia at half the observations, past which the ratio falls
-        whatever the data. For a forest they start at its number of parts, which
-        every rule then chooses; a higher `min_k` looks inside the parts.
+        The candidates, by default from 2 to 10. The first two rules often choose 2, and
+        R's HCPC uses ``min_k=3``. Unless `min_k` is higher, the candidates stop at
+        n - 1. For inertia they stop at half the observations, because after that the
+        ratio decreases for any data. For a forest they start at its number of parts,
+        and every rule chooses that number. A higher `min_k` splits the parts.
     total_weight : float, optional
         For a tree built with weights, their sum. Inertia is a sum of squares
         divided by this, or by n.
@@ -111,8 +111,9 @@ def choose_k(
 
     This is the rule of `mixed`, `segment` and ``agglo tree``. It looks for well
     separated groups, which have a deep valley in the density between them. If it finds
-    some, it takes the first cut that keeps them apart, and goes on while the mean
-    silhouette rises. If not, it takes the cut with the highest mean silhouette.
+    some, it takes the first cut that keeps them apart, and then raises k while the mean
+    silhouette rises. If it finds none, it takes the cut with the highest mean
+    silhouette.
 
     Parameters
     ----------
@@ -124,11 +125,11 @@ def choose_k(
         The rows, dense or sparse, or the distances that the tree was built from.
         Without it only the heights are used, and the verdict is None.
     method, metric : str, optional
-        Those that the tree was built with, with any `metric_options`.
+        The method and metric that the tree was built with, with any `metric_options`.
     weights : array_like, optional
         A positive weight for each observation of `y`. Only their proportions count.
     leaves : array_like of int, optional
-        If each leaf stands for many observations, the leaf of each one in `y`.
+        If each leaf represents many observations, the leaf of each one in `y`.
     min_k, max_k : int, optional
         The candidates. By default they end at 10. If the data has many well
         separated groups, they go further, but not past 50.

@@ -20,13 +20,14 @@ from agglo.tree.forests import count_parts
 from agglo.tree.labellings import leaders
 from agglo.tree.suggest import USUAL_MAX_K, suggest_by_heights
 
-# A split of a Ward tree is plain if it gains this many times what the next one does.
-# Halving one uniform group gains 8 times as much, and one normal group less than 6.
-_PLAIN = 10
+# A split of a Ward tree is clear if it gains this many times as much inertia as the
+# next split. That ratio is 8 for halving one uniform group, and under 6 for a normal
+# one.
+_CLEAR_GAIN = 10
 # With fewer rows, even well separated groups seldom pass the test for a valley.
 _FEW_ROWS = 25
-# How many clusters for each group a cut may have. Ward's method seldom spends one on a
-# few outliers, but the other methods can spend most of them so.
+# The most clusters that a cut may have for each group. Ward's method seldom gives a few
+# outliers a cluster of their own. The other methods often do.
 _WARD_PER_GROUP, _OTHER_PER_GROUP = 1.5, 4
 
 
@@ -86,8 +87,8 @@ def _from_heights(
     evidence = found.evidence
     counts, k, reason = evidence["k"], found.k, found.reason
     if found.rule == "inertia" and count_parts(tree) < counts[0]:
-        if plain := _last_plain_split(tree, found):
-            k, reason = plain, _plain_reason(plain)
+        if clear := _last_clear_split(tree, found):
+            k, reason = clear, _clear_reason(clear)
         else:
             with np.errstate(all="ignore"):
                 spread = evidence["between"] / evidence["within"]
@@ -115,8 +116,8 @@ def _choose(
     if count_parts(tree) == counts[0]:
         return int(counts[0]), f"k = {counts[0]} is the number of unlinked parts."
     # A group that is too small for the sample still shows in the heights.
-    plain = _last_plain_split(tree, found) if found.rule == "inertia" else 0
-    first = max(int(apart.argmax()), plain - counts[0])
+    clear = _last_clear_split(tree, found) if found.rule == "inertia" else 0
+    first = max(int(apart.argmax()), clear - counts[0])
     if apart.max() > 1:
         is_better = (np.diff(widths[first:]) > 0) & (np.diff(large[first:]) > 0)
         best = first + np.append(is_better, False).argmin()
@@ -126,7 +127,7 @@ def _choose(
     if best == widths.argmax():
         return k, f"k = {k} has the highest {width}{_among(counts)}."
     if first > apart.argmax():
-        reason = _plain_reason(plain)
+        reason = _clear_reason(clear)
     else:
         reason = (
             f"It takes {counts[first]} clusters to keep {apart.max()} groups apart."
@@ -136,15 +137,17 @@ def _choose(
     return k, f"{reason} From there, the {width} rises until k = {k}."
 
 
-def _last_plain_split(tree: np.ndarray, found: Suggestion) -> int:
-    """Return the last candidate whose split is plain, or 0."""
+def _last_clear_split(tree: np.ndarray, found: Suggestion) -> int:
+    """Return the last candidate whose split is clear, or 0."""
     counts = found.evidence["k"]
     counts = counts[counts <= len(tree)]
     heights = tree[::-1, 2]
     # Gains are in proportion to the squares of the heights. The floor is for rounding.
     floor = 1e-10 * heights.max(initial=0, where=heights < np.inf)
     following = np.maximum(heights[counts - 1], floor)
-    return int(counts[heights[counts - 2] > _PLAIN**0.5 * following].max(initial=0))
+    return int(
+        counts[heights[counts - 2] > _CLEAR_GAIN**0.5 * following].max(initial=0)
+    )
 
 
 def _cut_leaves(tree: np.ndarray, counts: np.ndarray, leaves: np.ndarray) -> np.ndarray:
@@ -162,7 +165,7 @@ def _cut_leaves(tree: np.ndarray, counts: np.ndarray, leaves: np.ndarray) -> np.
 
 
 def _count_apart(groups: Groups, cuts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Count, for each cut, the clusters that are the main home of some group."""
+    """Count, for each cut, the clusters that hold the largest part of some group."""
     if groups.n_groups == 1:
         return np.ones(len(cuts), int)
     members = groups.labels >= 0
@@ -193,12 +196,12 @@ def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
             continue
         totals = sums @ (codes[firsts, np.newaxis] == np.arange(len(names)))
         sizes = np.bincount(codes, weights)
-        fellows = sizes[codes] - weights
-        own = totals[rows, codes] / np.where(fellows > 0, fellows, 1)
+        n_others = sizes[codes] - weights
+        own = totals[rows, codes] / np.where(n_others > 0, n_others, 1)
         totals[rows, codes] = np.inf
         other = (totals / sizes).min(axis=1)
         larger = np.maximum(own, other)
-        counted = (fellows > 0) & (larger > 0)
+        counted = (n_others > 0) & (larger > 0)
         means[i] = weights[counted] @ ((other - own)[counted] / larger[counted])
     return means / weights.sum()
 
@@ -207,10 +210,10 @@ def _among(counts: np.ndarray) -> str:
     return f" among k = {counts[0]} to {counts[-1]}" if len(counts) > 1 else ""
 
 
-def _plain_reason(k: int) -> str:
+def _clear_reason(k: int) -> str:
     return (
-        f"The split into {k} clusters gains over {_PLAIN} times as much inertia as "
-        "the next."
+        f"The split into {k} clusters gains over {_CLEAR_GAIN} times as much inertia "
+        "as the next."
     )
 
 
@@ -220,13 +223,13 @@ def _explain(groups: Groups, k: int, apart: int, rows: float) -> str:
         return "The rows are too few to show that groups are not due to chance."
     if groups.verdict == "none":
         return (
-            "The density between the clusters is no lower than data with no groups "
-            "could give. They may be slices of one cloud."
+            "Data with no groups could look the same, because the density between the "
+            "clusters is not clearly lower. They may be slices of one cloud."
         )
     if groups.verdict == "weak":
         return (
-            f"The density between two parts of the data falls to {groups.depth:.0%} "
-            "of that inside them. That suggests groups, but they overlap or are small."
+            f"The density between two parts of the data is {groups.depth:.0%} of the "
+            "density inside them. That suggests groups, but they overlap or are small."
         )
     found = f"The data has {groups.n_groups} well separated groups"
     if apart < groups.n_groups:

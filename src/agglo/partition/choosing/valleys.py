@@ -3,7 +3,7 @@
 Take two points in a cloud, and the rows in a tube around the line through them. If the
 cloud is normal, uniform, or has any other log-concave density, those rows have one mode
 along the line (Prékopa 1973). The density between the two points is then never lower
-than at both of them. A stretch where it is lower, by more than chance, is a valley.
+than at both of them. An interval where the density is significantly lower is a valley.
 
 The points are the centres of neighbouring clusters of Ward's tree. As in ISO-SPLIT
 (Magland and Barnett 2015), clusters with no valley between them belong to one group.
@@ -23,12 +23,14 @@ MOST_GROUPS = 50
 _CUTS = (*range(2, 11), 12, 15, 19, 24, 30, 39, MOST_GROUPS)
 # A smaller cluster is a few outliers, not a group.
 _FEWEST_ROWS, _LEAST_SHARE = 3, 0.008
-# The tube's squared radius, over the mean for the rows of the two clusters.
+# The tube's squared radius, divided by the mean squared distance from the line to the
+# rows of the two clusters.
 _TUBE = 2.0
 # The line is divided into bins, with this many from one centre to the other.
 _BINS = 32
-# In bins: the half-widths of the stretches around a centre, and the ends of valleys.
-# A narrower valley is too often a chance gap, at which the tree has put its boundary.
+# In bins: the half-widths of the intervals around a centre, and the ends of valleys. A
+# valley is at least 12 bins wide. A narrower one is too often a chance gap, because the
+# tree puts its boundaries at such gaps.
 _PEAKS = np.array([1, 2, 4, 6, 8, 12])
 _ENDS = 1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31
 _VALLEYS = np.array([(a, b) for a, b in combinations(_ENDS, 2) if b - a >= 12]).T
@@ -81,7 +83,7 @@ def find_groups(
         score, depth = _test(along, in_tube, weights)
         score -= 2 * np.log(len(edges))  # Bonferroni's correction
         is_strong = _is_strong(score, depth)
-        # A real group also shows in a cut with few other clusters. A lone valley in a
+        # A real group also shows in a cut with few other clusters. A single valley in a
         # deep cut is more often a chance gap, so it must be clearer.
         if is_strong.any() and score.max() < _STRONG - 2 * np.log(is_strong.mean()):
             is_strong[:] = False
@@ -110,7 +112,7 @@ def _is_strong(score: np.ndarray, depth: np.ndarray) -> np.ndarray:
 
 
 def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarray:
-    """Label the parts that are left of a spanning tree. Clusters off it get -1."""
+    """Label the parts that are left of a spanning tree. Other clusters get -1."""
     parts, count = np.full(k, -1), 0
     parts[edges[0, 0]] = 0
     for (old, new), removed in zip(edges.tolist(), is_removed.tolist(), strict=True):
@@ -175,7 +177,7 @@ def _project(
     members = (clusters == np.arange(len(centres))[:, np.newaxis]) * weights
     members /= members.sum(axis=1, keepdims=True)
     usual = ((members[first] + members[second]) * across).sum(axis=1, keepdims=True) / 2
-    # On one axis every row is in the tube, but for rounding.
+    # On one axis every row is in the tube. The margin allows for rounding.
     return along, across <= _TUBE * usual + 1e-6 * spans
 
 
@@ -199,9 +201,9 @@ def _test(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the deviance and the depth of each edge's possible valleys.
 
-    A valley is compared with a stretch around each centre, by the likelihood ratio
-    against a flat density. Of all densities with one mode, that is the most like a
-    valley. The less convincing of the two sides counts.
+    A valley is compared with an interval around each centre, by the likelihood ratio
+    against a flat density. Of all densities with one mode, a flat one is the most
+    similar to a valley. The result is the weaker of the two centres' results.
     """
     cumulative, (starts, ends) = _count(along, is_counted, weights), _VALLEYS
     valley = (cumulative[:, _BINS + ends] - cumulative[:, _BINS + starts])[..., None]
@@ -211,7 +213,7 @@ def _test(
         peak = (cumulative[:, centre + _PEAKS] - cumulative[:, centre - _PEAKS])[
             :, None
         ]
-        # The floor makes an empty stretch add nothing to the likelihood.
+        # The floor makes an empty interval add nothing to the likelihood.
         low, high = valley.clip(1e-9) / valley_width, peak.clip(1e-9) / peak_width
         flat = (valley + peak).clip(1e-9) / (valley_width + peak_width)
         deviance = 2 * (valley * np.log(low / flat) + peak * np.log(high / flat))
