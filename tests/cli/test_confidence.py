@@ -58,8 +58,8 @@ def test_the_figures_are_printed_written_and_drawn(shell):
         "stability {:.2f} (doubtful), support {:.2f}".format(*expected[0])
     )
     newick = agglo.to_newick(support.Z, NAMES, support=support)
-    assert Path("t.nwk").read_text().strip() == newick
-    assert f"): {stability.jaccard[3]:.2f}" in Path("t.svg").read_text()
+    assert Path("t.nwk").read_text("utf-8").strip() == newick
+    assert f"): {stability.jaccard[3]:.2f}" in Path("t.svg").read_text("utf-8")
 
 
 def test_distances_have_a_stability_but_no_support(shell):

@@ -1,4 +1,4 @@
-"""Distances give one tree however a tool wrote them, or a message about the doubt."""
+"""Distances give the same tree in any layout. An ambiguous file gets a message."""
 
 import bz2
 import gzip
@@ -301,7 +301,7 @@ def test_an_option_for_rows_is_not_dropped(shell, option):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "braycurtis"])
-def test_a_named_metric_reads_a_matrix_as_rows_with_a_word(shell, metric):
+def test_a_named_metric_reads_a_matrix_as_rows_with_a_note(shell, metric):
     file, options = shell.save((1 - S).to_csv()), ["--metric", metric, "--scale=none"]
     assert shell.run("tree", file, *options).says("could hold distances")
     Z = tree_of(shell, (1 - S).to_csv(), *options, "--method=average")
@@ -317,7 +317,7 @@ def test_a_named_metric_reads_a_matrix_as_rows_with_a_word(shell, metric):
     ],
     ids=["some columns", "some pairs", "matches"],
 )
-def test_what_may_be_part_of_a_matrix_is_read_as_rows_with_a_word(shell, content):
+def test_what_may_be_part_of_a_matrix_is_read_as_rows_with_a_note(shell, content):
     assert shell.run("tree", shell.save(content)).says("could hold distances")
 
 
@@ -349,7 +349,7 @@ def test_rows_that_are_square_or_paired_by_chance_are_rows(shell, seed):
     np.testing.assert_array_equal(tree_of(shell, content), expected)
 
 
-def test_clustal_s_identity_matrix_keeps_its_names(shell):
+def test_clustals_identity_matrix_keeps_its_names(shell):
     identity = 100 - 100 * squareform([0.1, 0.8, 0.9, 0.7, 0.8, 0.2])
     lines = ["#", "#  Percent Identity  Matrix", "#", ""]
     for i, name in enumerate(["ant", "bee", "cat", "dog"]):

@@ -1,4 +1,4 @@
-"""A file gives Python's segments, keeps its types, and goes out as it was asked for."""
+"""A file gives Python's segments, keeps its types, and is written as requested."""
 
 import datetime
 import io

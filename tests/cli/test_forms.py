@@ -50,7 +50,7 @@ def in_turn(*spellers):
     return lambda cell: next(turns)(cell)
 
 
-def with_gaps(*words):
+def with_missing(*words):
     turns = cycle(words)
     rows = [[next(turns) if cell is None else cell for cell in row] for row in ROWS]
     return as_csv([HEADER, *rows])
@@ -120,7 +120,7 @@ FORMS = {
     "times and zones": lambda: dated("%Y-%m-%dT02:00:00+02:00"),
     "twelve-hour clock": lambda: dated("%Y/%m/%d 12:00 AM"),
     "japanese dates": lambda: spelt(joined=lambda d: f"{d.year}年{d.month}月{d.day}日"),
-    "missing numbers": lambda: with_gaps("NA", "n/a", "-", "#DIV/0!"),
+    "missing numbers": lambda: with_missing("NA", "n/a", "-", "#DIV/0!"),
     "workbook": lambda: as_xlsx(data=[HEADER, *ROWS]),
     "workbook with notes and a title": lambda: as_xlsx(
         notes=[["Read me"]],
@@ -187,7 +187,9 @@ def test_rows_go_out_in_the_code_page_that_they_came_in(shell, encoding, cities)
 
 
 def test_what_is_left_out_or_reinterpreted_is_said(shell):
-    content = "Customers\n\n" + with_gaps("n/a").replace("Pro", "PRO", 1) + "Source: us"
+    content = (
+        "Customers\n\n" + with_missing("n/a").replace("Pro", "PRO", 1) + "Source: us"
+    )
     outcome = shell.run("segment", shell.save(content), "--out", "out")
 
     for note in [
@@ -208,7 +210,7 @@ def levels_of(name):
 
 
 @pytest.mark.parametrize("words", [["None", "Some", "Freq"], ["NA", "FR", "US"]])
-def test_a_level_spelt_like_a_gap_stays_a_level(shell, words):
+def test_a_level_spelt_like_a_missing_value_stays_a_level(shell, words):
     turns = cycle(words)
     rows = [[*row[:3], next(turns), *row[4:8], row[8] or words[0]] for row in ROWS]
     shell.run("segment", shell.save(as_csv([HEADER, *rows])), "--out", "out")
@@ -216,8 +218,8 @@ def test_a_level_spelt_like_a_gap_stays_a_level(shell, words):
     assert levels_of("plan") == set(words)
 
 
-def test_na_is_a_gap_among_words_when_the_numbers_use_it_too(shell):
-    content = with_gaps("NA").replace("Basic", "NA", 6)
+def test_na_is_a_missing_value_among_words_when_the_numbers_use_it_too(shell):
+    content = with_missing("NA").replace("Basic", "NA", 6)
     shell.run("segment", shell.save(content), "--out", "out")
 
     assert levels_of("plan") == {"Basic", "Pro"}
@@ -240,9 +242,8 @@ def test_a_workbook_number_shown_with_leading_zeros_is_a_code(shell):
     book.save("table.xlsx")
     shell.run("segment", "table.xlsx", "--out", "out")
 
-    assert [row[1] for row in reopen(Path("out/labels.csv"))[1:]] == [
-        r[1] for r in ROWS
-    ]
+    written = reopen(Path("out/labels.csv"))[1:]
+    assert [row[1] for row in written] == [row[1] for row in ROWS]
 
 
 @pytest.mark.parametrize(

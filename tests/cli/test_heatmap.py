@@ -41,7 +41,7 @@ def test_each_file_is_matched_with_the_rows_or_the_columns(shell, asked):
     }
     assert list(asked["row_groups"]["role"]) == ["_y", "_y", "$x$"]
     assert asked["scale"] == "rows"
-    assert outcome.says("Nothing for 1 column: 's3'")
+    assert outcome.says("No annotation for 1 column: 's3'")
     picture = Path("map.svg").read_text(encoding="utf-8")
     assert 'width="252pt"' in picture and ">$x$</text>" in picture
 
@@ -70,7 +70,7 @@ def test_columns_that_cannot_be_compared_keep_their_order(shell, asked):
     [
         ("id,sex\nx,F\ny,M\n", "no column holds the names of the rows, such as 'A'"),
         ("id,sex\ns3,F\ns3,M\n", "'s3' has several rows"),
-        ("id\ns3\ns4\n", "no column beside 'id'"),
+        ("id\ns3\ns4\n", "no column other than 'id'"),
     ],
 )
 def test_a_file_that_does_not_match_is_named(shell, content, words):

@@ -46,7 +46,7 @@ def one_column(cells, sep="\t"):
         (["1", "NULL", "?", "nan", " "], [1, *[np.nan] * 4]),
     ],
 )
-def test_numbers(read, cells, numbers):
+def test_numbers_are_read_in_any_format(read, cells, numbers):
     np.testing.assert_array_equal(read(one_column(cells))[1]["x"], numbers)
 
 
@@ -84,7 +84,7 @@ def test_a_month_in_figures_is_a_date(read, cells):
     assert read(one_column(cells))[1]["x"].tolist() == firsts
 
 
-def test_na_is_one_of_two_codes_even_if_numbers_use_it_for_a_gap(read):
+def test_na_is_one_of_two_codes_even_if_numbers_use_it_for_a_missing_value(read):
     frame = read("spend,region\n1,NA\nNA,EU\n3,NA\n4,EU\n")[1]
     assert frame["region"].tolist() == ["NA", "EU", "NA", "EU"]
 
@@ -137,10 +137,9 @@ def test_parquet_numbers_ignore_the_decimal_mark_of_its_text(read):
     )
 
 
-def test_a_number_can_stand_for_a_gap(read):
-    frame = read(one_column(["1", "-999", "-999.0", "Lost"]), missing=["-999", "lost"])[
-        1
-    ]
+def test_a_number_can_stand_for_a_missing_value(read):
+    content = one_column(["1", "-999", "-999.0", "Lost"])
+    frame = read(content, missing=["-999", "lost"])[1]
     np.testing.assert_array_equal(frame["x"], [1, np.nan, np.nan, np.nan])
 
 
@@ -151,7 +150,7 @@ def test_a_column_of_dates_may_mix_spellings(read):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_rows_keep_their_numbers_in_a_file_parsed_in_parts(read, monkeypatch, end):
-    # Small blocks send a small file the way of a large one: mapped, and on threads.
+    # With small blocks, a small file is read like a large one: mapped, and on threads.
     monkeypatch.setattr("agglo.tables.io.delimited._BYTES_PER_COLUMN", 1)
     for module in ("sources", "delimited"):
         monkeypatch.setattr(f"agglo.tables.io.{module}._BLOCK_BYTES", 4096)
@@ -289,13 +288,13 @@ def test_a_wide_table_is_read_in_any_spelling(read, spell, sep):
     )
 
 
-def test_a_workbook_s_error_cells_are_gaps(read):
+def test_a_workbooks_error_cells_are_missing_values(read):
     rows = [["a", "b"], [1, 2.5], [2, "#DIV/0!"], [3, 2.5]]
     assert read(as_xlsx(data=rows))[1]["b"].isna().tolist() == [False, True, False]
 
 
 @pytest.mark.parametrize("width", [2, 70])
-def test_one_column_s_point_does_not_decide_for_its_neighbours(read, width):
+def test_one_columns_point_does_not_decide_for_its_neighbours(read, width):
     columns = [["1.2", "2.5"], *[["1.234", "12.500"]] * width, ["0,5", "1,25"]]
     names = [f"c{i}" for i in range(len(columns))]
     content = as_csv([names, *zip(*columns, strict=True)], ";")

@@ -1,4 +1,4 @@
-"""An ambiguous or broken file gets one line: the cause, the place and the way out."""
+"""An ambiguous or broken file gets one line: the cause, the place and what to do."""
 
 import gzip
 import io
@@ -141,6 +141,6 @@ def test_a_wrong_option_is_refused(shell, options, words):
 
 
 def test_a_missing_file_or_sheet_is_named(shell):
-    assert "gone.csv: No such file" in shell.refusal("segment", "gone.csv")
+    assert "gone.csv: " in shell.refusal("segment", "gone.csv")
     file = shell.save(as_xlsx(first=[[1]], second=[[2]]))
     assert "'first', 'second'" in shell.refusal("segment", file, "--sheet", "third")

@@ -96,7 +96,7 @@ PROBE = """<!doctype html><body>
 def test_in_a_browser_it_fits_the_screen_and_requests_nothing(report, tmp_path):
     if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
-    (probe := report.with_name("probe.html")).write_text(PROBE)
+    (probe := report.with_name("probe.html")).write_text(PROBE, "utf-8")
     flags = [
         "--headless",
         "--disable-gpu",
@@ -131,5 +131,5 @@ raise SystemExit(main())
     run = subprocess.run(
         [sys.executable, "-c", code, *words], capture_output=True, timeout=600
     )
-    assert (run.returncode, run.stderr) == (130, b"agglo: error: Interrupted.\n")
+    assert (run.returncode, run.stderr.strip()) == (130, b"agglo: error: Interrupted.")
     assert not os.path.exists("out")

@@ -49,7 +49,7 @@ def test_an_identifier_may_repeat_and_stand_anywhere(shell):
     np.testing.assert_allclose(run(shell, table.to_csv(), *CORRELATION)[0], BY_GENE)
 
 
-def test_an_unknown_heading_over_distinct_whole_numbers_is_a_doubt(shell):
+def test_an_unknown_heading_over_distinct_whole_numbers_is_ambiguous(shell):
     content = COUNTS.set_axis(IDS).rename_axis("Kennung").to_csv()
     assert "--names Kennung" in shell.refusal("tree", shell.save(content), *CORRELATION)
     Z, _ = run(shell, content, *CORRELATION, "--names", "Kennung")
@@ -85,7 +85,7 @@ def test_one_leaf_is_too_few(shell):
     assert "two columns" in shell.refusal("tree", file, "--transpose")
 
 
-def test_a_gap_in_a_transposed_table_is_placed_in_the_file(shell):
+def test_a_missing_value_in_a_transposed_table_is_located_in_the_file(shell):
     table = COUNTS.astype(float)
     table.loc["g5", "ctrl2"] = np.nan
     message = shell.refusal("tree", shell.save(table.to_csv()), "--transpose")
@@ -197,7 +197,7 @@ def with_vectors(vectors, kind=None, **others):
     ],
     ids=["list", "fixed", "large", "beside", "text"],
 )
-def test_a_column_of_vectors_is_so_many_columns(shell, content):
+def test_a_column_of_vectors_is_split_into_columns(shell, content):
     Z, _ = run(shell, content, "--metric", "cosine", "--labels", "out.csv")
     np.testing.assert_allclose(Z, hierarchy.linkage(VECTORS, "average", "cosine"), 1e-5)
     assert reopen(Path("out.csv"))[0][-2:] == ["e", "cluster"]
@@ -211,7 +211,7 @@ def test_an_odd_vector_is_named(shell, odd, words):
     assert words in shell.refusal("tree", shell.save(content))
 
 
-def test_a_first_column_that_would_swamp_the_counts_is_asked_about(shell):
+def test_a_first_column_that_would_dominate_the_counts_is_asked_about(shell):
     rng = np.random.default_rng(0)
     counts = pd.DataFrame(rng.poisson(50, (20, 3)), columns=["oak", "ash", "elm"])
     counts.index = pd.Index(rng.choice(56_000, 20, replace=False), name="FIPS")

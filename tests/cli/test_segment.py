@@ -131,7 +131,9 @@ def test_a_failure_leaves_all_earlier_results_as_they_were(shell, monkeypatch, e
 def test_a_damaged_record_of_the_reading_is_refused(shell, reading):
     shell.run("segment", shell.save(CLEAN), "-k", 2, "-o", "out")
     path = Path("out/model.agglo")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"reading": reading}))
+    path.write_text(
+        json.dumps(json.loads(path.read_text("utf-8")) | {"reading": reading})
+    )
     assert "is damaged" in shell.refusal("predict", "out", "table.csv")
 
 

@@ -95,7 +95,7 @@ def test_a_wrong_distance_is_named(shell, cell, words):
     assert words in message
 
 
-def test_gaps_need_a_decision(shell):
+def test_missing_values_need_a_decision(shell):
     assert "'bill_length_mm' has a missing value in row 5" in shell.refusal(
         "tree", PENGUINS
     )
@@ -115,12 +115,12 @@ def test_gaps_need_a_decision(shell):
     np.testing.assert_allclose(Z[:, 2], hierarchy.ward(filled)[:, 2], atol=1e-9)
 
 
-def test_an_undefined_distance_is_placed_in_the_file(shell):
+def test_an_undefined_distance_is_located_in_the_file(shell):
     file = shell.save("Title\nn,a,b\nx,1,2\ny,0,0\nz,3,1\n")
     assert "for row 4," in shell.refusal("tree", file, "--metric", "cosine")
 
 
-def test_gower_uses_categories_and_allows_gaps(shell):
+def test_gower_uses_categories_and_allows_missing_values(shell):
     distances = agglo.gower(pd.read_csv(PENGUINS))
     Z = tree_of(shell, PENGUINS, "--metric", "gower")
     np.testing.assert_allclose(Z, hierarchy.average(distances))

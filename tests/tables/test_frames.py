@@ -112,13 +112,13 @@ CALLS = [
 @pytest.mark.parametrize(
     "convert", [pd.DataFrame, pl.from_pandas, pa.table, xr.Dataset]
 )
-def test_a_date_or_a_gap_among_numbers_is_refused_by_name(call, convert):
+def test_a_date_or_a_missing_value_among_numbers_is_refused_by_name(call, convert):
     with pytest.raises(ValueError, match=r"column 1 \('joined'\), which is not a num"):
         call(convert(MIXED[["height", "joined"]]))
-    gapped = NUMBERS.astype({"visits": "Int64"})
-    gapped.loc[4, "visits"] = None
+    incomplete = NUMBERS.astype({"visits": "Int64"})
+    incomplete.loc[4, "visits"] = None
     with pytest.raises(ValueError, match=r"missing .* row 4, column 1 \('visits'\)"):
-        call(convert(gapped))
+        call(convert(incomplete))
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_plain_arrays_load_no_library_of_tables():
 
 
 @pytest.mark.parametrize("wrap", [pd.Series, pl.Series, pa.array, xr.DataArray])
-def test_leaf_labels_may_be_any_library_s_vector(wrap):
+def test_leaf_labels_may_be_any_librarys_vector(wrap):
     tree, names = [[0, 1, 1.0, 2], [2, 3, 2.0, 3]], wrap(["a", "b", "c"])
     assert agglo.dendrogram(tree, labels=names, no_plot=True)["ivl"] == ["c", "a", "b"]
     assert agglo.to_newick(tree, names) == "(c:2.0,(a:1.0,b:1.0):1.0);"
@@ -227,7 +227,7 @@ def test_integers_of_128_bits_are_numbers():
     assert agglo.segment(table, 2).labels.tolist() == [1, 1, 0, 0, 0]
 
 
-def test_an_estimator_names_what_is_no_number():
+def test_an_estimator_names_what_is_not_a_number():
     table = pl.DataFrame({"x": [1.0, 2.0], "day": datetime.datetime(2024, 1, 31)})
     with pytest.raises(ValueError, match=r"column 1 \('day'\)"):
         agglo.KMeans(1).fit(table)

@@ -31,10 +31,10 @@ def test_distances_follow_the_definition_across_tiles_and_threads():
         }
     )
     i, j = np.triu_indices(n, 1)
-    gap = np.abs(size[i] - size[j]) / (np.nanmax(size) - np.nanmin(size))
-    apart = 2 * np.nan_to_num(gap) + (colour[i] != colour[j]) + (trait[i] != trait[j])
-    apart += np.abs(grade[i] - grade[j]) / 2
-    expected = apart / (2 * ~np.isnan(gap) + 2 + (trait[i] | trait[j]))
+    size_part = np.abs(size[i] - size[j]) / (np.nanmax(size) - np.nanmin(size))
+    total = 2 * np.nan_to_num(size_part) + np.abs(grade[i] - grade[j]) / 2
+    total = total + (colour[i] != colour[j]) + (trait[i] != trait[j])
+    expected = total / (2 * ~np.isnan(size_part) + 2 + (trait[i] | trait[j]))
 
     options = {"weights": {"size": 2}, "types": {"trait": "asymmetric"}}
     found = gower(table, n_jobs=3, **options)

@@ -95,7 +95,7 @@ def test_degrees_are_refused(call):
     ("alias", "name"), [("pearson", "correlation"), ("Tanimoto", "jaccard")]
 )
 @needs_x86_scipy
-def test_aliases(alias, name):
+def test_an_alias_gives_the_result_of_its_metric(alias, name):
     X = np.random.default_rng(0).integers(0, 2, (20, 30))
     assert_array_equal(agglo.pdist(X, alias), distance.pdist(X, name))
     assert_array_equal(

@@ -97,7 +97,7 @@ def test_every_alias():
     "table", ["normal", "float32", "boolean", "specials", "extreme"]
 )
 @needs_x86_scipy
-def test_options(table):
+def test_options_give_scipys_bits(table):
     rng = np.random.default_rng(4)
     X, w = TABLES[table](rng, (30, 9)), rng.random(9)
     for weights in (w, w.round(), w * 1e200, w.astype("f4"), w > 0.5, 0 * w, -w, w[:3]):
@@ -144,9 +144,8 @@ def test_any_librarys_table(make, table):
 
 def test_a_series_of_weights_is_matched_to_the_columns_by_name():
     table = pd.DataFrame({"a": [0, 1], "b": [0, 10]})
-    assert agglo.pdist(table, "cityblock", w=pd.Series({"b": 2, "a": 3})).tolist() == [
-        23
-    ]
+    weights = pd.Series({"b": 2, "a": 3})
+    assert agglo.pdist(table, "cityblock", w=weights).tolist() == [23]
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "jensenshannon", distance.cityblock])

@@ -76,7 +76,7 @@ def draw_heatmap(
     options |= {f"{noun}_groups": each for noun, each in annotations.strips.items()}
     if args.min_size == 1:
         options["k"] = int(clusters.max()) + 1
-    else:  # a heatmap makes no such cut, so the clusters become a strip
+    else:  # `heatmap` has no `min_size`, so the clusters are drawn as a strip
         strip = pd.Categorical.from_codes(clusters, range(clusters.max() + 1))
         options["row_groups"] = {"Cluster": strip} | options.get("row_groups", {})
     if _shows_distances(leaves):
@@ -118,12 +118,12 @@ def _read(
     if not (used := keys[key][is_used]).is_unique:
         raise ValueError(f"{shown(used[used.duplicated()][0])} has several rows.")
     if not (others := [name for name in table.names if name != key]):
-        raise ValueError(f"there is no column beside {shown(key)}.")
+        raise ValueError(f"there is no column other than {shown(key)}.")
     values = read_values(table, others, settings)
     notes += [*table.notes, *values.notes]
     if absent := list(wanted[~wanted.isin(used)]):
         notes.append(
-            f"Nothing for {count_of(len(absent), noun)}: {list_names(absent, 5)}."
+            f"No annotation for {count_of(len(absent), noun)}: {list_names(absent, 5)}."
         )
     frame = values.frame[is_used].set_axis(used).reindex(wanted)
     strips = {}

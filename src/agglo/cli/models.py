@@ -13,7 +13,7 @@ from agglo.tables.io import Habits
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.conventions import agreed
 
-# Beside "model" in the file's outer object, where `load` passes over it.
+# This key is next to "model" in the file's outer object. `load` ignores it.
 _KEY = "reading"
 
 
@@ -22,7 +22,7 @@ def dump_model(model: Model, habits: Habits) -> bytes:
 
 
 def load_model(path: str) -> tuple[Model, Habits]:
-    """Read a model. One that was saved from Python knows only its order of dates."""
+    """Read a model. If it was saved from Python, only its order of dates is known."""
     model = load(path)
     saved = json.loads(Path(path).read_bytes()).get(_KEY, {})
     if not _is_valid(saved):

@@ -1,10 +1,23 @@
-"""The commands' options and help. Only the standard library is imported here."""
+"""The commands' options and help. Nothing heavy is imported here."""
 
 import argparse
-import contextlib
-import csv
-import re
 from typing import Any, NoReturn
+
+from agglo.cli.option_values import (
+    TYPES,
+    read_column_type,
+    read_column_weight,
+    read_count,
+    read_count_or_range,
+    read_decimal,
+    read_inches,
+    read_rows,
+    read_segment_name,
+    read_separator,
+    read_share,
+    read_transform,
+    read_whole,
+)
 
 _EXAMPLES = {
     "agglo": """
@@ -35,10 +48,6 @@ _METHODS = (
     *("ward", "average", "complete", "single"),
     *("weighted", "centroid", "median", "flexible"),
 )
-_TYPES = ("number", "date", "category", "ordinal")
-_TRANSFORMS = ("auto", "log", "sqrt", "none")
-_SEPARATORS = {"tab": "\t", r"\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-_DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _NAMES = "add a segment_name column, even if no segment was renamed"
 _FILE = "a CSV, TSV, Excel or Parquet file, or - for standard input"
 
@@ -64,7 +73,12 @@ def build_parser() -> argparse.ArgumentParser:
         title="commands", dest="command", metavar="COMMAND", required=True
     )
     for name, usage, purpose, add_options in (
-        ("segment", "FILE", "split a table's rows into explained segments", _segment),
+        (
+            "segment",
+            "FILE",
+            "find segments of a table's rows and explain them",
+            _segment,
+        ),
         ("predict", "MODEL FILE", "label new rows with saved segments", _predict),
         ("tree", "FILE", "build a tree from rows or from distances", _tree),
     ):
@@ -79,7 +93,9 @@ def build_parser() -> argparse.ArgumentParser:
             "--force", action="store_true", help="replace existing results"
         )
         command.add_argument(
-            "--progress", action="store_true", help="show progress off a terminal too"
+            "--progress",
+            action="store_true",
+            help="show progress even if there is no terminal",
         )
         _reading(command.add_argument_group("reading the file (rarely needed)"))
     return parser
@@ -94,20 +110,13 @@ def _help(name: str, description: str) -> dict[str, Any]:
     }
 
 
-def _naming(text: str) -> tuple[int, str]:
-    number, _, name = text.partition("=")
-    if not number.strip().isdecimal() or not name.strip():
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form 0=Loyal")
-    return int(number), name.strip()
-
-
 def _repeated(metavar: str, text: str) -> dict[str, Any]:
     return {"action": "append", "default": [], "metavar": metavar, "help": text}
 
 
 def _columns(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--columns", **_repeated("A,B", "cluster on these columns alone"))
+    add("--columns", **_repeated("A,B", "cluster on these columns only"))
     add("--ignore", **_repeated("A,B", "do not use these columns"))
 
 
@@ -116,7 +125,7 @@ def _segment(command: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", help=_FILE)
     add(
         "-k",
-        type=_count_or_range,
+        type=read_count_or_range,
         help="the number of segments, or a range to choose from (default: 2-8)",
     )
     add(
@@ -124,35 +133,43 @@ def _segment(command: argparse.ArgumentParser) -> None:
         "--out",
         metavar="DIR",
         help="the folder for labels.csv, model.agglo and report.html "
-        "(default: the file's name and -segments)",
+        "(default: NAME-segments, where NAME is the file's name)",
     )
     _columns(command)
     add(
         "--describe",
-        **_repeated("A,B", "profile these columns, but do not cluster on them"),
+        **_repeated(
+            "A,B", "describe the segments by these columns, but do not cluster on them"
+        ),
     )
     add("--weights", metavar="COLUMN", help="a column of positive row weights")
     add(
         "--column-weight",
-        type=_column_weight,
-        **_repeated("A=W", "count these columns W times"),
+        type=read_column_weight,
+        **_repeated("A=W", "give column A the weight W (default: 1)"),
     )
     add(
         "--transform",
-        type=_transform,
-        **_repeated("[A=]HOW", f"{', '.join(_TRANSFORMS)}; auto compresses long tails"),
+        type=read_transform,
+        **_repeated(
+            "[A=]HOW",
+            "how to transform all numbers, or column A: log, sqrt, none, or auto "
+            "(default), which takes the logarithm of amounts with a long tail",
+        ),
     )
     add(
         "--min-share",
-        type=_share,
+        type=read_share,
         default=0.03,
         metavar="SHARE",
-        help="the least share of a segment (default: 0.03)",
+        help="the smallest share of the rows in a segment (default: 0.03)",
     )
+    add("--seed", type=read_whole, default=0, help="the random seed (default: 0)")
     add(
-        "--seed", type=_whole, default=0, help="for large tables and rules (default: 0)"
+        "--rename",
+        type=read_segment_name,
+        **_repeated("N=NAME", "give segment N a name"),
     )
-    add("--rename", type=_naming, **_repeated("N=NAME", "give segment N a name"))
     add("--names", action="store_true", help=_NAMES)
 
 
@@ -173,7 +190,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add(
         "--distances",
         action="store_true",
-        help="add each row's distance to its centre, and its runner-up segment",
+        help="add each row's distance to its centre, and its second nearest segment",
     )
 
 
@@ -184,34 +201,45 @@ def _tree(command: argparse.ArgumentParser) -> None:
         "--method",
         choices=_METHODS,
         metavar="NAME",
-        help=f"{', '.join(_METHODS)} (default: ward for Euclidean rows, else average)",
+        help=f"the linkage method: {', '.join(_METHODS)} (default: ward for rows with "
+        "the Euclidean metric, otherwise average)",
     )
-    add("--beta", type=float, metavar="B", help="for flexible linkage (default: -0.25)")
+    add(
+        "--beta",
+        type=float,
+        metavar="B",
+        help="the parameter of flexible linkage (default: -0.25)",
+    )
     add(
         "--metric",
         type=str.lower,
         metavar="NAME",
-        help="euclidean (default), cityblock, cosine, correlation, spearman or another "
-        "of SciPy's; haversine for latitudes and longitudes; gower for categories and "
-        "missing values; precomputed for a table of distances",
+        help="the distance: euclidean (default), cityblock, cosine, correlation, "
+        "spearman, or any other metric of SciPy. Use haversine for latitudes and "
+        "longitudes, gower for categories and missing values, and precomputed for a "
+        "table of distances",
     )
     add(
         "--scale",
         choices=("standard", "range", "none"),
-        help="default: standard for metrics that add up differences, else none",
+        help="how to scale each column: to z-scores, to the range 0-1, or not at all "
+        "(default: standard for metrics such as euclidean and cityblock, none for "
+        "metrics such as cosine and correlation)",
     )
     add(
         "--gaps",
         choices=("skip", "mean", "pairwise"),
-        help="leave out rows with missing values, fill them with the mean, or compare "
-        "two rows on the columns that both have",
+        help="how to handle missing values: leave out their rows (skip), fill them "
+        "with the mean (mean), or compare two rows on the columns that both have "
+        "(pairwise)",
     )
     add(
         "--algorithm",
         choices=("auto", "matrix", "tree", "lists", "approximate"),
         default="auto",
         metavar="NAME",
-        help="auto (default), matrix, tree or lists; approximate for very many vectors",
+        help="auto (default), matrix, tree or lists for an exact tree; approximate for "
+        "a faster tree of very many vectors",
     )
     add(
         "--names",
@@ -220,8 +248,8 @@ def _tree(command: argparse.ArgumentParser) -> None:
     )
     _columns(command)
     for flag, text in (
-        ("--transpose", "cluster the columns, as when each holds a sample"),
-        ("--skip-constant", "leave out rows that have no correlation or cosine"),
+        ("--transpose", "cluster the columns instead of the rows"),
+        ("--skip-constant", "leave out rows whose correlation or cosine is undefined"),
         ("--degrees", "latitudes and longitudes are in degrees, not radians"),
         ("--similarities", "the table holds similarities: convert them to distances"),
         ("--symmetrize", "average the two directions of each distance"),
@@ -231,17 +259,21 @@ def _tree(command: argparse.ArgumentParser) -> None:
         "--max-height",
         type=float,
         metavar="H",
-        help="build only the merges up to H, which is quicker, and cut there",
+        help="build only the merges up to height H, which is faster, and cut there",
     )
     add = command.add_mutually_exclusive_group().add_argument
-    add("-k", type=_count, help="the number of clusters (default: the widest gap)")
+    add(
+        "-k",
+        type=read_count,
+        help="the number of clusters (default: chosen from the data)",
+    )
     add("--height", type=float, metavar="H", help="cut at this height instead")
     command.add_argument(
         "--min-size",
-        type=_count,
+        type=read_count,
         default=1,
         metavar="M",
-        help="the fewest rows in a cluster; rows in smaller branches get none",
+        help="the minimum size of a cluster; rows in smaller branches get no cluster",
     )
     add = command.add_argument_group("testing the clusters").add_argument
     for flag, text in (
@@ -251,16 +283,17 @@ def _tree(command: argparse.ArgumentParser) -> None:
         add(flag, action="store_true", help=text)
     add(
         "--replicates",
-        type=_count,
+        type=read_count,
         metavar="N",
-        help="default: 100 for --stability, and 1000 at each size for --support",
+        help="the number of resamples (default: 100 for --stability, and 1000 at each "
+        "size for --support)",
     )
-    add("--seed", type=_whole, default=0, help="for resampling (default: 0)")
+    add("--seed", type=read_whole, default=0, help="the random seed (default: 0)")
     add = command.add_argument_group("outputs (- is standard output)").add_argument
     add("--labels", metavar="CSV", help="the rows, with a cluster column")
     add("--medoids", metavar="CSV", help="each cluster's most central row")
     add("--dendrogram", metavar="IMAGE", help="the tree, as .png, .svg or .pdf")
-    add("--heatmap", metavar="IMAGE", help="the table in the tree's order, likewise")
+    add("--heatmap", metavar="IMAGE", help="a clustered heatmap, as .png, .svg or .pdf")
     add(
         "--topics",
         metavar="IMAGE",
@@ -276,118 +309,58 @@ def _tree(command: argparse.ArgumentParser) -> None:
     add(
         "--z-scores",
         choices=("rows", "columns"),
-        help="colour each row, or column, by its z-scores",
+        help="colour the cells by their z-scores within each row or each column",
     )
-    add("--size", type=_inches, metavar="WxH", help="in inches, such as 3.5x5")
+    add(
+        "--size",
+        type=read_inches,
+        metavar="WxH",
+        help="the size in inches, such as 3.5x5",
+    )
 
 
 def _reading(group: Any) -> None:
     add = group.add_argument
-    types = f"one of {', '.join(_TYPES)}; give an order as ordinal:low,mid,high"
-    add("--type", type=_typed, **_repeated("A=TYPE", types))
+    types = (
+        f"the type of column A: {', '.join(TYPES)}. To order the levels, write "
+        "A=ordinal:low,mid,high"
+    )
+    add("--type", type=read_column_type, **_repeated("A=TYPE", types))
     add("--missing", **_repeated("WORD", "another word for a missing value"))
     add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
-    add("--sep", type=_separator, metavar="CHAR", help="the separator, or tab or space")
-    add("--decimal", type=_decimal, metavar="{point,comma}", help="the decimal mark")
-    add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or shift_jis")
-    add("--dates", choices=("dmy", "mdy"), help="the day first, or the month first")
-    add("--header", type=_whole, metavar="ROW", help="the header's row, or 0 for none")
+    add(
+        "--sep",
+        type=read_separator,
+        metavar="CHAR",
+        help="the separator: a character, tab or space",
+    )
+    add(
+        "--decimal", type=read_decimal, metavar="{point,comma}", help="the decimal mark"
+    )
+    add("--encoding", metavar="NAME", help="the text encoding, such as utf-8 or cp1252")
+    add("--dates", choices=("dmy", "mdy"), help="whether the day or the month is first")
+    add(
+        "--header",
+        type=read_whole,
+        metavar="ROW",
+        help="the header's row, or 0 for none",
+    )
     add(
         "--skip-rows",
-        type=_rows,
+        type=read_rows,
         action="extend",
         default=[],
         metavar="ROWS",
         help="leave out these rows of the file, such as 2,10-12",
     )
-    add("--ragged", choices=("fill", "skip"), help="for rows of the wrong length")
     add(
-        "--number-repeats", action="store_true", help="number columns that share a name"
+        "--ragged",
+        choices=("fill", "skip"),
+        help="keep (fill) or leave out (skip) rows with too few or too many fields",
     )
-    add("--keep-case", action="store_true", help="keep the levels Aa and AA apart")
-
-
-def _whole(text: str, least: int = 0) -> int:
-    if not text.strip().isdecimal() or int(text) < least:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least}")
-    return int(text)
-
-
-def _count(text: str) -> int:
-    return _whole(text, 1)
-
-
-def _inches(text: str) -> tuple[float, float]:
-    # A larger picture is surely meant in pixels or millimetres.
-    least, most = 1, 50
-    with contextlib.suppress(ValueError):
-        width, height = map(float, text.lower().split("x"))
-        if least <= width <= most and least <= height <= most:
-            return width, height
-    raise argparse.ArgumentTypeError(
-        f"{text!r} is not a width and height of {least} to {most} inches, such as 3.5x5"
+    add(
+        "--number-repeats",
+        action="store_true",
+        help="add a number to each repeated column name",
     )
-
-
-def _rows(text: str) -> list[range]:
-    ends = [sorted(map(_count, span.split("-", 1))) for span in text.split(",")]
-    return [range(span[0], span[-1] + 1) for span in ends]
-
-
-def _count_or_range(text: str) -> int | tuple[int, int]:
-    least, dash, most = text.partition("-")
-    if not (least and dash):
-        return _count(text)
-    return _whole(least, 2), _whole(most, _whole(least))
-
-
-def _share(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        if 0 <= share < 0.5:
-            return share
-    raise argparse.ArgumentTypeError(f"{text!r} is not a share from 0 to under 0.5")
-
-
-def _column_weight(text: str) -> tuple[str, float]:
-    name, _, weight = text.rpartition("=")
-    with contextlib.suppress(ValueError):
-        if name and float(weight) >= 0:
-            return name, float(weight)
-    raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=WEIGHT, such as spend=2")
-
-
-def _transform(text: str) -> tuple[str, str]:
-    name, _, how = text.rpartition("=")
-    if (how := how.strip().lower()) not in _TRANSFORMS:
-        raise argparse.ArgumentTypeError(
-            f"{how!r} is not one of {', '.join(_TRANSFORMS)}"
-        )
-    return name, how
-
-
-def _typed(text: str) -> tuple[str, str, list[str]]:
-    """Return the columns, their kind, and any levels in order."""
-    if ordered := re.fullmatch(r"(.+?)=\s*ordinal\s*:(.+)", text, re.IGNORECASE):
-        levels = next(csv.reader([ordered[2]], skipinitialspace=True))
-        return ordered[1], "ordinal", [level.strip() for level in levels]
-    name, _, kind = text.rpartition("=")
-    kind = kind.strip().lower()
-    kind = "category" if kind == "text" else kind
-    if not name or kind not in _TYPES:
-        choices = ", ".join(f"COLUMN={kind}" for kind in _TYPES)
-        raise argparse.ArgumentTypeError(f"{text!r} is not one of {choices}")
-    return name, kind, []
-
-
-def _separator(text: str) -> str:
-    letter = _SEPARATORS.get(text.lower(), text)
-    if len(letter) != 1 or not letter.isascii() or letter in '"\r\n':
-        raise argparse.ArgumentTypeError(f"{text!r} is not one ASCII character")
-    return letter
-
-
-def _decimal(text: str) -> str:
-    if text.lower() not in _DECIMALS:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither point nor comma")
-    return _DECIMALS[text.lower()]
+    add("--keep-case", action="store_true", help="treat Aa and AA as different levels")

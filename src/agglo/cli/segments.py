@@ -51,7 +51,7 @@ def run_segment(args: Namespace) -> None:
     described = table.find_all(args.describe, "--describe")
     weights = [table.find(args.weights, "--weights")] if args.weights else []
     names = choose_columns(args, table, [*described, *weights])
-    # pandas would not cluster on its index either.
+    # As in `segment`, the index of a pandas frame is not clustered.
     index = (
         [] if args.columns else [n for n in table.index if n not in described + weights]
     )
@@ -81,7 +81,7 @@ def run_segment(args: Namespace) -> None:
     result = result.rename(dict(args.rename)) if args.rename else result
     labels = result.labels.to_numpy()
     more = _name_column(result, labels, args.names)
-    # No file takes its place until all three are complete.
+    # No file is replaced until all three are complete.
     with ExitStack() as stack:
         rows, model, report = (stack.enter_context(open_target(t)) for t in targets)
         written: list[str] = []
@@ -92,7 +92,7 @@ def run_segment(args: Namespace) -> None:
                 report.write(page.encode())
                 model.write(dump_model(result, values.habits))
             except BaseException:
-                rows.close()  # which stops the other thread at once
+                rows.close()  # this stops the other thread at once
                 raise
 
         def label() -> None:
@@ -100,7 +100,7 @@ def run_segment(args: Namespace) -> None:
                 write_labels(rows, table, values, "segment", labels, targets[0], more)
             )
 
-        # Arrow writes the rows without the GIL, which drawing holds.
+        # Arrow writes the rows without the GIL, so the report can be drawn meanwhile.
         with start_team("segment", None, False) as team:
             team.each(lambda job: (explain, label)[job](), 2)
     notes += written
@@ -137,7 +137,7 @@ def run_predict(args: Namespace) -> None:
             notes += _unseen(values.frame[variable.name], variable.levels)
 
     announce(args, f"Labelling {count_of(len(table.rows), 'row')}")
-    # So that a warning counts rows as the user does.
+    # Warnings then use the file's row numbers.
     rows = values.frame.set_axis(table.rows)
     found = model.distances(rows) if args.distances else model.predict(rows).to_frame()
     labels = found.pop("segment").to_numpy()
@@ -152,14 +152,14 @@ def run_predict(args: Namespace) -> None:
 
 
 def _name_column(model: Model, labels: np.ndarray, asked: bool) -> dict[str, Any]:
-    """Return the rows' names, if they were asked for or the user has given any."""
+    """Return the rows' segment names, if --names is given or any was renamed."""
     if not asked and not model.is_named:
         return {}
     return {"segment_name": model.names.to_numpy()[labels]}
 
 
 def _unseen(series: pd.Series, levels: tuple[str, ...]) -> list[str]:
-    """Note the levels that the model lacks, even those too rare for a warning."""
+    """Return a note on levels that the model lacks, however rare they are."""
     column = read_levels(str(series.name), series)
     counts = column.counts() * (find_levels(column.levels, levels) < 0)
     if not counts.any():

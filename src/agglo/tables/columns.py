@@ -23,7 +23,9 @@ from agglo.tables.parsing.numbers import Numbers
 from agglo.tables.parsing.text import as_valid_text, shown
 
 KINDS = tuple(kind.value for kind in Kind)
+# A category with more levels than this is not used.
 MOST_LEVELS = 1000
+# The rows of a long column of text that are read to guess what it holds.
 _SAMPLE = 5000
 
 # A column of a table, as `cells_by_name` gives it. An array holds plain numbers.
@@ -49,7 +51,7 @@ class Column:
     unreadable: int = 0
     # The decimal mark, or the order of day and month, with which text was read.
     convention: str | None = None
-    # Why text that looks like figures was left as levels.
+    # Why text that looks like numbers or dates was read as levels.
     doubt: str | None = None
 
     def numbers(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
@@ -65,7 +67,7 @@ class Column:
         return values < 0 if self.kind == Kind.CATEGORY else np.isnan(values)
 
     def is_flag(self) -> bool:
-        """Say whether this is a number that is only ever 0 or 1."""
+        """Say whether this column holds only the numbers 0 and 1."""
         values = self.data
         if self.kind != Kind.NUMBER or np.fmax.reduce(values) != 1:
             return False
@@ -85,7 +87,7 @@ class Column:
         return used[0], used[-1], len(self.data) - int(counts.sum())
 
     def as_two_levels(self, least: float) -> "Column":
-        """Return a number that is only ever `least` or one more as a category."""
+        """Turn a column whose only values are `least` and `least + 1` into levels."""
         codes = (self.data > least).astype(np.int8) - self.is_missing()
         levels = level_text(least), level_text(least + 1)
         return Column(self.name, Kind.CATEGORY, codes, levels)
@@ -148,7 +150,7 @@ def read_column(name: str, series: Cells, usual: Usual = lambda _: None) -> Colu
 def read_informative(name: str, series: Cells, usual: Usual) -> Column:
     """Read a column, or raise Unusable for identifiers and free text."""
     if len(series) > 4 * _SAMPLE and types.is_string_dtype(series.dtype):
-        # A sample shows too many levels, and saves coding a million strings.
+        # If a sample has too many levels, the whole column need not be encoded.
         sample = read_column(name, _sample(series), usual)
         if len(sample.levels) > MOST_LEVELS and not sample.doubt:
             refuse_identifiers(sample)
@@ -193,9 +195,10 @@ def read_as(
     lenient: bool = False,
     convention: str | None = None,
 ) -> Column:
-    """Read a column as the given kind; what does not fit is an error or is missing.
+    """Read a column as the given kind.
 
-    `convention` settles text whose own cells show none.
+    A cell that does not fit is an error, or is missing if `lenient` is true.
+    `convention` is used for text whose own cells do not show one.
     """
     if isinstance(series, np.ndarray):
         if kind is Kind.NUMBER:
@@ -248,9 +251,9 @@ class _Text:
         return self.codes[is_filled[self.codes]]
 
     def read(self, name: str, parsed: Numbers | Dates, usual: Usual) -> Column:
-        """Return the rows as figures, or raise Doubt."""
+        """Return the rows as numbers or dates, or raise Doubt."""
         if isinstance(parsed, Numbers) and self.values.dtype == object:
-            # A number among the text is that number, whatever the text's decimal mark.
+            # A cell that is already a number does not depend on the decimal mark.
             is_real = np.array([isinstance(x, Real) for x in self.values], bool)
             is_real &= ~parsed.words
             as_comma = np.where(is_real, parsed.values["."], parsed.values[","])
@@ -326,7 +329,7 @@ def _read_objects(name: str, values: pd.Index) -> Column | None:
 
 
 def as_duration(value: Any) -> Any:
-    """Count a time of day from midnight: spreadsheets store short durations so."""
+    """Turn a time of day into a duration. Spreadsheets store short ones as times."""
     if not isinstance(value, datetime.time):
         return value
     midnight = datetime.datetime.min

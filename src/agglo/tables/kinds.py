@@ -14,11 +14,11 @@ class Kind(StrEnum):
 
 
 class Reason(Enum):
-    """Why a column says nothing about groups of rows. The value is for messages."""
+    """Why a column cannot be used to find groups. The value is shown in messages."""
 
     EMPTY = "empty"
     CONSTANT = "constant"
-    NEARLY_CONSTANT = "constant but for a few rows"
+    NEARLY_CONSTANT = "constant except for a few rows"
     ROW_COUNT = "an identifier: it counts the rows"
     SERIAL_NUMBER = "an identifier, by its name and its distinct whole numbers"
     IDENTIFIER = "an identifier: most of its values are distinct"

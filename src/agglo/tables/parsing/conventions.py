@@ -1,4 +1,4 @@
-"""Settle what a cell cannot tell alone: its decimal mark, or its order of dates.
+"""Decide the decimal mark or the order of dates, when one cell does not show it.
 
 A column's other cells decide first, and then the table's other columns.
 """
@@ -22,15 +22,15 @@ CONVENTIONS = {
 class Cause(Enum):
     """What is unclear about a cell. The value follows that cell in a message."""
 
-    MARK = "may have decimals or thousands"
-    UNITS = "has another unit than other cells"
+    MARK = "may have a decimal mark or a thousands separator"
+    UNITS = "has a different unit from other cells"
     NO_DATE = "is not a date"
     ORDER = "may have the day or the month first"
-    BOTH_ORDERS = "has another order of day and month than other cells"
+    BOTH_ORDERS = "has a different order of day and month from other cells"
 
 
 class Doubt(ValueError):
-    """The cell at `row` has no sure value; the one at `other` may contradict it."""
+    """The cell at `row` is ambiguous. The cell at `other` may contradict it."""
 
     def __init__(self, cause: Cause, row: int, other: int = 0) -> None:
         super().__init__(cause, row, other)
@@ -44,11 +44,11 @@ def agreed(evidence: Iterable[Iterable[str]]) -> str | None:
 
 
 def assume_point(text: Text, column: Numbers, separator: str | None) -> None:
-    """Raise Doubt, unless a decimal point is safe where no cell proves a mark."""
+    """Raise Doubt unless it is safe to assume a decimal point."""
     if not len(doubtful := column.doubtful()):
         return
     has_comma = "," in text[int(doubtful[0])].as_py()
-    # Where decimals take a comma, the fields of a CSV file take a semicolon.
+    # A CSV file with decimal commas would have semicolons between its fields.
     if separator == "," and has_comma:
         return
     if has_comma or separator == ";" or _may_be_grouped(column):
@@ -56,7 +56,7 @@ def assume_point(text: Text, column: Numbers, separator: str | None) -> None:
 
 
 def _may_be_grouped(column: Numbers) -> bool:
-    """Say whether 1.250 is in doubt, as it is in a price, or beside a bare 950."""
+    """Say whether 1.250 is ambiguous, as it is in a price, or next to 950."""
     point, comma = column.values["."], column.values[","]
     return column.is_price or bool((abs(point[point == comma]) >= 100).any())
 
@@ -64,7 +64,7 @@ def _may_be_grouped(column: Numbers) -> bool:
 def check_units(column: Numbers) -> None:
     """Raise Doubt if two cells have different units."""
     units = column.units
-    # A currency sign is often left out, but 5 and 5% are a hundredfold apart.
+    # A currency sign is often left out, but 5 and 5% differ by a factor of 100.
     rivals = list(units if "%" in units else filter(None, units))
     if len(rivals) > 1:
         raise Doubt(Cause.UNITS, *sorted(units[unit] for unit in rivals[:2]))

@@ -1,4 +1,4 @@
-"""Read a column of text as dates, however they are spelt."""
+"""Read a column of text as dates, in any common format."""
 
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ _MOMENT = (
 )
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH_ENDS = "tember|ember|ruary|uary|ober|ust|ch|il|e|y|t"
-# Each step brings a day nearer to its parts with one space between them.
+# These steps reduce a date to its day, month and year, separated by single spaces.
 _SIMPLIFY = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ", ""),
     (r"(\d)(st|nd|rd|th)\b", r"\1"),
@@ -42,7 +42,7 @@ _NEVER = np.datetime64("NaT", "us")
 
 @dataclass
 class Dates:
-    """A column's cells as moments, with NaT for missing values and words."""
+    """A column's cells as dates and times, with NaT for missing values and words."""
 
     # The values with the day first, and with the month first.
     values: dict[str, np.ndarray]
@@ -65,7 +65,7 @@ def read_dates(text: Text, missing: list[str]) -> Dates:
 
 
 def are_seasons(text: Text) -> bool:
-    """Say whether cells such as 2010-11 all name two years in a row, not a month."""
+    """Say whether all cells such as 2010-11 name two consecutive years."""
     cells = pc.unique(text.filter(matches(text, r"^\d{4}[-/]\d\d$"))).to_pylist()
     return {(int(cell[5:]) - int(cell[:4])) % 100 for cell in cells} == {1}
 

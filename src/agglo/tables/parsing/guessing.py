@@ -13,13 +13,15 @@ from agglo.tables.parsing.dates import Dates, are_seasons, read_dates
 from agglo.tables.parsing.numbers import MISSING_WORDS, Numbers, find_code, read_numbers
 from agglo.tables.parsing.text import Text, among, matches
 
+# The type is guessed from a sample of rows, which is taken in runs of this length.
 SAMPLE, _RUN = 2000, 100
 DIGIT = r"\d|[\x{ff10}-\x{ff19}]"
-# With more different words than this, one cell in ten is no slip of the hand.
+# More different words than this, in over a tenth of the cells, are not typing errors.
 _STRAY_WORDS = 10
+# Numbers that are stored as text are levels, if there are no more than this.
 _MOST_GRADES = 10
-# Quick tests that spare the full readers a column such as "plan 1", "plan 2". A number
-# starts with a digit or a unit; a date has two figures or a year. Both pass non-ASCII.
+# Quick tests that rule out a column such as "plan 1", "plan 2". A number starts with a
+# digit or a unit. A date has two numbers or a year. Non-ASCII text passes both tests.
 _MAY_BE = {
     Kind.NUMBER: r"(?i)^[^a-z]*([a-z]{2,3}|euros?)?[^a-z]*\d|\$|[^\x00-\x7f]",
     Kind.DATE: r"\d\D+\d|\d{4}|[^\x00-\x7f]",
@@ -49,7 +51,7 @@ def may_hold_figures(cells: Text) -> bool:
     """Say whether some cell could be a number or a date."""
     if len(cells) > _FEW_CELLS:
         return bool(matches(cells, DIGIT).any())
-    # Arrow compiles a pattern at every call, which costs more than these few cells do.
+    # Arrow compiles a pattern at every call, which is slow for so few cells.
     return any(
         _ANY_DIGIT.search(cell) and any(x.search(cell) for x in _ANY_FIGURE)
         for cell in cells.to_pylist()
@@ -65,7 +67,7 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
             return Kind.NUMBER
     if len(sample) < len(text) and not matches(sample, r"\d").any():
         is_blank = among(sample, MISSING_WORDS)
-        if is_blank.mean() > 0.9:  # the few values may all lie between the samples
+        if is_blank.mean() > 0.9:  # the sample may have missed the few values
             sample = sample_of(text.filter(pc.not_equal(text, "")))
     if not matches(sample, DIGIT).any() or are_seasons(sample):
         return Kind.CATEGORY
@@ -81,13 +83,13 @@ def guess_kind(text: Text, missing: list[str]) -> Kind:
 
 def first_code(text: Text, column: Numbers) -> int | None:
     """Return a cell, such as 00123, which shows that a column holds codes."""
-    # Among fractions, a rare padded cell is a slip and no code.
+    # Among fractions, a rare cell with leading zeros is a typing error, not a code.
     rows = slice(SAMPLE if column.marks else None)
     return find_code(text[rows], column.values["."][rows])
 
 
 def is_wordy(text: Text, column: Numbers | Dates) -> bool:
-    """Say whether a column mixes its figures with many different words."""
+    """Say whether a column mixes numbers or dates with many different words."""
     values, words = next(iter(column.values.values())), np.count_nonzero(column.words)
     if not words or 9 * words <= np.count_nonzero(~pd.isna(values)):
         return False
@@ -95,9 +97,9 @@ def is_wordy(text: Text, column: Numbers | Dates) -> bool:
 
 
 def are_labels(cells: Text, column: Numbers, rows: int) -> bool:
-    """Say whether figures that a typed table keeps as text are grades or postcodes.
+    """Say whether numbers that a typed table stores as text are grades or postcodes.
 
-    Figures with units or words such as NA are text for that reason, and are no labels.
+    They are not if they have units or words such as NA, which explain the text type.
     """
     if not matches(cells.filter(~column.words), r"^\s*[-+]?(\d+(\.\d+)?)?\s*$").all():
         return False

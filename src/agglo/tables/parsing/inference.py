@@ -1,7 +1,8 @@
 """Read a data frame's text as numbers or dates, by the rules for a file's text.
 
-A file's reader stops at a doubt and names an option. A frame has no such options,
-so here a doubtful column stays text, and a few words among figures are missing.
+For an ambiguous column, a file's reader raises an error that names an option. A frame
+has no such options. So an ambiguous column stays text, and a few words among numbers
+or dates become missing values. In names, "figures" means numbers or dates.
 """
 
 from collections.abc import Callable
@@ -31,7 +32,7 @@ from agglo.tables.parsing.guessing import (
 from agglo.tables.parsing.numbers import Numbers, read_numbers
 from agglo.tables.parsing.text import Text
 
-# With more words than this among its rows, a column holds no figures.
+# If more than this share of its rows are words, a column is not numbers or dates.
 _MOST_WORDS = 0.1
 
 # Returns the convention of the table's other columns of a kind, if they show one.
@@ -39,7 +40,7 @@ Usual = Callable[[Kind], str | None]
 
 
 class Figures(NamedTuple):
-    """Distinct cells as numbers or as moments."""
+    """Distinct cells as numbers or as dates."""
 
     values: np.ndarray
     # The decimal mark, or the order of day and month, if either is known.
@@ -52,9 +53,9 @@ def parse(cells: Text, kind: Kind) -> Numbers | Dates:
 
 
 def find_figures(cells: Text, codes: np.ndarray) -> Numbers | Dates | None:
-    """Parse the distinct `cells`, if the rows that `codes` index hold figures.
+    """Parse the distinct `cells`, if the rows in `codes` are numbers or dates.
 
-    Raises Doubt for dates among which too many are impossible.
+    Raises Doubt if too many of the dates are invalid.
     """
     if not len(codes) or (len(cells) <= SAMPLE and not may_hold_figures(cells)):
         return None
@@ -75,7 +76,7 @@ def find_figures(cells: Text, codes: np.ndarray) -> Numbers | Dates | None:
 
 def settle(cells: Text, column: Numbers | Dates, usual: Usual) -> Figures:
     """Choose among the readings of a column, or raise Doubt."""
-    # Asking the other columns takes time, so it waits for a doubt.
+    # Reading the other columns takes time, so do it only for an ambiguous column.
     is_doubtful = bool(len(column.doubtful()))
     if isinstance(column, Dates):
         order = agreed([column.orders]) or (usual(Kind.DATE) if is_doubtful else None)
@@ -84,7 +85,7 @@ def settle(cells: Text, column: Numbers | Dates, usual: Usual) -> Figures:
     check_units(column)
     mark = agreed([column.marks]) or (usual(Kind.NUMBER) if is_doubtful else None)
     if mark is None and is_doubtful:
-        # A bare 1.250 is what Python says it is.
+        # Without a currency sign, 1.250 is read as Python reads it.
         if column.is_price:
             assume_point(cells, column, separator=",")
         mark = "."

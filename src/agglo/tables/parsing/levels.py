@@ -12,12 +12,12 @@ from agglo.tables.parsing.text import Text, as_valid_text, distinct, fold, shown
 _MOST_EXAMPLES = 3
 # Pairs of alleles: Aa, AaBb, A/a.
 _GENOTYPE = re.compile(r"(([a-z])[/|]?\2)+", re.IGNORECASE)
-# A capital right after a small letter, in a short code: mW, aB3x.
+# A capital right after a lower-case letter, in a short code: mW, aB3x.
 _CODE = re.compile(r"(?=.*[a-z]\d*[A-Z])(\w{2,3}|\w*\d\w*)")
 
 
 class Joined(NamedTuple):
-    """Levels in the order of their keys, which no spelling can change."""
+    """Levels in the order of their keys, so that spelling does not affect the order."""
 
     # For each spelling, its level; and for each level, its commonest spelling.
     level_of: np.ndarray
@@ -27,7 +27,7 @@ class Joined(NamedTuple):
 
 
 def level_text(value: Any) -> str:
-    """Spell a level. NaN turns whole numbers into floats, so 3.0 is spelt 3."""
+    """Return a level as text. NaN turns integers into floats, so 3.0 becomes 3."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
@@ -50,12 +50,12 @@ def join_spellings(cells: Text, counts: np.ndarray, keep_case: bool = False) -> 
         for i in variants[:_MOST_EXAMPLES]
     )
     if len(variants) > _MOST_EXAMPLES:
-        summary += f" and {len(variants) - _MOST_EXAMPLES:,} more alike"
+        summary += f" and {len(variants) - _MOST_EXAMPLES:,} more like these"
     return Joined(np.argsort(order)[key_of], commonest[order], summary)
 
 
 def _case_matters(cells: Text, key_of: np.ndarray) -> bool:
-    """Say whether the cells that share a key are genotypes or codes, and no slips."""
+    """Say whether cells that differ only in case are genotypes or codes."""
     shared = tidy(cells.filter(np.bincount(key_of)[key_of] > 1)).to_pylist()
     are_mixed = (not (cell.islower() or cell.isupper()) for cell in shared)
     are_genotypes = all(map(_GENOTYPE.fullmatch, shared)) and any(are_mixed)
@@ -88,7 +88,7 @@ def _key(cells: Text, keep_case: bool) -> Text:
 
 
 def _as_digits(key: Text) -> Text:
-    """Drop what a trip through a file changes: leading zeros, and True into 1."""
+    """Allow for changes made by saving: drop leading zeros, and turn True into 1."""
     for spelt, digits in (("^true$", "1"), ("^false$", "0"), (r"^0+(\d+)$", r"\1")):
         key = pc.replace_substring_regex(key, spelt, digits)
     return key

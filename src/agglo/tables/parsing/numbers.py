@@ -28,6 +28,7 @@ MISSING_WORDS = (
     *("nil", "missing", "(blank)", "n/d", "n.d.", "k.a.", "#na", "#nv"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
+# In a column longer than _LONG, shortcuts are first tried on this many cells.
 _SAMPLE, _LONG = 200, 3000
 _COMMA, _POINT, _ZERO = b",.0"
 _SHAPE_OF = np.frombuffer(bytes.maketrans(b"23456789", b"11111111"), np.uint8)
@@ -79,7 +80,7 @@ class Numbers:
 def read_numbers(text: Text, missing: list[str]) -> Numbers:
     """Read every cell that is a number. `missing` adds to the words for missing values.
 
-    The first two ways are short cuts, which give up on anything unusual.
+    The first two readers are shortcuts, which return None for anything unusual.
     """
     named = {}
     if missing:
@@ -90,9 +91,8 @@ def read_numbers(text: Text, missing: list[str]) -> Numbers:
     # A code for missing values, such as -999, may also be written -999.0.
     for code in filter(_INTEGER.fullmatch, missing):
         if (is_code := column.values["."] == float(code)).any():
-            column.missing_words[code] = column.missing_words.get(code, 0) + int(
-                is_code.sum()
-            )
+            earlier = column.missing_words.get(code, 0)
+            column.missing_words[code] = earlier + int(is_code.sum())
             for mark, values in column.values.items():
                 column.values[mark] = np.where(is_code, np.nan, values)
     return column
@@ -109,8 +109,8 @@ class Bare(NamedTuple):
 def read_bare(text: pa.Array, out: np.ndarray) -> Bare | None:
     """Read cells into `out`, if all are missing or finite numbers and none is a code.
 
-    A mark that no cell proves is taken for a decimal one only among small numbers,
-    which show no sign of having thousands.
+    If no cell proves that a mark is decimal, it is assumed only for a point among
+    numbers below 100. Those show no sign of a thousands separator.
     """
     mark = "," if _holds(text, ",") else "." * _holds(text, ".")
     if (cast := _cast(text, mark)) is None:
@@ -134,7 +134,7 @@ def _read_plain(text: Text) -> Numbers | None:
     """Read bare numbers, with one decimal mark, by Arrow's cast."""
     top = text[:_SAMPLE] if len(text) > _LONG else text
     mark = "," if _holds(top, ",") else "."
-    # A cast that fails is slow, so the top goes first.
+    # A cast that fails is slow, so try the first cells first.
     cast = _cast(top, mark)
     if cast and len(text) > len(top):
         cast = _cast(text, mark)
@@ -162,7 +162,7 @@ def _proves(text: Text, mark: str) -> bool:
 
 
 def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
-    """Return the numbers and the spelt missing values, or None if a cell is neither."""
+    """Return the numbers and the words for missing values. None if there are others."""
     cells, missing_words = text, {}
     if mark == ",":
         if _holds(text, "."):
@@ -172,7 +172,7 @@ def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
         cells = pack(letters + is_comma * np.uint8(_POINT - _COMMA), starts)
     is_filled = pc.cast(pc.binary_length(cells), pa.bool_())
     if any_byte(cells, lambda letters: letters.max() >= ord("A")):
-        # Numbers sort before letters, so one comparison finds NA and its like.
+        # Numbers sort before letters, so one comparison finds words such as NA.
         missing_words = _count(text.filter(is_word := pc.greater(cells, "A")))
         if not all(word.lower() in MISSING_WORDS for word in missing_words):
             return None
@@ -180,11 +180,10 @@ def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
     if not pc.all(is_filled).as_py():
         cells = pc.if_else(is_filled, cells, None)
     try:
-        return pc.cast(cells, pa.float64()).to_numpy(
-            zero_copy_only=False
-        ), missing_words
+        numbers = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
+    return numbers.to_numpy(zero_copy_only=False), missing_words
 
 
 def _read_shapes(text: Text) -> Numbers | None:
@@ -209,7 +208,7 @@ def _read_shapes(text: Text) -> Numbers | None:
     digits, shape_digits = _whole(pack(letters[is_digit], ends)), _whole(figures)
     values = {}
     for mark, of_shape in model.values.items():
-        # Two exact floats divide to the nearest float, as parsing would give.
+        # Dividing two exact floats gives the nearest float, as parsing would.
         ratio = shape_digits.clip(1) / np.where(of_shape == 0, 1, of_shape)
         divisor = np.sign(ratio) * 10 ** np.log10(abs(ratio)).round()
         values[mark] = digits / divisor[codes]
@@ -227,7 +226,7 @@ def _whole(digits: pa.Array) -> np.ndarray:
 def _read_written(text: Text, missing: list[str]) -> Numbers:
     """Read each distinct cell, with its signs and separators."""
     cells, codes = distinct(text)
-    # Folding would turn a footnote's raised digit into part of the number.
+    # Folding would turn a footnote's superscript into a digit of the number.
     folded = fold(pc.replace_substring_regex(cells, r"\p{No}", "*"))
     is_missing = among(folded, [*MISSING_WORDS, *missing])
     for typographic, typed in ((r"[\x{2212}\x{2013}]", "-"), (r"\x{2019}", "'")):
@@ -240,7 +239,7 @@ def _read_written(text: Text, missing: list[str]) -> Numbers:
         *(part[name] for name in ("open", "sign", "inner", "last", "close")), ""
     )
     fits = flags(parts.is_valid()) & ~is_missing & among(sign, ["", "+", "-", "()"])
-    # Where every figure ends in a dash, as in 50- and 55-, they are bands.
+    # If every number ends in a dash, as in 50- and 55-, these are ranges.
     fits &= (fits & among(part["last"], [""])).any()
     as_point = fits & matches(part["digits"], _WITH_POINT)
     as_comma = fits & matches(part["digits"], _WITH_COMMA)

@@ -106,7 +106,7 @@ def _may_be_untidy(letters: np.ndarray) -> bool:
 
 
 def tidy(text: Text) -> Text:
-    """Remove stray spaces and invisible characters."""
+    """Remove extra spaces and invisible characters."""
     if not any_byte(text, _may_be_untidy):  # compiling the patterns takes longer
         return pc.ascii_trim(text, " ")
     visible = pc.replace_substring_regex(text, _INVISIBLE, "")
@@ -116,7 +116,7 @@ def tidy(text: Text) -> Text:
 def fold(text: Text, keep_case: bool = False) -> Text:
     """Return a key that all spellings of a word share."""
     key = pc.utf8_normalize(tidy(text), "NFKD")
-    # Through the capitals, so that both Greek sigmas and both Turkish i's agree.
+    # Use upper case first, so that both Greek sigmas and both Turkish i's agree.
     return key if keep_case else pc.utf8_lower(pc.utf8_upper(key))
 
 
@@ -130,7 +130,7 @@ def shown(cell: str) -> str:
 
 
 def option(name: str, value: object) -> str:
-    """Spell an option so that it can be pasted into a shell."""
+    """Format an option so that it can be pasted into a shell."""
     return f"{name}{'=' if str(value)[:1] == '-' else ' '}{shlex.quote(str(value))}"
 
 
