@@ -16,7 +16,6 @@ from support.graphs import (
     from_edges,
 )
 from support.platforms import needs_x86_scipy
-from support.tables import assert_is_bottom
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::scipy.cluster.hierarchy.ClusterWarning"
@@ -44,15 +43,14 @@ def test_any_graph_is_followed_by_the_definition(rng):
         given = {"y": from_edges(n, *ends, D[ends]).tocsr(), "metric": "precomputed"}
     elif metric == "euclidean" and rng.integers(4) == 0:
         given["y"] = sparse.csr_array(X)
-    Z = linkage(method=method, weights=weights, **given)
+    Z, top = linkage(method=method, weights=weights, **given), np.inf
+    if rng.integers(3) == 0:
+        top = pick(rng, Z[:, 2]) * (1 + 1e-9)
+        Z = linkage(method=method, weights=weights, max_height=top, **given)
+        assert ((Z[:, 2] <= top) | (Z[:, 2] == np.inf)).all()
     # Ward's means are rounded as scikit-learn's are, which loses digits far from 0.
     if method != "ward" or np.abs(X).max() < 1e4 * np.median(y):
-        assert_merges_follow_the_graph(Z, D, graph, method, X, weights)
-    if (height := pick(rng, Z[:, 2])) < np.inf:
-        bottom = linkage(
-            method=method, weights=weights, max_height=height * (1 + 1e-11), **given
-        )
-        assert_is_bottom(bottom, Z, height * (1 + 1e-11))
+        assert_merges_follow_the_graph(Z, D, graph, method, X, weights, top)
 
 
 @needs_x86_scipy

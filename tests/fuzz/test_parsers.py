@@ -11,8 +11,9 @@ import pytest
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
+from agglo.segmentation import report
 from support.commands import attempt
-from support.fuzzing import pick, seeded
+from support.fuzzing import pick, replaced, seeded
 from support.mutations import mutated
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -169,3 +170,16 @@ def test_damaged_annotations(rng):
     notes = some_frame(rng).drop(columns="vector", errors="ignore").to_csv(index=False)
     Path("notes").write_bytes(mutated(notes.encode(), rng))
     return outcome(tree_of(table, "--heatmap=map.svg", "--annotations=notes"))
+
+
+@seeded(0.2)
+def test_damaged_tables_are_segmented_and_predicted(rng):
+    frame = pd.concat([some_frame(rng).drop(columns="name")] * 4)
+    content = frame.assign(z=rng.normal(size=len(frame))).to_csv(index=False).encode()
+    Path("input").write_bytes(mutated(content, rng))
+    with replaced(report, _picture=lambda draw: "data:,"):  # pictures are slow
+        if attempt("segment", "input", "--out=result") is None:
+            return
+    Path("new").write_bytes(mutated(content, rng))
+    if attempt("predict", "result", "new", "--out=new.csv") is not None:
+        assert b"segment" in Path("new.csv").read_bytes()

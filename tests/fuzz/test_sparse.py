@@ -29,6 +29,8 @@ def test_distances_and_merges_are_those_of_the_dense_rows(rng):
         method, route = pick(rng, METHODS), "matrix"
         metric = pick(rng, METRICS) if method in METHODS[:4] else "euclidean"
     metric = "sqeuclidean" if (kind, metric) == ("empty rows", "cosine") else metric
+    if 3 * X.nnz >= n * X.shape[1] and metric in ("cityblock", "jaccard"):
+        route = "matrix"  # so full a table takes the routes of dense rows
     y = pdist(X.toarray() != 0 if metric == "jaccard" else X.toarray(), metric)
     X, weights = X.asformat(pick(rng, ["csr", "csc", "coo"])), some_weights(rng, n)
     noise = 1e-14 * (metric == "cosine")

@@ -31,7 +31,9 @@ def connected(shape, X, rng):
     return path if shape == "path" else sparse.coo_array(np.ones((n, n)))
 
 
-def assert_merges_follow_the_graph(Z, D, graph, method, X=None, weights=None):
+def assert_merges_follow_the_graph(
+    Z, D, graph, method, X=None, weights=None, max_height=np.inf
+):
     """Replay Z: each row must join a closest adjacent pair, or else none is left."""
     n = len(D)
     adjacent = (graph.toarray() if sparse.issparse(graph) else graph) != 0
@@ -47,6 +49,10 @@ def assert_merges_follow_the_graph(Z, D, graph, method, X=None, weights=None):
     for new, (a, b, height, members) in enumerate(Z, n):
         a, b = int(a), int(b)
         least = np.fmin.reduce(current, axis=None, initial=np.inf)
+        # Ward's means are rounded, so copies need not be exactly 0 apart.
+        if height == np.inf and max_height < least + noise * (method == "ward"):
+            assert (Z[new - n :, 2] == np.inf).all()
+            return
         for expected in [least] if height == np.inf else [least, current[a, b]]:
             assert np.isclose(height, expected, 1e-9, noise), f"row {new - n}"
         count[new], size[new] = count.pop(a) + count.pop(b), size[a] + size[b]

@@ -118,7 +118,7 @@ def _header_rows(corner: Corner, settings: Settings) -> list[int]:
     if (
         data == last + 1
         and not _tell_apart(headings[last : last + 1])
-        and (numbers[data, numeric] % 1 == 0).all()
+        and all(map(float.is_integer, numbers[data, numeric].tolist()))
         and (is_bare[data + 1] or (cells[data, ~numeric] == "").all())
         and not numeric.all()
     ):
