@@ -1,5 +1,18 @@
 """The Cython kernels, and the choice of the build that suits this CPU.
 
+docs/architecture.md explains the layers, and words such as slot, space and score.
+These words also have one meaning in most kernels:
+
+- lane: one of the numbers in a vector register (`runtime/simd.pxd`).
+- panel, tile: a few rows stored column by column, and their comparison with a few
+  other rows (`distance/tile_product.pxd`).
+- job, block, worker: a step that threads share, one piece of it, and a thread's
+  number (`runtime/threads.pyx`).
+- band, run: some consecutive rows, and some consecutive values in memory.
+- first cache, second cache: a core's L1 and L2 data caches.
+- spare: scratch memory that a function may overwrite.
+- "by slot", "by column": the array is indexed by that number.
+
 `from agglo._core.distance import scan` gives `scan_v4`, `scan_v3` or `scan_baseline`.
 The environment variable AGGLO_CPU names the highest level to use.
 """

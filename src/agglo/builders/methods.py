@@ -1,4 +1,4 @@
-"""The linkage methods. Each is a record, which other code asks for what it needs."""
+"""The linkage methods. Other code reads a method's properties, never its name."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,10 +36,13 @@ class Method:
     uses_sizes: bool = False
     # The distance between the same centroids grows with the root of the sizes.
     grows_with_size: bool = False
-    # A row's weight can stand for its copies, if only because they change nothing.
+    # A weight gives the same result as copies of the row. This includes the methods
+    # that copies do not affect.
     takes_weights: bool = True
     # The distance is a mean over the pairs of members.
     averages: bool = False
+    # The distance is the longest one between the two clusters' members.
+    takes_maximum: bool = False
     # The distance follows from the members' coordinates, without a distance matrix.
     from_coordinates: bool = True
     # The distance has a meaning where a graph says which clusters may merge.
@@ -48,8 +51,13 @@ class Method:
 
     @cached_property
     def takes_similarities(self) -> bool:
-        """Whether its distances stay between their parts', and so keep their sign."""
+        """Whether a union's distance is between its parts', and so keeps its sign."""
         return self.reducible and not self.euclidean
+
+    @cached_property
+    def picks_a_distance(self) -> bool:
+        """Whether each height is one of the distances between observations."""
+        return self.spanning or self.takes_maximum
 
     @cached_property
     def parameter_value(self) -> float:
@@ -60,7 +68,13 @@ _RECORDS = (
     Method(
         "single", lance_williams.SINGLE, reducible=True, spanning=True, on_graphs=True
     ),
-    Method("complete", lance_williams.COMPLETE, reducible=True, on_graphs=True),
+    Method(
+        "complete",
+        lance_williams.COMPLETE,
+        reducible=True,
+        takes_maximum=True,
+        on_graphs=True,
+    ),
     Method(
         "average",
         lance_williams.AVERAGE,
@@ -96,7 +110,8 @@ _NAMES = tuple(METHODS)
 
 def find_method(name: Any, options: dict[str, Any]) -> Method:
     """Return the named method. Its parameter, if any, is taken out of `options`."""
-    if type(name) is not str or name not in METHODS:  # a tiny call feels even a check
+    # The full check would slow a tiny call.
+    if type(name) is not str or name not in METHODS:
         check_choice(name, "method", _NAMES)
     method = METHODS[name]
     parameter = method.parameter

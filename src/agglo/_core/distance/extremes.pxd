@@ -1,4 +1,4 @@
-"""The range of some values, which any pass over them can find on its way."""
+"""Find the range of some values during a pass that reads them anyway."""
 
 from cython cimport floating
 from libc.math cimport INFINITY
@@ -29,7 +29,7 @@ cdef inline Extremes no_extremes() noexcept nogil:
 cdef inline void take_in(
     Extremes* found, const floating* values, Py_ssize_t count
 ) noexcept nogil:
-    """Take in one value or more."""
+    """Extend the range by one or more values."""
     cdef Py_ssize_t i
     cdef floating[16] few
     if count < 2 * LANES:

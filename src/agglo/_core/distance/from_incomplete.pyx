@@ -77,7 +77,10 @@ cdef class FromIncomplete:
             room += 4 * d * (i < self.n)
 
     def pack(self, Py_ssize_t top, Py_ssize_t bottom, const Py_ssize_t[:, ::1] order):
-        """Take in whole strips of rows. Spearman needs the `order` that sorts each."""
+        """Pack whole strips of rows.
+
+        Spearman's metric needs the `order` that sorts each row.
+        """
         cdef Py_ssize_t i, d = self.d
         if not 0 <= top < bottom <= self.n or top % STRIP:
             raise IndexError("the rows must be strips of the table")

@@ -22,15 +22,16 @@ from agglo._core.runtime.atomics cimport fetch_add
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
-    # A strip of rows meets a run of others that has at most CACHED values. Both then
-    # stay in the second cache.
+    # A strip of rows is compared with a run of other rows that has at most CACHED
+    # values. Both then stay in the second cache.
     STRIP = 32
     CACHED = 16384
-    BAND = 8 * STRIP
+    BAND = 8 * STRIP  # rows that one call of `band` writes
     # Values that a block packs: a few times as long as starting a thread takes.
     PACKED = 1 << 17
-    # A block of distances is also worth starting a thread for, and is short enough
-    # for Ctrl-C. These are nanoseconds by `cost`, which tiles beat several times over.
+    # A block of distances must be long enough to be worth a thread, and short enough
+    # for Ctrl-C. These times are in nanoseconds, as `cost` estimates them. Tiles are
+    # several times faster than that estimate.
     SHORTEST_BLOCK = 400_000
     LONGEST_BLOCK = 8_000_000
     # Few enough that threads seldom wait on one new page; enough to even out the load.
@@ -60,6 +61,7 @@ cdef class FromRows(Source):
             self.n = order.shape[0]
         panels.metric, panels.are_bits = <Metric>metric, rows.itemsize == 1
         panels.depth = (panels.d + 63) // 64 if panels.are_bits else panels.d
+        # A rough time for one distance: a fixed part, and a part for each value.
         self.cost = self.cost_before = 0.6 + 0.12 * panels.depth
         cdef Py_ssize_t padded = (self.n + WIDTH - 1) // WIDTH * WIDTH
         panels.data = self.buffers.reals(padded * panels.depth)

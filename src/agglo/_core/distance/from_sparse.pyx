@@ -1,8 +1,9 @@
 """Distances computed from sparse rows.
 
-A distance follows from the two rows' norms and their *overlap*, a sum over the columns
-that both have. Where that cancels, it is computed again from the differences. Frequent
-columns are held in full, and are always compared by differences.
+The *overlap* of two rows is a sum over the columns that both have. Their distance
+follows from that and from their norms. If the subtraction loses too many digits, the
+distance is computed again from the differences. Columns that many rows have are stored
+densely, and are always compared by differences.
 """
 
 cimport cython
@@ -99,7 +100,7 @@ cdef class FromSparse(Source):
         return total
 
     cdef double differences(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-        """Total one pair's differences, but for those in the frequent columns."""
+        """Sum one pair's differences, except in the frequent columns."""
         cdef const SparseRows* rows = &self.rows
         cdef Py_ssize_t i = rows.starts[self.point[a]], j = rows.starts[self.point[b]]
         cdef Py_ssize_t i_end = rows.starts[self.point[a] + 1]
@@ -155,12 +156,12 @@ cdef class FromSparse(Source):
         """Turn overlaps into totals of differences."""
         cdef const double* norms = self.norms + start
         cdef double both, norm = self.norms[own]
-        cdef Py_ssize_t j, sound = 0
+        cdef Py_ssize_t j, accurate = 0
         for j in range(count):
             both = norm + norms[j]
             totals[j] = both - 2 * totals[j]
-            sound += (totals[j] > CANCELS * both) | (both == 0)
-        for j in range(count if sound < count else 0):
+            accurate += (totals[j] > CANCELS * both) | (both == 0)
+        for j in range(count if accurate < count else 0):
             both = norm + norms[j]
             if not (totals[j] > CANCELS * both or both == 0):  # NaN too, from overflow
                 totals[j] = self.differences(own, start + j)
@@ -230,7 +231,10 @@ cdef class FromSparse(Source):
 
 
 cdef inline double shared(Metric metric, double x, double y) noexcept nogil:
-    """Return one column's overlap: |x - y| and (x - y)² are the norms less twice it."""
+    """Return one column's overlap.
+
+    Both |x - y| and (x - y)² equal the sum of the two norms minus twice the overlap.
+    """
     if metric != CITYBLOCK:
         return x * y
     return min(fabs(x), fabs(y)) if (x < 0) == (y < 0) else 0

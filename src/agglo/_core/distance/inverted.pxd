@@ -1,7 +1,8 @@
 """An inverted index: for each column of sparse rows, the rows that have it.
 
-One row's products with all others then cost a step for each column that a pair shares
-(Zobel and Moffat, ACM Computing Surveys 38, 2006). A row is known by its *place*.
+The products of one row with all others then take one step for each column that a pair
+shares (Zobel and Moffat, ACM Computing Surveys 38, 2006). A row's number in the index
+is called its *place*.
 """
 
 from libc.string cimport memmove, memset

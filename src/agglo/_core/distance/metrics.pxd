@@ -1,9 +1,12 @@
-"""The fast metrics, with `pdist`'s arithmetic: rounding decides ties.
+"""The metrics that the kernels compute.
 
-A metric folds a step over the columns in order, then finishes the total. Cosine and
-seuclidean keep two totals, of the even and the odd columns, as SciPy's x86-64 wheels
-do. Bray-Curtis divides a total of differences by one of sums. NaN and infinity come
-out as SciPy's do.
+Rounding decides ties, so the arithmetic is exactly that of SciPy's `pdist`. A metric
+applies one *step* to each column in order, which gives a total. `finish` turns the
+total into a distance.
+
+Cosine and seuclidean keep separate totals for the even and the odd columns, as SciPy's
+x86-64 wheels do. Bray-Curtis divides the total of the differences by the total of the
+sums. NaN and infinity give the same results as in SciPy.
 """
 
 from libc.math cimport sqrt
@@ -60,7 +63,7 @@ cdef inline doubles advance(
     elif Step is AbsoluteDifferences:
         return total + abs_doubles(difference)
     elif Step is LargestDifference:
-        return larger(abs_doubles(difference), total)  # which passes over NaN
+        return larger(abs_doubles(difference), total)  # this ignores NaN
     elif Step is Mismatches:
         return total + if_unequal(x, y, spread(1), spread(0))
     elif Step is RelativeDifferences:

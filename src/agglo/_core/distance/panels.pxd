@@ -1,4 +1,7 @@
-"""Rows packed in panels, and their totals under a metric."""
+"""Pack rows in panels, and compute a metric's totals between them.
+
+`tile_product.pxd` defines panels and tiles, and `metrics.pxd` defines totals.
+"""
 
 from libc.math cimport sqrt
 from libc.stdint cimport uint8_t, uint64_t
@@ -50,7 +53,7 @@ cdef extern from * nogil:
     doubles as_doubles "(agglo_doubles)"(words vector)
 
 cdef enum:
-    MOST_HEIGHT = 8
+    MOST_HEIGHT = 8  # the largest HEIGHT of any build, for the sizes of arrays
     RUN = 256  # totals of one row that are made at a time; a tile's fit the first cache
 
 ctypedef fused Value:
@@ -91,8 +94,8 @@ cdef inline void total_by(
     cdef Py_ssize_t _, d = panels.depth, half = d // 2
     cdef doubles[2 * MOST_HEIGHT] totals, others
     cdef words[2 * MOST_HEIGHT] counts
-    # A count that is added to the bits of 2 ** 52 is added to its value too. That
-    # converts it, for which AVX2 has no instruction.
+    # Adding a count to the bits of 2 ** 52 also adds it to the value. This converts the
+    # count to a double, for which AVX2 has no instruction.
     cdef doubles offset = spread(2.0**52)
     for _ in range((count + WIDTH - 1) // WIDTH):
         for v in range(2 * rows):

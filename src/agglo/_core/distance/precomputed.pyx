@@ -8,12 +8,13 @@ from agglo._core.runtime.arrays cimport Floats, floats_in
 from agglo._core.runtime.simd cimport prefetch
 
 cdef enum:
-    # Reading down a column misses the cache at each step, so ask this far ahead:
-    # a core can wait for about a hundred misses at once, and retired columns are none.
+    # Reading down a column misses the cache at each step, so prefetch this far ahead. A
+    # core can wait for about a hundred misses at once, and retired columns cause no
+    # miss.
     AHEAD = 160
-    # Along a row, ask for one in every STEP columns, as many steps ahead.
+    # Along a row, prefetch one in every STEP columns, AHEAD steps ahead.
     STEP = 4
-    # A pass over whole rows asks this many distances ahead.
+    # A pass over whole rows prefetches this many distances ahead.
     LEAD = 512
     # Typical sizes of a core's own cache, and of the one that it shares.
     CACHED_BYTES = 1 << 20
@@ -57,7 +58,7 @@ cdef class Precomputed(Source):
         self.cost = 0.5 if self.cached else 0.9
         self.cost_before = self.cost
         if not symmetric and found.count * found.itemsize > LAST_CACHE_BYTES:
-            self.cost_before = 3.5  # a miss, among a hundred others
+            self.cost_before = 3.5  # a cache miss that overlaps with a hundred others
         self.point = self.buffers.indices(2 * n)
         self.offset = self.point + n
         for i in range(n):
@@ -90,7 +91,7 @@ cdef class Precomputed(Source):
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
     ) noexcept nogil:
         cdef Py_ssize_t at = self.offset_of(column) + start
-        # The caller works through a row in order, so what follows is asked for now.
+        # The caller works through a row in order, so prefetch the next part.
         cdef Py_ssize_t first = 0 if start == column + 1 else LEAD
         cdef Py_ssize_t c, last = min(stop + LEAD, self.n) - start
         if self.is_narrow:

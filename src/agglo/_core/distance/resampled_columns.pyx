@@ -124,7 +124,7 @@ def finish_totals(
     """Turn each resample's totals over `drawn` columns into condensed distances.
 
     `norms` has each row's norm in each resample, as `finish` takes them. If there are
-    `offsets`, the product of its two rows' is first taken from each total.
+    `offsets`, the product of the two rows' offsets is first subtracted from each total.
     """
     cdef Py_ssize_t b, i, j, n = norms.shape[1]
     cdef double own

@@ -52,7 +52,7 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
     """Convert a finite float16, in steps that vectorise and meet no subnormal."""
     cdef int32_t exponent = half >> 10 & 31
     cdef int32_t digits = (half & 1023) | <int32_t>(exponent != 0) << 10
-    # A float32 with the sign and the worth of the last digit: 2 ** (exponent - 25).
+    # A float32 with the sign and the value of the last digit: 2 ** (exponent - 25).
     cdef uint32_t bits = <uint32_t>(half >> 15) << 31 | (max(exponent, 1) + 102) << 23
     cdef float unit
     memcpy(&unit, &bits, 4)

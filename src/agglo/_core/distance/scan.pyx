@@ -16,10 +16,12 @@ from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Task, Team
 
 cdef enum:
-    BLOCK = 1 << 19
+    BLOCK = 1 << 19  # values in one block of work: under a millisecond
     # A run is read while one this far ahead is fetched, which doubles the speed.
     RUN = 256
     LEAD = 1024
+    # The check of symmetry takes TILE rows at a time, so that it reads whole cache
+    # lines from below the diagonal. It prefetches AHEAD rows ahead.
     TILE = 16
     AHEAD = 8
 
@@ -63,7 +65,7 @@ def survey(values, Team team not None):
     cdef Buffers buffers
     if blocks == 0:
         return 0.0, 0.0, INFINITY, -1
-    if blocks == 1:  # too short to be worth a buffer, or letting go of the GIL
+    if blocks == 1:  # too short to be worth a buffer, or releasing the GIL
         task(&job, 0, 0)
     else:
         buffers = Buffers()

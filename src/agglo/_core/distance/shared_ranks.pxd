@@ -1,8 +1,9 @@
-"""Spearman's distance, with two rows ranked anew on the columns that both have.
+"""Spearman's distance of rows with missing values.
 
-Each row is sorted once. Walking through a row in that order and counting the columns
-that another row has gives its ranks among the shared columns. One walk serves a group
-of other rows, one in each lane. The sums are whole numbers.
+Two rows must be ranked again on the columns that both have. Each row is sorted only
+once. To get its ranks among the shared columns, go through it in sorted order and count
+the columns that the other row has. One such pass serves several other rows, one in each
+lane. All sums are whole numbers.
 """
 
 from agglo._core.distance.shared_sums cimport distance_from_sums, one_minus_cosine

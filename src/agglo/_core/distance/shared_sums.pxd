@@ -1,7 +1,7 @@
 """Distances that follow from sums over the columns that two rows both have.
 
-One row meets a panel of others, with a pair in each lane. Each pair adds up its
-columns in order, so the width of the vectors changes no result.
+One row is compared with a panel of other rows, with one pair in each lane. Each pair
+adds up its columns in order, so the width of the vectors changes no result.
 """
 
 from libc.math cimport NAN, fabs, frexp, isnan, ldexp
@@ -49,7 +49,8 @@ cdef inline void add_shared(
 ) noexcept nogil:
     """Add the `columns`, of 64, that one row has to its sums with two groups of rows.
 
-    A missing value is 0 in `values` and in `present`. The groups lie `apart`.
+    A missing value is 0 in `values` and in `present`. The second group starts `apart`
+    values after the first.
     """
     cdef doubles[2 * SUMS] kept
     cdef doubles x, square, y, has, difference
@@ -104,7 +105,10 @@ cdef inline double distance_from_sums(double xy, double xx, double yy) noexcept 
 cdef inline doubles finish_shared(
     SharedStep* step, const doubles* sums, Py_ssize_t d
 ) noexcept nogil:
-    """Return the distances, squared for Squares. NaN asks for `measure_angle`."""
+    """Return the distances, squared for Squares.
+
+    NaN means that the caller must use `measure_angle`.
+    """
     cdef doubles count = sums[<int>COUNT], xy = sums[<int>XY], xx, yy, x, y
     # Rows are scaled to a largest value near 1. A smaller sum may have underflowed.
     cdef doubles least = spread(1e-120), zero = spread(0)

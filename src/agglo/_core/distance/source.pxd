@@ -1,3 +1,5 @@
+"""The declarations of `source.pyx`, and the layout of a condensed matrix."""
+
 from agglo._core.runtime.buffers cimport Buffers
 
 
@@ -23,5 +25,5 @@ cdef class Source:
 
 
 cdef inline Py_ssize_t row_offset(Py_ssize_t n, Py_ssize_t i) noexcept nogil:
-    """Where pair (i, j), i < j, lies in a condensed matrix, less j."""
+    """Return k such that pair (i, j), i < j, is at k + j in a condensed matrix."""
     return i * (2 * n - i - 3) // 2 - 1

@@ -21,7 +21,10 @@ cdef class Source:
     cdef const double* view(
         self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t stop, double* spare
     ) noexcept nogil:
-        """Find distances to later points, in place or in `spare`, before any `keep`."""
+        """Return the distances to later points, in place or in `spare`.
+
+        This works only before the first call of `keep`.
+        """
         self.fill(column, start, stop, spare)
         return spare
 
@@ -46,6 +49,6 @@ cdef class Source:
     def row(self, Py_ssize_t column, Py_ssize_t start, double[::1] out not None):
         """Call `fill` for as many columns from `start` as `out` holds."""
         if not (0 <= column < self.n and 0 <= start <= self.n - out.shape[0]):
-            raise IndexError(f"columns must lie below {self.n}")
+            raise IndexError(f"columns must be less than {self.n}")
         if out.shape[0]:
             self.fill(column, start, start + out.shape[0], &out[0])

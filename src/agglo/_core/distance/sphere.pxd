@@ -3,10 +3,11 @@
 from libc.math cimport M_PI, sqrt
 
 cdef enum:
-    # Each term of the arcsine's series is under a quarter of the last, up to 1/2. After
-    # this many, the rest is below the rounding of the first.
+    # For arguments up to 1/2, each term of the arcsine's series is less than a quarter
+    # of the one before. After this many terms, the rest is smaller than the rounding
+    # error.
     TERMS = 24
-    CHUNK = 64
+    CHUNK = 64  # values whose series are summed together, in loops that vectorise
 
 
 cdef inline void chords_to_angles(double* values, Py_ssize_t count) noexcept nogil:

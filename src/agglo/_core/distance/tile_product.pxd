@@ -1,10 +1,12 @@
 """The inner loop of every kernel that compares many rows with many others.
 
-It is a matrix product in which any step may stand for multiplying and adding, laid
-out as BLAS libraries do it. One side is packed in panels: as many rows as
-two vectors hold, column by column. A tile is a few rows against one panel, and its
-totals stay in registers. Each lane follows one pair through the columns in order, so
-the width of the vectors changes no result.
+The loop is a matrix product, arranged as in BLAS libraries, but any step can replace
+the multiplication and addition. One side is packed in *panels*. A panel has as many
+rows as two vectors have lanes, and is stored column by column. A *tile* is the
+comparison of a few rows with one panel. Its totals stay in registers.
+
+Each lane follows one pair through the columns in order, so the result does not depend
+on the width of the vectors.
 """
 
 from libc.stdint cimport int32_t, uint64_t
@@ -161,8 +163,8 @@ cdef inline void add_tile(
                     x = spread((<const double*>rows)[at])
                     if AnyStep is Squares or AnyStep is AbsoluteDifferences:
                         if half and LANES > 2:
-                            # The same difference, exactly, by the multipliers, since
-                            # AMD's adders are all busy.
+                            # The multipliers give exactly the same difference. On AMD
+                            # CPUs the adders are already busy.
                             x = multiply_add_doubles(y, spread(minus_one()), x)
                             y = spread(0)
                     if AnyStep in Step:

@@ -1,12 +1,14 @@
 """Bisecting k-means (Steinbach, Karypis and Kumar 2000), down to single rows.
 
-A cluster is a run of `order`. Large ones are split one at a time, with the threads
-sharing their rows; each small one is then taken apart by a single thread. Lloyd's
-steps start from the plane through the mean that faces the farthest row.
+A cluster is a contiguous part of `order`. Large clusters are split one at a time, and
+the threads share their rows. Each small cluster is then split completely by one thread.
+Lloyd's algorithm starts from the plane through the mean that is perpendicular to the
+direction of the farthest row.
 
-Among many groups that are all equally far apart, such as the levels of a category,
-that start takes off one group at a time, in quadratic time. So after a run of
-lopsided splits a plane in a random direction is tried too, which halves such groups.
+That start is poor for many groups that are all equally far apart, such as the levels of
+a category. It separates one group at a time, which takes quadratic time. So after
+several unbalanced splits, a plane in a random direction is tried too. Such a plane
+divides the groups into halves.
 """
 
 from libc.math cimport sqrt
@@ -36,16 +38,16 @@ from agglo._core.runtime.threads cimport Team
 import numpy as np
 
 cdef enum:
-    # A split is lopsided if one side has under one row in so many.
+    # A split is lopsided if one side has less than 1 / LOPSIDED of the rows.
     LOPSIDED = 16
-    # The lopsided splits above a cluster, after which its own gets a second start.
+    # After this many lopsided splits above a cluster, a second start is tried.
     PATIENCE = 6
-    # So many more are allowed once it has not helped, as on long tails.
+    # If the second start did not help, as on long tails, wait this many splits more.
     BACK_OFF = 24
     # Each block of sparse rows has sums as long as many rows, so the blocks are few.
     MOST_SPARSE_BLOCKS = 4
 
-# The second start is kept if it gains this share of what the first does.
+# The second start is kept if it gains at least this share of the first one's gain.
 cdef double NEARLY_AS_GOOD = 0.9
 
 
@@ -164,7 +166,7 @@ cdef Py_ssize_t bisect_one(Split* split, Cluster* cluster, void* team) except -1
         split.mean_square += scaled * scaled
     sweep(split, survey_block, team, split.total)
     cluster.ceiling = min(cluster.ceiling, sqrt(2 * split.parts.squares))
-    middle = split.start + size // 2  # for equal rows, or those a rounding apart
+    middle = split.start + size // 2  # used if the rows differ only by rounding
     if size > 2 and split.parts.squares:
         if 0 < choose_sides(split, cluster, split.parts[0], team) < size:
             middle = separate(division, split.start, split.stop)
@@ -175,7 +177,10 @@ cdef Py_ssize_t bisect_one(Split* split, Cluster* cluster, void* team) except -1
 
 
 cdef void take_apart(Split* split, Cluster cluster) noexcept nogil:
-    """Recurring only into the smaller side keeps the depth logarithmic."""
+    """Split a cluster completely.
+
+    Recursion only into the smaller side keeps the depth logarithmic.
+    """
     cdef Cluster smaller
     cdef Py_ssize_t middle
     while cluster.stop - cluster.start > 1:

@@ -1,8 +1,8 @@
 """DIANA: divide each cluster by growing a splinter group (Kaufman and Rousseeuw 1990).
 
-A cluster is a run of `Member`s. A split leaves each member with its total distance
-to its own side, so a cluster that has shed only a few need not be measured again.
-That keeps a long series of lopsided splits from taking cubic time.
+A cluster is a contiguous range of `Member`s. After a split, each member knows its total
+distance to its own side. So a cluster that has lost only a few members need not be
+measured again. Otherwise a long series of unbalanced splits would take cubic time.
 """
 
 from libc.math cimport INFINITY
@@ -16,7 +16,7 @@ import numpy as np
 
 cdef enum:
     BAND = 32  # rows in a block
-    SMALL = 64  # clusters this small are always measured afresh
+    SMALL = 64  # clusters this small are always measured again
 
 
 cdef struct Member:
@@ -29,7 +29,7 @@ cdef struct Member:
 
 cdef struct Cluster:
     Py_ssize_t start, size
-    # Its ancestor's, when the totals were last added up from nothing.
+    # The size and diameter of the ancestor whose totals were last computed in full.
     Py_ssize_t measured_size
     double measured_diameter
 
@@ -38,7 +38,7 @@ cdef struct Job:
     void* source
     double* square
     Py_ssize_t n
-    Member* members  # of the cluster in hand
+    Member* members  # of the current cluster
     Py_ssize_t size
 
 
@@ -85,7 +85,7 @@ cdef double find_diameter(Job* job, Team team) except -1 nogil:
 
 
 cdef double survey(Job* job, Cluster* cluster, Team team) except -1 nogil:
-    """Make the members' totals fit to use, and return the cluster's diameter."""
+    """Bring the members' totals up to date, and return the cluster's diameter."""
     cdef double diameter
     if SMALL < job.size and 2 * job.size > cluster.measured_size:
         diameter = find_diameter(job, team)

@@ -1,8 +1,9 @@
 """Give a cluster of sparse rows only the columns that it uses.
 
-Its mean and other vectors are then no longer than its entries are many. A column that
-every row has is measured from the first row's value, so that a far origin costs no
-digits. Any other column holds a 0, and so lies as near the origin as it is wide.
+The cluster's mean and other vectors are then no longer than its number of entries. If
+every row has a column, the first row's value is subtracted from it, so that a large
+offset loses no digits. Every other column contains a 0, so its values are no larger
+than its range.
 """
 
 from agglo._core.distance.sparse_rows cimport SparseRows
@@ -10,7 +11,7 @@ from agglo._core.kmeans.points cimport Arena
 
 
 cdef struct Entries:
-    # In the places of the table's own, for each row's latest cluster.
+    # Parallel to the table's entries. Each row is numbered for its latest cluster.
     double* values
     int* columns
 

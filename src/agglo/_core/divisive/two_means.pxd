@@ -1,10 +1,11 @@
-"""2-means on one cluster, whose rows are a run of `order`.
+"""2-means on one cluster, whose rows are a contiguous part of `order`.
 
-With two centres, Lloyd's step only asks on which side of a plane each row lies. A row
-is skipped until the plane has travelled far enough to reach it.
+With two centres, a step of Lloyd's algorithm only asks on which side of a plane each
+row is. `travel` is an upper bound on how far the plane has moved in total. A row is
+skipped until the plane can have reached it.
 
-Sparse rows are read in the cluster's own columns. The mean would fill their zeros, so
-its part in each formula is worked out once for all the rows.
+Sparse rows are read in the cluster's own columns. Subtracting the mean would make them
+dense, so the mean's part of each formula is computed once for all rows.
 """
 
 from libc.math cimport fabs, sqrt
@@ -13,7 +14,7 @@ from libc.string cimport memcpy, memset
 
 from agglo._core.divisive.local_columns cimport Entries, Numbering
 from agglo._core.kmeans.points cimport (
-    RowView,
+    RowData,
     cost,
     count_blocks,
     prefetch_row,
@@ -40,7 +41,7 @@ cdef struct SparseRow:
 
 
 cdef struct Division:
-    RowView view
+    RowData view
     Py_ssize_t block_rows, stride
     Entries entries  # of sparse rows
     # By position:
@@ -130,7 +131,7 @@ cdef inline void add_row(
 cdef inline double square_from_mean(
     const Split* split, Py_ssize_t p, int worker
 ) noexcept nogil:
-    cdef const RowView* view = &split.division.view
+    cdef const RowData* view = &split.division.view
     if not view.is_sparse:
         return cost(view, row_at(split, p, worker), split.mean)
     cdef SparseRow x = sparse_row_at(split, p)
@@ -226,7 +227,7 @@ cdef inline uint64_t mask_due(
 cdef inline void side_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Put rows on their side of the plane; total what the second side gains.
 
-    Masks of 64 rows take the place of branches, which would often be mistaken.
+    Masks of 64 rows take the place of branches, which the CPU would often mispredict.
     """
     cdef Split* split = <Split*>context
     cdef const Division* division = split.division
@@ -293,7 +294,7 @@ cdef inline int sweep(
 cdef inline void turn_plane(Split* split, double share) noexcept nogil:
     """Put the plane across `direction`, at that `share` of it from the mean."""
     cdef const double* direction = split.direction
-    cdef const RowView* view = &split.division.view
+    cdef const RowData* view = &split.division.view
     cdef Py_ssize_t j
     cdef double old, unit, turn = 0, length = 0
     for j in range(split.d):

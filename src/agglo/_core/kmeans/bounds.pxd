@@ -1,10 +1,13 @@
-"""Relabel a block of rows, skipping those that the triangle inequality protects.
+"""Relabel a block of rows, and skip those whose labels cannot have changed.
 
-With few columns a row keeps one number, the slack between its nearest and second
-nearest centres (after Hamerly 2010), and is scored against every centre once the
-slack is used up. With many columns distances are dear, so a row keeps a lower
-bound for each centre (Elkan 2003, as simplified by Newling and Fleuret 2016).
-Bounds are float32, and always rounded to the safe side.
+The triangle inequality decides which rows to skip. With few columns, a row keeps one
+number, its *slack* (after Hamerly 2010). That is a lower bound on the distance to its
+second nearest centre minus the distance to its nearest. When the slack is used up, the
+row is compared with every centre.
+
+With many columns distances are expensive, so a row keeps a lower bound for each centre
+(Elkan 2003, as simplified by Newling and Fleuret 2016). All bounds are float32, and are
+rounded in the safe direction.
 """
 
 from libc.math cimport INFINITY, sqrtf
@@ -13,7 +16,7 @@ from libc.string cimport memcpy
 
 from agglo._core.kmeans.exact_sums cimport FixedPoint, PartialSums, move_row
 from agglo._core.kmeans.neighbours cimport Neighbours, slack_among_neighbours
-from agglo._core.kmeans.points cimport RowView, count_blocks, row_of
+from agglo._core.kmeans.points cimport RowData, count_blocks, row_of
 from agglo._core.kmeans.quantized cimport (
     Quantized,
     add_difference,
@@ -51,16 +54,16 @@ from agglo._core.runtime.simd cimport (
 cdef struct Workspace:
     # One thread's scratch.
     Tile tile
-    int32_t* queue  # rows of the block that need a look
+    int32_t* queue  # rows of the block that must be checked
     float* approx  # one row
-    int32_t* candidates  # centres that one row must meet
+    int32_t* candidates  # centres to compare with one row
     Py_ssize_t outlying  # rows found beyond half their centre's radius
     bint finite
     char[64] padding  # keeps threads off each other's cache lines
 
 
 cdef struct LloydState:
-    RowView view
+    RowData view
     Centres centres
     Py_ssize_t block_rows
     bint fresh  # no row has a label yet
@@ -174,7 +177,7 @@ cdef inline void label_queue(
 cdef inline void reduce_slack(
     LloydState* state, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
-    """Charge each row for the centres' moves."""
+    """Reduce each row's slack by the centres' moves."""
     cdef const int32_t* labels = state.labels + start
     cdef float* slack = state.slack + start
     cdef float[256] charges  # local, so the compiler knows that it overlaps nothing
@@ -269,7 +272,7 @@ cdef inline float tighten(
 cdef inline void elkan_step(LloydState* state, int worker, Py_ssize_t i) noexcept nogil:
     """Measure row i against the centres that its bounds do not rule out."""
     cdef Workspace* work = state.workspaces + worker
-    cdef const RowView* view = &state.view
+    cdef const RowData* view = &state.view
     cdef float* lower = state.lower + i * state.span
     cdef int32_t c, own = state.labels[i], label = own
     cdef float rival, error = approx_row(&state.quantized, view, i, work.approx)
@@ -296,7 +299,7 @@ cdef inline void label_block(
     void* context, Py_ssize_t block, int worker
 ) noexcept nogil:
     cdef LloydState* state = <LloydState*>context
-    cdef const RowView* view = &state.view
+    cdef const RowData* view = &state.view
     cdef int32_t* queue = state.workspaces[worker].queue
     cdef Py_ssize_t r, count, ahead, start = block * state.block_rows
     cdef Py_ssize_t size = min(state.block_rows, view.n - start)

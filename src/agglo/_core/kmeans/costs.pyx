@@ -1,4 +1,4 @@
-"""Measure rows against centres: their own, or all of them."""
+"""Compute the costs or distances of rows to their own centres, or to all centres."""
 
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
@@ -8,7 +8,7 @@ from agglo._core.distance.tile_product cimport add_tile
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
-    RowView,
+    RowData,
     address,
     count_blocks,
     round_up,
@@ -22,11 +22,11 @@ from agglo._core.runtime.threads cimport Team
 import numpy as np
 
 cdef enum:
-    ROWS = 4  # that meet two vectors of centres at a time
+    ROWS = 4  # compared with two vectors of centres at a time
 
 
 cdef struct Scoring:
-    RowView view
+    RowData view
     const int32_t* labels
     const double* centres
     const double* middle
@@ -38,7 +38,7 @@ cdef struct Scoring:
 
 cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const RowView* view = &job.view
+    cdef const RowData* view = &job.view
     cdef Py_ssize_t i, start = block * job.block_rows
     cdef double* within = job.out + block * round_up(job.k + 1, 8)
     cdef double* spare = job.spare + worker * round_up(view.d, 8)
@@ -56,7 +56,7 @@ cdef void total_block(void* context, Py_ssize_t block, int worker) noexcept nogi
 
 cdef void cost_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const RowView* view = &job.view
+    cdef const RowData* view = &job.view
     cdef Py_ssize_t i, start = block * job.block_rows
     cdef double* spare = job.spare + worker * round_up(view.d, 8)
     cdef int32_t c
@@ -88,7 +88,8 @@ cdef Scoring scoring(ScaledRows points, labels, centres, Arena arena, Team team)
 def total_costs(ScaledRows points, labels, centres, middle, Team team):
     """Return k + 1 weighted, scaled sums of costs.
 
-    They are each cluster's about its centre, then all rows' about `middle`.
+    The first k are the clusters' costs at their centres. The last is the cost of all
+    rows at `middle`.
     """
     cdef Arena arena = Arena()
     cdef Scoring job = scoring(points, labels, centres, arena, team)
@@ -138,7 +139,7 @@ cdef inline void measure_panel(
 
 cdef void distance_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Scoring* job = <Scoring*>context
-    cdef const RowView* view = &job.view
+    cdef const RowData* view = &job.view
     cdef Py_ssize_t top, first, r, c, at, d = view.d, k = job.k, width = 2 * LANES
     cdef Py_ssize_t stop = min((block + 1) * job.block_rows, view.n)
     cdef double* spare = job.spare + worker * round_up(ROWS * d, 8)

@@ -1,10 +1,10 @@
-"""Bring dense or sparse rows to length 1, with the same bits on any CPU."""
+"""Scale dense or sparse rows to length 1, with the same bits on any CPU."""
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
 from agglo._core.kmeans.points cimport (
-    RowView,
+    RowData,
     ScaledRows,
     address,
     count_blocks,
@@ -18,16 +18,19 @@ import numpy as np
 
 
 cdef struct Job:
-    RowView view
+    RowData view
     Py_ssize_t block_rows
     double* out
     char* is_zero
 
 
-cdef inline bint shorten(
+cdef inline bint normalise(
     const double* x, const int* columns, Py_ssize_t count, double* out
 ) noexcept nogil:
-    """Write x over its length, and say whether that is 0. `columns` may be NULL."""
+    """Write x divided by its length, and say whether the length is 0.
+
+    `columns` may be NULL.
+    """
     cdef Py_ssize_t e, part, whole = 0 if columns else count // 8 * 8
     cdef int64_t largest = 0
     cdef double[8] sums = [0, 0, 0, 0, 0, 0, 0, 0]  # column j adds to sum j % 8
@@ -49,26 +52,26 @@ cdef inline bint shorten(
     return largest == 0
 
 
-cdef void shorten_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+cdef void normalise_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef const RowView* view = &job.view
+    cdef const RowData* view = &job.view
     cdef Py_ssize_t i, at, start = block * job.block_rows
     for i in range(start, min(start + job.block_rows, view.n)):
         if view.is_sparse:
             at = view.sparse.starts[i]
-            job.is_zero[i] = shorten(
+            job.is_zero[i] = normalise(
                 view.sparse.values + at, view.sparse.columns + at,
                 view.sparse.starts[i + 1] - at, job.out + at,
             )
         else:
             at = i * view.d
-            job.is_zero[i] = shorten(
+            job.is_zero[i] = normalise(
                 row_of(view, i, job.out + at), NULL, view.d, job.out + at
             )
 
 
 def unit_values(ScaledRows points, Team team):
-    """Return the rows' float64 values over their lengths, and flags for rows of 0."""
+    """Return the float64 values of the unit rows, and a flag for each zero row."""
     cdef Job job
     job.view = points.view
     values = points.rows.values if job.view.is_sparse else points.rows
@@ -76,5 +79,5 @@ def unit_values(ScaledRows points, Team team):
     job.out, job.is_zero = <double*>address(out), <char*>address(is_zero)
     job.block_rows = 2**16 // (values.size // job.view.n + 1) + 1
     with nogil:
-        team.run(shorten_block, &job, count_blocks(job.view.n, job.block_rows))
+        team.run(normalise_block, &job, count_blocks(job.view.n, job.block_rows))
     return out, is_zero

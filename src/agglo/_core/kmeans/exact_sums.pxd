@@ -1,16 +1,18 @@
 """Exact sums of the rows of each cluster.
 
-A value is cut into limbs: whole multiples of ever smaller powers of two, which add
-up as integers. Integer sums do not depend on their order, so neither threads nor
-chunks can change a mean, and a row that leaves a cluster leaves no rounding behind.
-Most values end within two limbs; the rest serve tables with wild outliers. This is the
-binned summation of Demmel and Nguyen (2013), with integers for its accumulators.
+A value is cut into *limbs*, which are whole multiples of smaller and smaller powers of
+two. Limbs are added as integers. Integer sums do not depend on the order, so threads
+and chunks cannot change a mean. A row that leaves a cluster also leaves no rounding
+error behind.
+
+Most values need only two limbs. The others are for tables with extreme outliers. This
+is the binned summation of Demmel and Nguyen (2013), with integer accumulators.
 """
 
 from libc.math cimport fma, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
-from agglo._core.kmeans.points cimport TOP, RowView
+from agglo._core.kmeans.points cimport TOP, RowData
 from agglo._core.runtime.simd cimport (
     LANES,
     as_words,
@@ -24,7 +26,7 @@ from agglo._core.runtime.simd cimport (
 )
 
 cdef enum:
-    LIMBS = 6
+    LIMBS = 6  # each holds up to 50 bits; any lower bits of a value are dropped
 
 
 cdef extern from *:
@@ -65,14 +67,14 @@ cdef inline void add_words(uint64_t* total, words amount) noexcept nogil:
 
 
 cdef inline double fixed_weight(
-    const FixedPoint* fixed, const RowView* view, Py_ssize_t i
+    const FixedPoint* fixed, const RowData* view, Py_ssize_t i
 ) noexcept nogil:
     # The floor keeps even a negligible row within reach of the limbs.
     return max(view.weights[i] * fixed.weight_unit, ldexp(1, -100))
 
 
 cdef inline void fill_values(
-    const FixedPoint* fixed, const RowView* view, Py_ssize_t i, double* values
+    const FixedPoint* fixed, const RowData* view, Py_ssize_t i, double* values
 ) noexcept nogil:
     cdef const char* row = view.data + i * view.row_bytes
     cdef double weight = 1, unit = fixed.unit
@@ -97,7 +99,7 @@ cdef inline void count_move(PartialSums* partial, int old, int new) noexcept nog
 
 
 cdef inline void move_row(
-    const FixedPoint* fixed, PartialSums* partial, const RowView* view,
+    const FixedPoint* fixed, PartialSums* partial, const RowData* view,
     Py_ssize_t i, int old, int new,
 ) noexcept nogil:
     """Move row i from cluster `old`, or from nowhere if that is -1, to `new`."""
@@ -157,10 +159,10 @@ cdef inline void move_value(
 
 
 cdef inline void move_sparse_row(
-    const FixedPoint* fixed, PartialSums* partial, const RowView* view,
+    const FixedPoint* fixed, PartialSums* partial, const RowData* view,
     Py_ssize_t i, int old, int new,
 ) noexcept nogil:
-    """Give the sums that `move_row` would, in time that follows the row's entries."""
+    """Do as `move_row` does, in time proportional to the row's entries."""
     cdef double value, weight = 1
     cdef Py_ssize_t e
     if view.weights:

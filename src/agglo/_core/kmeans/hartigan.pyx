@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
-    RowView,
+    RowData,
     address,
     count_blocks,
     round_up,
@@ -24,7 +24,7 @@ from agglo._core.runtime.threads cimport Team
 
 
 cdef struct Sweep:
-    RowView view
+    RowData view
     Py_ssize_t k, block_rows
     const int32_t* labels
     # The assignment's bounds, while they hold. They may be NULL from the start.
@@ -50,7 +50,7 @@ cdef Py_ssize_t better_cluster(
     const Sweep* sweep, Py_ssize_t i, const double* x
 ) noexcept nogil:
     """Return the cluster where row i lowers the total most, or -1 if there is none."""
-    cdef const RowView* view = &sweep.view
+    cdef const RowData* view = &sweep.view
     cdef Py_ssize_t c, j, own = sweep.labels[i], best = -1
     cdef double w = weight_of(view, i), rest = sweep.weights[own] - w, size = 0
     # What is left of the cluster's weight must be more than rounding.
@@ -62,8 +62,8 @@ cdef Py_ssize_t better_cluster(
     cdef double lightest = sweep.lightest
     if slack > 0 and bound * bound * lightest * rest > saving * (lightest + w):
         return -1
-    # A gain that the rounding of the centres could explain would be undone forever.
-    # A centre is off by a few times 2 ** -53 of the row's size.
+    # Ignore a gain that may be only rounding, or the row could move back and forth
+    # forever. A centre is off by a few times 2 ** -53 of the row's size.
     cdef Py_ssize_t count = view.d
     cdef const double* values = x
     if view.is_sparse:
@@ -110,7 +110,7 @@ def find_transfers(ScaledRows points, assignment, Team team):
     """
     cdef Sweep sweep
     cdef Arena arena = Arena()
-    cdef const RowView* view = &points.view
+    cdef const RowData* view = &points.view
     cdef Py_ssize_t i, c
     cdef const double* x
     sums = assignment.sums

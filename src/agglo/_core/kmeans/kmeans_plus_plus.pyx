@@ -1,7 +1,8 @@
 """Greedy k-means++ (Arthur and Vassilvitskii 2007).
 
-Each round draws TRIALS rows, with odds in exact proportion to their weighted cost,
-and keeps the one that lowers the total most. `trials.pxd` finds which that is.
+Each round draws TRIALS rows, with probabilities exactly proportional to their weighted
+costs. The row that lowers the total cost most becomes the next seed. `trials.pxd` finds
+that row.
 """
 
 from libc.math cimport INFINITY
@@ -11,7 +12,7 @@ from libc.string cimport memcpy
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
-    RowView,
+    RowData,
     address,
     as_distance,
     cost,
@@ -71,7 +72,7 @@ cdef inline Py_ssize_t list_nearer(
 cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Give the newest seed the rows that are nearer to it."""
     cdef Seeding* seeding = <Seeding*>context
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef double* spare = seeding.spare + worker * seeding.spare_size
     cdef int32_t newest = seeding.count - 1
     cdef const double* seed = seeding.seeds + newest * view.d
@@ -91,7 +92,8 @@ cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept n
         value = cost_at(view, i, row_of(view, i, spare), seed, seeding.norm)
         if value < seeding.costs[i]:
             seeding.labels[i], seeding.costs[i] = newest, value
-        if newest == 0 and seeding.quantized.codes:  # code the row while it is at hand
+        # Quantize the row while it is in the cache.
+        if newest == 0 and seeding.quantized.codes:
             approx_row(&seeding.quantized, view, i, <float*>spare)
     for i in range(start, stop - 3, 4):
         for r in range(4):
@@ -122,7 +124,7 @@ cdef Py_ssize_t draw(
 
 
 cdef Py_ssize_t draw_row(const Seeding* seeding, double target) noexcept nogil:
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef Py_ssize_t start = seeding.block_rows * draw(
         seeding.totals, NULL, count_blocks(view.n, seeding.block_rows), &target
     )
@@ -143,8 +145,8 @@ cdef double add_up(const double* values, Py_ssize_t n, Py_ssize_t step) noexcept
 
 
 cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
-    """The first seed is the origin of the float32 rows."""
-    cdef const RowView* view = &seeding.view
+    """Make a row the next seed. The first seed is the origin of the float32 rows."""
+    cdef const RowData* view = &seeding.view
     cdef Py_ssize_t at = seeding.count * view.d
     cdef double* seed = seeding.seeds + at
     write_row(view, row, seed)
@@ -159,7 +161,7 @@ cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
 
 cdef Py_ssize_t next_seed(Seeding* seeding, uint64_t seed, Team team) except -2 nogil:
     """Run one round; return the chosen row, or -1 if every row is at a seed."""
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef Py_ssize_t trial, blocks = count_blocks(view.n, seeding.block_rows)
     cdef double saving, best = -1, total = add_up(seeding.totals, blocks, 1)
     cdef Py_ssize_t[TRIALS] rows
@@ -187,7 +189,7 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     """Return k distinct rows in float64, or all of them if there are fewer."""
     cdef Seeding seeding
     cdef Arena arena = Arena()
-    cdef const RowView* view = &points.view
+    cdef const RowData* view = &points.view
     cdef Py_ssize_t row, n = view.n, d = view.d
     cdef Py_ssize_t length = view.sparse.starts[n] // n + 1 if view.is_sparse else d
     seeding.block_rows = min(
@@ -214,7 +216,7 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     seeding.savings = <double*>arena.zeros(8 * blocks * TRIALS)
     seeding.spare_size = round_up(d * BATCH // 2, 16)
     seeding.spare = <double*>arena.zeros(8 * team.size * seeding.spare_size)
-    # Coding repays itself on long rows that are read several times.
+    # Quantizing saves time on long rows that are read several times.
     cdef bint coded = d >= 64 and k > 4 and not view.is_sparse
     start_quantized(&seeding.quantized, view, seeding.seeds, coded, arena)
     with nogil:
@@ -234,7 +236,7 @@ def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
 
 
 def uniforms(uint64_t seed, uint64_t first, Py_ssize_t count):
-    """Return a stretch of one random stream, the same however it is cut up."""
+    """Return `count` numbers of a random stream, starting with number `first`."""
     values = np.empty(count)
     cdef double* out = <double*>address(values)
     cdef Py_ssize_t i

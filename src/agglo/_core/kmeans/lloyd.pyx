@@ -1,4 +1,4 @@
-"""The two halves of a step of Lloyd (1982): label the rows, and take their means."""
+"""The two parts of a step of Lloyd's algorithm (1982): label rows, and take means."""
 
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
@@ -25,7 +25,7 @@ from agglo._core.kmeans.points cimport (
     TOP,
     Arena,
     ScaledRows,
-    RowView,
+    RowData,
     address,
     as_distance,
     cost,
@@ -132,7 +132,7 @@ cdef class Sums:
     def add(self, ScaledRows points, const int32_t[::1] labels, Team team, old=None):
         """Add rows to the clusters that `labels` names, and take them from `old`."""
         cdef const int32_t* sources = NULL if old is None else <int32_t*>address(old)
-        cdef const RowView* view = &points.view
+        cdef const RowData* view = &points.view
         cdef Py_ssize_t i
         cdef int32_t source
         with nogil:
@@ -230,9 +230,10 @@ cdef copied(const void* values, shape, dtype):
 cdef class Assignment:
     """The labels of some rows, kept up to date as k centres move.
 
-    It holds no rows: pass equal `points` to every call. `bounds` is 0 to label
-    once, without `sums`; 1 for one bound a row; or 2 for one a row and centre.
-    `sums` follows the labels, and must be made for as many threads.
+    It does not store the rows, so pass equal `points` to every call. With `bounds` 0,
+    it labels the rows once and takes no `sums`. With 1, it keeps one bound for each
+    row. With 2, it keeps one for each row and centre. `sums` is updated with the
+    labels, and must be made for the same number of threads.
     """
 
     cdef LloydState state
@@ -276,7 +277,8 @@ cdef class Assignment:
             state.lower = <float*>address(self.lower)
             start_quantized(&state.quantized, &points.view, centres.origin, True, arena)
         elif bounds and d <= 16 and 2 * NEAR <= k <= min(n // 32, 10_000):
-            # Finding neighbours takes k² time a step, which the rows must repay.
+            # Finding the neighbours takes k² time in each step, so it needs many rows
+            # to be worthwhile.
             start_neighbours(&state.near, k, d, arena)
         if sums is not None:
             state.fixed, state.partials = &sums.fixed, sums.partials
@@ -312,8 +314,8 @@ cdef class Assignment:
             for worker in range(team.size):
                 finite &= state.workspaces[worker].finite
                 outlying += state.workspaces[worker].outlying
-        # Where so many rows lie beyond half the radius, they spread in too many
-        # dimensions, and asking the neighbours first only adds work.
+        # If this many rows are beyond half the radius, the data has too many
+        # dimensions. Checking the neighbours first would only add work.
         if outlying > 0.4 * state.view.n:
             state.near.limits = NULL
         state.fresh = False
@@ -337,7 +339,7 @@ cdef class Assignment:
 cdef int move_centres(LloydState* state, const double* new, Team team) except -1 nogil:
     """Take the new centres, and work out what their moves do to the bounds."""
     cdef Centres* centres = &state.centres
-    cdef const RowView* view = &state.view
+    cdef const RowData* view = &state.view
     cdef Py_ssize_t c, d = view.d
     cdef float drift, farthest = 0, runner_up = 0
     if state.fresh:

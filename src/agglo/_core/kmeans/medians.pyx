@@ -1,11 +1,12 @@
 """Weighted medians of each cluster's columns.
 
-Where exactly half the weight lies on either side of two neighbouring values, the
-median is midway between them, so whole weights act as repeated rows.
+If two neighbouring values divide the weight exactly in half, the median is midway
+between them. Whole weights therefore act as repeated rows.
 
-Columns are read a cache line at a time, and only the values inside a bracket are
-kept (after Floyd and Rivest 1975). A large cluster takes its brackets from a sample,
-and a small one tries its last median. A column whose bracket misses is read again.
+Columns are read one cache line at a time. A *bracket* is an interval that probably
+contains the median, and only the values inside it are kept (after Floyd and Rivest
+1975). A large cluster takes its brackets from a sample, and a small one tries its last
+median. If the median is outside the bracket, the column is read again.
 """
 
 from cython cimport floating
@@ -16,7 +17,7 @@ from libc.string cimport memset
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
-    RowView,
+    RowData,
     address,
     count_blocks,
     uniform,
@@ -39,10 +40,10 @@ from agglo._core.runtime.threads cimport Team
 import numpy as np
 
 cdef enum:
-    GROUP = 8  # columns
+    GROUP = 8  # columns that are read together: one cache line of float64
     AHEAD = 12  # rows between a prefetch and its use
-    # A cluster of more rows takes its brackets from every SAMPLE_STEP-th. They lie two
-    # standard errors to either side of that sample's median.
+    # A cluster of more rows takes its brackets from every SAMPLE_STEP-th row. Their
+    # ends are two standard errors to either side of that sample's median.
     SAMPLED_ROWS = 2000
     SAMPLE_STEP = 24
 
@@ -52,7 +53,7 @@ cdef struct Item:
 
 
 cdef struct Cluster:
-    const RowView* view
+    const RowData* view
     const Py_ssize_t* members
     Py_ssize_t count
     Item* items  # room for `count`, and two more for each column of a group
@@ -67,7 +68,7 @@ cdef struct Brackets:
 
 
 cdef struct Job:
-    RowView view
+    RowData view
     const Py_ssize_t* members  # rows, by cluster
     const Py_ssize_t* starts  # where each cluster begins in `members`
     const int32_t* clusters  # the ones to do
@@ -133,7 +134,7 @@ cdef double select(
 
 
 cdef inline double value_at(
-    const RowView* view, Py_ssize_t i, Py_ssize_t j
+    const RowData* view, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
     if view.is_float32:
         return (<const float*>view.data)[i * view.d + j]
@@ -232,7 +233,7 @@ cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nog
         sift(cluster, <const double*>job.view.data, first, &b, room)
     for j in range(width):
         items, count = cluster.items + j * (room + 2), b.inside[j]
-        # The margin leaves a tie, which may be the rounding's, to the second reading.
+        # Near half of the weight, rounding may hide a tie, so read the column again.
         if count > room or max(b.below[j], b.above[j]) > 0.499999 * b.total:
             missed |= 1 << j
         elif b.low[j] == b.high[j]:

@@ -1,15 +1,15 @@
-"""Each centre's nearest neighbours, and the radius beyond which all the others lie.
+"""Keep each centre's nearest neighbours, and a radius that excludes all other centres.
 
-A row within half the radius of its centre can only be lost to one of those
-neighbours. So only their moves use up its slack, and only they need measuring when
-it runs out (after Ryšavý and Hamerly 2016). This pays with many centres in few
-dimensions, where the cost of a row no longer grows with k.
+A row within half that radius of its centre can move only to one of those neighbours. So
+only their moves reduce its slack (see `bounds.pxd`), and only they are measured when
+the slack is used up (after Ryšavý and Hamerly 2016). This helps with many centres in
+few dimensions: the time for a row no longer grows with k.
 """
 
 from libc.math cimport INFINITY, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 
-from agglo._core.kmeans.points cimport Arena, RowView, round_up
+from agglo._core.kmeans.points cimport Arena, RowData, round_up
 from agglo._core.kmeans.quantized cimport add_difference, rounding
 from agglo._core.kmeans.screen cimport MAX_TILE, TILE, Centres
 from agglo._core.runtime.simd cimport (
@@ -68,7 +68,7 @@ cdef inline int farthest_rank(const float* costs) noexcept nogil:
 
 
 cdef inline float choose_members(
-    Neighbours* near, const Centres* centres, const RowView* view, Py_ssize_t c
+    Neighbours* near, const Centres* centres, const RowData* view, Py_ssize_t c
 ) noexcept nogil:
     """Bring centre c's list up to date, and return the cost at its radius."""
     cdef int32_t* members = near.members + c * NEAR
@@ -110,7 +110,7 @@ cdef inline float choose_members(
 cdef inline void update_neighbours(
     Neighbours* near,
     const Centres* centres,
-    const RowView* view,
+    const RowData* view,
     const float* drifts,
     float* approaches,
 ) noexcept nogil:
@@ -144,7 +144,7 @@ cdef inline void slack_among_neighbours(
     bint cityblock,
     float* slack,
 ) noexcept nogil:
-    """Write the slack of a tile of float32 rows; only a sure label has any."""
+    """Write the slack of a tile of float32 rows. It is positive for a sure label."""
     cdef Py_ssize_t r, pair, j, part
     cdef const float* coords[2]
     cdef floats[2][4] totals

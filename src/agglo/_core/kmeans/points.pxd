@@ -1,4 +1,8 @@
-"""Rows as the partition kernels see them, and the distance that decides labels."""
+"""The rows that the k-means kernels read, and the cost that decides their labels.
+
+The *cost* of a row at a centre is their squared distance, or their cityblock distance
+for k-medians.
+"""
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
@@ -22,7 +26,7 @@ cdef enum:
     TOP = 40
 
 
-cdef struct RowView:
+cdef struct RowData:
     # What a kernel reads of `ScaledRows`, without the GIL.
     const char* data
     const double* weights  # NULL if all are 1
@@ -36,7 +40,7 @@ cdef struct RowView:
 
 
 cdef class ScaledRows:
-    cdef RowView view
+    cdef RowData view
     cdef readonly object rows, weights
 
 
@@ -59,12 +63,12 @@ cdef inline Py_ssize_t count_blocks(Py_ssize_t n, Py_ssize_t size) noexcept nogi
     return (n + size - 1) // size
 
 
-cdef inline double weight_of(const RowView* view, Py_ssize_t i) noexcept nogil:
+cdef inline double weight_of(const RowData* view, Py_ssize_t i) noexcept nogil:
     return view.weights[i] if view.weights else 1
 
 
 cdef inline const double* row_of(
-    const RowView* view, Py_ssize_t i, double* spare
+    const RowData* view, Py_ssize_t i, double* spare
 ) noexcept nogil:
     """Return row i in float64, which for a float32 table is written to `spare`.
 
@@ -80,7 +84,7 @@ cdef inline const double* row_of(
 
 
 cdef inline void write_row(
-    const RowView* view, Py_ssize_t i, double* out
+    const RowData* view, Py_ssize_t i, double* out
 ) noexcept nogil:
     """Write all d values of row i, dense or sparse."""
     cdef Py_ssize_t e
@@ -92,8 +96,8 @@ cdef inline void write_row(
         out[view.sparse.columns[e]] = view.sparse.values[e]
 
 
-cdef inline void prefetch_row(const RowView* view, Py_ssize_t i) noexcept nogil:
-    """Ask for both ends of a short row, or the start of a long one."""
+cdef inline void prefetch_row(const RowData* view, Py_ssize_t i) noexcept nogil:
+    """Prefetch both ends of a short row, or the start of a long one."""
     if view.is_sparse:
         return
     cdef const char* row = view.data + i * view.row_bytes
@@ -106,7 +110,7 @@ cdef inline doubles terms(doubles differences, bint cityblock) noexcept nogil:
 
 
 cdef inline double cost(
-    const RowView* view, const double* x, const double* centre
+    const RowData* view, const double* x, const double* centre
 ) noexcept nogil:
     """The scaled squared (or cityblock) distance, with the same bits on any CPU.
 
@@ -138,7 +142,7 @@ cdef inline double cost(
     return total
 
 
-cdef inline double as_distance(const RowView* view, double cost) noexcept nogil:
+cdef inline double as_distance(const RowData* view, double cost) noexcept nogil:
     """Turn a cost into a length that obeys the triangle inequality."""
     return cost if view.cityblock else sqrt(cost)
 

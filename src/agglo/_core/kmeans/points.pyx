@@ -1,4 +1,4 @@
-"""Hand checked rows and working memory to the partition kernels."""
+"""Give the k-means kernels their checked rows and their working memory."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport frexp, ldexp
@@ -57,7 +57,7 @@ cdef class ScaledRows:
 
 
 cdef class Arena(Buffers):
-    """Carves many small buffers from one array, which shows on small tables."""
+    """Takes many small buffers from one array, which saves time on small tables."""
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """Return `size` zero bytes, on cache lines of their own."""

@@ -1,8 +1,9 @@
-"""Rows in float32 about an origin, for estimates that are later proved or redone.
+"""Approximate rows in float32, relative to an origin.
 
-Fetching a long float64 row takes several times as long as measuring a distance
-to it. So such a row is also kept, from its first use, as 16-bit multiples of a
-step of its own, which is a quarter of the bytes.
+They give estimates, which are later either proved or computed exactly. Fetching a long
+float64 row takes several times as long as computing a distance to it. So at its first
+use, such a row is also stored as 16-bit *codes*: whole multiples of a step that is
+chosen for that row. They take a quarter of the bytes.
 """
 
 from cython cimport floating
@@ -10,7 +11,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int16_t, int32_t
 from libc.string cimport memcpy
 
-from agglo._core.kmeans.points cimport Arena, RowView, prefetch_row
+from agglo._core.kmeans.points cimport Arena, RowData, prefetch_row
 from agglo._core.runtime.simd cimport abs_floats, floats, multiply_add, prefetch
 
 
@@ -27,7 +28,7 @@ cdef struct Quantized:
 
 
 cdef inline int start_quantized(
-    Quantized* quantized, const RowView* view, const double* origin, bint coded,
+    Quantized* quantized, const RowData* view, const double* origin, bint coded,
     Arena arena,
 ) except -1:
     quantized.origin, quantized.codes, quantized.steps = origin, NULL, NULL
@@ -57,7 +58,7 @@ cdef inline floats add_difference(
 
 
 cdef inline void approximate(
-    const RowView* view, const double* origin, const floating* x, float* approx
+    const RowData* view, const double* origin, const floating* x, float* approx
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef double scale = view.scale
@@ -85,7 +86,7 @@ cdef inline float encode(
 
 
 cdef inline float approx_row(
-    const Quantized* quantized, const RowView* view, Py_ssize_t i, float* approx
+    const Quantized* quantized, const RowData* view, Py_ssize_t i, float* approx
 ) noexcept nogil:
     """Write row i, scaled and less the origin. Return how far coding has moved it."""
     cdef const char* row = view.data + i * view.row_bytes
@@ -107,7 +108,7 @@ cdef inline float approx_row(
 
 
 cdef inline void prefetch_approx(
-    const Quantized* quantized, const RowView* view, Py_ssize_t i
+    const Quantized* quantized, const RowData* view, Py_ssize_t i
 ) noexcept nogil:
     cdef Py_ssize_t j
     if quantized.codes:

@@ -1,4 +1,4 @@
-"""List the rows that need a look, without a branch for each."""
+"""List the rows that must be checked, without a branch for each row."""
 
 from libc.stdint cimport int32_t, uint64_t
 

@@ -1,11 +1,13 @@
-"""Find nearest centres in float32, with proof, and decide close calls exactly.
+"""Find nearest centres in float32, and decide the uncertain cases in float64.
 
-A tile holds one row in each lane. Its scores are |x|² + |c|² - 2xc about an origin
-among the centres, padded to stay positive. With u = 2 ** -24 and γ = (3d + 9)u,
-rounding moves a score by at most γ(|x|² + |c|²) <= 3γ|x|² + 2γ·cost (as in Higham
-2002, chapter 3). The same bound holds for cityblock scores with |x| in place of |x|².
-A label stands only if its bounds beat every other centre's, so it is always the one
-that `cost` gives.
+A tile holds one row in each lane. Its scores are |x|² + |c|² - 2xc, relative to an
+origin among the centres. A small amount is added to keep them positive. With u = 2 **
+-24 and γ = (3d + 9)u, rounding moves a score by at most γ(|x|² + |c|²) <= 3γ|x|² +
+2γ·cost (as in Higham 2002). The same bound holds for cityblock scores, with |x| in
+place of |x|².
+
+A label is accepted only if its upper bound is below the lower bound of every other
+centre. So it is always the label that `cost` gives.
 """
 
 from cython cimport floating
@@ -15,7 +17,7 @@ from libc.string cimport memcpy
 
 from agglo._core.distance.metrics cimport AbsoluteDifferences
 from agglo._core.distance.tile_product cimport FusedProducts, add_tile
-from agglo._core.kmeans.points cimport RowView, as_distance, cost, prefetch_row, row_of
+from agglo._core.kmeans.points cimport RowData, as_distance, cost, prefetch_row, row_of
 from agglo._core.kmeans.quantized cimport UNDERFLOW, approximate
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
@@ -39,7 +41,7 @@ cdef extern from *:
         TILE "(AGGLO_BYTES / 2)"  # two vectors of rows
 
 cdef enum:
-    MAX_TILE = 32
+    MAX_TILE = 32  # the largest TILE of any build, for the sizes of arrays
     GROUP = 4  # centres scored together
 
 
@@ -50,7 +52,7 @@ cdef struct Centres:
     float* approx  # [k, padded to GROUP][stride]: scaled, less the origin
     float* norms  # what each centre adds to a score
     float* lengths  # distances from the origin
-    # The low bits of a score give way to the number of its centre.
+    # The low bits of a score are replaced by the number of its centre.
     int32_t label_bits
     # γ, and the share of a score that rounding and those bits may be.
     float gamma, relative_error
@@ -84,8 +86,8 @@ cdef inline void set_precision(Centres* centres, Py_ssize_t d) noexcept nogil:
         centres.gamma = INFINITY  # float32 proves nothing: compare every row exactly
 
 
-cdef inline void choose_origin(Centres* centres, const RowView* view) noexcept nogil:
-    """Take the centre nearest to the mean of all, which an outlier cannot drag."""
+cdef inline void choose_origin(Centres* centres, const RowData* view) noexcept nogil:
+    """Take the centre nearest to the mean of all, so that an outlier has no effect."""
     cdef Py_ssize_t c, j, middle = 0, d = view.d
     cdef double distance, best = INFINITY, share = 1.0 / centres.k
     for j in range(d):
@@ -101,7 +103,7 @@ cdef inline void choose_origin(Centres* centres, const RowView* view) noexcept n
 
 
 cdef inline void prepare_centre(
-    Centres* centres, const RowView* view, Py_ssize_t c
+    Centres* centres, const RowData* view, Py_ssize_t c
 ) noexcept nogil:
     cdef const double* centre = centres.exact + c * view.d
     cdef double norm = cost(view, centre, centres.origin)
@@ -136,13 +138,13 @@ cdef inline void transpose(
 
 cdef inline void fill_tile(
     const Centres* centres,
-    const RowView* view,
+    const RowData* view,
     Py_ssize_t start,
     const int32_t* rows,
     double factor,
     float* columns,
 ) noexcept nogil:
-    """Write float32 rows start + rows[:TILE] times `factor`; ask for the next TILE."""
+    """Write float32 rows start + rows[:TILE] times `factor`; prefetch the next."""
     cdef const char* data = view.data + start * view.row_bytes
     cdef int r
     for r in range(TILE):
@@ -228,7 +230,7 @@ cdef inline float lower_bound(
 
 cdef inline Nearest compare_exactly(
     const Centres* centres,
-    const RowView* view,
+    const RowData* view,
     const double* x,
     const float* scores,
     Py_ssize_t step,
@@ -255,7 +257,7 @@ cdef inline Nearest compare_exactly(
 
 cdef inline bint label_tile(
     const Centres* centres,
-    const RowView* view,
+    const RowData* view,
     Py_ssize_t start,
     const int32_t* rows,
     Py_ssize_t count,
@@ -293,7 +295,7 @@ cdef inline bint label_tile(
         )
         finite &= exact.best < INFINITY
         tile.labels[r] = exact.label
-        # The margins of 1e-6 are some sixteen roundings to float32.
+        # The margins of 1e-6 are about sixteen roundings to float32.
         tile.upper[r] = as_distance(view, exact.best) * (1 + 1e-6) + UNDERFLOW
         tile.lower[r] = min(
             as_distance(view, exact.second) * (1 - 1e-6),

@@ -1,14 +1,15 @@
-"""The costs of sparse rows at dense centres, in time that follows their entries.
+"""The costs of sparse rows at dense centres, in time proportional to their entries.
 
-A cost is |x|² + |c|² - 2 x·c. Where that would cancel, it is the squared differences in
-the row's columns, plus what the centre's squared length has outside them. That length
-is kept as two doubles, so that the subtraction leaves enough digits.
+A cost is |x|² + |c|² - 2 x·c. If that subtraction loses too many digits, the cost is
+computed in another way. It is then the sum of the squared differences in the row's
+columns, plus the centre's squared length in the other columns. The centre's whole
+squared length is kept as two doubles, so that enough digits are left.
 """
 
 from libc.math cimport INFINITY
 
 from agglo._core.kmeans.exact_sums cimport accumulate
-from agglo._core.kmeans.points cimport Arena, RowView, cost, round_up
+from agglo._core.kmeans.points cimport Arena, RowData, cost, round_up
 from agglo._core.runtime.simd cimport (
     LANES,
     doubles,
@@ -34,7 +35,7 @@ cdef struct Norm:
 
 
 cdef struct Transposed:
-    # Centres side by side, so that an entry meets them all in a few cache lines.
+    # Centres side by side, so that one column of all centres is in a few cache lines.
     Py_ssize_t k, span  # span is k, rounded up to whole panels
     double* columns  # [d][span]
     # Their norms. The padding's is infinite.
@@ -59,8 +60,8 @@ cdef inline void add_square(Norm* norm, double scaled) noexcept nogil:
     accumulate(&norm.high, &norm.low, scaled * scaled)
 
 
-cdef inline Norm norm_of(const RowView* view, const double* centre) noexcept nogil:
-    """Return what `cost_at` needs to know of a centre, which dense rows do not."""
+cdef inline Norm norm_of(const RowData* view, const double* centre) noexcept nogil:
+    """Return the centre's norm for `cost_at`. Only sparse rows need it."""
     cdef Norm norm = Norm(0, 0)
     cdef Py_ssize_t j
     for j in range(view.d if view.is_sparse else 0):
@@ -69,9 +70,9 @@ cdef inline Norm norm_of(const RowView* view, const double* centre) noexcept nog
 
 
 cdef inline double sparse_cost(
-    const RowView* view, Py_ssize_t i, const double* centre, Py_ssize_t step, Norm norm
+    const RowData* view, Py_ssize_t i, const double* centre, Py_ssize_t step, Norm norm
 ) noexcept nogil:
-    """Return row i's cost at a centre whose values lie `step` apart.
+    """Return row i's cost at a centre whose values are `step` apart.
 
     `covered` is summed in the norm's order, so a row at its centre costs exactly 0.
     """
@@ -87,7 +88,7 @@ cdef inline double sparse_cost(
 
 
 cdef inline double cost_at(
-    const RowView* view, Py_ssize_t i, const double* x, const double* centre, Norm norm
+    const RowData* view, Py_ssize_t i, const double* x, const double* centre, Norm norm
 ) noexcept nogil:
     """Return the cost of row i, dense or sparse. `x` is what `row_of` gives for it."""
     if view.is_sparse:
@@ -96,7 +97,7 @@ cdef inline double cost_at(
 
 
 cdef inline double all_costs(
-    const RowView* view, Py_ssize_t i, const Transposed* centres, double* costs
+    const RowData* view, Py_ssize_t i, const Transposed* centres, double* costs
 ) noexcept nogil:
     """Write row i's cost at each centre and its padding, and return the least."""
     cdef const int* columns = view.sparse.columns

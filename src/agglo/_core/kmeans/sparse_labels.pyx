@@ -1,10 +1,10 @@
-"""Label or measure sparse rows by all the centres."""
+"""Compare sparse rows with all centres, to get their labels or their distances."""
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
 from agglo._core.kmeans.exact_sums cimport accumulate
-from agglo._core.kmeans.points cimport Arena, RowView, ScaledRows, address, count_blocks
+from agglo._core.kmeans.points cimport Arena, RowData, ScaledRows, address, count_blocks
 from agglo._core.kmeans.sparse_costs cimport (
     PANEL,
     Transposed,
@@ -18,7 +18,7 @@ import numpy as np
 
 
 cdef struct Job:
-    RowView view
+    RowData view
     Transposed centres
     const double* given  # [k][d]
     Py_ssize_t block_rows
@@ -55,7 +55,7 @@ cdef void label_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef double least
     for i in range(start, min(start + job.block_rows, job.view.n)):
         least = all_costs(&job.view, i, &job.centres, costs)
-        # Going down to the first of the least needs no branch on where it lies.
+        # Going backward finds the first least cost without an unpredictable branch.
         for c from job.centres.span - LANES >= c >= 0 by LANES:
             hits = at_most(load(costs + c), spread(least))
             label = c + lowest_bit(hits | 1 << LANES) if hits else label

@@ -1,8 +1,9 @@
-"""What each of a round's trial seeds would save, for `kmeans_plus_plus`.
+"""Compute how much each trial seed would lower the cost, for `kmeans_plus_plus`.
 
-One pass tries them all, a trial in each lane, and skips the rows that the triangle
-inequality puts out of their reach. Trials are compared in float32, in an order that no
-CPU changes. Sparse rows are all tried, in float64.
+One pass tries all seeds of a round, with one trial in each lane. It skips the rows
+that, by the triangle inequality, cannot be nearer to any trial. Trials are compared in
+float32, in the same order on every CPU. Sparse rows are never skipped, and are compared
+in float64.
 """
 
 from libc.math cimport INFINITY
@@ -10,7 +11,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from agglo._core.distance.sparse_rows cimport SparseRows
-from agglo._core.kmeans.points cimport RowView, as_distance, count_blocks, weight_of
+from agglo._core.kmeans.points cimport RowData, as_distance, count_blocks, weight_of
 from agglo._core.kmeans.quantized cimport Quantized, prefetch_approx, approx_row
 from agglo._core.kmeans.queues cimport enqueue
 from agglo._core.kmeans.sparse_costs cimport Norm, Transposed, add_square, all_costs
@@ -32,13 +33,13 @@ cdef extern from *:
         WIDTH "(AGGLO_BYTES == 64 ? 16 : 8)"
 
 cdef enum:
-    TRIALS = 8  # a vector of them costs what one does
-    LONGEST_BLOCK = 1024
+    TRIALS = 8  # one vector of trials takes as long as one trial
+    LONGEST_BLOCK = 1024  # rows, so that a block's queue fits on the stack
     BATCH = 4  # rows tried together, to hide latency
 
 
 cdef struct Seeding:
-    RowView view
+    RowData view
     Quantized quantized
     Py_ssize_t block_rows  # a multiple of 64
     double weight_unit
@@ -97,7 +98,7 @@ cdef inline Py_ssize_t list_within_reach(
 
 cdef inline void try_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Seeding* seeding = <Seeding*>context
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef float* rows = <float*>(seeding.spare + worker * seeding.spare_size)
     cdef Py_ssize_t i, r, batch, part, first, start = block * seeding.block_rows
     cdef int32_t* queue = seeding.tried + start
@@ -150,7 +151,7 @@ cdef inline void try_sparse_block(
     void* context, Py_ssize_t block, int worker
 ) noexcept nogil:
     cdef Seeding* seeding = <Seeding*>context
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef Py_ssize_t i, trial, start = block * seeding.block_rows
     cdef Py_ssize_t stop = min(start + seeding.block_rows, view.n)
     cdef double[TRIALS] costs, savings
@@ -170,7 +171,7 @@ cdef inline void try_sparse_block(
 
 cdef inline void mark_safe(Seeding* seeding) noexcept nogil:
     """A row within half the way from its seed to every trial stays with its seed."""
-    cdef const RowView* view = &seeding.view
+    cdef const RowData* view = &seeding.view
     cdef floats[2] costs
     cdef float[16] to_trials
     cdef double nearest
@@ -182,7 +183,7 @@ cdef inline void mark_safe(Seeding* seeding) noexcept nogil:
         nearest = INFINITY
         for trial in range(TRIALS):
             nearest = min(nearest, to_trials[trial])
-        # Half, less a hundredth for rounding (Elkan 2003, lemma 1).
+        # Half, less a hundredth for rounding (Elkan 2003).
         nearest = 0.495 * as_distance(view, nearest) - seeding.rounding_errors[c]
         nearest = max(nearest, 0)
         seeding.safe[c] = nearest if view.cityblock else nearest * nearest

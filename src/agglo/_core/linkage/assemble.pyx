@@ -15,8 +15,8 @@ cdef enum:
     MOST_BUCKETS = 2048  # their counts stay in the first cache
     FEW = 24  # up to this many edges, insertion is the quickest sort
     AHEAD = 16  # rows, enough to hide a cache miss
-    # Ctrl-C is looked for at row MOST_BUCKETS, which spares small jobs the clock, and
-    # then every millisecond or so.
+    # The first check for Ctrl-C is at row MOST_BUCKETS, so that small jobs never read
+    # the clock. Later checks are about a millisecond apart.
     POLL_EVERY = 1 << 16
 
 

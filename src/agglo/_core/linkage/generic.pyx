@@ -12,11 +12,11 @@ from agglo._core.linkage.space cimport Merge, Neighbour, Space, report
 from agglo._core.runtime.arrays cimport rows_of_tree
 
 cdef enum:
-    POLL_EVERY = 16  # steps, beside which reading the clock costs little
+    POLL_EVERY = 16  # steps; reading the clock this often costs little
 
 
 def merge_closest(Space space not None, merges, double ceiling=INFINITY):
-    """Fill `merges` with the closest pair at each step. Heights may fall.
+    """Fill `merges` with the closest pair at each step. There may be inversions.
 
     The first merge above the `ceiling` is the last that is written.
     """

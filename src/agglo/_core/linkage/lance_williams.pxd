@@ -16,10 +16,11 @@ ctypedef int Formula
 
 
 cdef struct Method:
-    # What the kernels need of a record in builders/methods.py, which explains these.
+    # The fields that kernels need from a record in builders/methods.py. That file
+    # explains each field.
     Formula formula
     double parameter
-    bint reducible, euclidean, uses_sizes
+    bint reducible, euclidean, uses_sizes, spanning, grows_with_size, takes_maximum
 
 
 cdef struct Union:
@@ -30,12 +31,17 @@ cdef struct Union:
 cdef inline Method read_method(record) except *:
     return Method(
         record.formula, record.parameter_value, record.reducible, record.euclidean,
-        record.uses_sizes,
+        record.uses_sizes, record.spanning, record.grows_with_size,
+        record.takes_maximum,
     )
 
 
 cdef inline double over(double value, double size) noexcept nogil:
-    """Divide. By a power of two, as sizes often are, multiplying rounds the same."""
+    """Return value / size.
+
+    Sizes are often powers of two. Multiplying by the inverse then rounds the same, and
+    is faster.
+    """
     if <unsigned long long>bits_of(size) << 12 == 0:
         return value * (1 / size)
     return value / size

@@ -1,3 +1,5 @@
+"""The part of `nn_chain.pyx` that other kernels call without the GIL."""
+
 from agglo._core.linkage.space cimport Merge, Space
 
 

@@ -14,11 +14,12 @@ from agglo._core.runtime.arrays cimport rows_of_tree
 from agglo._core.runtime.buffers cimport Buffers
 
 cdef enum:
-    GONE = 255
+    # GONE and RESTING are values of `due` that are higher than any sweep's number.
+    GONE = 255  # the cluster has merged into another slot
     RESTING = 254  # no other cluster is within the ceiling
     # In sweeps, a chain is given up after about this many merges in a row at its tip.
     PATIENCE = 8
-    # Rounds end with one that merges fewer than one cluster in this many.
+    # The rounds stop when one merges less than 1 / FEWEST_MERGED of the clusters.
     FEWEST_MERGED = 1024
     UNKNOWN = -2  # a nearest cluster that has not been searched for
 
@@ -32,13 +33,15 @@ cdef struct Link:
 cdef class Chain:
     """Fills `merges` in the order of work, which is not the order of height.
 
-    As in SciPy, an empty chain starts at the lowest live slot. That lets some clusters
-    grow huge beside single points, and keeps a remote one at the foot of the chain.
-    Both slow a spatial search. So if ties are free, work `in_sweeps`: each sweep starts
-    a chain from every cluster that it has not yet merged.
+    As in SciPy, an empty chain starts at the lowest live slot. Some clusters then grow
+    very large while others are still single points, and a remote cluster stays at the
+    start of the chain. Both make a spatial search slow. So if ties need not follow
+    SciPy, use `in_sweeps`. Each sweep starts a chain from every cluster that it has not
+    yet merged.
 
     In sweeps, no chain starts from a cluster whose nearest is above the `ceiling`,
-    since that can only get further. The last rows of `merges` are then left unwritten.
+    since that distance can only grow. The last rows of `merges` are then left
+    unwritten.
     """
 
     cdef Buffers buffers
@@ -71,7 +74,7 @@ cdef class Chain:
         return self.step + self.resting >= self.n - 1
 
     cpdef advance(self, Space space, Py_ssize_t count):
-        """Make up to `count` more merges. Each call may bring another space."""
+        """Make up to `count` more merges. Each call may use another space."""
         cdef Py_ssize_t first = self.step, stop = min(first + count, self.n - 1)
         if space is None or space.n != self.n:
             raise ValueError("the space must have one more slot than there are merges")
@@ -88,8 +91,9 @@ cdef class Chain:
     def merge_in_rounds(self, Space space not None, Py_ssize_t most, double floor):
         """Begin by merging all reciprocal pairs above `floor`, round after round.
 
-        The space may give slot -1 for a nearest that it cannot prove. Rounds go on
-        around that cluster, until `most` merges are made. Returns their number.
+        The space may give slot -1 for a nearest that it cannot prove. The rounds then
+        skip that cluster. They continue until `most` merges are made. Returns their
+        number.
         """
         cdef Py_ssize_t a, b, before, n = self.n
         cdef Buffers buffers = Buffers()

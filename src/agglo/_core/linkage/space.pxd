@@ -1,3 +1,5 @@
+"""The declarations of `space.pyx`, and the records that all algorithms share."""
+
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
 
@@ -16,7 +18,7 @@ cdef class Space:
     cdef readonly Py_ssize_t n
     # Whether `candidate` looks only at higher slots.
     cdef bint one_sided
-    # Whether the work left goes with the square of the clusters left.
+    # Whether the work left is proportional to the square of the clusters left.
     cdef bint quadratic
     cdef Team team
     cdef Buffers buffers
@@ -37,7 +39,7 @@ cdef class Space:
 cdef inline int report(
     Team team, double began, Py_ssize_t step, Py_ssize_t n, bint quadratic
 ) except -1 nogil:
-    """Move the bar after a merge, and look for Ctrl-C."""
+    """Move the progress bar after a merge, and check for Ctrl-C."""
     cdef double left = 1 - step / <double>n
     team.done = 1 - (1 - began) * (left * left if quadratic else left)
     return team.poll()

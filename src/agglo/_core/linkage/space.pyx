@@ -1,4 +1,8 @@
-"""What the chain and the generic algorithm ask of a set of clusters."""
+"""The interface of a *space*: the live clusters, as an algorithm sees them.
+
+The nearest-neighbour chain calls `nearest` and `merge`. The generic algorithm calls
+`merge`, `distance`, `candidate`, `first_candidates` and `overtaken`.
+"""
 
 
 cdef class Space:
@@ -27,10 +31,10 @@ cdef class Space:
         raise NotImplementedError
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
-        """Find the nearest of the clusters that `slot` answers for.
+        """Find the nearest of the clusters that `slot` is responsible for.
 
-        Of any two clusters, at least one answers for the other: the lower if
-        the space is one-sided, else the younger.
+        Of any two clusters, at least one is responsible for the other. In a one-sided
+        space that is the lower slot, and otherwise the younger cluster.
         """
         return self.nearest(slot, -1, found)
 

@@ -1,6 +1,7 @@
 """Point into an array, in a quarter of the time that a memoryview takes.
 
-That shows in a call of a few microseconds. The caller must keep the array alive.
+The difference matters in a call of a few microseconds. The caller must keep the array
+alive.
 """
 
 from cpython.buffer cimport (

@@ -1,3 +1,5 @@
+"""The declarations of `buffers.pyx`."""
+
 cdef class Buffers:
     cdef list arrays
 

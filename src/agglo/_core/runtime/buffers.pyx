@@ -1,6 +1,7 @@
 """Work arrays that Python objects own, for kernels that index them by pointer.
 
-Taking one costs a fraction of what a memoryview does, which shows on small inputs.
+Getting one takes much less time than making a memoryview, which matters on small
+inputs.
 """
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer

@@ -3,9 +3,9 @@
 Worker 0 is the caller, and the others are helpers. A job of b blocks is open only to
 workers below b, so a short step neither wakes the rest nor keeps them spinning.
 
-Helpers are started one by one, each by the one before, and only if that one still
-finds blocks to spare. So a job of w seconds gets about sqrt(2w / s) threads, where s is
-the time that a start takes, and that is near the number which ends it soonest.
+Each helper is started by the one before, and only if unclaimed blocks are still left.
+So a job of w seconds gets about sqrt(2w / s) threads, where s is the time to start a
+thread. That is close to the number that finishes the job soonest.
 """
 
 from cpython.pythread cimport NOWAIT_LOCK, WAIT_LOCK, PyThread_type_lock

@@ -1,8 +1,11 @@
 """The compiler's vector types, as wide as the instruction set allows.
 
-Cython takes them for scalars, so + - * / work lane by lane. Never mix them with
-scalars in one expression: `spread` first. A result that must not depend on the
-CPU must not depend on LANES either, so keep one item in each lane.
+A vector holds several numbers, each in one *lane*. Cython treats these types as
+scalars, so + - * / work lane by lane. Never mix vectors and scalars in one expression:
+first `spread` the scalar to all lanes.
+
+LANES depends on the CPU, and results must not. So give each lane an item of its own,
+such as one pair of rows.
 """
 
 from cython cimport floating

@@ -1,3 +1,5 @@
+"""The declarations of `threads.pyx`."""
+
 # One block of a job. `worker` is below Team.size, and picks a scratch buffer.
 ctypedef void (*Task)(void* context, Py_ssize_t block, int worker) noexcept nogil
 

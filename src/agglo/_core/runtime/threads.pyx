@@ -22,14 +22,15 @@ from agglo._core.runtime.pool cimport (
 )
 
 cdef double POLL_SECONDS = 0.03
-# How often a hand-over is timed. A helper that takes longer than BUSY_MICROSECONDS to
-# answer, a few times what waking it takes, has no core to run on.
+# A hand-over is the passing of a job to a helper. It is timed this often.
+# BUSY_MICROSECONDS is a few times as long as waking a helper takes. A helper that
+# answers more slowly has no free core.
 cdef double TIMING_SECONDS = 0.01
 cdef int BUSY_MICROSECONDS = 200
 # Sharing a step costs about this many hand-overs for each thread, since its data must
-# move between the caches too. Under the least time, no hand-over is quick enough.
+# move between the caches too. A step below LEAST_SHARED_NANOSECONDS is never shared.
 cdef double HANDOVERS_PER_THREAD = 12, LEAST_SHARED_NANOSECONDS = 2500
-# The index under which Ctrl-C is filed, so that it hides any error.
+# Ctrl-C is stored under this index, so that it is raised instead of any error.
 cdef object BEFORE_ALL = -1
 
 
@@ -90,8 +91,8 @@ cdef class Team:
     def each(self, function, Py_ssize_t count):
         """Share out the calls function(0) to function(count - 1).
 
-        That pays only if they release the GIL. An error stops the later calls, and
-        that of the lowest index is raised, as it would be on one thread.
+        That saves time only if they release the GIL. An error stops the later calls,
+        and that of the lowest index is raised, as it would be on one thread.
         """
         errors = {}
         cdef tuple job = (function, errors)

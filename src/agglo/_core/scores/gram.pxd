@@ -8,17 +8,17 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from agglo._core.distance.tile_product cimport FusedProducts, add_tile, place_in_panels
-from agglo._core.kmeans.points cimport RowView, cost, row_of
+from agglo._core.kmeans.points cimport RowData, cost, row_of
 from agglo._core.runtime.simd cimport LANES, doubles, load, store
 
 cdef enum:
-    ROWS = 4  # that meet a panel at a time
+    ROWS = 4  # multiplied by a panel at a time
     DEPTH = 256  # columns in one pass: that much of a panel fits the first cache
     STRIPE = 256  # the width of a tile
 
 
 cdef struct Gram:
-    RowView view
+    RowData view
     const Py_ssize_t* order  # the row at each position
     const double* origin
     double* panels
@@ -40,7 +40,7 @@ cdef inline double* tile_of(const Gram* gram, int worker) noexcept nogil:
 cdef inline void pack_rows(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Pack 16 positions. Those past the end repeat the last."""
     cdef const Gram* gram = <Gram*>context
-    cdef const RowView* view = &gram.view
+    cdef const RowData* view = &gram.view
     cdef const double* x
     cdef double* place
     cdef Py_ssize_t i, j
@@ -89,7 +89,7 @@ cdef inline void to_distances(
     double* products, int worker,
 ) noexcept nogil:
     """Turn position i's products with the positions from `first` into distances."""
-    cdef const RowView* view = &gram.view
+    cdef const RowData* view = &gram.view
     cdef const double* norms = gram.norms + first
     cdef double* spare = tile_of(gram, worker) + gram.tile_size
     cdef double square, norm = gram.norms[i]

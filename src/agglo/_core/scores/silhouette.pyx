@@ -1,5 +1,7 @@
-"""For silhouettes (Rousseeuw 1987): each point's total distance within its cluster,
-and its least mean distance to another.
+"""The two measures behind each point's silhouette (Rousseeuw 1987).
+
+They are its total distance to its own cluster, and its least mean distance to another
+cluster.
 
 Cluster c holds positions starts[c] to starts[c + 1] - 1. Sums follow a fixed
 order, so neither the threads nor the CPU change them. Only `by_products` may differ in
@@ -25,7 +27,7 @@ from agglo._core.scores.gram cimport (
 import numpy as np
 
 cdef enum:
-    BAND = 64  # points that meet a stripe of later ones together
+    BAND = 64  # points that are compared together with a stripe of later points
     WIDEST = 1024  # stripe, whose distances then fit the first cache
 
 

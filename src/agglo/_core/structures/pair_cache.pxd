@@ -17,7 +17,7 @@ cdef struct PairCache:
 
 
 cdef inline uint64_t scramble(uint64_t key) noexcept nogil:
-    """Mix a key into its high bits, by 2⁶⁴ over the golden ratio (Knuth, 6.4)."""
+    """Mix a key into its high bits. The factor is 2⁶⁴ divided by the golden ratio."""
     return (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL
 
 

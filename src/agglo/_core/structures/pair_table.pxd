@@ -51,7 +51,7 @@ cdef inline Pair* find_pair(const PairTable* table, uint64_t key) noexcept nogil
 
 
 cdef inline void remove_pair(const PairTable* table, Pair* hole) noexcept nogil:
-    """Empty a place, and move back the keys that had passed it (Knuth, 6.4 R)."""
+    """Empty a place, and move back the keys whose probes had passed it."""
     cdef Pair* place = _after(table, hole)
     while place.key:
         # Unsigned differences compare distances round the ring.

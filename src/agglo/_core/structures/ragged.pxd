@@ -1,3 +1,5 @@
+"""The declarations of `ragged.pyx`."""
+
 from agglo._core.runtime.buffers cimport Buffers
 
 
@@ -13,5 +15,5 @@ cdef class Ragged:
     cdef void assign(self, Py_ssize_t slot, Py_ssize_t count) noexcept nogil
 
 
-cdef inline void* run_of(Ragged shelves, Py_ssize_t slot) noexcept nogil:
-    return shelves.current + shelves.start[slot] * shelves.item
+cdef inline void* run_of(Ragged ragged, Py_ssize_t slot) noexcept nogil:
+    return ragged.current + ragged.start[slot] * ragged.item

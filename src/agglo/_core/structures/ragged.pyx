@@ -1,4 +1,7 @@
-"""A contiguous run of items for each slot, in linear memory as runs are replaced."""
+"""A ragged array: one contiguous run of items for each slot.
+
+Runs can be replaced. The array is packed when it is full, so its memory stays linear.
+"""
 
 cimport cython
 from libc.string cimport memcpy, memset

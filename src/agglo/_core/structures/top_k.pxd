@@ -1,4 +1,4 @@
-"""Keep the k lowest keys of a stream, and a cutoff that all others reach."""
+"""Keep the k lowest keys of a stream, and a lower bound on all the other keys."""
 
 
 cdef struct Entry:

@@ -1,4 +1,4 @@
-"""Place the rows of a mixed table: factor coordinates and Gower's distances (1971)."""
+"""Compute the factor coordinates and Gower's distances (1971) of a mixed table."""
 
 from cython cimport floating
 from libc.math cimport fabs
@@ -71,23 +71,23 @@ cdef inline void gower_tile(
     cdef double[TILE] apart, usable
     cdef Py_ssize_t column, j
     cdef const double* others
-    cdef double mine, weight, floor, delta, always = 0
+    cdef double own, weight, floor, delta, always = 0
     cdef bint counts
     for j in range(count):
         apart[j] = usable[j] = 0
     for column in range(job.columns):
         others = job.values + column * job.n + start
-        mine, weight = job.values[column * job.n + row], job.weights[column]
+        own, weight = job.values[column * job.n + row], job.weights[column]
         if column < job.complete:
             always += weight
             for j in range(count):
-                delta = fabs(others[j] - mine)
+                delta = fabs(others[j] - own)
                 apart[j] += weight * (delta if delta < 1 else 1)
-        elif mine == mine:
+        elif own == own:
             floor = job.floors[column]
             for j in range(count):
-                delta = fabs(others[j] - mine)
-                counts = others[j] + mine > floor
+                delta = fabs(others[j] - own)
+                counts = others[j] + own > floor
                 apart[j] += weight * (delta if delta < 1 else 1) if counts else 0
                 usable[j] += weight if counts else 0
     for j in range(count):

@@ -1,12 +1,13 @@
-"""Paths through a cluster that a few leaves joined last, as in single linkage.
+"""Optimal leaf ordering for clusters that grow by a few leaves at a time.
 
-Every path through such a cluster starts or ends at one of those leaves, its gates.
-And if it grew as a chain, a path that ends deep inside it is long, which rules out
-most distances unseen. So a merge with it costs little more than writing its paths,
-and its distances are not copied to the table, but read as they are needed.
+Such clusters are common in single linkage. The few leaves that joined last are the
+cluster's *gates*: every path through the cluster starts or ends at one. If the cluster
+grew as a chain, a path that ends deep inside it is long, so most distances need not be
+read. A merge with it then costs little more than writing its paths. Its distances are
+not copied to the table, but are read when needed.
 
-The two tasks take the merge's smaller side as `table.rows`, and the larger side but
-for its gates as `table.columns`.
+In the two tasks, `table.rows` is the smaller side of the merge. `table.columns` is the
+larger side without its gates.
 """
 
 from libc.math cimport INFINITY
@@ -50,7 +51,7 @@ cdef inline double shortest_way(
     cdef Py_ssize_t first, end, whole = ends.stop - 1 - (length(ends) - 1) % LANES
     cdef double best = INFINITY
     cdef unsigned int candidates
-    # The newest leaves, which end the shortest paths, lie at either end of the span.
+    # The newest leaves, which end the shortest paths, are at either end of the span.
     for end in range(whole, ends.stop):
         best = min(best, distance(table, place, end) + paths[end])
     for first from ends.start <= first < whole by LANES:

@@ -1,8 +1,9 @@
 """Sums over all pairs of leaves of two trees, without visiting each pair.
 
 Both trees have the larger child of each merge on the left. A leaf's *place* is its
-position from left to right, and the *gap* at a place is the row that parts it from the
-place before. The row that joins two leaves is the greatest gap between their places.
+position from left to right, and the *gap* at a place is the row of Z that joins this
+leaf with the one before. The row that joins two leaves is the greatest gap between
+their places.
 """
 
 import numpy as np
@@ -89,7 +90,7 @@ cdef inline void partition(
     cdef Py_ssize_t i, left = count, right = count
     cdef int left_gap = -1, right_gap = -1, is_left
     cdef Leaf leaf
-    # Each leaf is written to both lists, which spares an unpredictable branch.
+    # Each leaf is written to both lists, which avoids an unpredictable branch.
     for i in range(count - 1, -1, -1):
         leaf = leaves[i]
         is_left = leaf.place < split

@@ -14,9 +14,10 @@ def label_by_appearance(
 ):
     """Return a row of labels for each limit, merging the rows with key <= limit.
 
-    No key may be less than a key below it. Each leaf but the first stops being
-    its cluster's lowest at one merge, and takes a lower leaf's label from then on.
-    That pointer form (Sibson 1973) makes each cut one pass over the leaves.
+    No key may be less than a key below it. For each leaf except the first, there is one
+    merge at which it stops being the lowest leaf of its cluster. From then on it has
+    the label of a lower leaf. With this pointer representation (Sibson 1973), each cut
+    is one pass over the leaves.
     """
     cdef const Merge* merges = merges_of(Z)
     cdef Py_ssize_t row, leaf, cut, a, b, n = Z.shape[0] + 1

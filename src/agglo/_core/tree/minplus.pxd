@@ -1,8 +1,9 @@
 """The min-plus product: result[i, j] = the least over m of x[m, i] + y[m, j].
 
-Most m cannot win anywhere in a small tile of the result, and finding that out
-costs the tile's perimeter rather than its area. Tiles have a fixed size, so the
-same m are dropped for any CPU and thread count.
+In a small tile of the result, most m give the minimum in no cell. Finding these m takes
+time proportional to the tile's perimeter, not to its area. This step is called
+*sifting* here. Tiles have a fixed size, so the same m are dropped for any CPU and
+thread count.
 """
 
 from libc.math cimport INFINITY
@@ -18,7 +19,7 @@ from agglo._core.runtime.simd cimport (
 )
 
 cdef enum:
-    TILE = 64
+    TILE = 64  # the longest side of a tile
     # The cells held in registers: ROWS by two vectors.
     ROWS = 4
     # Sifting pays only above these sizes.
@@ -133,7 +134,7 @@ cdef inline void multiply_tile(
     """Compute one tile of the result. `terms` is room for an index for each term."""
     cdef Py_ssize_t down = count_tiles(whole.height), across = count_tiles(whole.width)
     cdef Py_ssize_t i = number // across, j = number % across
-    # Tiles share the sides evenly, so that none is a sliver.
+    # Tiles share the sides evenly, so that none is very thin.
     cdef Py_ssize_t top = whole.height * i // down, left = whole.width * j // across
     cdef Product tile = Product(
         whole.x + top, whole.y + left, whole.result + top * whole.stride + left,

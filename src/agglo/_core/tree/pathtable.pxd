@@ -1,9 +1,9 @@
-"""The square table of the leaf ordering, and where each pair lies in it.
+"""The square table for optimal leaf ordering, and the cell of each pair in it.
 
-Leaves are named by their place in the tree as given, so a cluster is a span. A
-pair's cell holds its distance until the two leaves are merged, and their path
-afterward. It lies in the row of the leaf on the smaller side of that merge, so that
-a few leaves join a large cluster without any walk down a column.
+Each leaf is named by its place in the given tree, so a cluster is a span of places. A
+pair's cell holds its distance until the two leaves are merged. After that it holds the
+length of their shortest path. The cell is in the row of the leaf on the smaller side of
+that merge. So a few leaves can join a large cluster without reading down a column.
 """
 
 from agglo._core.tree.minplus cimport Product
@@ -29,7 +29,7 @@ cdef struct PathTable:
     # The lowest merge above each node with distances to copy to its rows, or -1.
     Py_ssize_t* next_merge
     Py_ssize_t* scratch  # n indices for each thread
-    # The job in hand.
+    # The current job.
     Product[2] products
     Span rows, columns
     Py_ssize_t gate, first_gate

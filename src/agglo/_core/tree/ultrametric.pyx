@@ -11,7 +11,7 @@ from agglo._core.tree.zrow cimport Merge, left_of, merges_of, right_of, size_of
 
 
 cdef enum:
-    LEAVES_PER_BLOCK = 16
+    LEAVES_PER_BLOCK = 16  # each writes up to n distances, so a block stays short
     # Sums are taken by chunks that fit the cache, in a few independent parts.
     CHUNK = 8192
     PARTS = 4
@@ -101,7 +101,7 @@ cdef inline void add_pair(
 cdef void measure_chunk(void* context, Py_ssize_t chunk, int worker) noexcept nogil:
     """Sum about the chunk's first pair, which keeps a constant exactly constant.
 
-    Being a member, it is near enough to the mean to cost at most four digits.
+    That pair is in the chunk, so it is near the mean. At most four digits are lost.
     """
     cdef const Pairs* pairs = <Pairs*>context
     cdef Py_ssize_t i, part, first = chunk * CHUNK, stop = min(first + CHUNK, pairs.n)

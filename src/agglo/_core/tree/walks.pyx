@@ -49,11 +49,11 @@ def find_fault(const double[:, ::1] Z):
 def find_bad_statistic(const double[:, ::1] R):
     """Return the first row that an inconsistency matrix cannot have, or -1."""
     cdef Py_ssize_t row
-    cdef double nought
+    cdef double zero
     for row in range(R.shape[0]):
-        # A NaN or an infinity makes `nought` NaN.
-        nought = 0 * R[row, 0] + 0 * R[row, 1] + 0 * R[row, 2] + 0 * R[row, 3]
-        if not min(R[row, 0], R[row, 1], R[row, 2]) >= nought:
+        # A NaN or an infinity makes `zero` NaN.
+        zero = 0 * R[row, 0] + 0 * R[row, 1] + 0 * R[row, 2] + 0 * R[row, 3]
+        if not min(R[row, 0], R[row, 1], R[row, 2]) >= zero:
             return row
     return -1
 
@@ -77,7 +77,7 @@ def subtree_maxima(const double[:, ::1] Z, const double[:] values):
     cdef Py_ssize_t row, n = Z.shape[0] + 1
     cdef Team team = Team()
     result = np.empty(n)
-    # Leaves share slot 0, which spares a branch that could not be predicted.
+    # Leaves share slot 0, which avoids a branch that could not be predicted.
     cdef double[::1] largest = result
     cdef double left, right
     largest[0] = -INFINITY

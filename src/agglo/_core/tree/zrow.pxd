@@ -31,5 +31,5 @@ cdef inline Py_ssize_t size_of(
 
 
 cdef inline int poll_sometimes(Team team, Py_ssize_t step) except -1 nogil:
-    """Look for Ctrl-C now and then: a pass over ten million rows is not short."""
+    """Check for Ctrl-C every 4096 steps, since a tree may have millions of rows."""
     return team.poll() if step % 4096 == 4095 else 0

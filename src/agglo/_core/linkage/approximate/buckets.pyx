@@ -4,8 +4,8 @@ A bucket holds the clusters that have its centre among their few nearest, as in 
 inverted file (Jégou, Douze and Schmid 2011) with multiple assignment. They are rounded
 from that centre, so the estimates are as fine as the bucket is small.
 
-A list ends as the lowest of all that was offered to it. Threads therefore share the
-lists, and the order of their offers changes nothing.
+Each list keeps the lowest entries that were offered to it, whatever their order. So
+threads can share the lists without changing the result.
 """
 
 cimport cython
@@ -56,12 +56,12 @@ cdef extern from * nogil:
     void release "__sync_lock_release"(char* lock)
 
 cdef enum:
-    MOST_PROBES = 32
+    MOST_PROBES = 32  # the limit on n_probes, so that a panel's lists fit on the stack
     LOCK_BYTES = 8  # apart, so that threads seldom want the same cache line
     AHEAD = 3  # centroids that are fetched ahead of their use
 
 PROBES_LIMIT = MOST_PROBES
-# An estimate under this many times its error says little, and is replaced by the score.
+# An estimate below this many times its error is replaced by the exact score.
 cdef double DOUBTFUL = 4
 
 
@@ -74,7 +74,7 @@ cdef class Buckets:
     cdef Team team
     cdef double magnify, unit
     cdef Py_ssize_t d, words
-    # The job in hand.
+    # The current job.
     cdef Block* blocks  # for each worker
     cdef Block rounded_centres
     cdef char* locks  # of each list
@@ -233,7 +233,7 @@ cdef class Buckets:
     cdef inline Py_ssize_t fetch_member(
         self, const int* slots, Py_ssize_t i, Py_ssize_t count
     ) noexcept nogil:
-        """Ask for all that is read of member i, and return the next."""
+        """Prefetch the data of member i, and return i + 1."""
         prefetch(self.graph.clusters + slots[min(i + AHEAD, count - 1)], 0, 3)
         prefetch(self.graph.parent + slots[i], 0, 2)
         prefetch(self.locks + <Py_ssize_t>slots[i] * LOCK_BYTES, 1, 2)
@@ -291,7 +291,8 @@ cdef class Buckets:
                         key = max(square, 0.0) / (<double>block.h[i] + block.h[j])
                         key *= self.unit
                         if square < DOUBTFUL * (block.error[i] + block.error[j]):
-                            # So close a pair meets in the home of one, which is enough.
+                            # Such a close pair is also compared in the home bucket of
+                            # one of the two.
                             if i >= self.homes[bucket]:
                                 continue
                             if located != i:
@@ -307,7 +308,7 @@ cdef class Buckets:
         cdef Entry* entries = list_of(self.graph, owner)
         if key > cutoff[0] * self.unit:
             return
-        # Most pairs meet in several buckets, and can be turned away without the lock.
+        # Most pairs meet in several buckets, and can be rejected without the lock.
         cdef Entry entry = make_entry(key, False, slot, owner)
         cdef int at = place_for(entries, entry)
         cdef Entry seen = load_relaxed(<int64_t*>entries + at)

@@ -61,6 +61,7 @@ cdef extern from * nogil:
         PANEL "(AGGLO_BYTES / 2)"
 
 cdef enum:
+    # The largest ROWS and PANEL of any build, for the sizes of arrays.
     MOST_ROWS = 8
     MOST_PANEL = 32
 

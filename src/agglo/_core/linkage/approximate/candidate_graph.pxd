@@ -1,3 +1,5 @@
+"""The layout of `candidate_graph.pyx`, and how to read and score its clusters."""
+
 from agglo._core.distance.rows cimport Rows
 from agglo._core.linkage.approximate.entries cimport LENGTH, Entry
 from agglo._core.linkage.approximate.positions cimport read_position, square_between
@@ -56,7 +58,7 @@ cdef inline void locate(const Graph* graph, int slot, double* out) noexcept nogi
 
 
 cdef inline void fetch(const Graph* graph, int slot) noexcept nogil:
-    """Ask for the start of a centroid. The CPU fetches the rest ahead by itself."""
+    """Prefetch the start of a centroid. The CPU fetches the rest ahead by itself."""
     cdef Py_ssize_t k, row = graph.clusters[slot].mean_row
     cdef Py_ssize_t size = graph.itemsize if row < 0 else graph.mean_itemsize
     size *= graph.d

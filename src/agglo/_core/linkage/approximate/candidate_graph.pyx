@@ -1,25 +1,15 @@
 """Clusters of rows, each with a short list of candidates for its nearest.
 
 Scores are those of `vector/centroids.pyx`. Here they only choose the merges, so a
-centroid is stored no more finely than the rows are, which halves the memory and the
-time to read one. `subtrees.pyx` gives the heights afterwards.
+centroid is stored with the precision of the rows. That halves the memory and the time
+to read it. `subtrees.pyx` gives the heights afterwards.
 """
-
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
 import numpy as np
 
-from agglo._core.distance.rows cimport open_rows
+from agglo._core.distance.rows cimport address_of, open_rows
 from agglo._core.linkage.approximate.entries cimport clear
 from agglo._core.linkage.approximate.positions cimport cosine_factor
-
-
-cdef char* start_of(array) except NULL:
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
-    cdef char* start = <char*>view.buf
-    PyBuffer_Release(&view)
-    return start
 
 
 cdef class CandidateGraph:
@@ -40,9 +30,9 @@ cdef class CandidateGraph:
         self.parents, self.merges = np.arange(n, dtype=np.intc), np.empty((n - 1, 4))
         open_rows(&graph.rows, rows)
         open_rows(&graph.means, self.means)
-        graph.d, graph.parent = d, <int*>start_of(self.parents)
+        graph.d, graph.parent = d, <int*>address_of(self.parents)
         graph.row_bytes, graph.itemsize = <char*>graph.rows.values, rows.itemsize
-        graph.mean_bytes = start_of(self.means)
+        graph.mean_bytes = <char*>address_of(self.means)
         graph.mean_itemsize = self.means.itemsize
         graph.is_ward, graph.has_variance = method.grows_with_size, method.averages
         graph.clusters = <Cluster*>self.buffers.take(n, sizeof(Cluster))

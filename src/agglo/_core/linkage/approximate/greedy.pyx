@@ -46,13 +46,14 @@ from agglo._core.structures.union_find cimport find_root
 cdef enum:
     AHEAD = 3  # centroids that are fetched ahead of their use
     BLOCK = 256  # lists that a thread takes at a time
-    # A merge brings about three lists up to date. Where ties put one cluster at the
-    # front of all, it would be all of them, so past this many the order is let go.
+    # A merge usually updates about three lists. If ties put one cluster at the front of
+    # all lists, it would update them all. So after this many updates for each merge,
+    # the merges need not be in exact order.
     MOST_UPDATES = 32
 
 
 cdef inline void take_entries(const Graph* graph, int slot, Entry* old) noexcept nogil:
-    """Empty a list into `old`, and ask for what is known of its candidates."""
+    """Empty a list into `old`, and prefetch the data of its candidates."""
     cdef int i
     memcpy(old, list_of(graph, slot), LENGTH * sizeof(Entry))
     clear(list_of(graph, slot), LENGTH)
@@ -75,13 +76,14 @@ cdef class Greedy:
     cdef bint reducible, exhaustive
     # By slot: the number of merges made when its list was last brought up to date.
     cdef int* updated
-    # By slot: a score that unlisted clusters reach, unless the search missed them.
+    # By slot: a lower bound on the scores of unlisted clusters, unless the search
+    # missed them.
     cdef double* floors
     # The distinct clusters that are being gathered, and by slot their places, from 1.
     cdef int* gathered
     cdef int* place_of
     cdef Py_ssize_t count
-    # The job in hand.
+    # The current job.
     cdef const int[::1] slots, members, home_of
     cdef const Py_ssize_t[::1] starts
     cdef int[:, ::1] others
@@ -225,7 +227,7 @@ cdef class Greedy:
         return score(graph, slot, slot_in(entries[0], slot), self.owner.scratch)
 
     cdef void inherit(self, int a, int b, double size_b, double height) noexcept nogil:
-        """Give b, which a has just joined, the best of both their candidates.
+        """Give the union in slot b the best candidates of its parts a and b.
 
         Their bounds follow by the Lance-Williams formula. Where a part does not list a
         candidate, its floor stands in for their score.

@@ -1,10 +1,11 @@
-"""The space of clusters that know only their distances up to a ceiling.
+"""A space that stores only the distances up to a height, called the *ceiling*.
 
 Under a reducible method, a union is within the ceiling of a third cluster only if one
-of its parts is. So the edges of the close pairs, handed on at each merge, always
-include every pair of clusters that could merge. If just one part has an edge to the
-third cluster, complete linkage drops it. The other methods compute the missing
-distance from the members.
+of its parts is. Each union inherits the edges of its parts. So the edges always include
+every pair of clusters that could merge.
+
+If only one part has an edge to the third cluster, complete linkage drops that edge. The
+other methods compute the other part's distance from the members.
 """
 
 cimport cython
@@ -12,14 +13,7 @@ from libc.math cimport INFINITY, sqrt
 
 from agglo._core.distance.source cimport Source
 from agglo._core.linkage.graph.pace cimport pace
-from agglo._core.linkage.lance_williams cimport (
-    COMPLETE,
-    WARD,
-    Method,
-    Union,
-    merged,
-    read_method,
-)
+from agglo._core.linkage.lance_williams cimport Method, Union, merged, read_method
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.linkage.vector.work cimport Work
@@ -39,7 +33,7 @@ cdef struct Link:
 cdef struct Slot:
     double size, variance  # the mean squared distance from the centroid, for Ward
     int first_link
-    int link_to_it  # from the cluster in hand, or NONE
+    int link_to_it  # from the current cluster, or NONE
     # The members are a list that starts at the slot's own point.
     int next_member, last_member
     double share  # of that point in its cluster's mean
@@ -65,7 +59,7 @@ cdef class BetweenPoints(Source):
 
 @cython.final
 cdef class CloseClusters(Space):
-    """A source's points, of which all within the ceiling have an edge.
+    """The points of a source, with an edge for each pair within the ceiling.
 
     `distances` is overwritten. No result depends on the order of the edges. A cluster
     without edges finds its nearest at an infinite distance.
@@ -101,7 +95,7 @@ cdef class CloseClusters(Space):
             for e in range(low.shape[0]):
                 self.attach(2 * e, low[e], high[e])
                 self.attach(2 * e + 1, high[e], low[e])
-                if is_weighted and self.method.formula == WARD:
+                if is_weighted and self.method.grows_with_size:
                     distances[e] *= sqrt(self.ward_factor(low[e], high[e]))
                 pace(team, e)
 
@@ -152,22 +146,22 @@ cdef class CloseClusters(Space):
                     x, y = slots[x].next_member, b
             self.source.gather(these, those, count, found)
             for i in range(count):
-                if self.method.formula == WARD:
+                if self.method.grows_with_size:
                     found[i] *= found[i]
                 total += slots[these[i]].share * slots[those[i]].share * found[i]
             self.work.spend(count * self.pair_cost)
             if count == BATCH:
                 self.team.poll()
-        if self.method.formula != WARD:
+        if not self.method.grows_with_size:
             return total
         total -= slots[a].variance + slots[b].variance
         return sqrt(max(total, 0.0) * self.ward_factor(a, b))
 
     cdef int extend(self, int link, Union pair, int absent, bint is_a) except -1 nogil:
-        """Make an edge of one part the union's. The `absent` part, a or b, has none."""
+        """Give the union an edge that only one part has. `absent` is the other part."""
         cdef int other = self.links[link].neighbour
         cdef double to_a = self.distances[link >> 1], to_b = to_a
-        if self.method.formula == COMPLETE or to_a > self.ceiling:
+        if self.method.takes_maximum or to_a > self.ceiling:
             self.distances[link >> 1] = INFINITY
             return 0
         if is_a:
@@ -182,24 +176,24 @@ cdef class CloseClusters(Space):
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
         cdef Slot* slots = self.slots
         cdef Union pair = Union(slots[a].size, slots[b].size, height, 0)
-        cdef int other, twin, link = self.follow(&slots[a].first_link)
+        cdef int other, a_link, link = self.follow(&slots[a].first_link)
         while link != NONE:
             slots[self.links[link].neighbour].link_to_it = link
             link = self.follow(&self.links[link].next)
         link = self.follow(&slots[b].first_link)
         while link != NONE:
             other = self.links[link].neighbour
-            twin = slots[other].link_to_it
+            a_link = slots[other].link_to_it
             if other == a:
                 self.distances[link >> 1] = INFINITY
-            elif twin == NONE:
+            elif a_link == NONE:
                 self.extend(link, pair, a, True)
             else:
                 self.distances[link >> 1] = merged(
-                    self.method.formula, pair, self.distances[twin >> 1],
+                    self.method.formula, pair, self.distances[a_link >> 1],
                     self.distances[link >> 1], slots[other].size,
                 )
-                self.distances[twin >> 1] = INFINITY
+                self.distances[a_link >> 1] = INFINITY
             link = self.follow(&self.links[link].next)
         while slots[a].first_link != NONE:
             link = slots[a].first_link
@@ -210,7 +204,7 @@ cdef class CloseClusters(Space):
                 self.extend(link, pair, b, False)
                 self.attach(link, b, other)
                 self.links[link ^ 1].neighbour = b
-        if self.method.formula != COMPLETE:
+        if not self.method.takes_maximum:
             self.join_members(a, b, height)
         return 0
 

@@ -1,6 +1,6 @@
 """Find the pairs of points whose distance is within a limit, in one pass.
 
-The pass may look at *sketches*: short stand-ins for the rows, which bound a distance
+The pass may look at *sketches*: short summaries of the rows, which bound a distance
 from below. Only the pairs that they leave in doubt are then measured, so the pairs
 that are found do not depend on the sketches.
 """
@@ -100,7 +100,7 @@ cdef class ClosePairs:
     cdef const float* factor
     cdef const double* allowance
     cdef float threshold
-    # The search in hand.
+    # The current search.
     cdef Py_ssize_t top, bottom, spans, room, count
     cdef int* low
     cdef int* high

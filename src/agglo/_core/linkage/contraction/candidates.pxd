@@ -1,7 +1,7 @@
-"""A cluster's candidates for its nearest, each with a lower bound from the lists.
+"""Find the candidates for a cluster's nearest, each with a lower bound.
 
-They are the clusters that hold an entry of its members' lists. A pair of points that
-is not in a list lies beyond that list's bound.
+The candidates are the clusters that contain a point from one of its members' lists. If
+a point is not in a list, its distance is at least that list's bound.
 """
 
 from libc.math cimport fabs, sqrt
@@ -9,7 +9,8 @@ from libc.math cimport fabs, sqrt
 from agglo._core.linkage.contraction.lists cimport MOST_LISTED, Entry, List
 
 cdef enum:
-    # A larger cluster does not search. It has many candidates, and seldom a proof.
+    # A larger cluster does not search. It has many candidates, and its nearest can
+    # seldom be proved.
     MOST_MEMBERS = 16
 
 
@@ -60,7 +61,11 @@ cdef inline int members_of(const Point* points, int slot, int* members) noexcept
 
 
 cdef inline void bound_means(Partition all, Search* search, Tally tally) noexcept nogil:
-    """Bound the mean over pairs: the lists' bounds, less what entries fall short by."""
+    """Bound the mean distance from below.
+
+    Start from the lists' bounds, and subtract the amount by which each entry is below
+    its list's bound.
+    """
     cdef const List* listed
     cdef Entry entry
     cdef Point other
@@ -137,7 +142,10 @@ cdef inline void count_entries(
 cdef inline void bound_maxima(
     Partition all, Search* search, Tally tally
 ) noexcept nogil:
-    """Bound the longest distance. A candidate is wholly in the widest of the lists."""
+    """Bound the longest distance.
+
+    All members of a candidate must be in the list with the highest bound.
+    """
     cdef const List* widest = all.lists + search.members[0]
     cdef const List* listed
     cdef Candidate* found = search.found

@@ -1,8 +1,8 @@
-"""Keep the merges of a contraction, and note those that a tie puts in doubt.
+"""Record the merges of a contraction, and mark those that a tie makes uncertain.
 
-A cluster is inexact if some merge within it was proved from the lists: its distances
-are summed in another order than SciPy's. Those between clusters that the chain has
-built from single points are SciPy's bit for bit, so their ties fall as SciPy's do.
+A cluster is *inexact* if a merge inside it was proved from the lists. Its distances are
+then summed in another order than SciPy's. Clusters that the chain has built from single
+points have SciPy's distances bit for bit, so their ties are settled as in SciPy.
 """
 
 cimport cython
@@ -45,7 +45,7 @@ cdef class History:
 
 
 def find_members(const double[:, ::1] merges, const unsigned char[::1] chosen, n):
-    """Flag the points, out of n, that lie under any of the `chosen` merges."""
+    """Flag the points, out of n, that are under any of the `chosen` merges."""
     flags = np.zeros(n, bool)
     cdef unsigned char[::1] under = flags.view(np.uint8)
     cdef Py_ssize_t i, a, b
@@ -59,8 +59,9 @@ def find_members(const double[:, ::1] merges, const unsigned char[::1] chosen, n
 cdef class Watched(Space):
     """Passes the chain's questions to `space`, whose clusters have these `slots`.
 
-    It adds the merges to `history`, and doubts each inexact cluster that is part of a
-    choice between distances within a relative `margin`, unless that is 0.
+    It adds the merges to `history`. If the chain chooses between distances within a
+    relative `margin`, each inexact cluster in that choice is marked as doubted. A
+    margin of 0 turns this off.
     """
 
     cdef Space space
@@ -70,8 +71,8 @@ cdef class Watched(Space):
     cdef Neighbour* near
     # A cluster with two nearest, and those two. If they are merged next, then the
     # choice between them changed nothing. That is how the chain meets a duplicate.
-    cdef Py_ssize_t[3] torn
-    cdef bint is_torn
+    cdef Py_ssize_t[3] tied
+    cdef bint is_tied
 
     def __init__(
         self, Space space not None, History history not None, slots, double margin
@@ -86,11 +87,11 @@ cdef class Watched(Space):
         if maker >= 0:
             self.history.is_doubted[maker] = True
 
-    cdef void doubt_torn(self) noexcept nogil:
+    cdef void doubt_tied(self) noexcept nogil:
         cdef int i
-        for i in range(3 if self.is_torn else 0):
-            self.doubt(self.torn[i])
-        self.is_torn = False
+        for i in range(3 if self.is_tied else 0):
+            self.doubt(self.tied[i])
+        self.is_tied = False
 
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
@@ -101,10 +102,10 @@ cdef class Watched(Space):
         cdef double limit = found.distance + self.margin * fabs(found.distance)
         cdef Py_ssize_t i, count = self.space.within(slot, limit, self.near)
         if count > 1:
-            self.doubt_torn()
+            self.doubt_tied()
         if count == 2:
-            self.torn[0], self.is_torn = slot, True
-            self.torn[1], self.torn[2] = self.near[0].slot, self.near[1].slot
+            self.tied[0], self.is_tied = slot, True
+            self.tied[1], self.tied[2] = self.near[0].slot, self.near[1].slot
         elif count > 2:
             self.doubt(slot)
             for i in range(count):
@@ -112,8 +113,8 @@ cdef class Watched(Space):
         return 0
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double height) except -1 nogil:
-        if self.torn[1] == a and self.torn[2] == b:
-            self.is_torn = False
-        self.doubt_torn()
+        if self.tied[1] == a and self.tied[2] == b:
+            self.is_tied = False
+        self.doubt_tied()
         self.history.record(self.slots[a], self.slots[b], height, False)
         return self.space.merge(a, b, height)

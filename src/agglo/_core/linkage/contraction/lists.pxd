@@ -1,7 +1,7 @@
 """A point's nearest neighbours, as `neighbours` writes them and `rounds` reads them."""
 
 cdef enum:
-    MOST_LISTED = 31
+    MOST_LISTED = 31  # so that a `List` is 256 bytes, or four cache lines
 
 
 cdef struct Entry:

@@ -1,8 +1,8 @@
 """List each point's nearest neighbours, in one pass over the distances in order.
 
-A point's neighbours are dealt into buckets by their numbers, and each bucket keeps
-its three least distances. The least of the third ones is a bound: whatever lies
-below it is first or second in its bucket, and so is known. That needs no branch,
+A point's neighbours are assigned to buckets by their numbers, and each bucket keeps its
+three least distances. The least of all the third distances is a bound. Any distance
+below it is first or second in its bucket, and so has been kept. This needs no branch,
 so the pass takes the same time on any data.
 
 A distance is kept as a key: its float32 bits, as an integer that sorts in the same
@@ -10,7 +10,7 @@ order, with the neighbour's place in the bucket instead of the last few bits.
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, INT32_MIN
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t
 from libc.string cimport memcpy
 
 from agglo._core.distance.extremes cimport (
@@ -29,8 +29,10 @@ from agglo._core.runtime.simd cimport (
     ints,
     larger_ints,
     load_floats,
+    load_ints,
     smaller_ints,
     spread_ints,
+    store_ints,
 )
 from agglo._core.runtime.threads cimport Team
 
@@ -41,22 +43,14 @@ cdef enum:
     # By the birthday problem, some bucket holds three of its nearest 20 to 30. The
     # number is prime, so that data with a period, as of 24 or 96, spread over them all.
     BUCKETS = 31
-    WIDTH = 32  # they fill whole vectors, but for one idle lane
-    DEPTH = 3
+    WIDTH = 32  # the buckets fill whole vectors, with one idle lane
+    DEPTH = 3  # distances that a bucket keeps
     KEYS = DEPTH * WIDTH
     RUN = 8 * BUCKETS  # distances that are read at a time
     BAND = 128  # points whose lists make one block of work
 
 # A little under the largest float32.
 cdef double LARGEST = 1e38
-
-
-cdef inline ints load_ints(const int* address) noexcept nogil:
-    return (<const ints*>address)[0]
-
-
-cdef inline void store_ints(int* address, ints vector) noexcept nogil:
-    (<ints*>address)[0] = vector
 
 
 cdef inline ints keys_of(const double* distances) noexcept nogil:
@@ -80,8 +74,8 @@ cdef inline void insert(int* buckets, ints key) noexcept nogil:
     cdef int rank
     cdef ints held
     for rank in range(DEPTH):
-        held = load_ints(buckets + rank * WIDTH)
-        store_ints(buckets + rank * WIDTH, smaller_ints(held, key))
+        held = load_ints(<int32_t*>buckets + rank * WIDTH)
+        store_ints(<int32_t*>buckets + rank * WIDTH, smaller_ints(held, key))
         key = larger_ints(held, key)
 
 
@@ -89,12 +83,13 @@ cdef inline void deal(
     const double* distances, const int* floor, ints digits, int* later, int place,
     int* earlier, ints own,
 ) noexcept nogil:
-    """Put a point's distances to WIDTH others in its buckets, and in one of each's."""
+    """Put a point's distances to WIDTH others in its own buckets and in theirs."""
     cdef int v, lane
     cdef ints key
     for v in range(WIDTH // FLOAT_LANES):
         lane = v * FLOAT_LANES
-        key = larger_ints(keys_of(distances + lane), load_ints(floor + lane)) & digits
+        key = keys_of(distances + lane)
+        key = larger_ints(key, load_ints(<int32_t*>floor + lane)) & digits
         insert(later + lane, key | spread_ints(place))
         insert(earlier + lane, key | own)
 
@@ -125,7 +120,7 @@ cdef class Pass:
         self.earlier = self.later + self.n * KEYS
 
     cdef void read_rows(self, int bucket) noexcept nogil:
-        """Read those rows in hand whose points fall in one of the earlier buckets."""
+        """Read the current rows whose points fall in one of the earlier buckets."""
         cdef Py_ssize_t i
         cdef int* earlier = self.earlier + bucket * self.stride
         cdef Extremes found = no_extremes()
@@ -245,9 +240,9 @@ cdef void list_block(void* job, Py_ssize_t band, int worker) noexcept nogil:
 def find_lists(Source source not None, const double[::1] weights, Team team not None):
     """Return the bytes of each point's `List`, and the range of the distances.
 
-    They may be unchecked. The range is as from `scan.survey`, or None if one is not
-    finite. There are no lists then, or if one is beyond float32. With `weights`, the
-    lists hold Ward's distances.
+    The distances need not have been checked. The range is as from `scan.survey`, or
+    None if a distance is not finite. The lists are None in that case, and also if a
+    distance is too large for float32. With `weights`, the lists hold Ward's distances.
     """
     cdef Pass job = Pass(source)
     if weights is not None:

@@ -1,9 +1,10 @@
 """Make the condensed matrix of some clusters, in one pass over their members' rows.
 
-A row holds only the pairs with later points. So the pairs between two clusters come
-in two parts, one from the rows of each. The lower cluster's part is written in place.
-The higher one's waits until a wave of clusters is done, and is then added in runs.
-Each sum has a fixed order, whatever the threads and the CPU.
+A row holds only the pairs with later points. So the pairs between two clusters come in
+two parts, one from the rows of each cluster. The lower cluster's part is written in
+place. The higher cluster's part is held until a group of clusters, called a *wave*, is
+done. It is then added in contiguous runs. Each sum has the same order for any threads
+and CPU.
 """
 
 cimport cython
@@ -19,7 +20,7 @@ import numpy as np
 
 cdef enum:
     RUN = 256  # columns that are worked on while they are in the first cache
-    WAVE = 64
+    WAVE = 64  # clusters, so that a wave adds several whole cache lines to each row
     PAGE = 1 << 18  # distances in a huge page
     BAND = 128  # rows that one block of work finishes
 
@@ -144,7 +145,7 @@ cdef void finish_block(void* job, Py_ssize_t block, int worker) noexcept nogil:
 
 
 cdef void touch_block(void* job, Py_ssize_t page, int worker) noexcept nogil:
-    """Have each thread fault in pages of its own, rather than all the same one."""
+    """Touch new pages, so that the threads do not all wait for the same page."""
     (<Reduction>job).out[page * PAGE] = 0
 
 

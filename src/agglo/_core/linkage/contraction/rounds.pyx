@@ -4,7 +4,7 @@ Under a reducible method such a pair is in the tree, whatever else is merged fir
 (Murtagh 1983). A cluster's best candidates are scored from the distances between
 members. The nearest of them is proved if it beats the cluster's bound on all others.
 
-Ties are left alone: a cluster with two nearest is never merged here.
+A cluster with two equally near neighbours is never merged here.
 """
 
 cimport cython
@@ -42,6 +42,7 @@ cdef enum:
     BAND = 4 * BATCH  # searches in one block of work
     # A round looks at every open cluster, so it must merge at least one in this many.
     LEAST_YIELD = 128
+    # Values for a nearest slot: none is proved, or the cluster itself has merged.
     UNPROVED = -1
     GONE = -2
 
@@ -260,10 +261,11 @@ def prove_merges(
     const double[::1] weights not None, const unsigned char[::1] pinned not None,
     double margin, Team team not None,
 ):
-    """Return the merges that `lists` prove, and what they make of each point.
+    """Return the merges that `lists` prove, and three values for each point.
 
-    That is its cluster's slot, its share of that cluster, and that cluster's variance.
-    Points that are `pinned` stay alone. Distances within a relative `margin` tie.
+    These are its cluster's slot, its share of that cluster, and that cluster's
+    variance. Points that are `pinned` stay alone. Distances within a relative `margin`
+    tie.
     """
     cdef Rounds job = Rounds()
     cdef Buffers buffers = Buffers()

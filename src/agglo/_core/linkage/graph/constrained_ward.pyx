@@ -1,12 +1,13 @@
 """Ward's linkage on a graph, with scikit-learn's arithmetic and its order of ties.
 
-A merge can bring a cluster nearer than its parts were, so the cheapest pair of all must
-merge each time. Ties go to the lowest label, as in Z, of the newer cluster of a pair,
-and then of the older one.
+On a graph, a union can be nearer to a cluster than its parts were. So each merge must
+join the closest pair of all. In a tie, the pair whose newer cluster has the lowest
+label in Z wins. If that ties too, the older cluster's label decides.
 
-So a cluster is queued with its nearest older neighbour. Its older neighbours never
-change, they only go, and the cost in the queue stays a lower bound. If the nearest has
-gone when the entry comes up, the cluster looks again, as in Müllner's generic method.
+Each cluster is therefore queued with its nearest older neighbour. Older neighbours
+never change, they can only disappear, so the cost in the queue stays a lower bound. If
+the nearest has merged by the time the entry is first, the cluster searches again, as in
+Müllner's generic algorithm.
 
 A cluster lives in the slot of one of its members, so that neighbours in an image stay
 close in memory.
@@ -274,7 +275,7 @@ def merge(
     ward.clusters = <char*>buffers.take(table.n, ward.stride)
     ward.labels, ward.gathered = buffers.ints(table.n), buffers.ints(table.n + 1)
     ward.mean = buffers.reals(table.d)
-    # The lists never grow in all. The spare room pays for each pass that packs them.
+    # The total length of the lists never grows. The extra room makes packing them rare.
     ward.neighbours = Ragged(table.n, sizeof(int), 2 * low.shape[0] + table.n)
     # A merge takes one entry out before it adds one.
     open_queue(&ward.queue, buffers, table.n)

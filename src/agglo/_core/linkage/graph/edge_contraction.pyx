@@ -1,9 +1,10 @@
 """Complete and average linkage on a graph, by contracting its shortest edge.
 
 A merge moves the edges of the cluster that has fewer to the other, whose own edges are
-not touched (Dhulipala and others, ICML 2021). So m edges take O(m log m) time, on hubs
-too. A hash table holds the distance of each two adjacent clusters. The queue has an
-entry with that distance and a member of each, and may also have outdated ones.
+not touched (Dhulipala and others, ICML 2021). So m edges take O(m log m) time, even if
+some nodes have very many edges. A hash table holds the distance of each two adjacent
+clusters. The queue has an entry with that distance and a member of each, and may also
+have outdated ones.
 """
 
 cimport cython

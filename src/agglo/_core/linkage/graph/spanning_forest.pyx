@@ -1,7 +1,8 @@
 """Single linkage on a graph: its minimum spanning forest, by Borůvka's algorithm.
 
-In a round, each cluster takes its shortest edge, the first of equal ones. A round reads
-the edges in order and at least halves the clusters, and only the forest needs sorting.
+In each round, every cluster takes its shortest edge, or the first one in a tie. A round
+reads the edges in order, and at least halves the number of clusters. Only the edges of
+the forest need to be sorted.
 """
 
 from libc.math cimport INFINITY

@@ -6,8 +6,8 @@ from agglo._core.distance.source cimport Source
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
-    RUN = 512
-    BAND = 8
+    RUN = 512  # distances that are compared while they are in the first cache
+    BAND = 8  # rows in one block of work
 
 
 cdef struct Check:

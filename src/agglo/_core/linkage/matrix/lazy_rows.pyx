@@ -1,14 +1,14 @@
-"""Clusters under any metric, in rows of distances that are made and updated on use.
+"""A space for any metric, whose rows of distances are made and updated only on use.
 
-The input is neither copied nor written. A point gets a row when it is first needed,
-and a union keeps the row of one of its parts. Writing a union's column would miss
-the cache in every row, so it is never written. Instead, the distance between two
-clusters is always right in the row of the younger. Just before a row is used, it
-fetches from there its distances to the unions made since its last use.
+The input is neither copied nor changed. A point gets a row when it is first needed, and
+a union keeps the row of one of its parts. Writing a union's column would miss the cache
+in every row, so the column is never written. Instead, the distance between two clusters
+is always correct in the row of the younger one. Just before a row is used, it fetches
+its distances from the rows of the unions made since its last use.
 
-The columns of dead clusters count as infinite, until enough of them are worth
-dropping. This is Müllner's stored matrix approach (arXiv:1109.2378) in another
-layout, with the same arithmetic.
+A cluster is *dead* once it has merged into another slot. Its column counts as infinite,
+and such columns are dropped when there are many. This is the stored matrix approach
+(see Müllner, arXiv:1109.2378) in another layout, with the same arithmetic.
 """
 
 cimport cython
@@ -16,7 +16,6 @@ from libc.math cimport INFINITY
 
 from agglo._core.distance.source cimport Source
 from agglo._core.linkage.lance_williams cimport (
-    WARD,
     Method,
     Union,
     read_method,
@@ -65,7 +64,7 @@ cdef enum:
     POINT_ROWS = 32
     # A core can wait for about this many cache misses at once.
     AHEAD = 128
-    # Rows of up to this many distances in all, or 16 MB, are not worth time to shrink.
+    # Rows of up to this many distances in all, or 16 MB, are not worth shrinking early.
     SMALL = 1 << 21
 
 # Rough nanoseconds, which decide only how threads share a row: for a distance from
@@ -84,8 +83,8 @@ cdef struct Refresh:
 def room_needed(Py_ssize_t n):
     """Count the distances that the rows of n points can take at worst.
 
-    That is n / 2 unions of two points, with a sixteenth of the columns dead and as much
-    padding as can be, beside the rows of the points and of a merge in hand.
+    The worst case has n / 2 unions of two points, a sixteenth of the columns dead, and
+    the most padding. The rows of the points and of the current merge are added.
     """
     unions = (n // 2 + 1) * (stride_for(8 * n // 15) + 2 * PADDING)
     unions = max(unions, min((n // 2 + 1) * stride_for(n), SMALL))
@@ -142,7 +141,7 @@ cdef class LazyRows(Space):
         self.unions_by_span = self.buffers.ints(min(team.size, MOST_SPANS) * padded(n))
         if weights is not None:
             sizes = weights
-            self.weighs_points = self.method.formula == WARD
+            self.weighs_points = self.method.grows_with_size
             for c in range(n):
                 self.columns.size[c] = sizes[c]
 
@@ -337,7 +336,7 @@ cdef class LazyRows(Space):
         # Each row is infinite at its own column, so the union's is at both.
         cdef Py_ssize_t first, last, c, stop = padded(self.spans.edges[span + 1])
         cdef double* row = self.row_b
-        # A block at a time, so that the scans run while the roots are waited for.
+        # A block at a time, so that the scans overlap with the slow square roots.
         for first from self.spans.edges[span] <= first < stop by BLOCK:
             last = min(first + BLOCK, stop)
             update_row(

@@ -1,4 +1,4 @@
-"""Room for rows of one width. Only the pages that rows come to use are touched."""
+"""Memory for rows of equal width. A page is touched only when a row needs it."""
 
 from agglo._core.linkage.matrix.block_minima cimport find_minima, pad, stride_for
 from agglo._core.linkage.matrix.spans cimport LINE
@@ -28,7 +28,7 @@ cdef inline double* take_row(RowPool* pool) except NULL nogil:
     pool.made += 1
     if pool.made * pool.stride > pool.room:
         with gil:
-            raise MemoryError("the rows have outgrown their room")
+            raise MemoryError("the rows need more memory than was reserved")
     return pool.start + (pool.made - 1) * pool.stride
 
 
@@ -50,7 +50,7 @@ cdef inline void touch_page(void* context, Py_ssize_t page, int worker) noexcept
 
 
 cdef inline int touch_ahead(RowPool* pool, Team team) except -1 nogil:
-    """Have each thread fault in a page of its own, rather than all the same one."""
+    """Touch new pages, so that the threads do not all wait for the same page."""
     cdef Py_ssize_t used = pool.made * pool.stride, ahead = team.size * HUGE_PAGE
     # Touching no more than is in use already keeps a small job small.
     if team.size > 1 and pool.touched < used + pool.stride and ahead < used:

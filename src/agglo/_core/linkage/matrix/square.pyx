@@ -2,7 +2,8 @@
 
 At this size writing a column costs less than the bookkeeping of lazy rows. Dead
 columns are masked, and dropped in order whenever they are half of all.
-This is Müllner's stored matrix approach (arXiv:1109.2378), with both triangles kept.
+This is the stored matrix approach (see Müllner, arXiv:1109.2378), with both triangles
+kept.
 """
 
 cimport cython
@@ -12,7 +13,6 @@ from libc.string cimport memcpy
 from agglo._core.distance.source cimport Source, row_offset
 from agglo._core.linkage.lance_williams cimport (
     SINGLE,
-    WARD,
     Method,
     Union,
     read_method,
@@ -107,7 +107,7 @@ cdef class Square(Space):
         for i in range(n):
             row = self.matrix + i * self.stride
             source.fill(i, i + 1, n, row + i + 1)
-            if self.method.formula == WARD and sizes:
+            if self.method.grows_with_size and sizes:
                 weigh_row(self.size[i], row, self.size, i + 1, n)
             for j in range(i - i % LINE, i):
                 row[j] = self.matrix[j * self.stride + i]
@@ -201,8 +201,8 @@ cdef class Square(Space):
         cdef const double* other = self.matrix + a * stride
         cdef Py_ssize_t width = whole_lines(self.width)
         cdef Union u = Union(self.size[a], self.size[b], height, self.method.parameter)
-        # Dead columns hold rubbish, even NaN, which the mask then overrides.
-        if self.method.formula == SINGLE:  # which only `merge_each` brings here
+        # Dead columns may hold any value, even NaN, which the mask then overrides.
+        if self.method.spanning:  # only `merge_each` uses this case
             update_by(SINGLE, u, other, row, self.size, width)
             row[b] = INFINITY
         else:
@@ -239,7 +239,10 @@ cdef class Square(Space):
 
 @cython.final
 cdef class Condensed(Source):
-    """A condensed matrix that can be exchanged without the GIL. Only later points."""
+    """A condensed matrix that can be replaced without the GIL.
+
+    It gives only the distances to later points.
+    """
 
     cdef const double* values
 

@@ -69,7 +69,7 @@ cdef class Forest:
     cdef int* champion
     cdef int* roots
     cdef Py_ssize_t components
-    # The pass in hand: the step from point to point, the work done and allowed.
+    # The current pass: the step from point to point, the work done and allowed.
     cdef Py_ssize_t step, spent
     cdef double allowed
     cdef int* waiting
@@ -147,8 +147,8 @@ cdef class Forest:
         return query.work
 
     cdef void search_block(self, Py_ssize_t block) noexcept nogil:
-        # The block's own finds tighten its limits at once. They are kept in a small
-        # cache, since neighbouring points are of few components.
+        # An edge that this block finds lowers the block's limits at once. A small cache
+        # is enough for these edges, since neighbouring points belong to few components.
         cdef Best[64] finds
         cdef Best* find
         cdef Py_ssize_t i, start = block * BLOCK * self.step

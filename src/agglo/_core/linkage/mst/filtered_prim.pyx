@@ -1,10 +1,12 @@
-"""Single linkage in one pass over the distances, each row in order.
+"""Single linkage in one pass over the distances, which reads each row in order.
 
-An edge is useless if some path joins its ends by shorter edges only. A sample of
-pivots gives such paths: from each end to its nearest pivot, and between those along
-the pivots' own spanning tree (after Karger, Klein and Tarjan 1995). A few dozen edges
-a point survive, among them every edge that Prim's algorithm could take, so on those
-it takes SciPy's very steps.
+An edge cannot be in the minimum spanning tree if a path of shorter edges joins its
+ends. A sample of points, called *pivots*, gives such paths. They go from each end to
+its nearest pivot, and between the pivots along their own spanning tree (after Karger,
+Klein and Tarjan 1995).
+
+A few dozen edges for each point are kept. They include every edge that Prim's algorithm
+could take. So on these edges it takes exactly SciPy's steps.
 """
 
 cimport cython
@@ -61,10 +63,12 @@ cdef inline Py_ssize_t point_of(Py_ssize_t pivot) noexcept nogil:
 
 
 def most_edges(n):
-    """Return how many edges may survive: about 64 a point do, unless many tie.
+    """Return how many edges may be kept.
 
-    Past one pair in 32, they would take as long as Prim's algorithm on all pairs.
-    They are numbered in 32 bits, with room to spare for the threads' chunks.
+    Without many ties, about 64 for each point are.
+
+    More than one pair in 32 would take as long as Prim's algorithm on all pairs.
+    They are numbered in 32 bits, with some room left for the threads' chunks.
     """
     return min(n * max(160, n // 64), 2**30)
 

@@ -1,8 +1,11 @@
-"""Prim's algorithm (1957), from point 0, the lowest index winning a tie, as in SciPy.
+"""Prim's algorithm (1957).
 
-SciPy notes each new point beside the one before it, and this beside its nearest in
-the tree. No step between those two is longer than the new one. So after a stable sort
-by length, both join the same clusters in the same order.
+As in SciPy, it starts at point 0, and the lowest index wins a tie.
+
+SciPy records each new point together with the previous one. This code records it
+together with its nearest point in the tree. No step between those two points is longer
+than the new step. So after a stable sort by length, both records join the same clusters
+in the same order.
 """
 
 from libc.math cimport INFINITY, NAN
@@ -22,8 +25,9 @@ cdef struct Frontier:
     Py_ssize_t newest  # the point that joined last
 
 
-# Lowers the reaches by the edges of the point in a column, and finds the first column
-# with the least. It may renumber the columns, in order.
+# Uses the edges of one column's point to lower the distances to the tree. It then finds
+# the first column with the least distance. It may renumber the columns, but keeps their
+# order.
 ctypedef int (*Advance)(
     void* graph, Frontier* frontier, Py_ssize_t column, Neighbour* found
 ) except -1 nogil

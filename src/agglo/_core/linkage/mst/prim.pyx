@@ -73,7 +73,7 @@ cdef void relax(void* context, Py_ssize_t span, int worker) noexcept nogil:
 
 
 cdef void compact(Complete* job, Frontier* frontier) noexcept nogil:
-    """Drop the columns that are in the tree, but for the newest."""
+    """Drop the columns that are in the tree, except the newest."""
     cdef Py_ssize_t c, live = 0, column = job.column
     for c in range(job.width):
         if c == column:
@@ -113,7 +113,8 @@ cdef int advance(
 def grow_tree(Source source not None, merges, Team team, bint squared):
     """Fill `merges` with the edges of a minimum spanning tree, in Prim's order.
 
-    If the source gives `squared` distances, only the least of them are rooted.
+    If the source gives `squared` distances, square roots are taken only of the least
+    ones.
     """
     cdef Frontier frontier = open_frontier(source.buffers, source.n, source.n)
     cdef Merge* edges = <Merge*>rows_of_tree(merges, source.n)

@@ -1,3 +1,5 @@
+"""The declarations of `mean_distances.pyx`."""
+
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.structures.ragged cimport Ragged
 

@@ -1,7 +1,7 @@
 """The centroids of clusters of sparse rows, which are sparse rows themselves.
 
-A coordinate is the sum of two numbers, the second being the rounding error of the
-first. So centroids that lie close together, far from 0, keep their differences.
+A coordinate is stored as a value and its rounding error. So the differences between
+centroids stay accurate, even if they are close together and far from 0.
 """
 
 from libc.limits cimport INT_MAX

@@ -1,7 +1,8 @@
 """The search for a cluster's nearest, among a span of places.
 
-The index gives its products with the clusters that share a column with it. If those are
-few they are scored one by one, and bounds rule out most blocks of the others.
+The inverted index gives the cluster's products with all clusters that share a column
+with it. If there are few of these, they are scored one by one. Lower bounds then rule
+out most blocks of the other clusters.
 """
 
 from libc.string cimport memset
@@ -204,7 +205,10 @@ cdef inline bint may_be_nearer(const Search* search, const Bound* bound) noexcep
 
 
 cdef inline void score_blocks(Search* search, bint by_bounds) noexcept nogil:
-    """Go round from the cluster's own block, so that ties do not all pick one hub."""
+    """Score the blocks, starting with the cluster's own.
+
+    Otherwise all tied clusters would pick the same nearest.
+    """
     cdef Py_ssize_t _, low = search.start // BLOCK, high = search.stop // BLOCK
     cdef Py_ssize_t block = search.place // BLOCK
     for _ in range(high - low):

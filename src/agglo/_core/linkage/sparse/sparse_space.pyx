@@ -38,8 +38,9 @@ from agglo._core.runtime.threads cimport Team
 from agglo._core.structures.ragged cimport Ragged
 
 cdef enum:
-    # A search is cut into spans by its work alone, so the threads settle no tie. A span
-    # has this many products at least, and this many for each search of a column.
+    # The spans of a search depend only on its work, so the thread count cannot decide a
+    # tie. A span has at least SPAN_PRODUCTS products, and at least PRODUCTS_PER_COLUMN
+    # for each column that is searched.
     MOST_SPANS = 8
     SPAN_PRODUCTS = 32768
     PRODUCTS_PER_COLUMN = 128
@@ -49,11 +50,13 @@ cdef enum:
     # ones one by one. So this many clusters keep their products, if those outnumber the
     # places, and merges update them.
     KEPT = 8
-    # A part's products are made for that alone only if it has this many times fewer
-    # entries than the other part.
+    # The products of a part are computed just for a merge only if the part has this
+    # many times fewer entries than the other part.
     LOPSIDED = 4
 
 
+# How a search gets its products. FEW scores only the clusters that share a column, and
+# ALL scores every place. KEEP also saves the products, and REUSE reads saved ones.
 cdef enum Way:
     FEW, ALL, KEEP, REUSE
 
@@ -165,7 +168,7 @@ cdef class SparseSpace(Space):
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
         # A score rounds differently from its two sides. Taking it from the side that
-        # found it makes the scores fall along the chain, which therefore ends.
+        # found it makes the scores decrease along the chain, which therefore ends.
         cdef Nearest best = Nearest(-1, self.step, INFINITY)
         if previous >= 0 and self.is_known(previous):
             if self.known[previous].slot == slot:

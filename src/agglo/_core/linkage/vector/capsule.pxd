@@ -1,8 +1,8 @@
-"""Bound points by a capsule: all that lies within some radius of a line segment.
+"""Enclose points in a *capsule*: all points within some radius of a line segment.
 
-Seen from afar, a box or a ball around a slanted line is too large by the line's
-length, and a search between two such lines prunes nothing. A capsule fits it closely.
-It is stored as the segment's two ends, of d values each, and then the radius.
+A box or a ball around a slanted line is much larger than the line. So a search between
+two such lines can skip nothing. A capsule fits the line closely. It is stored as the
+two ends of the segment, of d values each, and then the radius.
 """
 
 from libc.math cimport sqrt

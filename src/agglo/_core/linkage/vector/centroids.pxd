@@ -1,3 +1,5 @@
+"""The declarations of `centroids.pyx`."""
+
 from agglo._core.distance.rows cimport Rows
 from agglo._core.linkage.lance_williams cimport Method
 from agglo._core.linkage.vector.work cimport Work

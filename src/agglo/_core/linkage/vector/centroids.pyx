@@ -17,7 +17,7 @@ from cython cimport floating
 from libc.string cimport memset
 
 from agglo._core.distance.rows cimport CHUNK, cell, open_rows, read_values
-from agglo._core.linkage.lance_williams cimport COMPLETE, SINGLE, WARD, read_method
+from agglo._core.linkage.lance_williams cimport read_method
 
 
 cdef inline double sum_squares(
@@ -76,8 +76,8 @@ cdef class Clusters:
             self.size[i] = 1 if sizes is None else sizes[i]
         memset(self.offset_row, 0, n * sizeof(int))
         # The mean squared distance between members bounds the largest from below.
-        if self.method.formula == COMPLETE or (
-            squared and self.method.formula != SINGLE
+        if self.method.takes_maximum or (
+            squared and not self.method.spanning
         ):
             self.variance = self.buffers.reals(n)
             memset(self.variance, 0, n * sizeof(double))
@@ -116,7 +116,7 @@ cdef class Clusters:
 
     cdef double half_inverse_size(self, Py_ssize_t slot) noexcept nogil:
         """Return h, for which every cluster has size 1 unless the method is Ward's."""
-        return 0.5 / self.size[slot] if self.method.formula == WARD else 0.5
+        return 0.5 / self.size[slot] if self.method.grows_with_size else 0.5
 
     cdef double share_of(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Return how much a counts in the mean of a and b."""
@@ -127,7 +127,7 @@ cdef class Clusters:
     cdef double lower_bound(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Return the bound on the score that the centroids give."""
         cdef double square = Clusters.squared_distance(self, a, b)
-        if self.method.formula == WARD:
+        if self.method.grows_with_size:
             return square * (
                 2 * self.size[a] * self.size[b] / (self.size[a] + self.size[b])
             )

@@ -1,12 +1,14 @@
-"""Fold the distances of all pairs of points into those of their clusters, in one pass.
+"""Compute the distances between clusters in one pass over all pairs of points.
 
-The points are taken cluster by cluster. A band of them passes over each chunk of the
-later ones, which is packed in panels just then, so the table is never copied. A thread
-takes the chunks of whole clusters, and so has their entries to itself. The sizes of
-bands and chunks depend on the columns alone, and so does the order of each sum.
+The points are sorted by cluster. A band of points is compared with each chunk of the
+later points. A chunk is packed in panels just before its use, so the table is never
+copied. Each thread takes the chunks of whole clusters, so no two threads write the same
+entry. The sizes of bands and chunks depend only on the number of columns, and so does
+the order of each sum.
 
-Squared distances come from dot products where that is accurate, which takes two thirds
-of the time of differences, or a third on a CPU that can only multiply and add at once.
+Squared distances come from dot products where that is accurate. This takes two thirds
+of the time of differences, or a third on a CPU whose only fast step is a fused
+multiply-add.
 """
 
 from libc.math cimport sqrt
@@ -31,7 +33,8 @@ from agglo._core.runtime.simd cimport (
 
 cdef enum:
     MOST_COLUMNS = 256  # of a chunk
-    # A squared distance under the squared lengths over this has lost too many digits.
+    # A squared distance below the sum of the squared lengths divided by this has lost
+    # too many digits.
     MOST_CANCELLED = 128
     CLEARED = 1 << 20  # entries, by one task
 
@@ -47,7 +50,7 @@ cdef struct Pass:
     const double* squares
     double* condensed
     Py_ssize_t clusters
-    # The band in hand, row by row.
+    # The current band, row by row.
     double* band
     Py_ssize_t top, bottom, stride
     # Task i has the columns from starts[i] to starts[i + 1], `chunk` at a time.

@@ -11,7 +11,6 @@ from libc.string cimport memset
 import numpy as np
 
 from agglo._core.distance.rows cimport read_values
-from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList
 from agglo._core.linkage.vector.cluster_distances cimport (
@@ -101,7 +100,7 @@ cdef class ClusterMatrix(InexactSpace):
         job.rows, job.points = &clusters.rows, points
         job.owner, job.share = owner, share
         job.squared, job.condensed, job.clusters = clusters.squared, &condensed[0], m
-        job.takes_maximum = clusters.method.formula == COMPLETE
+        job.takes_maximum = clusters.method.takes_maximum
         job.chunk = min(max(CHUNK_VALUES // d // 16, 1) * 16, <Py_ssize_t>MOST_COLUMNS)
         job.stride = d + 8  # so that the rows of a tile seldom share a set of the cache
         job.band = zeros(buffers, band * job.stride)

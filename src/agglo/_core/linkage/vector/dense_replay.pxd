@@ -1,8 +1,8 @@
 """Replay the distance between two large clusters a row at a time, in flat loops.
 
 The larger cluster's points are the columns. Each point of the other gets a row of
-distances to them. Before two rows merge, each goes through the columns' merges that
-came earlier. These are SciPy's updates in SciPy's order, several times as fast as a
+distances to them. Before two rows merge, the earlier merges of the columns are applied
+to each row. These are SciPy's updates in SciPy's order, several times as fast as a
 recursion over pairs.
 """
 
@@ -23,8 +23,9 @@ cdef struct Node:
     int left, right, count
     # The first of the rows, if all of a node's rows are identical; else -1.
     int copy_of
-    # Whether a distance from this node or any part of it was dear enough to reuse.
-    bint has_dear_part
+    # Whether a distance from this node or any part of it was slow enough to be worth
+    # reusing.
+    bint has_slow_part
     double height  # SciPy's, or -1 until it is asked for
 
 

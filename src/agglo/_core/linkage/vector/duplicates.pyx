@@ -1,4 +1,4 @@
-"""Let a space of distinct rows stand for a table that repeats some of them.
+"""Cluster a table with duplicate rows, by means of a space of its distinct rows.
 
 In SciPy's chain, the copies of a row merge with each other before anything else. They
 do so one at a time and in order, but only when the chain reaches them, and that
@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from agglo._core.linkage.lance_williams cimport WARD, Method, read_method
+from agglo._core.linkage.lance_williams cimport Method, read_method
 from agglo._core.linkage.space cimport Neighbour
 from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin
 
@@ -80,7 +80,7 @@ cdef class Duplicates(InexactSpace):
             # Copies are equally far, so the lowest slot wins, unless sizes count.
             if copies.waiting == NONE or self.size[copies.merged] == 1:
                 continue
-            if self.method.formula == WARD:
+            if self.method.grows_with_size:
                 found[i].slot = copies.waiting
             elif self.method.uses_sizes:  # a mean of equal distances may round
                 found[count] = Neighbour(copies.waiting, found[i].distance)
@@ -90,14 +90,17 @@ cdef class Duplicates(InexactSpace):
     cdef inline double ward_factor(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
         """Return how much further b is from a than the inner space's lone copy is."""
         cdef double own = self.size[a], other = self.size[b]
-        if self.method.formula != WARD or (
+        if not self.method.grows_with_size or (
             self.copies[self.inner_slot[b]].waiting == NONE
         ):
             return 1
         return sqrt(other * (own + 1) / (own + other))
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        """No copy may be waiting to join a, here or in `lower_bound`."""
+        """Return the distance.
+
+        Here and in `lower_bound`, all copies in a must have merged.
+        """
         cdef double lone = self.inner.distance(self.inner_slot[a], self.inner_slot[b])
         return lone * self.ward_factor(a, b)
 
@@ -114,6 +117,6 @@ cdef class Duplicates(InexactSpace):
             self.copies[high] = Copies(b, NONE)
             return self.inner.merge(low, high, height)
         self.copies[high] = Copies(b, self.next_copy[b])
-        if self.next_copy[b] == NONE and self.method.formula == WARD:
+        if self.next_copy[b] == NONE and self.method.grows_with_size:
             self.inner.set_size(high, self.size[b])
         return 0

@@ -1,3 +1,5 @@
+"""The declarations of `index.pyx`, and the record of one search."""
+
 from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team

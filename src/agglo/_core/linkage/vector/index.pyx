@@ -20,10 +20,10 @@ cdef class Index:
         raise NotImplementedError
 
     cdef void note_growth(self, Py_ssize_t slot) noexcept nogil:
-        """Follow a rise in a cluster's size that has left its centroid in place."""
+        """Update the index after a cluster has grown while its centroid stayed put."""
 
     cdef int set_components(self, const int* component) except -1 nogil:
-        """Make searches pass over their own point's component. Components only join."""
+        """Make searches skip their own point's component. Components only join."""
         raise NotImplementedError
 
     cdef double search_quickly(self, Query* query) except -1 nogil:

@@ -1,3 +1,5 @@
+"""The declarations of `inexact_space.pyx`, and the margin of a near tie."""
+
 from agglo._core.linkage.space cimport Neighbour, Space
 
 

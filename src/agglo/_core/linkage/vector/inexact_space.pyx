@@ -2,7 +2,10 @@
 
 
 cdef class InexactSpace(Space):
-    """Its `nearest` settles ties in its own way. `ScipyTies` settles them as SciPy."""
+    """A space whose `nearest` settles ties in its own way.
+
+    Wrap it in `ScipyTies` to settle them as SciPy does.
+    """
 
     cdef Py_ssize_t near_ties(
         self, Py_ssize_t slot, Py_ssize_t previous, Margin margin, Neighbour* found

@@ -150,7 +150,7 @@ cdef inline void square_pairs(
 cdef inline void prefetch_members(
     const Rows* table, Run run, Py_ssize_t start, Py_ssize_t count
 ) noexcept nogil:
-    """Ask for the start of a few rows at once, since small blocks wait for memory."""
+    """Prefetch the start of a few rows at once, since small blocks wait for memory."""
     cdef Py_ssize_t i, k, row, size = table.d * table.itemsize
     for i in range(start, start + min(count, 6)):
         row = <Py_ssize_t>run.rows[run.count + i]

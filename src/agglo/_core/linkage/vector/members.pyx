@@ -1,19 +1,19 @@
-"""Clusters scored from their members: complete, average and weighted linkage.
+"""Clusters that are scored from their members: complete, average and weighted linkage.
 
-Each cluster keeps its members in one run, in which every earlier cluster is a
-contiguous part. A score is put together by splitting the newer cluster until a
-pair of parts has been scored before, or is small enough to compute. So each pair of
-points is computed about once. Complete linkage also passes over the parts whose
-bounding balls or boxes cannot hold a longer distance, as ParChain does (Yu and others,
-VLDB 2021). In a plane, the other methods sum the distances between far parts by a
-multipole series.
+Each cluster keeps its members in one run of memory. Every cluster that it was made from
+is a contiguous *part* of that run. To score two clusters, the newer one is split until
+a pair of parts has a cached score, or is small enough to compute. So each pair of
+points is computed about once.
+
+Complete linkage also skips the parts whose bounding balls or boxes rule out a longer
+distance, as ParChain does (Yu and others, VLDB 2021). On two columns, the other methods
+use a multipole series to sum the distances between distant parts.
 """
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
-from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.vector.capsule cimport fit_capsule, most_between_capsules
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList
 from agglo._core.linkage.vector.member_pairs cimport Block, Run, farthest_from, total_of
@@ -25,15 +25,16 @@ cdef enum:
     # Up to this many columns, a run holds its members' coordinates.
     COPIED_COLUMNS = 32
     QUEUE = 1024  # blocks that are planned before any is computed
-    # Work, in pairs times columns: worth a look in the cache, worth a split in the
-    # hope of cached parts, and worth handing to a thread.
+    # Amounts of work, in pairs times columns. Above the first, a cache lookup saves
+    # time. Above the second, a split may find cached parts. The third is enough for a
+    # thread.
     WORTH_CACHING = 64
     WORTH_SPLITTING = 4096
     TASK = 16384
     # A series costs about this many distances for each point.
     SERIES_COST = 24
-    # A longest distance that takes more steps than this is going badly, and tries
-    # capsules. They are for parts of at least FITTED points, in at most LINEAR columns.
+    # If finding a longest distance takes more steps than this, capsules are used too.
+    # They are for parts of at least FITTED points, in at most LINEAR columns.
     MANY_STEPS = 512
     FITTED = 8
     LINEAR = 4
@@ -89,7 +90,7 @@ cdef class Members(Clusters):
         cdef double* run
         self.by_members, self.made = True, n
         self.copied = self.d if self.d <= COPIED_COLUMNS else 0
-        self.takes_maximum = self.method.formula == COMPLETE
+        self.takes_maximum = self.method.takes_maximum
         self.pruning = self.takes_maximum and self.copied
         self.planar = self.d == 2 and not self.takes_maximum
         self.runs = Ragged(n, (self.copied + 2) * sizeof(double), 2 * n)

@@ -3,20 +3,20 @@
 Where several clusters nearly tie for nearest, their distances are replayed in SciPy's
 arithmetic, and SciPy's rule chooses among them.
 
-A remote cluster, such as a row with a sentinel value, can stay at the foot of the
-chain for most of the run. It is searched from again after each merge, and from afar
-nearly everything ties. So once a cluster's searches have cost as much as a look at
-every cluster, all its distances are kept in priority queues.
+A remote cluster, such as a row with a sentinel value, can stay at the start of the
+chain for most of the run. The chain searches from it again after each merge, and from
+so far away nearly all clusters tie. So once a cluster's searches have cost as much as
+one scan of all clusters, its distances are kept in priority queues.
 
 Merges that no tie affects can be made ahead of the chain, which keeps the others in
-their order. The replay then rounds otherwise than SciPy, so it can settle no later tie.
+their order. The replay then rounds differently from SciPy, so it cannot settle any
+later tie.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from agglo._core.linkage.lance_williams cimport WARD
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin, raised
 from agglo._core.linkage.vector.tie_replay cimport TieReplay
@@ -78,7 +78,7 @@ cdef class ScipyTies(Space):
 
     cdef inline Margin margin_for(self, Py_ssize_t slot) noexcept nogil:
         cdef Margin margin = self.margin
-        if margin.absolute and self.replay.method.formula == WARD:
+        if margin.absolute and self.replay.method.grows_with_size:
             margin.absolute *= 4 * self.replay.nodes[self.replay.node_in[slot]].count
         return margin
 

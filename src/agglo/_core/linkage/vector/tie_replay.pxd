@@ -1,3 +1,5 @@
+"""The declarations of `tie_replay.pyx`."""
+
 from agglo._core.distance.metrics cimport Metric
 from agglo._core.distance.rows cimport Rows
 from agglo._core.distance.source cimport Source

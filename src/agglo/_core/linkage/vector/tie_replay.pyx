@@ -1,8 +1,8 @@
 """Recompute a distance between clusters exactly as SciPy would have rounded it.
 
-Routes without a matrix get distances from coordinates, a few last digits away
-from SciPy's. Where that could decide a tie, the newer cluster is split into its
-two parts and the update formula is applied, down to distances between points.
+Routes without a matrix compute distances from coordinates, so the last digits differ
+from SciPy's. Where that could decide a tie, the newer cluster is split into its two
+parts and the update formula is applied, down to distances between points.
 """
 
 cimport cython
@@ -26,13 +26,14 @@ from agglo._core.structures.pair_cache cimport look_up, open_cache, remember
 cdef enum:
     # Less work than this, in pairs times columns, is quicker to redo than to look up.
     WORTH_CACHING = 200
-    # A distance over this many pairs is dear, and worth `dense_replay.pxd`.
-    DEAR = 1024
-    # A union is lopsided if one part has less than one in this many of its points.
+    # A distance over this many pairs is slow, and worth `dense_replay.pxd`.
+    SLOW = 1024
+    # A union is lopsided if one part has less than 1 / LOPSIDED of its points.
     LOPSIDED = 4
-    # Laying out the columns for that costs about as much as this many rows.
+    # Arranging the columns for a dense replay costs about as much as this many rows.
     LAYING_OUT = 12
-    # It takes at most this many pairs times columns, since Ctrl-C has to wait for it,
+    # A dense replay takes at most this many pairs times columns, since Ctrl-C has to
+    # wait for it,
     MOST_DENSE = 1 << 25
     # and copies at most this many values.
     MOST_COPIED = 1 << 22
@@ -107,7 +108,7 @@ cdef class TieReplay:
             copy_of = -1
         self.nodes[self.made] = Node(
             left, right, self.nodes[left].count + self.nodes[right].count, copy_of,
-            self.nodes[left].has_dear_part or self.nodes[right].has_dear_part,
+            self.nodes[left].has_slow_part or self.nodes[right].has_slow_part,
             0 if copy_of >= 0 and self.metric != COSINE else -1,
         )
         self.node_in[a], self.node_in[b] = -1, self.made
@@ -125,7 +126,7 @@ cdef class TieReplay:
         """Say whether cached distances may cover most pairs of u and the older v."""
         cdef Node* node = self.nodes + u
         cdef double value
-        if not (node.has_dear_part and self.nodes[v].has_dear_part):
+        if not (node.has_slow_part and self.nodes[v].has_slow_part):
             return False
         cdef int fewer = min(self.nodes[node.left].count, self.nodes[node.right].count)
         return (
@@ -141,7 +142,7 @@ cdef class TieReplay:
         cdef Py_ssize_t pairs = <Py_ssize_t>a.count * b.count
         cdef int larger = u if a.count > b.count else v
         if (
-            pairs < DEAR or self.may_reuse_parts(u, v)
+            pairs < SLOW or self.may_reuse_parts(u, v)
             or self.stored is not None or self.metric == COSINE
             or (self.method.euclidean and min(a.height, b.height) < 0)
             or a.copy_of >= 0 and a.count > 1 or b.copy_of >= 0 and b.count > 1
@@ -166,8 +167,8 @@ cdef class TieReplay:
 
     cdef void keep(self, int u, int v, double value) noexcept nogil:
         remember(&self.cache, u, v, value)
-        if <Py_ssize_t>self.nodes[u].count * self.nodes[v].count >= DEAR:
-            self.nodes[u].has_dear_part = self.nodes[v].has_dear_part = True
+        if <Py_ssize_t>self.nodes[u].count * self.nodes[v].count >= SLOW:
+            self.nodes[u].has_slow_part = self.nodes[v].has_slow_part = True
 
     cdef double replay(self, int u, int v) except -1 nogil:
         cdef Frame* frame = self.stack

@@ -1,4 +1,4 @@
-"""The space of clusters that an index finds and their coordinates score."""
+"""A space that finds near clusters by an index, and scores them from coordinates."""
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
@@ -8,8 +8,8 @@ from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.linkage.vector.index cimport Index, Query
 from agglo._core.linkage.vector.inexact_space cimport InexactSpace, Margin
 
-# Where ties are free, a cluster must be nearer than the best so far by more than
-# rounding. An index can then pass over any number of clusters that tie.
+# Where ties need not follow SciPy, a cluster must be nearer than the best so far by
+# more than rounding. An index can then skip any number of clusters that tie.
 cdef Margin NO_TIES = Margin(-2.0**-49, 0)
 
 
@@ -26,7 +26,10 @@ cdef struct Search:
 
 @cython.final
 cdef class VectorSpace(InexactSpace):
-    """The clusters of an index. They may score as SciPy rounds, if `is_exact`."""
+    """The clusters of an index.
+
+    `is_exact` says that their distances are SciPy's bit for bit.
+    """
 
     cdef Index index
     cdef Clusters clusters

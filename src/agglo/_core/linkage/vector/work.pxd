@@ -1,3 +1,5 @@
+"""The declarations of `work.pyx`, and the steps whose costs it counts."""
+
 cdef struct Costs:
     # Bounding the entries of a k-d tree's node or leaf, all at once.
     double node

@@ -7,8 +7,9 @@ not from a clock, the threads or the CPU, so a route stops on all machines or on
 cimport cython
 from libc.math cimport INFINITY
 
-# The budget comes with the merges, and this share of it is added from the start. A
-# route that goes badly early then wastes little, and one that is nearly done finishes.
+# The budget is released as the merges are made, and this share is added from the start.
+# So a route that is slow from the start wastes little, and one that is nearly done can
+# finish.
 cdef double ADVANCE = 0.3
 
 

@@ -1,6 +1,6 @@
 """Divide a node of the k-d tree.
 
-Splits are at the middle of a box's longest side, which heavy tails do not upset
+Splits are at the middle of a box's longest side, which works well even with heavy tails
 (Maneewongvatana and Mount 1999).
 """
 

@@ -1,7 +1,7 @@
 """A k-d tree of centroids, for few columns.
 
-A merge moves one centroid and widens its boxes, and the tree is rebuilt when most
-of it is dead. `nodes.pxd` has the layout.
+A merge moves one centroid and widens its boxes, and the tree is rebuilt when most of
+its entries have merged. `nodes.pxd` has the layout.
 """
 
 cimport cython
@@ -10,7 +10,6 @@ from libc.string cimport memset
 
 import numpy as np
 
-from agglo._core.linkage.lance_williams cimport SINGLE, WARD
 from agglo._core.linkage.vector.capsule cimport fit_capsule
 from agglo._core.linkage.vector.centroids cimport Clusters, variance_of
 from agglo._core.linkage.vector.index cimport Index, Query
@@ -32,8 +31,8 @@ from agglo._core.runtime.simd cimport lowest_bit
 # The tree is rebuilt when one entry in this many is left.
 cdef Py_ssize_t REBUILD = 3
 
-# Searches late in a clustering are wider than a point's search for its nearest: about
-# as wide as one for this many times that score.
+# Late searches cover more space than a point's search for its nearest. They are about
+# as wide as a search up to this many times the nearest score.
 cdef double WIDENING = 1.8
 # A stored centroid is off by half a unit in the last place, and so is the query's.
 # This is two units, which also covers the rounding of the query's box.
@@ -59,8 +58,8 @@ cdef class KdTree(Index):
         if clusters.d > MOST_COLUMNS:
             raise ValueError(f"A k-d tree takes at most {WIDEST} columns.")
         self.clusters, self.team, tree.d = clusters, clusters.team, clusters.d
-        tree.rounding = 0 if clusters.method.formula == SINGLE else ROUNDING
-        tree.weighted = clusters.method.formula == WARD or clusters.variance != NULL
+        tree.rounding = 0 if clusters.method.spanning else ROUNDING
+        tree.weighted = clusters.method.grows_with_size or clusters.variance != NULL
         tree.leaf_size = CHUNK if tree.d < 4 else 2 * CHUNK
         # An odd number of cache lines spreads an entry over all the cache's sets.
         tree.stride = (n + 2 * CHUNK) // 16 * 16 + 8
@@ -182,7 +181,7 @@ cdef class KdTree(Index):
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
         cdef Tree* tree = &self.tree
         cdef Py_ssize_t stays = tree.position_of[b], gone = tree.position_of[a]
-        # The union lies nearer to its heavier part.
+        # The union is nearer to its heavier part.
         if self.clusters.size[a] > self.clusters.size[b]:
             stays, gone = gone, stays
         self.clusters.merge(a, b)
@@ -193,7 +192,7 @@ cdef class KdTree(Index):
         self.live -= 1
         if REBUILD * self.live < self.built and self.live > tree.leaf_size:
             self.rebuild()
-        elif self.clusters.method.formula == WARD:
+        elif self.clusters.method.grows_with_size:
             tighten_h(tree, grown)
             if shrunk != grown:
                 tighten_h(tree, shrunk)

@@ -25,7 +25,7 @@ from agglo._core.runtime.simd cimport (
 
 
 cdef enum:
-    # A search that has taken more tests than this is going badly, and tries capsules.
+    # A search that has taken more tests than this also uses the capsules.
     MANY_TESTS = 12
 
 

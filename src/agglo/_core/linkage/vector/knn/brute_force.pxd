@@ -1,3 +1,5 @@
+"""The declarations of `brute_force.pyx`."""
+
 from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.structures.top_k cimport TopK

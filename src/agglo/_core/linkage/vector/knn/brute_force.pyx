@@ -1,4 +1,4 @@
-"""The interface of a cheap look at every cluster, from which candidates are listed."""
+"""The interface of a fast scan of all clusters, which fills the lists of candidates."""
 
 
 cdef class BruteForce:
@@ -12,7 +12,7 @@ cdef class BruteForce:
         raise NotImplementedError
 
     cdef int rank_all(self, TopK* lists) except -1 nogil:
-        """Do so for every slot, before any merge."""
+        """Do as `rank` does for every slot, before any merge."""
         raise NotImplementedError
 
     cdef double error_at(self, Py_ssize_t slot) noexcept nogil:

@@ -1,8 +1,9 @@
-"""Candidate lists, for many columns, where no spatial tree prunes.
+"""An index of candidate lists, for many columns, where a k-d tree can skip little.
 
-Each cluster lists a few others with lower bounds on their scores, and has a cutoff
-under the scores of all the rest. `list_updates.pxd` keeps those bounds true as clusters
-merge. Only a list that no longer proves its best is made anew, by brute force.
+Each cluster lists a few others, with lower bounds on their scores. It also has a
+*cutoff*, which is a lower bound on the scores of all unlisted clusters.
+`list_updates.pxd` keeps these bounds valid as clusters merge. A list is rebuilt by
+brute force only when it can no longer prove which cluster is nearest.
 """
 
 cimport cython
@@ -34,8 +35,9 @@ cdef enum:
     MOST_ORIGINS = 8  # that are tried for one set of lists
     # A list is loose if its cutoff is less than this many times the rounding error.
     TIGHTNESS = 20
-    # From this many columns, scoring members can take longer than making a list anew.
-    # That takes about as long as a pair of members for every so many points.
+    # From WIDE columns, scoring members can take longer than rebuilding a list. A
+    # rebuild takes about as long as one pair of members for every POINTS_PER_PAIR
+    # points.
     WIDE = 64
     POINTS_PER_PAIR = 6
     # Once the clusters' values outgrow the second cache, a list waits for memory, and
@@ -63,7 +65,7 @@ cdef class CandidateLists(Index):
     cdef Entry* entries
     cdef TopK[BATCH] batch
     cdef int* ranked  # when each list was last made
-    cdef int turn  # goes round the slots, in search of worn lists
+    cdef int turn  # goes round the slots, in search of stale lists
 
     def __init__(self, BruteForce brute_force not None, Py_ssize_t length):
         self.brute_force, self.clusters = brute_force, brute_force.clusters
@@ -123,8 +125,9 @@ cdef class CandidateLists(Index):
                 self.clear(self.batch, many, self.entries)
                 self.brute_force.rank(slots + top, many, self.batch)
                 loose += self.keep_all(slots + top, many, self.batch, slots + loose)
-            # Groups far from the origin are ranked again, from one of their own.
-            # That is given up once an origin mends less than an eighth of the lists.
+            # Groups far from the origin are ranked again, with one of their members as
+            # the origin. This stops when a new origin improves less than an eighth of
+            # the lists.
             if loose < FEW or (attempt and 8 * loose > 7 * count):
                 break
             count = loose
@@ -149,7 +152,7 @@ cdef class CandidateLists(Index):
                 query.offer(query, entries[i].slot)
         return self.score_under(self.lists.cutoff[query.slot])
 
-    cdef bint is_too_dear(
+    cdef bint is_too_slow(
         self, Query* query, Entry* entries, Py_ssize_t count
     ) noexcept nogil:
         """Say whether a new list would take less time than scoring these entries."""
@@ -178,7 +181,7 @@ cdef class CandidateLists(Index):
         for i in range(count):
             if i < 2:
                 bring_least(entries + i, count - i)
-            elif i == 2 and is_old and self.is_too_dear(query, entries + i, count - i):
+            elif i == 2 and is_old and self.is_too_slow(query, entries + i, count - i):
                 self.lists.cutoff[query.slot] = 0
                 break
             other = entries[i].slot
@@ -191,7 +194,7 @@ cdef class CandidateLists(Index):
             entries[i].key = max(entries[i].key, self.scored[other])
         return 0
 
-    cdef bint is_worn(self, int slot) noexcept nogil:
+    cdef bint is_stale(self, int slot) noexcept nogil:
         """Say whether every pair in a live cluster's list has changed since its key."""
         cdef Entry* entries = entries_of(&self.lists, slot)
         cdef int i, other, ranked = self.ranked[slot]
@@ -221,7 +224,7 @@ cdef class CandidateLists(Index):
                 other = entries[i].slot
             else:
                 other = self.turn = (self.turn + 1) % n
-            if self.is_worn(other):
+            if self.is_stale(other):
                 slots[count], self.ranked[other] = other, self.lists.now
                 count += 1
                 if count == TOGETHER:

@@ -1,13 +1,13 @@
-"""Bound the scores of all clusters from below, by 16-bit products.
+"""Compute lower bounds on the scores of all clusters, from 16-bit products.
 
-`int16_columns.pxd` holds the rounded clusters. This lays out the passes over them.
+`int16_columns.pxd` holds the rounded clusters. This file arranges the passes over them,
+and shares each pass among the threads.
 """
 
 cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from agglo._core.linkage.lance_williams cimport COMPLETE
 from agglo._core.linkage.vector.centroids cimport Clusters, MemberList
 from agglo._core.linkage.vector.knn.brute_force cimport BruteForce
 from agglo._core.linkage.vector.knn.int16_columns cimport (
@@ -59,11 +59,12 @@ cdef class Int16Bounds(BruteForce):
     cdef int32_t* bands  # for each worker, a band of rows
     cdef Py_ssize_t run, band
     cdef Py_ssize_t side  # of the squares in which all pairs are ranked
-    # The job in hand.
+    # The current job.
     cdef const int* slots
     cdef TopK* lists
     cdef Py_ssize_t count, span, turn
-    # Passes go to and fro, so each starts with the columns that are still in the cache.
+    # Passes alternate in direction, so each one starts with the columns that are still
+    # in the cache.
     cdef bint backwards
     cdef TopK[MOST_SHARES * ROWS] partial
     cdef Entry* entries
@@ -78,8 +79,9 @@ cdef class Int16Bounds(BruteForce):
         self.run = max(min(RUN_WORDS // words, <Py_ssize_t>TILE) // PANEL, 1) * PANEL
         self.band = min(max(TASK_WORDS // (room * words * ROWS), 1) * ROWS, BAND)
         if clusters.by_members:
-            is_complete = clusters.method.formula == COMPLETE
-            open_totals(&self.totals, clusters.n, is_complete, self.buffers)
+            open_totals(
+                &self.totals, clusters.n, clusters.method.takes_maximum, self.buffers
+            )
         self.bands = <int32_t*>self.buffers.ints(in_bands)
         memset(self.bands, 0, in_bands * sizeof(int32_t))
         self.entries = <Entry*>self.buffers.take(2 * room + 64, sizeof(Entry))
@@ -122,7 +124,7 @@ cdef class Int16Bounds(BruteForce):
     cdef inline Py_ssize_t run_at(
         self, Py_ssize_t step, Py_ssize_t first, Py_ssize_t stop
     ) noexcept nogil:
-        """Return the start of the run to take when `step` columns have been."""
+        """Return the start of the next run, after `step` columns have been done."""
         if self.backwards:
             return first + (stop - first - 1) // self.run * self.run - step
         return first + step
@@ -149,10 +151,11 @@ cdef class Int16Bounds(BruteForce):
                     )
 
     cdef int rank_all(self, TopK* lists) except -1 nogil:
-        # Each product serves both its ends. In a turn, the squares (i, j) with the
-        # same i + j, modulo their number, touch no list twice. The diagonal goes
-        # first, in turn -1: in a sorted table it gives the lists tight cutoffs.
-        # Long sides pay for copying the rows, and many sides keep the threads busy.
+        # Each product is used for both of its clusters. The matrix of pairs is cut into
+        # squares. One turn takes the squares (i, j) with the same i + j, modulo their
+        # number, so no two threads write the same list. The diagonal goes first, in
+        # turn -1: in a sorted table it gives the lists tight cutoffs. Long sides pay
+        # for copying the rows, and many sides keep the threads busy.
         self.side = min(max(self.columns.width // (64 * BAND), 1), 4) * 4 * BAND
         cdef Py_ssize_t turn, sides = (self.columns.width + self.side - 1) // self.side
         self.lists, self.count = lists, sides
@@ -180,7 +183,7 @@ cdef class Int16Bounds(BruteForce):
     cdef inline Py_ssize_t share_columns(
         self, double work, Py_ssize_t most
     ) except -1 nogil:
-        """Spend some work, and cut the columns into spans that are worth a thread."""
+        """Count some work, and cut the columns into one span for each useful thread."""
         self.clusters.work.spend(work)
         self.backwards = not self.backwards
         cdef Py_ssize_t shares = max(min(most, self.clusters.team.worth(work)), 1)

@@ -1,13 +1,13 @@
-"""Keep lists of candidates true as clusters merge.
+"""Keep the lists of candidates valid as clusters merge.
 
-Under a reducible method a list's bounds survive other clusters' merges, and a union's
-follow from its parts' by the update formula.
+Under a reducible method, a list's bounds stay valid when other clusters merge. The
+bounds of a union follow from those of its parts, by the update formula.
 """
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from agglo._core.linkage.lance_williams cimport COMPLETE, Union, merged
+from agglo._core.linkage.lance_williams cimport Union, merged
 from agglo._core.linkage.vector.centroids cimport Clusters
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.structures.ragged cimport Ragged, run_of
@@ -23,8 +23,9 @@ cdef extern from *:
 
 
 cdef struct Parts:
-    # Of the listed parts of a cluster: at most their size, and either their highest key
-    # or the sum of their sizes times how far their distances are under the cutoff.
+    # For the listed parts of a cluster. `size` is an upper bound on their size. Under
+    # complete linkage, `total` is their highest key. Otherwise it is the sum of each
+    # size times the amount by which that distance is below the cutoff.
     double size, total
 
 
@@ -32,13 +33,13 @@ cdef struct Lists:
     void* runs  # a `Ragged` of entries
     float* cutoff
     int* parent
-    int* place  # of each slot in the list in hand, or -1
+    int* place  # of each slot in the current list, or -1
     const int* component  # unless NULL, points of the same component are passed over
     # Times are counts of merges: now, and when each cluster was made.
     int now
     int* born
     # For `tighten`: when each list last named live clusters only, each cluster's size
-    # before its last merge, and what is known of each entry of the list in hand.
+    # before its last merge, and what is known of each entry of the current list.
     int* updated
     double* last_size
     Parts* parts
@@ -55,7 +56,7 @@ cdef inline int open_lists(
     self.last_size, self.component, self.now = buffers.reals(n), NULL, 0
     self.parts = NULL
     if clusters.by_members and (
-        clusters.method.uses_sizes or clusters.method.formula == COMPLETE
+        clusters.method.uses_sizes or clusters.method.takes_maximum
     ):
         self.parts = <Parts*>buffers.take(n, sizeof(Parts))
     for slot in range(n):
@@ -134,7 +135,7 @@ cdef inline void note_part(
         size = self.last_size[entry.slot]
     size *= 1 + 1e-9  # for the rounding of sums of weights
     parts.size += size
-    if clusters.method.formula == COMPLETE:
+    if clusters.method.takes_maximum:
         parts.total = max(parts.total, <double>entry.key)
     else:
         parts.total += size * (sqrt(self.cutoff[slot]) - sqrt(entry.key))
@@ -149,7 +150,7 @@ cdef inline Py_ssize_t tighten(
     cdef Entry entry
     for i in range(count):
         entry, size = entries[i], clusters.size[entries[i].slot]
-        if clusters.method.formula != COMPLETE:
+        if not clusters.method.takes_maximum:
             key = max(sqrt(cutoff) - self.parts[i].total / size, 0.0)
             key *= key * (1 - 1e-6)  # so that float32 cannot round it up
         else:

@@ -36,7 +36,7 @@ cdef extern from * nogil:
 
 cdef enum:
     ROWS = 6  # their twelve sums, and three operands, fit in sixteen registers
-    TILE = 256
+    TILE = 256  # columns in a tile, whose products then fit the first cache
 
 
 cdef inline void multiply_rows(
