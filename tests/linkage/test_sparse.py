@@ -230,7 +230,7 @@ def test_aliases_and_minkowskis_special_cases_are_taken():
         ({"metric": "cosine"}, "undefined for row 0 of y.*the 150 such rows"),
         ({"method": "ward", "metric": "cosine"}, "requires the distance metric"),
         ({"algorithm": "tree"}, "k-d tree needs dense rows"),
-        ({"method": "complete", "algorithm": "lists"}, "only under single and Ward"),
+        ({"method": "complete", "algorithm": "lists"}, "except under single"),
     ],
 )
 def test_what_cannot_be_done_is_named(options, message):
@@ -256,7 +256,7 @@ def test_a_graph_of_distances_is_not_taken_for_rows():
 
 def test_a_matrix_that_cannot_fit_is_refused_with_a_way_out(monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 2**27)
-    with pytest.raises(MemoryError, match="only under single and Ward"):
+    with pytest.raises(MemoryError, match="except under single"):
         linkage(random_rows(50_000, 9000, 2), "complete")
 
 

@@ -46,83 +46,92 @@ def linkage(
 
     Parameters
     ----------
-    y : array_like
-        A condensed distance matrix, a table with a row for each observation, or
+    y : array_like or sparse matrix
+        A table with one row for each observation, or a condensed distance matrix, or
         a square distance matrix with ``metric="precomputed"``. It is not changed.
-        A sparse distance matrix is a graph: each stored value is an edge. Any other
-        sparse matrix holds rows, under the euclidean, sqeuclidean, cosine, cityblock
-        or jaccard metric.
+
+        A sparse matrix with ``metric="precomputed"`` is a graph, in which each stored
+        value is an edge. Any other sparse matrix is a table of rows. Its metric must
+        be euclidean, sqeuclidean, cosine, cityblock or jaccard.
     method : str
-        "single", "complete", "average", "weighted", "ward", "centroid",
-        "median" or "flexible". Ward, centroid and median linkage need Euclidean
-        distances. Flexible linkage takes ``beta``, from -1 up to 1; by default -0.25.
+        "single", "complete", "average", "weighted", "ward", "centroid", "median" or
+        "flexible". Ward, centroid and median linkage need Euclidean distances.
+        Flexible linkage takes the keyword ``beta``, which must be at least -1 and less
+        than 1. Its default is -0.25.
     metric : str or callable, optional
-        Any metric of `scipy.spatial.distance.pdist`, or "precomputed". There are
-        also "spearman", "nan_euclidean", and "haversine" for latitudes and longitudes
-        in radians. The metric is ignored for a condensed matrix. The default is
-        "euclidean", but a table that is plainly a square matrix of distances is
-        refused unless a metric is named.
+        Any metric of `scipy.spatial.distance.pdist`, or "precomputed", "spearman",
+        "nan_euclidean" or "haversine". Haversine takes latitudes and longitudes in
+        radians. The metric is ignored for a condensed matrix.
+
+        The default is "euclidean". But if `y` clearly is a square distance matrix, you
+        must name a metric, so that it is not read as rows by mistake.
     optimal_ordering : bool
-        Flip branches so that neighbouring leaves are as close as they can be.
+        Whether to flip branches so that adjacent leaves are as close as possible.
     connectivity : sparse matrix or array_like of shape (n, n), optional
-        Only adjacent clusters merge, by scikit-learn's rules for "single",
-        "complete", "average" and "ward". Two observations are adjacent if their
-        entry is not 0 in either direction.
+        An adjacency matrix. Only adjacent clusters merge, by scikit-learn's rules. Two
+        observations are adjacent if their entry is not 0 in either direction. The
+        method must be "single", "complete", "average" or "ward".
     weights : array_like, optional
-        A positive weight for each observation, which counts as that many copies
-        of it. Only "average", "centroid" and "ward" depend on it. A Series is
-        matched with a DataFrame by its index.
+        A positive weight for each observation. An observation of weight w counts as w
+        copies. Weights change only "average", "centroid" and "ward". If `y` is a
+        DataFrame, a Series of weights is matched with it by index.
     max_height : float, optional
-        Make only the merges up to and at this height, which can take far less time
-        and memory. The trees that are left merge last, at an infinite height. A tree
-        with inversions stops at its first merge above it. Ties may be settled
-        otherwise than in the whole tree.
+        Make only the merges at or below this height. This can take far less time and
+        memory. The remaining clusters merge last, at an infinite height. A tree with
+        inversions stops at its first merge above this height. Ties may be settled
+        differently than in the whole tree.
     algorithm : {"auto", "matrix", "tree", "lists", "approximate"}
-        The route. "matrix" looks at every distance. "tree" (few columns) and
-        "lists" (many) need linear memory. "auto" chooses from the input alone.
-        "approximate", which it never chooses, is for very many rows of many columns.
-        It gives true heights, but may miss a closest pair, so heights may fall. It
-        takes "ward", "centroid", "single", and "average" under the cosine,
+        How the tree is built. "matrix" uses every distance. "tree" is for few columns
+        and "lists" is for many; both need only linear memory. "auto" chooses an exact
+        algorithm, and its choice depends only on the input.
+
+        "approximate" is for very many rows with many columns. Its heights are correct,
+        but it may miss a closest pair, so the tree may have inversions. It works with
+        "ward", "centroid" and "single". It also works with "average" under the cosine,
         correlation or sqeuclidean metric.
     n_probes : int, optional
-        For "approximate": the number of k-means buckets, from 1 to 32, in which a
-        cluster looks for its nearest. The default is 7. More take longer, and miss
-        fewer pairs.
+        Only for "approximate". Each cluster looks for its nearest neighbour in this
+        many k-means buckets, from 1 to 32. The default is 7. A higher number takes
+        longer and misses fewer pairs.
     n_jobs : int, optional
-        How many threads to use; by default, every allowed core. The result does
+        The number of threads. By default, every allowed core is used. The result does
         not depend on it.
     progress : bool, optional
-        By default a bar appears after two seconds, on a terminal or in a notebook.
+        Whether to show a progress bar. By default, a bar appears after two seconds in
+        a terminal or a notebook.
     **metric_options
-        Passed to the metric, such as ``p=3`` for "minkowski".
-        ``missing="pairwise"`` compares each two rows on the columns that both have,
-        under the correlation, spearman, cosine, euclidean, sqeuclidean and cityblock
-        metrics. The distances of rows with missing values are stored.
+        Options of the metric, such as ``p=3`` for "minkowski".
+
+        With ``missing="pairwise"``, two rows are compared on the columns in which both
+        have a value. This works for the correlation, spearman, cosine, euclidean,
+        sqeuclidean and cityblock metrics. If any value is missing, all distances are
+        stored in memory.
 
     Returns
     -------
     Z : ndarray of shape (n - 1, 4)
-        Row i joins clusters ``Z[i, 0]`` and ``Z[i, 1]``, at height ``Z[i, 2]``,
-        into cluster ``n + i`` of ``Z[i, 3]`` observations.
+        The linkage matrix. Row i joins clusters ``Z[i, 0]`` and ``Z[i, 1]`` at height
+        ``Z[i, 2]``. The new cluster has number ``n + i`` and ``Z[i, 3]`` observations.
 
     Notes
     -----
-    The result is SciPy's, ties included, with heights within a relative 1e-9.
-    For rows of observations, exact ties may be settled in another valid way above
-    50,000 rows, or above 2,000 for "single", "centroid" and "median", unless
-    ``algorithm="matrix"``.
+    The tree is the same as SciPy's, even where distances tie. Heights agree to a
+    relative 1e-9. For a large table, ties may be settled in another valid way, unless
+    ``algorithm="matrix"``. That applies above 2,000 rows for "single", "centroid" and
+    "median", and above 50,000 rows for the other methods. The manual's page on linkage
+    lists all such exceptions.
 
-    The matrix route takes O(n²) time, and at most three fifths of a float64
-    condensed matrix in memory. On few columns the tree route takes about
-    O(n log n) time, or O(n²) for "average" and "weighted" above two columns.
+    "matrix" takes O(n²) time. It needs at most three fifths of the memory of a float64
+    condensed matrix. On few columns, "tree" takes about O(n log n) time. But it takes
+    O(n²) time for "average" and "weighted" on more than two columns.
 
-    Sparse rows need no matrix under "single" and "ward", or "average" with the cosine
-    or sqeuclidean metric. Their ties may be settled in another valid way.
+    Sparse rows need no distance matrix for "single" and "ward", or for "average" with
+    the cosine or sqeuclidean metric. Their ties may be settled in another valid way.
 
-    On a graph of m edges, memory is O(m), and time O(m log m) except for "ward",
-    where a merge takes time in proportion to the union's neighbours. Parts that no
-    edge joins, or that given distances of +inf keep apart, merge last at an infinite
-    height.
+    A graph of m edges takes O(m) memory and O(m log m) time. The exception is "ward",
+    where each merge takes time proportional to the new cluster's number of neighbours.
+    Clusters that no edge joins merge last, at an infinite height. So do clusters that
+    are kept apart by given distances of +inf.
 
     References
     ----------
@@ -136,7 +145,8 @@ def linkage(
            [2. , 3. , 4.5, 3. ]])
     """
     if metric_options:
-        metric_options.pop("preserve_input", None)  # fastcluster's; it always holds
+        # Fastcluster's option; y is never changed.
+        metric_options.pop("preserve_input", None)
     return _link(
         y, "y", False, method, metric, metric_options,
         optimal_ordering, connectivity, weights, max_height, algorithm, n_probes,
@@ -186,7 +196,7 @@ def _link(
     n_jobs: int | None,
     progress: bool | None,
 ) -> np.ndarray:
-    """Read the input, and build a tree, or a forest if some pairs are barred."""
+    """Read the input, and build a tree, or a forest if some pairs cannot merge."""
     record = find_method(method, options)
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, options, connectivity, name, as_scipy)
@@ -207,7 +217,7 @@ def _link(
             if as_scipy or not is_cause(error, given):
                 raise
             if record.euclidean or not record.reducible:
-                hint = "Only single, complete, average and weighted linkage take +inf."
+                hint = "Only single, complete, average and weighted linkage allow +inf."
                 raise NotDistances(f"{error} {hint}", error.fault, error.pair) from None
     settings = optimal_ordering, weights, algorithm, n_jobs, progress, top
     return build_forest(given, edges, record, *settings)
@@ -224,7 +234,7 @@ def build_tree(
     max_height: float = math.inf,
     n_probes: int | None = None,
 ) -> np.ndarray:
-    """Do the work of `linkage`, where no pair is barred. `weights` go by position."""
+    """Do the work of `linkage` if all pairs may merge. `weights` go by position."""
     if algorithm != "auto":
         check_choice(algorithm, "algorithm", ALGORITHMS)
     n = given.n

@@ -1,4 +1,8 @@
-"""The approximate route: true heights, between candidates from an inexact search."""
+"""The approximate route: merge among candidates that an inexact search finds.
+
+Searching and merging alternate, and each round of both is called a *turn*. The heights
+are computed exactly afterwards.
+"""
 
 import numpy as np
 
@@ -19,16 +23,19 @@ from agglo.builders.groups import compare_within
 from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling
 
+# With this many buckets, nearly every cluster shares one with its nearest neighbour.
+# Each further bucket takes more time and gains less.
 _DEFAULT_PROBES = 7
-# The search is made again when the clusters have fallen to this share.
+# The search is repeated when this share of the clusters is left.
 _SHRINKING = 0.6
-# A short turn merges this share of the clusters in well-separated groups, provided that
-# is enough of all clusters to pay for scoring their lists again.
+# A short turn merges _GROUP_TURN of the clusters in well-separated groups. It must
+# merge at least _SHORTEST_TURN of all clusters, to be worth scoring their lists again.
 _GROUP_TURN, _SHORTEST_TURN = 0.2, 0.005
-_MERGING = 0.95  # a group has no more short turns unless it falls to this share in one
-# The last merges are exact: this share of them, but from so many to so many.
+# A group gets another short turn only if the last one shrank it below this share.
+_MERGING = 0.95
+# This share of the merges, at the end, is exact. Their number is kept within limits.
 _EXACT_SHARE, _FEWEST_EXACT, _MOST_EXACT = 0.03, 256, 2048
-# Scores from float32 centroids may be this much too high, relatively.
+# Scores from float32 centroids may be too high by this relative error.
 _ROUNDING = 1e-4
 # The bytes for a row besides its centroid: its list, its buckets, the heap and so on.
 _BYTES_PER_ROW = 450
@@ -91,7 +98,7 @@ def _agglomerate(
     last = int(min(max(_EXACT_SHARE * total, _FEWEST_EXACT), _MOST_EXACT))
     while (m := len(slots)) > last:
         left = max(int(_SHRINKING * m), last)
-        share = (m**1.3 - left**1.3) / total**1.3  # a turn's time grows about so
+        share = (m**1.3 - left**1.3) / total**1.3  # an estimate for the progress bar
         merger.rescore(slots)
         filled = buckets.search(graph, slots, n_probes, rng, 0.75 * share)
         slots = _merge_groups(graph, merger, slots, filled, left, highest)
@@ -112,7 +119,7 @@ def _merge_groups(
 ) -> np.ndarray:
     """Take short turns while the groups are merging, and return the live slots.
 
-    After each, only the groups are searched again.
+    After each turn, only the groups are searched again.
     """
     groups, fewest = filled.groups, _SHORTEST_TURN * len(slots)
     while fewest < (step := int(_GROUP_TURN * sum(map(len, groups)))):
@@ -173,7 +180,7 @@ def _span(
 
 
 def _label_parts(graph: CandidateGraph, edges: np.ndarray) -> int:
-    """Make each row's parent the first row that `edges` connect it to. Count those."""
+    """Make each row's parent the first row of its component. Count the components."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

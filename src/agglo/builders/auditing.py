@@ -1,4 +1,4 @@
-"""`audit`: how near a tree's merges come to joining nearest neighbours."""
+"""`audit`: check whether the merges of a tree join nearest neighbours."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +17,10 @@ from agglo.builders.methods import find_method
 from agglo.builders.problem import pose
 from agglo.tree import as_linkage
 
-# Heights this close, relatively, are equal: `linkage` promises no more.
+# Heights within this relative difference count as equal, as `linkage` promises.
 _ROUNDING = 1e-9
-# A cosine is taken from 1, so its rounding does not shrink with the distance.
+# A cosine is subtracted from 1, so its rounding error does not shrink with the
+# distance.
 _COSINE_ROUNDING = 1e-14
 # The arrays that describe the tree's nodes, as measured on a million leaves.
 _BYTES_PER_LEAF = 270
@@ -34,10 +35,10 @@ class Audit:
     merges : ndarray
         The rows of Z that were checked, in order.
     heights : ndarray
-        Their heights, computed anew from the observations.
+        Their heights, computed again from the observations.
     ratios : ndarray
-        Each height, over the least distance from either side to any cluster of that
-        time. It is 1 for an exact merge, and more otherwise.
+        Each height divided by the least distance from either of the two merged clusters
+        to any cluster that existed then. It is 1 for an exact merge, and else higher.
     exact, within_5_percent : float
         The shares of the ratios that are 1, and that are at most 1.05.
     exact_bounds, within_5_percent_bounds : tuple of float
@@ -79,31 +80,34 @@ def audit(
     Parameters
     ----------
     Z : array_like of shape (n - 1, 4)
-        A linkage matrix from any source. Its rows are taken as the order of the merges.
-        Its heights are not trusted, and merges at an infinite height are left out.
+        A linkage matrix from any library. The order of its rows is taken as the order
+        of the merges. Its heights are computed again from `X`. Merges at an infinite
+        height are not checked.
     X : array_like
-        The rows that it was built from, without weights. Except for "ward", "centroid"
-        and "median", distances serve too, as in `linkage`.
+        The rows from which `Z` was built. Row weights are not supported. You may pass
+        distances instead, as in `linkage`, except for "ward", "centroid" and "median".
     method, metric, **metric_options
-        As given to `linkage`. The method may be any but "flexible".
+        As given to `linkage`. Every method except "flexible" can be checked.
     n_samples : int
-        How many merges to check. A tree with no more than that is checked whole.
+        The number of merges to check. If the tree has fewer, all are checked.
     random_state : int or numpy.random.Generator
-        Chooses the merges.
+        The seed that chooses the merges.
     progress : bool, optional
         As for `linkage`.
 
     Returns
     -------
     Audit
-        Each merge's `ratios`, and the shares `exact` and `within_5_percent`.
+        `ratios` compares each checked merge with the best possible one. `exact` and
+        `within_5_percent` summarise the ratios.
 
     Notes
     -----
-    Each sample takes O(nd) time where centroids give the distances: for "ward",
-    "centroid" and "median", and for "average" and "weighted" under the cosine,
-    correlation or sqeuclidean metric. Otherwise the audit reads the distances of every
-    row in a sampled cluster, which takes up to O(n²d) in all.
+    If the distances between clusters follow from their centroids, each sampled merge
+    takes O(nd) time for n rows of d columns. That holds for "ward", "centroid" and
+    "median". It also holds for "average" and "weighted" under the cosine, correlation
+    or sqeuclidean metric. In all other cases, the audit reads the distances of every
+    row in a sampled cluster. That takes up to O(n²d) time in total.
 
     Examples
     --------

@@ -1,4 +1,7 @@
-"""For some merges of a tree: the true height, and the least that either side had."""
+"""For `audit`: compute each merge's true height, and the least that was possible.
+
+A *side* is one of the two clusters that a checked merge joins.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,14 +18,19 @@ from agglo.builders import sparse
 from agglo.builders.methods import Method
 from agglo.builders.problem import Problem
 
-# Centroids are computed in chunks of at most about so many values and nodes.
+# Centroids are computed in chunks of at most about this many values and nodes.
 _CHUNK_VALUES, _CHUNK_NODES = 2**22, 2**14
-# Sides that are multiplied together. Being close in time, they share most rivals.
+# Sides in one matrix product. They merge at about the same time, so mostly the same
+# clusters are live for them.
 _BATCH = 256
 
 
 class _Tree:
-    """A node is *live* at the merges after its birth, up to and at its death."""
+    """The nodes of a tree.
+
+    A node is *live* from the merge after the one that makes it (its birth) to the merge
+    that uses it (its death).
+    """
 
     def __init__(self, Z: np.ndarray, merges: np.ndarray) -> None:
         self.n = n = len(Z) + 1
@@ -85,7 +93,7 @@ def _by_squares(
 def _by_centroids(
     tree: _Tree, points: Points, method: Method, team: Team
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bound each score from below by a float32 product, and compute those in doubt."""
+    """Bound each score by a float32 product, and compute only the uncertain ones."""
     d, is_cosine = points.rows.shape[1], points.metric == "cosine"
     step = min(_CHUNK_VALUES // d + 1, _CHUNK_NODES)
 
@@ -120,7 +128,8 @@ class _Search:
     """The least score of each side. A cluster is a row: centroid, h and variance.
 
     A score is under `least` if |x|² + v(x) + |y|² + v(y) - 2 x·y - least (h(x) + h(y))
-    is negative, which is one dot product. An overflow gives NaN, and counts as doubt.
+    is negative, which is one dot product. An overflow gives NaN, and that score is then
+    computed in full.
     """
 
     def __init__(self, tree: _Tree, sides: np.ndarray, least: np.ndarray) -> None:

@@ -12,9 +12,11 @@ from agglo.builders.groups import compare_within, find_groups
 
 # Up to this many clusters, comparing all pairs takes no longer than making buckets.
 ALL_PAIRS = 6000
-# The fewest clusters for each centre, below which rounding them outweighs the products.
+# The fewest clusters for each centre. With fewer, rounding the clusters takes longer
+# than their products.
 _FEWEST_AT_HOME = 64
-# Lloyd's algorithm takes a few steps, each on a new sample of this many for a centre.
+# Lloyd's algorithm takes a few steps, each on a new sample of this many clusters for
+# each centre.
 _STEPS, _SAMPLE_PER_CENTRE = 2, 16
 # A bucket may grow to this many times the mean size, which bounds the work.
 _FULLEST = 6
@@ -89,7 +91,7 @@ def search(
 def _middle_and_scale(
     graph: CandidateGraph, slots: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Go by the bulk of the clusters, so that wild values leave it within float32."""
+    """Return an origin and a scale for float32, which outliers do not affect."""
     sample = graph.centroids(slots[:: len(slots) // _SAMPLE + 1].copy())
     origin = np.median(sample, axis=0)
     spreads = np.sort(np.abs(sample - origin).max(axis=1))
@@ -104,7 +106,7 @@ def _sample(slots: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 def _fill(
     slots: np.ndarray, nearest: np.ndarray, count: int, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the members and starts of `count` buckets, with at `most` so many each."""
+    """Return the members and starts of `count` buckets, each of at most `most`."""
     sizes = sum(np.bincount(rank, minlength=count) for rank in nearest)
     starts = np.append(0, np.cumsum(np.minimum(sizes, most))).astype(np.intp)
     return buckets.fill(slots, nearest, starts), starts

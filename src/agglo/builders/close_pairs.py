@@ -1,8 +1,8 @@
-"""The route for `max_height`: find the pairs within it, and work only on those.
+"""The route for `max_height`: find the pairs within that height, and use only those.
 
-It serves the reducible methods, under which two clusters are within a height only if
-two of their points are. It gives up if the close pairs are so many that another route
-is quicker. That depends on the input alone.
+It works for the reducible methods. Under them, two clusters are within a height only if
+two of their points are. The route gives up if there are so many close pairs that
+another route is faster. That decision depends only on the input.
 """
 
 import math
@@ -74,7 +74,8 @@ def merge(
     points, method = problem.points, problem.method
     top = limit = ceiling(problem, exponent)
     if method.grows_with_size and problem.sizes is not None:
-        limit /= math.sqrt(problem.sizes.min())  # light points are close from afar
+        # A weight below 1 shortens Ward's distance.
+        limit /= math.sqrt(problem.sizes.min())
     if source:
         search = _among_all(problem, source, limit, team)
     elif points and sparse.is_given(problem):

@@ -4,10 +4,10 @@ One pass lists each point's nearest neighbours. The lists prove about half of th
 merges. A second pass reduces the matrix to the clusters that are left, and the same
 is done to that. The nearest-neighbour chain finishes on the last, small matrix.
 
-SciPy's chain would make the proved merges too, and none of them waits on any other
-kind. So the last chain meets the other merges in SciPy's order, which settles their
-ties. Where a tie involves a proved merge, its points are pinned, so that they are
-left to the chain, and the work is done again from the first lists.
+SciPy's chain would make the proved merges too, and none of them depends on an unproved
+merge. So the last chain meets the other merges in SciPy's order, and settles their ties
+as SciPy does. If a tie involves a proved merge, the points of that merge are *pinned*:
+no proof may merge them. The work is then repeated from the first lists.
 """
 
 from typing import NamedTuple
@@ -25,9 +25,10 @@ from agglo.builders.methods import Method
 
 # Below this many points the matrix stays in the cache, and the chain is as quick.
 _FEWEST = 3000
-# A reduced matrix is worth contracting for longer: the threads and memory are at hand.
+# The limit is lower for a reduced matrix, since the threads and memory are ready.
 _FEWEST_AGAIN = 700
-# Each distance is read twice. With more columns to compute it from, that loses.
+# Each distance is read twice. If it is computed from more columns than this, that is
+# slower than the chain.
 _DEEPEST = 16
 # Distances closer than this, relatively, may be in either order in SciPy's arithmetic.
 # Its sums and ours differ by about 1e-15, and by 1e-14 where Ward's formula cancels.
@@ -35,14 +36,14 @@ _MARGIN = 1e-12
 # A matrix is reduced only if at most this share of its points is left. The new one and
 # the chain's rows then take less memory than the chain's rows alone could have.
 _MOST_LEFT = 0.6
-# With more of a row's distances equal than this, ties leave too little to prove.
+# If a higher share of a row's distances is equal, too few merges can be proved.
 _MOST_EQUAL = 0.1
 # One attempt finds the tied heights, and the next may find a tied choice that they hid.
 _ATTEMPTS = 3
 
 
 class _Level(NamedTuple):
-    """Clusters, which are the points of `source`. Ward's has their centroids."""
+    """Clusters, as the points of `source`. For Ward, these are their centroids."""
 
     source: Source
     weights: np.ndarray | None
@@ -51,7 +52,7 @@ class _Level(NamedTuple):
 
 
 def suits(method: Method, n: int, depth: int = 0) -> bool:
-    """Say whether to try it on n points, whose distances each read `depth` columns."""
+    """Say whether to contract n points, if each distance reads `depth` columns."""
     uses_chain = method.reducible and not method.spanning
     return uses_chain and n >= _FEWEST and depth <= _DEEPEST
 
@@ -59,7 +60,8 @@ def suits(method: Method, n: int, depth: int = 0) -> bool:
 class Contraction:
     """The first pass over a source, whose distances need not have been checked.
 
-    `range` is theirs, as from `scan.survey`, or None if the pass did not find it.
+    `range` is the range of the distances, as from `scan.survey`, or None if the pass
+    did not find it.
     """
 
     route = "contraction"
@@ -71,7 +73,7 @@ class Contraction:
         self.first = _Level(source, weights, slots, pinned)
         self.method, self.team = method, team
         self.lists, self.range = None, None
-        if not _ties_abound(source):
+        if not _has_many_ties(source):
             self.lists, self.range = self._find_lists(self.first)
 
     def merge(self) -> np.ndarray | None:
@@ -88,7 +90,10 @@ class Contraction:
         return None
 
     def _attempt(self, history: doubts.History) -> bool:
-        """Contract for as long as that pays; if it ever does, let the chain finish."""
+        """Contract while that saves time, then run the chain.
+
+        False if it never does.
+        """
         level, lists = self.first, self.lists
         while lists is not None and (smaller := self._contract(level, lists, history)):
             level = smaller
@@ -111,7 +116,7 @@ class Contraction:
     def _contract(
         self, level: _Level, lists: np.ndarray, history: doubts.History
     ) -> _Level | None:
-        """Record what the lists prove and return what is left, if that is little."""
+        """Record the proved merges. Return the clusters left, or None if too many."""
         source, n = level.source, level.source.n
         weights = np.ones(n) if level.weights is None else level.weights
         while True:
@@ -121,7 +126,7 @@ class Contraction:
             tied = _are_tied(merges[:, 2]).view(np.uint8)
             level.pinned[doubts.find_members(merges, tied, n)] = True
             left, pinned = n - len(merges), np.count_nonzero(level.pinned)
-            # Pinned points count thrice, since they make a second attempt likely.
+            # Pinned points count three times, since they make a second attempt likely.
             if not 1 < left < n or left + 2 * pinned > _MOST_LEFT * n:
                 return None
             if not tied.any():
@@ -141,15 +146,15 @@ class Contraction:
         )
 
 
-def _ties_abound(source: Source) -> bool:
-    """Say whether so many of one point's distances are equal that heights will be."""
+def _has_many_ties(source: Source) -> bool:
+    """Say whether one point has so many equal distances that many heights will tie."""
     source.row(source.n // 2, 0, row := np.empty(source.n))
     row.sort()
     return float(np.mean(row[1:] == row[:-1])) > _MOST_EQUAL
 
 
 def _are_tied(heights: np.ndarray) -> np.ndarray:
-    """Flag the heights that lie within the margin of another."""
+    """Flag the heights that are within the margin of another."""
     ordered = np.sort(heights)
     is_close = np.diff(ordered) <= _MARGIN * np.abs(ordered[1:])
     if not is_close.any():

@@ -18,7 +18,7 @@ METRICS = ("euclidean", "sqeuclidean", "cosine")
 
 
 class Coordinates(NamedTuple):
-    """The distinct points that some observations lie at."""
+    """The distinct points among some observations."""
 
     # The observations' rows, from which SciPy computes its distances.
     points: Points
@@ -81,7 +81,10 @@ def with_copies(
 def embed(
     problem: Problem, scipy_ties: bool, team: Team, apart: np.ndarray | None = None
 ) -> Coordinates:
-    """Place rows under one of METRICS. Observations that are `apart` are no copies."""
+    """Return the distinct points of rows under one of METRICS.
+
+    An observation that is flagged in `apart` is not treated as a copy of another.
+    """
     points, sizes = problem.points, problem.sizes
     assert points is not None
     is_cosine = points.metric == "cosine"
@@ -104,13 +107,16 @@ def embed(
         # In SciPy's order, `Duplicates` lets such a cluster grow as its copies merge.
         if not (scipy_ties and problem.method.grows_with_size):
             sizes = np.bincount(first, sizes)[observations].astype(np.float64)
-    # SciPy takes a cosine from 1, after about d + 4 roundings of values up to 1.
+    # SciPy subtracts a cosine from 1, after about d + 4 roundings of values up to 1.
     error = 1e-15 * (rows.shape[1] + 4) if is_cosine else 0.0
     return Coordinates(points, rows, observations, first, sizes, error)
 
 
 def _without_constant_columns(rows: np.ndarray) -> np.ndarray:
-    """Drop what would only slow a k-d tree. A few rows rule most columns out."""
+    """Drop constant columns, which only slow a k-d tree.
+
+    A few rows are tested first.
+    """
     if rows.shape[1] > kd_tree.WIDEST:
         return rows
     constant = (rows[:: max(len(rows) // 16, 1)] == rows[0]).all(axis=0)

@@ -68,7 +68,7 @@ def _look_up(given: Observations, edges: Edges, team: Team) -> np.ndarray:
 def _stored(
     matrix: Any, edges: Edges, name: str, team: Team
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each edge's value in both directions. One serves for the other."""
+    """Return each edge's value in both directions. If one is absent, use the other."""
     structure = [
         np.ascontiguousarray(part, np.intc) for part in (matrix.indptr, matrix.indices)
     ]
@@ -106,8 +106,8 @@ def _check_diagonal(given: Observations, found: np.ndarray) -> None:
             raise refusal(Fault.DIAGONAL, values, given.n, (i, i), name)
     elif max(most, found.max()) <= least * (1 + MIRROR_SHARE):
         raise NotDistances(
-            f"{name} has {most} all along its diagonal and nothing larger, like a "
-            "matrix of similarities. Convert them to distances, as in 1 - s.",
+            f"{name} has {most} all along its diagonal and no larger value, so it "
+            "seems to hold similarities. Convert them to distances, as in 1 - s.",
             Fault.DIAGONAL,
         )
 
@@ -134,7 +134,7 @@ def _check_symmetry(
 def _check_signs(
     found: np.ndarray, edges: Edges, name: str, may_be_negated: bool
 ) -> np.ndarray:
-    """Return the distances as float64, with rounding across 0 taken for 0."""
+    """Return the distances as float64, with 0 where only rounding changed the sign."""
     if (lowest := float(found.min(initial=0))) < 0:
         largest = _largest_finite(found)
         if is_rounding(-lowest, found, largest):

@@ -66,7 +66,7 @@ def _align(connectivity: Any, table: Any) -> Any:
         return select_columns(aligned, wanted)
     if aligned is connectivity:
         return aligned
-    # Its columns have other names, so they go with its rows by position.
+    # Its columns have other names, so they are matched with its rows by position.
     return as_array(aligned, "connectivity")[:, labels.get_indexer(row_index(aligned))]
 
 

@@ -1,8 +1,8 @@
 """The work that each route is expected to do, in the units of `Work`.
 
-Each is a count of steps, times a round figure for the cost of a step. None need be
-close: where two routes nearly tie either will do, and a route that runs over its
-budget hands over to the matrix.
+Each estimate is a count of steps times a rough cost for one step. The estimates need
+not be accurate. If two routes are nearly equal, either is good enough. And if a route
+exceeds its budget, the matrix route takes over.
 """
 
 from agglo._core.linkage.vector.work import Work
@@ -18,7 +18,8 @@ def by_matrix(method: Method, n: int, d: int) -> float:
     """Expect each distance to be computed from d columns, and then updated once."""
     # On many columns all distances are computed at once, which suits the cache.
     computing = min(0.05 * d, 3 + 0.015 * d)
-    updating = 0.3 if method.spanning else 2.7 if method.euclidean else 2  # with a root
+    # Euclidean methods also take a square root.
+    updating = 0.3 if method.spanning else 2.7 if method.euclidean else 2
     return n * n / 2 * (computing + updating)
 
 
@@ -39,7 +40,8 @@ def by_lists(coordinates: Coordinates, method: Method) -> float:
 def by_index(n: int, depth: int) -> float:
     """Expect the chain to compute each product of sparse rows about five times.
 
-    `depth` is theirs, less the 8 steps of finishing a distance, which bounds spare.
+    The rows' `depth` includes 8 steps for finishing a distance. They are subtracted,
+    because the bounds avoid them.
     """
     return n * n / 2 * 5 * 0.05 * (depth - 8)
 
@@ -56,7 +58,7 @@ def by_tree(coordinates: Coordinates, method: Method, search: float) -> float:
         return m * (_TREE_UPKEEP + 0.75 * search)  # threads share these searches
     if not coordinates.are_scored_by_members(method):
         return m * (_TREE_UPKEEP + 3 * search)  # the chain makes three for each merge
-    # Centroids bound these scores loosely, so the searches are wider and dearer.
+    # Centroids bound these scores loosely, so the searches are wider and slower.
     if not method.averages:
         return m * (_TREE_UPKEEP + 12 * search)
     pairs = m / 2 * Work(d).costs["member_pair"] if d > 2 else 0

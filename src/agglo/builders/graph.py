@@ -34,8 +34,8 @@ def check(problem: Problem, algorithm: str) -> None:
         )
     if algorithm != "auto":
         raise ValueError(
-            f"algorithm={algorithm!r} cannot be used on a graph, which has a route of "
-            "its own. Leave algorithm out."
+            f"algorithm={algorithm!r} cannot be used on a graph. Remove the algorithm "
+            "argument."
         )
     if method.euclidean and problem.given.are_distances:
         raise ValueError(
@@ -45,18 +45,18 @@ def check(problem: Problem, algorithm: str) -> None:
         )
     if method.euclidean and "missing" in problem.given.options:
         raise ValueError(
-            f"On a graph, method={method.name!r} takes means of the rows, so no value "
-            'may be missing. Fill the missing values in, or use "average".'
+            f"On a graph, method={method.name!r} computes means of the rows, so no "
+            'value may be missing. Fill in the missing values, or use "average".'
         )
     if method.euclidean and (not problem.points or problem.points.weights is not None):
         raise ValueError(
             f"On a graph, method={method.name!r} takes no options of the metric. To "
-            "weigh the columns, multiply each by the root of its weight."
+            "weight the columns, multiply each by the square root of its weight."
         )
 
 
 def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
-    """Return all n - 1 merges, and the power of two by which their heights are off.
+    """Return all merges, with heights 2 ** exponent too large, and the exponent.
 
     They are in order, except under single linkage.
     """

@@ -1,7 +1,8 @@
 """Well-separated groups of clusters, in which all pairs are compared.
 
-Hundreds of noisy copies of one row are such a group. It has no structure for buckets
-to find, and its clusters all list the same few, so their lists soon run out.
+Hundreds of noisy copies of one row are such a group. It has no structure that buckets
+could find. All its clusters list the same few candidates, so their lists are soon
+empty.
 """
 
 import itertools
@@ -25,7 +26,7 @@ def find_groups(
     centres: np.ndarray,
     work: float,
 ) -> list[np.ndarray]:
-    """Return the well-separated groups that `work` pays for, taking the smallest."""
+    """Return the smallest well-separated groups whose pairs fit within `work`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -40,7 +40,7 @@ class Indexed(NamedTuple):
         ):
             return 1
         # As many as fit in 256 MB, or in twice the size of the rows. On wide rows, a
-        # merge from the members is so dear that 1 GB pays.
+        # merge from the members is so slow that up to 1 GB is used.
         entries = max(2**26, 4 * m * d, min(14 * m * d, 2**28))
         last = max(min(math.isqrt(entries), m // 2), 1)
         require_memory(
@@ -51,13 +51,13 @@ class Indexed(NamedTuple):
         return last
 
     def suits_rounds(self, method: Method) -> bool:
-        """Say whether lists are so dear to renew that what they prove goes first."""
+        """Say whether to make the proved merges first, since new lists are slow."""
         by_members = self.coordinates.are_scored_by_members(method)
         return by_members and isinstance(self.search, CandidateLists)
 
     @contextmanager
     def without_renewal(self) -> Iterator[None]:
-        """Make a search give up where its list would have to be made anew."""
+        """Make a search give up where its list would have to be rebuilt."""
         assert isinstance(self.search, CandidateLists)
         self.search.renews = False
         yield
@@ -116,7 +116,7 @@ def _index_by_lists(
     coordinates: Coordinates, method: Method, work: Work, team: Team
 ) -> Indexed:
     rows, d = coordinates.rows, coordinates.rows.shape[1]
-    # The dearer a new list is, the longer one should last. A spanning tree's
+    # The slower a list is to rebuild, the longer it should be. A spanning tree's
     # components soon take in their neighbours, however many are listed.
     length = min(10 + d // 12, 16 if method.spanning else 64)
     if coordinates.are_scored_by_members(method):
@@ -131,7 +131,8 @@ def find_frame(rows: np.ndarray) -> tuple[np.ndarray, float]:
     """Return an origin among the rows, and a power of two to scale them by."""
     sample = rows[:: max(len(rows) // _SAMPLE, 1)].astype(np.float64)
     origin = np.sort(sample, axis=0)[len(sample) // 2]
-    # Scale by the bulk of the rows: a wild value must not push them out of float32.
+    # Scale by the typical rows, so that an outlier cannot push them out of the range of
+    # float32.
     spreads = np.sort(np.abs(sample - origin).max(axis=1))
     spread = spreads[len(spreads) * 3 // 4] or spreads[-1]
     return origin, math.ldexp(1, min(4 - math.frexp(spread)[1], 500))
@@ -146,7 +147,7 @@ def _make_clusters(
 
 
 def _require_room(coordinates: Coordinates, method: Method, extra: float) -> None:
-    """Refuse a run that cannot get its clusters' bytes, and `extra` for each point."""
+    """Check the memory for the clusters, plus `extra` bytes for each point."""
     m, d = coordinates.rows.shape
     each = 230 + 4 * d + extra
     if coordinates.are_scored_by_members(method):

@@ -1,7 +1,8 @@
-"""Linkage of given distances among which some are +inf.
+"""Linkage of given distances, some of which are +inf.
 
-The matrix kernels use infinity as a mask. So they get a stand-in that is so large that
-any mean with it is above every true distance, and their merges up there are dropped.
+The matrix kernels use infinity to mark unused entries. So each +inf is replaced by a
+finite *stand-in*. It is so large that any mean that includes it is above every true
+distance. The merges at such heights are dropped afterwards.
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ _BITS = 300
 
 
 def merge(problem: Problem, algorithm: str, team: Team) -> tuple[np.ndarray, int]:
-    """Return all n - 1 merges, and the power of two by which their heights are off."""
+    """Return all merges, with heights 2 ** exponent too large, and the exponent."""
     given, method = problem.given, problem.method
     copy, bound, shift = with_stand_in(given, _BITS)
     with np.errstate(over="ignore", under="ignore"):

@@ -15,10 +15,11 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
 # The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
-# one is slower than lazy rows. But the generic algorithm, which jumps from row to row,
-# gains up to 14 MB. The two layouts give the same bits.
+# one is slower than lazy rows. But the generic algorithm jumps from row to row, so for
+# it a square of up to 14 MB is faster. The two layouts give the same bits.
 CACHED, _CACHED_GENERIC = 1024, 1300
-# The matrix of up to this many observations needs too little memory to ask about.
+# The matrix of up to this many observations needs so little memory that it is not
+# checked.
 TRIVIAL = 2000
 # Tiles of distances are quicker to compute than single rows, but must be stored. That
 # saves time above _WIDE columns, and half of the time above _VERY_WIDE. Only then is it
@@ -83,8 +84,9 @@ def merge_source(
 ) -> np.ndarray:
     """Return SciPy's merges, in its order of work.
 
-    If that is the order of the tree, they end with the first above the `ceiling`. A
-    caller with many trees to build may lend `room`, since new memory is slow.
+    For methods that are not reducible, the merges end with the first one above
+    `ceiling`. A caller that builds many trees may pass `room` to reuse, since new
+    memory is slow.
     """
     merges = np.empty((source.n - 1, 4))
     if method.spanning:

@@ -1,4 +1,4 @@
-"""The matrix route: by sifting or contraction where they serve, else as in `matrix`."""
+"""The matrix route: sifting or contraction where they apply, or else `matrix.py`."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from agglo.builders.stopping import ceiling
 
 _Begun = contraction.Contraction | sifting.Sifting
 _Begin = Callable[[Source], _Begun]
-# The merges, the power of two by which their heights are off, and the route's name.
+# The merges, with heights 2 ** exponent too large, the exponent, and the route's name.
 _Merged = tuple[np.ndarray, int, str]
 
 
@@ -40,7 +40,7 @@ def merge(problem: Problem, plan: Plan, team: Team, stored: Source | None) -> _M
         elif n > 1:
             top = ceiling(problem, exponent)
             merges = matrix.merge_points(points, method, sizes, team, top)
-    except MemoryError as error:  # the check passes a small need without asking
+    except MemoryError as error:  # small needs are not checked in advance
         raise MemoryError(
             f"{matrix.describe(n, method)} ran out of memory. {_way_out(problem, plan)}"
         ) from error
@@ -70,7 +70,7 @@ def _by_source(
     source: Source | None,
     team: Team,
 ) -> _Merged:
-    """Read the distances in order if that serves, and otherwise as they are needed."""
+    """Read the distances in order if possible, and otherwise as they are needed."""
     given, method = problem.given, problem.method
     begun: _Begun | None
     if begin and source is None and given.are_distances:
@@ -100,7 +100,7 @@ def _way_out(problem: Problem, plan: Plan) -> str:
     why = f"The matrix route is taken because {plan.reason}."
     if sparse.is_given(problem):
         if sparse.obstacle(problem):
-            return f"{why} Use one of those, or a sample."
+            return f"{why} Use one of those methods, or a sample of the rows."
         return f'{why} algorithm="lists" needs far less memory.'
     if problem.points and plan.coordinates:
         return (
@@ -108,6 +108,6 @@ def _way_out(problem: Problem, plan: Plan) -> str:
             "less memory."
         )
     return (
-        f"{why} Rows of observations need no matrix with one of SciPy's methods, the "
-        'Euclidean metric and algorithm="tree" or "lists". Or use agglo.mixed.'
+        f"{why} Rows of observations need no matrix if you use one of SciPy's methods, "
+        'the Euclidean metric and algorithm="tree" or "lists". Or use agglo.mixed.'
     )

@@ -1,4 +1,4 @@
-"""Say at the start that an exact tree will take long, and name the quicker way."""
+"""Warn at the start that an exact tree will take long, and suggest a faster way."""
 
 import sys
 

@@ -1,7 +1,8 @@
 """Choose the route for a problem.
 
-A plan follows from the input and the arguments alone, never from a clock, the cores or
-the free memory, because routes round differently and may settle ties differently.
+A plan depends only on the input and the arguments. It never depends on a clock, the
+number of cores or the free memory, because routes round differently and may settle ties
+differently.
 """
 
 import math
@@ -16,7 +17,7 @@ from agglo.builders.problem import Problem
 
 ALGORITHMS = ("auto", "matrix", "tree", "lists", "approximate")
 # Up to this many rows the matrix stays in the cache, and takes about a millisecond.
-# Only Ward's method, whose update is the dearest, gains from a tree at half as many.
+# Ward's update is the slowest, so for that method the limit is half as high.
 _FEW_ROWS = 1024
 # Only the matrix follows SciPy's ties in Prim's and the generic algorithm. Up to this
 # many rows it takes only milliseconds.
@@ -25,7 +26,7 @@ _SMALL = 2000
 _SCIPY_ROWS = 50_000
 # Where a route in linear memory exists, no plan starts with a larger matrix than this.
 _MOST_MATRIX_BYTES = 3 * 2**30
-# On sparse rows a matrix saves about half of the time, which is worth less memory.
+# On sparse rows a matrix saves about half of the time, so its memory limit is lower.
 _MOST_SPARSE_BYTES = 2**29
 # The approximate search sums products of seven-bit numbers in 32 bits.
 _WIDEST_APPROXIMATED = 100_000
@@ -36,7 +37,8 @@ class Plan(NamedTuple):
 
     route: str
     reason: str
-    # The distinct points. The matrix route uses them only if ties are free.
+    # The distinct points. The matrix route uses them only if ties need not follow
+    # SciPy.
     coordinates: Coordinates | None = None
     # Whether a route without a matrix settles ties as SciPy does.
     scipy_ties: bool = True
@@ -44,7 +46,7 @@ class Plan(NamedTuple):
     budget: float = math.inf
     # The k-d tree that was probed, so that it is not built twice.
     tree: kd_tree.KdTree | None = None
-    # Whether the matrix is first contracted, which rounds otherwise than SciPy does.
+    # Whether the matrix is first contracted, which rounds differently from SciPy.
     contracts: bool = False
     # Whether the pairs within max_height are tried first, ahead of the route.
     tries_close_pairs: bool = False
@@ -52,14 +54,14 @@ class Plan(NamedTuple):
     expected: float = 0
 
 
-_ASKED = Plan("matrix", "it was asked for")
+_ASKED = Plan("matrix", "the algorithm argument asks for it")
 _ON_GRAPH = Plan("graph", "only adjacent clusters may merge")
-_FEW = Plan("matrix", "the observations are few")
-_FOR_TIES = Plan("matrix", "it alone settles this method's ties as SciPy does")
+_FEW = Plan("matrix", "there are few observations")
+_FOR_TIES = Plan("matrix", "only it settles this method's ties as SciPy does")
 
 
 def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
-    """Return the plan for one of ALGORITHMS, or refuse one that cannot serve."""
+    """Return the plan for one of ALGORITHMS, or raise if it cannot be used."""
     if problem.edges is not None:
         from agglo.builders import graph  # other calls need not load its kernels
 
@@ -67,7 +69,7 @@ def make_plan(problem: Problem, algorithm: str, team: Team) -> Plan:
         return _ON_GRAPH
     plan = _choose_route(problem, algorithm, team)
     if problem.max_height < math.inf and algorithm == "auto" and plan is not _FEW:
-        # A k-d tree passes over far pairs anyway.
+        # A k-d tree skips distant pairs anyway.
         sees_all = problem.points is None or plan.route != "tree"
         plan = plan._replace(tries_close_pairs=sees_all and problem.method.reducible)
     if algorithm == "auto" and contraction.suits(problem.method, problem.given.n):
@@ -109,7 +111,7 @@ def _for_sparse_rows(problem: Problem, algorithm: str) -> Plan:
     method, n = problem.method, problem.given.n
     obstacle = sparse.obstacle(problem)
     if algorithm == "tree":
-        obstacle = 'a k-d tree needs dense rows. For sparse ones, there is "lists"'
+        obstacle = 'a k-d tree needs dense rows. For sparse rows, use "lists"'
     if obstacle and algorithm != "auto":
         raise ValueError(f"algorithm={algorithm!r} cannot be used: {obstacle}.")
     if obstacle:
@@ -130,9 +132,9 @@ def _obstacle(problem: Problem) -> str:
         return "rows with missing values need the distance matrix"
     if problem.points is None or problem.points.metric not in METRICS:
         return (
-            "only rows of observations under the euclidean, sqeuclidean, cosine or "
-            "correlation metric, without options, can do without a matrix, not "
-            f"{metric_name(problem.given.metric)!r}"
+            "the distance matrix can be avoided only for rows of observations, with no "
+            "metric options and the euclidean, sqeuclidean, cosine or correlation "
+            f"metric, not {metric_name(problem.given.metric)!r}"
         )
     return ""
 
@@ -167,7 +169,7 @@ def _quickest(
     if matrix.bytes_needed(n, method, d) <= _MOST_MATRIX_BYTES or not problem.points:
         expected["matrix"] = by_matrix
     elif n <= _SCIPY_ROWS:
-        budget *= 4  # so much memory is asked for only to stay ahead of SciPy
+        budget *= 4  # so large a matrix is used only to stay faster than SciPy
     else:
         budget = math.inf
     tree = None
@@ -176,7 +178,7 @@ def _quickest(
     is_cheap = d <= kd_tree.WIDEST and 8 * estimates.building(m, d) < least
     if is_cheap and indexes.may_prune(coordinates, method, least, team):
         tree = indexes.build_kd_tree(coordinates, method, team)
-        # Enough searches for a fair mean, yet under 1% of a run's.
+        # Enough searches for a good mean, but less than 1% of those in a run.
         search = tree.probe(min(max(m // 150, 24), 400))
         expected["tree"] = estimates.by_tree(coordinates, method, search)
     route = min(expected, key=expected.__getitem__)

@@ -15,9 +15,10 @@ from agglo._base.sparse import SparseRows
 from agglo._core.distance import from_sparse
 from agglo._core.runtime.threads import Team
 
-# Keys are counted in so many steps, and rounded down. Their sums are then exact.
+# Keys are rounded down to multiples of 1 / _STEPS. Their sums are then exact.
 _STEPS = 2**29
-# Far more than the rounding of any distance, relatively or under cosine.
+# Far more than the relative rounding error of any distance, and than the absolute error
+# of a cosine.
 _MARGIN = 1e-9
 _BATCH = 2**19  # candidates that are listed at a time
 _BYTES_PER_ENTRY = 100
@@ -108,7 +109,7 @@ def _keys(rows: SparseRows, metric: str, limit: float) -> np.ndarray:
     counts = rows.counts
 
     def earlier(shares: np.ndarray) -> np.ndarray:
-        """Sum a row's shares before each entry, from below. None counts for over 2."""
+        """Sum a row's shares before each entry, rounded down. Each counts at most 2."""
         steps = (np.minimum(shares, 2) * _STEPS).astype(np.int64)
         sums = np.cumsum(steps) - steps
         return (sums - sums[rows.starts[:-1]].repeat(counts)) / _STEPS

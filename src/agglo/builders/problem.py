@@ -16,7 +16,8 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.edges import Edges
 from agglo.builders.methods import Method
 
-# Weights are used in float32 bounds, whose range this leaves room in.
+# The largest ratio of two weights. They are used in float32 bounds, which must not
+# overflow.
 _WIDEST_WEIGHTS = 1e30
 
 
@@ -27,7 +28,7 @@ class Problem(NamedTuple):
     method: Method
     # The rows, if they are given under a metric that the kernels compute.
     points: Points | None = None
-    # The row weights, scaled to lie near 1; None if they do not matter.
+    # The row weights, scaled to be near 1; None if they do not matter.
     sizes: np.ndarray | None = None
     # That scaling makes the heights 2 ** size_exponent times too large.
     size_exponent: int = 0
@@ -63,13 +64,12 @@ def pose(
 
 
 def is_by_chords(given: Observations, method: Method) -> bool:
-    """Say whether places are linked by their straight-line distances, with no matrix.
+    """Say whether to link places on a sphere by their straight-line distances.
 
-    Single and complete linkage depend only on the order of the distances. `run` turns
-    the heights into angles.
+    That needs no matrix. It is valid for single and complete linkage, which depend only
+    on the order of the distances. `run` turns the heights into angles.
     """
-    picks_a_distance = method.takes_similarities and not method.averages
-    return given.metric == "haversine" and picks_a_distance
+    return given.metric == "haversine" and method.picks_a_distance
 
 
 def _check_rows(given: Observations, method: Method) -> None:
@@ -90,8 +90,8 @@ def _scale_weights(
     sizes = as_weights(weights, n)
     if not method.takes_weights:
         raise ValueError(
-            f"method={method.name!r} takes no weights, since a row's copies would "
-            "change its distances as they merge. Repeat the rows instead."
+            f"method={method.name!r} takes no weights, because a row's distances "
+            "change each time that two of its copies merge. Repeat the rows instead."
         )
     if not method.uses_sizes or (sizes == 1).all():
         return None, 0
@@ -99,7 +99,7 @@ def _scale_weights(
     if most > _WIDEST_WEIGHTS * least:
         raise ValueError(
             f"weights run from {least} (row {sizes.argmin()}) to {most} (row "
-            f"{sizes.argmax()}), but may differ by a factor of 1e30 at most."
+            f"{sizes.argmax()}), but they may differ by a factor of 1e30 at most."
         )
     half = -(math.frexp(most)[1] // 2)
     return np.ldexp(sizes, 2 * half), half if method.grows_with_size else 0

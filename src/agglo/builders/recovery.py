@@ -20,7 +20,7 @@ from agglo.builders.problem import Problem
 _LEAST_OBSERVATIONS = 8000
 # With more columns than this, checking the coordinates costs more than they save.
 _MOST_COLUMNS = 12
-# Beside the largest squared distance, less than this is rounding.
+# Less than this share of the largest squared distance counts as rounding error.
 _ROUNDING = 1e-13
 
 

@@ -73,7 +73,7 @@ def _take_route(problem: Problem, plan: Plan, team: Team) -> Outcome:
     except OverBudget:
         pass  # leaving the handler frees the route's memory
     team.report(0)
-    plan = plan._replace(reason=f"the {plan.route!r} route proved slow on them")
+    plan = plan._replace(reason=f"the {plan.route!r} route was too slow on this data")
     return Outcome(*matrix_route.merge(problem, plan, team, stored), work.spent)
 
 

@@ -19,10 +19,11 @@ from agglo.builders.indexes import Indexed
 from agglo.builders.plan import Plan
 from agglo.builders.problem import Problem
 
-# Distances this close, relatively, might come in either order in SciPy's arithmetic.
-# An update rounds by about 1e-16, and the errors add up along a branch of the tree,
-# which has at most 50,000 merges: 1e-11 in all. The multipole series is as exact. The
-# margin is ten times that, and a tenth of the 1e-9 within which heights are promised.
+# Distances within this relative difference might come in either order in SciPy's
+# arithmetic. An update rounds by about 1e-16, and the errors add up along a branch of
+# the tree, which has at most 50,000 merges: 1e-11 in all. The multipole series is as
+# exact. The margin is ten times that, and a tenth of the 1e-9 within which heights are
+# promised.
 _NEAR_TIE = 1e-10
 
 
@@ -114,7 +115,7 @@ def _floor_of_ties(ties: ScipyTies, coordinates: Coordinates) -> float:
 def _doubtful_copies(indexed: Indexed) -> np.ndarray | None:
     """Mark the copies that SciPy's rounding might join to another row first.
 
-    That takes a metric under which even copies are not quite 0 apart.
+    This happens only if the metric gives copies a distance slightly above 0.
     """
     coordinates = indexed.coordinates
     if not coordinates.error or coordinates.first is None:
@@ -153,7 +154,7 @@ def make_replay(
     team: Team,
     stored: Source | None = None,
 ) -> TieReplay:
-    """Return the means to recompute a distance as SciPy rounds it."""
+    """Return an object that recomputes a distance as SciPy rounds it."""
     points, first = coordinates.points, coordinates.first
     return TieReplay(
         points.rows, problem.method, points.code, first, stored, team, work

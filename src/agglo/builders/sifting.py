@@ -1,4 +1,4 @@
-"""Single linkage in one pass: sift out the useless edges, and span the rest."""
+"""Single linkage in one pass, which keeps only the edges that may be in the tree."""
 
 import numpy as np
 
@@ -20,7 +20,8 @@ def suits(method: Method, n: int) -> bool:
 class Sifting:
     """The pass over a source, whose distances need not have been checked.
 
-    `range` is theirs, as from `scan.survey`, or None if the pass did not find it.
+    `range` is the range of the distances, as from `scan.survey`, or None if the pass
+    did not find it.
     """
 
     route = "sifting"

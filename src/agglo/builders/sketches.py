@@ -1,10 +1,11 @@
-"""Short stand-ins for rows, which rule most pairs out of being close.
+"""Sketches: short summaries of rows, which show that most pairs are not close.
 
 A row of numbers is projected on some leading principal components, and rounded to 16
-bits. A row of bits is folded by exclusive or, which can only hide a difference. Sorting
-by the first component, or by the count of ones, rules out more pairs unseen.
+bits. A row of bits is shortened by exclusive or, which can hide a difference but never
+add one. The rows are also sorted by the first component, or by their number of ones.
+That rules out more pairs without comparing them.
 
-How short a sketch is changes only the time taken, so it may depend on the CPU.
+The length of a sketch changes only the time taken, so it may depend on the CPU.
 """
 
 import math
@@ -19,8 +20,9 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.coordinates import Coordinates
 from agglo.builders.indexes import find_frame
 
-# For each metric, how many bits may differ between two rows within a height h: the sum
-# of this for both rows, given their ones and the number of columns.
+# For each metric, a function of a height h, a row's number of ones and the number of
+# columns. If two rows are within h, the number of bits that differ is at most the sum
+# of this function for both rows.
 ALLOWANCES: dict[str, Callable[[float, np.ndarray, int], np.ndarray]] = {
     "hamming": lambda h, ones, d: np.full(len(ones), h * d / 2),
     "jaccard": lambda h, ones, d: h / (2 - h) * ones,

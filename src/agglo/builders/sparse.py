@@ -1,4 +1,4 @@
-"""The route for sparse rows that needs no matrix, but an inverted index."""
+"""The route for sparse rows, with an inverted index instead of a distance matrix."""
 
 import numpy as np
 
@@ -35,8 +35,8 @@ def obstacle(problem: Problem) -> str:
     if is_mean_square and method.uses_sizes:
         return ""
     return (
-        "sparse rows can do without a matrix only under single and Ward linkage, and "
-        "under average linkage with the cosine or sqeuclidean metric"
+        "sparse rows need the distance matrix, except under single and Ward linkage, "
+        "and under average linkage with the cosine or sqeuclidean metric"
     )
 
 

@@ -32,31 +32,35 @@ def divisive(
     Parameters
     ----------
     y : array_like or sparse matrix
-        Rows of observations, a condensed matrix of distances, or a square one with
-        ``metric="precomputed"``.
+        A table with one row for each observation, or a condensed distance matrix, or
+        a square distance matrix with ``metric="precomputed"``.
     method : {"diana", "bisect"}
-        "diana" is R's ``cluster::diana``: a splinter group starts from the most
-        remote member, and takes others while they are nearer to it on average. A
-        split's height is the cluster's diameter. "bisect" splits by 2-means, and
-        needs Euclidean rows. Its height is the root of twice the cluster's sum of
-        squares, which for two rows is their distance.
+        "diana" is R's ``cluster::diana``. To split a cluster, the member that is
+        farthest from the others starts a new group. Other members move to that group
+        as long as they are nearer to it on average. The height of a split is the
+        cluster's diameter.
+
+        "bisect" splits each cluster by k-means with k = 2. It needs rows and the
+        Euclidean metric. The height of a split is the square root of twice the
+        cluster's sum of squares. For two rows, that is their distance.
     metric : str or callable, optional
-        As for `linkage`, with any `metric_options`.
+        As for `linkage`. Pass its options as keyword arguments.
     n_jobs : int, optional
-        Threads; every allowed core by default. The tree does not depend on it.
+        The number of threads. By default, every allowed core is used. The result does
+        not depend on it.
     progress : bool, optional
-        Whether to show a bar. By default one appears on a terminal after two seconds.
+        As for `linkage`.
 
     Returns
     -------
-    Z : ndarray, shape (n - 1, 4)
+    Z : ndarray of shape (n - 1, 4)
         A linkage matrix without inversions.
 
     Notes
     -----
-    "diana" (Kaufman and Rousseeuw 1990) takes 8n² bytes, and O(n²) time on usual
+    "diana" (Kaufman and Rousseeuw 1990) takes 8n² bytes, and O(n²) time on typical
     data. "bisect" (Steinbach, Karypis and Kumar 2000) takes linear memory, and about
-    O(nd log n) time.
+    O(nd log n) time for n rows of d columns.
 
     Examples
     --------
@@ -88,14 +92,14 @@ def _by_splinters(given: Observations, team: Team) -> tuple[np.ndarray, int]:
 def _by_two_means(given: Observations, team: Team) -> tuple[np.ndarray, int]:
     if given.metric != "euclidean" or given.options:
         raise ValueError(
-            'method="bisect" takes means, so it needs rows of observations and the '
-            'plain Euclidean metric. For other distances, use method="diana".'
+            'method="bisect" computes means, so it needs rows of observations and the '
+            'Euclidean metric without options. For other distances, use method="diana".'
         )
     check_table(rows := given.values, "y")
     values = rows.values if isinstance(rows, SparseRows) else rows
     largest, exponent = check_finite(values, "y", given.columns), 0
     if largest > 2.0**900:  # sums could overflow
-        exponent = -124
+        exponent = -124  # which brings the largest float64, 2 ** 1024, down to 2 ** 900
         values, largest = np.ldexp(values, exponent), largest * 2.0**exponent
         rows = rows.with_values(values) if isinstance(rows, SparseRows) else values
     return bisecting.split_all(ScaledRows(rows, None, largest), team), exponent

@@ -11,10 +11,11 @@ from agglo._core.runtime.threads import Team
 from agglo.builders.coordinates import METRICS
 from agglo.builders.problem import Problem
 
-# Most routes add up a height in another order than SciPy does. One that is this close
-# above max_height, relatively, counts as equal to it.
+# Most routes add up a height in another order than SciPy does. A height that exceeds
+# max_height by at most this relative error counts as equal to it.
 _ROUNDING = 1e-13
-# A cosine is taken from 1, so its rounding does not shrink with the distance.
+# A cosine is subtracted from 1, so its rounding error does not shrink with the
+# distance.
 _COSINE_ROUNDING = 2e-15
 # From this many columns, `Clusters` adds up even one distance in another order.
 _SUMMED_IN_PARTS = 16
@@ -66,8 +67,7 @@ def stop(
     Merges that will not be sorted stop at the first that is too high.
     """
     method, limit = problem.method, _scaled(problem, exponent)
-    picks_a_distance = method.takes_similarities and not method.averages
-    is_exact, points = route == "matrix" or picks_a_distance, problem.points
+    is_exact, points = route == "matrix" or method.picks_a_distance, problem.points
     if (
         points
         and points.metric in METRICS

@@ -1,4 +1,4 @@
-"""fastcluster's `linkage_vector`, whose users also swap one import."""
+"""`linkage_vector`, which replaces fastcluster's function of that name."""
 
 from typing import Any
 
@@ -32,20 +32,26 @@ def linkage_vector(
 ) -> np.ndarray:
     """Cluster rows of observations, with the signature of fastcluster's function.
 
-    This is `linkage`, which needs no distance matrix for Euclidean rows. Unlike
-    fastcluster, it takes every method, and settles ties as SciPy does.
+    This calls `linkage`, which needs no distance matrix for Euclidean rows. Unlike
+    fastcluster's function, it accepts every method and settles ties as SciPy does.
 
     Parameters
     ----------
     X : array_like or sparse matrix of shape (n, d)
+        A table with one row for each observation.
     method, metric
-        As in `linkage`. As in fastcluster, "matching" and the other Boolean metrics
-        compare which values are not zero.
+        As for `linkage`. "matching" and the other Boolean metrics treat every value
+        other than zero as true, as they do in fastcluster.
     extraarg : optional
         `p` for "minkowski", the variances for "seuclidean", or the inverse
         covariance matrix for "mahalanobis".
     **options
         The keyword arguments of `linkage`.
+
+    Returns
+    -------
+    Z : ndarray of shape (n - 1, 4)
+        The linkage matrix. See `linkage` for its format, time and memory.
 
     Examples
     --------
