@@ -67,6 +67,7 @@ def test_contraction(rows, rng, seed, below):
     ("methods", "most"),
     [(CHAINED, matrix.CACHED), (METHODS[5:], matrix._CACHED_GENERIC)],
 )
+@needs_x86_scipy
 def test_lazy_rows(rows, rng, below, methods, most):
     X, method = rows(most + 1 - below, 2, 24, 25), pick(rng, methods)
     Z = agglo.linkage(X, method, algorithm="matrix")
