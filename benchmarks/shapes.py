@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 ROWS, COLUMNS = (30, 60, 150, 400, 2000), (1, 2, 3, 5, 10, 30, 200)
 
 
-def _standardised(X: np.ndarray) -> np.ndarray:
+def standardised(X: np.ndarray) -> np.ndarray:
     return (X - X.mean(axis=0)) / np.where(X.std(axis=0), X.std(axis=0), 1)
 
 
@@ -31,7 +31,7 @@ def _ratings(r: Generator, n: int, d: int) -> np.ndarray:
 def _any_columns(r: Generator, n: int, d: int) -> np.ndarray:
     kinds = list(INDEPENDENT.values())
     columns = [kinds[kind](r, n, 1) for kind in r.integers(len(kinds), size=d)]
-    return _standardised(np.hstack(columns))
+    return standardised(np.hstack(columns))
 
 
 Maker = Callable[[Generator, int, int], np.ndarray]
@@ -76,8 +76,8 @@ def _even(r: Generator, n: int) -> np.ndarray:
 
 def _with_outliers(r: Generator, n: int, d: int) -> np.ndarray:
     X = _groups(r, d, _even(r, n))
-    strays = X.mean(axis=0) + 3 * X.std(axis=0) * r.normal(size=(n // 50 + 1, d))
-    return np.vstack([X, strays])
+    outliers = X.mean(axis=0) + 3 * X.std(axis=0) * r.normal(size=(n // 50 + 1, d))
+    return np.vstack([X, outliers])
 
 
 def _apart(d: int) -> float:
