@@ -76,3 +76,8 @@ def test_the_rows_of_a_short_wide_table_are_not_all_outliers():
     rows[:14] += 0.9
     result = segment(pd.DataFrame(rows).add_prefix("x"))
     assert (result.sizes.tolist(), result.verdict) == ([16, 14], "strong")
+
+
+def test_capped_tails_are_no_groups():
+    tables = np.random.default_rng(0).standard_cauchy((6, 500))
+    assert [segment({"x": x}).verdict for x in tables] == ["none"] * 6

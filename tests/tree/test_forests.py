@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy as scipy
@@ -129,14 +130,14 @@ def test_newick_has_a_line_for_each_tree():
     assert agglo.to_newick(UNLINKED) == "2;\n0;\n1;"
 
 
-def crossbars(ax, across=0):
+def crossbars(ax):
     """Return the heights of the lines that run along the leaves, and check limits."""
     lines = [line for group in ax.collections for line in group.get_segments()]
     lines += [line.get_xydata() for line in ax.lines if line.get_linestyle() == "-"]
     assert np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
     assert not np.isinf(np.concatenate(lines)).any()
-    bars = [line[:-1][np.abs(np.diff(line[:, across])) > 0] for line in lines]
-    return sorted(np.concatenate(bars)[:, 1 - across])
+    bars = [line[:-1][np.abs(np.diff(line[:, 0])) > 0] for line in lines]
+    return sorted(np.concatenate(bars)[:, 1])
 
 
 @pytest.mark.parametrize("Z", [SMALL, UNLINKED])
@@ -149,8 +150,12 @@ def test_plots_draw_the_separate_trees(Z):
     assert len(result["leaves_color_list"]) == n
     for cut in ({}, {"k": 3}, {"k": n}, {"height": 3}, {"height": INF}):
         assert crossbars(plot.tree(Z, ax=Figure().add_subplot(), **cut)) == finite
-    drawn = plot.heatmap(np.eye(n), k=3, row_linkage=Z, figure=Figure())
-    assert crossbars(drawn.figure.axes[1], across=1) == finite
+    drawn = plot.heatmap(
+        np.eye(n), k=3, row_linkage=Z, column_linkage=False, figure=Figure()
+    )
+    lines = drawn.figure.artists[0].findobj(Line2D)
+    corners = np.concatenate([line.get_xdata() for line in lines])
+    assert np.isfinite(corners).sum() == 4 * len(finite)
     ax = plot.inertia(Z, ax=Figure().add_subplot())
     assert np.isfinite([bar.get_height() for bar in ax.patches]).all()
     assert ax.texts[0].get_text() == "infinite"

@@ -33,6 +33,16 @@ def blur(
         scaled = standardise(stepped, columns, rows)
         loadings = np.vstack([factors.loadings[j] for j in stepped])
         noise += np.einsum("ij,jk", jitter(scaled.T, rng), loadings)
+    for j, number in numbers.items():
+        values = columns[j].numbers(rows)
+        # Capping gives a whole tail one value, which would look like a group. Spread
+        # those rows outward again.
+        if len(
+            capped := np.flatnonzero((values < number.low) | (values > number.high))
+        ):
+            (caps,) = standardise({j: number}, columns, rows[capped])
+            shifts = caps * rng.exponential(size=len(caps))
+            noise[capped] += np.outer(shifts, factors.loadings[j])
     for j, category in categories.items():
         levels = factors.loadings[j][np.flatnonzero(category.shares)]
         # Independent noise on each level's indicator, drawn in fewer dimensions.
