@@ -14,6 +14,8 @@ from agglo.cli.options import build_parser
 _MODULES = {"segment": "segments", "predict": "segments", "tree": "trees"}
 # The shell's exit statuses for SIGINT and SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# Python's default is 700, or 2,000 from version 3.13.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # agglo is the whole process, so the garbage collection at exit can be skipped.
         atexit.register(gc.freeze)
+        # The imports make many objects and almost no garbage, so collect less often.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _tell("warning", message)
