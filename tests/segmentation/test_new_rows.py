@@ -133,3 +133,10 @@ def test_distances_are_to_the_two_nearest_centres(model):
         axis=None
     )
     np.testing.assert_allclose(found.iloc[:, [1, 3]], np.sort(distances)[:, :2])
+
+
+def test_one_row_with_an_unknown_level_does_not_list_the_other_levels():
+    result = segment({"plan": ["free", "pro"] * 20, "spend": [1, 9, 2, 8] * 10}, 2)
+    (alarm,) = alarms(result, {"plan": "trial", "spend": 2})
+    assert "has 'trial' in the row" in alarm
+    assert "free" not in alarm

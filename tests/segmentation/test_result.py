@@ -211,3 +211,19 @@ def test_a_result_can_go_to_another_process(result):
         .recut(4)
         .labels.equals(result.recut(4).labels)
     )
+
+
+def test_the_summary_says_what_no_groups_means_and_how_to_get_more_segments():
+    cloud = np.random.default_rng(0).normal(size=(300, 2)) @ [[1, 1], [0.2, -0.2]]
+    chosen, asked = segment(cloud, (2, 3)), segment(cloud, 5)
+    assert chosen.verdict == "none"
+    for text in str(chosen), chosen._repr_html_():
+        assert "as age bands" in text
+        assert "For more segments, pass k=5" in text
+    assert "as age bands" in str(asked)
+    assert "For more segments" not in str(asked)
+
+
+def test_a_verdict_of_groups_is_not_claimed_for_a_k_that_was_asked_for():
+    assert "the verdict is about the table" in str(segment(penguins(), 7))
+    assert "the verdict is about the table" not in str(segment(penguins()))

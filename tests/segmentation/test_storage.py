@@ -168,6 +168,36 @@ def test_a_file_of_version_1_still_opens():
     assert "species = Gentoo" in model.summary()
 
 
+def as_version_1(result, path):
+    """Save and load a model as a file of version 1, which ignores the newer fields."""
+    result.save(path)
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"version": 1}), "utf-8")
+    return load(path)
+
+
+@pytest.mark.filterwarnings("ignore:Column", "ignore:There is nothing")
+def test_a_model_of_version_1_reads_text_as_agglo_1_0_did(tmp_path):
+    table = {"plan": ["a b", "pro"] * 10, "fee": ["n/a", *map(str, [90, 10] * 9), "95"]}
+    result, path = segment(table, 2), tmp_path / "model"
+    as_version_1(result, path).save(path)
+    model = load(path)
+
+    def point(model, plan, fee):
+        return model.transform({"plan": [plan], "fee": [fee]}).to_numpy().tolist()
+
+    assert point(model, "PRO", " 90") == point(result, "pro", 90)
+    for plan, level in ("pro.", "pro"), ("a  b", "a b"):
+        assert point(model, plan, "$90") == point(result, None, None)
+        assert point(result, plan, "$90") == point(result, level, 90)
+
+
+def test_a_mostly_zero_column_gives_no_warning_under_version_1(tmp_path):
+    rng = np.random.default_rng(0)
+    table = {"refund": rng.exponential(300, 3000) * (rng.random(3000) < 0.05)}
+    model = as_version_1(segment(table, 2, transform=None), tmp_path / "model")
+    assert model.drift(table).problems == []
+
+
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     (tmp_path / "new").write_text('{"format": "agglo-model", "version": 3}')
     with pytest.raises(ValueError, match="version 3, from a newer agglo"):

@@ -50,8 +50,8 @@ def show_value(value: float, kind: str = "number", spread: float = math.inf) -> 
     if 0 < spread < math.inf:
         fine = 1 - math.floor(math.log10(spread))
         decimals = min(max(decimals, fine), fine + 2)
-    # No separator below 10,000, so that a year looks like one.
-    comma = "," if abs(value) >= 1e4 else ""
+    # A year gets no separator. It is under 10,000, and varies by under 1,000.
+    comma = "," if abs(value) >= 1e4 or 1000 <= spread < math.inf else ""
     return f"{value:z{comma}.{max(decimals, 0)}f}{unit}"
 
 

@@ -30,11 +30,12 @@ from agglo.cli.outputs import (
 )
 from agglo.segmentation import segment
 from agglo.segmentation.model.model import Model
+from agglo.segmentation.model.version_1 import find_fitted_levels
+from agglo.segmentation.prepare.variables import Variable
 from agglo.segmentation.result import report_page
 from agglo.tables.columns import read_levels
 from agglo.tables.io import Table, read_table, read_values
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.levels import find_levels
 
 _LABELS, _MODEL, _REPORT = "labels.csv", "model.agglo", "report.html"
 
@@ -134,7 +135,7 @@ def run_predict(args: Namespace) -> None:
     notes = [*table.notes, *values.notes]
     for variable in model.factors.variables:
         if variable.levels:
-            notes += _unseen(values.frame[variable.name], variable.levels)
+            notes += _unseen(values.frame[variable.name], variable)
 
     announce(args, f"Labelling {count_of(len(table.rows), 'row')}")
     # Warnings then use the file's row numbers.
@@ -158,10 +159,10 @@ def _name_column(model: Model, labels: np.ndarray, asked: bool) -> dict[str, Any
     return {"segment_name": model.names.to_numpy()[labels]}
 
 
-def _unseen(series: pd.Series, levels: tuple[str, ...]) -> list[str]:
+def _unseen(series: pd.Series, variable: Variable) -> list[str]:
     """Return a note on levels that the model lacks, however rare they are."""
     column = read_levels(str(series.name), series)
-    counts = column.counts() * (find_levels(column.levels, levels) < 0)
+    counts = column.counts() * (find_fitted_levels(column.levels, variable) < 0)
     if not counts.any():
         return []
     new = list_names([column.levels[code] for code in np.flatnonzero(counts)], 5)

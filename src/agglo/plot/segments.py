@@ -28,6 +28,8 @@ _SLIDE = (40 / 3, 7.5)
 _FULL_EFFECT = 1.5
 _ORANGE, _BLUE = (0.9, 0.47, 0.16), (0.24, 0.55, 0.82)
 _SHARES = "Share of the whole"
+# The share of a box's width that text may take. Bold text is wider than measured.
+_FILL = 0.85
 _GREY = "#55616b"
 
 
@@ -122,7 +124,7 @@ def comparison(
     inches = np.array(ax.bbox.size) / ax.figure.dpi
     labels = [_wrap(trait, _LONGEST_NAME, 2) for trait in traits]
     # Lengths are shares of the axes, from the top left.
-    left = float(np.clip(text_inches(labels, 14) / _SLIDE[0] * 1.25, 0.12, 0.3))
+    left = float(np.clip(text_inches([*labels, _SHARES], 13) / _SLIDE[0], 0.1, 0.27))
     width, top, bottom = (1 - left) / (len(segments) + 0.7), 0.27, 0.95
     height = (bottom - top) / max(len(traits) + 0.3 * bool(n_leading), 6)
     style: dict[str, Any] = plain_text() | {
@@ -134,7 +136,7 @@ def comparison(
     def fitting(texts: Sequence[str], across: float, down: float) -> float:
         """Return the font size at which all `texts` fit a box, also in bold."""
         lines = max((text.count("\n") + 1 for text in texts), default=1)
-        wide = 0.85 * across * inches[0] / max(text_inches(texts, 1), 1e-9)
+        wide = _FILL * across * inches[0] / max(text_inches(texts, 1), 1e-9)
         tall = 0.75 * down * inches[1] * POINTS_PER_INCH / lines
         return float(max(min(wide, tall, 1.4 * inches[0]), 1))
 

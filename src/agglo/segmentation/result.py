@@ -20,8 +20,8 @@ from agglo.segmentation.model.baseline import sample_rows
 from agglo.segmentation.model.classifier import Classifier
 from agglo.segmentation.model.details import FittedDetails
 from agglo.segmentation.model.disclosure import perturb
-from agglo.segmentation.model.model import Model, on_axes
-from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment
+from agglo.segmentation.model.model import Model
+from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment, on_axes
 from agglo.segmentation.partitions import Partition
 from agglo.segmentation.pictures import name_legend
 
@@ -141,7 +141,7 @@ class Segmentation(Model):
         parts, centers = fit.divide(inside, k)
         new = list_segments([number, *range(self.k, self.k + len(centers) - 1)])
         edit = f"Segment {number} was split into segments {new}."
-        names = [*self._given_names, *[None] * (len(centers) - 1)]
+        names = [*self._description.given_names, *[None] * (len(centers) - 1)]
         names[number] = None
         partition = self._partition.split(number, parts, centers, edit)
         return Segmentation(fit, self._asked, partition, tuple(names))
@@ -164,7 +164,9 @@ class Segmentation(Model):
         kept, numbers = np.unique(targets, return_inverse=True)
         edit = f"Segments {list_segments([first, *rest])} were merged into {first}"
         edit += ", and later ones were renumbered." if kept[-1] >= len(kept) else "."
-        names = tuple(None if x == first else self._given_names[x] for x in kept)
+        names = tuple(
+            None if x == first else self._description.given_names[x] for x in kept
+        )
         partition = self._partition.renumber(numbers, edit)
         return Segmentation(self._fit, self._asked, partition, names)
 
@@ -209,7 +211,9 @@ class Segmentation(Model):
         if self.classifier.n_steps > 1:
             name_legend(ax, "Segment, before\nany split", [""] * self.k)
         else:
-            name_legend(ax, title, [name or "" for name in self._given_names])
+            name_legend(
+                ax, title, [name or "" for name in self._description.given_names]
+            )
         return ax
 
     def plot_map(
@@ -220,6 +224,8 @@ class Segmentation(Model):
         clustered = {column.name: column for column in self._fit.prepared.clustered}
         details, sample = self._details, sample_rows(len(rows), SAMPLE)
         traits = name_axes(details.lines, details.repeats, clustered, sample, rows)
+        if not pd.api.types.is_list_like(axes) or not len(axes) == len({*axes}) == 2:
+            raise ValueError(f"axes must be two different axes, not {axes!r}.")
         shown = {}
         for number in axes:
             axis = as_count(number, "axes", 1, max(self.n_components, 2)) - 1

@@ -13,7 +13,9 @@ from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.columns import Column
 from agglo.tables.kinds import Kind
 
-_MOST_TRAITS, _LINE = 3, 50
+_MOST_TRAITS = 3
+# More characters than this do not fit beside the vertical axis.
+_LINE = 42
 # A trait is named if it correlates at least this much as strongly as the first.
 _LEAST_RELATIVE = 0.6
 

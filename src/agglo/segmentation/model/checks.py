@@ -5,6 +5,7 @@ Each sign must be too strong for chance, so that a few sound rows raise no alarm
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import compress, repeat
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,10 @@ from agglo._base.wording import count_of, list_names, show_share, show_value
 from agglo.segmentation.model.baseline import Baseline, magnitudes_of, sample_rows
 from agglo.segmentation.model.disclosure import FEWEST_SHOWN
 from agglo.segmentation.model.new_rows import NewRows
+from agglo.segmentation.model.version_1 import find_fitted_levels
 from agglo.segmentation.prepare.variables import POOL, Variable
 from agglo.tables.columns import Column, read_levels
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.levels import find_levels
 
 _SAMPLE = 2000
 # A sign must be less likely than this in rows like the fitted ones.
@@ -34,6 +35,7 @@ _LEAST_FACTOR = 1.5
 # The share of the values that must leave the fitted range. Values that have shrunk
 # twentyfold crowd above zero, where a range that starts near zero still holds most.
 _LEAST_OUTSIDE, _FAR_SMALLER, _LEAST_OUTSIDE_IF_FAR_SMALLER = 0.1, 1 / 20, 0.02
+_FEWEST_EXPECTED = 3
 _MOST_PROBLEMS = 10
 
 
@@ -57,7 +59,9 @@ def find_problems(
             if doubtful.any():
                 given = read_levels(name, pd.Series(new.given[name]).iloc[rows])
                 old = baseline(name)
-                problem = _unseen(given, levels, old) or _empty(given.is_missing(), old)
+                problem = _unseen(given, variable, old) or _empty(
+                    given.is_missing(), old
+                )
         else:
             values = column.numbers(rows)
             size = (values.dot(values) / len(values)) ** 0.5
@@ -95,8 +99,9 @@ def _empty(missing: np.ndarray, old: Baseline) -> str | None:
     )
 
 
-def _unseen(given: Column, levels: tuple[str, ...], old: Baseline) -> str | None:
-    matches, all_counts = find_levels(given.levels, levels), given.counts().astype(int)
+def _unseen(given: Column, variable: Variable, old: Baseline) -> str | None:
+    levels, all_counts = variable.levels or (), given.counts().astype(int)
+    matches = find_fitted_levels(given.levels, variable)
     counts, n = all_counts * (matches < 0), len(given.data)
     if counts.sum() < _LEAST_UNSEEN * n:
         return None
@@ -116,9 +121,13 @@ def _unseen(given: Column, levels: tuple[str, ...], old: Baseline) -> str | None
     order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     names = list_names([given.levels[code] for code in order], 5)
     present = {POOL, *(levels[code] for code in matches[all_counts > 0] if code >= 0)}
-    absent = [level for level in levels if level not in present]
+    # Name an absent level only if several rows were expected to have it.
+    expected = np.array(old.counts) * n / max(sum(old.counts), 1)
+    common = expected >= _FEWEST_EXPECTED if len(expected) == len(levels) else repeat(1)
+    absent = [level for level in compress(levels, common) if level not in present]
+    where = f"{show_share(counts.sum() / n)} of the rows" if n > 1 else "the row"
     problem = (
-        f"has {names} in {show_share(counts.sum() / n)} of the rows. The model has no "
+        f"has {names} in {where}. The model has no "
         f"such level, and counts it as {'rare' if POOL in levels else 'missing'}."
     )
     return problem + f" No row has {list_names(absent, 5)}." * bool(absent)
@@ -133,9 +142,12 @@ def _unit(values: np.ndarray, column: Column, old: Baseline) -> str | None:
     factor = median / typical
     outside = int(np.count_nonzero(sizes > high if factor > 1 else sizes < low))
     least = _LEAST_OUTSIDE if factor > _FAR_SMALLER else _LEAST_OUTSIDE_IF_FAR_SMALLER
+    # A baseline without bins may come from a file of version 1. Its range is that of
+    # all values, zeros included.
+    counted = len(sizes if old.edges else values)
     if (
         1 / _LEAST_FACTOR < factor < _LEAST_FACTOR
-        or outside < max(least * len(sizes), FEWEST_SHOWN)
+        or outside < max(least * counted, FEWEST_SHOWN)
         or _chance_outside(outside, len(sizes), int(fitted)) > _CHANCE
     ):
         return None

@@ -1,11 +1,13 @@
-"""All that the summary, the report and the workbook say about segments."""
+"""Segments with their names: the source of the summary, the report and the labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from agglo._base.wording import count_of
 from agglo.segmentation.explain.comparison import Highlight, highlights
+from agglo.segmentation.explain.names import complete_names
 from agglo.segmentation.explain.traits import Trait, find_traits
 from agglo.segmentation.model.details import Details
 from agglo.segmentation.model.record import Record
@@ -14,7 +16,14 @@ from agglo.segmentation.model.record import Record
 @dataclass(frozen=True, eq=False)
 class Description:
     details: Details
-    names: list[str]
+    # For each segment, the name that the user gave, or None.
+    given_names: tuple[str | None, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        # Only saved figures are used, so a loaded model suggests the same names.
+        details = self.details
+        return complete_names(self.given_names, details.saved_lines, details.repeats)
 
     @property
     def record(self) -> Record:
@@ -22,7 +31,7 @@ class Description:
 
     @property
     def k(self) -> int:
-        return len(self.names)
+        return len(self.given_names)
 
     @property
     def title(self) -> str:

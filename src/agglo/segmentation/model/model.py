@@ -1,9 +1,7 @@
 """Segments without their rows: enough to label new rows and to explain them."""
 
 import copy
-import warnings
 from collections.abc import Mapping
-from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,18 +11,14 @@ from agglo._base.checks import as_count
 from agglo._base.files import PathLike, open_atomically, write_atomically
 from agglo.segmentation import pictures
 from agglo.segmentation.explain.comparison import compare, in_order
-from agglo.segmentation.explain.names import change_names, complete_names, find_segment
+from agglo.segmentation.explain.names import change_names, find_segment
 from agglo.segmentation.explain.rules import Rules
 from agglo.segmentation.explain.traits import Trait
-from agglo.segmentation.model import sql, storage, summary
-from agglo.segmentation.model.checks import find_problems
+from agglo.segmentation.model import labelling, sql, storage, summary
 from agglo.segmentation.model.description import Description
-from agglo.segmentation.model.details import Details, SavedDetails
-from agglo.segmentation.model.drift import Drift, measure_drift
-from agglo.segmentation.model.new_rows import NewRows, read_new_rows
+from agglo.segmentation.model.details import Details
+from agglo.segmentation.model.drift import Drift
 from agglo.segmentation.model.record import Record, by_segment
-from agglo.tables.arguments import name_text
-from agglo.tables.frames import column_names, is_dask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,7 +76,7 @@ class Model(Record):
         self, record: Record, details: Details, names: tuple[str | None, ...]
     ) -> None:
         super().__init__(**vars(record))
-        self._details, self._given_names = details, names
+        self._details, self._description = details, Description(details, names)
 
     @property
     def k(self) -> int:
@@ -131,14 +125,7 @@ class Model(Record):
     @property
     def is_named(self) -> bool:
         """Whether `rename` has given any segment a name."""
-        return any(self._given_names)
-
-    @cached_property
-    def _description(self) -> Description:
-        details = self._details
-        # Suggested from what a file may hold, so that a loaded model has the same.
-        names = complete_names(self._given_names, details.saved_lines, details.repeats)
-        return Description(details, names)
+        return any(self._description.given_names)
 
     def _number(self, segment: Any, argument: str = "segment") -> int:
         return find_segment(segment, self._description.names, argument)
@@ -149,10 +136,9 @@ class Model(Record):
         `names` maps a segment's number or present name to its new one. None brings
         back the suggested name.
         """
-        renamed = copy.copy(self)
-        current = self._description.names
-        renamed._given_names = change_names(self._given_names, current, names)
-        vars(renamed).pop("_description", None)
+        renamed, old = copy.copy(self), self._description
+        given = change_names(old.given_names, old.names, names)
+        renamed._description = Description(old.details, given)
         return renamed
 
     def predict(self, new_rows: Any, *, names: bool = False) -> pd.Series:
@@ -180,18 +166,11 @@ class Model(Record):
             If a column is empty, has levels that the model lacks, or seems to be in
             another unit, and if a row has no known value at all.
         """
-        if _is_lazy(new_rows):
-            return _map_partitions(self, Model.predict, new_rows, names=names)
-        new = self._read(new_rows)
-        labels = self.classifier.segments[self._last_centers(new)[1]]
-        return self._as_labels(labels, new.table.index, "segment", names)
+        return labelling.predict(self._description, new_rows, names)
 
     def transform(self, new_rows: Any) -> pd.DataFrame:
         """Return the coordinates of rows on the kept axes; see `predict`."""
-        if _is_lazy(new_rows):
-            return _map_partitions(self, Model.transform, new_rows)
-        new = read_new_rows(new_rows, self.factors.variables)
-        return on_axes(self.factors.project(new.columns), new.table.index)
+        return labelling.transform(self._description, new_rows)
 
     def distances(self, new_rows: Any, *, names: bool = False) -> pd.DataFrame:
         """Label rows as `predict` does, and say how clear each label is.
@@ -203,19 +182,7 @@ class Model(Record):
             nearest other segment as `runner_up`, and its `runner_up_distance`. With
             one segment, those two are -1 and NaN.
         """
-        if _is_lazy(new_rows):
-            return _map_partitions(self, Model.distances, new_rows, names=names)
-        new = self._read(new_rows)
-        rows, last = self._last_centers(new)
-        index, labels = new.table.index, self.classifier.segments[last]
-        second, further = self.classifier.runners_up(rows, labels)
-        found = {
-            "segment": self._as_labels(labels, index, "segment", names).array,
-            "distance": np.linalg.norm(rows - self.classifier.centers[last], axis=1),
-            "runner_up": self._as_labels(second, index, "runner_up", names).array,
-            "runner_up_distance": further,
-        }
-        return pd.DataFrame(found, index)
+        return labelling.distances(self._description, new_rows, names)
 
     def drift(self, new_rows: Any) -> Drift:
         """Compare new rows with the fitted ones. Print the result for a summary.
@@ -223,36 +190,7 @@ class Model(Record):
         It has the segments' old and new `shares` of the rows, their population
         stability index `psi`, and that index for each of the `columns`.
         """
-        new = read_new_rows(new_rows, self.factors.variables)
-        if not len(new.table):
-            raise ValueError("new_rows has no rows to compare with the fitted ones.")
-        labels = self.classifier.segments[self._last_centers(new)[1]]
-        sizes = self.sizes, np.bincount(labels, minlength=self.k)
-        lines = self._details.saved_lines.drop_duplicates("variable")
-        baseline, problems = self._details.baseline, self._problems(new)
-        return measure_drift(*sizes, self.names, new.columns, lines, baseline, problems)
-
-    def _read(self, new_rows: Any) -> NewRows:
-        new = read_new_rows(new_rows, self.factors.variables)
-        for problem in self._problems(new):
-            warnings.warn(problem, stacklevel=3)
-        return new
-
-    def _problems(self, new: NewRows) -> list[str]:
-        sizes, baseline = self._details.root_mean_squares, self._details.baseline
-        return find_problems(self.factors.variables, new, sizes, baseline)
-
-    def _last_centers(self, new: NewRows) -> tuple[np.ndarray, np.ndarray]:
-        rows = self.factors.project(new.columns)
-        return rows, self.classifier.last_centers(rows)
-
-    def _as_labels(
-        self, labels: np.ndarray, index: pd.Index, title: str, names: bool
-    ) -> pd.Series:
-        if not names:
-            return pd.Series(labels, index, np.int64, title)
-        named = pd.Categorical.from_codes(labels, self._description.names)
-        return pd.Series(named, index, name=title)
+        return labelling.drift(self._description, new_rows)
 
     def rules(self) -> pd.DataFrame:
         """Return one or two plain rules for each segment, in the table's own units.
@@ -362,7 +300,7 @@ class Model(Record):
 
     def _dump(self, **beside: Any) -> bytes:
         """Return the model's file. `beside` goes into its outer object."""
-        saved = self._details.without_rows(self._given_names)
+        saved = self._details.without_rows(self._description.given_names)
         return storage.encode_model(saved, beside)
 
     def __repr__(self) -> str:
@@ -370,26 +308,3 @@ class Model(Record):
 
     def _repr_html_(self) -> str:
         return summary.as_html(self._description, self.rules())
-
-
-def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
-    names = [f"axis {number + 1}" for number in range(coordinates.shape[1])]
-    return pd.DataFrame(coordinates, index, names, copy=False)
-
-
-def _is_lazy(rows: Any) -> bool:
-    return is_dask(rows) and column_names(rows) is not None
-
-
-def _map_partitions(model: Model, method: Any, rows: Any, **options: Any) -> Any:
-    """Apply a method to a Dask DataFrame. The workers get none of the fitted rows."""
-    from dask.dataframe.utils import make_meta
-
-    saved = model._details.without_rows(model._given_names)
-    apply = partial(
-        method, Model(saved.record, SavedDetails(saved), saved.names), **options
-    )
-    # Only these columns need be read. An absent one is refused here and now.
-    needed = model.columns
-    rows = rows[[name for name in rows.columns if name_text(name) in needed]]
-    return rows.map_partitions(apply, meta=apply(make_meta(rows)))

@@ -60,3 +60,8 @@ class Assessment(NamedTuple):
 
 def by_segment(values: np.ndarray, name: str) -> pd.Series:
     return pd.Series(values, pd.RangeIndex(len(values), name="segment"), name=name)
+
+
+def on_axes(coordinates: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    names = [f"axis {number + 1}" for number in range(coordinates.shape[1])]
+    return pd.DataFrame(coordinates, index, names, copy=False)

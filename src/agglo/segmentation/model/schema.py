@@ -35,6 +35,7 @@ from agglo.segmentation.model.record import (
     Record,
     by_segment,
 )
+from agglo.segmentation.model.version_1 import Version1Category, Version1Number
 from agglo.segmentation.prepare.variables import TRANSFORMS, Category, Number, Variable
 from agglo.tables.columns import KINDS
 from agglo.tables.kinds import Kind
@@ -56,8 +57,6 @@ FRAMES = {
     "rules": (("segment",), ("rule",), RULE_FIGURES),
     "niches": (("size", "segment"), ("rule",), ("share", *RULE_FIGURES)),
 }
-
-
 NESTING = ("steps", "next_steps", "segments")
 
 
@@ -91,26 +90,24 @@ def _variable(source: Any) -> Variable:
     name, kind = field(source, "name", str), field(source, "kind", str)
     require(kind in KINDS, "kind")
     weight = field(source, "weight", float) if "weight" in source else 1.0
+    require(source.get("version") in (None, 1), "version")
+    is_old = "version" in source
     if kind == Kind.CATEGORY:
         least = field(source, "least_share", float) if "least_share" in source else None
-        levels, shares = (
-            cells(source, "levels", str),
-            vector(source, "shares"),
-        )
+        levels, shares = cells(source, "levels", str), vector(source, "shares")
         require(len(levels) == len(shares), "levels")
-        return Category(
+        return (Version1Category if is_old else Category)(
             name, tuple(levels), tuple(shares.tolist()), kind, weight, least
         )
     mean, scale, low, high = (
         field(source, x, float) for x in ("mean", "scale", "low", "high")
     )
-    lenient, convention = (
-        field(source, "lenient", bool),
-        source.get("convention"),
-    )
+    lenient, convention = field(source, "lenient", bool), source.get("convention")
     known = ("dmy", "mdy") if kind == Kind.DATE else (".", ",")
     require(convention is None or convention in known, "convention")
-    number = Number(name, kind, mean, scale, low, high, lenient, convention)
+    number = (Version1Number if is_old else Number)(
+        name, kind, mean, scale, low, high, lenient, convention
+    )
     if kind == Kind.ORDINAL:
         number = replace(number, levels=tuple(cells(source, "levels", str)))
         require(number.levels, "levels")
@@ -127,10 +124,7 @@ def _variable(source: Any) -> Variable:
 
 def _factors(model: dict) -> Factors:
     sources = field(model, "variables", list)
-    variables, variances = (
-        list(map(_variable, sources)),
-        vector(model, "variances"),
-    )
+    variables, variances = list(map(_variable, sources)), vector(model, "variances")
     require(0 < len(variables) == len({x.name for x in variables}), "variables")
     loadings = [
         matrix(source, "loadings", len(getattr(x, "shares", [0])), len(variances))
@@ -169,10 +163,7 @@ def _classifier(model: dict, centers: np.ndarray) -> Classifier:
 
 
 def _baseline(source: Any, variable: Variable) -> Baseline:
-    counts, missing = (
-        cells(source, "counts", int),
-        field(source, "missing", int),
-    )
+    counts, missing = cells(source, "counts", int), field(source, "missing", int)
     edges, sizes = (
         list(map(float, cells(source, name, float, int)))
         for name in ("edges", "magnitudes")
@@ -215,7 +206,8 @@ def upgrade(model: dict) -> dict:
         baseline = assume_baseline(
             sum(sizes), count, getattr(x, "shares", ()), mean, sd
         )
-        sources.append(source | {"baseline": json.loads(json.dumps(asdict(baseline)))})
+        as_read = json.loads(json.dumps(asdict(baseline)))
+        sources.append(source | {"baseline": as_read, "version": 1})
     unknown = [None] * len(sizes)
     added: dict[str, Any] = {"names": unknown, "repeats": [], "edits": []}
     added |= {"verdict": None, "reason": "", "stability": unknown}

@@ -16,10 +16,14 @@ import numpy as np
 from agglo.segmentation.famd.factors import Factors
 from agglo.segmentation.model.classifier import NONE, Classifier
 from agglo.segmentation.model.record import Record
+from agglo.segmentation.model.version_1 import (
+    Version1Category,
+    Version1Number,
+    find_fitted_levels,
+)
 from agglo.segmentation.prepare.actions import Action
 from agglo.segmentation.prepare.variables import POOL, Category, Number, Variable
 from agglo.tables.kinds import Kind
-from agglo.tables.parsing.levels import find_levels
 
 # SQLite allows a SELECT 2,000 columns, and an expression a depth of 1,000. A sum is as
 # deep as it is long, so a long one is written in groups.
@@ -139,7 +143,7 @@ def _read(variable: Variable, from_text: bool) -> str:
     cell = f"t.{_name(variable.name)}"
     text = f"TRIM(CAST({cell} AS TEXT), {_SPACES})"
     if variable.levels:
-        return _read_level(text, variable.levels)
+        return _read_level(text, variable)
     if variable.kind == Kind.DATE:
         return _read_date(text)
     if variable.kind == Kind.DURATION:
@@ -148,7 +152,9 @@ def _read(variable: Variable, from_text: bool) -> str:
     if not from_text or not isinstance(variable, Number):
         return number
     plain = f"TRIM({text}, '$€£¥ ')"
-    if variable.convention == ",":
+    if isinstance(variable, Version1Number):
+        plain = text
+    elif variable.convention == ",":
         plain = f"REPLACE(REPLACE({plain}, '.', ''), ',', '.')"
     else:
         plain = f"REPLACE({plain}, ',', '')"
@@ -164,9 +170,9 @@ def _lacks_digits(text: str) -> str:
     return f"NOT (COALESCE({text}, '') GLOB '*[0-9]*')"
 
 
-def _read_level(text: str, levels: tuple[str, ...]) -> str:
+def _read_level(text: str, variable: Variable) -> str:
     """Match the exact spelling, and then some others that `predict` takes too."""
-    spellings = set()
+    levels, spellings = variable.levels or (), set()
     for level in set(levels) - {POOL}:
         bare = " ".join(level.removesuffix(".").split())
         whole = bare.lstrip("0") or "0"
@@ -178,11 +184,14 @@ def _read_level(text: str, levels: tuple[str, ...]) -> str:
         # LOWER changes only A to Z in SQLite, but every letter in DuckDB.
         spellings |= {_ascii_lower(form) for form in forms}
     keys = sorted(spellings | {"0", "1", "0.0", "1.0", "true", "false"})
-    codes = (find_levels(keys, levels) + 1).tolist()
+    codes = (find_fitted_levels(keys, variable) + 1).tolist()
     loose = {key: code for key, code in zip(keys, codes, strict=True) if key and code}
     other = levels.index(POOL) + 1 if POOL in levels else "NULL"
+    cell = f"COALESCE({text}, '')"
+    if not isinstance(variable, Version1Category):
+        cell = f"REPLACE(REPLACE({cell}, '  ', ' '), '  ', ' ')"
     found = _case(
-        f"LOWER(REPLACE(REPLACE(COALESCE({text}, ''), '  ', ' '), '  ', ' '))",
+        f"LOWER({cell})",
         [("''", "NULL"), *((_text(key), code) for key, code in loose.items())],
         other,
     )

@@ -9,10 +9,7 @@ from typing import Any
 import pandas as pd
 
 from agglo._base.files import PathLike
-from agglo.segmentation.model.fields import (
-    field,
-    require,
-)
+from agglo.segmentation.model.fields import field, require
 from agglo.segmentation.model.schema import (
     FRAMES,
     NESTING,

@@ -16,18 +16,42 @@ from agglo.tables.columns import KINDS
 _TRAITS = 5
 # Hennig advises against trusting a cluster with a lower mean Jaccard index.
 _LEAST_STABLE = 0.6
-# Supplementary lines that stand beside the segments' sizes.
+# How many supplementary variables or levels are shown beside the segments' sizes.
 _MOST_LEADING = 3
 _MOST_NAMES = 8
+# A number of segments that is usual in market research.
+_USUAL_K = 5
 
 
 def write_findings(description: Description) -> list[str]:
     """Return the sentences that a reader needs before the segments."""
     verdict, reason, *_ = description.details.assessment
-    found = (
-        [f"Verdict: {VERDICTS[verdict]}", f"Why this k: {reason}"] if verdict else []
-    )
-    return found + list(description.record.edits)
+    record, found = description.record, []
+    if verdict:
+        found = [f"Verdict: {VERDICTS[verdict]}", f"Why this k: {reason}"]
+    if verdict == "none":
+        found.append(
+            "What this means: the segments divide the rows as age bands divide people. "
+            "They can still be useful, but the data does not decide their number."
+        )
+    elif verdict and (record.edits or not record.k_was_chosen):
+        found.append(
+            "What this means: the verdict is about the table, whatever k is. "
+            "Some of these segments may be parts of one natural group."
+        )
+    return found + list(record.edits)
+
+
+def _findings_for_analyst(description: Description) -> list[str]:
+    """Add how to get more segments. The report leaves that out: it is for a client."""
+    record, findings = description.record, write_findings(description)
+    if record.k_was_chosen and not record.edits and description.k < _USUAL_K - 1:
+        findings.append(
+            f"For more segments, pass k={_USUAL_K} or a range such as "
+            f"k=({_USUAL_K - 1}, {_USUAL_K + 1}). On the command line, pass "
+            f"-k {_USUAL_K}."
+        )
+    return findings
 
 
 def write_remarks(description: Description) -> list[str]:
@@ -36,8 +60,8 @@ def write_remarks(description: Description) -> list[str]:
     remarks = []
     if stability.notna().any():
         remarks.append(
-            "Stability, from 0 to 1, is how well a segment is found again in other "
-            "samples of the rows."
+            "Stability, from 0 to 1, is how well other samples of the rows give the "
+            "same segment."
         )
     if unstable := np.flatnonzero(stability.round(2) < _LEAST_STABLE).tolist():
         which = f"segment{'s' * (len(unstable) > 1)} {', '.join(map(str, unstable))}"
@@ -46,7 +70,8 @@ def write_remarks(description: Description) -> list[str]:
         size = f"{count_of(niche['size'], 'row')} ({show_share(niche['share'])})"
         rule = f" Rule: {niche['rule']}" if niche["rule"] else ""
         remarks.append(
-            f"Niche: {size} lie apart, mostly in segment {niche['segment']}.{rule}"
+            f"Niche: a separate group of {size}, mostly in segment "
+            f"{niche['segment']}.{rule}"
         )
     if len(niches) > _MOST_NAMES:
         remarks.append(f"There are {len(niches)} niches in all (see niches).")
@@ -83,7 +108,7 @@ def write_overview(record: Record) -> list[str]:
 
 
 def at_a_glance(description: Description) -> list[list[str]]:
-    """Return a table: headings, a row for each segment, and perhaps one for all."""
+    """Return a table of the segments, with headings and perhaps a total."""
     record, stability = description.record, description.details.assessment.stability
     lines = description.highlights(_MOST_LEADING, _MOST_LEADING)
     leading = [line for line in lines if line.leads]
@@ -136,8 +161,8 @@ def _choices(choices: pd.DataFrame) -> list[str]:
 
 def as_text(description: Description, rules: pd.DataFrame) -> str:
     record = description.record
-    lines = [description.title, *map(wrap, write_findings(description)), ""]
-    # The names are long, and read best at the end of a line.
+    lines = [description.title, *map(wrap, _findings_for_analyst(description)), ""]
+    # The names are long, so they go at the end of the line.
     glance = [[first, *rest, name] for first, name, *rest in at_a_glance(description)]
     lines += align(glance, "<" + ">" * (len(glance[0]) - 2) + "<")
     lines += map(wrap, write_remarks(description))
@@ -176,8 +201,10 @@ def as_html(description: Description, rules: pd.DataFrame) -> str:
         ]
         tests = [f"{rule} ({quality})" for rule, quality in _rules(rules, segment)]
         rows.append(row("td", [*([cell] for cell in first), traits, tests]))
-    findings = "".join(f"<p>{escape(x)}</p>" for x in write_findings(description))
-    remarks = "".join(f"<p>{escape(x)}</p>" for x in write_remarks(description))
+    findings, remarks = (
+        "".join(f"<p>{escape(x)}</p>" for x in write(description))
+        for write in (_findings_for_analyst, write_remarks)
+    )
     steps = write_overview(record) + _choices(record.choices)
     return (
         # The classes stop a notebook from reading dollar signs as mathematics.
