@@ -33,7 +33,7 @@ def test_categories_and_counts_that_go_with_nothing_are_no_groups():
     assert segment(rng.poisson(1.5, (2000, 2))).verdict == "none"
 
 
-def test_planted_groups_are_found_in_a_large_table_with_gaps():
+def test_planted_groups_are_found_in_a_large_table_with_missing_values():
     table, group = planted(1, 100_000, 7, gaps=0.02)
     result = segment(table)
     assert result.k == 7
@@ -120,10 +120,10 @@ def test_groups_are_stable_and_strong_and_noise_is_neither():
     assert found.stability.min() > 0.95 > 0.7 > noise.stability.max()
 
 
-@pytest.mark.parametrize("wild", [np.full(12, 999_999), 3.0 ** np.arange(8, 20)])
-def test_a_dozen_codes_or_slips_get_none(wild):
+@pytest.mark.parametrize("extreme", [np.full(12, 999_999), 3.0 ** np.arange(8, 20)])
+def test_a_dozen_codes_or_typing_errors_get_none(extreme):
     table, group = shoppers(5000)
-    table.loc[:11, "spend"] = wild
+    table.loc[:11, "spend"] = extreme
     result = segment(table)
     assert result.k == 3
     assert adjusted_rand_score(result.labels, group) > 0.95

@@ -68,7 +68,7 @@ def test_mid_p_is_hypergeometric_on_random_tables():
             assert line.p_value == pytest.approx(expected, rel=1e-9)
 
 
-def test_gaps_are_not_counted():
+def test_missing_values_are_not_counted():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"x": rng.normal(size=90), "c": rng.choice(list("abc"), 90)})
     labels, gaps = rng.integers(3, size=90), rng.random(90) < 0.3

@@ -95,9 +95,9 @@ def test_a_lone_row_stays_hidden_after_its_segment_is_merged(tmp_path):
 )
 def test_damaged_nesting_is_refused(result, tmp_path, damage):
     result.split(0, 2).save(path := tmp_path / "model")
-    envelope = json.loads(path.read_text())
+    envelope = json.loads(path.read_text("utf-8"))
     envelope["model"]["nesting"] |= damage
-    path.write_text(signed(envelope))
+    path.write_text(signed(envelope), "utf-8")
     with pytest.raises(ValueError, match="is damaged"):
         load(path)
 

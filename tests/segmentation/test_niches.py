@@ -1,4 +1,4 @@
-"""No segment is tiny, and a small group that lies apart is still found."""
+"""No segment is tiny, and a small separate group is still found."""
 
 import numpy as np
 import pandas as pd

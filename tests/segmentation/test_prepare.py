@@ -117,7 +117,8 @@ def test_local_spellings_are_not_called_identifiers(spell):
     assert "looks like dates or amounts" in result.choices["detail"][0]
 
 
-def test_infinities_and_stray_words_become_gaps_and_are_listed():
+@pytest.mark.filterwarnings("ignore:There is nothing")
+def test_infinities_and_words_become_missing_and_are_listed():
     table = pd.DataFrame({"a": [np.inf, *SPEND[1:]], "b": ["?", *map(str, SPEND[1:])]})
     result = segment(table, 2)
     assert result.choices["detail"].str.contains("1 value read as missing").sum() == 2
@@ -148,19 +149,19 @@ def test_a_number_that_is_asked_for_is_no_identifier():
     assert list(segment({"id": np.arange(N)}, 2, columns=["id"]).columns) == ["id"]
 
 
-@pytest.mark.parametrize("wild", [[1e9], [1e4, 1e6, -1e8], [5e3] * 4])
+@pytest.mark.parametrize("extreme", [[1e9], [1e4, 1e6, -1e8], [5e3] * 4])
 @pytest.mark.parametrize("k", [None, 3])
-def test_a_few_wild_values_take_no_segment(wild, k):
+def test_a_few_extreme_values_take_no_segment(extreme, k):
     table, group = customers()
-    table.iloc[: len(wild), table.columns.get_loc("spend")] = wild
+    table.iloc[: len(extreme), table.columns.get_loc("spend")] = extreme
     table.iloc[9, table.columns.get_loc("income")] = 1e12
     result = segment(table, k)
     assert same_partition(result.labels[10:], group[10:])
-    assert result.outliers.iloc[[*range(len(wild)), 9]].all()
+    assert result.outliers.iloc[[*range(len(extreme)), 9]].all()
     assert result.predict(table).equals(result.labels)
 
 
-def test_a_row_that_is_wild_in_every_column_takes_no_segment():
+def test_a_row_that_is_extreme_in_every_column_takes_no_segment():
     values = np.random.default_rng(0).normal(size=(60, 30))
     values[0], values[1] = 500, -500
     assert segment(values, 3).sizes.min() > 2

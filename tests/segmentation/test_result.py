@@ -80,7 +80,7 @@ def test_predict_applies_the_fits_scaling_to_any_rows_in_any_order(result):
 
 
 @pytest.mark.filterwarnings("ignore:Column")
-def test_predict_copes_with_gaps_unseen_levels_and_wild_values(result):
+def test_predict_copes_with_missing_values_unseen_levels_and_extreme_values(result):
     rows = TABLE[:60].assign(plan="platinum", region=None, spend=np.nan)
     assert (result.predict(rows) == GROUP[:60]).mean() > 0.95
     shouted = TABLE.assign(plan=" " + TABLE["plan"].str.upper())

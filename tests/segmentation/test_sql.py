@@ -37,7 +37,7 @@ def run(request):
     return labels
 
 
-def test_a_nested_model_labels_new_rows_with_missing_and_wild_values(run, tmp_path):
+def test_a_nested_model_labels_new_rows_with_missing_and_extreme_values(run, tmp_path):
     result = segment(customers(400)[0], 4).split(0, 3).merge([1, 4]).split(1, 2)
     result.save(tmp_path / "model")
     new = customers(500, seed=1)[0]

@@ -27,16 +27,18 @@ def test_a_saved_model_predicts_and_explains_as_the_result_does(tmp_path, n):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
 
 
-@pytest.mark.parametrize("thin", ["segment", "number"])
+@pytest.mark.parametrize("sensitive", ["segment", "number"])
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.filterwarnings("ignore:Column")
-def test_a_model_with_thin_figures_predicts_new_rows_alike(tmp_path, thin, seed):
+def test_a_model_with_sensitive_figures_predicts_new_rows_alike(
+    tmp_path, sensitive, seed
+):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(rng.normal(size=(60, 3)), columns=["a", "b", "c"])
     table["plan"] = rng.choice(["x", "y"], 60)
     table.loc[:28, "a"] += 9
     table.loc[58:, "b"] += 12
-    if thin == "number":
+    if sensitive == "number":
         table.loc[2:28, "c"] = np.nan
     fitted = segment(table, 3, outliers=None)
     assert fitted.sizes[2] == 2
@@ -54,7 +56,7 @@ def test_the_file_holds_no_row(tmp_path):
     table = customers(3000)[0]
     table.loc["row-7", ["region", "income"]] = ["Smallville", 987_654_321.5]
     segment(table, supplementary=["email", "region"]).save(tmp_path / "model")
-    text = (tmp_path / "model").read_text()
+    text = (tmp_path / "model").read_text("utf-8")
     cells = [*table["income"].dropna(), *table["spend"]]
     secrets = ["example.org", "called us", "row-", "Smallville", *map(repr, cells)]
     assert [secret for secret in secrets if secret in text] == []
@@ -75,7 +77,7 @@ def test_a_segment_of_one_row_is_saved_without_its_values(tmp_path, weights):
     assert result.sizes[2] == 1
     result.save(tmp_path / "model")
 
-    text, model = (tmp_path / "model").read_text(), load(tmp_path / "model")
+    text, model = (tmp_path / "model").read_text("utf-8"), load(tmp_path / "model")
     assert not any(cell in text for cell in ("98765.2", "4321.7", "777.12"))
     assert "note" not in set(model.profile["variable"])
     assert np.linalg.norm(model.centers[2] - result.coordinates.iloc[-1]) > 1
@@ -153,7 +155,9 @@ def test_a_model_of_nothing_but_lone_rows_still_opens(tmp_path):
 def test_the_baselines_hold_no_value_of_a_row(tmp_path, n):
     values = np.random.default_rng(0).lognormal(8, 2, (n, 3))
     segment(values, 2).save(tmp_path / "model")
-    variables = json.loads((tmp_path / "model").read_text())["model"]["variables"]
+    variables = json.loads((tmp_path / "model").read_text("utf-8"))["model"][
+        "variables"
+    ]
     for column, variable in zip(values.T, variables, strict=True):
         baseline = variable["baseline"]
         assert min(baseline["counts"]) >= 3
@@ -199,7 +203,7 @@ def test_a_mostly_zero_column_gives_no_warning_under_version_1(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "new").write_text('{"format": "agglo-model", "version": 3}')
+    (tmp_path / "new").write_text('{"format": "agglo-model", "version": 3}', "utf-8")
     with pytest.raises(ValueError, match="version 3, from a newer agglo"):
         load(tmp_path / "new")
 
@@ -227,7 +231,11 @@ def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
     rng, path, table = np.random.default_rng(0), tmp_path / "bad", penguins()[:5]
     segment(penguins(), 3).split(0, 2).merge([1, 2]).rename({0: "A"}).save(path)
     source = FIXTURE if version == 1 else path
-    original, columns, refused = json.loads(source.read_text()), load(source).columns, 0
+    original, columns, refused = (
+        json.loads(source.read_text("utf-8")),
+        load(source).columns,
+        0,
+    )
     junk = [
         None,
         True,
@@ -252,7 +260,7 @@ def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
             keys = list(parent) if isinstance(parent, dict) else range(len(parent))
             key = keys[rng.integers(len(keys))]
         parent[key] = junk[rng.integers(len(junk))]
-        path.write_text(signed(envelope))
+        path.write_text(signed(envelope), "utf-8")
         try:
             model = load(path)
         except ValueError as error:

@@ -48,7 +48,9 @@ def test_light_rows_between_groups_do_not_hide_them():
 def test_the_preparation_is_that_of_the_table_without_its_light_rows():
     rng, heavy = np.random.default_rng(0), np.arange(6000) < 300
     table = pd.DataFrame(six_groups(6000, "ring")[0], columns=["x", "y"])
-    table.loc[0, "x"] = 5000  # a slip, which light rows around it do not make a group
+    table.loc[0, "x"] = (
+        5000  # a typing error, which light rows around it do not make a group
+    )
     table.loc[300:400, "x"] = rng.uniform(4000, 6000, 101)
     table["shop"] = rng.choice(list("abc"), 6000)
     table.loc[[1, 2, *range(500, 900)], "shop"] = "rare"

@@ -95,7 +95,7 @@ def test_repeated_and_zero_eigenvalues_are_found(small_is_tiny, rank):
 
 @pytest.mark.parametrize("n", [129, 130, 300])
 def test_a_large_matrix_is_decomposed_in_short_calls(small_is_tiny, monkeypatch, n):
-    # One call of `eigh` would be deaf to Ctrl-C for as long as it takes.
+    # One call of `eigh` would ignore Ctrl-C for as long as it takes.
     rows = np.random.default_rng(0).normal(size=(n, n - 20))
     matrix, expected = rows @ rows.T, np.linalg.eigvalsh(rows @ rows.T)[::-1]
     small_is_tiny()

@@ -27,7 +27,7 @@ _SLIDE = (40 / 3, 7.5)
 # A difference of this many standard deviations gets the fullest shade.
 _FULL_EFFECT = 1.5
 _ORANGE, _BLUE = (0.9, 0.47, 0.16), (0.24, 0.55, 0.82)
-_SHARES = "Share of the whole"
+_SHARES = "Segment size"
 # The share of a box's width that text may take. Bold text is wider than measured.
 _FILL = 0.85
 _GREY = "#55616b"
@@ -67,7 +67,7 @@ def profiles(
 ) -> Axes:
     """Draw a line for each trait, with a dot for each segment.
 
-    `effects[i, j]` is how far segment j lies from the whole on trait i, in overall
+    `effects[i, j]` is how much segment j differs from all rows on trait i, in overall
     standard deviations.
     """
     names = [_wrap(trait, _LONGEST_NAME, 2) for trait in traits]
@@ -117,7 +117,7 @@ def comparison(
 ) -> Axes:
     """Draw a shaded table of traits by segments, with a last column for all rows.
 
-    The first `n_leading` traits are set apart. The lettering shrinks to fit.
+    The first `n_leading` traits are bold. The text shrinks to fit.
     """
     if ax is None:
         ax = figure_or_new(None, _SLIDE, pad=0.3).add_subplot()
@@ -149,7 +149,7 @@ def comparison(
     middles = [left + width * (j + 0.5) for j in range(len(segments))]
     middles.append(1 - 0.35 * width)
     write(0, 0.03, title, 2.1 * inches[0], ha="left", weight="bold")
-    # Of several ways to break the names into lines, take that with the largest letters.
+    # Break the names into lines in the way that allows the largest text.
     wrapped = ([_wrap(x, letters, 6) for x in segments] for letters in range(40, 9, -3))
     headings = max(
         wrapped, key=lambda x: fitting(x, width, 0.15) - "".join(x).count("…")
@@ -172,8 +172,8 @@ def comparison(
         row_size = min(fitting(row, 0.9 * width, height), cell_size)
         for x, figure in zip(middles, row, strict=True):
             write(x, y + height / 2, figure, row_size, weight=weight)
-    note = "Means, or shares of rows. Orange is above the whole, and blue is below."
-    note += " Rows in bold played no part in making the segments." * bool(n_leading)
+    note = "Means, or shares of rows. Orange is above average, and blue is below."
+    note += " Variables in bold were not used to make the segments." * bool(n_leading)
     write(0, 0.985, note, 0.95 * inches[0], ha="left", color=_GREY)
     ax.set(xlim=(0, 1), ylim=(1, 0))
     ax.set_axis_off()

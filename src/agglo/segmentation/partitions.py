@@ -1,4 +1,4 @@
-"""Which fitted row lies in which segment: a cut of the tree, then splits and merges."""
+"""The segment of each fitted row, after the tree's cut and any splits and merges."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from agglo.segmentation.model.classifier import NONE, Classifier
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """The exact centres, and the way that each fitted row takes through them."""
+    """The exact centres, and the centre that each fitted row has in each step."""
 
     classifier: Classifier
     # For each step, each row's centre in it, or NONE if the row skips that step.
@@ -35,7 +35,7 @@ class Partition:
 
     @cached_property
     def paths(self) -> np.ndarray:
-        """Number the rows so that those with the same centres in all steps agree."""
+        """A number for each row, shared by rows with the same centre in every step."""
         paths, count = self.visits[0], len(self.classifier.centers) + 1
         for visit in self.visits[1:]:
             pairs = paths.astype(np.int64) * count + visit

@@ -40,7 +40,7 @@ def draw_comparison(description: Description, n: int, ax: "Axes | None") -> "Axe
 
 
 def name_legend(ax: "Axes", title: str, names: Sequence[str]) -> None:
-    """Make a legend of clusters, whose captions start with numbers, one of segments."""
+    """Give a legend a new title, and add a name to each numbered caption."""
     from agglo.plot.segments import named_caption
 
     if (legend := ax.get_legend()) is None:

@@ -33,7 +33,7 @@ _MAPPED_ROWS = 15_000
 
 
 class Segmentation(Model):
-    """The segments of a table. It has all that a `Model` has, and the following.
+    """The segments of a table: a `Model` with these further attributes.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class Segmentation(Model):
     Z : ndarray
         Ward's tree, as a linkage matrix.
     leaves : ndarray
-        Each row's leaf in `Z`: itself, or under the mixed method its centre.
+        Each row's leaf in `Z`. Under the mixed method, a leaf is a k-means centre.
     """
 
     def __init__(
@@ -147,10 +147,10 @@ class Segmentation(Model):
         return Segmentation(fit, self._asked, partition, tuple(names))
 
     def merge(self, segments: Iterable[int | str]) -> "Segmentation":
-        """Return a result in which some segments are one, and no other row has moved.
+        """Return a result in which some segments are joined. No other row moves.
 
-        It takes the lowest of their numbers. The other segments keep their names and
-        their order, and their numbers close up.
+        The union takes the lowest of their numbers. The other segments keep their
+        names and their order, and are renumbered so that no number is skipped.
         """
         listed = segments if pd.api.types.is_list_like(segments) else [segments]
         first, *rest = sorted({self._number(x, "A segment") for x in listed}) or [0]
@@ -173,7 +173,7 @@ class Segmentation(Model):
     def typical(self, segment: int | str, n: int = 5) -> pd.DataFrame:
         """Return the table's `n` rows nearest a segment's centre, nearest first.
 
-        Rows with missing values come last, since filling draws them toward the middle.
+        Rows with missing values come last, because filling makes them look average.
         """
         segment = self._number(segment)
         members = np.flatnonzero(self._labels == segment)

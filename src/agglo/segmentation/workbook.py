@@ -30,7 +30,15 @@ _HEADING = PatternFill("solid", fgColor="E3E7EA")
 # An index is marked from 120 up and from 80 down, as is usual in market research.
 _MARKED = 20
 _ABOVE, _BELOW = (PatternFill("solid", fgColor=x) for x in ("F8D7BF", "C5DDF2"))
-_HELD = str, int, float, datetime.date, datetime.time, datetime.timedelta, Decimal
+_SHEET_TYPES = (
+    str,
+    int,
+    float,
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    Decimal,
+)
 
 
 class _Sheet:
@@ -74,7 +82,7 @@ def write_workbook(
     rows: pd.DataFrame | None,
 ) -> None:
     """Write the segments, the comparison, the rules and any labelled `rows`."""
-    # A sheet that is left half written cannot be closed, so refuse first.
+    # A sheet that is left half written cannot be closed, so check the rows first.
     columns = None if rows is None else _as_columns(rows)
     book = Workbook(write_only=True)
     _add_segments(book, description)
@@ -82,14 +90,8 @@ def write_workbook(
     sheet = _Sheet(book, "Rules", [10, 36, 70, 11, 11])
     sheet.head(["Segment", "Name", "Rule", "Coverage", "Precision"])
     for x in rules.itertuples():
-        values = (
-            x.segment,
-            description.names[x.segment],
-            x.rule,
-            x.coverage,
-            x.precision,
-        )
-        sheet.add(values, ["0", None, None, _SHARE, _SHARE])
+        values = x.segment, description.names[x.segment], x.rule
+        sheet.add([*values, x.coverage, x.precision], ["0", None, None, _SHARE, _SHARE])
     if columns is not None:
         widths = [min(max(len(column[0]) + 3, 12), 40) for column in columns]
         sheet = _Sheet(book, "Rows", widths)
@@ -103,7 +105,7 @@ def write_workbook(
 def _add_segments(book: Workbook, description: Description) -> None:
     record, stability = description.record, description.details.assessment.stability
     sheet = _Sheet(book, "Segments", [10, 36, 10, 9, 10, 70])
-    sheet.head(["Segment", "Name", "Rows", "Share", "Stability", "What sets it apart"])
+    sheet.head(["Segment", "Name", "Rows", "Share", "Stability", "Traits"])
     for segment, name in enumerate(description.names):
         traits = "\n".join(
             f"{x.trait}: {x.in_segment} against {x.overall}"
@@ -157,7 +159,7 @@ def _number_format(line: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Return a value of a frame as one of Python's that a sheet can hold."""
+    """Convert a frame's value to a Python type that a sheet can hold."""
     if value is None or value is pd.NaT or value is pd.NA:
         return None
     if isinstance(value, datetime.datetime):
@@ -167,7 +169,7 @@ def _plain(value: Any) -> Any:
         return value.date() if value.time() == datetime.time.min else value
     if isinstance(value, np.number | np.bool_):
         return value.item()
-    return value if isinstance(value, _HELD) else str(value)
+    return value if isinstance(value, _SHEET_TYPES) else str(value)
 
 
 def _as_columns(rows: pd.DataFrame) -> list[list[Any]]:

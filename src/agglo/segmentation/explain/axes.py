@@ -27,7 +27,7 @@ def name_axes(
     rows: slice | np.ndarray,
     coordinates: np.ndarray,
 ) -> list[list[str]]:
-    """Return for each axis the traits that grow along it, the closest first."""
+    """Return for each axis the traits that increase along it, the strongest first."""
     lines = lines[lines["variable"].isin(columns) & (lines["level"] != POOL)]
     lines = lines.drop_duplicates("label")
     axes = coordinates[rows].T.astype(float)

@@ -12,7 +12,7 @@ from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.kinds import Kind
 
 WHOLE = "all"
-_LEVELS_A_VARIABLE = 3
+_LEVELS_PER_VARIABLE = 3
 
 
 def _grid(lines: pd.DataFrame, labels: list[str], k: int, figure: str) -> np.ndarray:
@@ -64,7 +64,7 @@ def compare(lines: pd.DataFrame, shown: list[Any], headings: list) -> pd.DataFra
 
 
 class Highlight(NamedTuple):
-    """A variable or a level in every segment, spelt out."""
+    """A variable or a level in every segment, as text."""
 
     label: str
     figures: list[str]
@@ -82,7 +82,7 @@ def highlights(
     rest = _strongest_lines(lines, repeats, k, n - len(first))
     labels = [line.label for line in first + rest]
     means, effects = (_grid(lines, labels, k, x) for x in ("in_segment", "effect"))
-    # Variables that peak in the same segment stand together, each with its levels.
+    # Keep together the variables that are highest in the same segment.
     known = np.nan_to_num(effects)
     peaks: dict[str, tuple[int, float, str]] = {}
     for line, row in zip(first + rest, known, strict=True):
@@ -112,10 +112,10 @@ def _leading_lines(lines: pd.DataFrame) -> list[Any]:
     groups = []
     for _, part in lines.take(order).groupby("variable", sort=False):
         levels = list(part.drop_duplicates("label").itertuples())
-        # One of two levels says it all, and the rarer is usually the event.
+        # One of two levels is enough. The rarer one, such as churn, usually matters.
         if len(levels) == 2:
             levels = [min(levels, key=lambda line: (line.overall, line.label))]
-        groups.append(levels[:_LEVELS_A_VARIABLE])
+        groups.append(levels[:_LEVELS_PER_VARIABLE])
     return _take_turns(groups)
 
 

@@ -37,7 +37,7 @@ class Between:
         )
 
     def simpler(self) -> Iterator["Between"]:
-        """Yield this with one bound dropped or rounded."""
+        """Yield this test with one bound dropped or rounded."""
         if self.high - self.low < math.inf:
             yield replace(self, low=-math.inf)
             yield replace(self, high=math.inf)
@@ -53,7 +53,7 @@ class Between:
         return {float(f"{bound:.{count}g}") for count in digits}
 
     def length(self) -> float:
-        """Return the effort of reading this, in simple tests."""
+        """Return how hard this is to read. The simplest test counts 1."""
         bounds = [bound for bound in (self.low, self.high) if math.isfinite(bound)]
         if self.column.kind == Kind.DATE:
             extra = [2 * (bound % 1 > 0) for bound in bounds]
@@ -123,7 +123,7 @@ class Among:
                 yield replace(self, allowed=self.allowed ^ toggled)
 
     def length(self) -> float:
-        """Return the effort of reading this, in simple tests."""
+        """Return how hard this is to read. The simplest test counts 1."""
         listed = len(self._listed()[1])
         return 0.5 + listed / 2 + max(listed - SHORT_LIST, 0)
 
@@ -137,7 +137,7 @@ class Among:
         return f"{self.column.name} {'not in' if negated else 'in'} ({listed})"
 
     def _listed(self) -> tuple[bool, list[str]]:
-        """Choose the side to list: the one without the pool, else the shorter."""
+        """Choose the levels to list: the set without the pool, or else the shorter."""
         levels = self.column.levels
         inside = list(compress(levels, self.allowed))
         outside = list(compress(levels, ~self.allowed))

@@ -1,4 +1,4 @@
-"""Add to a profile what is needed to choose among its lines and to spell them."""
+"""Add to a profile what is needed to choose among its lines and to print them."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -62,7 +62,7 @@ def in_units(line: Any, figure: float) -> float:
 
 
 def show_figure(line: Any, figure: float) -> str:
-    """Spell a mean or a share of the line's variable."""
+    """Format a mean or a share of the line's variable."""
     if is_share(line):
         return show_share(figure)
     if line.ranks and _as_numbers(line.ranks) is None and math.isfinite(figure):

@@ -25,7 +25,7 @@ _MOST_TRAITS = 4
 def complete_names(
     given: Sequence[str | None], lines: pd.DataFrame, repeats: Repeats
 ) -> list[str]:
-    """Return distinct names: those given, and for the rest their strongest traits."""
+    """Return distinct names. A segment without one is named by its main traits."""
     options = [
         [name] if name else _suggestions(lines, repeats, segment)
         for segment, name in enumerate(given)
@@ -41,7 +41,7 @@ def complete_names(
 
 
 def _suggestions(lines: pd.DataFrame, repeats: Repeats, segment: int) -> list[str]:
-    """Return ever longer names."""
+    """Return possible names, each with one more trait than the last."""
     notable = notable_lines(lines, segment, leads=False)
     # A name must be true of most of the segment's rows.
     is_few = (notable["kind"] == Kind.CATEGORY) & (notable["in_segment"] < 0.5)

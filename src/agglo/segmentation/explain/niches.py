@@ -1,4 +1,4 @@
-"""Describe the small groups that lie apart: a rule for each, and its rows."""
+"""Describe the niches, which are small separate groups, by their rules and rows."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from agglo.segmentation.explain.rules import RULE_FIGURES, find_rules
 from agglo.segmentation.hcpc.fitted import Fit
 
 _COLUMNS = ["size", "share", "segment", "rule", *RULE_FIGURES, "rows"]
-# A niche differs plainly, so its rule needs only the variables that separate best.
+# A niche differs clearly, so its rule needs only the variables that separate best.
 _RULE_VARIABLES = 10
 
 
@@ -19,6 +19,7 @@ def describe_niches(fit: Fit, labels: np.ndarray) -> pd.DataFrame:
         inside = np.zeros(len(labels), np.int32)
         inside[niche.rows] = 1
         homes = np.bincount(labels[niche.rows])
+        # A niche that is half of a segment or more is shown as that segment.
         if homes.max() < np.count_nonzero(labels == homes.argmax()) / 2:
             size, share = len(niche.rows), niche.weight / len(labels)
             rows = fit.table.index[niche.rows]

@@ -54,7 +54,7 @@ def _describe_numbers(
     stacked = np.stack(moments, axis=2)
     (sizes, means, sds), (n, mean, sd) = stacked[:, :k], stacked[:, k]
     seen = sizes > 0
-    # A constant, or a group that holds every observed value, differs from nothing.
+    # A constant, or a group that holds every observed value, has a v-test of zero.
     differs = (sd > 0) & (sizes < n * (1 - 1e-12))
     distance = np.where(differs, (means - mean) / sd, 0)
     v = distance * np.sqrt(sizes * (n - 1).clip(0) / np.where(differs, n - sizes, 1))
@@ -214,11 +214,11 @@ def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
 
     Notes
     -----
-    The v-test is the normal deviate of a group's figure, had its rows been drawn
+    The v-test is the z-score of a group's figure, if its rows had been drawn
     at random (Lebart, Morineau and Piron, *Statistique exploratoire
     multidimensionnelle*). Levels use the hypergeometric mid-p, as FactoMineR's
     ``catdes`` does, but only observed values are counted. Time is linear in the
-    table, and memory in one column for each core.
+    size of the table. Memory is that of one column for each core.
 
     Examples
     --------

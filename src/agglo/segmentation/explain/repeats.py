@@ -13,17 +13,18 @@ from agglo.tables.kinds import Kind
 
 # Enough rows to know a correlation near 0.9 to within about 0.01.
 SAMPLE = 2000
-_TRAITS_A_SEGMENT, _MOST_TRAITS = 40, 400
+# Only the strongest traits are compared, since the work is quadratic in their number.
+_TRAITS_PER_SEGMENT, _MOST_TRAITS = 40, 400
 _LEAST_CORRELATION = 0.9
 # Well-separated segments make all their traits correlate. So a number repeats another
-# trait only if the two go together within the segments too.
+# trait only if the two correlate within the segments too.
 _LEAST_WITHIN = 0.7
 
 
 def candidates(lines: pd.DataFrame) -> list[Any]:
     """Return one line for each trait that some segment may show."""
     segments = np.unique(lines["segment"]).tolist()
-    most = min(_TRAITS_A_SEGMENT, max(_MOST_TRAITS // max(len(segments), 1), 5))
+    most = min(_TRAITS_PER_SEGMENT, max(_MOST_TRAITS // max(len(segments), 1), 5))
     found = (notable_lines(lines, segment, False).head(most) for segment in segments)
     return list({x.label: x for part in found for x in part.itertuples()}.values())
 
@@ -39,7 +40,7 @@ def trait_values(
             values = column.data[rows] == column.levels.index(line.level)
             found.append(values - values.mean())
         else:
-            # The limit keeps a few wild values from deciding a correlation.
+            # The limit keeps a few extreme values from deciding a correlation.
             with np.errstate(all="ignore"):
                 values = (column.numbers(rows) - line.overall) / line.overall_sd
             values = np.nan_to_num(values).clip(-5, 5)
@@ -62,7 +63,7 @@ def find_repeats(
 ) -> list[list[str]]:
     """Return groups of labels that state one fact, judged on some `rows`.
 
-    The plainest leads its group: the level of fewest words, then the earliest column.
+    Each group starts with the level of fewest words, or else the earliest column.
     """
     place = {name: position for position, name in enumerate(columns)}
 

@@ -47,7 +47,7 @@ def _matches(rule: Rule, test: Callable[[Condition], np.ndarray]) -> np.ndarray:
 
 
 class _Learner:
-    """Learns rules from a sample of rows, in which small segments are well seen."""
+    """Learns rules from a sample that has enough rows of every segment."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class _Learner:
         self.weights = weights[self.rows] * (sizes / taken)[self.labels]
         self.held_out = weights * (sizes / np.maximum(sizes - taken, 1))[labels]
         self.held_out[self.rows] = 0
-        # Ranks, because the tree works in float32, which would blur large values.
+        # Use ranks, because the tree works in float32, which would round large values.
         self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
         self.values: dict[int, np.ndarray] = {}
         self.medians: dict[int, float] = {}
@@ -94,14 +94,14 @@ class _Learner:
                 )
 
     def learn(self, segment: int) -> list[Rule]:
-        """Return the best rule, then any that adds enough to those before it."""
+        """Return the best rule, and further rules while they raise the F1 score."""
         inside = self.labels == segment
         weights, total = self.weights * [inside, ~inside], self.weights[inside].sum()
         candidates = list(self._branches(inside, MOST_LEVELS))
         used = {name for rule in candidates for name in rule}
         listed = (x for x in self.columns if x.kind == Kind.CATEGORY and x.name in used)
         if any(len(x.levels) > SHORT_LIST for x in listed):
-            # A long list of levels fits well, and hides rules that read better.
+            # A long list of levels fits well but is hard to read, so also try without.
             candidates += self._branches(inside, SHORT_LIST)
         covered, length = np.zeros(len(inside), bool), cache(Condition.length)
 
@@ -235,7 +235,7 @@ def find_rules(
             lines.append((segment, text, coverage, right / tried if tried else np.nan))
         return lines
 
-    # Growing a tree releases the GIL. Its work is that of a column for each feature.
+    # Growing a tree releases the GIL. Its work grows with the size of `features`.
     size = learner.features.size
     lines = chain(*map_columns(measure, range(labels.max() + 1), size))
     frame = pd.DataFrame(lines, columns=["segment", "rule", *RULE_FIGURES])

@@ -1,4 +1,4 @@
-"""Pick from a profile's annotated lines what most sets each segment apart."""
+"""Choose each segment's traits: the lines of its profile that differ most."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,19 +12,20 @@ from agglo.segmentation.explain.lines import is_share, show_figure
 from agglo.segmentation.prepare.variables import POOL
 from agglo.tables.kinds import Kind
 
-# A trait is significant, and differs from the whole by a fifth of a deviation, or
-# by half as much as the strongest does.
+# A trait must be significant at the 5% level. It must also differ from all rows by a
+# fifth of a standard deviation, or by half as much as the strongest trait does.
 _LEAST_V = 1.96
 _LEAST_EFFECT = 0.2
-_TRAITS_A_VARIABLE = 2
+_TRAITS_PER_VARIABLE = 2
+# An absent level needs a v-test this many times that of any present level.
 _CLEARLY = 1.25
 
-# Groups of lines' labels. Those of a group state one fact, and the plainest is first.
+# Groups of lines' labels. A group states one fact, and its simplest label is first.
 Repeats = Sequence[Sequence[str]]
 
 
 class Trait(NamedTuple):
-    """A line of a profile, spelt out."""
+    """A line of a profile, as text."""
 
     trait: str
     in_segment: str
@@ -35,11 +36,11 @@ class Trait(NamedTuple):
 def notable_lines(lines: pd.DataFrame, segment: int, leads: bool) -> pd.DataFrame:
     """Return a segment's lines that stand out, the strongest first.
 
-    They are those of the supplementary variables if `leads`, and else the others.
+    If `leads`, only supplementary variables are used. Otherwise they are left out.
     """
     lines = lines[lines["segment"].to_numpy() == segment]
     effect, rank = lines["effect"].to_numpy(), np.abs(lines["v_test"].to_numpy())
-    # That a level is absent mostly repeats that another is present. So it counts only
+    # An absent level usually means that another is present. So absence counts only
     # if it is the strongest line of all, and clearly stronger than any present level.
     is_level = lines["kind"].to_numpy() == Kind.CATEGORY
     present = np.fmax.reduce(rank[is_level & (effect > 0)], initial=0)
@@ -56,7 +57,7 @@ def notable_lines(lines: pd.DataFrame, segment: int, leads: bool) -> pd.DataFram
 
 
 def distinct_lines(lines: pd.DataFrame, repeats: Repeats) -> Iterator[Any]:
-    """Yield each fact once, where it first comes, from its plainest line."""
+    """Yield the simplest line for each fact, in order of first appearance."""
     group_of = {label: group for group in repeats for label in group}
     left = {label: place for place, label in enumerate(lines["label"].tolist())}
     rows, seen = list(lines.itertuples()), Counter[str]()
@@ -65,17 +66,17 @@ def distinct_lines(lines: pd.DataFrame, repeats: Repeats) -> Iterator[Any]:
             places = [left.pop(x) for x in group_of.get(label, [label]) if x in left]
             line = rows[places[0]]
             seen[line.variable] += 1
-            if seen[line.variable] <= _TRAITS_A_VARIABLE:
+            if seen[line.variable] <= _TRAITS_PER_VARIABLE:
                 yield line
 
 
 def find_traits(
     lines: pd.DataFrame, repeats: Repeats, segment: int, n: int
 ) -> list[Trait]:
-    """Return what most sets a segment apart. Supplementary variables come first."""
+    """Return a segment's strongest traits. Supplementary variables come first."""
     first = list(distinct_lines(notable_lines(lines, segment, True), repeats))
     rest = distinct_lines(notable_lines(lines, segment, False), repeats)
-    # At first they take half the places, so that they do not hide what was clustered.
+    # They get only half the places, unless there are too few other traits.
     half = (n + 1) // 2
     others = list(islice(rest, n - min(len(first), half)))
     chosen = chain(first[: n - len(others)], others)

@@ -13,9 +13,10 @@ from agglo.segmentation.model.disclosure import FEWEST_SHOWN
 from agglo.tables.columns import Column
 from agglo.tables.kinds import Kind
 
+# This many rows give each bin's share to within about 0.3 percentage points.
 _SAMPLE = 10_000
 # Deciles are the usual bins of the population stability index.
-_MOST_BINS, _ROWS_A_BIN = 10, 10
+_MOST_BINS, _ROWS_PER_BIN = 10, 10
 # The usual range is widened by this factor before it is rounded outward.
 _MARGIN = 1.1
 
@@ -28,14 +29,14 @@ class Baseline:
     counts: tuple[int, ...]
     missing: int
     edges: tuple[float, ...] = ()
-    # Of the absolute values above zero: a lower bound, about the median, an upper bound
-    # and their count. Under FEWEST_SHOWN lie beyond each bound. Empty if not known.
+    # For the absolute values above zero: a lower bound, the rounded median, an upper
+    # bound and the count. Fewer than FEWEST_SHOWN are beyond each bound. May be empty.
     magnitudes: tuple[float, ...] = ()
 
 
 def sample_rows(n: int, size: int) -> slice | np.ndarray:
     """Return all of `n` rows if they are few, and else a fixed sample of `size`."""
-    # A sample of nearly all rows, taken from a total, would leave a few rows bare.
+    # Subtracting a sample of nearly all rows from a total would reveal the other rows.
     if n <= 2 * size:
         return slice(None)
     return np.sort(np.random.default_rng(0).choice(n, size, replace=False))
@@ -75,7 +76,7 @@ def learn_baseline(column: Column, hidden: np.ndarray) -> Baseline:
 def _find_edges(values: np.ndarray, kind: Kind) -> tuple[float, ...]:
     """Return round numbers that cut sorted values into nearly equal bins."""
     n = len(values)
-    bins = min(_MOST_BINS, n // _ROWS_A_BIN)
+    bins = min(_MOST_BINS, n // _ROWS_PER_BIN)
     cuts = np.flatnonzero(values[1:] > values[:-1]) + 1
     if bins < 2 or not len(cuts):
         return ()
@@ -93,7 +94,7 @@ def _find_edges(values: np.ndarray, kind: Kind) -> tuple[float, ...]:
 
 
 def _usual_range(sizes: np.ndarray) -> tuple[float, ...]:
-    if len(sizes) < _ROWS_A_BIN or not 1e-300 < sizes[0] <= sizes[-1] < 1e300:
+    if len(sizes) < _ROWS_PER_BIN or not 1e-300 < sizes[0] <= sizes[-1] < 1e300:
         return ()
     low, high = sizes[FEWEST_SHOWN - 1] / _MARGIN, sizes[-FEWEST_SHOWN] * _MARGIN
     steps = [10.0 ** (math.floor(math.log10(bound)) - 1) for bound in (low, high)]
@@ -108,11 +109,11 @@ def _usual_range(sizes: np.ndarray) -> tuple[float, ...]:
 def assume_baseline(
     n: int, observed: int, shares: tuple[float, ...], mean: float, sd: float
 ) -> Baseline:
-    """Stand in for the baseline that a file of version 1 lacks, from its profile."""
+    """Estimate a baseline from the profile, since a file of version 1 has none."""
     counts = tuple(round(share * observed) for share in shares) or (observed,)
     magnitudes: tuple[float, ...] = ()
     if not shares and 0 < sd < math.inf:
-        # By Chebyshev's inequality, at most 4% of the rows lie beyond five deviations.
+        # By Chebyshev's inequality, at most 4% of the rows are beyond five deviations.
         size = abs(mean)
         magnitudes = max(size - 5 * sd, 0), max(size, sd / 2), size + 5 * sd, observed
     return Baseline(counts, max(n - observed, 0), (), magnitudes)

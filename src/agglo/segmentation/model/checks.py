@@ -1,6 +1,6 @@
 """Find signs that new rows are broken: an empty column, a renamed level, a new unit.
 
-Each sign must be too strong for chance, so that a few sound rows raise no alarm.
+Each sign must be too strong for chance, so that correct rows give no warning.
 """
 
 import math
@@ -20,20 +20,21 @@ from agglo.segmentation.prepare.variables import POOL, Variable
 from agglo.tables.columns import Column, read_levels
 from agglo.tables.kinds import Kind
 
+# This many rows give a share to within about one percentage point.
 _SAMPLE = 2000
 # A sign must be less likely than this in rows like the fitted ones.
 _CHANCE = 1e-4
 # The rise in the share of missing values that makes a column mostly empty.
 _MORE_MISSING = 0.5
-# Unseen levels in a smaller share of the rows are rare ones, which any new rows have.
+# Any new rows have a few unseen levels, so a smaller share than this is ignored.
 _LEAST_UNSEEN = 0.005
-# Beside pooled levels: the share at which an unseen level is plainly no rare one, and
-# the rise in the share of all unseen levels that is too much.
+# If the fit pooled rare levels, a warning needs one unseen level with the first share,
+# or a rise of the second size in the share of all unseen levels.
 _COMMON, _MORE_RARE = 0.05, 0.25
 # The smallest change of unit to look for: a mile is 1.6 kilometres.
 _LEAST_FACTOR = 1.5
-# The share of the values that must leave the fitted range. Values that have shrunk
-# twentyfold crowd above zero, where a range that starts near zero still holds most.
+# The share of the values that must leave the fitted range. Less is needed if they are
+# 20 times smaller, because a range that starts near zero still holds most of them.
 _LEAST_OUTSIDE, _FAR_SMALLER, _LEAST_OUTSIDE_IF_FAR_SMALLER = 0.1, 1 / 20, 0.02
 _FEWEST_EXPECTED = 3
 _MOST_PROBLEMS = 10
@@ -46,7 +47,7 @@ def find_problems(
     root_mean_squares: Mapping[str, float],
     baseline: Callable[[str], Baseline],
 ) -> list[str]:
-    """Return a message for each sign. A baseline is asked for only on suspicion."""
+    """Return a message for each sign. Only suspect columns need a `baseline`."""
     if not (n := len(new.table)):
         return []
     rows, found = sample_rows(n, _SAMPLE), []
@@ -66,7 +67,7 @@ def find_problems(
             values = column.numbers(rows)
             size = (values.dot(values) / len(values)) ** 0.5
             change = size / root_mean_squares.get(name, math.nan)
-            # NaN fails this test too. The bounds lie a little within _LEAST_FACTOR.
+            # The bounds are a little narrower than _LEAST_FACTOR. NaN is outside them.
             if not 0.75 < change < 1.33:
                 old = baseline(name)
                 problem = _empty(np.isnan(values), old) or _unit(values, column, old)
@@ -155,7 +156,7 @@ def _unit(values: np.ndarray, column: Column, old: Baseline) -> str | None:
     return (
         f"may be in another unit. Its typical size is {now}, but was about {before} "
         f"in the fitted rows, and {show_share(outside / len(sizes))} of its values "
-        "lie outside their usual range."
+        "are outside the usual range."
     )
 
 
@@ -181,7 +182,7 @@ def _blank_rows(new: NewRows) -> list[str]:
     if not len(blank):
         return []
     return [
-        f"There is nothing to go on in {count_of(len(blank), 'row')}: no column that "
-        "the model uses has a known value there. Such rows get the segment nearest to "
+        f"There is nothing to go on in {count_of(len(blank), 'row')}: all the model's "
+        "columns are missing or unknown there. Such rows get the segment nearest to "
         f"the average. The first is row {new.table.index[blank[0]]}."
     ]

@@ -18,8 +18,8 @@ class Classifier:
     """Centres in the order of their steps. Every row starts at step 0."""
 
     centers: np.ndarray
-    # For each centre: the step in which it competes, and then either the later step
-    # that its rows go on to, or their segment. The other of the two is NONE.
+    # Each centre belongs to one step. Its rows either go on to a later step or get a
+    # segment. So either its next step or its segment is NONE.
     steps: np.ndarray
     next_steps: np.ndarray
     segments: np.ndarray
@@ -43,15 +43,15 @@ class Classifier:
             return np.zeros(0, int)
         found = nearest(rows, self.centers[self.steps == 0])
         for step in range(1, self.n_steps):
-            rivals = np.flatnonzero(self.steps == step)
+            in_step = np.flatnonzero(self.steps == step)
             if (going := self.next_steps[found] == step).any():
-                found[going] = rivals[nearest(rows[going], self.centers[rivals])]
+                found[going] = in_step[nearest(rows[going], self.centers[in_step])]
         return found
 
     def runners_up(
         self, rows: np.ndarray, labels: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's nearest segment but its own, and the distance to it."""
+        """Return each row's nearest other segment, and the distance to that segment."""
         found, least = np.full(len(rows), NONE), np.full(len(rows), np.inf)
         for center, segment in zip(self.centers, self.segments, strict=True):
             if segment != NONE:

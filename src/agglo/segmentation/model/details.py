@@ -1,4 +1,4 @@
-"""The parts of a model that a fit works out on first use, and that a file holds."""
+"""The parts of a model that are computed on first use, or read from a file."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -18,13 +18,13 @@ from agglo.segmentation.model.schema import Saved
 from agglo.segmentation.partitions import Partition
 from agglo.tables.kinds import Kind
 
-# Rules are sought among this many of the variables that separate best.
+# Rules use only this many variables: those that separate the segments best.
 _RULE_VARIABLES = 30
 
 
 class Details(ABC):
     record: Record
-    # The record without the figures that would give away a row.
+    # The record without the figures that would reveal a row.
     saved_record: Record
     rules: pd.DataFrame
     assessment: Assessment
@@ -35,7 +35,7 @@ class Details(ABC):
         """Return the fitted distribution of a clustered column."""
 
     def without_rows(self, names: tuple[str | None, ...]) -> Saved:
-        """Return all that may leave with the model, given the user's `names`."""
+        """Return the parts that may be saved or sent to workers, with the `names`."""
         record, niches = self.saved_record, self.assessment.niches
         rules = self.rules[
             record.sizes.to_numpy()[self.rules["segment"]] >= FEWEST_SHOWN

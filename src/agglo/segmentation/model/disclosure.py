@@ -1,9 +1,9 @@
-"""Statistical disclosure control: no figure in a model's file gives away a row.
+"""Statistical disclosure control: no figure in a model's file reveals a row.
 
-A figure is thin if it rests on one or two rows. Leaving it out is not enough, since
-a total less its other parts gives it back. So the scaling and the centres are
-perturbed, once, by the fit: the model that predicts is the one that is saved. The
-figures that only describe stay exact beside the rows, and are suppressed in the file.
+A figure is sensitive if it is based on one or two rows. Leaving it out is not enough,
+because it can be found by subtracting the other parts from a total. So the fit
+perturbs the scaling and the centres once, and the same model predicts and is saved.
+Figures that only describe stay exact in the result, and are suppressed in the file.
 """
 
 import hashlib
@@ -39,14 +39,16 @@ def perturb(
 ) -> tuple[Factors, Classifier]:
     """Return the axes and centres to predict with; `rows` keep their predictions.
 
-    They are those given, unless a clustered column has a thin figure.
+    Nothing is changed unless a clustered column has a sensitive figure.
     """
     columns, exact, paths = prepared.clustered, partition.classifier, partition.paths
     sizes = partition.path_sizes
-    thin = np.any([_thin(column, paths, sizes) for column in columns], axis=0)
-    if not thin.any():
+    sensitive = np.any(
+        [_sensitive_paths(column, paths, sizes) for column in columns], axis=0
+    )
+    if not sensitive.any():
         return factors, exact
-    exposed = thin[paths]
+    exposed = sensitive[paths]
     # The draws are repeatable, but only for someone who has the rows.
     digest = hashlib.sha256()
     for column in columns:
@@ -55,7 +57,7 @@ def perturb(
     predicted = exact.last_centers(rows)
     farthest = np.abs(rows[exposed]).max() / factors.variances[0] ** 0.5
     noise = min(max(farthest, _MOVE) ** 2 / len(rows), _MOST_NOISE)
-    for share in _dwindling():
+    for share in _shrinking_shares():
         perturbed = _perturb_factors(factors, len(rows), noise, share, rng)
         moved, centers = perturbed.project(columns), exact.centers.copy()
         for visit in partition.visits:
@@ -69,41 +71,50 @@ def perturb(
     for visit in partition.visits:
         for center in np.unique(visit[exposed & (visit != NONE)]).tolist():
             size = int(np.count_nonzero(visit == center))
-            shifted = _perturb_centre(shifted, center, size, moved, rng)
+            shifted = _perturb_center(shifted, center, size, moved, rng)
     return perturbed, shifted
 
 
 def hidden_rows(column: Column, partition: Partition) -> np.ndarray:
     """Flag the rows that no saved figure of this column may count."""
-    return _thin(column, partition.paths, partition.path_sizes)[partition.paths]
+    return _sensitive_paths(column, partition.paths, partition.path_sizes)[
+        partition.paths
+    ]
 
 
 def suppress(record: Record, prepared: Preparation, partition: Partition) -> Record:
-    """Return the record to save, in which no thin figure can be read or worked out."""
+    """Return the record to save, from which no sensitive figure can be found."""
     paths, sizes = partition.paths, partition.path_sizes
-    thin = {name: _thin(x, paths, sizes) for name, x in prepared.columns.items()}
-    if not any(segments.any() for segments in thin.values()):
+    sensitive = {
+        name: _sensitive_paths(x, paths, sizes) for name, x in prepared.columns.items()
+    }
+    if not any(segments.any() for segments in sensitive.values()):
         return record
-    columns = [_without(x, thin[name][paths]) for name, x in prepared.columns.items()]
+    columns = [
+        _without(x, sensitive[name][paths]) for name, x in prepared.columns.items()
+    ]
     record = _profile_again(record, columns, partition.labels, prepared.weights)
-    if not any(thin[variable.name].any() for variable in prepared.variables):
+    if not any(sensitive[variable.name].any() for variable in prepared.variables):
         return record
     factors = record.factors
     return replace(
         record,
         factors=replace(
             factors,
-            eigenvalues=np.array(list(map(_roughly, factors.eigenvalues))),
-            variances=np.array(list(map(_roughly, factors.variances))),
-            total_variance=factors.total_variance and _roughly(factors.total_variance),
+            eigenvalues=np.array(list(map(_two_digits, factors.eigenvalues))),
+            variances=np.array(list(map(_two_digits, factors.variances))),
+            total_variance=factors.total_variance
+            and _two_digits(factors.total_variance),
         ),
         explained=round(record.explained, 2),
-        evidence=record.evidence.map(_roughly),
+        evidence=record.evidence.map(_two_digits),
     )
 
 
-def _thin(column: Column, paths: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Flag the paths whose figures for this column would be thin.
+def _sensitive_paths(
+    column: Column, paths: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """Flag the paths whose figures for this column would be sensitive.
 
     A path holds the rows that share every centre. In a plain model it is a segment.
     """
@@ -131,7 +142,7 @@ def _profile_again(
     return replace(record, profile=profile[shown], ranking=ranking)
 
 
-def _dwindling() -> Iterator[float]:
+def _shrinking_shares() -> Iterator[float]:
     """Yield ever smaller shares of the noise, to try until no row changes segment."""
     yield from 0.8 ** np.arange(100)
     yield 0
@@ -147,11 +158,11 @@ def _perturb_factors(
     loadings = []
     for variable, lines in zip(factors.variables, factors.loadings, strict=True):
         if isinstance(variable, Number):
-            # The loadings and variances tell a deviation, whatever the scale is.
+            # The loadings and variances give the deviation, whatever the scale is.
             sd = variable.scale * np.sqrt(lines[0] ** 2 @ factors.variances)
             mean = variable.mean + share * noise * sd * rng.normal()
             low, high = variable.low, variable.high
-            # The limits beside a transform are round figures, and tell of no row.
+            # A transformed number's limits are round figures, which reveal no row.
             if not variable.transform:
                 spans = np.array([low, high]) - variable.mean
                 with np.errstate(over="ignore"):
@@ -175,7 +186,7 @@ def _perturb_factors(
     return replace(factors, variables=variables, loadings=loadings)
 
 
-def _perturb_centre(
+def _perturb_center(
     classifier: Classifier,
     center: int,
     size: int,
@@ -184,10 +195,10 @@ def _perturb_centre(
 ) -> Classifier:
     """Move a centre as if one row had gone part of the way to the next centre."""
     centers, before = classifier.centers, classifier.last_centers(rows)
-    rivals = centers[classifier.steps == classifier.steps[center]]
-    distances = np.sort(np.linalg.norm(rivals - centers[center], axis=1))
+    in_step = centers[classifier.steps == classifier.steps[center]]
+    distances = np.sort(np.linalg.norm(in_step - centers[center], axis=1))
     distance = distances[1] if len(distances) > 1 else 1
-    for share in _dwindling():
+    for share in _shrinking_shares():
         way = rng.normal(size=centers.shape[1])
         moved = replace(classifier, centers=centers.copy())
         step = share * distance * rng.uniform(0.2, 0.4) / size
@@ -197,5 +208,5 @@ def _perturb_centre(
     return moved
 
 
-def _roughly(value: float) -> float:
+def _two_digits(value: float) -> float:
     return float(f"{value:.2g}")

@@ -15,9 +15,9 @@ from agglo.segmentation.model.layout import align, wrap
 from agglo.tables.columns import Column
 from agglo.tables.kinds import Kind
 
-# The customary limits of the index: below the first, a population is stable.
+# The usual limits of the index. A population is stable below the first limit.
 _MODERATE, _LARGE = 0.1, 0.25
-# Few rows give a high index by chance, so a move must also be this unlikely.
+# Few rows give a high index by chance, so the p-value must also be below this.
 _CHANCE = 0.001
 _MOST_LISTED = 10
 
@@ -36,8 +36,8 @@ class Drift:
     has_moved : bool
         Whether `psi` is at least 0.1, and too high for chance.
     columns : DataFrame
-        For each clustered column, by falling `psi`: whether it has `moved`, by the
-        same test, and its largest `change`, in words.
+        For each clustered column, from the highest `psi` down: whether it has `moved`,
+        by the same test, and its largest `change`, in words.
     problems : list of str
         The warnings that `predict` gives for these rows.
     """
@@ -54,7 +54,7 @@ class Drift:
         return self.columns.index[self.columns["moved"]].tolist()
 
     def summary(self, problems: bool = True) -> str:
-        """Return the text that printing this object shows, or all but its problems."""
+        """Return the text that printing shows, with or without the `problems`."""
         rows = [["Segment", "Rows", "New", "Fitted", "Name"]]
         rows += [
             [str(x.Index), f"{x.rows:,}", show_share(x.new), show_share(x.old), x.name]
@@ -92,7 +92,7 @@ def measure_drift(
     baseline: Callable[[str], Baseline],
     problems: list[str],
 ) -> Drift:
-    """Compare new `columns` with the fit. `numbers` has a profile's line for each."""
+    """Compare new `columns` with the fit. `numbers` has their lines of the profile."""
     shares = {
         "name": names,
         "old": old_sizes / old_sizes.sum(),
@@ -115,12 +115,12 @@ def _stability_index(old: np.ndarray, new: np.ndarray) -> tuple[float, bool]:
     old, new = old[used], new[used]
     if not old.any():
         return 0.0, False
-    # An empty bin counts as half a row, but never as more than on the other side.
+    # An empty bin counts as half a row, but its share never exceeds the other set's.
     p, q = old / old.sum(), new / new.sum()
     p = np.where(p > 0, p, np.minimum(0.5 / old.sum(), q))
     q = np.where(q > 0, q, np.minimum(0.5 / new.sum(), p))
     psi = float((q - p) @ np.log(q / p))
-    # The likelihood-ratio test, which a single row in a rare bin does not upset.
+    # Unlike Pearson's test, the likelihood-ratio test tolerates one row in a rare bin.
     table = np.array([old, new])
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     statistic = 2 * scipy.special.rel_entr(table, expected).sum()

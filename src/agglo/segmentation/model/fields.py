@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-# No coordinate may come near overflowing.
+# The largest coordinate allowed. It leaves room for sums, so that none overflows.
 FARTHEST = {"float32": 1e30, "float64": 1e90}
 
 
@@ -31,7 +31,7 @@ def lists(source: Any, name: str, *kinds: type) -> list[list]:
 
 
 def vector(source: Any, name: str) -> np.ndarray:
-    """Read some figures that cannot be negative."""
+    """Read numbers that cannot be negative, and are not all zero."""
     found = np.array(cells(source, name, float, int), float)
     require(len(found) and found.min() >= 0 and 0 < found.max() < 1e200, name)
     return found

@@ -16,13 +16,13 @@ def load(path: PathLike) -> Model:
     Returns
     -------
     Model
-        It can `predict`, and has the summary, the profile and the rules. What needs
-        the rows (`labels`, `recut`, the tree) is not in the file.
+        The model can `predict`, and has the summary, the profile and the rules. The
+        file holds no rows, so the model has no `labels`, `recut` or tree.
 
     Raises
     ------
     ValueError
-        If the file is damaged, is no model, or is from a newer release.
+        If the file is damaged, is not a model, or is from a newer release.
 
     Notes
     -----

@@ -42,11 +42,11 @@ class Model(Record):
     stability : Series
         Each segment's mean Jaccard index with its best match in bootstrap samples.
     niches : DataFrame
-        The groups that lie apart, but are too small to be segments. Each has its `size`
+        The well separated groups that are too small to be segments. Each has its `size`
         and `share`, the `segment` that holds it, a `rule` with its `coverage` and
-        `precision`, and its `rows` as labels of the table's index. A file has no rows.
+        `precision`, and its `rows` as index labels. A loaded model has no `rows`.
     supplementary : list of str
-        The columns that were asked to be described, but not clustered.
+        The columns that the user chose to describe, but not to cluster on.
     edits : tuple of str
         A sentence for each split and merge.
     profile, ranking : DataFrame
@@ -57,17 +57,17 @@ class Model(Record):
         The columns that `predict` needs, and the kind of each.
     reduction : {"PCA", "MCA", "FAMD"}
     eigenvalues : ndarray
-        All those of the decomposition that are above zero, kept or not. A loaded model
+        All eigenvalues above zero, including those of dropped axes. A loaded model
         of over 400 rows and over 400 numbers and levels has only the leading ones.
     centers : ndarray, shape (k, n_components)
     explained : float
-        The share of the coordinates' variance that lies between segments.
+        The share of the coordinates' variance that is between segments.
     tree_method : {"ward", "mixed"}
         Whether the tree's `n_leaves` leaves are rows or k-means centres.
     evidence : DataFrame
-        For each k: the inertia `within` the clusters of that cut, the share that it
-        has `explained`, the `ratio` of `within` to its value for k - 1, and the mean
-        `silhouette`.
+        For each k: the inertia `within` the clusters of that cut, the share that the
+        cut has `explained`, the `ratio` of `within` to its value for k - 1, and the
+        mean `silhouette`.
     k_was_chosen, consolidated : bool
     outlier_limit : float or None
     """
@@ -133,8 +133,8 @@ class Model(Record):
     def rename(self, names: Mapping[Any, str | None]) -> Self:
         """Return a copy in which some segments have new names.
 
-        `names` maps a segment's number or present name to its new one. None brings
-        back the suggested name.
+        `names` maps a segment's number or present name to its new one. None restores
+        the suggested name.
         """
         renamed, old = copy.copy(self), self._description
         given = change_names(old.given_names, old.names, names)
@@ -196,9 +196,9 @@ class Model(Record):
         """Return one or two plain rules for each segment, in the table's own units.
 
         They are branches of a shallow scikit-learn decision tree, grown for that
-        segment against the rest on at most 70% of the rows. They explain the
-        segments; `predict` defines them.
-        A missing value passes no test that does not say "or missing".
+        segment against the rest on at most 70% of the rows. The rules only describe
+        the segments; the labels come from `predict`. A missing value passes a test
+        only if the test says "or missing".
 
         Returns
         -------
@@ -210,7 +210,7 @@ class Model(Record):
         return Rules(self._details.rules, copy=True)
 
     def traits(self, segment: int | str, n: int = 5) -> pd.DataFrame:
-        """Return `n` distinct facts that set a segment apart, spelt out."""
+        """Return, as text, `n` distinct ways in which a segment differs."""
         traits = self._description.traits(self._number(segment), as_count(n, "n"))
         return pd.DataFrame(traits, columns=Trait._fields)
 
@@ -236,7 +236,7 @@ class Model(Record):
         return pictures.draw_comparison(self._description, as_count(n, "n"), ax)
 
     def plot_profiles(self, ax: "Axes | None" = None, n: int = 15) -> "Axes":
-        """Draw how segments differ from the whole, on their `n` strongest traits."""
+        """Draw how the segments differ from all rows, on `n` strong traits."""
         return pictures.draw_profiles(self._description, as_count(n, "n"), ax)
 
     def to_sql(
@@ -294,12 +294,12 @@ class Model(Record):
         """Write the model for `load`: one file, atomically, with none of the rows.
 
         The loaded model predicts exactly as this one does. Its profile leaves out the
-        figures that rest on one or two rows.
+        figures that are based on one or two rows.
         """
         write_atomically(path, self._dump())
 
     def _dump(self, **beside: Any) -> bytes:
-        """Return the model's file. `beside` goes into its outer object."""
+        """Return the model's file. `beside` holds further top-level keys."""
         saved = self._details.without_rows(self._description.given_names)
         return storage.encode_model(saved, beside)
 

@@ -1,4 +1,4 @@
-"""What is known of a segmentation apart from its rows, and so may be saved."""
+"""The parts of a segmentation that hold no rows, and so may be saved."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class Record:
 
     @property
     def supplementary(self) -> list[str]:
-        """The columns that were described, but not clustered, at the user's wish."""
+        """The columns that are described, but not clustered, by the user's choice."""
         choices = self.choices[self.choices["action"] == Action.SUPPLEMENTARY]
         # Where `segment` itself made that choice, its reason follows a colon.
         return [x.column for x in choices.itertuples() if ":" not in x.detail]

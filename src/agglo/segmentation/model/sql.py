@@ -33,7 +33,7 @@ _DIGITS = "0123456789"
 _FUNCTIONS = {"log": "LN", "sqrt": "SQRT"}
 # From 1 March of the year 0 to 1 January 1970, and one more for the first of a month.
 _DAYS_TO_1970 = 719_469
-# Stands for text that `predict` may read, but the query cannot.
+# The value that marks text that the query cannot read, although `predict` may.
 _UNREADABLE = "-1.7e308"
 
 
@@ -116,7 +116,7 @@ def _text(text: str) -> str:
 
 
 def _real(value: float) -> str:
-    """Spell a float with an exponent, without which DuckDB reads it as a decimal."""
+    """Write a float with an exponent. Without one, DuckDB reads it as a DECIMAL."""
     text = repr(float(value))
     return text if "e" in text else f"{text}e0"
 
@@ -205,7 +205,7 @@ def _read_level(text: str, variable: Variable) -> str:
 
 
 def _read_date(text: str) -> str:
-    """Count days since 1970 from ISO text, since the two share no date function."""
+    """Count days since 1970 from ISO text, with functions that both databases have."""
 
     def part(start: int, source: str = text) -> str:
         digits = f"SUBSTR({source}, {start}, {4 if start == 1 else 2})"
@@ -234,7 +234,7 @@ def _read_date(text: str) -> str:
 
 
 def _scale(variable: Variable, value: str) -> str:
-    """Do as `Number.standardise` does. NaN and the infinities are missing."""
+    """Scale a value as `standardise` does. NaN and the infinities are missing."""
     if isinstance(variable, Category):
         return value
     low, high = _real(variable.low), _real(variable.high)
@@ -263,14 +263,14 @@ def _score(factors: Factors, center: np.ndarray) -> str:
 
 
 def _choose(classifier: Classifier, labels: list[str], step: int = 0) -> str:
-    """Pick the lowest score of a step, the first in a tie, and go on from there."""
-    rivals = np.flatnonzero(classifier.steps == step).tolist()
-    # Centres that lead to the same place share one branch.
+    """Choose the centre with the lowest score in a step, then do any later step."""
+    in_step = np.flatnonzero(classifier.steps == step).tolist()
+    # The first centre wins a tie. Centres with the same outcome share one branch.
     tests: dict[tuple[int, int], list[str]] = {}
-    for center in rivals:
+    for center in in_step:
         wins = [
             f"s{center} {'<' if other < center else '<='} s{other}"
-            for other in rivals
+            for other in in_step
             if other != center
         ]
         place = int(classifier.next_steps[center]), int(classifier.segments[center])

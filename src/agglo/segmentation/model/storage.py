@@ -92,7 +92,7 @@ def read_model(path: PathLike) -> Saved:
     if type(version := envelope.get("version")) is int and version > VERSION:
         raise ValueError(
             f"{name} has format version {version}, from a newer agglo. "
-            f"This one reads up to version {VERSION}: upgrade it."
+            f"This agglo reads up to version {VERSION}. Please upgrade agglo."
         )
     try:
         require(field(envelope, "version", int) >= 1, "version")
