@@ -120,11 +120,13 @@ def comparison(
     The first `n_leading` traits are bold. The text shrinks to fit.
     """
     if ax is None:
-        ax = figure_or_new(None, _SLIDE, pad=0.3).add_subplot()
+        ax = figure_or_new(None, _SLIDE).add_subplot()
+        # The sizes of the text depend on the axes' size, so fix that first.
+        ax.set_position((0.025, 0.04, 0.95, 0.92))
     inches = np.array(ax.bbox.size) / ax.figure.dpi
     labels = [_wrap(trait, _LONGEST_NAME, 2) for trait in traits]
     # Lengths are shares of the axes, from the top left.
-    left = float(np.clip(text_inches([*labels, _SHARES], 13) / _SLIDE[0], 0.1, 0.27))
+    left = float(np.clip(text_inches([*labels, _SHARES], 14) / _SLIDE[0], 0.1, 0.27))
     width, top, bottom = (1 - left) / (len(segments) + 0.7), 0.27, 0.95
     height = (bottom - top) / max(len(traits) + 0.3 * bool(n_leading), 6)
     style: dict[str, Any] = plain_text() | {
@@ -138,7 +140,7 @@ def comparison(
         lines = max((text.count("\n") + 1 for text in texts), default=1)
         wide = _FILL * across * inches[0] / max(text_inches(texts, 1), 1e-9)
         tall = 0.75 * down * inches[1] * POINTS_PER_INCH / lines
-        return float(max(min(wide, tall, 1.4 * inches[0]), 1))
+        return float(max(min(wide, tall, 1.2 * inches[0]), 1))
 
     def write(x: float, y: float, text: str, size: float, **options: Any) -> None:
         ax.text(x, y, text, style | options, size=size)
@@ -148,7 +150,7 @@ def comparison(
 
     middles = [left + width * (j + 0.5) for j in range(len(segments))]
     middles.append(1 - 0.35 * width)
-    write(0, 0.03, title, 2.1 * inches[0], ha="left", weight="bold")
+    write(0, 0.03, title, 1.8 * inches[0], ha="left", weight="bold")
     # Break the names into lines in the way that allows the largest text.
     wrapped = ([_wrap(x, letters, 6) for x in segments] for letters in range(40, 9, -3))
     headings = max(
@@ -174,7 +176,7 @@ def comparison(
             write(x, y + height / 2, figure, row_size, weight=weight)
     note = "Means, or shares of rows. Orange is above average, and blue is below."
     note += " Variables in bold were not used to make the segments." * bool(n_leading)
-    write(0, 0.985, note, 0.95 * inches[0], ha="left", color=_GREY)
+    write(0, 0.985, note, 0.8 * inches[0], ha="left", color=_GREY)
     ax.set(xlim=(0, 1), ylim=(1, 0))
     ax.set_axis_off()
     return ax

@@ -19,9 +19,7 @@ from agglo.segmentation.model import summary
 from agglo.segmentation.model.description import Description
 
 # A picture is small enough that its text can still be read on a phone.
-_INCHES = (6.0, 4.2)
-# The map also has the segments' names, and two lines of text along each axis.
-_MAP_INCHES = (7.2, 5.0)
+_INCHES = (6.4, 4.8)
 _DOTS_PER_INCH = 150
 _TRAITS, _COMPARED_TRAITS, _RANKED_COLUMNS = 6, 16, 12
 
@@ -53,10 +51,7 @@ def render_report(
         "shade": lambda effect: to_hex(shade(effect)),
     }
     template = files(__package__).joinpath("report.html").read_text("utf-8")
-    pictures = {
-        name: _picture(draw, _MAP_INCHES if name == "map" else _INCHES)
-        for name, draw in plots.items()
-    }
+    pictures = {name: _picture(draw) for name, draw in plots.items()}
     result = description.record
     segments = [
         {
@@ -85,9 +80,9 @@ def render_report(
     )
 
 
-def _picture(draw: Callable[..., Any], inches: tuple[float, float]) -> str:
+def _picture(draw: Callable[..., Any]) -> str:
     """Return a plot as the address of an inline image."""
-    figure = Figure(inches, _DOTS_PER_INCH, facecolor="white", layout="constrained")
+    figure = Figure(_INCHES, _DOTS_PER_INCH, facecolor="white", layout="constrained")
     draw(ax=figure.add_subplot())
     # `savefig` would draw the figure twice.
     canvas, image = FigureCanvasAgg(figure), io.BytesIO()

@@ -12,7 +12,7 @@ from agglo._base.checks import as_count
 from agglo._base.files import PathLike, write_atomically
 from agglo._base.wording import show_share
 from agglo._core.table import table_sums
-from agglo.segmentation.explain.axes import axis_label, name_axes
+from agglo.segmentation.explain.axes import axis_label, name_axis
 from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.explain.repeats import SAMPLE
 from agglo.segmentation.hcpc.fitted import Fit
@@ -223,7 +223,6 @@ class Segmentation(Model):
         rows, shares = self._fit.hierarchy.rows, self.factors.shares()
         clustered = {column.name: column for column in self._fit.prepared.clustered}
         details, sample = self._details, sample_rows(len(rows), SAMPLE)
-        traits = name_axes(details.lines, details.repeats, clustered, sample, rows)
         if not pd.api.types.is_list_like(axes) or not len(axes) == len({*axes}) == 2:
             raise ValueError(f"axes must be two different axes, not {axes!r}.")
         shown = {}
@@ -232,7 +231,10 @@ class Segmentation(Model):
             if axis < self.n_components:
                 share = show_share(shares[axis])
                 title = f"Axis {axis + 1} ({share} of the variance)"
-                shown[axis_label(title, traits[axis])] = rows[:, axis]
+                traits = name_axis(
+                    details.lines, details.repeats, clustered, sample, rows[:, axis]
+                )
+                shown[axis_label(title, traits)] = rows[:, axis]
             else:
                 spread = np.random.default_rng(0).uniform(-1, 1, len(rows))
                 shown["Random spread (there is one axis)"] = spread

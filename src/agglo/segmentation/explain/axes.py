@@ -20,29 +20,27 @@ _LINE = 42
 _LEAST_RELATIVE = 0.6
 
 
-def name_axes(
+def name_axis(
     lines: pd.DataFrame,
     repeats: Repeats,
     columns: Mapping[str, Column],
     rows: slice | np.ndarray,
     coordinates: np.ndarray,
-) -> list[list[str]]:
-    """Return for each axis the traits that increase along it, the strongest first."""
+) -> list[str]:
+    """Return the traits that increase along an axis, the strongest first."""
     lines = lines[lines["variable"].isin(columns) & (lines["level"] != POOL)]
     lines = lines.drop_duplicates("label")
-    axes = coordinates[rows].T.astype(float)
+    axis = coordinates[rows].astype(float)
     values = trait_values(list(lines.itertuples()), columns, rows)
+    r = correlate(axis[None] - axis.mean(), values)[0]
+    # Of two levels that are each other's opposite, name the one that increases.
     is_level = (lines["kind"] == Kind.CATEGORY).to_numpy()
-    found = []
-    for r in correlate(axes - axes.mean(axis=1, keepdims=True), values):
-        # Of two levels that are each other's opposite, name the one that grows.
-        strength = np.abs(r) - 1e-6 * (is_level & (r < 0))
-        order = np.argsort(-strength, kind="stable")
-        order = order[strength[order] >= _LEAST_RELATIVE * strength.max()]
-        ranked = lines.assign(r=r).take(order).drop_duplicates("variable")
-        chosen = islice(distinct_lines(ranked, repeats), _MOST_TRAITS)
-        found.append([name_trait(x, x.r > 0) for x in chosen])
-    return found
+    strength = np.abs(r) - 1e-6 * (is_level & (r < 0))
+    order = np.argsort(-strength, kind="stable")
+    order = order[strength[order] >= _LEAST_RELATIVE * strength.max()]
+    ranked = lines.assign(r=r).take(order).drop_duplicates("variable")
+    chosen = islice(distinct_lines(ranked, repeats), _MOST_TRAITS)
+    return [name_trait(x, x.r > 0) for x in chosen]
 
 
 def axis_label(title: str, traits: list[str]) -> str:
