@@ -176,9 +176,10 @@ def test_parquets_types_reach_a_workbook(shell):
     pq.write_table(pa.table(FRAME.assign(**EXTRA_COLUMNS)), "all.parquet")
     labels, _ = segmented(shell, "all.parquet")
     shell.run("predict", "out", "all.parquet", "-o", "all.xlsx")
-    book = pd.read_excel("all.xlsx", engine="openpyxl")
-    assert book["segment"].tolist() == labels
-    assert book["nanoseconds"].tolist() == EXTRA_COLUMNS["nanoseconds"].tolist()
+    sheet = openpyxl.load_workbook("all.xlsx").active
+    book = {name: cells for name, *cells in sheet.iter_cols(values_only=True)}
+    assert book["segment"] == labels
+    assert book["nanoseconds"] == EXTRA_COLUMNS["nanoseconds"].tolist()
 
 
 @pytest.mark.parametrize("above", [0, 700_000])

@@ -8,9 +8,11 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from agglo.tables.io import Settings, read_table, read_values
+from agglo.tables.parsing.text import null_unless
 from support.spreadsheets import HEADER, as_csv, as_xlsx, customers
 
 
@@ -141,6 +143,13 @@ def test_a_number_can_stand_for_a_missing_value(read):
     content = one_column(["1", "-999", "-999.0", "Lost"])
     frame = read(content, missing=["-999", "lost"])[1]
     np.testing.assert_array_equal(frame["x"], [1, np.nan, np.nan, np.nan])
+
+
+def test_a_slice_with_an_empty_cell_gives_valid_text():
+    text = pa.array(["heading", "12", "", "345"])[1:]
+    found = null_unless(pa.array([True, False, True]), text)
+    found.validate(full=True)
+    assert found.to_pylist() == ["12", None, "345"]
 
 
 def test_a_column_of_dates_may_mix_spellings(read):

@@ -195,6 +195,11 @@ def test_starting_centres_are_matched_by_name():
     np.testing.assert_array_equal(*(fit.cluster_centers_ for fit in fits))
 
 
+def test_kmedians_refuses_sparse_rows_with_scikit_learns_type_of_error():
+    with pytest.raises(TypeError, match="sparse"):
+        KMedians(2).fit(sparse.csr_array(X))
+
+
 def test_tiny_distances_do_not_vanish():
     model = KMeans(2, init=[[0], [1e-200]]).fit([[0], [1e-200]])
     np.testing.assert_allclose(model.transform([[3e-200]]), [[3e-200, 2e-200]])

@@ -37,7 +37,7 @@ def in_arrow_types(frame):
     columns = dict(zip(table.column_names, table.columns, strict=True))
     columns["height"] = pa.array([Decimal(f"{x:.2f}") for x in frame["height"]])
     if "plan" in columns:
-        columns["plan"] = columns["plan"].cast(pa.string_view())
+        columns["plan"] = pa.array(frame["plan"].tolist(), pa.string_view())
         columns["joined"] = columns["joined"].cast(pa.date32())
     return pa.table(columns)
 
@@ -136,7 +136,7 @@ def test_lazy_frames_are_refused(call):
     ("call", "words"),
     [
         (lambda: agglo.linkage(pd.Series(list(np.eye(300)))), "y has a vector"),
-        (lambda: agglo.kmeans(pl.DataFrame({"v": [[1], [2]]}), 1), "X has a vector"),
+        (lambda: agglo.kmeans(pl.DataFrame({"v": [[1, 2]] * 2}), 1), "X has a vector"),
         (lambda: agglo.kmeans(NUMBERS, 2, weights=dict(enumerate(GROUP))), "weights"),
         (lambda: agglo.segment(NUMBERS, weights=dict(enumerate(GROUP))), "is dict"),
         (lambda: agglo.describe(NUMBERS, dict(enumerate(GROUP))), "labels must"),

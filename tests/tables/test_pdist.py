@@ -89,7 +89,8 @@ def test_empty_tables(metric, shape):
 def test_every_alias():
     X = np.random.default_rng(3).integers(0, 3, (20, 4))
     for alias in distance._METRIC_ALIAS:
-        assert_as_scipy(X, alias.upper(), w=None, V=None)
+        assert_as_scipy(X, alias.upper())
+    assert_array_equal(agglo.pdist(X, w=None, V=None), distance.pdist(X))
     assert_array_equal(agglo.pdist(X, "manhattan"), distance.pdist(X, "cityblock"))
 
 

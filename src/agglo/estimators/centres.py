@@ -154,7 +154,7 @@ class _CentreClustering(
 
     def _read(self, X: Any, *, fitting: bool) -> Any:
         if self._cityblock and is_sparse(X):
-            raise ValueError("KMedians does not accept sparse input. Pass X.toarray().")
+            raise TypeError("KMedians does not accept sparse input. Pass X.toarray().")
         return read_rows(self, X, fitting=fitting)
 
     def _against_centres(self, measure: Callable[..., np.ndarray], X: Any) -> Any:

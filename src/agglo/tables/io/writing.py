@@ -24,6 +24,7 @@ from agglo.tables.parsing.text import (
     as_text,
     matches,
     may_start_with,
+    null_unless,
     shown,
 )
 
@@ -118,7 +119,7 @@ def typed_column(table: Table, name: str, decimal: str | None) -> Any:
     text = table.cells[name]
     if table.code_page:
         text = pc.replace_substring_regex(text, f"[{SELECTORS}]", "")
-    filled = pc.if_else(pc.equal(text, ""), None, text)
+    filled = null_unless(pc.not_equal(text, ""), text)
     numbers = read_numbers(text, [])
     is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
     is_sure = decimal is not None or not len(numbers.doubtful())

@@ -8,7 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agglo.tables.parsing.numbers import MISSING_WORDS
-from agglo.tables.parsing.text import Text, among, distinct, flags, fold, matches
+from agglo.tables.parsing.text import (
+    Text,
+    among,
+    distinct,
+    flags,
+    fold,
+    matches,
+    null_unless,
+)
 
 _MOMENT = (
     r"^(?P<day>.*?)(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
@@ -73,7 +81,7 @@ def are_seasons(text: Text) -> bool:
 def _read_iso(text: Text) -> Dates | None:
     try:
         for cells in (text[:100], text):  # a cast that fails is slow
-            filled = pc.if_else(pc.equal(cells, ""), None, cells)
+            filled = null_unless(pc.not_equal(cells, ""), cells)
             moments = pc.cast(filled, pa.timestamp("us"))
     except pa.ArrowInvalid:
         return None

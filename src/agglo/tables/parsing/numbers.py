@@ -17,6 +17,7 @@ from agglo.tables.parsing.text import (
     flags,
     fold,
     matches,
+    null_unless,
     pack,
     unpack,
 )
@@ -178,7 +179,7 @@ def _cast(text: Text, mark: str) -> tuple[np.ndarray, dict[str, int]] | None:
             return None
         is_filled = pc.and_not(is_filled, is_word)
     if not pc.all(is_filled).as_py():
-        cells = pc.if_else(is_filled, cells, None)
+        cells = null_unless(is_filled, cells)
     try:
         numbers = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:

@@ -99,6 +99,18 @@ def pack(letters: np.ndarray, starts: np.ndarray) -> pa.Array:
     return pa.StringArray.from_buffers(len(starts) - 1, *buffers)
 
 
+def null_unless(keep: Text, text: Text) -> Text:
+    """Make the cells null where `keep` is false. `text` must have no nulls.
+
+    Older versions of Arrow's `if_else` corrupt the last cells of a sliced array when
+    they do this. So it gets one array that starts at the start of its buffer.
+    """
+    if not len(text):
+        return text
+    keep = keep.combine_chunks() if isinstance(keep, pa.ChunkedArray) else keep
+    return pc.if_else(keep, pack(*unpack(text)), None)
+
+
 def _may_be_untidy(letters: np.ndarray) -> bool:
     return (
         letters.min() < ord(" ") or letters.max() > ord("~") or b"  " in bytes(letters)
