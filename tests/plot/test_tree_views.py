@@ -187,3 +187,11 @@ def test_a_tanglegram_joins_the_two_leaves_of_each_observation():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("levels", [9, 10, 11])
+def test_a_strips_heading_stays_in_the_legend_column_of_its_levels(levels):
+    ax = draw(Z, 9, groups={"Kind": [f"kind {i % levels}" for i in range(24)]})
+    ax.figure.draw_without_rendering()
+    left = {t.get_text(): t.get_window_extent().x0 for t in ax.get_legend().get_texts()}
+    assert left["Cluster"] < left["Kind"] == pytest.approx(left["kind 0"])

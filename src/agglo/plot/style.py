@@ -174,10 +174,17 @@ def add_legend(
     entries = list(zip(names, colors, strict=True))
     if (unlisted := len(entries) - LEGEND_ENTRIES) > 0:
         entries[LEGEND_ENTRIES - 1 :] = [(f"and {unlisted + 1:,} more", "none")]
+    columns = math.ceil(len(entries) / _LEGEND_ROWS) or 1
+    while columns > 1:
+        # If the first column ends with a heading, blank lines move it to the second.
+        last = math.ceil((len(entries) + len(extra)) / columns) - 1
+        if last >= len(entries) or entries[last][1] is not None:
+            break
+        entries.insert(last, ("", "none"))
     handles = [*(Patch(facecolor=color or "none") for _, color in entries), *extra]
     texts = [*(name for name, _ in entries), *(artist.get_label() for artist in extra)]
     options = {
-        "ncols": math.ceil(len(entries) / _LEGEND_ROWS) or 1,
+        "ncols": columns,
         "fontsize": "small",
         "frameon": False,
         "alignment": "left",
