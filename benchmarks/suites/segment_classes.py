@@ -66,9 +66,13 @@ def run(bench: Bench) -> None:
     methods = {"agglo": lambda table: agglo.segment(table).labels}
     if not bench.alone and shutil.which("Rscript"):
         methods |= PEERS
-    halves = {"held out": labelled.REPORTING, "used for choosing": labelled.CHOOSING}
-    for (half, names), (name, method) in product(halves.items(), methods.items()):
-        if bench.wants(work := f"mean adjusted Rand index, {half}: {name}"):
+    lists = {
+        "held out": labelled.REPORTING,
+        "used for choosing": labelled.CHOOSING,
+        "further": labelled.FURTHER,
+    }
+    for (part, names), (name, method) in product(lists.items(), methods.items()):
+        if bench.wants(work := f"mean adjusted Rand index, {part}: {name}"):
             tables = map(labelled.load, names[: bench.size(len(names), 1)])
             scores = [adjusted_rand_score(classes, method(x)) for x, classes in tables]
             bench.note(work, f"{np.mean(scores):.3f}")

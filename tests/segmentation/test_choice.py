@@ -1,5 +1,7 @@
 """With no argument but the table, `segment` finds the groups that were planted."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,23 +12,44 @@ from support.planted import classes, planted
 from support.segments import same_partition
 
 
+@pytest.mark.parametrize("k", range(2, 9))
 @pytest.mark.parametrize(
-    ("make", "n", "seeds"),
-    [(planted, 200, 3), (planted, 1500, 3), (classes, 600, 1), (planted, 25_000, 1)],
+    ("make", "n", "seed"),
+    [
+        *((planted, n, seed) for n in (200, 1500) for seed in range(5)),
+        *((classes, 600, seed) for seed in range(2)),
+        (partial(planted, gaps=0.02), 600, 0),
+        (planted, 25_000, 0),
+    ],
 )
-def test_planted_groups_are_found(make, n, seeds):
-    cases = [(k, *make(seed, n, k)) for seed in range(seeds) for k in range(2, 9)]
-    chosen, told = [], []
-    for k, table, group in cases:
-        result = segment(table)
-        chosen.append(adjusted_rand_score(result.labels, group))
-        told.append(adjusted_rand_score(result.recut(k).labels, group))
-    # Among many groups, the choice of k may join two close ones.
-    assert np.mean(chosen) > 0.93
-    assert np.mean(told) > 0.97
+def test_planted_groups_are_found(make, n, seed, k):
+    table, group = make(seed, n, k)
+    result = segment(table)
+    assert result.k == k
+    assert adjusted_rand_score(result.labels, group) > 0.9
 
 
-def test_categories_and_counts_that_go_with_nothing_are_no_groups():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_spike_of_zeros_and_the_ends_of_a_rating_are_no_strong_groups(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(1000, 3)))
+    assets = rng.lognormal(8, 1, 1000) * (rng.random(1000) < 0.6)
+    rating = rng.choice(10, 1000, p=[0.55, *[0.025] * 8, 0.25])
+    for column in assets, rating:
+        result = segment(table.assign(column=column))
+        assert result.verdict != "strong"
+        assert "scaled" not in set(result.choices["action"])
+
+
+def test_one_column_with_groups_does_not_hide_the_structure_of_the_others():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=600)
+    table = pd.DataFrame(rng.normal(size=(600, 6)) + 3 * group[:, None])
+    table["batch"] = 20 * rng.integers(2, size=600) + rng.normal(size=600)
+    assert adjusted_rand_score(segment(table, 2).labels, group) > 0.95
+
+
+def test_categories_and_counts_that_are_unrelated_are_no_groups():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(3, size=(2000, 2))).astype("category")
     assert segment(table).verdict == "none"
@@ -121,7 +144,7 @@ def test_groups_are_stable_and_strong_and_noise_is_neither():
 
 
 @pytest.mark.parametrize("extreme", [np.full(12, 999_999), 3.0 ** np.arange(8, 20)])
-def test_a_dozen_codes_or_typing_errors_get_none(extreme):
+def test_a_dozen_codes_or_typing_errors_get_no_segment(extreme):
     table, group = shoppers(5000)
     table.loc[:11, "spend"] = extreme
     result = segment(table)

@@ -18,6 +18,7 @@ def fit_case(name, k):
         scale=name != "pca_unscaled",
         weights="weight" if name == "pca_weighted" else None,
         outliers=None,
+        min_share=0,
         consolidate=False,
     )
     return case, table, result

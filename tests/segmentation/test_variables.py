@@ -160,3 +160,13 @@ def test_a_column_coded_from_1_to_3_is_said_to_be_perhaps_a_category():
         segment(table, 2).choices.query("action == 'may be a category'").itertuples()
     )
     assert line.column == "region" and "--type region=category" in line.detail
+
+
+def test_a_count_whose_highest_value_is_rare_is_not_taken_for_a_category():
+    table = amounts().assign(
+        adults=np.repeat([1, 2, 3, 4], [350, 1050, 90, 10]),
+        half_baths=np.repeat([0, 1, 2], [940, 545, 15]),
+        region=np.repeat([1, 2, 3], [1100, 250, 150]),
+    )
+    noted = segment(table, 2).choices.query("action == 'may be a category'")
+    assert noted["column"].tolist() == ["region"]

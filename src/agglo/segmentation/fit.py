@@ -17,8 +17,8 @@ from agglo.segmentation.hcpc.hierarchy import (
     build_hierarchy,
 )
 from agglo.segmentation.hcpc.niches import Group, find_apart
+from agglo.segmentation.hcpc.scaling import scale_within_groups
 from agglo.segmentation.prepare.actions import Action
-from agglo.segmentation.prepare.grouped import scale_within_groups
 from agglo.segmentation.prepare.outliers import FEWEST_ALIKE, smallest_group
 from agglo.segmentation.prepare.preparation import Preparation, prepare
 from agglo.segmentation.prepare.sampling import sample_dask
@@ -28,7 +28,8 @@ from agglo.tables.arguments import as_table, is_name, name_text
 from agglo.tables.frames import column_names, is_dask
 
 _USUAL_SHARE = 0.03
-# A segment of that share then has 3,000 rows, which fix its means to 2% of a deviation.
+# A segment of 3% then has 3,000 rows. The standard error of its means is 2% of a
+# standard deviation.
 _USUAL_SAMPLE = 100_000
 # A few outliers distort the segments if a cut into this many gives them a cluster.
 _SHALLOW = 10
@@ -82,17 +83,18 @@ def segment(
         own units.
     min_share : float
         The least share of the rows, or of their weight, in a segment. A smaller group
-        that lies apart is listed in the result's `niches`; with 0 it is a segment.
+        that is well separated is listed in the result's `niches`. With 0, such a group
+        is a segment.
     n_components : "auto", int or None
         How many leading axes to cluster on; None keeps all. ``"auto"`` keeps 95% of
-        the variance, having left out what categories hold that goes with nothing else.
-        It also gives more weight to a number whose values fall into separate groups.
+        the variance, after it leaves out categories that are unrelated to the other
+        columns. It also gives more weight to numbers that have well separated groups.
     scale : bool
         Whether to standardise numbers. If False they are only centred.
     outliers : float or None
-        Flag rows with a number beyond this many standard deviations. A few wild
-        values are also capped, and very rare levels pooled. None takes the values
-        as they are: it does none of this, and ``transform="auto"`` does nothing.
+        Flag rows with a number beyond this many standard deviations. A few extreme
+        values are also capped, and very rare levels are pooled. None turns all of this
+        off, and ``transform="auto"`` then does nothing.
     consolidate : bool
         Whether to improve the tree's cut with k-means.
     weights : array_like or str, optional
@@ -212,28 +214,26 @@ def _reduce_and_link(
         weights = without(prepared.weights, left_out)
         weights /= weights.mean()
         prepared.variables = prepared.reweighted(weights)
-        del tree  # and its coordinates, before the next are made
+        del tree  # This frees the old coordinates before the new ones are made.
         factors, tree = build(weights)
     if n_components == "auto" and prepared.scale:
-        counted, clusters_of = tree.weights, tree.clear_clusters
-        rescaled = scale_within_groups(
-            prepared.variables, prepared.clustered, counted, clusters_of
-        )
+        counted = tree.weights
+        rescaled = scale_within_groups(prepared.variables, prepared.clustered, tree)
         for j, number in rescaled.items():
             prepared.variables[j] = number
-            why = "its values fall into separate groups, so it counts more"
+            why = "its values form separate groups, so it has more weight"
             prepared.choices.append((number.name, Action.SCALED, why))
         if rescaled:
-            del tree, clusters_of
+            del tree
             factors, tree = build(counted)
     if n_components == "auto":
-        why = "it goes with little else, so the kept axes hardly use it"
+        why = "it is hardly related to other columns, so it has almost no effect"
         prepared.choices += [(name, Action.MUTED, why) for name in factors.muted()]
     return factors, tree, niches
 
 
 def _as_counts(k: Any, n: int) -> tuple[int | None, tuple[int, int]]:
-    """Return the k that was asked for, if any, and the ends of those to choose from."""
+    """Return the k that was asked for, if any, and the range to choose from."""
     if not isinstance(k, tuple | list | range):
         return None if k is None else as_count(k, "k", 1, n), USUAL_COUNTS
     is_pair = len(k) == 2 and not isinstance(k, range)

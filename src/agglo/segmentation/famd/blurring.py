@@ -1,7 +1,7 @@
-"""Coordinates in which the steps of counts and categories leave no empty space.
+"""Noise that fills the empty space between the values of counts and categories.
 
-Every category splits the rows perfectly, and so does every flag. Such a split is not
-evidence of groups, but on the axes it can no longer be told from one that is.
+Every category splits the rows perfectly. Such a split is not evidence of groups, but
+on the axes it looks the same as a real one.
 """
 
 import numpy as np
@@ -12,12 +12,15 @@ from agglo.segmentation.famd.factors import Factors
 from agglo.segmentation.prepare.variables import standardise
 from agglo.tables.columns import Column
 
-# Normal noise of this share of the distance between two levels leaves the density
-# between them within 12% of flat. Each further level adds noise of its own, and leaves
-# fewer rows to show a valley. So the share falls by a tenth for each, to a floor.
-_LEVEL_NOISE, _FALL, _LEAST_NOISE = 0.4, 0.9, 0.28
-# A number with no tie among so many rows has no steps worth filling.
+# The noise's deviation, as a share of the distance between two levels. At 0.4, the
+# density between them is within 12% of flat. Each further level adds noise of its own,
+# so the share is reduced by a tenth for each, down to a minimum.
+_LEVEL_NOISE, _DECAY, _LEAST_NOISE = 0.4, 0.9, 0.28
+# A number with no repeated value in this many rows is taken to be continuous.
 _TESTED_ROWS = 40
+# Two values act like the levels of a flag if each has over a tenth of the rows, and
+# together they have over half.
+_EACH_SHARE, _JOINT_SHARE = 0.1, 0.5
 
 
 def blur(
@@ -32,14 +35,17 @@ def blur(
     if stepped:
         scaled = standardise(stepped, columns, rows)
         loadings = np.vstack([factors.loadings[j] for j in stepped])
-        noise += np.einsum("ij,jk", jitter(scaled.T, rng), loadings)
+        draws = jitter(scaled.T, rng)
+        distances = np.array([_distance_of_modes(values) for values in scaled])
+        if distances.any():
+            draws += rng.normal(0, _LEVEL_NOISE * distances, draws.shape)
+        noise += np.einsum("ij,jk", draws, loadings)
     for j, number in numbers.items():
         values = columns[j].numbers(rows)
         # Capping gives a whole tail one value, which would look like a group. Spread
         # those rows outward again.
-        if len(
-            capped := np.flatnonzero((values < number.low) | (values > number.high))
-        ):
+        capped = np.flatnonzero((values < number.low) | (values > number.high))
+        if len(capped):
             (caps,) = standardise({j: number}, columns, rows[capped])
             shifts = caps * rng.exponential(size=len(caps))
             noise[capped] += np.outer(shifts, factors.loadings[j])
@@ -47,10 +53,27 @@ def blur(
         levels = factors.loadings[j][np.flatnonzero(category.shares)]
         # Independent noise on each level's indicator, drawn in fewer dimensions.
         root = np.linalg.qr(levels - levels.mean(axis=0), "r")
-        share = max(_LEVEL_NOISE * _FALL ** (len(levels) - 2), _LEAST_NOISE)
+        share = max(_LEVEL_NOISE * _DECAY ** (len(levels) - 2), _LEAST_NOISE)
         draws = rng.normal(0, share * 2**0.5, (len(rows), len(root)))
         noise += np.einsum("ij,jk", draws, root)
     return noise
+
+
+def _distance_of_modes(values: np.ndarray) -> float:
+    """Return the distance between the two commonest values, if they act like a flag.
+
+    The two ends of a rating scale can do so. For adjacent values the result is 0,
+    because the jitter already fills the space between them.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3:
+        return 0.0
+    second, first = np.argsort(counts, kind="stable")[-2:]
+    shares = counts[[first, second]] / len(values)
+    is_flag = shares[1] > _EACH_SHARE and shares.sum() > _JOINT_SHARE
+    if not is_flag or abs(first - second) == 1:
+        return 0.0
+    return float(abs(distinct[first] - distinct[second]))
 
 
 def _has_ties(values: np.ndarray) -> bool:

@@ -12,13 +12,13 @@ from agglo.segmentation.famd.eigen import (
     leading_eigenpairs,
 )
 
-# Multiplying by the table twice costs as much, for each of its cells, as multiplying
-# by this many cells of the formed matrix.
-_CELLS_A_CELL = 8
+# A product with the covariance matrix can use the matrix itself, or the table twice.
+# One cell of the table then costs as much time as this many cells of the matrix.
+_TABLE_CELL_COST = 8
 
 
 class Covariance:
-    """The matrix itself, or the design, whose product with its transpose it is.
+    """The covariance matrix, stored either as itself or as the design matrix.
 
     The design is kept in two parts: its `dense` lines, and sparse `indicators` for the
     categories of many levels. With `count`, only that many eigenpairs will be needed.
@@ -28,7 +28,7 @@ class Covariance:
         n, width = design.n, design.width
         self.design, self.matrix, self.indicators = design, None, None
         self.count = count if min(n, width) > SMALL_ORDER else None
-        is_cheap = width**2 <= _CELLS_A_CELL * n * len(design.variables)
+        is_cheap = width**2 <= _TABLE_CELL_COST * n * len(design.variables)
         with np.errstate(over="ignore", invalid="ignore"):
             if width <= n and (is_cheap or self.count is None):
                 self._require(width**2)
@@ -43,7 +43,7 @@ class Covariance:
             )
 
     def _require(self, cells: int) -> None:
-        """Refuse a form of so many cells, if it and its decomposition do not fit."""
+        """Raise MemoryError if this many cells and their decomposition do not fit."""
         design = self.design
         order = min(design.n, design.width) if self.count is None else 0
         require_memory(
@@ -98,7 +98,7 @@ class Covariance:
         return product / design.n
 
     def eigenpairs(self, converge: bool = True) -> Eigenpairs:
-        """Return those above zero: all of a small matrix, or else the leading ones."""
+        """Return the positive eigenpairs. A large matrix gives only the first ones."""
         n, width = self.design.n, self.design.width
         if self.count is not None:
             values, axes = leading_eigenpairs(self.times, width, self.count, converge)

@@ -129,7 +129,7 @@ class Design:
         return scaled
 
     def has_bimodal_number(self) -> bool:
-        """Say whether some number falls into groups, by Sarle's coefficient."""
+        """Say whether some number is bimodal, by Sarle's coefficient."""
         for j, number in self.numbers.items():
             sums = np.zeros(4)
             for rows in row_blocks(self.n, 4):
@@ -194,9 +194,9 @@ class Design:
 
 
 def noise_edge(n: float, width: int) -> float:
-    """Return the eigenvalue above which n rows of standardised columns go together.
+    """Return the highest eigenvalue expected of n rows of unrelated columns.
 
-    That is the edge of Marchenko and Pastur (1967), but at least a quarter more than
-    one unrelated level would hold.
+    This is the edge of Marchenko and Pastur (1967). It is raised to at least 1.25 times
+    the variance of one standardised column.
     """
     return max((1 + math.sqrt(width / n)) ** 2, 1.25)

@@ -1,6 +1,6 @@
 """Eigenvalues and eigenvectors of a covariance matrix, largest first.
 
-No single call into LAPACK takes long, so that Ctrl-C is seen.
+No single call into LAPACK takes long, so Ctrl-C stops the work quickly.
 """
 
 from collections.abc import Callable, Iterator
@@ -89,17 +89,17 @@ def leading_eigenpairs(
     """Return at least `count` eigenpairs of the matrix that `times` multiplies by.
 
     This is the block Lanczos method from a random start (Golub and Underwood 1977).
-    Without `converge` it makes one Krylov space. That settles the eigenvalues which
-    stand clear of the rest, and gives uncorrelated axes of nearly the greatest
-    variance for the others (Musco and Musco 2015). `known` is the variance of any axes
-    that were found before, beside which these may settle early.
+    Without `converge` it makes one Krylov space. Eigenvalues that are well above the
+    rest are then accurate. The other axes are uncorrelated, and have nearly the
+    greatest variance (Musco and Musco 2015). `known` is the variance of any axes that
+    were found before. The larger it is, the earlier the search may stop.
     """
     width = count + _OVERSAMPLING
     is_large = order > 2 * _DEPTH * width
     if order > SMALL_ORDER and (is_large or not converge):
         vectors = np.random.default_rng(0).normal(size=(order, width))
         if converge:
-            # Past as many products as it has columns, a full solution is cheaper.
+            # After `order` products, a full decomposition would be cheaper.
             for _ in range(2 * order // (_DEPTH * width)):
                 *_, (projected, basis) = _krylov_spaces(times, vectors, _DEPTH)
                 values, vectors = _ritz_pairs(projected, basis, width)
@@ -151,8 +151,8 @@ def _krylov_spaces(
     rng = np.random.default_rng(1)
     for end in range(width, depth * width + 1, width):
         known = basis[:, : end - width]
-        # Noise at the level of rounding leads on where a matrix of low rank would
-        # leave nothing. Orthogonalising twice is then enough.
+        # A matrix of low rank may give no new direction, so noise of the size of
+        # rounding errors is added. Orthogonalising twice is then enough.
         block = block + 1e-14 * np.abs(block).max() * rng.uniform(-1, 1, block.shape)
         for _ in range(2 if end > width else 1):
             block = np.linalg.qr(block - known @ (known.T @ block))[0]

@@ -18,8 +18,9 @@ from agglo.segmentation.famd.selection import most_axes, select_axes
 from agglo.segmentation.prepare.variables import Category, Variable, standardise
 from agglo.tables.columns import Column
 
-# What a category adds to some axes, where a standardised number adds at most 1.
-_FAINT_PART = 0.1
+# A category is muted if it adds less than this variance to the kept axes. A
+# standardised number adds at most 1.
+_MUTED_VARIANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Factors:
         return [
             category.name
             for j, category in by_type(self.variables)[1].items()
-            if category.shares @ self.loadings[j] ** 2 @ variance < _FAINT_PART
+            if category.shares @ self.loadings[j] ** 2 @ variance < _MUTED_VARIANCE
         ]
 
     def project(self, columns: list[Column]) -> np.ndarray:

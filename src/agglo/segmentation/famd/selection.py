@@ -1,10 +1,10 @@
 """The axes that `n_components="auto"` keeps.
 
-Every level is a perfect cluster on an axis of its own, so levels that go with
-nothing else would drown the real groups. Categories therefore count only on axes
-above the noise. Numbers can form groups without any correlation, so what they hold
-on the other axes is kept too, as is the rest of a category that has few levels and
-a real part in the first axes.
+Every level is a perfect cluster on an axis of its own. So a category that is unrelated
+to the other columns would hide the real groups, and categories count only on the axes
+above the noise. Numbers can form groups without any correlation, so their remaining
+variance is kept too. So is that of a category with few levels, if it contributes
+clearly to the first axes.
 """
 
 import numpy as np
@@ -20,11 +20,12 @@ _MOST_AXES = (20, 50)
 _FEWEST_AXES = 5
 _KEPT_VARIANCE = 0.95
 _FEW_LEVELS = 3
-# What a category adds to some axes, where a standardised number adds at most 1.
-_REAL_PART = 0.4
-# An axis of categories stands alone if it holds this many times what the next does.
+# A category contributes clearly if it adds this variance to the first axes. A
+# standardised number adds at most 1.
+_CLEAR_VARIANCE = 0.4
+# One axis of categories is enough if it has this many times the next one's variance.
 _LONE_AXIS = 2
-# A direction is spent if the first axes leave less than this share of it.
+# A direction is dropped if the first axes leave less than this share of it.
 _LEAST_LEFT = 0.25
 
 
@@ -47,7 +48,7 @@ def select_axes(
     # With no structure anywhere else, the levels are the best segments there are.
     if has_noise and (signal or design.has_bimodal_number()):
         if not design.numbers:
-            # A weak first axis is helped by a second; a strong one is only blurred.
+            # A second axis helps a weak first one, but only adds noise to a strong one.
             fewest = 1 if values[0] > _LONE_AXIS * values[1] else 2
             return values[: np.clip(signal, fewest, most)], axes
         values, axes = values[:signal], axes[:, :signal]
@@ -66,10 +67,10 @@ def _remainder(
     lines = [design.spans[j].start for j in design.numbers]
     for j in design.codings:
         span = design.spans[j]
-        if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _REAL_PART:
+        if span.stop - span.start <= _FEW_LEVELS and held[span].sum() > _CLEAR_VARIANCE:
             lines += range(span.start, span.stop)
     # Taking out `axes` shortens these directions among the lines, and no others.
-    # Each is stretched back to length 1, or dropped if it is spent.
+    # Each is stretched back to length 1, or dropped if too little is left.
     directions, cosines, _ = np.linalg.svd(axes[lines], full_matrices=False)
     left = 1 - cosines**2
     change = (left > _LEAST_LEFT) / np.sqrt(left.clip(_LEAST_LEFT)) - 1

@@ -1,12 +1,14 @@
-"""Cut the tree into segments of a least share, and consolidate them by k-means."""
+"""Cut the tree into segments of a minimum share, and consolidate them by k-means."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from agglo._core.table import table_sums
+from agglo.builders import linkage
 from agglo.partition import group_means, kmeans, nearest
 from agglo.segmentation.hcpc.hierarchy import Hierarchy
 from agglo.segmentation.prepare.weights import without
@@ -16,7 +18,7 @@ from agglo.tree import cut
 _MOST_SMALL_BRANCHES = 60
 # How often k-means starts again without the rows of a segment that it made too small.
 _RESTARTS = 2
-# After that, such a segment's centre moves by this share of the way at a time.
+# After that, such a segment's centre moves toward a large one in steps of this share.
 _STEP, _MOST_STEPS = 0.05, 200
 
 
@@ -35,7 +37,7 @@ def cut_segments(
     consolidate: bool,
     weights: np.ndarray | None,
 ) -> Cut:
-    """Return k segments, each with the `least` sum of `weights` if that can be done."""
+    """Return k segments, each with at least the weight `least` if possible."""
     if k > tree.most:
         what = "distinct rows" if tree.method == "ward" else "leaves in its tree"
         raise ValueError(
@@ -68,7 +70,7 @@ def weigh(found: Cut, weights: np.ndarray | None) -> np.ndarray:
 def _cut_leaves(
     tree: Hierarchy, k: int, least: float, weights: np.ndarray | None
 ) -> Cut:
-    """Cut deep enough for k large clusters. Small ones join the nearest of those."""
+    """Cut deep enough for k large clusters. A small one joins the nearest of them."""
     leaf_weights = tree.weigh_leaves(weights)
     depth = _find_depth(tree, k, least, leaf_weights)
     clusters = cut(tree.Z, depth)
@@ -76,15 +78,15 @@ def _cut_leaves(
     if depth == k:
         return Cut(clusters, centers, np.arange(k))
     large = np.sort(np.argsort(-np.bincount(clusters, leaf_weights), kind="stable")[:k])
-    homes = nearest(centers, centers[large])
-    clusters = homes[clusters]
+    owners = nearest(centers, centers[large])
+    clusters = owners[clusters]
     return Cut(
-        clusters, group_means(tree.leaf_centers, clusters, leaf_weights)[0], homes
+        clusters, group_means(tree.leaf_centers, clusters, leaf_weights)[0], owners
     )
 
 
 def count_large(tree: Hierarchy, least: float, most: int) -> int:
-    """Return how many clusters of the least weight one cut can give, up to `most`."""
+    """Return how many clusters of weight `least` or more one cut has, up to `most`."""
     found = 0
     for totals in _weigh_cuts(tree, most, tree.weigh_leaves(tree.weights)):
         if (found := max(found, int(np.count_nonzero(totals >= least)))) == most:
@@ -92,8 +94,35 @@ def count_large(tree: Hierarchy, least: float, most: int) -> int:
     return found
 
 
+def prune(tree: Hierarchy, least: float, most: int) -> tuple[Hierarchy, np.ndarray]:
+    """Return the top of the tree, with each small branch joined to a large one.
+
+    A branch under the weight `least` never becomes a segment, so it must not count
+    toward k. The second result marks the rows that are not in such a branch.
+    """
+    # The split after the last candidate for k is needed to judge that candidate.
+    k = count_large(tree, least, most + 1)
+    clusters, centers, owners = _cut_leaves(tree, k or 1, least, tree.weights)
+    if k < 2 or len(owners) == k:
+        return tree, np.ones(len(tree.rows), bool)
+    leaf_weights, branches = tree.weigh_leaves(tree.weights), cut(tree.Z, len(owners))
+    totals = np.bincount(clusters, leaf_weights)
+    Z = linkage(centers, "ward", "euclidean", weights=totals)
+    # A merge at height h adds h² / 2 to the inertia.
+    within = (np.square(tree.Z[:, 2]).sum() - np.square(Z[:, 2]).sum()) / 2
+    pruned = replace(
+        tree,
+        Z=Z,
+        leaves=clusters[tree.leaves],
+        leaf_centers=centers,
+        leaf_inertia=tree.leaf_inertia + max(within, 0) / len(tree.rows),
+    )
+    is_large = np.bincount(branches, leaf_weights) >= least
+    return pruned, is_large[branches][tree.leaves]
+
+
 def _find_depth(tree: Hierarchy, k: int, least: float, leaf_weights: np.ndarray) -> int:
-    """Return the first cut with k clusters of the least weight, or else the nearest."""
+    """Return the first cut with k clusters of weight `least`, or else the best cut."""
     kth = []
     for totals in islice(_weigh_cuts(tree, k, leaf_weights), k - 1, None):
         kth.append(min(np.sort(totals)[-k], least))
@@ -105,7 +134,7 @@ def _find_depth(tree: Hierarchy, k: int, least: float, leaf_weights: np.ndarray)
 def _weigh_cuts(
     tree: Hierarchy, k: int, leaf_weights: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """Yield the clusters' weights for the cuts into 1, 2 and so on, to well past k."""
+    """Yield the clusters' weights for each cut, from 1 cluster to well over k."""
     pieces, splits = tree.top(k + _MOST_SMALL_BRANCHES)
     totals = np.bincount(pieces, leaf_weights)
     clusters = np.zeros(len(totals), int)

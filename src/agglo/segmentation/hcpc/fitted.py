@@ -12,7 +12,7 @@ from agglo.partition.bootstrap.jaccard import bounded_jaccard
 from agglo.partition.choosing.sample import SAMPLE_ROWS
 from agglo.segmentation.famd.blurring import blur
 from agglo.segmentation.famd.factors import Factors, all_eigenvalues
-from agglo.segmentation.hcpc.cutting import Cut, count_large, cut_segments, weigh
+from agglo.segmentation.hcpc.cutting import Cut, count_large, cut_segments, prune, weigh
 from agglo.segmentation.hcpc.hierarchy import Hierarchy, build_hierarchy
 from agglo.segmentation.hcpc.niches import Group
 from agglo.segmentation.prepare.preparation import Preparation
@@ -30,7 +30,7 @@ class Fit:
     prepared: Preparation
     factors: Factors
     hierarchy: Hierarchy
-    # The small groups that lie apart, from the heaviest down.
+    # The small groups that are well separated, with the heaviest first.
     niches: list[Group]
     # The least and the greatest k to choose from.
     counts: tuple[int, int]
@@ -41,13 +41,17 @@ class Fit:
     @cached_property
     def suggestion(self) -> Suggestion:
         """The choice of k for the rows outside the niches, and its verdict."""
-        tree = self.hierarchy
         least, most = (max(k - len(self._large_niches), 2) for k in self.counts)
         if self.factors.method == "MCA" and len(self.factors.variances) == 1:
-            # k groups of levels span k - 1 axes. Further clusters count matches.
+            # k groups of levels span k - 1 axes. Further clusters would only differ in
+            # how many of their levels agree.
             most = 2
+        most = max(count_large(self.hierarchy, self._least, most), least)
+        tree, is_kept = prune(self.hierarchy, self._least, most)
+        if len(tree.Z) + 1 < least:
+            tree, is_kept = self.hierarchy, np.ones_like(is_kept)
         drawn = draw_rows(tree.weights, len(tree.rows), SAMPLE_ROWS)
-        rows, counts = np.unique(drawn, return_counts=True)
+        rows, counts = np.unique(drawn[is_kept[drawn]], return_counts=True)
         noise = blur(self.factors, self.prepared.clustered, rows, self.seed)
         return choose_k(
             tree.Z,
@@ -58,7 +62,7 @@ class Fit:
             weights=counts,
             leaves=tree.leaves[rows],
             min_k=min(least, len(tree.Z) + 1),
-            max_k=max(count_large(tree, self._least, most), least),
+            max_k=most,
             random_state=self.seed,
         )
 
@@ -69,7 +73,7 @@ class Fit:
 
     @cached_property
     def eigenvalues(self) -> np.ndarray:
-        """All of them, although the fit of a large table found only the first."""
+        """All the eigenvalues. The fit of a large table finds only the first ones."""
         if self.factors.total_variance is None:
             return self.factors.eigenvalues
         columns, weights = self.prepared.clustered, self.hierarchy.weights
@@ -130,7 +134,7 @@ class Fit:
             for x in (self.prepared.weights, tree.weights)
         )
         share = np.average(inside, weights=self.prepared.weights)
-        # No part of a small segment can have the least share of the whole table.
+        # A small segment's parts may have to be under `min_share` of the table.
         least = min(self.min_share / share, 1 / (k or 2) / 2)
         columns = {
             x.name: replace(x, data=x.data[inside]) for x in self.prepared.clustered

@@ -1,4 +1,4 @@
-"""Find small groups of rows that lie apart from all the others."""
+"""Find small groups of rows that are well separated from all other rows."""
 
 from typing import NamedTuple
 
@@ -7,20 +7,21 @@ import numpy as np
 from agglo.partition import group_means
 from agglo.segmentation.hcpc.hierarchy import Hierarchy
 
-# They are sought among the branches of a cut into this many clusters.
+# Niches are searched for among the branches of a cut into this many clusters.
 _DEPTH = 30
-# A group's centre is this many deviations of a usual axis from the nearest large
-# cluster's, and this many times as far as that cluster's own rows are.
+# The least distance from a group's centre to the centre of the nearest large cluster.
+# It is measured in standard deviations of a usual axis, and in radii of that cluster.
 _DEVIATIONS, _RADII = 3.0, 1.25
-# Between the two centres, some stretch of a quarter of the way is nearly empty: it has
-# under this share of the group's weight. A long tail leaves no such stretch.
-_STRETCH, _STARTS, _STRAYS = 0.25, (0.3, 0.4, 0.5), 0.1
-# What a leaf is to a candidate group. Other small clusters may fill the gap too.
+# A quarter of the line between the two centres must be nearly empty. That interval
+# starts at one of these positions, and has under a tenth of the group's weight. A long
+# tail has no such interval.
+_INTERVAL, _STARTS, _MOST_BETWEEN = 0.25, (0.3, 0.4, 0.5), 0.1
+# A leaf can be in the nearest large cluster, the candidate, or another small cluster.
 _NEAR, _OWN, _BESIDE = 1, 2, 3
 
 
 class Group(NamedTuple):
-    """Rows that lie apart, and the first cut of the tree that gives them a cluster."""
+    """Well separated rows, and the first cut of the tree that gives them a cluster."""
 
     rows: np.ndarray
     weight: float
@@ -28,9 +29,9 @@ class Group(NamedTuple):
 
 
 def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
-    """Return the groups of under the `largest` weight, from the heaviest down.
+    """Return the groups that weigh less than `largest`, with the heaviest first.
 
-    `variance` is that of a usual axis.
+    `variance` is the variance of a usual axis.
     """
     pieces, splits = tree.top(_DEPTH)
     leaf_weights = tree.weigh_leaves(tree.weights)
@@ -59,7 +60,7 @@ def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
             is_near = (clusters == near)[pieces]
             offsets = np.square(tree.leaf_centers[is_near] - means[near]).sum(axis=1)
             radius = np.average(offsets, weights=leaf_weights[is_near])
-            # Among many axes, a few rows can lie beyond a narrow gap by chance.
+            # Among many axes, a few rows can be beyond a narrow gap by chance.
             if squares[near] < _RADII**2 * (radius + tree.leaf_inertia):
                 continue
             rows = _beyond_gap(tree, roles[pieces], means[near], means[own])
@@ -73,7 +74,7 @@ def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
 def _beyond_gap(
     tree: Hierarchy, leaf_roles: np.ndarray, start: np.ndarray, end: np.ndarray
 ) -> np.ndarray:
-    """Return the group's rows that an empty stretch parts from the near cluster."""
+    """Return the group's rows, if an empty interval separates them from the cluster."""
     roles = leaf_roles.astype(np.int8)[tree.leaves]
     rows = np.flatnonzero(roles)
     roles, offsets = roles[rows], tree.rows[rows] - start.astype(tree.rows.dtype)
@@ -81,15 +82,17 @@ def _beyond_gap(
     square = np.square(end - start).sum()
     squares = np.einsum("ij,ij->i", offsets, offsets)
     way = np.einsum("ij,j->i", offsets, ((end - start) / square).astype(offsets.dtype))
-    strays, first = min(
-        (weights[(way > first) & (way < first + _STRETCH)].sum(), first)
+    between, first = min(
+        (weights[(way > first) & (way < first + _INTERVAL)].sum(), first)
         for first in _STARTS
     )
-    is_beyond = way > first + _STRETCH / 2
+    is_beyond = way > first + _INTERVAL / 2
     members = is_beyond & (roles == _OWN)
-    # A piece of a larger group has others within half of the way.
+    # A piece of a larger group has other rows within half of that distance.
     is_close = squares - 2 * square * way + square < square / 4
-    strays += weights[
+    between += weights[
         (is_beyond & (roles == _NEAR)) | (is_close & (roles == _BESIDE))
     ].sum()
-    return rows[members] if strays < _STRAYS * weights[members].sum() else rows[:0]
+    return (
+        rows[members] if between < _MOST_BETWEEN * weights[members].sum() else rows[:0]
+    )

@@ -14,6 +14,6 @@ class Action(StrEnum):
     CAPPED = "capped"
     TRANSFORMED = "transformed"
     WEIGHTED = "weighted"
-    DOUBTED = "may be a category"
+    MAY_BE_CATEGORY = "may be a category"
     SCALED = "scaled"
     MUTED = "muted"

@@ -1,4 +1,4 @@
-"""Catch whole numbers that label rows or groups, and measure nothing."""
+"""Recognise whole numbers that are identifiers or codes, not measurements."""
 
 import re
 
@@ -15,7 +15,8 @@ _ENTITY = (
 )
 _SERIAL = "(no|nr|num|number|#)"
 _PAPER = "(account|acct|case|doc|invoice|order|rec|ref|seq|serial)"
-# Names of whole numbers that always label, and of those that label if distinct.
+# A column with a code name is never a measurement. A column with a serial name is an
+# identifier if its values are distinct.
 _CODE_NAME = re.compile(
     r"^id\b|\b(id|uid|key|code|zip|zipcode|postcode|phone|ssn|sku)$"
     rf"|^{_ENTITY}(id| {_SERIAL})?$"
@@ -24,6 +25,8 @@ _TIME_NAME = re.compile(r"\b(age|year|month|week|day|hour|time)s?\b")
 _SERIAL_NAME = re.compile(rf"(^| )({_PAPER}?{_SERIAL}|index|idx|row|rownames|unnamed)$")
 # In fewer rows, any count may happen to take only a few values.
 _FEWEST_ROWS = 20
+# A value is rare if it has under this part of an equal share of the rows.
+_RARE_CODE = 0.2
 
 
 def is_named_as_code(column: Column) -> bool:
@@ -50,12 +53,16 @@ def is_flag(column: Column, least: float, greatest: float) -> bool:
 
 
 def may_be_code(column: Column, least: float, greatest: float) -> bool:
-    """Say whether a number runs as codes do: from 1 to one digit, or from 0 to 2 or 3.
+    """Say whether a number looks like the codes of a category.
 
-    Longer runs from 0 are nearly always counts.
+    Codes run from 1 to at most 9, or from 0 to 2 or 3. A count usually has a longer
+    range from 0, or its highest value is rare.
     """
     is_run = (least == 1 and 3 <= greatest <= 9) or (least == 0 and greatest in (2, 3))
-    return is_run and len(column.data) >= _FEWEST_ROWS and _is_whole(column)
+    if not is_run or len(column.data) < _FEWEST_ROWS or not _is_whole(column):
+        return False
+    equal_count = np.count_nonzero(~column.is_missing()) / (greatest - least + 1)
+    return bool(np.count_nonzero(column.data == greatest) >= _RARE_CODE * equal_count)
 
 
 def _is_whole(column: Column) -> bool:
@@ -65,7 +72,7 @@ def _is_whole(column: Column) -> bool:
 
 
 def _counts_rows(values: np.ndarray) -> bool:
-    """Say whether a column goes up by one a row, from where serial numbers start."""
+    """Say whether a column rises by one in each row, from a usual first number."""
     n, first = len(values), float(values[0])
     plausible = (first in (0, 1) and n >= 10) or (first >= 1000 and n >= 50)
     return (

@@ -1,6 +1,6 @@
 """Find categories that repeat another in finer levels, as postcodes do towns.
 
-Each shared level would count twice, and so stand above the noise on an axis of its own.
+Each shared level would count twice, and so get its own axis above the noise.
 """
 
 from itertools import permutations
@@ -31,16 +31,16 @@ def find_nested(columns: list[Column], weights: np.ndarray | None) -> dict[str, 
         if (
             is_open
             and len(fine.levels) > _MANY_LEVELS
-            and _tells(fine, coarse, weights)
+            and _determines(fine, coarse, weights)
         ):
             nested[fine.name] = coarse.name
     return nested
 
 
-def _tells(fine: Column, coarse: Column, weights: np.ndarray | None) -> bool:
-    """Say whether one category's level tells another's, by Goodman and Kruskal's λ."""
-    # A small sample flatters λ, so it can rule a pair out but not in. It is given a
-    # wide margin for chance.
+def _determines(fine: Column, coarse: Column, weights: np.ndarray | None) -> bool:
+    """Say whether one category's level predicts another's (Goodman-Kruskal λ)."""
+    # A small sample overestimates λ, so it can only reject a pair. It is given a wide
+    # margin for chance.
     for size, margin in zip(_SAMPLES, (4, 1), strict=True):
         rows = slice(None, None, len(fine.data) // size + 1)
         k, codes = len(fine.levels) + 1, np.ascontiguousarray(coarse.data[rows])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agglo._core.table import table_sums
-from agglo.segmentation.prepare.outliers import Limits, find_limits, may_have_wild
+from agglo.segmentation.prepare.outliers import Limits, find_limits, may_have_extreme
 from agglo.segmentation.prepare.transforms import Transform, choose_transform
 from agglo.segmentation.prepare.variables import TRANSFORMS, Number
 from agglo.tables.columns import Column
@@ -16,9 +16,9 @@ from agglo.tables.kinds import Kind, Reason, Unusable
 
 # New rows are held within this many deviations, so that nothing overflows.
 _FARTHEST = 1e6
-# A long tail reaches at least this many times as far above the mean as the least value,
-# or zero, lies below it. This spares most columns a closer look.
-_LOPSIDED = 1.5
+# A quick test that rules out a long tail in most columns. The range above the mean must
+# be this many times the range below it, which ends at the least value or at zero.
+_ASYMMETRY = 1.5
 _LARGEST = sys.float_info.max
 
 
@@ -27,7 +27,7 @@ class Learnt(NamedTuple):
 
     number: Number
     # How many values were capped, and at which values.
-    wild: int
+    capped: int
     caps: list[float]
     # The rows beyond the limit for outliers, and their distances in deviations.
     far_rows: np.ndarray
@@ -45,8 +45,8 @@ def learn_number(
     values, (least, greatest) = column.numbers(), extent
     count, mean, sd = table_sums.moments(values, weights)[:, 0].tolist()
     transform = None
-    is_lopsided = greatest - mean > _LOPSIDED * (mean - max(least, 0)) > 0
-    if asked and (asked != "auto" or is_lopsided):
+    is_asymmetric = greatest - mean > _ASYMMETRY * (mean - max(least, 0)) > 0
+    if asked and (asked != "auto" or is_asymmetric):
         transform = choose_transform(values, weights, asked, least)
     if transform:
         values = _apply(transform, values)
@@ -54,19 +54,19 @@ def learn_number(
         mean, sd = _moments(values, weights)
     # Distances are halved, since they can overflow.
     half_reach = max(greatest / 2 - mean / 2, mean / 2 - least / 2)
-    # Ranks have no wild values, however rare the end of the scale is.
+    # Ranks have no extreme values, however rare the end of the scale is.
     deviations = None if column.kind is Kind.ORDINAL else deviations
-    (low, high), wild = Limits(), 0
+    (low, high), capped = Limits(), 0
     if deviations and (
         weights is not None
-        or may_have_wild(round(count), 2 * half_reach / (sd or 1), deviations)
+        or may_have_extreme(round(count), 2 * half_reach / (sd or 1), deviations)
     ):
         low, high = find_limits(values, weights, deviations)
-        if wild := int(np.count_nonzero((values < low) | (values > high))):
+        if capped := int(np.count_nonzero((values < low) | (values > high))):
             mean, sd = _moments(values.clip(low, high), weights)
     # Sums such as 0.1 + 0.2 and 0.3 differ by rounding alone.
     if sd <= abs(mean) * 4 * sys.float_info.epsilon:
-        raise Unusable(Reason.NEARLY_CONSTANT if wild else Reason.CONSTANT)
+        raise Unusable(Reason.NEARLY_CONSTANT if capped else Reason.CONSTANT)
     far_rows, distances = np.empty(0, np.intp), np.empty(0)
     if deviations and 2 * half_reach > (reach := deviations * sd):
         far_rows = np.flatnonzero((values < mean - reach) | (values > mean + reach))
@@ -93,7 +93,7 @@ def learn_number(
             transform=transform.name,
             origin=transform.origin,
         )
-    return Learnt(number, wild, caps, far_rows, distances)
+    return Learnt(number, capped, caps, far_rows, distances)
 
 
 def rescale(number: Number, column: Column, weights: np.ndarray, scale: bool) -> Number:

@@ -1,4 +1,4 @@
-"""Tell a few wild values, which are capped, from a small group, which is not."""
+"""Find the limits for capping. A few extreme values are capped, but a group is not."""
 
 import math
 from typing import NamedTuple
@@ -7,18 +7,18 @@ import numpy as np
 
 from agglo._core.table import table_sums
 
-# However large the table, this many distinct values far out are a group, unless they
-# lie far from each other too, as typing slips do. A code such as 9999 is one value.
+# This many distinct extreme values are a group in a table of any size. They must be
+# close to each other, which typing errors are not. A code such as 9999 is one value.
 FEWEST_ALIKE = 10
-# Among those, a row of at least this weight counts in full.
+# In that count, a row of at least this weight counts as a whole row.
 _FULL_ROW = 0.5
-# Ten normal columns put 3% of the rows beyond three deviations. More columns than that
-# may flag at most this share.
+# Ten normal columns put 3% of the rows beyond three deviations. With more columns, at
+# most this share of the rows is flagged.
 _FEW_NUMBERS, _MOST_FLAGGED = 10, 0.05
 
 
 class Limits(NamedTuple):
-    """What to clip a column to; infinite on a side with no wild value."""
+    """What to clip a column to; infinite on a side with no extreme value."""
 
     low: float = -math.inf
     high: float = math.inf
@@ -29,8 +29,8 @@ def smallest_group(n: int) -> int:
     return max(min(n // 10, max(6, math.isqrt(n) // 4)), 2)
 
 
-def may_have_wild(n: int, farthest: float, deviations: float) -> bool:
-    """Rule out wild values quickly, given the `farthest` of n values in deviations."""
+def may_have_extreme(n: int, farthest: float, deviations: float) -> bool:
+    """Rule out extreme values quickly. `farthest` is in deviations."""
     # Clipping a group at each end takes at most this share of the variance.
     moved = 2 * smallest_group(n) / n
     left = 1 - moved * farthest * farthest * (1 + moved)
@@ -40,9 +40,9 @@ def may_have_wild(n: int, farthest: float, deviations: float) -> bool:
 def flag_rows(
     distances: np.ndarray, deviations: float, numbers: int
 ) -> tuple[np.ndarray, float]:
-    """Return the outliers and their limit, given each row's farthest of some numbers.
+    """Return the outliers and their limit, from each row's largest z-score.
 
-    Among many numbers nearly every row has one far out, so the limit is then raised.
+    Among many numbers nearly every row has an extreme one, so the limit is raised.
     """
     if numbers > _FEW_NUMBERS:
         usual = np.quantile(distances, 1 - _MOST_FLAGGED, method="higher")
@@ -55,10 +55,10 @@ def find_limits(
 ) -> Limits:
     """Return the limits to clip a column to.
 
-    The body of a column is all that a group of rows reaches. The mean and deviation
-    are the body's, so that a wild value cannot hide by inflating them. A side's
-    limit is at `deviations`, or at the body's edge if that is farther, and it
-    applies only if some value is twice as far. A weight of 1 counts as one row.
+    The body of a column is its range without a smallest group of rows at each end. The
+    mean and the deviation come from the body, so extreme values cannot inflate them.
+    Each limit is at `deviations`, or at the body's edge if that is farther. It applies
+    only if some value is twice as far from the mean. A weight of 1 counts as one row.
     """
     if not (seen := ~np.isnan(values)).all():
         values, weights = values[seen], None if weights is None else weights[seen]
@@ -107,14 +107,14 @@ def _upper_limit(
 
 
 def _group_reach(values: np.ndarray, weights: np.ndarray | None, group: int) -> float:
-    """Return the highest value that a group's worth of rows reaches."""
+    """Return the highest value that at least `group` rows reach."""
     count = min(group, len(values))
     if weights is None:
         return float(np.partition(values, -count)[-count])
     while True:
         highest = np.argpartition(values, -count)[-count:]
         highest = highest[np.argsort(-values[highest])]
-        # The margin lets so many rows reach it whose weights fall just short of 1.
+        # The margin is for rows whose weights are just under 1.
         enough = np.cumsum(weights[highest]) >= 0.99 * group
         if enough.any() or count == len(values):
             return float(values[highest[np.argmax(enough)]])

@@ -46,8 +46,8 @@ from agglo.tables.parsing.levels import join_spellings
 from agglo.tables.parsing.text import as_valid_text, option
 
 _RARE_SHARE = 0.005
-# A level of share f lies 1 / √f from the rest, so rare flags would make the segments.
-# It is scaled as if it had at least this part of an equal share.
+# A level of share f is at a distance of 1 / √f from the rest, so rare flags would make
+# the segments. A level is scaled as if it had at least this part of an equal share.
 _LEAST_PART = 0.5
 _FUNCTIONS = {"log": "logarithm", "sqrt": "square root"}
 
@@ -61,7 +61,7 @@ class Preparation:
     deviations: float | None
     # The weight that counts as one row.
     row_weight: float
-    # How many deviations out each row's farthest number lies, if beyond the limit.
+    # Each row's largest absolute z-score, or 0 if that is within the limit.
     distances: np.ndarray
     # The transform of most numbers, and the transforms and weights given by name.
     transform: str | None
@@ -80,7 +80,7 @@ class Preparation:
 
     @cached_property
     def flagged(self) -> tuple[np.ndarray, float | None]:
-        """The rows that are outliers, and the limit that they lie beyond."""
+        """The rows that are outliers, and the limit that they exceed."""
         if self.deviations is None:
             return np.zeros(len(self.distances), bool), None
         numbers = sum(isinstance(x, Number) for x in self.variables)
@@ -89,7 +89,7 @@ class Preparation:
     def add(
         self, name: str, series: Cells, usual: Usual, active: bool, chosen: bool
     ) -> None:
-        """Take one column in, or set it aside. `chosen` columns were asked for."""
+        """Add one column, or set it aside. `chosen` columns were asked for."""
         recorded = len(self.choices)
         try:
             column = read_informative(name, series, usual)
@@ -255,7 +255,7 @@ class Preparation:
 
     def _learn_category(self, column: Column) -> Category:
         counts = column.counts(self.weights)
-        # A pool that is itself very rare would stand far from every other row.
+        # A pool that is itself very rare would be far from every other row.
         counts[counts < self._fewest_rows(counts)] = 0
         if np.count_nonzero(counts) < 2:
             is_nearly = np.count_nonzero(column.counts()) > 1
@@ -268,7 +268,7 @@ class Preparation:
         self, column: Column, extent: tuple[float, float], asked: str | None
     ) -> Number:
         in_rows = None if self.weights is None else self.weights / self.row_weight
-        number, wild, caps, far_rows, distances = learn_number(
+        number, capped, caps, far_rows, distances = learn_number(
             column, extent, in_rows, self.deviations, asked
         )
         if len(far_rows):
@@ -279,9 +279,9 @@ class Preparation:
             if extent[0] < number.low == 0:
                 detail += ", with values below zero as zero"
             self._record(column, Action.TRANSFORMED, detail)
-        if wild:
+        if capped:
             limits = " or ".join(show_value(x, column.kind) for x in caps)
-            detail = f"{count_of(wild, 'extreme value')}, clustered as {limits}"
+            detail = f"{count_of(capped, 'extreme value')}, clustered as {limits}"
             self._record(column, Action.CAPPED, detail)
         if column.kind is Kind.NUMBER and may_be_code(column, *extent):
             retype = option("--type", f"{column.name}=category")
@@ -290,7 +290,7 @@ class Preparation:
                 "and was clustered as a number; if they are codes, convert it with "
                 f'astype("category"), or pass {retype}'
             )
-            self._record(column, Action.DOUBTED, detail)
+            self._record(column, Action.MAY_BE_CATEGORY, detail)
         return number if self.scale else replace(number, scale=1.0)
 
 

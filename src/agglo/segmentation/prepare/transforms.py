@@ -11,8 +11,8 @@ from agglo.segmentation.prepare.weights import draw_rows
 _SAMPLE, _FEWEST_ROWS = 5000, 20
 # Beyond this skewness a distribution is called highly skewed (Bulmer 1979).
 _HIGHLY_SKEWED = 1.0
-# The top of the sample is clipped, so that slips and niches are not taken for a tail.
-# As many amounts may be below zero, as refunds are.
+# The top of the sample is clipped, so that typing errors and niches are not taken for a
+# tail. The same share may be below zero, as refunds are.
 _CLIPPED = 0.02
 # The logarithm is taken of the value plus this share of the geometric mean. So it
 # accepts zeros, does not stretch the smallest values, and is the same in any unit.
@@ -30,7 +30,7 @@ class Transform(NamedTuple):
 def choose_transform(
     values: np.ndarray, weights: np.ndarray | None, asked: str, least: float
 ) -> Transform | None:
-    """Return the transform that was `asked` for; under "auto", if the tail is long."""
+    """Return the transform that was `asked` for. "auto" gives one for a long tail."""
     if weights is not None or len(values) > _SAMPLE:
         values = values[draw_rows(weights, len(values), _SAMPLE)]
     sample = values[~np.isnan(values)]

@@ -107,7 +107,7 @@ def standardise(
 
 
 def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
-    """Recode to `levels`: by spelling, else loosely, else as a rare level."""
+    """Recode to `levels`: by exact spelling, then by loose spelling, then as rare."""
     codes = find_levels(column.levels, levels)
     if POOL in levels:
         codes[codes < 0] = levels.index(POOL)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# Rows lighter than this hold under a thousandth of the weight between them.
+# Rows lighter than this together have under a thousandth of the weight.
 _NEGLIGIBLE = 1e-3
 # A weight must be above zero. At this one, a row a thousand deviations out adds a
 # thousandth of a usual row's inertia.
@@ -10,7 +10,7 @@ _LEFT_OUT = 1e-9
 
 
 def weight_of_a_row(weights: np.ndarray | None) -> float:
-    """Return the weight that counts as one row, wherever a rule asks for so many rows.
+    """Return the weight that counts as one row, in rules that need a number of rows.
 
     Negligible rows are not counted, so the rules are those of the table without them.
     """
@@ -27,13 +27,13 @@ def effective_size(weights: np.ndarray | None, n: int) -> float:
 
 
 def draw_rows(weights: np.ndarray | None, n: int, most: int) -> np.ndarray:
-    """Return at most so many rows, spread evenly over the weight. Some may repeat."""
+    """Return at most `most` rows, spread evenly over the weight. Some may repeat."""
     if weights is None and n <= most:
         return np.arange(n)
     count = min(most, round(n / weight_of_a_row(weights)))
     places = np.arange(count) + 0.5
     if count == most:
-        # An even step could keep time with a pattern in the order of the rows.
+        # A fixed step could match a repeating pattern in the order of the rows.
         places += np.random.default_rng(0).uniform(-0.5, 0.5, count)
     places *= n / count
     if weights is None:
