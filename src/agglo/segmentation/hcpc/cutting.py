@@ -98,13 +98,13 @@ def prune(tree: Hierarchy, least: float, most: int) -> tuple[Hierarchy, np.ndarr
     """Return the top of the tree, with each small branch joined to a large one.
 
     A branch under the weight `least` never becomes a segment, so it must not count
-    toward k. The second result marks the rows that are not in such a branch.
+    toward k. The second result marks the rows of such branches.
     """
     # The split after the last candidate for k is needed to judge that candidate.
     k = count_large(tree, least, most + 1)
     clusters, centers, owners = _cut_leaves(tree, k or 1, least, tree.weights)
     if k < 2 or len(owners) == k:
-        return tree, np.ones(len(tree.rows), bool)
+        return tree, np.zeros(len(tree.rows), bool)
     leaf_weights, branches = tree.weigh_leaves(tree.weights), cut(tree.Z, len(owners))
     totals = np.bincount(clusters, leaf_weights)
     Z = linkage(centers, "ward", "euclidean", weights=totals)
@@ -117,8 +117,8 @@ def prune(tree: Hierarchy, least: float, most: int) -> tuple[Hierarchy, np.ndarr
         leaf_centers=centers,
         leaf_inertia=tree.leaf_inertia + max(within, 0) / len(tree.rows),
     )
-    is_large = np.bincount(branches, leaf_weights) >= least
-    return pruned, is_large[branches][tree.leaves]
+    is_small = np.bincount(branches, leaf_weights) < least
+    return pruned, is_small[branches][tree.leaves]
 
 
 def _find_depth(tree: Hierarchy, k: int, least: float, leaf_weights: np.ndarray) -> int:

@@ -47,11 +47,15 @@ class Fit:
             # how many of their levels agree.
             most = 2
         most = max(count_large(self.hierarchy, self._least, most), least)
-        tree, is_kept = prune(self.hierarchy, self._least, most)
+        tree, is_small = prune(self.hierarchy, self._least, most)
         if len(tree.Z) + 1 < least:
-            tree, is_kept = self.hierarchy, np.ones_like(is_kept)
+            tree = self.hierarchy
         drawn = draw_rows(tree.weights, len(tree.rows), SAMPLE_ROWS)
-        rows, counts = np.unique(drawn[is_kept[drawn]], return_counts=True)
+        # Rows that miss the same number all get its mean, and can look like a group.
+        if is_small[drawn].any():
+            missing = [column.is_missing(drawn) for column in self.prepared.clustered]
+            drawn = drawn[~(is_small[drawn] & np.any(missing, axis=0))]
+        rows, counts = np.unique(drawn, return_counts=True)
         noise = blur(self.factors, self.prepared.clustered, rows, self.seed)
         return choose_k(
             tree.Z,

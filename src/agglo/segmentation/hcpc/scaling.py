@@ -36,8 +36,8 @@ _MOST_GROUPS, _ROUNDS = 12, 3
 # Two groups are well separated if their centres are this many deviations apart. The
 # halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5.
 _SEPARATION = 5.0
-# A cluster of fewer rows has no reliable deviation, and is ignored.
-_SMALLEST_GROUP = 5
+# A cluster with fewer rows, or a smaller share, is taken for outliers and is ignored.
+_GROUP_ROWS, _GROUP_SHARE = 5, 0.02
 # Groups are the main structure if they leave at most this share of the total variance.
 _MOST_WITHIN = 0.5
 # By chance, the first eigenvalue of a sample can be this many times the noise edge.
@@ -134,7 +134,7 @@ def _are_separated(points: np.ndarray, clusters: np.ndarray) -> bool:
     variances = group_means(np.square(products), clusters)[0]
     squares = np.square(centers[:, np.newaxis] - centers).sum(axis=2)
     is_separated = np.square(squares) >= _SEPARATION**2 * variances
-    large = np.flatnonzero(sizes >= _SMALLEST_GROUP)
+    large = np.flatnonzero(sizes >= max(_GROUP_ROWS, _GROUP_SHARE * len(points)))
     return len(large) > 1 and bool(is_separated[np.ix_(large, large)].all())
 
 
