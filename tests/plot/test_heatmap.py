@@ -156,7 +156,7 @@ def test_the_limits_are_centred_and_for_z_scores_robust():
     def norm(**options):
         return draw(X, row_linkage=False, **options).ax.images[0].norm
 
-    # 1% of a normal distribution lies above 2.33.
+    # 1% of a normal distribution is above 2.33.
     for robust in norm(scale="columns"), norm(robust=True, center=0):
         assert -robust.vmin == robust.vmax == pytest.approx(2.33, abs=0.1)
     assert norm(scale="columns", robust=False).vmax == pytest.approx(499**0.5)
@@ -218,7 +218,7 @@ def test_a_tree_ends_at_its_rows_and_has_its_heights_to_scale():
     assert_allclose(np.unique(x.max() - x)[1:] / np.ptp(x), heights / heights[-1])
 
 
-def test_ticks_that_the_user_sets_outlast_a_new_layout():
+def test_ticks_that_the_user_sets_are_kept_in_a_new_layout():
     drawn, names = draw(k=3), list("abcdefghijklmnopqr")
     drawn.ax.set_yticklabels(names)
     drawn.ax.tick_params("x", labelrotation=45)
@@ -268,9 +268,9 @@ def test_the_smallest_and_flattest_tables_are_drawn(X):
         ({"row_labels": [True, False]}, "must have 18 values"),
         ({"row_groups": {"g0": "a", "g1": "b"}}, "as a pandas Series"),
         ({"metric": "precomputed"}, "square"),
-        ({"metric": "precomputed", "scale": "rows"}, "drop scale"),
+        ({"metric": "precomputed", "scale": "rows"}, "Omit scale"),
         ({"vmin": 1, "vmax": 0}, "vmin must be below vmax"),
-        ({"center": 2, "vmax": 1}, "center must lie between"),
+        ({"center": 2, "vmax": 1}, "center must be between"),
         ({"values": "%.1f"}, "not a format"),
         ({"values": [[1]]}, r"shape \(18, 12\)"),
         ({"cmap": "virdis"}, "not a colour map"),

@@ -76,7 +76,7 @@ def assert_tidy(drawn):
     assert len(boxes) > 5
     for box in boxes.values():
         assert figure.bbox.padded(0.5).count_contains(box.corners()) == 4
-    # Values and captions are meant to lie on the cells and on the strips.
+    # Values and captions are meant to be on the cells and on the strips.
     on_top = {
         t
         for t in boxes
@@ -129,7 +129,7 @@ def test_the_layout_follows_a_new_size_and_new_titles():
 
 
 @pytest.mark.parametrize("place", ["left", "center"])
-def test_a_title_from_pyplot_stands_above_the_tree(place):
+def test_a_title_from_pyplot_is_above_the_tree(place):
     drawn = plot.heatmap(table(5, 40), column_groups=CLINIC, figsize=(5, 4))
     title = pyplot.title("Tumours", loc=place)
     assert title.axes is drawn.ax

@@ -44,7 +44,7 @@ def test_the_settings_are_restored_after_an_error(figure, tmp_path, name):
 
 
 def test_a_pdf_of_many_pages_is_written_as_matplotlib_writes_it(figure):
-    # Its fonts are written after savefig, so they must not be chosen otherwise in it.
+    # Its fonts are written after savefig, so savefig must not change the font type.
     files = []
     for save in (figure.savefig, figure.canvas.print_figure):
         with PdfPages(file := io.BytesIO(), metadata={"CreationDate": None}) as pages:

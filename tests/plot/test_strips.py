@@ -83,7 +83,7 @@ def test_an_infinite_measurement_has_the_colour_of_the_nearest_end():
     assert colors[:2] == [colors[2 + AGE[2:].argmax()], colors[2 + AGE[2:].argmin()]]
 
 
-def test_the_colours_that_seaborn_takes_are_themselves():
+def test_the_colours_that_seaborn_accepts_are_used_as_colours():
     letters, named = strips({"a": list("rbg") * 20, "b": ["tab:blue"] * N})
     assert hexes(letters)[:3] == ["#ff0000", "#0000ff", "#008000"]
     assert hexes(named)[0] == "#1f77b4"

@@ -72,7 +72,7 @@ def test_outliers_and_small_trees_that_would_fill_the_picture_are_left_out():
     assert draw(Z).get_xlabel().endswith("Not drawn: 271 smaller trees")
 
 
-def test_support_stands_at_its_merge():
+def test_support_is_written_at_its_merge():
     ax = draw(PAIRS, support=[0.25, np.nan, 1])
     assert {t.get_text(): t.get_position() for t in ax.texts} == {
         "0.25": (10, 1),
@@ -134,7 +134,7 @@ def with_leaves_in_order(Z):
     return np.column_stack([places[Z[:, :2].astype(int)], Z[:, 2:]])
 
 
-def test_trees_that_can_be_drawn_without_a_crossing_are():
+def test_trees_that_can_be_drawn_without_a_crossing_get_none():
     rng = np.random.default_rng(0)
     for n in (2, 3, 10, 60, 200):
         trees = [with_leaves_in_order(random_tree(n, rng)) for _ in range(2)]

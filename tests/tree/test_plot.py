@@ -208,7 +208,7 @@ def test_a_sample_is_declared_and_sizes_stay_whole():
         (lambda: plot.inertia(suggest_k(Z)), "inertia"),
         (lambda: plot.heatmap(ROWS, column_linkage=Z), "24 leaves, but X has 3 col"),
         (lambda: plot.heatmap(ROWS, row_groups=[1, 2]), "row_groups must have 24"),
-        (lambda: plot.heatmap(TABLE.assign(gap=np.inf)), "row 0, column 3 .'gap'"),
+        (lambda: plot.heatmap(TABLE.assign(log=np.inf)), "row 0, column 3 .'log'"),
         (lambda: plot.scatter(np.eye(40), np.arange(40) / 7), "measurements"),
         (lambda: plot.scatter(ROWS, [0, 1]), "labels must have 24"),
         (lambda: plot.scatter(TABLE, LABELS, columns=["x", 0]), "no column 'x'"),

@@ -1,7 +1,8 @@
 """Pictures of trees and clusters, on matplotlib.
 
-Each function draws on the `ax` or `figure` it is given, without pyplot, or else
-on a new pyplot figure. None changes matplotlib's settings.
+Each function draws on the `ax` or `figure` that it is given, and then does not use
+pyplot. Otherwise it makes a new pyplot figure. No function changes matplotlib's
+settings.
 """
 
 from importlib import import_module

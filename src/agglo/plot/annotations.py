@@ -14,7 +14,7 @@ from agglo.tables.alignment import align
 from agglo.tables.frames import column_names, is_dask, row_index, to_pandas
 from agglo.tree.labellings import find_missing
 
-# Readers can tell about this many shades of one hue apart.
+# Readers can distinguish about this many shades of one hue.
 _MOST_SHADES = 6
 
 
@@ -40,7 +40,8 @@ def read_annotations(
 ) -> list[Annotation]:
     """Read None, one labelling, or a dict or table of several, for `count` rows.
 
-    A Series or a frame is matched with `index`. Messages call it `argument`.
+    A Series or a frame is matched with `index`. Error messages call `groups` by the
+    name `argument`.
     """
     if groups is None:
         return []
@@ -51,8 +52,8 @@ def read_annotations(
     elif isinstance(groups, Mapping):
         if groups and all(map(np.isscalar, groups.values())):
             raise ValueError(
-                f"A dict in {argument} gives all the labels of each strip, under its "
-                "title. Pass a dict from names to labels as a pandas Series."
+                f"A dict in {argument} must map each strip's title to all its labels. "
+                "If your dict maps names to labels, pass it as a pandas Series."
             )
         columns = list(groups.items())
     else:
@@ -78,7 +79,7 @@ def level_names(levels: np.ndarray) -> list[str]:
 def are_clusters(levels: np.ndarray) -> bool:
     """Say whether sorted levels count up from -1, 0 or 1, as cluster numbers do.
 
-    A long count from 1, or one of floats, is more likely an age or a month.
+    Many levels that start at 1, or that are floats, are more likely ages or months.
     """
     if levels.dtype.kind not in "iuf" or not len(levels) or levels[0] not in (-1, 0, 1):
         return False
@@ -126,7 +127,8 @@ def _read(title: str, labels: Any, count: int, argument: str) -> Annotation:
 def _are_a_cut(levels: np.ndarray, codes: np.ndarray) -> bool:
     """Say whether integers are numbered as `cut` or `dynamic_cut` numbers its clusters.
 
-    That is from 0 with none skipped, by first appearance or by falling size.
+    They number from 0 and skip no number, in order of first appearance or of decreasing
+    size.
     """
     if levels.dtype.kind != "i" or not 0 < len(levels) < len(codes):
         return False
@@ -134,14 +136,14 @@ def _are_a_cut(levels: np.ndarray, codes: np.ndarray) -> bool:
         return False
     _, firsts, sizes = np.unique(codes, return_index=True, return_counts=True)
     firsts, sizes = firsts[levels >= 0], sizes[levels >= 0]
-    # Sorted measurements rise by first appearance too.
+    # Sorted measurements are also in order of first appearance, so exclude them.
     is_mixed = (np.diff(codes) < 0).any()
     by_appearance = is_mixed and (np.diff(firsts) > 0).all()
     return bool(by_appearance or (np.diff(sizes) <= 0).all())
 
 
 def _of_one_type(values: np.ndarray) -> np.ndarray:
-    """Turn objects into numbers if all are numbers, and else into text."""
+    """Turn objects into numbers if all are numbers, and otherwise into text."""
     if values.dtype.kind != "O":
         return values
     if all(isinstance(value, Real) for value in values):

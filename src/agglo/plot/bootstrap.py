@@ -8,10 +8,10 @@ from agglo.partition.bootstrap.rows import STABLE, UNSTABLE, Stability
 from agglo.plot.palette import NEUTRAL, PALETTE
 from agglo.plot.style import axes_or_new, keep_inside, open_frame
 
-# The area of a dot, in square points: the least, and the extra area for a cluster that
+# In square points: the smallest area of a dot, and the extra area for a cluster that
 # has all the rows.
 _LEAST_AREA, _WHOLE_AREA = 10, 260
-# The share of the space between two k over which their dots are spread.
+# The share of the space between two values of k that the dots of one k may fill.
 _SPREAD = 0.4
 
 
@@ -46,7 +46,7 @@ def stability(found: Stability, *, ax: Axes | None = None) -> Axes:
     jaccard = found.jaccard if found.labels.ndim == 2 else [found.jaccard]
     ks, columns = np.unique(found.k, return_index=True)
     step = np.diff(ks).min() if len(ks) > 1 else 1
-    # Side by side, clusters that are equally stable do not hide each other.
+    # The dots are spread out, so that equally stable clusters do not hide each other.
     places = [k + _SPREAD * step * ((np.arange(k) + 0.5) / k - 0.5) for k in ks]
     sizes = np.concatenate([np.bincount(labels[:, j] + 1)[1:] for j in columns])
 

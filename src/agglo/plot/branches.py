@@ -25,9 +25,11 @@ LEAST_PITCH = _SMALLEST_FONT * _LEADING
 
 
 class TreeAxes:
-    """Axes seen as a leaves' axis and a heights' axis; `root` is the root's side.
+    """A wrapper of axes with one axis for the leaves and one for the heights.
 
-    Heights are measured from the leaves, which are drawn at `floor` on the axis.
+    `root` is the side on which the root is drawn. A tip is a leaf, or a contracted
+    subtree that is drawn as one leaf. Heights are measured from the leaves, which are
+    drawn at `floor` on the axis.
     """
 
     def __init__(self, ax: Axes, root: str, floor: float = 0.0) -> None:
@@ -59,7 +61,10 @@ class TreeAxes:
         return abs(self.ax.bbox.extents[side] - figure.bbox.extents[side]) / figure.dpi
 
     def frame(self, tips: int, highest: float, depth: float = 0.0) -> float:
-        """Set the limits; return the top one. Leave `depth` times that for strips."""
+        """Set the limits and return the top one.
+
+        The strips get `depth` times the top limit.
+        """
         self.tips, self.top = tips, highest + highest * 0.05 or 1.0
         self.depth = depth * self.top
         self._set_limits()
@@ -130,7 +135,7 @@ class TreeAxes:
         self.label_tips(texts, step, labelsize=size, labelrotation=90 * turned)
 
     def name_axes(self, note: str) -> None:
-        """Name the heights, put any note beside the leaves, and drop the frame."""
+        """Label the height axis, put any note by the leaves, and remove the frame."""
         self.height_axis.set_label_text("Height")
         if note:
             self.leaf_axis.set_label_position(self.leaf_side)
@@ -179,5 +184,5 @@ def font_for(pitch: float) -> tuple[float, int]:
 
 
 def width_for(pitch: Any) -> Any:
-    """Return a width of line that leaves space between lines `pitch` points apart."""
+    """Return a line width that leaves space between lines `pitch` points apart."""
     return np.clip(pitch / 3, 0.3, 1.2)

@@ -18,7 +18,7 @@ _HUB = 0.04
 # The angle left open at the top for the scale, and the longest chord of an arc.
 _OPENING, _CHORD = math.radians(16), math.radians(1.5)
 _PAD_INCHES = 0.04
-# The tree keeps this share of the radius, however long the labels are.
+# The tree keeps at least this share of the radius, however long the labels are.
 _LEAST_SHARE = 0.25
 
 
@@ -68,7 +68,7 @@ class CircularAxes(TreeAxes):
         counts = np.ceil(spans / _CHORD).astype(np.intp).clip(1) + 3
         link = np.repeat(np.arange(len(counts)), counts)
         ends = np.cumsum(counts)
-        # Each link's foot, the points of its arc, and its other foot.
+        # A link's points are its first lower end, its arc, and its other lower end.
         step = np.arange(len(link)) - (ends - counts)[link] - 1
         share = (step / (counts[link] - 3)).clip(0, 1)
         along = places[link, 1] + share * (places[link, 2] - places[link, 1])

@@ -20,11 +20,11 @@ Entries = list[tuple[str, str | None]]
 class Cut(NamedTuple):
     """The clusters of a tree, and the height of the cut."""
 
-    clusters: np.ndarray  # each leaf's, or -1
+    clusters: np.ndarray  # each leaf's cluster, or -1
     ids: np.ndarray  # the number shown for each cluster; the last is -1
     level: float
     has_line: bool  # False if no height gives these clusters
-    made: int  # the rows of the tree before the first that is undone
+    made: int  # the number of merges before the first one that the cut undoes
 
     def within(self, branch: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> "Cut":
         """Restrict the cut to a result of `take_branch`."""
@@ -41,7 +41,10 @@ class Cut(NamedTuple):
 def make_cut(
     tree: np.ndarray, k: Any, height: Any, min_size: int, ids: Sequence[int] | None
 ) -> Cut | None:
-    """Cut a checked tree as the arguments of `plot.tree` ask, if they do."""
+    """Cut a validated tree for `plot.tree`.
+
+    Return None if neither `k` nor `height` is given.
+    """
     if k is None and height is None:
         if min_size != 1:
             raise ValueError("min_size needs a cut. Pass k or height too.")
@@ -63,7 +66,7 @@ def make_cut(
         if min_size > 1:  # a small cluster may have been kept whole above the level
             at_level = cut(tree, height=level, min_size=min_size)
             has_line = np.array_equal(at_level, clusters)
-        else:  # among tied heights the line is still a guide
+        else:  # if heights are tied, the line still shows about where the cut is
             has_line = bool(below < level or (tree[made:, 2] >= below).all())
     numbers = _cluster_ids(ids, clusters.max() + 1)
     return Cut(clusters, numbers, float(level), has_line, made)
@@ -103,7 +106,8 @@ def draw_cut(
     colors = {cluster: cluster_color(cut.ids[cluster]) for cluster in (-1, *seen)}
     links = [colors[cluster] for cluster in of_link.tolist()]
     canvas.draw_links(layout, links, NEUTRAL, widths)
-    # A cluster's stem is coloured up to the cut, so that a single leaf is seen too.
+    # A cluster's stem is coloured up to the cut, so that a cluster of one leaf also
+    # shows its colour.
     link, side = np.nonzero((of_child >= 0) & (of_link < 0)[:, None])
     foot, head = layout.heights[link, 3 * side], layout.heights[link, 1]
     head = np.clip(cut.level, np.minimum(foot, head), np.maximum(foot, head))

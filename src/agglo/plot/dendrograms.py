@@ -34,7 +34,8 @@ ORIENTATIONS = ("top", "bottom", "left", "right")
 _ORDERS = (True, "ascending", "descending")
 _DEFAULT_LINK_COLORS = tuple(f"C{index}" for index in range(1, 10))
 _link_colors = _DEFAULT_LINK_COLORS
-# SciPy's defaults. Each key is the most leaves for which its value is used.
+# SciPy's defaults. Each key is the largest number of leaves for which its value is
+# used.
 _FONT_SIZES = {20: 12, 30: 10, 50: 8, 85: 6, np.inf: 5}
 _ROTATIONS = {20: 0, 40: 45, np.inf: 90}
 # matplotlib takes a millisecond or two for each label, even if the labels overlap.
@@ -102,7 +103,7 @@ def dendrogram(
     truncate_mode : {None, "lastp", "level"}
         Show only the last `p` clusters, or only `p` levels below the root.
     color_threshold : float, optional
-        Subtrees below this height get a colour each. The default is 0.7 of the
+        Each subtree below this height gets its own colour. The default is 0.7 of the
         greatest finite height.
     get_leaves : bool
         If False, the result's ``leaves`` is None.
@@ -141,7 +142,7 @@ def dendrogram(
 
     See Also
     --------
-    agglo.plot.tree : Colours the clusters of a cut, and truncates by itself.
+    agglo.plot.tree : Colours the clusters of a cut, and truncates if needed.
 
     Notes
     -----
@@ -197,7 +198,7 @@ def dendrogram(
 
 
 def _as_lists(rows: np.ndarray) -> list[list[float]]:
-    """Do as `tolist` does, a few rows at a time so that Ctrl-C works."""
+    """Return `rows.tolist()`, converting a few rows at a time so that Ctrl-C works."""
     lists = []
     for top in range(0, len(rows), _BAND):
         lists += rows[top : top + _BAND].tolist()
@@ -286,6 +287,6 @@ def _label(
     canvas.label_tips(
         texts, step if is_crowded else 1, labelsize=size, labelrotation=rotation
     )
-    # Measuring every label is slow, and short ones cannot overhang.
+    # Measuring every label is slow, and short labels always fit in the figure.
     if text_inches(texts, size) + _LABEL_PAD_INCHES > canvas.margin():
         keep_inside(canvas.ax)

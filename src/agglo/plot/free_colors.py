@@ -7,7 +7,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, to_hex, to_rgba
 
 from agglo.plot.palette import PALETTE
 
-# Each ramp runs from light to dark in one hue. Red and blue are left to z-scores.
+# Each ramp runs from light to dark in one hue. Red and blue are reserved for z-scores.
 _RAMPS = (
     ("#e3d7f4", "#9467c9", "#3f1078"),
     ("#dcf0c0", "#66ad3d", "#1c4a0c"),
@@ -18,7 +18,7 @@ _RAMPS = (
 )
 # Colours nearer than this in CIELAB are easily confused in a thin strip.
 _DISTINCT = 18.0
-# Beyond this many levels, no choice of colours lets a reader tell them apart.
+# Beyond this many levels, no choice of colours lets a reader distinguish them.
 _MOST_SPREAD = 200
 # From linear sRGB to XYZ, relative to the white point D65.
 _TO_XYZ = np.array(
@@ -27,7 +27,7 @@ _TO_XYZ = np.array(
 
 
 def cielab(colors: Any) -> np.ndarray:
-    """Return each colour's L*, a* and b*, in which distance follows perception."""
+    """Return each colour's L*, a* and b*, where distance is perceived difference."""
     rgb = to_rgba_array(colors)[:, :3]
     linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
     xyz = linear @ _TO_XYZ.T
@@ -36,7 +36,7 @@ def cielab(colors: Any) -> np.ndarray:
 
 
 class FreeColors:
-    """Hands out colours, and remembers them."""
+    """Chooses unused colours, and records which colours are used."""
 
     def __init__(self, taken: list[str]) -> None:
         self.taken = cielab(["white", *taken])
@@ -48,13 +48,20 @@ class FreeColors:
         self.taken = np.vstack([self.taken, cielab(colors)])
 
     def claim(self, colors: list[str]) -> bool:
-        """Take these colours if none of them is used; say whether that was so."""
+        """Take these colours if none of them is used.
+
+        Return whether they were taken.
+        """
         if is_free := bool(self._clearance(cielab(colors)).min() > _DISTINCT / 2):
             self.take(colors)
         return is_free
 
     def pick(self, count: int) -> list[str]:
-        """Take the palette's free colours, and then those farthest from any used."""
+        """Take `count` colours.
+
+        The palette's unused colours come first. The next ones are as far as possible
+        from all used colours.
+        """
         is_free = self._clearance(cielab(PALETTE)) > _DISTINCT
         colors = [str(color) for color in np.array(PALETTE)[is_free][:count]]
         if len(colors) < count:
@@ -67,7 +74,10 @@ class FreeColors:
         return colors
 
     def ramp(self) -> Colormap:
-        """Take the shades of one hue: the first that is free, or else the freest."""
+        """Take the shades of one hue.
+
+        This is the first unused ramp, or else the ramp farthest from the used colours.
+        """
         if self.ramps:
             room = [self._clearance(cielab(stops)).min() for stops in self.ramps]
             stops: Any = self.ramps.pop(np.argmax(np.minimum(room, _DISTINCT)))
@@ -79,18 +89,19 @@ class FreeColors:
         return ramp
 
     def _clearance(self, lab: np.ndarray) -> np.ndarray:
-        """Return each colour's distance from the nearest that is used."""
+        """Return each colour's distance from the nearest used colour."""
         squares = (lab**2).sum(1)[:, None] + (self.taken**2).sum(1)
         return np.sqrt((squares - 2 * lab @ self.taken.T).min(1).clip(0))
 
     def _farthest(self, count: int, beside: list[str]) -> list[str]:
         grid = np.indices((13, 13, 13)).reshape(3, -1).T / 12
         lab = cielab(grid)
-        # Leave out the nearly black, the nearly white, greys and glaring colours.
+        # Leave out colours that are nearly black, nearly white, grey or very saturated.
         light, chroma = lab[:, 0], np.hypot(lab[:, 1], lab[:, 2])
         is_mild = (light > 38) & (light < 82) & (chroma > 20) & (chroma < 55)
         grid, lab = grid[is_mild], lab[is_mild]
-        # It matters twice as much that the new colours differ from each other.
+        # Distance between the new colours is twice as important as distance from the
+        # used colours.
         room, colors = 2 * self._clearance(lab), []
         for color in cielab(beside):
             room = np.minimum(room, np.linalg.norm(lab - color, axis=1))

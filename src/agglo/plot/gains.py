@@ -1,4 +1,4 @@
-"""The inertia that each further cluster of a Ward tree gains."""
+"""The gain in between-cluster inertia from each additional cluster of a Ward tree."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,14 +18,14 @@ def inertia(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the inertia that each further cluster gains, and mark the suggested k.
+    """Draw the gain in inertia from each additional cluster, and mark the suggested k.
 
     Parameters
     ----------
     Z : array_like or Suggestion
         A Ward tree, or its suggestion by the rule "inertia" or "auto".
     min_k, max_k : int
-        The candidates for a tree, as in `agglo.suggest_k`.
+        The range of k to consider if `Z` is a tree, as in `agglo.suggest_k`.
     ax : matplotlib.axes.Axes, optional
         By default a new figure is made.
 

@@ -23,7 +23,7 @@ _MOST_CELLS = 6000
 def read_strips(
     groups: Any, colors: Any, n: int, labels: Any, cut: Cut | None
 ) -> list[Strip]:
-    """Colour the `groups` of `n` leaves, in other colours than those of the cut."""
+    """Colour the `groups` of `n` leaves, with colours that the cut does not use."""
     index = labels if hasattr(labels, "get_indexer") else row_index(labels)
     annotations = read_annotations(groups, n, index, "groups", "observation")
     used = [] if cut is None else [*map(cluster_color, cut.ids[:CLUSTER_COLORS])]

@@ -21,11 +21,11 @@ PALETTE = (
     "#882255",
     "#661100",
 )
-# For what belongs to no cluster: the top of a tree, noise, a missing label.
+# For anything that belongs to no cluster: the top of a tree, noise, a missing label.
 NEUTRAL = "#777777"
 # For a missing value in a heatmap or a strip.
 MISSING = "#9e9e9e"
-# Later rounds of the palette are mixed with white, then with black.
+# The palette is repeated: first mixed with white, and then mixed with black.
 _ROUNDS = ((0, 0.0), (255, 0.5), (0, 0.45))
 CLUSTER_COLORS = len(PALETTE) * len(_ROUNDS)
 
@@ -33,8 +33,8 @@ CLUSTER_COLORS = len(PALETTE) * len(_ROUNDS)
 def cluster_color(label: int) -> str:
     """Return the colour of a cluster, or grey for a negative label.
 
-    The first 10 are `PALETTE`. Lighter and darker rounds follow, and after 30
-    the colours repeat.
+    The first 10 colours are `PALETTE`. The next 10 are lighter versions, and the 10
+    after those are darker versions. After 30, the colours repeat.
 
     Examples
     --------
@@ -68,7 +68,7 @@ def caption(name: Any, size: float) -> str:
 
 
 def check_labels(values: np.ndarray, n: int, name: str) -> None:
-    """Refuse anything but one label for each of `n` rows."""
+    """Raise ValueError unless there is one label for each of `n` rows."""
     if values.shape != (n,):
         raise ValueError(
             f"{name} must have {n} values, one for each row or column it describes, "
@@ -80,7 +80,8 @@ def as_groups(labels: ArrayLike, n: int, name: str, first_color: int = 0) -> Gro
     """Read a label for each of `n` rows, by position.
 
     Whole numbers are clusters, and keep their own colours. Other labels are
-    sorted, and take the palette from `first_color` on. Missing ones are grey.
+    sorted, and get the palette's colours, starting at `first_color`. Missing labels are
+    grey.
     """
     values = np.asarray(labels)
     check_labels(values, n, name)

@@ -34,8 +34,8 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
     widths : array_like, shape (n,)
         The result of `agglo.silhouette`.
     labels : array_like, shape (n,)
-        The labels that it was given, in the order of the table's rows. A Series is
-        matched by its index only if `widths` is one too.
+        The labels that were passed to it, in the order of the table's rows. A Series is
+        matched by its index only if `widths` is also a Series.
     ax : matplotlib.axes.Axes, optional
         By default a new figure is made.
 
@@ -45,7 +45,7 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
 
     Notes
     -----
-    Takes O(n log n) time. The picture is Rousseeuw's (1987).
+    Takes O(n log n) time. The plot follows Rousseeuw (1987).
 
     Examples
     --------
@@ -94,7 +94,7 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
 def elbow(found: "Elbow", *, figure: FigureBase | None = None) -> FigureBase:
     """Draw inertia, the Calinski-Harabasz ratio and the silhouette against k.
 
-    The best k by each of the last two is marked.
+    The best k is marked for the Calinski-Harabasz ratio and for the silhouette.
 
     Parameters
     ----------

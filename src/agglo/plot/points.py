@@ -65,7 +65,8 @@ class _Cloud:
             ax.scatter(*rows[chosen].T, color=colors[chosen], marker=marker, **style)
         if groups is self.clusters:
             xs, ys = self.centers[:, [x, y]].T
-            fills = groups.colors[len(groups.colors) - len(xs) :]  # -1 may have none
+            # The label -1 comes first, and may have no centre.
+            fills = groups.colors[len(groups.colors) - len(xs) :]
             ax.scatter(xs, ys, s=110, c=fills, marker="X", edgecolors="black")
         open_frame(ax)
 
@@ -170,15 +171,15 @@ def scatter(
     labels : array_like, shape (n,)
         Their clusters. A Series is matched with a DataFrame by its index.
     columns : sequence, optional
-        The columns to show, by name or position; by default all. More than two
-        are shown by their first two principal components.
+        The columns to show, by name or position; by default all. With more than two
+        columns, the plot shows their first two principal components.
     centers : array_like, shape (k, d), optional
         The centres, in the order of the sorted labels. The default is the means.
         The label -1 marks rows in no cluster, and needs no centre.
     classes : array_like, shape (n,), optional
         Known classes, drawn in a second panel, or as shapes if `ax` is one axes.
     max_points : int or None
-        Draw a fixed random sample of at most this many rows, and say so in the
+        Draw a fixed random sample of at most this many rows, and note the sample in the
         legend. Centres and sizes always come from all rows.
     ax : matplotlib.axes.Axes, or a pair of them, optional
         By default a new figure is made.

@@ -25,7 +25,8 @@ def keep_text(page: Figure) -> None:
 def _save(page: Figure, fname: Any, **options: Any) -> None:
     settings: Any = mpl.rcParams
     wanted = _font_settings(page, fname, options.get("format"))
-    # matplotlib has only global settings for this, so set them for this call alone.
+    # matplotlib has only global settings for this, so change them only during this
+    # call.
     with _SAVING if wanted else nullcontext():
         before = {name: settings[name] for name in wanted}
         settings.update(wanted)

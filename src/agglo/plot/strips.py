@@ -1,4 +1,4 @@
-"""The colours and legends of annotation strips. No colour gets two meanings."""
+"""The colours and legends of annotation strips. Each colour has only one meaning."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,8 +35,8 @@ class ColorBar(NamedTuple):
     title: str
     cmap: Colormap
     ticks: list[tuple[float, str]]  # a place from 0 to 1, and its text
-    open_ends: tuple[bool, bool] = (False, False)  # whether values lie beyond each
-    missing: str | None = None  # the colour of missing values, if it explains them too
+    open_ends: tuple[bool, bool] = (False, False)  # whether values exceed each end
+    missing: str | None = None  # the colour of missing values, if the bar shows it
 
 
 class Swatches(NamedTuple):
@@ -69,14 +69,15 @@ def color_strips(
     """Colour all the strips of one figure, which already uses the `reserved` colours.
 
     `colors` maps a title to a dict from levels to colours, a list of colours, or a
-    colour map. An annotation that stands twice has the same colours both times.
+    colour map. An annotation that appears twice has the same colours both times.
     """
     chosen = _by_title(colors, [each.title for each in annotations])
     keys = list(map(_meaning, annotations))
     distinct = dict(zip(keys, annotations, strict=True))
     free = FreeColors([*reserved, to_hex(missing_color)])
-    # Colours that the user or the data ask for come first. Those of clusters follow,
-    # then ramps, and then the rest. A strip that would use up the palette comes last.
+    # Colours that the user or the data ask for are assigned first. Then come the
+    # colours of clusters, then ramps, and then the rest. A strip with more levels than
+    # the palette has colours comes last.
     asked = {
         key: _asked_colors(each, chosen.get(each.title), free)
         for key, each in distinct.items()
@@ -90,7 +91,7 @@ def color_strips(
             own = list(map(cluster_color, each.levels))
             asked[key] = dict(enumerate(own)) if free.claim(own) else {}
     painted = {}
-    for key in sorted(distinct, key=lambda key: _turn(distinct[key])):
+    for key in sorted(distinct, key=lambda key: _color_order(distinct[key])):
         painted[key] = _paint(distinct[key], asked[key], free)
     strips = []
     for key, each in zip(keys, annotations, strict=True):
@@ -139,7 +140,7 @@ def round_ticks(norm: Any) -> list[tuple[float, str]]:
     )
     slack = 1e-9 * (norm.vmax - norm.vmin)  # for the rounding of a value at an end
     values = values[(norm.vmin - slack <= values) & (values <= norm.vmax + slack)]
-    # Six digits are enough unless the range is narrow beside its values.
+    # Six digits are enough unless the range is small relative to its values.
     for digits in (6, 12):
         texts = [f"{value + 0:,.{digits}g}".replace("-", MINUS) for value in values]
         if len(set(texts)) == len(texts):
@@ -151,12 +152,13 @@ def round_ticks(norm: Any) -> list[tuple[float, str]]:
 def _meaning(annotation: Annotation) -> tuple[str, bytes, bytes]:
     """Return a key that is equal for annotations whose colours should agree."""
     title, _, levels, codes = annotation
-    # The same words mean the same. The same numbers may count other clusters.
+    # Equal words have the same meaning. Equal cluster numbers may come from different
+    # clusterings, so their rows are compared too.
     rows = codes.tobytes() if are_clusters(levels) else b""
     return title, levels.astype(str).tobytes(), rows
 
 
-def _turn(annotation: Annotation) -> tuple[bool, bool]:
+def _color_order(annotation: Annotation) -> tuple[bool, bool]:
     """Return a key that sorts annotations into the order in which they get colours."""
     is_categorical = annotation.kind is Kind.CATEGORICAL
     return is_categorical, is_categorical and len(annotation.levels) > len(PALETTE)
@@ -167,7 +169,7 @@ def _by_title(colors: Any, titles: list[str]) -> dict[str, Any]:
         return {}
     example = 'as in colors={"Sex": {"F": "teal", "M": "gold"}}'
     if not isinstance(colors, Mapping):
-        raise ValueError(f"colors must be a dict with strips' titles, {example}.")
+        raise ValueError(f"colors must be a dict keyed by strip title, {example}.")
     chosen = {str(title): value for title, value in colors.items()}
     if unknown := [title for title in chosen if title not in titles]:
         known = list_names(titles, 10) if titles else "none"
@@ -251,7 +253,7 @@ def _paint(
             colors += free.pick(len(levels) - len(colors))
         colors = [asked.get(i) or colors[i] for i in range(len(levels))]
     names = level_names(levels)
-    if all(map(_is_color_code, names)):  # which a legend would not explain
+    if all(map(_is_color_code, names)):  # colour codes need no legend
         return to_rgba_array(colors), Swatches(title, [], [])
     return to_rgba_array(colors), Swatches(title, names, colors)
 

@@ -41,7 +41,8 @@ FALLBACK_FONTS = (
 )
 POINTS_PER_INCH = 72
 MINUS = "\N{MINUS SIGN}"
-# Small letters are fitted to the pixels, which can make a text this much wider.
+# Font hinting aligns small letters with the pixels, which can make a text this much
+# wider.
 _HINTING = 1.1
 _LEGEND_ROWS, LEGEND_ENTRIES = 15, 30
 
@@ -75,10 +76,10 @@ def write_ticks(axis: Axis, places: Any, texts: list[str], **params: Any) -> Non
 
 @lru_cache(maxsize=4096)
 def _ems(character: str, families: tuple[str, ...], bold: bool) -> float:
-    """Return how far a character moves the pen, for a font of size 1."""
+    """Return the advance width of a character, for a font of size 1."""
     weight = "bold" if bold else None
     font = FontProperties(family=list(families), weight=weight, size=1)
-    # matplotlib measures ink, so put the character between two bars.
+    # matplotlib measures only the visible shape, so put the character between two bars.
     with_it, without = (
         text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
         for text in (f"|{character}|", "||")
@@ -101,7 +102,10 @@ class Ruler:
         return width
 
     def shorten(self, text: str, room: float, bold: bool = False) -> str:
-        """Fit `text` into `room` by leaving out its middle: ends tell names apart."""
+        """Fit `text` into `room` by leaving out its middle.
+
+        The start and the end are kept, because names usually differ there.
+        """
         if self.ems(text, bold) <= room * 1.001:
             return text
 
@@ -114,7 +118,7 @@ class Ruler:
 
 
 def text_inches(texts: Iterable[Any], size: float | str) -> float:
-    """Return about the width of the widest of `texts` at a font size."""
+    """Return the approximate width of the widest of `texts` at a font size."""
     lines = {line for text in texts for line in str(text).splitlines()}
     widest = max(map(Ruler().ems, lines), default=0)
     return widest * FontProperties(size=size).get_size() / POINTS_PER_INCH
@@ -128,7 +132,7 @@ def page_of(owner: Any) -> Figure:
 def figure_or_new(
     figure: FigureBase | None, size: tuple[float, float], pad: float = 0.05
 ) -> FigureBase:
-    """Return `figure`, or a new pyplot figure of `size` inches, to be filled whole.
+    """Return `figure`, or a new pyplot figure of `size` inches.
 
     An empty figure without a layout engine gets one, with `pad` inches around axes.
     """
@@ -149,12 +153,12 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
 
 
 def open_frame(ax: Axes) -> None:
-    """Drop the top and right sides of the frame."""
+    """Remove the top and right sides of the frame."""
     ax.spines[["top", "right"]].set_visible(False)
 
 
 def legend_inches(entries: int) -> float:
-    """Return about the height of a legend in one column."""
+    """Return the approximate height of a legend in one column."""
     return 0.2 * min(entries, LEGEND_ENTRIES) + 0.5
 
 
@@ -166,9 +170,9 @@ def add_legend(
     extra: Sequence[Any] = (),
     **placement: Any,
 ) -> Legend:
-    """Add a key of colours, then of the labelled artists in `extra`.
+    """Add a legend of colours, then of the labelled artists in `extra`.
 
-    A name whose colour is None is a heading. The key stands to the right of
+    A name whose colour is None is a heading. The legend is placed to the right of
     `owner` unless `placement` says otherwise.
     """
     entries = list(zip(names, colors, strict=True))
@@ -203,7 +207,7 @@ def add_legend(
 
 
 def keep_inside(ax: Axes) -> None:
-    """Shrink `ax` if its labels overhang a figure that has no layout engine."""
+    """Shrink `ax` if its labels extend outside a figure that has no layout engine."""
     figure = page_of(ax)
     if figure.get_layout_engine() is not None or (drawn := ax.get_tightbbox()) is None:
         return

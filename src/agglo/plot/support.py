@@ -18,9 +18,11 @@ _MOST_LINKS = 1000
 
 
 def write_support(canvas: TreeAxes, layout: Layout, values: list[np.ndarray]) -> None:
-    """Write a result of `as_support`. Where two would overlap, the higher merge wins.
+    """Write a result of `as_support`.
 
-    The first number is on one side of the link's stem. Any second one is on the other.
+    If two labels would overlap, only the label of the higher merge is written.
+    The first number is on one side of the link's stem. A second number, if there is
+    one, is on the other side.
     """
     is_result = len(values) == 2
     links = np.flatnonzero(layout.heights[:, 1] < np.inf)
@@ -43,7 +45,7 @@ def write_support(canvas: TreeAxes, layout: Layout, values: list[np.ndarray]) ->
     box[0 if canvas.upright else 1] *= len(values)
     ax.apply_aspect()
     on_page = ax.transData.transform(points) / figure.dpi * POINTS_PER_INCH
-    written = _apart(on_page, box)
+    written = _without_overlap(on_page, box)
     for column, (x, y, ha, va) in enumerate(sides[: len(values)]):
         shifted = offset_copy(ax.transData, figure, x, y, "points")
         style: dict[str, Any] = {
@@ -65,7 +67,7 @@ def _format(value: float, as_percentage: bool) -> str:
     return f"{round(value, 2):g}" if 0.01 <= abs(value) < 1e6 else f"{value:.2g}"
 
 
-def _apart(points: np.ndarray, box: np.ndarray) -> list[int]:
+def _without_overlap(points: np.ndarray, box: np.ndarray) -> list[int]:
     """Choose, in order, the points whose boxes overlap none chosen before."""
     is_free, chosen = np.ones(len(points), bool), []
     for index, point in enumerate(points):
@@ -76,7 +78,7 @@ def _apart(points: np.ndarray, box: np.ndarray) -> list[int]:
 
 
 def _add_key(canvas: TreeAxes) -> None:
-    """Say above the axes which colour is which."""
+    """Add a legend for the colours of the AU and BP values."""
     for name, color, x in zip(("AU %", "BP %"), _COLORS, (0, 30), strict=True):
         canvas.ax.annotate(
             name,

@@ -19,7 +19,8 @@ from agglo.tree.layout import SPACING, from_floor, lay_out, leaf_order
 from agglo.tree.untangling import MOST_LEAVES, untangle_trees
 from agglo.tree.validate import as_leaf_labels, as_two_trees
 
-# A new figure is made large enough to name this many leaves. With more, none is named.
+# A new figure is made large enough to name this many leaves. With more leaves, no names
+# are shown.
 _MOST_NAMED_LEAVES = 150
 
 
@@ -63,8 +64,8 @@ def tanglegram(
 
     Notes
     -----
-    Untangling takes O(n²) time and memory. If the trees can be drawn with no crossing,
-    they are. Otherwise there may be a drawing with fewer crossings.
+    Untangling takes O(n²) time and memory. If a drawing with no crossing exists, it is
+    found. Otherwise there may be a drawing with fewer crossings.
 
     Examples
     --------

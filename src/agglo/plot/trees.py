@@ -29,7 +29,7 @@ from agglo.tree.validate import as_leaf_labels, as_linkage, as_support
 
 # A new figure grows to show this many named leaves; a larger tree is truncated.
 _MOST_NAMED_LEAVES, _MOST_LEAVES = 150, 60
-# A circle of the same width holds this many times as many.
+# A circular tree of the same width holds this many times as many leaves.
 _CIRCLE_GAIN = 2
 # With strips, the whole tree is drawn, up to this many tips. More could not be seen.
 _MOST_STRIPED_TIPS = 20_000
@@ -74,24 +74,25 @@ def tree(
         Draw only this branch, given as in `agglo.subtree`. The other arguments still
         describe the whole tree, so leaves and clusters keep their numbers.
     groups : array_like of shape (n,), or a dict or DataFrame of several, optional
-        Draw a strip of colour under the leaves for each, as `heatmap` does. The tree is
-        then shown whole, up to 20,000 leaves. Groups are matched with the leaves by
-        position, unless both they and `labels` have an index.
+        Draw a strip of colour under the leaves for each grouping, as `heatmap` does.
+        The tree is then shown whole, up to 20,000 leaves. Groups are matched with the
+        leaves by position, unless both `groups` and `labels` have an index.
     colors : dict, optional
         Other colours for the strips, as in `heatmap`.
     support : result of `agglo.support`, or array_like of shape (n - 1,), optional
-        Numbers to write at the merges. A result gives its ``au`` and ``bp``.
+        Numbers to write at the merges. For a result, ``au`` and ``bp`` are shown.
     p : int, optional
         Show only the last `p` clusters, each labelled with its size in brackets.
-        By default a tree is truncated if its leaves would not be legible. More are
-        shown if the cut needs them. If the cut has too many clusters to draw, each
+        By default a tree is truncated if its leaves would not be legible. More than `p`
+        are shown if the cut needs them. If the cut has too many clusters to draw, each
         branch is labelled with its number of clusters.
     orientation : {"top", "bottom", "left", "right", "circular"}
         The side on which the root is drawn. In a circle, the root is in the middle.
     weights : array_like, shape (n,), optional
         How many observations each leaf represents, in the sizes shown.
     cluster_ids : sequence of int, optional
-        Other numbers, and so colours, for clusters 0, 1, 2... of the cut.
+        New numbers for clusters 0, 1, 2... of the cut. The colours follow the new
+        numbers.
     ax : matplotlib.axes.Axes, optional
         By default a new figure is made, sized to the labels.
 
@@ -179,7 +180,7 @@ def _canvas(ax: Axes, orientation: str, floor: float) -> TreeAxes:
 
 
 def _room(canvas: TreeAxes, cut: Cut | None) -> float:
-    """Return the points left for the leaves once a legend has taken its share."""
+    """Return the length in points that is left for the leaves beside a legend."""
     return canvas.room() * (0.88 if canvas.upright and cut else 1)
 
 

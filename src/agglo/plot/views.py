@@ -12,7 +12,7 @@ from agglo.tree.forests import count_parts
 from agglo.tree.layout import Layout
 from agglo.tree.subtrees import prune
 
-# The tips of a truncated tree, and the trees shown of a large forest.
+# How many tips a truncated tree has, and how many trees of a large forest are shown.
 _FEW = 30
 
 
@@ -21,7 +21,7 @@ class View(NamedTuple):
 
     tree: np.ndarray
     leaves: np.ndarray  # their numbers in the whole tree
-    rows: np.ndarray  # likewise
+    rows: np.ndarray  # the merges' rows in the whole tree
     cut: Cut | None
 
     def part(self, tree: np.ndarray, leaves: np.ndarray, rows: np.ndarray) -> "View":
@@ -47,13 +47,14 @@ class View(NamedTuple):
     def count_tips(self, p: Any, usual: int, most: int) -> int:
         """Decide how many leaves and contracted subtrees to show.
 
-        Up to `usual` leaves are all shown, and so is a cut into `most` clusters.
+        A tree with at most `usual` leaves is shown whole. A cut into at most `most`
+        clusters shows every cluster.
         """
         n, parts = len(self.leaves), count_parts(self.tree)
         if p is not None:
             tips = max(min(as_count(p, "p"), n), parts)
         else:
-            # Each further tree of a forest adds one tip.
+            # Each additional tree of a forest adds one tip.
             tips = (n if n <= usual else min(_FEW, usual * 3 // 4)) + parts - 1
         if self.cut and 0 < self.cut.count_clusters() <= most:
             tips = max(tips, n - self.cut.made)

@@ -44,7 +44,7 @@ def tree_lines(layout: Layout, side: Dimension, upright: bool) -> Iterator[Line2
     if ordering.clusters is not None and colors:
         in_order = ordering.clusters[ordering.order]
         owners, _ = link_clusters(tree, links, in_order, leaf_order(tree)[1])
-    # One broken line for each colour is much faster to draw than a line a link.
+    # One broken line for each colour is much faster to draw than one line per link.
     points = np.full((len(tree), 5, 2), np.nan)
     leaves = links.places / SPACING - 0.5
     points[:, :4, 0] = start + np.interp(leaves, np.arange(len(centers)), centers)
@@ -63,15 +63,15 @@ def tree_lines(layout: Layout, side: Dimension, upright: bool) -> Iterator[Line2
 def printed_values(texts: np.ndarray, image: Any, font: float) -> Iterator[Text]:
     """Yield each cell's text, in black or white to stand out from the cell."""
     colors = image.to_rgba(image.get_array()).reshape(-1, 4)
-    inks = _ink(colors).reshape(texts.shape)
+    text_colors = _text_color(colors).reshape(texts.shape)
     rows, columns = image.centers
     style = {"size": font, "ha": "center", "va": "center", **plain_text()}
     for (i, j), text in np.ndenumerate(texts):
         if text:
-            yield Text(columns[j], rows[i], text, color=str(inks[i, j]), **style)
+            yield Text(columns[j], rows[i], text, color=str(text_colors[i, j]), **style)
 
 
-def _ink(colors: Any) -> np.ndarray:
+def _text_color(colors: Any) -> np.ndarray:
     """Return black or white, whichever stands out from each colour."""
     return np.where(cielab(colors)[:, 0] >= _LIGHT, "black", "white")
 
@@ -98,7 +98,7 @@ def strip_texts(layout: Layout, upright: bool) -> Iterator[Text]:
     for strip, title in enumerate(margin.titles):
         yield write(strip, place, title, ha=side)
     for strip, place, text, color in margin.captions:
-        yield write(strip, place, text, ha="center", color=_ink(color)[0])
+        yield write(strip, place, text, ha="center", color=_text_color(color)[0])
 
 
 def leader_lines(layout: Layout) -> Iterator[LineCollection]:
@@ -152,7 +152,7 @@ def _bar_shapes(bar: Bar) -> Iterator[tuple[Any, Any, Any]]:
     x, y, length, legend = bar
     colors = legend.cmap(np.linspace(0, 1, _STEPS))
     for end, is_open in enumerate(legend.open_ends):
-        if is_open:  # a pointed end says that values lie beyond it
+        if is_open:  # a pointed end says that some values are out of range
             base, outward = x + end * length, 2 * end - 1
             inner = _band(base - outward * SWATCH, base, y)
             tip = base + outward * SWATCH * 0.8, y

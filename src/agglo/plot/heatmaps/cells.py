@@ -28,7 +28,8 @@ from agglo.tree.labellings import find_missing
 _TAIL = 0.01
 # The limits of a larger table are found in a fixed random sample of this size.
 _SAMPLE = 200_000
-# Values are printed unasked in this many cells, and on request in this many.
+# Values are printed by default in a table of up to _FEW_CELLS cells, and on request in
+# a table of up to _MOST_CELLS.
 _FEW_CELLS, _MOST_CELLS = 100, 10_000
 _BAND = 2**17  # values that are scaled at a time, and stay in the cache
 
@@ -53,7 +54,7 @@ class Cells:
 
 
 def read_table(X: Any, metric: Any, scale: str | None) -> np.ndarray:
-    """Return the table, or the square of distances. It may have missing values."""
+    """Return the table, or the square distance matrix. It may have missing values."""
     if metric == "precomputed":
         table = read_observations(X, "precomputed", {}, "X").values
         if table.ndim == 1:
@@ -62,18 +63,21 @@ def read_table(X: Any, metric: Any, scale: str | None) -> np.ndarray:
             table = squareform(table, checks=False)
         return table
     check_table(table := as_floats(X, "X"), "X")
-    # A function may handle infinite values.
+    # A callable metric may handle infinite values.
     if (scale is not None or not callable(metric)) and np.isinf(table).any():
         check_finite(np.where(np.isnan(table), 0, table), "X", column_names(X))
     return table if scale is None else _standardise(table, scale)
 
 
 def _standardise(table: np.ndarray, scale: str) -> np.ndarray:
-    """Give each row or column mean 0 and deviation 1; a constant one becomes 0."""
+    """Give each row or column mean 0 and standard deviation 1.
+
+    A constant row or column becomes 0.
+    """
     check_choice(scale, "scale", ("columns", "rows"))
     if scale == "rows":
         return in_bands(lambda band: _standardise(band.T, "columns").T, table)
-    # Measuring from a member keeps a constant exactly constant.
+    # Subtracting the minimum, not the mean, makes a constant column exactly 0.
     lowest = np.fmin.reduce(table).astype(np.float64)
     span = np.fmax.reduce(table) - lowest
     divisor = np.where(span > 0, span, 1)
@@ -127,7 +131,7 @@ def color_norm(
             return Normalize(low, low + max(abs(low), 1))
         return Normalize(high - max(abs(high), 1), high)
     if not above < center < below:
-        raise ValueError(f"center must lie between vmin and vmax, but is {center}.")
+        raise ValueError(f"center must be between vmin and vmax, but is {center}.")
     if vmin is not None and vmax is not None:
         return TwoSlopeNorm(center, vmin, vmax)
     reach = min(center - above, below - center)

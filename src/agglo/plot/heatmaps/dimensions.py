@@ -57,7 +57,7 @@ def read_dimensions(
 
 
 def _follow(columns: Request, rows: Request) -> bool:
-    """Say whether the columns are the rows of a distance table, arranged alike."""
+    """Say whether this is a distance table whose columns use the rows' order."""
     is_alike = columns.method == rows.method and columns.k in (None, rows.k)
     return rows.metric == "precomputed" and columns.linkage is True and is_alike
 
@@ -65,7 +65,7 @@ def _follow(columns: Request, rows: Request) -> bool:
 def _dimension(request: Request, ordering: Ordering, strips: list[Strip]) -> Dimension:
     names = read_names(request, ordering.order)
     colors = []
-    # The tree takes the colours of the first strip, if they can be told apart.
+    # The tree takes the colours of the first strip, if they are all different.
     if ordering.clusters is not None and ordering.clusters.max() < CLUSTER_COLORS:
         labels, members = np.unique(ordering.clusters, return_index=True)
         colors = list(map(to_hex, strips[0].rgba[members[labels >= 0]]))
@@ -86,30 +86,30 @@ def _read_groups(request: Request) -> tuple[list[Annotation], np.ndarray | None]
                 f"{argument} is {split!r}, which is not a strip of {noun}_groups. "
                 f"Its strips are: {list_names(titles) or 'none'}."
             )
-        parting = [annotations[titles.index(split)]]
+        groupings = [annotations[titles.index(split)]]
     elif np.isscalar(split):
         raise ValueError(
             f"{argument} must be True, False, a strip's title or labels. To cut the "
             f"tree, pass {'column_' * (noun == 'column')}k={split!s}."
         )
     else:
-        parting = read_annotations(split, count, index, argument, noun)
+        groupings = read_annotations(split, count, index, argument, noun)
         # A grouping gets a strip, whose legend names the blocks.
         annotations += [
             each
-            for each in parting
+            for each in groupings
             if not any(np.array_equal(each.codes, a.codes) for a in annotations)
         ]
-    for title, kind, levels, _ in parting:
+    for title, kind, levels, _ in groupings:
         if kind is Kind.CONTINUOUS and len(levels) > _MOST_NUMBERED_BLOCKS:
             raise ValueError(
                 f"{argument} has {len(levels):,} different numbers in {title!r}, which "
                 "are measurements rather than groups. Bin them first."
             )
-    if not parting:
+    if not groupings:
         return annotations, None
     # Rows whose group is missing come last.
-    codes = [np.where(a.codes < 0, len(a.levels), a.codes) for a in parting]
+    codes = [np.where(a.codes < 0, len(a.levels), a.codes) for a in groupings]
     return annotations, np.unique(codes, axis=1, return_inverse=True)[1].ravel()
 
 

@@ -20,12 +20,12 @@ from agglo.plot.heatmaps.ticks import NameTicks
 from agglo.plot.strips import ColorBar
 from agglo.plot.style import POINTS_PER_INCH, Ruler, page_of
 
-# In points. Smaller values are left out of the cells.
+# The smallest font for the cells' values, in points. Below it, no values are printed.
 _SMALLEST_VALUE = 4.0
 
 
 class Drawing(Artist):
-    """The parts of a heatmap. It draws those that belong to no axes."""
+    """The parts of a heatmap. It draws the parts that belong to no axes."""
 
     zorder = 1  # above the strips, on which it writes
 
@@ -95,7 +95,7 @@ class Drawing(Artist):
         title = self.owner.get_suptitle()
         titles = [text for text in self.owner.texts if text.get_text() == title]
         kept = Titles(
-            # matplotlib hangs a figure's title at 98% of its height.
+            # matplotlib puts the top of a figure's title at 98% of its height.
             _inches(titles[0]) + 0.02 * height if title else 0,
             max(map(_inches, self.titles)),
             _inches(self.ax.xaxis.label),
@@ -185,7 +185,7 @@ class Drawing(Artist):
 
 
 class _Refresher(Artist):
-    """Is drawn before the axes, so that it can move them if the figure has changed."""
+    """An artist that is drawn before the axes, and moves them if the figure changed."""
 
     zorder = -1
 

@@ -1,4 +1,4 @@
-"""An image of cells that stand in blocks, made at the resolution of the output."""
+"""An image of cells grouped in blocks, made at the resolution of the output."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from matplotlib.transforms import Affine2D, Bbox
 
 from agglo.plot.style import page_of
 
-# In a PDF or SVG file, the image has at least this many pixels to the inch. It has
-# more if that gives each cell a pixel, up to this many on a side.
+# In a PDF or SVG file, the image has at least this many pixels per inch. It has more if
+# that is needed to give each cell a pixel, up to _MOST_PIXELS on a side.
 _VECTOR_DPI, _MOST_PIXELS = 300, 4000
 
 
@@ -77,12 +77,13 @@ class CellImage(AxesImage):
             step = 1 if edges[0] < edges[-1] else -1
             bounds = np.searchsorted(centers, edges[::step])
             means = self._means(values.swapaxes(0, axis), bounds)[::step]
-            # A pixel is missing if its middle cell is, which keeps the share missing.
+            # A pixel is missing if its middle cell is, so the share of missing values
+            # stays about the same.
             reduced = np.where(np.isnan(reduced), np.nan, means.swapaxes(0, axis))
         return reduced, np.where(is_inside, np.arange(len(middles)), -1)
 
     def _means(self, rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-        """Average the rows between each two bounds, as far as they are present."""
+        """Average the rows between consecutive bounds, ignoring missing values."""
         limits: Any = self.get_clim()
         rows = rows[: max(bounds[-1], 1)].clip(*limits)
         starts = bounds[:-1].clip(max=len(rows) - 1)

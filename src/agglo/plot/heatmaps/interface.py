@@ -117,12 +117,13 @@ def heatmap(
         or DataFrame gives several strips. A Series or DataFrame is matched by its
         index.
     row_split, column_split : bool, str or array_like
-        Where white space parts the table into blocks. True is between the clusters
-        of a cut, and False is nowhere. A strip's title, or a label for each row or
-        column, makes a block of each group, with a tree of its own.
+        Where to split the table into blocks, with white space between them. True splits
+        between the clusters of a cut, and False does not split. You can also pass a
+        strip's title, or a label for each row or column. Then each group becomes a
+        block with its own tree.
     colors : dict, optional
-        For a strip's title: a dict from levels to colours, a list of colours, or a
-        colour map.
+        Maps a strip's title to its colours. Each value is a dict from levels to
+        colours, a list of colours, or a colour map.
     cmap : str, Colormap or list of colours, optional
         The default is blue to red if there is a centre, else viridis.
     vmin, vmax : float, optional
@@ -138,10 +139,12 @@ def heatmap(
         The title of the colour bar.
     values : bool, str or array_like, optional
         Print the values in the cells: True, a format such as ``".1f"``, or a table
-        of other texts. By default they are printed in up to 100 cells, if they fit.
+        of other texts. By default the values are printed if the table has at most 100
+        cells and they fit.
     row_labels, column_labels : bool or sequence
-        True names all that fit, and False none. A list of names, or a Boolean for
-        each row or column, labels only those, with leader lines.
+        True shows all the names that fit, and False shows none. To show only some, pass
+        a list of names, or a Boolean for each row or column. Lines then join those
+        names to their cells.
     font_size : float, optional
         In points. The default is 6 at a width of 3.5 inches, and 8 from 7 inches.
     figsize : (float, float), optional
@@ -157,12 +160,12 @@ def heatmap(
     Warns
     -----
     scipy.cluster.hierarchy.ClusterWarning
-        If a row or column has no distance from others, as a constant one has no
-        correlation. It is drawn last, outside the tree.
+        If the distances of a row or column are undefined. For example, a constant row
+        has no correlation. Such a row or column is drawn last, outside the tree.
 
     Notes
     -----
-    Beyond building the trees, takes O(n d) time and memory.
+    Takes O(n d) time and memory, in addition to building the trees.
 
     Examples
     --------
@@ -171,7 +174,7 @@ def heatmap(
     >>> drawn.row_order.tolist(), drawn.row_clusters.tolist()
     ([1, 0, 2], [0, 1, 0])
     """
-    _check_looks(missing_color, font_size, figsize, figure)
+    _check_appearance(missing_color, font_size, figsize, figure)
     are_distances = _are_distances(metric, column_metric, scale)
     X = align_square(X) if are_distances else X
     table = cells.read_table(X, metric, scale)
@@ -245,7 +248,9 @@ def heatmap(
     )
 
 
-def _check_looks(missing_color: Any, font_size: Any, figsize: Any, figure: Any) -> None:
+def _check_appearance(
+    missing_color: Any, font_size: Any, figsize: Any, figure: Any
+) -> None:
     if not is_color_like(missing_color):
         raise ValueError(f"missing_color is {missing_color!r}, which is not a colour.")
     for name, given, shape, kind in (
@@ -272,7 +277,7 @@ def _are_distances(metric: Any, column_metric: Any, scale: Any) -> bool:
             'For a table of distances, pass metric="precomputed" and no column_metric.'
         )
     if are_distances and scale is not None:
-        raise ValueError('With metric="precomputed", X holds distances: drop scale.')
+        raise ValueError('With metric="precomputed", X holds distances. Omit scale.')
     return are_distances
 
 
@@ -292,7 +297,7 @@ def _fill(drawing: Drawing, figure: Any, figsize: Any) -> FigureBase:
 
 
 def _report_omissions(drawing: Drawing, values: Any) -> None:
-    """Warn if something that was asked for by name has no room."""
+    """Warn if values or labels that the user asked for do not fit."""
     layout, advice = drawing.layout, "Make the figure larger."
     if values is not None and values is not False and not drawing.has_values:
         warn_at_caller(f"The cells are too small for their values. {advice}")

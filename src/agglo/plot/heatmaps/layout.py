@@ -1,8 +1,8 @@
 """Where each part of a heatmap goes, in inches from the figure's top left corner.
 
-Across the page stand the rows' tree, their strips, the cells and the rows' names.
-Down the page stand the same parts for the columns. The legends go on the right or
-at the bottom, wherever they cost less. A pair of lengths is (across, down).
+From left to right, the parts are the rows' tree, their strips, the cells and the rows'
+names. The columns have the same parts from top to bottom. The legends go on the right
+or at the bottom, whichever leaves out less. A pair of lengths is (across, down).
 """
 
 import math
@@ -18,11 +18,11 @@ from agglo.plot.style import POINTS_PER_INCH
 
 # The least share of the width, and of the height, that the cells get.
 _CELLS_SHARE = 0.44
-# Names may claim this share of the room that they divide with the legends.
+# The names may use this share of the space that is left for names and legends.
 _NAMES_SHARE = 0.55
-# In inches, before the legends.
+# The space before the legends, in inches.
 _LEGEND_GAP = 0.12
-# Readers look for legends on the right, so moving them must gain this factor.
+# Readers look for legends on the right, so the bottom must be better by this factor.
 _BESIDE_BONUS = 1.2
 # In points: the text of a wide figure, and of one as narrow as a journal's column.
 _FONT, _NARROW_FONT = 8.0, 6.0
@@ -73,7 +73,7 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Content:
-    """All that must find a place."""
+    """Everything that the layout must place."""
 
     rows: Side
     columns: Side
@@ -154,25 +154,25 @@ class Content:
         before = np.array([left.depth, top.depth])
         fixed = np.add(before, [titles.y_axis, titles.x_axis])
         # What the names and the legends may take.
-        spare = np.maximum(size * (1 - _CELLS_SHARE) - fixed, PAD)
+        available = np.maximum(size * (1 - _CELLS_SHARE) - fixed, PAD)
         free = np.maximum(size - fixed, 2 * PAD)
 
         axis = 0 if beside else 1
-        claimed, _ = self._names(free, spare * _NAMES_SHARE, font, left, top)
+        claimed, _ = self._names(free, available * _NAMES_SHARE, font, left, top)
         room = size.copy()
-        room[axis] = spare[axis] - claimed[axis] - _LEGEND_GAP
+        room[axis] = available[axis] - claimed[axis] - _LEGEND_GAP
         panel, legends_font = fit_legends(
             self.legends, self.rows.ruler, (room[0], room[1]), font, beside
         )
         extent = np.array(panel[:2]) * legends_font / POINTS_PER_INCH
         if panel.marks:
             free[axis] -= extent[axis] + _LEGEND_GAP
-            spare[axis] -= extent[axis] + _LEGEND_GAP
+            available[axis] -= extent[axis] + _LEGEND_GAP
 
         # The rows' names decide the room for the columns' names, and the reverse.
         cells = free
         for _ in range(3):
-            after, _ = self._names(cells, spare, font, left, top)
+            after, _ = self._names(cells, available, font, left, top)
             cells = np.maximum(free - after, PAD)
         _, (of_rows, of_columns) = self._names(cells, after, font, left, top)
         row_first, column_first = _in_corner(left, top)
@@ -203,6 +203,6 @@ class Content:
 
 
 def _in_corner(left: Bands, top: Bands) -> tuple[bool, bool]:
-    """Say whether the rows' or else the columns' titles take the top left corner."""
+    """Say whether the rows' or the columns' strip titles go in the top left corner."""
     has_rows = 0 < left.titles <= top.depth
     return has_rows, not has_rows and top.titles <= left.depth

@@ -65,12 +65,13 @@ def fit_legends(
 ) -> tuple[Panel, float]:
     """Return the fullest panel that fits `room`, in inches, and its font size.
 
-    `beside` the cells it is as narrow as can be, and below them as low.
+    If `beside` is true, the panel goes beside the cells and is as narrow as possible.
+    Otherwise it goes below them and is as low as possible.
     """
     for listed, size in _compromises(font):
         width, height = (inches * POINTS_PER_INCH / size for inches in room)
         if beside:
-            # A plain list reads best. Failing that, wrap the levels ever wider.
+            # One column is easiest to read. If it does not fit, try wider layouts.
             widths = [_BAR * 1.3**i for i in range(1, 10) if _BAR * 1.3**i < width]
             shapes = [(width, listed), *((each, 1) for each in [*widths, width])]
         else:
@@ -80,7 +81,7 @@ def fit_legends(
             panels = [
                 _panel(each, ruler, width, across, rows, listed) for each in legends
             ]
-            panel = _shelve(panels, 0 if beside and rows > 1 else across)
+            panel = _pack_in_lines(panels, 0 if beside and rows > 1 else across)
             if panel.width <= width and panel.height <= height:
                 fitting.append(panel)
                 if beside:
@@ -99,7 +100,7 @@ def _compromises(font: float) -> Iterator[tuple[int, float]]:
     yield from ((listed, least * part) for part in (0.8, 0.6) for listed in _LISTED)
 
 
-def _shelve(panels: list[Panel], width: float) -> Panel:
+def _pack_in_lines(panels: list[Panel], width: float) -> Panel:
     """Put each panel on the first line that has room for it within `width`."""
     lines: list[list[Panel]] = []
     for panel in panels:

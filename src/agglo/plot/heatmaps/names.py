@@ -102,7 +102,10 @@ class Names:
 
 
 def _as_text(name: Any) -> str:
-    """Write a name. One of a MultiIndex is a tuple, and a date needs no time."""
+    """Write a name.
+
+    A name from a MultiIndex is a tuple. A date at midnight is written without its time.
+    """
     if isinstance(name, tuple):
         return ", ".join(map(_as_text, name))
     text = one_line(str(name))
@@ -145,7 +148,8 @@ def _spread(places: np.ndarray, pitch: float, length: float) -> np.ndarray:
     """Move sorted places at least `pitch` apart, and no further than is needed."""
     steps = pitch * np.arange(len(places))
     slack = places - steps
-    # Crowded names are pushed forward, then backward, and take the middle.
+    # Crowded names are pushed forward, then backward, and the two positions are
+    # averaged.
     forward = np.maximum.accumulate(slack)
     backward = np.minimum.accumulate(slack[::-1])[::-1]
     last = length - steps[-1] - pitch / 2

@@ -80,8 +80,10 @@ def arrange(rows: np.ndarray, request: Request, groups: np.ndarray | None) -> Or
             f"{noun}_linkage, and each group gets a tree of its own."
         )
     clusters = None if request.k is None else _cut(tree, groups, in_tree, request)
-    parted = clusters if clusters is not None and request.split is True else groups
-    return Ordering(order, _blocks(parted[order]), tree, clusters)
+    block_labels = (
+        clusters if clusters is not None and request.split is True else groups
+    )
+    return Ordering(order, _blocks(block_labels[order]), tree, clusters)
 
 
 def _blocks(labels: np.ndarray) -> np.ndarray:
@@ -106,7 +108,7 @@ def _cut(
 
 
 def _comparable(rows: np.ndarray, request: Request) -> np.ndarray:
-    """Mark the rows that have a distance from others, and report the rest."""
+    """Mark the rows whose distances are defined, and warn about the other rows."""
     if callable(request.metric) or request.metric == "precomputed":
         return np.ones(len(rows), bool)
     metric, missing = metric_name(request.metric), np.isnan(rows)
@@ -114,7 +116,8 @@ def _comparable(rows: np.ndarray, request: Request) -> np.ndarray:
         first = request.name(int(missing.any(axis=1).argmax()))
         raise ValueError(
             f"X has a missing value in {request.noun} {first!r}, which the {metric} "
-            f"metric does not allow. These do: {', '.join(PAIRWISE_METRICS)}."
+            f"metric does not allow. These metrics allow it: "
+            f"{', '.join(PAIRWISE_METRICS)}."
         )
     find = undefined_incomplete_rows if missing.any() else undefined_rows
     is_undefined, how = find(rows, metric)

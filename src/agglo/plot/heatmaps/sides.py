@@ -10,7 +10,8 @@ from agglo.plot.heatmaps.names import LINE, PAD, SMALLEST_FONT, Lettering, Names
 from agglo.plot.strips import Strip, Swatches
 from agglo.plot.style import POINTS_PER_INCH, Ruler
 
-# The most that a tree, all strips, and all the white space between blocks get.
+# The largest shares of the length for a tree, for all strips, and for all the white
+# space between blocks.
 _TREE_SHARE, _STRIPS_SHARE, _GAPS_SHARE = 0.09, 0.2, 0.15
 # In inches: the deepest tree, the space between blocks, and the longest title.
 _TREE, _BLOCK_GAP, _LONGEST_TITLE = 0.8, 0.035, 4.0
@@ -51,13 +52,13 @@ class Margin(NamedTuple):
     centers: np.ndarray  # of the cells, from the start of the side
     lettering: Lettering
     titles: list[str]  # of the strips
-    titles_first: bool  # whether they stand before the strips, in the empty corner
+    titles_first: bool  # whether they are before the strips, in the empty corner
     captions: list[Caption]
 
 
 @dataclass(frozen=True)
 class Side:
-    """The rows or the columns, as far as the layout knows them."""
+    """What the layout needs to know about the rows or the columns."""
 
     names: Names
     blocks: np.ndarray
@@ -103,7 +104,7 @@ class Side:
         lettering: Lettering,
         title_room: float | None,
     ) -> Margin:
-        """Finish the side. With no `title_room`, the titles stand in the corner."""
+        """Finish the side. With no `title_room`, the titles go in the corner."""
         room = bands.titles if title_room is None else title_room
         ems = (room - PAD) * POINTS_PER_INCH / bands.font
         titles = [self.ruler.shorten(one_line(s.title), ems) for s in self.strips]
