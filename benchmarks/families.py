@@ -1,7 +1,7 @@
 """Awkward families of tables. Each is a function of the rows wanted and a generator.
 
-They come in pairs of a kind. The first of each pair is in TUNING, which guides work
-on the routes. The second is in HELD_OUT, which is only reported.
+The families come in pairs of the same kind. The first of each pair is in TUNING, which
+is used to tune the algorithms. The second is in HELD_OUT, which is only reported.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,9 @@ def _sentinel(X: np.ndarray, rows: int | np.ndarray, value: float) -> np.ndarray
     return X
 
 
-def _dated(n: int, r: Generator, days: int, unit: float, *others: np.ndarray):
+def _dated(
+    n: int, r: Generator, days: int, unit: float, *others: np.ndarray
+) -> np.ndarray:
     return np.column_stack([(EPOCH + DAY * r.integers(days, size=n)) * unit, *others])
 
 

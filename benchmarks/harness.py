@@ -34,10 +34,10 @@ def _extra_peak(call: Callable[[], Any]) -> tuple[float, Any]:
         import ctypes
 
         ctypes.CDLL(None).malloc_trim(0)
-    counter.write_text("5")
+    counter.write_text("5", encoding="ascii")  # resets the peak resident set size
     before = psutil.Process().memory_info().rss
     result = call()
-    status = Path("/proc/self/status").read_text()
+    status = Path("/proc/self/status").read_text(encoding="utf-8")
     return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 - before, 0), result
 
 

@@ -1,4 +1,4 @@
-"""`linkage` on awkward families of tables, in search of cliffs."""
+"""`linkage` on awkward families of tables, to find inputs that are unusually slow."""
 
 import time
 from collections.abc import Callable

@@ -1,8 +1,6 @@
 """`stability` against SciPy and fpc, and `support` against pvclust."""
 
 import json
-import shutil
-import subprocess
 import tempfile
 import time
 from functools import partial
@@ -15,6 +13,7 @@ from scipy.cluster import hierarchy
 import agglo
 from benchmarks import datasets
 from benchmarks.harness import Bench, measure
+from benchmarks.rscript import HAS_R, run_r
 
 K, REPLICATES = 5, 100
 # The peers of `stability` make this many replicates, whose time is then scaled up.
@@ -39,11 +38,6 @@ cat(jsonlite::toJSON(list(seconds = seconds, x = t(x), merge = r$hclust$merge,
 """
 
 
-def _in_r(script: str, *arguments: Any) -> dict[str, Any]:
-    command = ["Rscript", "-e", script, *map(str, arguments)]
-    return json.loads(subprocess.check_output(command))
-
-
 def _by_scipy(X: np.ndarray) -> dict[str, Any]:
     """Write the loop that a user of SciPy would."""
 
@@ -65,7 +59,7 @@ def _by_scipy(X: np.ndarray) -> dict[str, Any]:
 def _by_fpc(X: np.ndarray) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(path := Path(folder, "rows.csv"), X, delimiter=",")
-        return _in_r(CLUSTERBOOT, path)
+        return json.loads(run_r(CLUSTERBOOT, path))
 
 
 def _stability(bench: Bench, name: str, n: int) -> None:
@@ -74,7 +68,7 @@ def _stability(bench: Bench, name: str, n: int) -> None:
     X = getattr(datasets, name)(n)
     ours = measure(partial(agglo.stability, X, K, n_boot=REPLICATES), 2)
     text = f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:.0f} MB"
-    peers = {"SciPy": _by_scipy} | ({"fpc": _by_fpc} if shutil.which("Rscript") else {})
+    peers = {"SciPy": _by_scipy} | ({"fpc": _by_fpc} if HAS_R else {})
     for peer, call in {} if bench.alone else peers.items():
         theirs = call(X)
         labels = np.unique(theirs["labels"], return_inverse=True)[1]
@@ -90,9 +84,9 @@ def _stability(bench: Bench, name: str, n: int) -> None:
 
 def _support(bench: Bench, genes: str, n_boot: int, timed: int) -> None:
     work = f"support, lung, {genes} genes, {n_boot:,} replicates"
-    if not (bench.wants(work) and shutil.which("Rscript")):  # R has the data too
+    if not (bench.wants(work) and HAS_R):  # R has the data too
         return
-    theirs = _in_r(PVCLUST, genes, timed := 2 if bench.alone else timed)
+    theirs = json.loads(run_r(PVCLUST, genes, timed := 2 if bench.alone else timed))
     options = {} if genes == "complete" else {"missing": "pairwise"}
     X = np.array(theirs["x"], float)
     ours = measure(partial(agglo.support, X, n_boot=n_boot, **options), 2)

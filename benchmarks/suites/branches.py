@@ -1,7 +1,5 @@
 """The dynamic cut against R, and the comparison of two trees against building one."""
 
-import shutil
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ from sklearn.metrics import fowlkes_mallows_score
 import agglo
 from agglo.tree import Comparison
 from benchmarks.harness import Bench, measure
+from benchmarks.rscript import HAS_R, run_r
 
 # Writes the most variable genes of a data set from Bioconductor, row by row.
 GENES_IN_R = """
@@ -44,22 +43,17 @@ SOURCES = {
 }
 
 
-def _run_r(code: str, *arguments: object) -> str:
-    command = ["Rscript", "-", *map(str, arguments)]
-    return subprocess.check_output(command, input=code, text=True)
-
-
 def _dynamic_cut(bench: Bench, name: str, n: int, splits: list[int]) -> None:
     if not bench.wants(work := f"dynamic_cut, {n:,} {name} genes"):
         return
     with tempfile.TemporaryDirectory() as folder:
-        _run_r(GENES_IN_R, *SOURCES[name], n, path := Path(folder, "genes"))
+        run_r(GENES_IN_R, *SOURCES[name], n, path := Path(folder, "genes"))
         X = np.fromfile(path).reshape(n, -1)
         Z = agglo.linkage(y := agglo.pdist(X, "correlation"), "average")
         fields = agglo.to_hclust(Z)
         np.column_stack([fields["merge"], fields["height"]]).tofile(f"{folder}/tree")
         squareform(y).tofile(f"{folder}/square")
-        lines = [] if bench.alone else _run_r(CUT_IN_R, folder, n, *splits).splitlines()
+        lines = [] if bench.alone else run_r(CUT_IN_R, folder, n, *splits).splitlines()
     for number, split in enumerate(splits):
         for form, data in {"distances": (y,), "rows": (X, "correlation")}.items():
             ours = measure(partial(agglo.dynamic_cut, Z, *data, deep_split=split), 0.2)
@@ -106,7 +100,7 @@ def _compare(bench: Bench, n: int) -> None:
 
 
 def run(bench: Bench) -> None:
-    if shutil.which("Rscript"):
+    if HAS_R:
         _dynamic_cut(bench, "leukaemia", bench.size(10_000, 1000), [1, 4])
         _dynamic_cut(bench, "bladder", bench.size(3000, 500), [0, 1, 2, 3, 4])
     _compare(bench, bench.size(100_000, 5000))

@@ -131,7 +131,7 @@ def whole_command(bench: Bench, clean: Path, rows: str) -> None:
 
 
 def expression(n: int, form: str) -> pd.DataFrame:
-    """Return samples by 5,000 genes: measurements, with or without gaps, or counts."""
+    """Return samples by 5,000 genes: counts, or measurements that may be missing."""
     rng = np.random.default_rng(0)
     shape = n, 5000
     values = rng.poisson(3, shape) if form == "counts" else rng.normal(size=shape)

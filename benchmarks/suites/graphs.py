@@ -36,7 +36,7 @@ def gaussian(shape: str, n: int) -> tuple:
 
 
 def higra_graph(graph) -> higra.UndirectedGraph:
-    """Convert a graph. Higra is not charged for this."""
+    """Convert a graph. This is not included in Higra's time."""
     edges = sparse.triu(graph + graph.T, 1, "coo")
     converted = higra.UndirectedGraph(graph.shape[0])
     converted.add_edges(edges.row, edges.col)
@@ -59,7 +59,7 @@ def by_sklearn(X: np.ndarray, graph, method: str) -> np.ndarray:
 
 
 def check(method: str, ties: bool, peer: str, Z: np.ndarray, heights) -> None:
-    """Higra settles ties otherwise, and its average is the mean of the edges."""
+    """Higra breaks ties differently, and its average is the mean of the edges."""
     if peer == "Higra" and method != "single" and (ties or method == "average"):
         np.testing.assert_allclose(Z[:, 2].sum(), heights.sum(), rtol=0.03)
     else:

@@ -1,7 +1,5 @@
 """Distances with missing values against pandas, R and scikit-learn, and of places."""
 
-import shutil
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,6 +13,7 @@ from sklearn.metrics.pairwise import haversine_distances, nan_euclidean_distance
 import agglo
 from benchmarks import datasets
 from benchmarks.harness import Bench
+from benchmarks.rscript import HAS_R, run_r
 
 # R's cor compares columns, and its dist rows. Only that call is timed.
 IN_R = """
@@ -39,8 +38,7 @@ def _check(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 def _in_r(X: np.ndarray, metric: str) -> tuple[float, np.ndarray]:
     with tempfile.TemporaryDirectory() as folder:
         X.tofile(path := Path(folder) / "values")
-        words = [path, *map(str, X.shape), metric]
-        printed = subprocess.check_output(["Rscript", "-e", IN_R, *words])
+        printed = run_r(IN_R, path, *X.shape, metric)
         return float(printed), np.fromfile(path)
 
 
@@ -54,7 +52,7 @@ def _pairwise(bench: Bench, metric: str, X: np.ndarray, share: float) -> None:
         peers["scikit-learn"] = partial(nan_euclidean_distances, X)
     ours = partial(agglo.pdist, X, metric, missing="pairwise")
     row = bench.compare(work, ours, peers, _check)
-    if row and shutil.which("Rscript") and not bench.alone:
+    if row and HAS_R and not bench.alone:
         seconds, theirs = _in_r(X, metric)
         _check("R", row["agglo"].result, theirs)
         bench.note(

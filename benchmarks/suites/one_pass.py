@@ -42,7 +42,7 @@ def check_heights(Z: np.ndarray, X: Any, method: str, metric: str) -> None:
     n = X.shape[0]
 
     def rows(node: int) -> list[int]:
-        return [node] if node < n else [*map(int, below(node - n))]
+        return [node] if node < n else below(node - n)
 
     def below(step: int) -> list[int]:
         return rows(int(Z[step, 0])) + rows(int(Z[step, 1]))
@@ -92,7 +92,7 @@ def _documents(bench: Bench) -> None:
             low = measure(
                 partial(agglo.linkage, X, method, "cosine", max_height=height)
             )
-            if method == "single":  # ties leave the heights of no other method alone
+            if method == "single":  # ties can change the other methods' heights
                 heights = whole.result[:, 2]
                 expected = np.where(heights <= height + 1e-14, heights, np.inf)
                 np.testing.assert_allclose(low.result[:, 2], expected, 1e-9, 1e-14)
@@ -149,7 +149,7 @@ def _molecules(bench: Bench, n: int) -> None:
     )
     fpsim2 = measure(lambda: [engine.similarity(prints[i], 0.65) for i in queries])
     for name, theirs in ("RDKit, all pairs", rdkit), ("FPSim2, close pairs", fpsim2):
-        # Each pair needs to be seen from only one of its ends.
+        # Each pair needs to be compared only once.
         seconds = theirs.seconds / len(queries) * n / 2
         bench.note(name, f"{seconds:.3g} s: **{seconds / ours.seconds:.3g}x**")
 

@@ -1,7 +1,5 @@
 """Silhouettes against scikit-learn, and divisive trees against R and scikit-learn."""
 
-import shutil
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ import agglo
 from agglo.partition import group_means
 from benchmarks import datasets
 from benchmarks.harness import Bench, measure
+from benchmarks.rscript import HAS_R, run_r
 
 # Prints the time of the call alone, then the heights.
 DIANA_IN_R = """
@@ -46,10 +45,10 @@ def _diana(bench: Bench, name: str, n: int) -> None:
     X = getattr(datasets, name)(n)
     ours = measure(partial(agglo.divisive, X))
     text = f"{ours.seconds * 1e3:.3g} ms"
-    if shutil.which("Rscript") and not bench.alone:
+    if HAS_R and not bench.alone:
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(path := Path(folder, "rows.csv"), X, delimiter=",")
-            printed = subprocess.check_output(["Rscript", "-e", DIANA_IN_R, path])
+            printed = run_r(DIANA_IN_R, path)
         seconds, *heights = map(float, printed.split())
         np.testing.assert_allclose(ours.result[:, 2], heights, rtol=1e-9)
         text += f"; R {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"

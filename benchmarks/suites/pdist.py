@@ -1,4 +1,4 @@
-"""`pdist` against SciPy's, whose bits it must give."""
+"""`pdist` against SciPy's, whose results it must equal bit for bit."""
 
 from functools import partial
 

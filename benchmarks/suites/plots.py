@@ -1,6 +1,7 @@
 """Pictures, saved as PNG, against SciPy and seaborn."""
 
 import io
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,25 +31,16 @@ def _save(figure: Any) -> None:
 def _draw_dendrogram(bench: Bench) -> None:
     Z = agglo.linkage(datasets.letter(150), "ward")
 
-    def draw(module: Any) -> dict[str, Any]:
+    def draw(module: Any, finish: Callable[[Any], None]) -> dict[str, Any]:
         figure = pyplot.figure()
         result = module.dendrogram(Z)
-        _save(figure)
+        finish(figure)
         return result
 
-    peers = {"SciPy": partial(draw, scipy)}
-    work = "dendrogram, 150 leaves, saved as PNG"
-    bench.compare(work, partial(draw, hierarchy), peers, _same)
-
-    def build(module: Any) -> dict[str, Any]:
-        figure = pyplot.figure()
-        result = module.dendrogram(Z)
-        pyplot.close(figure)
-        return result
-
-    peers = {"SciPy": partial(build, scipy)}
-    work = "dendrogram, 150 leaves, before saving"
-    bench.compare(work, partial(build, hierarchy), peers, _same)
+    for stage, finish in ("saved as PNG", _save), ("before saving", pyplot.close):
+        peers = {"SciPy": partial(draw, scipy, finish)}
+        work = f"dendrogram, 150 leaves, {stage}"
+        bench.compare(work, partial(draw, hierarchy, finish), peers, _same)
 
 
 def _draw_heatmap(bench: Bench, n: int, d: int, metric: str, strips: bool) -> None:

@@ -1,7 +1,5 @@
 """`segment` and its steps against the usual tools, and `gower` against R."""
 
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import pandas as pd
 
 import agglo
 from benchmarks.harness import Bench, Measurement, measure
+from benchmarks.rscript import HAS_R, run_r
 
 _DAISY = """
 files <- commandArgs(TRUE)
@@ -222,22 +221,15 @@ def at_scale(bench: Bench) -> None:
 
 def against_daisy(bench: Bench) -> None:
     table = diamonds(n := bench.size(5000, 1000))
-    gappy = table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
-    for title, rows in {"complete": table, "5% missing values": gappy}.items():
+    incomplete = table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
+    for title, rows in {"complete": table, "5% missing values": incomplete}.items():
         ours = measure(lambda rows=rows: agglo.gower(rows))
         text = f"{ours.seconds * 1e3:.3g} ms"
-        if not bench.alone and shutil.which("Rscript"):
+        if not bench.alone and HAS_R:
             with tempfile.TemporaryDirectory() as folder:
                 source, out = Path(folder, "rows.csv"), Path(folder, "distances")
                 rows.to_csv(source, index=False, na_rep="NA")
-                command = [
-                    "Rscript",
-                    "-e",
-                    _DAISY.strip().replace("\n", ";"),
-                    source,
-                    out,
-                ]
-                took = float(subprocess.check_output(command))
+                took = float(run_r(_DAISY, source, out))
                 np.testing.assert_allclose(ours.result, np.fromfile(out), atol=1e-12)
             text += f"; R's daisy {took:.3g} s: **{took / ours.seconds:.3g}x**"
         bench.note(f"gower: {n:,} diamonds, {title}", text)

@@ -57,7 +57,7 @@ def _check_values(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 
 
 def _awkward(documents: Any, n: int) -> dict[str, Any]:
-    """Return tables of n rows in which an inverted index spares few products."""
+    """Return tables of n rows in which an inverted index saves few products."""
     rng, X = np.random.default_rng(0), documents[:n].astype(float)
     owners, levels = np.arange(n), (10, 10, 10, 10, 50)
     joins = sp.csr_array((np.ones(14 * n), (owners.repeat(14), np.arange(14 * n))))

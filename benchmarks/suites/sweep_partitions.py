@@ -98,8 +98,8 @@ def _kmedians(X: Any, w: Any) -> Case:
     """No maintained library has k-medians, so k-means stands in."""
 
     def check(peer: str, ours: Any, theirs: Any) -> None:
-        gaps = np.abs(np.asarray(X) - theirs.cluster_centers_[theirs.labels_])
-        _as_good(peer, ours.inertia_, gaps.sum())
+        differences = np.abs(np.asarray(X) - theirs.cluster_centers_[theirs.labels_])
+        _as_good(peer, ours.inertia_, differences.sum())
 
     peers = {"k-means": lambda: cluster.KMeans(K, random_state=0).fit(X)}
     return lambda: agglo.KMedians(K, random_state=0).fit(X), peers, check
