@@ -148,6 +148,10 @@ def _molecules(bench: Bench, n: int) -> None:
         ]
     )
     fpsim2 = measure(lambda: [engine.similarity(prints[i], 0.65) for i in queries])
+    first = 1 - cdist(X[:1], X[queries], "jaccard")[0]
+    np.testing.assert_allclose(rdkit.result, first, atol=1e-12)
+    found = DataStructs.BulkTanimotoSimilarity(prints[queries[0]], prints)
+    assert len(fpsim2.result[0]) == np.count_nonzero(np.array(found) >= 0.65)
     for name, theirs in ("RDKit, all pairs", rdkit), ("FPSim2, close pairs", fpsim2):
         # Each pair needs to be compared only once.
         seconds = theirs.seconds / len(queries) * n / 2

@@ -1,8 +1,6 @@
 """How well the default segments agree with the known classes of real tables."""
 
 import io
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable
 from itertools import product
@@ -17,11 +15,13 @@ from sklearn.mixture import GaussianMixture
 import agglo
 from benchmarks import labelled
 from benchmarks.harness import Bench
+from benchmarks.rscript import HAS_R, run_r
 
 # Every method chooses among these, as `segment` does.
 _COUNTS = range(2, 9)
 _HCPC = """
 suppressMessages(library(FactoMineR))
+pdf(NULL)  # HCPC opens a plot file even without graphs
 rows <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
 numeric <- sapply(rows, is.numeric)
 reduce <- if (all(numeric)) PCA else if (any(numeric)) FAMD else MCA
@@ -50,8 +50,7 @@ def hcpc(table: pd.DataFrame) -> np.ndarray:
     filled = numbers.fillna(numbers.median()).join("level " + levels.astype(str))
     with tempfile.TemporaryDirectory() as folder:
         filled.to_csv(path := Path(folder, "rows.csv"), index=False)
-        command = ["Rscript", "-", str(path)]
-        text = subprocess.check_output(command, input=_HCPC, text=True, cwd=folder)
+        text = run_r(_HCPC, path)
     return np.loadtxt(io.StringIO(text))
 
 
@@ -64,7 +63,7 @@ PEERS: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
 
 def run(bench: Bench) -> None:
     methods = {"agglo": lambda table: agglo.segment(table).labels}
-    if not bench.alone and shutil.which("Rscript"):
+    if not bench.alone and HAS_R:
         methods |= PEERS
     lists = {
         "held out": labelled.REPORTING,
