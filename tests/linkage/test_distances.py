@@ -256,6 +256,7 @@ def test_a_function_may_handle_missing_values(hole):
 
 
 ALIASES = {**distance._METRIC_ALIAS, "manhattan": None, "L1": None}
+ALIASES.pop("kulczynski1", None)  # only older SciPy has it, and it is infinite here
 
 
 @pytest.mark.parametrize("alias", ALIASES)
