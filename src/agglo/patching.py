@@ -115,7 +115,9 @@ def _release(tokens: set[object]) -> None:
 def _rebind(target: str, old: Any, new: Any) -> None:
     """Replace a function, unless other code has replaced it in the meantime."""
     own, _, name = target.rpartition(".")
-    for home in (own, "fastcluster"):  # fastcluster imports `pdist` by name
+    # From SciPy 1.18, `ward` and its like call `linkage` in the private module that
+    # defines them all. fastcluster imports `pdist` by name.
+    for home in (own, getattr(old, "__module__", own), "fastcluster"):
         if getattr(module := sys.modules.get(home), name, None) is old:
             setattr(module, name, new)
 
