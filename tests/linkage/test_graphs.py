@@ -48,12 +48,14 @@ def sample(shape, n=40, d=3, seed=0):
 
 @pytest.mark.parametrize("method", GRAPH_METHODS)
 @pytest.mark.parametrize("shape", SHAPES)
+@needs_x86_scipy
 def test_the_tree_is_sklearns_where_nothing_ties(shape, method):
     X, graph = sample(shape, 60 if shape == "full" else 400, 11)
     assert_is_sklearns(linkage(X, method, connectivity=graph), X, graph, method)
 
 
 @pytest.mark.parametrize("method", GRAPH_METHODS)
+@needs_x86_scipy
 def test_so_it_is_with_enough_edges_to_split_the_queues_buckets(method):
     X, graph = sample("grid", 6000)
     assert_is_sklearns(linkage(X, method, connectivity=graph), X, graph, method)
@@ -69,6 +71,7 @@ def test_wards_ties_are_sklearns(shape, levels):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@needs_x86_scipy
 def test_wards_tree_of_a_photograph_is_sklearns(dtype):
     X = load_sample_image("china.jpg")[60:130, 200:280].reshape(-1, 3).astype(dtype)
     Z = linkage(X, "ward", connectivity=(graph := grid_to_graph(70, 80)))
@@ -77,6 +80,7 @@ def test_wards_tree_of_a_photograph_is_sklearns(dtype):
 
 
 @pytest.mark.parametrize("method", GRAPH_METHODS)
+@needs_x86_scipy
 def test_each_component_gets_sklearns_tree_and_they_join_last(method):
     parts = [sample(shape, 20, seed=k) for k, shape in enumerate(SHAPES[:4])]
     if method == "ward":

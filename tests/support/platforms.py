@@ -10,6 +10,7 @@ import pytest
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
 # SciPy's Arm wheels fuse multiplications with additions, so they settle ties otherwise.
+# scikit-learn's do the same for Ward's method on a graph.
 # tests/linkage/test_stored.py has the x86-64 results for those machines.
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 needs_x86_scipy = pytest.mark.skipif(not IS_X86, reason="needs x86-64 SciPy's rounding")
