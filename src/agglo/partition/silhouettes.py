@@ -147,6 +147,18 @@ def totals_by_scipy(
     return result
 
 
+def as_widths(own: np.ndarray, other: np.ndarray, n_others: np.ndarray) -> np.ndarray:
+    """Return each row's silhouette width, which is 0 if it is alone in its cluster.
+
+    `own` is its total distance to the others in its cluster, and `n_others` is their
+    number or weight. `other` is its least mean distance to another cluster.
+    """
+    mean = own / np.where(n_others > 0, n_others, 1)
+    larger = np.maximum(mean, other)
+    has_width = (n_others > 0) & (larger > 0)
+    return np.divide(other - mean, larger, out=np.zeros(len(own)), where=has_width)
+
+
 def silhouette(
     y: ArrayLike,
     labels: ArrayLike,
@@ -210,10 +222,6 @@ def silhouette(
             own, other = totals_by_kernels(points, clusters, team)
         else:
             own, other = totals_by_scipy(given, clusters, team)
-    n_others = clusters.sizes[clusters.codes] - 1
-    own /= np.maximum(n_others, 1)
-    larger = np.maximum(own, other)
-    has_width = (n_others > 0) & (larger > 0)
     result = np.zeros(given.n)
-    result[clusters.order[has_width]] = (other - own)[has_width] / larger[has_width]
+    result[clusters.order] = as_widths(own, other, clusters.sizes[clusters.codes] - 1)
     return result

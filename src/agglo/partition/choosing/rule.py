@@ -15,6 +15,7 @@ from agglo.partition.choosing.valleys import (
     find_groups,
     find_large,
 )
+from agglo.partition.silhouettes import as_widths
 from agglo.tree import Suggestion, cut
 from agglo.tree.forests import count_parts
 from agglo.tree.labellings import leaders
@@ -196,13 +197,10 @@ def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
             continue
         totals = sums @ (codes[firsts, np.newaxis] == np.arange(len(names)))
         sizes = np.bincount(codes, weights)
-        n_others = sizes[codes] - weights
-        own = totals[rows, codes] / np.where(n_others > 0, n_others, 1)
+        own = totals[rows, codes]
         totals[rows, codes] = np.inf
         other = (totals / sizes).min(axis=1)
-        larger = np.maximum(own, other)
-        counted = (n_others > 0) & (larger > 0)
-        means[i] = weights[counted] @ ((other - own)[counted] / larger[counted])
+        means[i] = weights @ as_widths(own, other, sizes[codes] - weights)
     return means / weights.sum()
 
 
