@@ -63,7 +63,9 @@ def column_names(X: Any) -> list[Any] | None:
         index = stored_index(X.schema)
         return [name for name in X.column_names if name not in index]
     # Ask the class, because a pandas Series can have a value labelled "columns".
-    return list(X.columns) if hasattr(type(X), "columns") else None
+    if not hasattr(type(X), "columns"):
+        return None
+    return X.columns.tolist() if library is Library.PANDAS else list(X.columns)
 
 
 def stored_index(schema: Any) -> list[str]:
@@ -136,15 +138,18 @@ def to_numpy(X: Any, name: str) -> np.ndarray:
             return X.to_numpy()  # this does not need pandas
     elif library is Library.XARRAY and not _is_dataset(X):
         return np.asarray(X)
-    X = to_pandas(X, name)
+    if library is not Library.PANDAS:
+        X = to_pandas(X, name)
     if not hasattr(X, "iloc"):
         return np.asarray(X)
-    dtypes = set(X.dtypes) if X.ndim == 2 else {X.dtype}
+    dtypes = _distinct_dtypes(X)
+    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        dtypes = _distinct_dtypes(X := _without_arrow(X))
+    elif len(dtypes) == 1:
+        return X.to_numpy()
     # pandas would give an object array for mixed booleans and numbers, or nullables.
     if not dtypes or any(dtype.kind not in "biuf" for dtype in dtypes):
         return np.asarray(X)
-    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
-        return X.to_numpy()
     dtype = np.result_type(np.float32, *(each.type for each in dtypes))
     return X.to_numpy(dtype, na_value=np.nan)
 
@@ -167,6 +172,10 @@ def plain_arrow(column: Any) -> Any:
         values = pa.large_string() if is_view else dtype.value_type
         return column.cast(pa.dictionary(pa.int32(), values, dtype.ordered))
     return column
+
+
+def _distinct_dtypes(X: Any) -> set[Any]:
+    return set(X.dtypes.to_numpy()) if X.ndim == 2 else {X.dtype}
 
 
 def _is_dataset(X: Any) -> bool:
