@@ -146,3 +146,17 @@ def test_the_package_and_the_command_start_without_even_numpy(statement):
 )
 def test_scipys_names_load_nothing_heavy(statement):
     assert loaded_by(statement) & (HEAVY | {"numpy"}) == {"numpy"}
+
+
+@pytest.mark.parametrize(
+    "command, unused", [("tree", "scipy.linalg"), ("segment", "sklearn")]
+)
+def test_a_command_leaves_out_slow_imports(command, unused, tmp_path):
+    table = tmp_path / "table.csv"
+    rows = (f"{i % 7 / 3},{i % 5 / 7 + i % 2 * 9}\n" for i in range(40))
+    table.write_text("x,y\n" + "".join(rows), encoding="utf-8")
+    words = [sys.executable, "-X", "importtime", "-m", "agglo", command, table.name]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, check=True)
+    loaded = re.findall(r"\| +(\S+)", done.stderr.decode())
+    assert "pandas" in loaded
+    assert [name for name in loaded if name.startswith(unused)] == []

@@ -75,6 +75,13 @@ def value_at(values: np.ndarray, n: int, pair: tuple[int, int]) -> float:
     return values[pair if values.ndim == 2 else condensed_index(n, *pair)]
 
 
+def as_square(condensed: np.ndarray, n: int) -> np.ndarray:
+    """Return what SciPy's `squareform` does, without its slow import."""
+    square, is_upper = np.zeros((n, n), condensed.dtype), ~np.tri(n, dtype=bool)
+    square[is_upper] = square.T[is_upper] = condensed
+    return square
+
+
 def _off_diagonal(values: np.ndarray) -> np.ndarray:
     """Return a 2-D view of a square matrix without its diagonal, or of a vector."""
     if values.ndim == 1:

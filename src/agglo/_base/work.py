@@ -104,8 +104,9 @@ def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (loads SciPy's own copy of BLAS)
+def _blas(with_scipy: bool) -> Any:
+    if with_scipy:
+        import scipy.linalg  # noqa: F401  (loads SciPy's own copy of BLAS)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -116,12 +117,14 @@ _blas_locks: dict[int, AbstractContextManager] = {}
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas(with_scipy: bool = True) -> Iterator[None]:
     """Limit BLAS to one thread, so that its sums always have the same order.
 
     Only one caller does this at a time. Depending on the library, the limit applies to
     a thread or to the whole process, and only the thread that set it can undo it.
+
+    A caller that uses only NumPy's BLAS can turn `with_scipy` off, and save an import.
     """
     lock = _blas_locks.setdefault(os.getpid(), threading.RLock())
-    with lock, _blas().limit(limits=1):
+    with lock, _blas(with_scipy).limit(limits=1):
         yield

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,8 @@ def read_array(args: Namespace) -> tuple[Table, Values]:
             "rows. Save distances as a CSV file, or pass --metric euclidean."
         )
     numbers = np.arange(len(rows)) + 1
-    names = [f"row {number}" for number in numbers.tolist()]
     cells = {"row": pa.chunked_array([pa.array(numbers).cast(pa.string())])}
+    names: Any = "row " + pd.Index(cells["row"].to_pandas())
     if args.names and len(names := _read_lines(args.names, args.encoding)) != len(rows):
         raise ValueError(
             f"--names needs a line for each of the {len(rows):,} rows, but "

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy  # which loads `spatial` on first use
 
+from agglo._base.forms import as_square
 from agglo._base.incomplete import undefined_incomplete_rows
 from agglo._base.limits import require_memory
 from agglo._base.metrics import PAIRWISE_METRICS, check_options, metric_name
@@ -81,9 +81,7 @@ class Leaves:
         """Return Gower's condensed distances. An undefined distance is refused."""
         distances = gower(self.frame)
         if np.isnan(distances.max()):
-            pair = np.argwhere(
-                np.isnan(scipy.spatial.distance.squareform(distances, checks=False))
-            )[0]
+            pair = np.argwhere(as_square(np.isnan(distances), len(self.frame)))[0]
             raise ValueError(
                 f"{' and '.join(map(shown, self.frame.index[pair]))} have no filled "
                 "column in common. Pass --gaps skip or --gaps mean."
@@ -96,9 +94,8 @@ class Leaves:
             return self.frame
         names = self.frame.index
         require_memory(24 * len(names) ** 2, "A heatmap", "Draw a --dendrogram.")
-        return pd.DataFrame(
-            scipy.spatial.distance.squareform(self.gower()), names, names, copy=False
-        )
+        square = as_square(self.gower(), len(names))
+        return pd.DataFrame(square, names, names, copy=False)
 
 
 def read_leaves(args: Namespace) -> Leaves:
@@ -136,8 +133,8 @@ def read_leaves(args: Namespace) -> Leaves:
         )
     leaves = _read_rows(args, table, layouts.settings)
     # An incomplete matrix can be recognised because its columns have the rows' names.
-    columns = leaves.frame.columns
-    if matrix or (len(columns) > 1 and columns.isin(leaves.frame.index).all()):
+    columns, names = leaves.frame.columns, leaves.frame.index
+    if matrix or 1 < len(columns) == names[names.isin(columns)].nunique():
         leaves.values.notes.append(
             "The table could hold distances or similarities, but is read as rows. "
             "To change that, pass --metric precomputed or --similarities."

@@ -60,12 +60,9 @@ def completed(square: np.ndarray) -> np.ndarray:
 
     A triangle counts as blank if it is all 0, or all the same negative number.
     """
-    whole, is_lower = square.copy(), np.tri(len(square), k=-1, dtype=bool)
-    lower, upper = square[is_lower], square.T[is_lower]
-    if _is_left_out(upper) and not _is_left_out(lower):
-        whole.T[is_lower] = lower
-    elif _is_left_out(lower) and not _is_left_out(upper):
-        whole[is_lower] = upper
+    whole, lacks_upper = square.copy(), _lacks_upper(square)
+    if lacks_upper != _lacks_upper(square.T):
+        _mirror_upper(whole.T if lacks_upper else whole)
     elif (is_blank := np.isnan(square)).any():
         whole[is_blank] = square.T[is_blank]
     np.fill_diagonal(whole, np.nan_to_num(whole.diagonal(), posinf=np.inf))
@@ -80,9 +77,16 @@ def _finite(square: np.ndarray) -> np.ndarray:
     return np.where(is_infinite, 2 * largest or 1, square)
 
 
-def _is_left_out(triangle: np.ndarray) -> bool:
-    most = np.fmax.reduce(triangle)
+def _lacks_upper(square: np.ndarray) -> bool:
+    if (square.diagonal(1) > 0).any():  # this usually saves a copy of the triangle
+        return False
+    most = np.fmax.reduce(triangle := square[~np.tri(len(square), dtype=bool)])
     return bool(np.isnan(most) or np.fmin.reduce(triangle) == most <= 0)
+
+
+def _mirror_upper(square: np.ndarray) -> None:
+    for i in range(1, len(square)):
+        square[i, :i] = square[:i, i]
 
 
 def resemblance(square: np.ndarray) -> Form:
@@ -134,8 +138,9 @@ def read_distances(matrix: Matrix, args: Namespace) -> pd.DataFrame:
     known = {*matrix.naming, *matrix.used}
     if others := [name for name in matrix.table.names[1:] if name not in known]:
         notes.append(f"Set aside {list_names(others)}: not distances.")
-    square = np.triu(square.clip(0), 1)
-    return pd.DataFrame(square + square.T, matrix.names, matrix.names, copy=False)
+    _mirror_upper(square.clip(0, out=square))
+    np.fill_diagonal(square, 0)
+    return pd.DataFrame(square, matrix.names, matrix.names, copy=False)
 
 
 def _check_options(matrix: Matrix, args: Namespace) -> None:

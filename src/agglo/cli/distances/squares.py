@@ -121,8 +121,10 @@ class _Sheet:
         """Place the numbers of these columns at a `corner` of a square of side n."""
         (top, left), (height, width) = corner, block.shape
         n = n or height
-        square = np.full((n, n), np.nan)
-        square[top : top + height, left : left + width] = aligned = _aligned(block)
+        square = aligned = _aligned(block)
+        if block.shape != (n, n):
+            square = np.full((n, n), np.nan)
+            square[top : top + height, left : left + width] = aligned
         is_in_place = aligned is block
 
         def locate(i: int, j: int) -> tuple[str, int] | None:

@@ -67,7 +67,7 @@ def apply_rule(
     if sample is None:
         return _from_heights(tree, candidates(USUAL_MAX_K), observations)
     sampled = sample.positions if leaves is None else leaves[sample.positions]
-    with serial_blas():
+    with serial_blas(with_scipy=False):
         groups = find_groups(*embed(sample, rng), sample.weights)
         per_group = _WARD_PER_GROUP if method.grows_with_size else _OTHER_PER_GROUP
         found = candidates(min(int(per_group * groups.n_groups), MOST_GROUPS))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agglo._base import distances
+from agglo._base.forms import as_square
 from agglo._base.observations import Observations
 from agglo._core.runtime.threads import Team
 from agglo.partition.rows import take_observations
@@ -38,8 +39,6 @@ def draw(
 
     Return None if the sample's distances are infinite or negative.
     """
-    from scipy.spatial.distance import squareform
-
     positions, shares = _pick(
         given.n if members is None else len(members), weights, rng
     )
@@ -64,7 +63,7 @@ def draw(
     unit = largest or 1.0
     if rows is not None:
         rows = (rows - rows[0]) / unit
-    square = squareform(condensed.clip(0) / unit, checks=False)
+    square = as_square(condensed.clip(0) / unit, len(chosen))
     return Sample(positions, shares * (shares.sum() / (shares @ shares)), square, rows)
 
 

@@ -16,6 +16,7 @@ from agglo.segmentation.explain.conditions import (
     Test,
     round_threshold,
 )
+from agglo.segmentation.explain.splits import best_split
 from agglo.tables.columns import MOST_LEVELS, Column
 from agglo.tables.kinds import Kind
 
@@ -56,9 +57,7 @@ class _Learner:
         weights: np.ndarray,
         seed: int,
     ) -> None:
-        from sklearn.tree import DecisionTreeClassifier
-
-        self.columns, self.seed, self.classifier = columns, seed, DecisionTreeClassifier
+        self.columns = columns
         rng, sizes = np.random.default_rng(seed), np.bincount(labels)
         taken = np.minimum(
             np.ceil(sizes * _TRAINING_SHARE), max(_TRAINING_ROWS // len(sizes), 200)
@@ -76,8 +75,9 @@ class _Learner:
         self.weights = weights[self.rows] * (sizes / taken)[self.labels]
         self.held_out = weights * (sizes / np.maximum(sizes - taken, 1))[labels]
         self.held_out[self.rows] = 0
-        # Use ranks, because the tree works in float32, which would round large values.
-        self.features = np.zeros((len(self.rows), len(columns)), np.float32, order="F")
+        # The tree is grown on ranks, because small whole numbers are quick to sort.
+        shape = len(self.rows), len(columns)
+        self.features = np.zeros(shape, np.min_scalar_type(len(rows)), order="F")
         self.values: dict[int, np.ndarray] = {}
         self.medians: dict[int, float] = {}
         self.has_missing = [
@@ -159,22 +159,19 @@ class _Learner:
                 ranks[j] = np.unique(rates, return_inverse=True)[1]
                 ranks[j] *= len(column.levels) <= most_levels
                 features[:, j] = ranks[j][codes]
-        learner = self.classifier(
-            max_depth=_DEPTH,
-            min_samples_leaf=max(int(inside.sum()) // 50, 1),
-            random_state=self.seed,
-        )
-        tree = learner.fit(features, inside, self.weights, check_input=False).tree_
+        least = max(int(inside.sum()) // 50, 1)
         stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
         while stack:
-            node, rule, rows = stack.pop()
+            depth, rule, rows = stack.pop()
             if rule and _matches(rule, self.test).any():
                 yield rule
-            if (j := tree.feature[node]) < 0:
+            node = features.T.take(rows, axis=1), inside[rows], self.weights[rows]
+            if depth == _DEPTH or (split := best_split(*node, least)) is None:
                 continue
-            column, feature = self.columns[j], features[rows, j]
-            threshold = tree.threshold[node]
-            left = feature <= threshold
+            column, feature = self.columns[j := split[0]], features[rows, j]
+            left = feature <= split[1]
+            # A level that has no row in this node goes to the nearer side.
+            threshold = (split[1] + int(feature[~left].min())) / 2
             if j in ranks:
                 low, missing_left = (
                     ranks[j][:-1] <= threshold,
@@ -191,12 +188,9 @@ class _Learner:
                 Condition(test, self.has_missing[j] and bool(missing_left) == is_left)
                 for test, is_left in zip(tests, (True, False), strict=True)
             ]
-            children = tree.children_left[node], tree.children_right[node]
-            for child, new, side in zip(
-                children, conditions, (left, ~left), strict=True
-            ):
+            for new, side in zip(conditions, (left, ~left), strict=True):
                 both = rule[column.name].narrow(new) if column.name in rule else new
-                stack.append((child, rule | {column.name: both}, rows[side]))
+                stack.append((depth + 1, rule | {column.name: both}, rows[side]))
 
 
 def _tests_passing(column: Column, rows: np.ndarray) -> Iterator[Condition]:

@@ -123,7 +123,8 @@ def _stability_index(old: np.ndarray, new: np.ndarray) -> tuple[float, bool]:
     # Unlike Pearson's test, the likelihood-ratio test tolerates one row in a rare bin.
     table = np.array([old, new])
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    statistic = 2 * scipy.special.rel_entr(table, expected).sum()
+    seen = table > 0
+    statistic = 2 * np.sum(table[seen] * np.log(table[seen] / expected[seen]))
     return psi, new.sum() > 1 and _is_move(psi, statistic, len(old) - 1)
 
 

@@ -195,7 +195,7 @@ class Model(Record):
     def rules(self) -> pd.DataFrame:
         """Return one or two plain rules for each segment, in the table's own units.
 
-        They are branches of a shallow scikit-learn decision tree, grown for that
+        They are branches of a shallow decision tree, grown for that
         segment against the rest on at most 70% of the rows. The rules only describe
         the segments; the labels come from `predict`. A missing value passes a test
         only if the test says "or missing".
