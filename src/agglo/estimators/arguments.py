@@ -9,10 +9,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from agglo._base.checks import as_count, as_floats, as_weights
+from agglo._base.checks import as_array, as_count, as_floats, as_weights
 from agglo._base.sparse import as_sparse_rows, is_sparse
 from agglo.partition.options import gather_weights
-from agglo.tables.frames import column_names, library_of, refuse_dask, to_pandas
+from agglo.tables.frames import (
+    Library,
+    column_names,
+    library_of,
+    refuse_dask,
+    to_pandas,
+)
 
 
 class WeightedClusterMixin(ClusterMixin):
@@ -39,10 +45,10 @@ def read_rows(
         rows = _read_sparse(X, keep_zeros)
         validate_data(estimator, rows, reset=fitting, skip_check_array=True)
         return rows
-    rows = X
-    if column_names(X) is not None:
-        rows = (X := to_pandas(X, "X")).to_numpy()
-    if library_of(X) is not None and getattr(rows, "dtype", None) == np.dtype(object):
+    rows, library = X, library_of(X)
+    if (names := column_names(X)) is not None:
+        rows = X.to_numpy() if library is Library.PANDAS else as_array(X, "X")
+    if library is not None and getattr(rows, "dtype", None) == np.dtype(object):
         rows = as_floats(X, "X")  # its error names the cell that is not a number
     # check_array is slower than most fits, so only unusual input goes through it.
     if not (
@@ -52,23 +58,33 @@ def read_rows(
         and rows.dtype.kind in "biuf"
     ):
         rows = check_array(
-            X,
+            X if names is None else to_pandas(X, "X"),
             dtype=[np.float64, np.float32],
             ensure_all_finite=False,
             estimator=estimator,
         )
-    if X is not rows or not _is_plain(estimator, rows, fitting):
-        validate_data(estimator, X, reset=fitting, skip_check_array=True)
+    # scikit-learn can also read the names of other libraries' tables.
+    is_known = library is not None or X is rows
+    if not (is_known and _accept_columns(estimator, names, rows.shape[1], fitting)):
+        table = X if names is None else to_pandas(X, "X")
+        validate_data(estimator, table, reset=fitting, skip_check_array=True)
     return as_floats(rows, "X")
 
 
-def _is_plain(estimator: Any, rows: np.ndarray, fitting: bool) -> bool:
-    """Say whether an array has the columns of the array that was fitted."""
-    return (
-        not fitting
-        and not hasattr(estimator, "feature_names_in_")
-        and rows.shape[1] == estimator.n_features_in_
-    )
+def _accept_columns(estimator: Any, names: Any, d: int, fitting: bool) -> bool:
+    """Do the work of `validate_data`, which is slow, if it would not complain."""
+    if not fitting:
+        fitted = getattr(estimator, "feature_names_in_", None)
+        expected = None if fitted is None else list(fitted)
+        return d == estimator.n_features_in_ and names == expected
+    if names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    elif set(map(type, names)) == {str} and len(set(names)) == d:
+        estimator.feature_names_in_ = np.array(names, object)
+    else:
+        return False
+    estimator.n_features_in_ = d
+    return True
 
 
 def _read_sparse(X: Any, keep_zeros: bool) -> Any:

@@ -3,10 +3,9 @@
 import heapq
 
 import numpy as np
-from scipy import sparse
 
-from agglo.tree import cut
-from agglo.tree.layout import leaves_list
+from agglo._core.tree import walks
+from agglo.tree.flat import undo_merges
 
 
 def label_clusters(
@@ -17,7 +16,7 @@ def label_clusters(
     The clusters are numbered in the order of their nodes. If scikit-learn would build
     the full tree, that is the order of its heap. Otherwise it is ascending order.
     """
-    n, labels = len(Z) + 1, cut(Z, k)
+    n, labels = len(Z) + 1, undo_merges(Z, [k])[:, 0]
     heap = [-(2 * n - 2)]  # negated, so that the latest node is on top
     for first, second in (-children[n - k :][::-1]).tolist():
         heapq.heappush(heap, first)
@@ -35,15 +34,10 @@ def order_by_edges(Z: np.ndarray, ends: np.ndarray, from_first: bool) -> np.ndar
     `ends` comes from `link_with_edges`. An edge starts at its lower end. With
     `from_first`, it starts at the end that Prim's algorithm reaches first from row 0.
     """
-    n, children = len(Z) + 1, Z[:, :2].astype(np.intp)
-    a, b = ends.T
     if from_first:
-        tree = sparse.csr_array((np.ones(n - 1), (a, b)), (n, n))
-        a_starts = sparse.csgraph.breadth_first_order(tree, 0, False)[1][b] == a
+        is_flipped = walks.entered_from_right(Z, ends)
     else:
-        a_starts = a < b
-    places = np.empty(n, np.intp)
-    places[leaves_list(np.abs(Z))] = np.arange(n)
-    is_flipped = a_starts != (places[a] < places[b])
-    children[is_flipped] = children[is_flipped, ::-1]
-    return children
+        (a, b), places = ends.T, walks.leaf_starts(Z)
+        is_flipped = (a < b) != (places[a] < places[b])
+    children = Z[:, :2].astype(np.intp)
+    return np.where(is_flipped[:, np.newaxis], children[:, ::-1], children)

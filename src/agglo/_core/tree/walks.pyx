@@ -105,6 +105,30 @@ def leaf_starts(const double[:, ::1] Z):
     return result
 
 
+def entered_from_right(const double[:, ::1] Z, const int[:, ::1] ends):
+    """Flag the merges in which a walk from leaf 0 reaches the right child first.
+
+    The walk follows a spanning tree. Row i of `ends` is the edge that makes merge i.
+    """
+    cdef const Merge* merges = merges_of(Z)
+    cdef Py_ssize_t row, a, b, left, right, n = Z.shape[0] + 1
+    cdef Team team = Team()
+    cdef const Py_ssize_t[::1] start = leaf_starts(Z)
+    # By node: the place of the leaf at which the walk enters it.
+    cdef Py_ssize_t[::1] entry = np.empty(2 * n - 1, np.intp)
+    result = np.empty(n - 1, bool)
+    cdef unsigned char[::1] is_right = result.view(np.uint8)
+    entry[2 * n - 2] = start[0]
+    for row in range(n - 2, -1, -1):
+        poll_sometimes(team, row)
+        left, right = left_of(merges, row), right_of(merges, row)
+        a, b = start[ends[row, 0]], start[ends[row, 1]]
+        entry[left], entry[right] = min(a, b), max(a, b)
+        is_right[row] = entry[n + row] >= start[right]
+        entry[right if is_right[row] else left] = entry[n + row]
+    return result
+
+
 def breadth_first(const double[:, ::1] Z):
     """Return the rows level by level from the root, right child first."""
     cdef const Merge* merges = merges_of(Z)
