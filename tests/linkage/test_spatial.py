@@ -87,6 +87,24 @@ def test_single_linkage_has_scipys_cophenetic_distances(kind, route):
     np.testing.assert_allclose(ours, hierarchy.cophenet(hierarchy.linkage(X)), 1e-9)
 
 
+def test_single_linkage_of_many_points_on_a_line_joins_each_to_the_next():
+    along = np.random.default_rng(0).random(200_000)
+    Z = linkage(np.outer(along, [1, 2, 2]))
+    np.testing.assert_allclose(Z[:, 2], 3 * np.sort(np.diff(np.sort(along))), 1e-12)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 6])
+def test_single_linkage_of_long_lines_has_prims_heights(d):
+    # Whole leaves and nodes soon belong to one component, and the last searches
+    # between the slanted lines are long enough to need capsules.
+    r, n = np.random.default_rng(d), 9000
+    lines = r.normal(0, 100, (4, d))[r.integers(4, size=n)] + r.random((n, 1))
+    for X in lines, lines + r.lognormal(-8, 2, (n, d)):
+        Z = linkage(X, algorithm="tree", n_jobs=3)
+        np.testing.assert_allclose(Z[:, 2], linkage(X, algorithm="matrix")[:, 2], 1e-12)
+        np.testing.assert_array_equal(Z, linkage(X, algorithm="tree", n_jobs=1))
+
+
 @routes
 @pytest.mark.parametrize("method", CHAIN)
 @needs_x86_scipy

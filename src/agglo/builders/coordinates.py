@@ -50,8 +50,8 @@ class Coordinates(NamedTuple):
         """Return a copy of the points, in another order."""
         return self._replace(
             rows=np.asarray(self.rows.take(order, axis=0)),
-            observations=self.observations[order],
-            sizes=None if self.sizes is None else self.sizes[order],
+            observations=self.observations.take(order),
+            sizes=None if self.sizes is None else self.sizes.take(order),
         )
 
     def slots(self) -> np.ndarray:
@@ -72,7 +72,7 @@ def with_copies(
     rename(merges, observations, team)
     if first is None:
         return merges
-    later = np.flatnonzero(first != np.arange(len(first)))
+    later = np.flatnonzero(first != np.arange(len(first), dtype=first.dtype))
     at_zero = np.zeros((len(later), 4))
     at_zero[:, 0], at_zero[:, 1] = later, first[later]
     return np.concatenate([at_zero, merges])
@@ -104,9 +104,11 @@ def embed(
             first = np.where(apart, observations, first)
         observations = np.flatnonzero(first == observations).astype(np.intc)
         rows = (as_view(rows) if is_large(rows) else rows).take(observations, axis=0)
-        # In SciPy's order, `Duplicates` lets such a cluster grow as its copies merge.
-        if not (scipy_ties and problem.method.grows_with_size):
-            sizes = np.bincount(first, sizes)[observations].astype(np.float64)
+        if problem.method.spanning:
+            sizes = None  # they do not change a spanning tree
+        elif not (scipy_ties and problem.method.grows_with_size):
+            # In SciPy's order, `Duplicates` grows a Ward cluster as its copies merge.
+            sizes = np.bincount(first, sizes).take(observations).astype(np.float64)
     # SciPy subtracts a cosine from 1, after about d + 4 roundings of values up to 1.
     error = 1e-15 * (rows.shape[1] + 4) if is_cosine else 0.0
     return Coordinates(points, rows, observations, first, sizes, error)

@@ -11,11 +11,11 @@ of work therefore do not depend on their timing.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport sqrt
 
 from agglo._core.linkage.space cimport Merge
-from agglo._core.linkage.vector.centroids cimport Clusters
-from agglo._core.linkage.vector.index cimport Index, Query
+from agglo._core.linkage.vector.index cimport BATCH, NEAREST, Batch, Index
+from agglo._core.linkage.vector.work cimport Work
 from agglo._core.runtime.atomics cimport atomic_load, compare_and_swap, fetch_add
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.simd cimport bits_of, from_bits
@@ -23,20 +23,17 @@ from agglo._core.structures.union_find cimport find_root
 
 cdef enum:
     NONE = -1
-    REMEMBERED = 4  # neighbours of each point
-    BLOCK = 256  # points that one thread searches from, in order
-    # A first pass searches from one point in this many, to limit the others' searches.
-    SAMPLING = 32
-
-# Multiplying by this gives the next number down, or the one after it.
-cdef double JUST_BELOW = 1 - 2.0**-52
+    BLOCK = 512  # points that one thread searches from, in order
+    SPAN = 32 * BLOCK  # points that one thread takes in a pass without searches
+    # Each sample has one point in this many of the next, and limits their searches.
+    SAMPLING = 64  # BLOCK / BATCH
+    RECENT = 64  # components whose best edge a block remembers
 
 
-cdef struct Search:
-    void* clusters
-    int count
-    int[REMEMBERED + 1] points
-    double[REMEMBERED + 1] scores
+cdef struct Edges:
+    # From one point. The shortest comes last.
+    double[NEAREST] scores
+    int[NEAREST] points
 
 
 cdef struct Best:
@@ -44,221 +41,246 @@ cdef struct Best:
     double score
 
 
+ctypedef void (*Pass)(Forest forest, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+
+
+cdef inline void lower(Py_ssize_t* shared, Py_ssize_t value) noexcept nogil:
+    """Lower a number that other threads may lower too."""
+    cdef Py_ssize_t old = atomic_load(shared)
+    while value < old and not compare_and_swap(shared, old, value):
+        old = atomic_load(shared)
+
+
 @cython.final
 cdef class Forest:
     cdef Index index
-    cdef Clusters clusters
-    cdef Py_ssize_t n
+    cdef Work work
+    cdef Py_ssize_t n, components
     cdef Py_ssize_t too_high  # the bits of a score that no edge may reach
     # The largest component looks for no edge: the others' edges still join them all.
     cdef int largest
-    # By point. `near` lists its nearest in other components, in order, and ends with
-    # NONE. All that are not listed score above `lower_bound`.
+    # By point: the first `listed` of its `edges` may lead to other components. Every
+    # other such edge scores at least `lower_bound`.
     cdef int* component
-    cdef int* parent
-    cdef int* near
+    cdef Edges* edges
+    cdef unsigned char* listed
     cdef double* lower_bound
-    # By point: the other end of its shortest known edge, or NONE, and that score.
-    cdef int* partner
-    cdef double* score
     # By component. `best` has the bits of its best score, which threads lower at any
-    # time. `limit` is a copy from before the pass. `champion` is the point that has it.
+    # time. `limit` is a copy from before the pass. `champion` is the lowest point that
+    # has an edge with the best score, or n.
+    cdef int* parent
     cdef int* size
     cdef Py_ssize_t* best
     cdef double* limit
-    cdef int* champion
-    cdef int* roots
-    cdef Py_ssize_t components
-    # The current pass: the step from point to point, the work done and allowed.
+    cdef Py_ssize_t* champion
+    # The current pass. A pass of searches has a sample, and work done and allowed.
+    cdef Pass task
     cdef Py_ssize_t step, spent
     cdef double allowed
     cdef int* waiting
 
     def __init__(self, Index index, double too_high):
-        cdef Py_ssize_t i, n = index.clusters.n
+        cdef Py_ssize_t n = index.clusters.n
         cdef Buffers buffers = index.buffers
-        self.index, self.clusters, self.n, self.components = index, index.clusters, n, n
-        self.too_high = bits_of(too_high)
-        self.component, self.parent = buffers.ints(n), buffers.ints(n)
-        self.near, self.lower_bound = buffers.ints(n * REMEMBERED), buffers.reals(n)
-        self.partner, self.score = buffers.ints(n), buffers.reals(n)
+        self.index, self.work, self.n = index, index.clusters.work, n
+        self.components, self.too_high = n, bits_of(too_high)
+        self.component, self.lower_bound = buffers.ints(n), buffers.reals(n)
+        self.edges = <Edges*>buffers.take(n, sizeof(Edges))
+        self.listed = <unsigned char*>buffers.take(n, 1)
+        self.parent, self.size = buffers.ints(n), buffers.ints(n)
         self.best, self.limit = buffers.indices(n), buffers.reals(n)
-        self.champion, self.size = buffers.ints(n), buffers.ints(n)
-        self.roots, self.waiting = buffers.ints(n), buffers.ints(n)
-        for i in range(n):
-            self.component[i] = self.parent[i] = self.roots[i] = i
-            self.near[i * REMEMBERED] = self.partner[i] = self.champion[i] = NONE
-            self.best[i], self.size[i], self.lower_bound[i] = self.too_high, 1, -1
+        self.champion, self.waiting = buffers.indices(n), buffers.ints(n)
+        with nogil:
+            self.for_all(n, open_points)
 
-    cdef inline void propose(self, int component, double score) noexcept nogil:
-        cdef Py_ssize_t* best = self.best + component
-        cdef Py_ssize_t old = atomic_load(best)
-        while bits_of(score) < old and not compare_and_swap(best, old, bits_of(score)):
-            old = atomic_load(best)
+    cdef int for_all(self, Py_ssize_t count, Pass task) except -1 nogil:
+        """Share out a pass over all points, or over all components."""
+        self.task, self.step = task, count
+        return self.index.team.run(do_span, <void*>self, (count - 1) // SPAN + 1)
 
-    cdef void update_limits(self) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(self.components):
-            self.limit[self.roots[i]] = from_bits(self.best[self.roots[i]]) * JUST_BELOW
-        self.limit[self.largest] = -1
+    cdef inline bint needs_search(self, Py_ssize_t i) noexcept nogil:
+        return self.lower_bound[i] < self.limit[self.component[i]]
 
-    cdef void reuse_neighbours(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Give points their shortest remembered edges that still leave a component."""
-        cdef Py_ssize_t i, j, kept
-        cdef int* near
-        for i in range(start, stop):
-            near, kept = self.near + i * REMEMBERED, 0
-            for j in range(REMEMBERED):
-                if near[j] == NONE:
-                    break
-                near[kept] = near[j]
-                kept += self.component[near[j]] != self.component[i]
-            if kept < REMEMBERED:
-                near[kept] = NONE
-            if kept:
-                if near[0] != self.partner[i]:
-                    self.score[i] = self.clusters.squared_distance(i, near[0])
-                self.propose(self.component[i], self.score[i])
-            self.partner[i] = near[0]
-
-    cdef inline bint needs_search(self, Py_ssize_t i, double limit) noexcept nogil:
-        return (self.near[i * REMEMBERED] == NONE) & (self.lower_bound[i] < limit)
-
-    cdef double search(self, Py_ssize_t i, double limit, bint quickly) except -1 nogil:
-        """Look for edges from a point that score at most `limit`; return the work."""
-        cdef Search found
-        cdef Py_ssize_t j, kept = 0
-        cdef Query query = Query(i, limit, offer, &found, 0)
-        cdef double seen = INFINITY
-        found.clusters, found.count = <void*>self.clusters, 0
-        if quickly:
-            seen = self.index.search_quickly(&query)
-        else:
-            self.index.search(&query)
-        for j in range(found.count):
-            self.near[i * REMEMBERED + j] = found.points[j]
-            kept += found.scores[j] < seen
-        if kept < REMEMBERED:
-            self.near[i * REMEMBERED + kept] = NONE
-        self.lower_bound[i] = min(query.limit, seen * JUST_BELOW) if seen else -1
-        if found.count:
-            self.partner[i], self.score[i] = found.points[0], found.scores[0]
-            self.propose(self.component[i], found.scores[0])
-        return query.work
+    cdef void keep(self, const Batch* batch) noexcept nogil:
+        """Remember what a batch of searches found, and propose its shortest edges."""
+        cdef int i, j, q, other
+        for q in range(batch.count):
+            i = batch.slots[q]
+            self.lower_bound[i] = batch.limits[q]
+            if batch.points[0][q] == NONE:
+                continue
+            for j in range(NEAREST):  # an empty place leads to the point itself
+                other = <int>batch.points[NEAREST - 1 - j][q]
+                self.edges[i].scores[j] = batch.scores[NEAREST - 1 - j][q]
+                self.edges[i].points[j] = i if other == NONE else other
+            self.listed[i] = NEAREST
+            lower(self.best + self.component[i], bits_of(batch.scores[0][q]))
 
     cdef void search_block(self, Py_ssize_t block) noexcept nogil:
         # An edge that this block finds lowers the block's limits at once. A small cache
         # is enough for these edges, since neighbouring points belong to few components.
-        cdef Best[64] finds
+        cdef Best[RECENT] recent
         cdef Best* find
-        cdef Py_ssize_t i, start = block * BLOCK * self.step
-        cdef double limit, work = 0
+        cdef Batch batch
+        cdef Py_ssize_t q, i = block * BLOCK * max(self.step // SAMPLING, 1)
+        cdef Py_ssize_t stop = min(i + BLOCK, self.n)
+        cdef double limit
+        cdef int component
         if atomic_load(&self.spent) > self.allowed:
             return
-        for i in range(64):
-            finds[i].component = NONE
-        for i from start <= i < min(start + BLOCK * self.step, self.n) by self.step:
-            limit, find = self.limit[self.component[i]], &finds[self.component[i] % 64]
-            if not self.needs_search(i, limit):
-                continue
-            if find.component == self.component[i]:
-                limit = min(limit, find.score * JUST_BELOW)
-            if self.lower_bound[i] < limit:
-                work += self.search(i, limit, True)
-                if self.partner[i] != NONE and self.score[i] <= limit:
-                    find[0] = Best(self.component[i], self.score[i])
-        fetch_add(&self.spent, <Py_ssize_t>work)
+        for q in range(RECENT):
+            recent[q].component = NONE
+        batch.work = 0
+        while i < stop:
+            batch.count = 0
+            while i < stop and batch.count < BATCH:
+                component = self.component[i]
+                limit, find = self.limit[component], &recent[component % RECENT]
+                limit = find.score if find.component == component else limit
+                batch.slots[batch.count], batch.limits[batch.count] = i, limit
+                batch.count += self.lower_bound[i] < limit
+                i += 1
+            if batch.count:
+                self.index.search_batch(&batch, True)
+                self.keep(&batch)
+            if self.step > 1:  # a sample takes only one batch from a block
+                break
+            for q in range(batch.count):
+                component = self.component[batch.slots[q]]
+                find = &recent[component % RECENT]
+                if find.component != component or batch.scores[0][q] < find.score:
+                    find[0] = Best(component, batch.scores[0][q])
+        fetch_add(&self.spent, <Py_ssize_t>batch.work)
 
     cdef int search_all(self, Py_ssize_t step) except -1 nogil:
-        """Search quickly from every point whose number is a multiple of `step`."""
-        cdef Py_ssize_t blocks = (self.n - 1) // (BLOCK * step) + 1
+        """Search quickly from about one point in `step`, a power of SAMPLING."""
+        cdef Py_ssize_t blocks = (self.n - 1) // (BLOCK * max(step // SAMPLING, 1)) + 1
         self.step, self.spent = step, 0
-        self.allowed = self.clusters.work.allowed - self.clusters.work.spent
+        self.allowed = self.work.allowed - self.work.spent
         self.index.team.run(search_block, <void*>self, blocks)
         # How far a pass overshoots its budget depends on the threads' timing.
-        self.clusters.work.spend(min(<double>self.spent, self.allowed + 1))
-        self.update_limits()
+        self.work.spend(min(<double>self.spent, self.allowed + 1))
+        if step > 1:
+            self.index.expect(<double>self.spent * SAMPLING)
+            self.for_all(self.components, update_limits)
         return 0
 
-    cdef Py_ssize_t list_waiting(self) noexcept nogil:
+    cdef Py_ssize_t list_waiting(self) except -1 nogil:
         cdef Py_ssize_t i, count = 0
+        self.for_all(self.components, update_limits)
         for i in range(self.n):
             self.waiting[count] = i
-            count += self.needs_search(i, self.limit[self.component[i]])
+            count += self.needs_search(i)
         return count
 
     cdef int find_edges(self) except -1 nogil:
-        """Make each component's shortest edge the edge of one of its points."""
-        cdef Py_ssize_t i, point, count
-        cdef double* limit
-        self.update_limits()
+        """Make each component's shortest edge the last edge of one of its points."""
+        cdef Py_ssize_t i, count
+        cdef Batch batch
+        cdef int component
+        self.for_all(self.components, update_limits)
         if self.components * BLOCK < self.n:  # so components reach across blocks
+            self.search_all(SAMPLING * SAMPLING)
             self.search_all(SAMPLING)
         self.search_all(1)
         count = self.list_waiting() if self.index.quadratic else 0
-        if count:
-            self.index.prepare(self.waiting, count)
-            self.search_all(1)
-            for i in range(self.list_waiting()):
-                point = self.waiting[i]
-                limit = self.limit + self.component[point]
-                if self.needs_search(point, limit[0]):
-                    self.clusters.work.spend(self.search(point, limit[0], False))
-                    limit[0] = from_bits(self.best[self.component[point]]) * JUST_BELOW
-                self.index.team.poll()
+        if not count:
+            return 0
+        self.index.prepare(self.waiting, count)
+        self.search_all(1)
+        for i in range(self.list_waiting()):
+            if self.needs_search(self.waiting[i]):
+                component = self.component[self.waiting[i]]
+                batch.slots[0], batch.limits[0] = self.waiting[i], self.limit[component]
+                batch.count, batch.work = 1, 0
+                self.index.search_batch(&batch, False)
+                self.keep(&batch)
+                self.work.spend(batch.work)
+                self.limit[component] = from_bits(self.best[component])
+            self.index.team.poll()
         return 0
 
-    cdef void join(self, Merge* out) noexcept nogil:
+    cdef int join(self, Merge* out) except -1 nogil:
         """Add each component's shortest edge, unless equal edges close a cycle."""
-        cdef Py_ssize_t i, k, count = 0
-        cdef int a, b, root, resting = self.largest
-        for i in range(self.n - 1, -1, -1):  # so the lowest point wins a tie
-            root = self.component[i]
-            if (self.partner[i] != NONE) & (bits_of(self.score[i]) == self.best[root]):
-                self.champion[root] = i
-        for k in range(self.components):
-            root = self.roots[k]
-            i, self.best[root] = self.champion[root], self.too_high
-            self.champion[root] = NONE
-            if root == resting or i == NONE:
+        cdef Py_ssize_t i, c, count = 0
+        cdef int a, b, other, last
+        self.for_all(self.n, find_champions)
+        for c in range(self.components):
+            self.parent[c] = c
+        for c in range(self.components):
+            i = self.champion[c]
+            if c == self.largest or i == self.n:
                 continue
-            a = find_root(self.parent, root)
-            b = find_root(self.parent, self.component[self.partner[i]])
+            last = self.listed[i] - 1
+            other = self.edges[i].points[last]
+            a = find_root(self.parent, c)
+            b = find_root(self.parent, self.component[other])
             if a != b:
-                a, b = min(a, b), max(a, b)
-                self.parent[b] = a
-                self.size[a] += self.size[b]
-                if self.size[a] > self.size[self.largest]:
-                    self.largest = a
-                out[count] = Merge(i, self.partner[i], self.score[i], 0)
-                count += 1
-        self.components = 0
-        for i in range(self.n):  # a parent is always lower, and so is done already
-            self.parent[i] = self.component[i] = self.parent[self.parent[i]]
-            self.roots[self.components] = i
-            self.components += self.parent[i] == i
+                self.parent[max(a, b)] = min(a, b)
+                out[0] = Merge(i, other, self.edges[i].scores[last], 0)
+                out += 1
+        # Number the new components in `parent`. A parent is lower, so it is done first.
+        for c in range(self.components):
+            a, b = self.parent[c], self.size[c]
+            self.parent[c], self.size[c] = count, 0
+            count += a == c
+            self.parent[c] = self.parent[a]
+            self.size[self.parent[c]] += b
+        self.components, self.largest = count, 0
+        for c in range(count):
+            self.best[c], self.champion[c] = self.too_high, self.n
+            if self.size[c] > self.size[self.largest]:
+                self.largest = c
+        return self.for_all(self.n, renumber)
 
 
-cdef double offer(Query* query, Py_ssize_t other) except -1 nogil:
-    cdef Search* found = <Search*>query.context
-    cdef double score = (<Clusters>found.clusters).squared_distance(query.slot, other)
-    cdef int at = found.count
-    query.work += (<Clusters>found.clusters).work.costs.centroids
-    if score <= query.limit:
-        while at and score < found.scores[at - 1]:
-            found.scores[at] = found.scores[at - 1]
-            found.points[at] = found.points[at - 1]
-            at -= 1
-        found.scores[at], found.points[at] = score, other
-        found.count = min(found.count + 1, <int>REMEMBERED)
-        if found.count == REMEMBERED:
-            query.limit = found.scores[found.count - 1] * JUST_BELOW
-    return score
+cdef void open_points(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        self.component[i], self.listed[i], self.lower_bound[i] = i, 0, 0
+        self.best[i], self.size[i], self.champion[i] = self.too_high, 1, self.n
 
 
-cdef void reuse_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Py_ssize_t start = 16 * BLOCK * block, n = (<Forest>forest).n
-    (<Forest>forest).reuse_neighbours(start, min(start + 16 * BLOCK, n))
+cdef void update_limits(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(start, stop):
+        self.limit[c] = 0 if c == self.largest else from_bits(self.best[c])
+
+
+cdef void reuse_edges(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Drop the edges that now lead into a point's own component. Propose the next."""
+    cdef Py_ssize_t i
+    cdef int j, count, own, other
+    for i in range(start, stop):
+        count, own = self.listed[i], self.component[i]
+        if count:
+            count = 0
+            for j in range(NEAREST):  # a fixed loop, with no branch to predict
+                other = self.component[self.edges[i].points[j]]
+                count = count if other == own else j + 1
+            self.listed[i] = count
+            if count:
+                lower(self.best + own, bits_of(self.edges[i].scores[count - 1]))
+
+
+cdef void find_champions(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int count, own
+    for i in range(start, stop):
+        count, own = self.listed[i], self.component[i]
+        if count and bits_of(self.edges[i].scores[count - 1]) == self.best[own]:
+            lower(self.champion + own, i)
+
+
+cdef void renumber(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        self.component[i] = self.parent[self.component[i]]
+
+
+cdef void do_span(void* forest, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Py_ssize_t start = SPAN * block, count = (<Forest>forest).step
+    (<Forest>forest).task(<Forest>forest, start, min(start + SPAN, count))
 
 
 cdef void search_block(void* forest, Py_ssize_t block, int worker) noexcept nogil:
@@ -276,10 +298,9 @@ def grow_tree(Index index not None, double[:, ::1] merges not None, double ceili
     with nogil:
         while 1 < forest.components < before:
             before = forest.components
-            index.clusters.work.note_progress(share)
-            if forest.components < n:
-                index.set_components(forest.component)
-                index.team.run(reuse_block, <void*>forest, n // (16 * BLOCK) + 1)
+            forest.work.note_progress(share)
+            index.set_components(forest.component)
+            forest.for_all(n, reuse_edges)
             forest.find_edges()
             forest.join(out + n - forest.components)
             share = 1 - forest.components / <double>n

@@ -50,10 +50,10 @@ cdef inline void fit_capsule(
 
 
 cdef inline double least_to_capsule(
-    const double* point, const double* capsule, Py_ssize_t d
+    const double* point, Py_ssize_t stride, const double* capsule, Py_ssize_t d
 ) noexcept nogil:
     """Bound the squared distances from a point to those in a capsule from below."""
-    cdef double least = sqrt(to_segment(point, 1, capsule, d)) * (1 - 1e-15 * d)
+    cdef double least = sqrt(to_segment(point, stride, capsule, d)) * (1 - 1e-15 * d)
     least = max(least - capsule[2 * d], 0.0)
     return least * least
 

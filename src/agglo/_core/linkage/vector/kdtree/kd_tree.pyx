@@ -6,18 +6,19 @@ its entries have merged. `nodes.pxd` has the layout.
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.string cimport memset
 
 import numpy as np
 
 from agglo._core.linkage.vector.capsule cimport fit_capsule
 from agglo._core.linkage.vector.centroids cimport Clusters, variance_of
-from agglo._core.linkage.vector.index cimport Index, Query
+from agglo._core.linkage.vector.index cimport Batch, Index, Query
+from agglo._core.linkage.vector.kdtree.batch cimport search_from
 from agglo._core.linkage.vector.kdtree.build cimport split_node
 from agglo._core.linkage.vector.kdtree.nodes cimport (
     CHUNK,
     FAN,
     MOST_COLUMNS,
+    MOST_ENTRIES,
     Node,
     Tree,
     move,
@@ -38,9 +39,11 @@ cdef double WIDENING = 1.8
 # This is two units, which also covers the rounding of the query's box.
 cdef double ROUNDING = 2.0**-51
 
-# Capsules are fitted once components are this large, since only then can searches
-# between them be long. In more columns than this, points hardly ever form lines.
-cdef int LARGE_COMPONENT = 512, CAPSULE_COLUMNS = 4
+# Capsules are fitted if searches would take more work than this for each point, which
+# is a few times the work of fitting. In more columns, points hardly ever form lines.
+cdef int LONG_SEARCH = 100, CAPSULE_COLUMNS = 4
+# Nodes, or entries, in one block of work.
+cdef Py_ssize_t NODES = 128, ENTRIES = 16384
 
 WIDEST = MOST_COLUMNS
 
@@ -54,13 +57,15 @@ cdef class KdTree(Index):
 
     def __init__(self, Clusters clusters not None):
         cdef Tree* tree = &self.tree
-        cdef Py_ssize_t slot, n = clusters.n
+        cdef Py_ssize_t n = clusters.n
         if clusters.d > MOST_COLUMNS:
             raise ValueError(f"A k-d tree takes at most {WIDEST} columns.")
         self.clusters, self.team, tree.d = clusters, clusters.team, clusters.d
         tree.rounding = 0 if clusters.method.spanning else ROUNDING
         tree.weighted = clusters.method.grows_with_size or clusters.variance != NULL
-        tree.leaf_size = CHUNK if tree.d < 4 else 2 * CHUNK
+        # A batch of searches fills its vectors however long a leaf is.
+        is_narrow = tree.d < 4 and not clusters.method.spanning
+        tree.leaf_size = CHUNK if is_narrow else MOST_ENTRIES
         # An odd number of cache lines spreads an entry over all the cache's sets.
         tree.stride = (n + 2 * CHUNK) // 16 * 16 + 8
         tree.box_size = 2 * FAN * (tree.d + 2)
@@ -74,10 +79,7 @@ cdef class KdTree(Index):
         tree.position_of = self.buffers.ints(n)
         self.live = n
         with nogil:
-            for slot in range(n):
-                self.place(slot, slot)
-                if slot % 65536 == 0:
-                    self.team.poll()
+            self.team.run(place_block, <void*>self, (n - 1) // ENTRIES + 1)
             self.build()
 
     def order(self):
@@ -145,37 +147,41 @@ cdef class KdTree(Index):
     cdef int set_components(self, const int* component) except -1 nogil:
         cdef Tree* tree = &self.tree
         cdef const double* below
-        cdef Node* node
-        cdef int index, lane, i, count, large = 0
+        cdef int index, lane, link
         cdef bint mixed
-        if tree.component_at == NULL:
+        if tree.component == NULL:
             with gil:
-                tree.component_at = self.buffers.reals(tree.stride)
                 tree.component_under = self.buffers.reals(tree.nodes_made * FAN)
-            memset(tree.component_at, 0, tree.stride * sizeof(double))
-            memset(tree.component_under, 0, tree.nodes_made * FAN * sizeof(double))
-        for i in range(self.live):
-            tree.component_at[i] = component[tree.slot_at[i]]
-        for index in range(tree.nodes_made - 1, -1, -1):  # children before parents
-            node = tree.nodes + index
-            for lane in range(lowest_bit(~node.live)):
-                if node.child[lane] < 0:
-                    below = tree.component_at + ~node.child[lane]
-                    count = node.count[lane]
-                else:
-                    below = tree.component_under + node.child[lane] * FAN
-                    count = lowest_bit(~tree.nodes[node.child[lane]].live)
-                mixed = False
-                for i in range(1, count):
-                    mixed |= below[i] != below[0]
-                tree.component_under[index * FAN + lane] = -1 if mixed else below[0]
-                large += not mixed and node.count[lane] >= LARGE_COMPONENT
-        if large > 1 and tree.capsules == NULL and tree.d <= CAPSULE_COLUMNS:
+            for link in range(tree.nodes_made * FAN):
+                tree.component_under[link] = -1
+        tree.component = component
+        self.team.run(mark_leaves, tree, (tree.nodes_made - 1) // NODES + 1)
+        for index in range(tree.nodes_made - 1, 0, -1):  # children before parents
+            below, mixed = tree.component_under + index * FAN, False
+            for lane in range(1, lowest_bit(~tree.nodes[index].live)):
+                mixed |= below[lane] != below[0]
+            tree.component_under[tree.nodes[index].parent] = -1 if mixed else below[0]
+        return 0
+
+    cdef int search_batch(self, Batch* batch, bint quickly) except -1 nogil:
+        cdef Py_ssize_t tests
+        if self.tree.d == 2:
+            tests = search_from(<Plane*>NULL, &self.tree, batch)
+        else:
+            tests = search_from(<AnyWidth*>NULL, &self.tree, batch)
+        # These tests take an eighth of the time of those in `search`.
+        batch.work += tests * self.clusters.work.costs.node / 8
+        return 0
+
+    cdef int expect(self, double work) except -1 nogil:
+        cdef Tree* tree = &self.tree
+        cdef Py_ssize_t links = tree.nodes_made * FAN
+        if tree.capsules == NULL and tree.d <= CAPSULE_COLUMNS and (
+            work > LONG_SEARCH * self.live
+        ):
             with gil:
-                tree.capsules = self.buffers.reals(
-                    tree.nodes_made * FAN * (2 * tree.d + 1)
-                )
-            self.team.run(fit_block, tree, (tree.nodes_made + FAN - 1) // FAN)
+                tree.capsules = self.buffers.reals(links * (2 * tree.d + 1))
+            self.team.run(fit_block, tree, (tree.nodes_made - 1) // FAN + 1)
         return 0
 
     cdef int merge(self, Py_ssize_t a, Py_ssize_t b, double score) except -1 nogil:
@@ -212,9 +218,35 @@ cdef class KdTree(Index):
         return self.build()
 
 
+cdef void place_block(void* index, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Py_ssize_t slot, start = block * ENTRIES
+    for slot in range(start, min(start + ENTRIES, (<KdTree>index).live)):
+        (<KdTree>index).place(slot, slot)
+
+
 cdef void divide_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Tree* tree = <Tree*>context
     split_node(tree, tree.queue[tree.level_start + block])
+
+
+cdef void mark_leaves(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    """Set the components of the leaves of a few nodes."""
+    cdef Tree* tree = <Tree*>context
+    cdef Py_ssize_t index, lane, i, nodes = tree.nodes_made
+    cdef const int* slots
+    cdef double* under
+    cdef Node* node
+    cdef int first
+    for index in range(block * NODES, min((block + 1) * NODES, nodes)):
+        node, under = tree.nodes + index, tree.component_under + index * FAN
+        for lane in range(lowest_bit(~node.live)):
+            if node.child[lane] >= 0:
+                continue
+            slots = tree.slot_at + ~node.child[lane]
+            first = tree.component[slots[0]]
+            for i in range(node.count[lane] if under[lane] < 0 else 0):
+                first = first if tree.component[slots[i]] == first else -1
+            under[lane] = first
 
 
 cdef void fit_block(void* context, Py_ssize_t block, int worker) noexcept nogil:

@@ -19,6 +19,7 @@ from agglo._core.runtime.simd cimport (
 cdef enum:
     FAN = 8  # children of a node
     CHUNK = 16  # entries of a leaf that are tested at once
+    MOST_ENTRIES = 2 * CHUNK  # of a leaf
     MOST_COLUMNS = 256  # a query's point is kept on the stack
 
 
@@ -39,11 +40,11 @@ cdef struct Tree:
     double* entries
     # For each node and each of those rows, FAN lows and FAN highs.
     double* boxes
-    # For Borůvka's algorithm, else NULL: the component of each entry, and of each
-    # link if all below it have the same one. Doubles, to be compared in vectors.
-    double* component_at
+    # For Borůvka's algorithm, else NULL: the component of each slot, and of each link.
+    # A link has -1 if its entries differ. Doubles can be compared in vectors.
+    const int* component
     double* component_under
-    # For its last rounds, else NULL: a capsule around each link's entries.
+    # If its searches are long, else NULL: a capsule around each link's entries.
     double* capsules
     Node* nodes
     int* slot_at

@@ -2,7 +2,6 @@
 
 from libc.math cimport fabs
 
-from agglo._core.linkage.vector.capsule cimport least_to_capsule
 from agglo._core.linkage.vector.index cimport Query
 from agglo._core.linkage.vector.kdtree.nodes cimport (
     CHUNK,
@@ -24,18 +23,13 @@ from agglo._core.runtime.simd cimport (
 )
 
 
-cdef enum:
-    # A search that has taken more tests than this also uses the capsules.
-    MANY_TESTS = 12
-
-
 cdef struct Walk:
     Query* query
     Py_ssize_t at  # the position of the query's own entry
     # A centroid in the tree is rounded, so the query is a tiny box around it.
     double* low
     double* high
-    double h, variance, component
+    double h, variance
     Py_ssize_t tests
 
 
@@ -65,7 +59,7 @@ cdef inline int take_least(unsigned int* hits, const double* keys) noexcept nogi
 
 cdef inline unsigned int within_limit(
     Tree* tree, Walk* walk, const doubles* squares, int vectors, const double* h,
-    const double* variances, const double* components, double* keys,
+    const double* variances, double* keys,
 ) noexcept nogil:
     """Flag the lanes that may be within the limit, and write bounds on their scores."""
     cdef doubles limit = spread(walk.query.limit), above, below
@@ -82,10 +76,6 @@ cdef inline unsigned int within_limit(
     for v in range(vectors):
         hits |= at_most(squares[v], limit) << v * LANES
         store(keys + v * LANES, squares[v])
-    if tree.component_at != NULL:
-        for v in range(vectors):
-            above = load(components + v * LANES) - spread(walk.component)
-            hits &= ~(at_most(above * above, spread(0)) << v * LANES)
     return hits
 
 
@@ -111,8 +101,7 @@ cdef inline int scan_leaf(
                 squares[v] = squares[v] + step * step
             row += tree.stride
         hits = within_limit(
-            tree, walk, squares, CHUNK // LANES, row, row + tree.stride,
-            tree.component_at + start, keys,
+            tree, walk, squares, CHUNK // LANES, row, row + tree.stride, keys
         )
         hits &= (1U << min(count, <int>CHUNK)) - 1
         if <size_t>(walk.at - start) < CHUNK:
@@ -145,8 +134,7 @@ cdef inline unsigned int test_children(
         box += 2 * FAN
     # After the features come the highest h and the lowest variance.
     return tree.nodes[index].live & within_limit(
-        tree, walk, squares, FAN // LANES, box + FAN, box + 2 * FAN,
-        tree.component_under + index * FAN, keys,
+        tree, walk, squares, FAN // LANES, box + FAN, box + 2 * FAN, keys
     )
 
 
@@ -157,18 +145,12 @@ cdef inline int descend(
     """Search a node's flagged children, the nearest first."""
     cdef Node* node = tree.nodes + index
     cdef double[FAN] inner_keys
-    cdef const double* capsule
     cdef unsigned int inner
     cdef int i
     while hits:
         i = take_least(&hits, keys)
         if keys[i] > walk.query.limit:
             break
-        if tree.capsules != NULL and walk.tests > MANY_TESTS:
-            walk.tests += 1
-            capsule = tree.capsules + (index * FAN + i) * (2 * tree.d + 1)
-            if least_to_capsule(walk.low, capsule, tree.d) > walk.query.limit:
-                continue
         if node.child[i] < 0:
             scan_leaf(width, tree, walk, ~node.child[i], node.count[i])
             continue
@@ -195,7 +177,6 @@ cdef inline int walk_from(Width* width, Tree* tree, Query* query) except -1 nogi
         low[k], high[k] = entry[k * tree.stride] - error, entry[k * tree.stride] + error
     walk.query, walk.low, walk.high, walk.tests = query, low, high, 0
     walk.h, walk.variance = entry[d * tree.stride], entry[(d + 1) * tree.stride]
-    walk.component = 0 if tree.component_at == NULL else tree.component_at[walk.at]
     scan_leaf(width, tree, &walk, ~node.child[link % FAN], node.count[link % FAN])
     while link >= 0:
         hits = test_children(width, tree, &walk, link // FAN, keys)
