@@ -81,6 +81,20 @@ def test_defaults_give_the_result_of_memory(scheduler, fit, n):
         assert_same(fit(da.from_array(rows, (n // 3, 4)), 5), fit(rows, 5))
 
 
+@pytest.mark.parametrize("scheduler", ["threads", None])
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_small_chunks_that_share_tasks_give_the_result_of_memory(
+    client, monkeypatch, scheduler, is_frame
+):
+    monkeypatch.setattr("agglo.partition.reduction.CPU_COUNT", 2)
+    weights, options = 1 + X[:, 0] ** 2, {"max_iter": 2}
+    with dask.config.set({"scheduler": scheduler} if scheduler else {}):
+        rows = dd.from_pandas(FRAME, 30) if is_frame else da.from_array(X, (400, 4))
+        rows = (rows + 0).persist()
+        result = agglo.kmeans(rows, 5, weights=weights, **options)
+        assert_same(result, agglo.kmeans(X, 5, weights=weights, **options))
+
+
 def test_mixed_recuts_and_predicts_on_a_frame(client):
     frame = dd.from_pandas(FRAME, 3)
     result = agglo.mixed(frame, consolidate=False).recut(3)

@@ -1,4 +1,4 @@
-"""Read a Dask array or DataFrame as runs of whole rows: reduce them, or label them."""
+"""Read a Dask array or DataFrame as runs of whole rows, and label them."""
 
 import re
 import uuid
@@ -11,15 +11,13 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Alias, List, Task, TaskRef
+from dask.task_spec import Task, TaskRef
 
 from agglo._base.checks import as_floats, check_table
 from agglo._core.runtime.threads import Team
 from agglo.partition.centres import check_width, label_rows
 from agglo.tables.frames import column_names, is_dask
 
-# The number of results that one task joins. It is high, so that few tasks are added.
-_FAN_IN = 24
 # How Dask names the first tasks of its shuffles on disk and between workers. Both
 # deliver rows in the order of their arrival.
 _SHUFFLES = ("zpartd-", "shuffle-transfer-", "hash-join-transfer-")
@@ -50,8 +48,11 @@ def whole_rows(X: Any) -> tuple[Any, int]:
 
 def chunks_of(collection: Any) -> list[Delayed]:
     """Return the chunks of a collection in which no chunk splits a row."""
-    chunks = collection.to_delayed()
-    return list(chunks.ravel()) if isinstance(collection, da.Array) else chunks
+    if not isinstance(collection, da.Array):
+        return collection.to_delayed()
+    # One layer has nothing to fuse, and optimising would drop its futures.
+    has_layers = len(collection.dask.layers) > 1
+    return list(collection.to_delayed(optimize_graph=has_layers).ravel())
 
 
 def shuffles_in(collection: Any) -> set[str]:
@@ -73,52 +74,6 @@ def map_chunks(task: Callable[[Any], Any], chunks: list[Any]) -> list[Delayed]:
     }
     graph = HighLevelGraph.from_collections(name, layer, chunks[:1])
     return [Delayed(key, graph, layer=name) for key in layer]
-
-
-def _as_arguments(values: list[Any]) -> list[Any]:
-    """Refer to chunks that are held, and inline the tasks that load the others.
-
-    A chunk that is loaded by the task which uses it never waits in memory, is never
-    spilled to disk, and is never sent to another worker. The last tasks of a shuffle
-    between workers must keep their own keys.
-    """
-    if not isinstance(values[0], Delayed):
-        return values
-    graph, arguments = dict(values[0].dask), []
-    for chunk in values:
-        node = graph.get(chunk.key)
-        if isinstance(node, Alias):
-            node = graph.get(node.target)
-        loads = isinstance(node, Task) and not any(map(_is_barrier, node.dependencies))
-        arguments.append(node if loads else TaskRef(chunk.key))
-    return arguments
-
-
-def _is_barrier(key: Any) -> bool:
-    return isinstance(key, str) and key.startswith("shuffle-barrier-")
-
-
-def reduce_chunks(task: Callable[..., Any], join: Any, *arguments: list[Any]) -> Any:
-    """Map `task` over lists of arguments, and `join` its results in order, in a tree.
-
-    A list holds plain values, or the delayed chunks of one collection. The graph is
-    built directly, because `dask.delayed` would add a third to the cost of each task.
-    """
-    name = f"agglo-{uuid.uuid4().hex}"
-    # The chunks of a collection share one graph, so the first chunk is enough.
-    inputs: list[Any] = [v[0] for v in arguments if isinstance(v[0], Delayed)]
-    columns = zip(*map(_as_arguments, arguments), strict=True)
-    level = [Task((name, at), task, *values) for at, values in enumerate(columns)]
-    layer = {node.key: node for node in level}
-    while len(level) > 1:
-        parts = [node.ref() for node in level]
-        level = [
-            Task((name, len(layer) + at), join, List(*parts[top : top + _FAN_IN]))
-            for at, top in enumerate(range(0, len(parts), _FAN_IN))
-        ]
-        layer |= {node.key: node for node in level}
-    graph = HighLevelGraph.from_collections(name, layer, inputs)
-    return Delayed(level[0].key, graph, layer=name).compute()
 
 
 def in_whole_table(error: ValueError, first_row: int) -> ValueError:

@@ -12,7 +12,8 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from agglo._base.checks import as_weights
-from agglo.partition.chunks import chunks_of, map_chunks, reduce_chunks, shuffles_in
+from agglo.partition.chunks import chunks_of, map_chunks, shuffles_in
+from agglo.partition.reduction import reduce_chunks
 from agglo.tables.alignment import align, is_default
 from agglo.tables.frames import is_dask, row_index
 

@@ -1,7 +1,7 @@
 """The backend for rows that Dask holds.
 
-A pass sends the centres to one task for each chunk, and adds up the results in a
-tree. Each task is a pure function of its chunk, so Dask may repeat it anywhere.
+A pass sends the centres to the tasks that read the chunks, and adds up the results in
+a tree. Each task is a pure function of its chunks, so Dask may repeat it anywhere.
 Arrays that were sent between workers may not be aligned in memory, so the kernels are
 given copies.
 """
@@ -27,9 +27,9 @@ from agglo.partition.chunks import (
     chunks_of,
     in_whole_table,
     label_lazily,
-    reduce_chunks,
     whole_rows,
 )
+from agglo.partition.reduction import reduce_chunks
 from agglo.partition.weighting import cut_like, in_row_order, split_together
 from agglo.tables.frames import column_names, is_dask
 
@@ -116,10 +116,10 @@ def _finish_chunk(
     chunk: Any,
     weights: Any,
     first_row: int,
-) -> np.ndarray:
+) -> list[np.ndarray]:
     points = _as_points(chunk, weights, run.reach)
     labels = _assign(run, centres, (id(chunk), first_row), points).labels
-    return costs.total_costs(points, labels, centres.copy(), middle.copy(), Team())
+    return [costs.total_costs(points, labels, centres.copy(), middle.copy(), Team())]
 
 
 def _load(run: _RunInfo, parts: list[Any]) -> lloyd.Sums:
@@ -159,11 +159,8 @@ class OnDask(Backend):
             for values in per_chunk
         ]
 
-    def _reduce(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
-        return reduce_chunks(task, join, *self.pieces)
-
     def fold(self, task: Callable[..., T], join: Callable[[list[T]], T]) -> T:
-        return self._reduce(partial(_fold_chunk, task, self.reach), join)
+        return reduce_chunks(partial(_fold_chunk, task, self.reach), join, *self.pieces)
 
     def start(self, k: int) -> None:
         arguments = k, self.n, self.d, self.largest, self.heaviest
@@ -171,9 +168,11 @@ class OnDask(Backend):
 
     def assign(self, centres: np.ndarray) -> lloyd.Sums:
         step = partial(_step_chunk, self.run, centres)
-        return _load(self.run, [self._reduce(step, partial(_add_sums, self.run))])
+        add = partial(_add_sums, self.run)  # which is exact, in any order
+        return _load(self.run, [reduce_chunks(step, add, *self.pieces, in_order=False)])
 
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
         task = partial(_finish_chunk, self.run, centres, middle)
-        totals = self._reduce(task, partial(np.sum, axis=0))
+        # Add them here, so that the rounding does not depend on how tasks are grouped.
+        totals = np.sum(reduce_chunks(task, _chain, *self.pieces), axis=0)
         return label_lazily(self.source, centres, False, None), totals
