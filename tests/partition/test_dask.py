@@ -81,6 +81,17 @@ def test_defaults_give_the_result_of_memory(scheduler, fit, n):
         assert_same(fit(da.from_array(rows, (n // 3, 4)), 5), fit(rows, 5))
 
 
+@pytest.mark.parametrize(
+    "shape, options",
+    [((900, 4), {"max_iter": 1}), ((900, 4), {"tol": 0.1}), ((40, 3000), {})],
+)
+def test_a_small_table_takes_the_steps_of_memory(shape, options):
+    rows = np.random.default_rng(0).normal(size=shape)
+    result = agglo.kmeans(da.from_array(rows, (30, -1)), 6, **options)
+    assert_same(result, expected := agglo.kmeans(rows, 6, **options))
+    assert (result.n_iter, result.converged) == (expected.n_iter, expected.converged)
+
+
 @pytest.mark.parametrize("scheduler", ["threads", None])
 @pytest.mark.parametrize("is_frame", [False, True])
 def test_small_chunks_that_share_tasks_give_the_result_of_memory(

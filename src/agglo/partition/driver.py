@@ -187,6 +187,12 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     """
     max_iter, hartigan = options.max_iter, options.algorithm == "hartigan"
     table.check_room(k)
+    size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
+    is_on_dask = not isinstance(table, InMemory)
+    if is_on_dask and table.n <= 2 * size and options.centres is None:
+        run = fit(summarise(table, table.n, k, 0), k, options, rough)
+        labelled = iterate(table, run.centres, 0)
+        return labelled._replace(n_iter=run.n_iter, converged=run.converged)
     shift, d = least_shift_for(table, options.tol), table.given_columns
     if options.centres is not None:
         return iterate(table, options.centres, max_iter, hartigan, 1, shift)
@@ -197,7 +203,6 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     is_automatic = not (rough or options.n_init)
     if is_automatic and (found := _start_on_rotated(table, k, options)) is not None:
         return iterate(table, found, max_iter, hartigan, 1, shift)
-    size = _SAMPLE_ROWS + _SAMPLE_ROWS_PER_CLUSTER * k
     if table.n <= 2 * size:
         cheap = table.n * k * d <= _CHEAP_SWEEP and table.metric == "euclidean"
         polish = hartigan or (options.algorithm == "auto" and cheap)
@@ -214,7 +219,7 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
     if isinstance(table, InMemory) and (options.n_init or size == table.n):
         return _best_start(table, table, k, options, schedule)
     sample = summarise(table, size, k, options.seed_for(-1))
-    if options.n_init and size < table.n:
+    if options.n_init:
         return _best_start(table, sample, k, options, schedule)
     try:
         centres = _best_start(sample, sample, k, options, schedule).centres
