@@ -18,7 +18,10 @@ from matplotlib.text import Text
 
 from agglo import plot
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [
+    pytest.mark.filterwarnings("error"),
+    pytest.mark.usefixtures("close_figures"),
+]
 
 RNG = np.random.default_rng(0)
 
@@ -57,12 +60,6 @@ CASES = {
         },
     ),
 }
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")
 
 
 def assert_tidy(drawn):

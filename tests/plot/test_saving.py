@@ -51,3 +51,15 @@ def test_a_pdf_of_many_pages_is_written_as_matplotlib_writes_it(figure):
             save(pages, format="pdf")
         files.append(file.getvalue())
     assert files[0] == files[1]
+
+
+def test_a_figure_with_a_layout_is_drawn_once_and_as_matplotlib_draws_it():
+    files, passes = [], []
+    for save in (lambda page: page.savefig, lambda page: page.canvas.print_figure):
+        page = plot.silhouette([0.8, 0.7, 0], [0, 0, 1]).figure
+        page.canvas.mpl_connect("draw_event", lambda _: passes.append(len(files)))
+        save(page)(file := io.BytesIO(), format="png", dpi=50)
+        files.append(file.getvalue())
+        pyplot.close(page)
+    assert files[0] == files[1]
+    assert passes == [0, 1, 1]

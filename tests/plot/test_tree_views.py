@@ -195,3 +195,8 @@ def test_a_strips_heading_stays_in_the_legend_column_of_its_levels(levels):
     ax.figure.draw_without_rendering()
     left = {t.get_text(): t.get_window_extent().x0 for t in ax.get_legend().get_texts()}
     assert left["Cluster"] < left["Kind"] == pytest.approx(left["kind 0"])
+
+
+def test_untangling_shows_a_bar_if_asked(capsys):
+    plot.tanglegram(chain(3000), chain(3000), progress=True, figure=Figure())
+    assert "untangling" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import EllipseCollection, LineCollection
 
+from agglo.plot.lazy_ticks import make_ticks_lazy
 from agglo.plot.style import (
     POINTS_PER_INCH,
     page_of,
@@ -34,6 +35,7 @@ class TreeAxes:
 
     def __init__(self, ax: Axes, root: str, floor: float = 0.0) -> None:
         self.ax, self.root, self.floor, self.top = ax, root, floor, 1.0
+        make_ticks_lazy(ax)
         self.tips = 1
         self.depth = 0.0  # how far strips reach below the leaves, as a height
         self.upright = root in ("top", "bottom")

@@ -92,7 +92,7 @@ class CircularAxes(TreeAxes):
             "size": size,
             "va": "center",
             "rotation_mode": "anchor",
-            **plain_text(),
+            **plain_text("".join(map(str, texts))),
         }
         for tip in range(0, len(texts), step):
             angle = float(self._angles(SPACING * (tip + 0.5)))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import check_choice
+from agglo._base.collector import no_full_collections
 from agglo.tree.flat import as_number
 from agglo.tree.forests import highest_link
 from agglo.tree.layout import (
@@ -200,8 +201,9 @@ def dendrogram(
 def _as_lists(rows: np.ndarray) -> list[list[float]]:
     """Return `rows.tolist()`, converting a few rows at a time so that Ctrl-C works."""
     lists = []
-    for top in range(0, len(rows), _BAND):
-        lists += rows[top : top + _BAND].tolist()
+    with no_full_collections():
+        for top in range(0, len(rows), _BAND):
+            lists += rows[top : top + _BAND].tolist()
     return lists
 
 
@@ -284,9 +286,8 @@ def _label(
     rotation = Text(rotation=rotation).get_rotation()  # it may be "vertical"
     is_crowded = len(texts) > max(_ALWAYS_LABELLED, canvas.room())
     step = legible_step(len(texts), canvas.room(), default(_FONT_SIZES))
-    canvas.label_tips(
-        texts, step if is_crowded else 1, labelsize=size, labelrotation=rotation
-    )
+    step = step if is_crowded else 1
+    canvas.label_tips(texts, step, labelsize=size, labelrotation=rotation)
     # Measuring every label is slow, and short labels always fit in the figure.
-    if text_inches(texts, size) + _LABEL_PAD_INCHES > canvas.margin():
+    if text_inches(texts[::step], size) + _LABEL_PAD_INCHES > canvas.margin():
         keep_inside(canvas.ax)

@@ -9,11 +9,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_floats, check_finite
+from agglo.plot.lazy_ticks import make_ticks_lazy
 from agglo.plot.palette import NEUTRAL, PALETTE, as_groups
 from agglo.plot.style import (
     add_legend,
     axes_or_new,
     figure_or_new,
+    fill_steps,
     keep_inside,
     open_frame,
 )
@@ -73,7 +75,7 @@ def silhouette(widths: ArrayLike, labels: ArrayLike, *, ax: Axes | None = None) 
         steps = min(len(cluster), _STEPS)
         shown = cluster[np.linspace(0, len(cluster) - 1, steps).round().astype(int)]
         edges = top + np.linspace(0, len(cluster), steps + 1)
-        ax.stairs(shown, edges, orientation="horizontal", fill=True, color=color)
+        fill_steps(ax, shown, edges, color, orientation="horizontal")
         top = edges[-1] + spacing
     mean = values.mean()
     line = ax.axvline(
@@ -127,6 +129,7 @@ def elbow(found: "Elbow", *, figure: FigureBase | None = None) -> FigureBase:
     figure = figure_or_new(figure, (10, 3.3), pad=0.1)
     axes = figure.subplots(1, 3, sharex=True)
     for ax, (title, values) in zip(axes, panels.items(), strict=True):
+        make_ticks_lazy(ax)
         ax.plot(found.ks[order], values[order], "o-", color=PALETTE[0], markersize=4)
         if ax is axes[0]:
             ax.set_ylim(bottom=0)
@@ -134,7 +137,8 @@ def elbow(found: "Elbow", *, figure: FigureBase | None = None) -> FigureBase:
             best = np.nanargmax(values)
             ax.plot(found.ks[best], values[best], "o", color=PALETTE[1], markersize=9)
             title += f"\nbest at k = {found.ks[best]}"
-        ax.set_title(title, size="medium")
+        # Without y, matplotlib measures the ticks again to place the title.
+        ax.set_title(title, size="medium", y=1)
         ax.set_xlabel("Number of clusters, k")
         ax.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
         open_frame(ax)

@@ -13,10 +13,12 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_count, as_rows
+from agglo.plot.lazy_ticks import make_ticks_lazy
 from agglo.plot.palette import NEUTRAL, Groups, as_groups
 from agglo.plot.style import (
     add_legend,
     figure_or_new,
+    fill_steps,
     keep_inside,
     legend_inches,
     open_frame,
@@ -48,6 +50,7 @@ class _Cloud:
         self, ax: Axes, x: int, y: int, groups: Groups, shapes: Groups | None = None
     ) -> None:
         """Draw columns `x` and `y`, coloured by `groups`."""
+        make_ticks_lazy(ax)
         rows, codes = self.rows[self.shown][:, [x, y]], groups.codes[self.shown]
         kinds = np.zeros(len(rows), int) if shapes is None else shapes.codes[self.shown]
         inches = ax.bbox.width / ax.figure.dpi
@@ -223,8 +226,8 @@ def scatter(
         cloud.draw(panel, 0, 1, groups, shapes)
         extra = list(map(_key, keys, _MARKERS))
         cloud.add_key(panel, groups, extra=extra)
-        panel.set_xlabel(cloud.names[0], **plain_text())
-        panel.set_ylabel(cloud.names[1], **plain_text())
+        panel.set_xlabel(cloud.names[0], **plain_text(cloud.names[0]))
+        panel.set_ylabel(cloud.names[1], **plain_text(cloud.names[1]))
         keep_inside(panel)
     return panels[0] if len(panels) == 1 else panels
 
@@ -287,8 +290,8 @@ def pairs(
             cloud.draw(ax, x, y, above or cloud.clusters)
         ax.tick_params(labelsize="small", labelleft=x == 0)
     for i, name in enumerate(cloud.names):
-        grid[-1, i].set_xlabel(name, **plain_text())
-        grid[i, 0].set_ylabel(name, **plain_text())
+        grid[-1, i].set_xlabel(name, **plain_text(name))
+        grid[i, 0].set_ylabel(name, **plain_text(name))
         for ax in grid[i]:
             ax.set_ylim(grid[0, i].get_xlim())
     cloud.add_key(figure, cloud.clusters, loc="outside right lower")
@@ -299,16 +302,13 @@ def pairs(
 
 def _draw_histogram(ax: Axes, cloud: _Cloud, column: int) -> None:
     """Draw each cluster's histogram, scaled to the panel's height."""
+    make_ticks_lazy(ax)
     values, groups = cloud.rows[:, column], cloud.clusters
     bins = (np.arange(len(groups.names) + 1), np.histogram_bin_edges(values, 20))
     counts, _, edges = np.histogram2d(groups.codes, values, bins)
+    ax.update_datalim(np.column_stack([edges, edges]), updatey=False)
     for heights, color in zip(counts / counts.max() * 0.95, groups.colors, strict=True):
-        ax.stairs(
-            heights,
-            edges,
-            fill=True,
-            color=color,
-            alpha=0.6,
-            transform=ax.get_xaxis_transform(),
+        fill_steps(
+            ax, heights, edges, color, alpha=0.6, transform=ax.get_xaxis_transform()
         )
     open_frame(ax)

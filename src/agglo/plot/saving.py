@@ -1,15 +1,21 @@
-"""Save figures so that their text can be edited in SVG and PDF files."""
+"""Save a figure in one drawing pass, with editable text in SVG and PDF files."""
 
+import math
 import threading
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.offsetbox import TextArea
 from matplotlib.text import Text
 
 # matplotlib's number for fonts that are embedded as TrueType.
@@ -17,8 +23,8 @@ _TRUETYPE = 42
 _SAVING = threading.RLock()
 
 
-def keep_text(page: Figure) -> None:
-    """Make the `savefig` of this one figure keep text as text."""
+def replace_savefig(page: Figure) -> None:
+    """Make the `savefig` of this one figure faster, and make it keep text as text."""
     page.savefig = partial(_save, page)  # type: ignore[method-assign]
 
 
@@ -31,9 +37,70 @@ def _save(page: Figure, fname: Any, **options: Any) -> None:
         before = {name: settings[name] for name in wanted}
         settings.update(wanted)
         try:
-            type(page).savefig(page, fname, **options)
+            # To crop the figure, matplotlib needs a first pass in any case.
+            is_cropped = options.get("bbox_inches") or settings["savefig.bbox"]
+            one_pass = nullcontext() if is_cropped else _in_one_pass(page)
+            with one_pass, _legends_measured_once(page):
+                type(page).savefig(page, fname, **options)
         finally:
             settings.update(before)
+
+
+class BeforeAxes(Artist):
+    """An artist that calls `action` when the figure is drawn, before any axes are."""
+
+    zorder = -math.inf
+
+    def __init__(self, action: Callable[[], Any]) -> None:
+        super().__init__()
+        self.action = action
+        self.set_in_layout(False)
+
+    def draw(self, renderer: Any) -> None:
+        self.action()
+
+
+@contextmanager
+def _in_one_pass(page: Figure) -> Iterator[None]:
+    """Run a constrained layout at the start of the pass that writes the file.
+
+    If matplotlib sees a layout engine, it draws the whole figure one more time.
+    """
+    engine = page.get_layout_engine()
+    if not (isinstance(engine, ConstrainedLayoutEngine) and page.axes):
+        yield
+        return
+    layout = page.add_artist(BeforeAxes(partial(engine.execute, page)))
+    try:
+        remove_engine(page)
+        yield
+    finally:
+        layout.remove()
+        page.set_layout_engine(engine)
+
+
+@contextmanager
+def _legends_measured_once(page: Figure) -> Iterator[None]:
+    """Cache the sizes of the legends' texts. matplotlib asks for each about 7 times."""
+    legends = filter(None, [*page.legends, *(ax.get_legend() for ax in page.axes)])
+    areas: set[Any] = {area for each in legends for area in each.findobj(TextArea)}
+    for area in areas:
+        area.get_bbox = cache(area.get_bbox)
+    try:
+        yield
+    finally:
+        for area in areas:
+            del area.get_bbox
+
+
+def remove_engine(page: Figure) -> None:
+    """Turn off the figure's layout engine."""
+    # "none" leaves a placeholder engine, but None chooses the one in the rcParams.
+    settings = mpl.rcParams
+    has_default = (
+        settings["figure.autolayout"] or settings["figure.constrained_layout.use"]
+    )
+    page.set_layout_engine("none" if has_default else None)
 
 
 def _font_settings(page: Figure, fname: Any, kind: str | None) -> dict[str, Any]:
@@ -55,6 +122,20 @@ def _is_truetype(page: Figure) -> bool:
     Other fonts, such as Noto Sans CJK, make a faulty PDF if embedded as TrueType.
     """
     path = findfont(FontProperties())
-    characters = {c for text in page.findobj(Text) for c in text.get_text()} - {"\n"}
+    characters = set("".join(_texts(page))) - {"\n"}
     has_all = all(get_font(path).get_char_index(ord(c)) for c in characters)
     return has_all and path.lower().endswith(".ttf")
+
+
+def _texts(artist: Artist) -> Iterator[str]:
+    """Yield the texts in an artist. Unlike `findobj`, this creates no ticks."""
+    if isinstance(artist, Text):
+        yield artist.get_text()
+    elif isinstance(artist, Axis):
+        yield artist.get_label_text()
+        tickers: Any = artist.major, artist.minor
+        for ticker in tickers:
+            yield from map(str, ticker.formatter.format_ticks(ticker.locator()))
+    else:
+        for child in artist.get_children():
+            yield from _texts(child)

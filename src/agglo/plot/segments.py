@@ -20,6 +20,7 @@ from agglo.plot.style import (
     open_frame,
     plain_text,
     text_inches,
+    write_ticks,
 )
 
 _LONGEST_NAME, _LEGEND_WIDTH = 40, 28
@@ -78,7 +79,7 @@ def profiles(
     for values, offset, color in zip(effects.T, offsets, colors, strict=True):
         ax.scatter(values, lines + offset, s=36, color=color, linewidths=0, zorder=3)
     ax.axvline(0, color=NEUTRAL, linewidth=1)
-    ax.set_yticks(lines, names, **plain_text())
+    write_ticks(ax.yaxis, lines, names)
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.grid(axis="y", color="#e6e6e6")
     ax.set_xlabel("Difference from the whole, in standard deviations")

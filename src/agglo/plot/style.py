@@ -14,12 +14,13 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, StepPatch
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedFormatter, FixedLocator
 from matplotlib.transforms import Bbox
 
-from agglo.plot.saving import keep_text
+from agglo.plot.lazy_ticks import make_ticks_lazy
+from agglo.plot.saving import replace_savefig
 
 # Tried in turn for each character that the user's own font lacks.
 FALLBACK_FONTS = (
@@ -54,19 +55,25 @@ def font_families() -> list[str]:
     return [*mpl.rcParams["font.family"], *fallbacks]
 
 
-def plain_text() -> dict[str, Any]:
+def plain_text(text: str | None = None) -> dict[str, Any]:
     """Return the properties that show a user's text as it is, in any script.
 
-    Pass them wherever text is set: ``ax.set_xlabel(name, **plain_text())``.
+    Pass them wherever text is set: ``ax.set_xlabel(name, **plain_text(name))``. Each
+    font in the list makes drawing slower, so ASCII `text` gets no fallback fonts.
     """
-    return {"fontfamily": font_families(), "parse_math": False, "usetex": False}
+    fonts = (
+        {} if text is not None and text.isascii() else {"fontfamily": font_families()}
+    )
+    return {"parse_math": False, "usetex": False, **fonts}
 
 
 def write_ticks(axis: Axis, places: Any, texts: list[str], **params: Any) -> None:
     """Label `places` with users' `texts`. `params` go to ``set_tick_params``."""
-    axis.set_tick_params(**params)
     joined = "".join(texts)
-    if joined.isascii() and "$" not in joined and not mpl.rcParams["text.usetex"]:
+    if not joined.isascii():
+        params["labelfontfamily"] = font_families()
+    axis.set_tick_params(**params)
+    if "$" not in joined and not mpl.rcParams["text.usetex"]:
         # Ticks are slow to make and to style, so leave them until they are drawn.
         axis.set_major_locator(FixedLocator(places))
         axis.set_major_formatter(FixedFormatter(texts))
@@ -143,18 +150,25 @@ def figure_or_new(
         figure = pyplot.figure(figsize=size, layout=engine)
     if not (page := page_of(figure)).axes and page.get_layout_engine() is None:
         page.set_layout_engine(engine)
-    keep_text(page)
+    replace_savefig(page)
     return figure
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
     """Return `ax`, or the axes of a new pyplot figure of `size` inches."""
-    return figure_or_new(None, size).add_subplot() if ax is None else ax
+    ax = figure_or_new(None, size).add_subplot() if ax is None else ax
+    make_ticks_lazy(ax)
+    return ax
 
 
 def open_frame(ax: Axes) -> None:
     """Remove the top and right sides of the frame."""
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def fill_steps(ax: Axes, values: Any, edges: Any, color: Any, **style: Any) -> None:
+    """Draw filled ``ax.stairs``, without its slow update of the axes' limits."""
+    ax.add_artist(StepPatch(values, edges, facecolor=color, linewidth=0, **style))
 
 
 def legend_inches(entries: int) -> float:
@@ -197,7 +211,7 @@ def add_legend(
     }
     # The texts are set afterward: matplotlib drops labels that start with "_".
     legend = owner.legend(handles, [" "] * len(handles), title=title, **options)
-    style = plain_text()
+    style = plain_text("".join([title or "", *texts]))
     legend.get_title().set(size="small", weight="bold", **style)
     for artist, text in zip(legend.get_texts(), texts, strict=True):
         artist.set(text=text, **style)

@@ -32,6 +32,7 @@ def tanglegram(
     labels: Any = None,
     titles: Sequence[str] | None = None,
     untangle: bool = True,
+    progress: bool | None = None,
     figure: FigureBase | None = None,
 ) -> FigureBase:
     """Draw two trees face to face, and join each observation's two leaves by a line.
@@ -50,6 +51,8 @@ def tanglegram(
     untangle : bool
         Flip branches so that few lines cross. This changes no cluster and no height.
         It works for at most 10,000 leaves.
+    progress : bool, optional
+        Show a progress bar while untangling, as in `agglo.linkage`.
     figure : matplotlib.figure.Figure or SubFigure, optional
         By default a new figure is made, sized to the labels.
 
@@ -87,7 +90,7 @@ def tanglegram(
             "untangled. Pass untangle=False, or use trees of a sample."
         )
     if untangle:
-        trees = untangle_trees(*trees)
+        trees = untangle_trees(*trees, progress)
     if n <= _MOST_NAMED_LEAVES:
         size = 8 + 2 * text_inches(names, 9), max(0.15 * n + 1, 4)
     else:

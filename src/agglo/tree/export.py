@@ -74,7 +74,9 @@ def to_newick(
     lengths = (links[:, 2:3] - node_heights(tree, children)) * factor
     # The text after each node: the length of its branch, or a semicolon for a root.
     tails = [";\n"] * count
-    for (left, right), (a, b) in zip(children.tolist(), lengths.tolist(), strict=True):
+    for left, right, a, b in zip(
+        *children.T.tolist(), *lengths.T.tolist(), strict=True
+    ):
         tails[left], tails[right] = f":{a!r},", f":{b!r}"
     # A cluster opens before its first leaf, and closes in post-order.
     opened = np.bincount(starts[n:count], minlength=n)[starts[:n]].tolist()

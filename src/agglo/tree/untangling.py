@@ -12,34 +12,46 @@ from typing import Any
 import numpy as np
 
 from agglo._base.limits import require_memory
+from agglo._base.work import start_team
+from agglo._core.runtime.threads import Team
 from agglo.tree.layout import leaf_order, swap_children
 
 # Rows are numbered in 16 bits, and this many leaves already take seconds.
 MOST_LEAVES = 10_000
 _RANDOM_STARTS = 30
+# The part of the progress bar that stands for making A.
+_COUNTING_SHARE = 0.5
 
 
 def untangle_trees(
-    first: np.ndarray, second: np.ndarray
+    first: np.ndarray, second: np.ndarray, progress: bool | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return two checked trees with the children exchanged in some rows.
 
     No lines cross if that is possible. Otherwise no change to one tree alone helps.
     """
-    excess = _count_excess(first, second)
+    with start_team("untangling", 1, progress) as team:
+        s, t = _choose_signs(_count_excess(first, second, team), team)
+    return swap_children(first, s < 0), swap_children(second, t < 0)
+
+
+def _choose_signs(excess: Any, team: Team) -> tuple[np.ndarray, np.ndarray]:
+    """Improve each of several starts until it stops changing, and return the best."""
     # The trees as given come first, so that they are kept if nothing is better.
-    starts = np.random.default_rng(0).choice([-1, 1], (len(second), _RANDOM_STARTS + 2))
-    starts[:, 0], starts[:, 1] = 1, _follow_strongest(excess)
-    s, t, scores = np.ones_like(starts), starts, np.empty(0)
+    shape = excess.shape[0], _RANDOM_STARTS + 2
+    t = np.random.default_rng(0).choice([-1, 1], shape)
+    t[:, 0], t[:, 1] = 1, _follow_strongest(excess)
+    s, scores, active = np.ones_like(t), np.full(shape[1], -1), np.arange(shape[1])
     # Given one tree's signs, the best sign of each row of the other is independent.
-    while True:
-        s = np.where((pull := excess @ t) == 0, s, np.sign(pull))
-        t = np.where((pull := excess.T @ s) == 0, t, np.sign(pull))
-        previous, scores = scores, np.abs(pull).sum(axis=0)
-        if np.array_equal(previous, scores):
-            break
-    best = scores.argmax()
-    return swap_children(first, s[:, best] < 0), swap_children(second, t[:, best] < 0)
+    while len(active):
+        team.report(1 - (1 - _COUNTING_SHARE) * len(active) / shape[1])
+        pull = excess @ t[:, active]
+        s[:, active] = np.where(pull == 0, s[:, active], np.sign(pull))
+        pull = excess.T @ s[:, active]
+        t[:, active] = np.where(pull == 0, t[:, active], np.sign(pull))
+        previous, scores[active] = scores[active], np.abs(pull).sum(axis=0)
+        active = active[scores[active] != previous]
+    return s[:, scores.argmax()], t[:, scores.argmax()]
 
 
 def _spans(tree: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, slice]]]:
@@ -51,7 +63,7 @@ def _spans(tree: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, slice]]]:
     return order, [(slice(a, b), slice(b, c)) for a, b, c in ends]
 
 
-def _count_excess(first: np.ndarray, second: np.ndarray) -> Any:
+def _count_excess(first: np.ndarray, second: np.ndarray, team: Team) -> Any:
     """Return the sparse matrix A, in O(n²) time."""
     from scipy.sparse import csr_array
 
@@ -65,7 +77,8 @@ def _count_excess(first: np.ndarray, second: np.ndarray) -> Any:
     first_order, spans = _spans(first)
     places = np.argsort(order)[first_order]
     columns, values = [], []
-    for left, right in spans:
+    for row, (left, right) in enumerate(spans):
+        team.report(_COUNTING_SHARE * row / n)
         found = joins[np.ix_(places[left], places[right])]
         parallel, crossing = (
             np.bincount(found.ravel(), minlength=2 * n).reshape(-1, 2).T

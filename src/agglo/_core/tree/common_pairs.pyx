@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
+from agglo._core.structures.pair_cache cimport scramble
 from agglo._core.tree.zrow cimport poll_sometimes
 
 cdef enum:
@@ -159,8 +160,7 @@ cdef inline int* find_cell(
 ) noexcept nogil:
     """Return the link to the cell of these clusters, or else the end of its bucket."""
     cdef uint64_t key = <uint64_t>like.clusters[0] << 32 | <uint64_t>like.clusters[1]
-    # Fibonacci hashing: the factor is 2**64 over the golden ratio.
-    cdef int* link = &buckets[(key ^ key >> 29) * 0x9E3779B97F4A7C15ULL >> shift]
+    cdef int* link = &buckets[scramble(scramble(key)) >> shift]
     while link[0] >= 0 and (
         cells[link[0]].clusters[0] != like.clusters[0]
         or cells[link[0]].clusters[1] != like.clusters[1]

@@ -17,6 +17,8 @@ from agglo.plot.heatmaps.legends import Legend
 from agglo.plot.heatmaps.names import LINE, PAD
 from agglo.plot.heatmaps.sides import STRIP_GAP, Margin
 from agglo.plot.heatmaps.ticks import NameTicks
+from agglo.plot.lazy_ticks import make_ticks_lazy
+from agglo.plot.saving import BeforeAxes
 from agglo.plot.strips import ColorBar
 from agglo.plot.style import POINTS_PER_INCH, Ruler, page_of
 
@@ -53,8 +55,9 @@ class Drawing(Artist):
         """Make the axes, and lay them out."""
         self.owner = figure
         figure.add_artist(self)
-        figure.add_artist(_Refresher(self))
+        figure.add_artist(BeforeAxes(self.refresh))
         self.ax = ax = figure.add_axes((0, 0, 1, 1), frame_on=False, label="cells")
+        make_ticks_lazy(ax)
         ax.grid(False)
         ax.minorticks_off()
         ax.yaxis.tick_right()
@@ -182,20 +185,6 @@ class Drawing(Artist):
             texts = artists.printed_values(self.cells.texts, self.image, font)
             self.printed += map(self.ax.add_artist, texts)
             self.has_values = True
-
-
-class _Refresher(Artist):
-    """An artist that is drawn before the axes, and moves them if the figure changed."""
-
-    zorder = -1
-
-    def __init__(self, drawing: Drawing) -> None:
-        super().__init__()
-        self.drawing = drawing
-        self.set_in_layout(False)
-
-    def draw(self, renderer: Any) -> None:
-        self.drawing.refresh()
 
 
 def _in_cells(margin: Margin, inches: np.ndarray) -> np.ndarray:

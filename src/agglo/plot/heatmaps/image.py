@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.image import AxesImage
 from matplotlib.transforms import Affine2D, Bbox
 
+from agglo.plot.heatmaps.cells import value_range
 from agglo.plot.style import page_of
 
 # In a PDF or SVG file, the image has at least this many pixels per inch. It has more if
@@ -23,9 +24,22 @@ class CellImage(AxesImage):
 
     def __init__(self, ax: Axes, cells: np.ndarray, **options: Any) -> None:
         super().__init__(ax, interpolation="none", origin="upper", **options)
-        self.set_data(cells)
+        # set_data copies its argument, which is slow and cannot be stopped by Ctrl-C.
+        # matplotlib itself needs only the range of the values.
+        self.set_data([value_range(cells)] if cells.ndim == 2 else cells)
+        self.cells: Any = np.ma.masked_invalid(cells, copy=False)
         self.set_clip_path(ax.patch)
         ax.add_image(self)
+
+    def set_data(self, A: Any) -> None:
+        super().set_data(A)
+        self.cells = super().get_array()
+
+    def get_array(self) -> Any:
+        return self.cells
+
+    def get_shape(self) -> Any:
+        return self.cells.shape
 
     def set_centers(self, rows: np.ndarray, columns: np.ndarray) -> None:
         """Place the cells, and make the axes show exactly them."""

@@ -19,6 +19,7 @@ from agglo.plot.heatmaps.dimensions import read_dimensions
 from agglo.plot.heatmaps.drawing import Drawing
 from agglo.plot.heatmaps.ordering import Request
 from agglo.plot.palette import MISSING
+from agglo.plot.saving import remove_engine
 from agglo.plot.strips import as_colormap
 from agglo.plot.style import figure_or_new, page_of
 from agglo.tables.alignment import align_square
@@ -178,7 +179,7 @@ def heatmap(
     are_distances = _are_distances(metric, column_metric, scale)
     X = align_square(X) if are_distances else X
     table = cells.read_table(X, metric, scale)
-    # The cells are put in order, and matplotlib then makes a copy of its own.
+    # The cells are copied to put them in order, and again to average them in pixels.
     job = f"A heatmap of {table.size:,} cells"
     require_memory(2 * table.nbytes, job, "Draw fewer rows or columns.")
     # `linkage` itself warns under any other metric.
@@ -288,10 +289,7 @@ def _fill(drawing: Drawing, figure: Any, figsize: Any) -> FigureBase:
     figure = figure_or_new(figure, figsize)
     if isinstance(figure, Figure):
         # An engine would have nothing to move, and makes savefig draw twice.
-        # None removes it, unless the rcParams ask for an engine.
-        figure.set_layout_engine(None)
-        if figure.get_layout_engine() is not None:
-            figure.set_layout_engine("none")
+        remove_engine(figure)
     drawing.attach(figure)
     return figure
 
