@@ -3,21 +3,21 @@
 import argparse
 from typing import Any, NoReturn
 
+from agglo.cli.common_options import (
+    FILE_HELP,
+    add_column_options,
+    add_reading_options,
+    repeated,
+)
 from agglo.cli.option_values import (
-    TYPES,
-    read_column_type,
     read_column_weight,
-    read_count,
     read_count_or_range,
-    read_decimal,
-    read_inches,
-    read_rows,
     read_segment_name,
-    read_separator,
     read_share,
     read_transform,
     read_whole,
 )
+from agglo.cli.tree_options import add_tree_options
 
 _EXAMPLES = {
     "agglo": """
@@ -44,12 +44,7 @@ Each command has its own help, as in: agglo segment --help""",
   agglo tree vectors.npy --algorithm approximate -k 30 --topics topics.png
   agglo tree distances.csv --method complete --newick -""",
 }
-_METHODS = (
-    *("ward", "average", "complete", "single"),
-    *("weighted", "centroid", "median", "flexible"),
-)
 _NAMES = "add a segment_name column, even if no segment was renamed"
-_FILE = "a CSV, TSV, Excel or Parquet file, or - for standard input"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -80,7 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
             _segment,
         ),
         ("predict", "MODEL FILE", "label new rows with saved segments", _predict),
-        ("tree", "FILE", "build a tree from rows or from distances", _tree),
+        ("tree", "FILE", "build a tree from rows or from distances", add_tree_options),
     ):
         command = commands.add_parser(
             name,
@@ -97,7 +92,9 @@ def build_parser() -> argparse.ArgumentParser:
             action="store_true",
             help="show progress even if there is no terminal",
         )
-        _reading(command.add_argument_group("reading the file (rarely needed)"))
+        add_reading_options(
+            command.add_argument_group("reading the file (rarely needed)")
+        )
     return parser
 
 
@@ -110,19 +107,9 @@ def _help(name: str, description: str) -> dict[str, Any]:
     }
 
 
-def _repeated(metavar: str, text: str) -> dict[str, Any]:
-    return {"action": "append", "default": [], "metavar": metavar, "help": text}
-
-
-def _columns(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--columns", **_repeated("A,B", "cluster on these columns only"))
-    add("--ignore", **_repeated("A,B", "do not use these columns"))
-
-
 def _segment(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("file", metavar="FILE", help=_FILE)
+    add("file", metavar="FILE", help=FILE_HELP)
     add(
         "-k",
         type=read_count_or_range,
@@ -135,10 +122,10 @@ def _segment(command: argparse.ArgumentParser) -> None:
         help="the folder for labels.csv, model.agglo and report.html "
         "(default: NAME-segments, where NAME is the file's name)",
     )
-    _columns(command)
+    add_column_options(command)
     add(
         "--describe",
-        **_repeated(
+        **repeated(
             "A,B", "describe the segments by these columns, but do not cluster on them"
         ),
     )
@@ -146,12 +133,12 @@ def _segment(command: argparse.ArgumentParser) -> None:
     add(
         "--column-weight",
         type=read_column_weight,
-        **_repeated("A=W", "give column A the weight W (default: 1)"),
+        **repeated("A=W", "give column A the weight W (default: 1)"),
     )
     add(
         "--transform",
         type=read_transform,
-        **_repeated(
+        **repeated(
             "[A=]HOW",
             "how to transform all numbers, or column A: log, sqrt, none, or auto "
             "(default), which takes the logarithm of amounts with a long tail",
@@ -168,7 +155,7 @@ def _segment(command: argparse.ArgumentParser) -> None:
     add(
         "--rename",
         type=read_segment_name,
-        **_repeated("N=NAME", "give segment N a name"),
+        **repeated("N=NAME", "give segment N a name"),
     )
     add("--names", action="store_true", help=_NAMES)
 
@@ -178,7 +165,7 @@ def _predict(command: argparse.ArgumentParser) -> None:
     add(
         "model", metavar="MODEL", help="a model.agglo file, or the folder that holds it"
     )
-    add("file", metavar="FILE", help=_FILE)
+    add("file", metavar="FILE", help=FILE_HELP)
     add(
         "-o",
         "--out",
@@ -192,175 +179,3 @@ def _predict(command: argparse.ArgumentParser) -> None:
         action="store_true",
         help="add each row's distance to its centre, and its second nearest segment",
     )
-
-
-def _tree(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("file", metavar="FILE", help=_FILE.replace(" or Parquet", ", Parquet or .npy"))
-    add(
-        "--method",
-        choices=_METHODS,
-        metavar="NAME",
-        help=f"the linkage method: {', '.join(_METHODS)} (default: ward for rows with "
-        "the Euclidean metric, otherwise average)",
-    )
-    add(
-        "--beta",
-        type=float,
-        metavar="B",
-        help="the parameter of flexible linkage (default: -0.25)",
-    )
-    add(
-        "--metric",
-        type=str.lower,
-        metavar="NAME",
-        help="the distance: euclidean (default), cityblock, cosine, correlation, "
-        "spearman, or any other metric of SciPy. Use haversine for latitudes and "
-        "longitudes, gower for categories and missing values, and precomputed for a "
-        "table of distances",
-    )
-    add(
-        "--scale",
-        choices=("standard", "range", "none"),
-        help="how to scale each column: to z-scores, to the range 0-1, or not at all "
-        "(default: standard for metrics such as euclidean and cityblock, none for "
-        "metrics such as cosine and correlation)",
-    )
-    add(
-        "--gaps",
-        choices=("skip", "mean", "pairwise"),
-        help="how to handle missing values: leave out their rows (skip), fill them "
-        "with the mean (mean), or compare two rows on the columns that both have "
-        "(pairwise)",
-    )
-    add(
-        "--algorithm",
-        choices=("auto", "matrix", "tree", "lists", "approximate"),
-        default="auto",
-        metavar="NAME",
-        help="auto (default), matrix, tree or lists for an exact tree; approximate for "
-        "a faster tree of very many vectors",
-    )
-    add(
-        "--names",
-        metavar="COLUMN",
-        help="the column that names the rows; for .npy, a text file of their names",
-    )
-    _columns(command)
-    for flag, text in (
-        ("--transpose", "cluster the columns instead of the rows"),
-        ("--skip-constant", "leave out rows whose correlation or cosine is undefined"),
-        ("--degrees", "latitudes and longitudes are in degrees, not radians"),
-        ("--similarities", "the table holds similarities: convert them to distances"),
-        ("--symmetrize", "average the two directions of each distance"),
-    ):
-        add(flag, action="store_true", help=text)
-    command.add_argument(
-        "--max-height",
-        type=float,
-        metavar="H",
-        help="build only the merges up to height H, which is faster, and cut there",
-    )
-    add = command.add_mutually_exclusive_group().add_argument
-    add(
-        "-k",
-        type=read_count,
-        help="the number of clusters (default: chosen from the data)",
-    )
-    add("--height", type=float, metavar="H", help="cut at this height instead")
-    command.add_argument(
-        "--min-size",
-        type=read_count,
-        default=1,
-        metavar="M",
-        help="the minimum size of a cluster; rows in smaller branches get no cluster",
-    )
-    add = command.add_argument_group("testing the clusters").add_argument
-    for flag, text in (
-        ("--stability", "resample the rows, and give each cluster's stability"),
-        ("--support", "resample the columns, and give each merge's p-value"),
-    ):
-        add(flag, action="store_true", help=text)
-    add(
-        "--replicates",
-        type=read_count,
-        metavar="N",
-        help="the number of resamples (default: 100 for --stability, and 1000 at each "
-        "size for --support)",
-    )
-    add("--seed", type=read_whole, default=0, help="the random seed (default: 0)")
-    add = command.add_argument_group("outputs (- is standard output)").add_argument
-    add("--labels", metavar="CSV", help="the rows, with a cluster column")
-    add("--medoids", metavar="CSV", help="each cluster's most central row")
-    add("--dendrogram", metavar="IMAGE", help="the tree, as .png, .svg or .pdf")
-    add("--heatmap", metavar="IMAGE", help="a clustered heatmap, as .png, .svg or .pdf")
-    add(
-        "--topics",
-        metavar="IMAGE",
-        help="a tree of the clusters, named by their medoids",
-    )
-    add("--newick", metavar="FILE", help="the tree in Newick format")
-    add("--linkage", metavar="FILE", help="SciPy's matrix Z, as .csv or .npy")
-    add = command.add_argument_group("the heatmap").add_argument
-    add(
-        "--annotations",
-        **_repeated("FILE", "a table that describes the rows or the columns, by name"),
-    )
-    add(
-        "--z-scores",
-        choices=("rows", "columns"),
-        help="colour the cells by their z-scores within each row or each column",
-    )
-    add(
-        "--size",
-        type=read_inches,
-        metavar="WxH",
-        help="the size in inches, such as 3.5x5",
-    )
-
-
-def _reading(group: Any) -> None:
-    add = group.add_argument
-    types = (
-        f"the type of column A: {', '.join(TYPES)}. To order the levels, write "
-        "A=ordinal:low,mid,high"
-    )
-    add("--type", type=read_column_type, **_repeated("A=TYPE", types))
-    add("--missing", **_repeated("WORD", "another word for a missing value"))
-    add("--sheet", metavar="NAME", help="a workbook's sheet, by name or number")
-    add(
-        "--sep",
-        type=read_separator,
-        metavar="CHAR",
-        help="the separator: a character, tab or space",
-    )
-    add(
-        "--decimal", type=read_decimal, metavar="{point,comma}", help="the decimal mark"
-    )
-    add("--encoding", metavar="NAME", help="the text encoding, such as utf-8 or cp1252")
-    add("--dates", choices=("dmy", "mdy"), help="whether the day or the month is first")
-    add(
-        "--header",
-        type=read_whole,
-        metavar="ROW",
-        help="the header's row, or 0 for none",
-    )
-    add(
-        "--skip-rows",
-        type=read_rows,
-        action="extend",
-        default=[],
-        metavar="ROWS",
-        help="leave out these rows of the file, such as 2,10-12",
-    )
-    add(
-        "--ragged",
-        choices=("fill", "skip"),
-        help="keep (fill) or leave out (skip) rows with too few or too many fields",
-    )
-    add(
-        "--number-repeats",
-        action="store_true",
-        help="add a number to each repeated column name",
-    )
-    add("--keep-case", action="store_true", help="treat Aa and AA as different levels")

@@ -1,18 +1,18 @@
 """Read a table's columns as numbers or as coded levels, whatever their dtypes."""
 
-import datetime
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from agglo._core.table import table_sums
+from agglo.tables.dtypes import as_days, from_objects, typed_numbers
 from agglo.tables.kinds import Kind, Reason, Unusable
 from agglo.tables.parsing import inference
 from agglo.tables.parsing.conventions import Doubt, agreed
@@ -135,7 +135,9 @@ def read_column(name: str, series: Cells, usual: Usual = lambda _: None) -> Colu
     if column := _read_typed(name, series):
         return column
     codes, values = _factorize(series)
-    if types.is_object_dtype(dtype) and (column := _read_objects(name, values)):
+    if types.is_object_dtype(dtype) and (
+        column := _read_typed(name, from_objects(values))
+    ):
         return replace(column, data=np.append(column.data, np.nan)[codes])
     text = _Text(codes, values)
     why = None
@@ -210,7 +212,7 @@ def read_as(
     if column is not None and column.kind == kind:
         return column
     codes, values = _factorize(series)
-    column = _read_objects(name, values)
+    column = _read_typed(name, from_objects(values))
     if column is not None and column.kind == kind:
         return replace(column, data=np.append(column.data, np.nan)[codes])
     text = _Text(codes, values)
@@ -221,7 +223,7 @@ def read_as(
         return ValueError(f"Column {name!r} has {cell!r} in row {row}, which {why}.")
 
     if kind == Kind.DURATION:
-        days = _days(pd.Series(inference.parse_durations(text.texts)))
+        days = as_days(pd.Series(inference.parse_durations(text.texts)))
         column = Column(name, kind, np.append(days, np.nan)[codes])
         words = np.isnan(days) & text.is_filled
     else:
@@ -260,7 +262,7 @@ class _Text:
             parsed = replace(parsed, values=parsed.values | {",": as_comma})
         values, convention = inference.settle(self.cells, parsed, usual)
         kind = Kind.NUMBER if isinstance(parsed, Numbers) else Kind.DATE
-        values = values if kind is Kind.NUMBER else _days(pd.Series(values))
+        values = values if kind is Kind.NUMBER else as_days(pd.Series(values))
         is_read = np.isfinite(values)
         data = np.append(np.where(is_read, values, np.nan), np.nan)[self.codes]
         unread = np.append(self.is_filled & ~is_read, False)[self.codes]
@@ -292,62 +294,9 @@ def _name_levels(
     return Column(name, Kind.CATEGORY, codes).recode(new_codes, levels)
 
 
-def _read_typed(name: str, series: pd.Series) -> Column | None:
-    """Read a column whose dtype is for numbers, dates or durations."""
-    if isinstance(series.dtype, pd.PeriodDtype):
-        series = series.dt.to_timestamp()
-    if (letter := series.dtype.kind) in "Mm":
-        kind = Kind.DATE if letter == "M" else Kind.DURATION
-        return Column(name, kind, _days(series))
-    if letter == "c":
-        raise Unusable(Reason.COMPLEX)
-    if letter not in "biuf":
-        return None
-    if isinstance(series.dtype, np.dtype):
-        return _without_infinities(Column(name, Kind.NUMBER, series.to_numpy()))
-    numbers = series.to_numpy(np.float64, na_value=np.nan)
-    return _without_infinities(Column(name, Kind.NUMBER, numbers))
-
-
-def _read_objects(name: str, values: pd.Index) -> Column | None:
-    """Read Python objects that are all numbers, all dates or all durations."""
-    found = types.infer_dtype(values)
-    if found in ("integer", "floating", "mixed-integer-float", "decimal"):
-        try:
-            return _read_typed(name, pd.Series(values.astype(np.float64)))
-        except OverflowError:
-            raise Unusable(Reason.TOO_LARGE) from None
-    if found in ("date", "datetime", "datetime64"):
-        dates = pd.to_datetime(values, utc=True, errors="coerce")
-        return _read_typed(name, pd.Series(dates))
-    if found == "period":
-        return _read_typed(name, pd.Series([period.start_time for period in values]))
-    lengths = datetime.timedelta | np.timedelta64 | datetime.time
-    if len(values) and all(isinstance(value, lengths) for value in values):
-        return _read_typed(name, pd.Series(pd.to_timedelta(values.map(as_duration))))
-    return None
-
-
-def as_duration(value: Any) -> Any:
-    """Turn a time of day into a duration. Spreadsheets store short ones as times."""
-    if not isinstance(value, datetime.time):
-        return value
-    midnight = datetime.datetime.min
-    return datetime.datetime.combine(midnight, value, tzinfo=None) - midnight
-
-
-def _days(times: pd.Series) -> np.ndarray:
-    if times.dtype.kind == "m":
-        ticks = pd.TimedeltaIndex(times).to_numpy()
-    else:
-        dates = pd.DatetimeIndex(times)
-        ticks = (dates if dates.tz is None else dates.tz_convert(None)).to_numpy()
-    # Whole microseconds first, so that a value does not depend on its column's unit.
-    whole = ticks.astype(f"{ticks.dtype.kind}8[us]")
-    days = whole.view("m8[us]") / np.timedelta64(1, "D")
-    if np.datetime_data(ticks.dtype)[0] == "ns":
-        days += (ticks - whole) / np.timedelta64(1, "D")
-    return days
+def _read_typed(name: str, values: pd.Series | None) -> Column | None:
+    found = None if values is None else typed_numbers(values)
+    return found and _without_infinities(Column(name, *found))
 
 
 def _without_infinities(column: Column) -> Column:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from agglo._base.wording import list_names
-from agglo.tables.columns import as_duration
+from agglo.tables.dtypes import as_duration
 from agglo.tables.io.table import MOST_WORKBOOK_BYTES, Grid, check_bytes, check_shape
 from agglo.tables.parsing.text import as_text, fold_words, shown
 
