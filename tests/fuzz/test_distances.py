@@ -61,7 +61,7 @@ def test_lazy_rows_give_scipys_bits(rng):
     else:
         given, metric = some_table(rng, n), "euclidean"
         y = pdist(given.astype(float))
-    with replaced(matrix, CACHED=0, _CACHED_GENERIC=0):
+    with replaced(matrix, CACHED=0):
         Z = linkage(given, method, metric, algorithm="matrix")
     np.testing.assert_array_equal(Z, hierarchy.linkage(y, method))
 

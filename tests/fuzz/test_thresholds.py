@@ -63,13 +63,10 @@ def test_contraction(rows, rng, seed, below):
     assert seed or (outcome.route == "contraction") != below
 
 
-@pytest.mark.parametrize(
-    ("methods", "most"),
-    [(CHAINED, matrix.CACHED), (METHODS[5:], matrix._CACHED_GENERIC)],
-)
+@pytest.mark.parametrize("methods", [CHAINED, METHODS[5:]])
 @needs_x86_scipy
-def test_lazy_rows(rows, rng, below, methods, most):
-    X, method = rows(most + 1 - below, 2, 24, 25), pick(rng, methods)
+def test_lazy_rows(rows, rng, below, methods):
+    X, method = rows(matrix.CACHED + 1 - below, 2, 24, 25), pick(rng, methods)
     Z = agglo.linkage(X, method, algorithm="matrix")
     np.testing.assert_array_equal(Z, hierarchy.linkage(X, method))
 

@@ -14,10 +14,9 @@ from agglo._core.linkage.mst import prim
 from agglo._core.runtime.threads import Team
 from agglo.builders.methods import Method
 
-# The square matrix of this many points takes 8 MB, and so stays in the cache. A larger
-# one is slower than lazy rows. But the generic algorithm jumps from row to row, so for
-# it a square of up to 14 MB is faster. The two layouts give the same bits.
-CACHED, _CACHED_GENERIC = 1024, 1300
+# The square matrix of this many points takes 14 MB, and so stays in the cache. A larger
+# one is slower than lazy rows. The two layouts give the same bits.
+CACHED = 1300
 # The matrix of up to this many observations needs so little memory that it is not
 # checked.
 TRIVIAL = 2000
@@ -92,10 +91,9 @@ def merge_source(
     if method.spanning:
         prim.grow_tree(source, merges, team, False)
         return merges
-    most = CACHED if method.reducible else _CACHED_GENERIC
     space = (
         square.Square(source, method, weights, team)
-        if source.n <= most
+        if source.n <= CACHED
         else lazy_rows.LazyRows(source, method, weights, team, room)
     )
     if method.reducible:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from agglo._base import distances
+from agglo._core.distance import precomputed, scan
 from agglo._core.distance.source import Source
 from agglo._core.runtime.threads import Team
 from agglo.builders import contraction, matrix, sifting, sparse
@@ -91,8 +92,13 @@ def _by_source(
 def open_distances(problem: Problem, team: Team) -> Source:
     """Check given distances, or those that SciPy computes."""
     given, method = problem.given, problem.method
-    opener = distances.open_stored if given.are_distances else distances.open_by_scipy
-    return opener(given, team, method.euclidean, method.takes_similarities)
+    rules = method.euclidean, method.takes_similarities
+    if not given.are_distances:
+        return distances.open_by_scipy(given, team, *rules)
+    # This thread reads them next, and another core may not share its last cache.
+    checkers = Team() if given.values.nbytes <= precomputed.CACHE_BYTES else team
+    found = scan.survey(given.values.reshape(-1), checkers)
+    return distances.open_stored(given, team, *rules, found)
 
 
 def _way_out(problem: Problem, plan: Plan) -> str:

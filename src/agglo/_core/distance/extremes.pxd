@@ -5,19 +5,30 @@ from libc.math cimport INFINITY
 
 from agglo._core.runtime.simd cimport (
     LANES,
+    abs_doubles,
+    as_words,
+    bits_of,
     doubles,
-    if_less,
+    from_bits,
     lane,
     larger,
     least_lane,
     smaller,
     spread,
     widened,
+    words,
 )
+
+cdef extern from * nogil:
+    """
+    #define agglo_number_before(bits) ((agglo_doubles)((bits) - 1))
+    """
+    # The next lower double in each lane, if it is positive. For 0, this gives a NaN.
+    doubles number_before "agglo_number_before"(words bits)
 
 
 cdef struct Extremes:
-    # In each lane. The tiniest is the least magnitude above 0.
+    # In each lane. `tiniest` is the double just before the least magnitude above 0.
     doubles lowest, highest, tiniest
     doubles residue  # 0 while all values are finite, and then NaN
 
@@ -36,18 +47,18 @@ cdef inline void take_in(
         for i in range(2 * LANES):
             few[i] = values[min(i, count - 1)]
         values, count = few, 2 * LANES
-    cdef doubles x, y, zero = spread(0), far = spread(INFINITY)
+    cdef doubles x, y
     cdef doubles lowest = found.lowest, highest = found.highest
-    cdef doubles tiniest = found.tiniest, residue = found.residue
+    cdef doubles tiniest = found.tiniest, other = tiniest, residue = found.residue
     for i from 0 <= i < count by 2 * LANES:
         x = widened(values + min(i, count - 2 * LANES))
         y = widened(values + min(i, count - 2 * LANES) + LANES)
-        residue = residue + (x * zero + y * zero)
+        residue = residue + ((x - x) + (y - y))
         lowest, highest = smaller(smaller(x, y), lowest), larger(larger(x, y), highest)
-        x, y = larger(x, -x), larger(y, -y)
-        x = smaller(if_less(zero, x, x, far), if_less(zero, y, y, far))
-        tiniest = smaller(x, tiniest)
-    found[0] = Extremes(lowest, highest, tiniest, residue)
+        # `smaller` passes over a NaN, and so over the zeros.
+        tiniest = smaller(number_before(as_words(abs_doubles(x))), tiniest)
+        other = smaller(number_before(as_words(abs_doubles(y))), other)
+    found[0] = Extremes(lowest, highest, smaller(tiniest, other), residue)
 
 
 cdef inline bint is_finite(const Extremes* found) noexcept nogil:
@@ -68,7 +79,7 @@ cdef inline tuple overall_range(const Extremes* parts, Py_ssize_t count):
         whole.lowest = smaller(parts[i].lowest, whole.lowest)
         whole.highest = larger(parts[i].highest, whole.highest)
         whole.tiniest = smaller(parts[i].tiniest, whole.tiniest)
-    return (
-        least_lane(whole.lowest), -least_lane(-whole.highest),
-        least_lane(whole.tiniest), -1,
-    )
+    cdef double tiniest = least_lane(whole.tiniest)
+    if tiniest < INFINITY:
+        tiniest = from_bits(bits_of(tiniest) + 1)
+    return least_lane(whole.lowest), -least_lane(-whole.highest), tiniest, -1

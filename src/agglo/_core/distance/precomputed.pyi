@@ -2,6 +2,8 @@ import numpy as np
 
 from agglo._core.distance.source import Source
 
+CACHE_BYTES: int
+
 class Precomputed(Source):
     values: np.ndarray
     is_plain: bool

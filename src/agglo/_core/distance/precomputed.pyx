@@ -4,6 +4,7 @@ from cython cimport floating
 from libc.math cimport ldexp
 
 from agglo._core.distance.source cimport Source, row_offset
+from agglo._core.distance.taking cimport take
 from agglo._core.runtime.arrays cimport Floats, floats_in
 from agglo._core.runtime.simd cimport prefetch
 
@@ -12,13 +13,14 @@ cdef enum:
     # core can wait for about a hundred misses at once, and retired columns cause no
     # miss.
     AHEAD = 160
-    # Along a row, prefetch one in every STEP columns, AHEAD steps ahead.
-    STEP = 4
+    STEP = 4  # distances in one turn of that loop
     # A pass over whole rows prefetches this many distances ahead.
     LEAD = 512
     # Typical sizes of a core's own cache, and of the one that it shares.
     CACHED_BYTES = 1 << 20
     LAST_CACHE_BYTES = 1 << 25
+
+CACHE_BYTES = LAST_CACHE_BYTES
 
 
 cdef class Precomputed(Source):
@@ -133,29 +135,17 @@ cdef inline void read(
     cdef const Py_ssize_t* offset = self.offset
     cdef Py_ssize_t c, i = point[column], own = self.offset_of(i)
     cdef Py_ssize_t above = min(stop, column)
+    cdef const floating* top = values + i
     if not self.symmetric:
         if not self.cached:
             for c in range(start, min(start + AHEAD, above)):
-                prefetch(&values[offset[c] + i], 0, 3)
-            while start + AHEAD < above:
-                prefetch(&values[offset[start + AHEAD] + i], 0, 3)
-                out[start] = values[offset[start] + i]
-                start += 1
+                prefetch(top + offset[c], 0, 3)
+            while start + AHEAD + STEP <= above:
+                for c in range(STEP):
+                    prefetch(top + offset[start + AHEAD + c], 0, 3)
+                    out[start + c] = top[offset[start + c]]
+                start += STEP
         for c in range(start, above):
-            out[c] = values[offset[c] + i]
+            out[c] = top[offset[c]]
         start = max(start, column + 1)
-    if start < stop and point[stop - 1] - point[start] == stop - 1 - start:
-        own += point[start] - start  # no column was dropped, so this is a plain copy
-        for c in range(start, stop):
-            out[c] = values[own + c]
-        return
-    if not self.cached:
-        for c from start <= c < min(start + STEP * AHEAD, stop) by STEP:
-            prefetch(&values[own + point[c]], 0, 3)
-        while start + STEP * AHEAD < stop:
-            prefetch(&values[own + point[start + STEP * AHEAD]], 0, 3)
-            for c in range(STEP):
-                out[start + c] = values[own + point[start + c]]
-            start += STEP
-    for c in range(start, stop):
-        out[c] = values[own + point[c]]
+    take(values + own, point + start, stop - start, out + start, not self.cached)

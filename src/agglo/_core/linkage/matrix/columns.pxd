@@ -25,7 +25,9 @@ cdef extern from * nogil:
         for (int k = 0; k < 32; k += 16) {
             __mmask16 some = bits >> k;
             __m512i all = (__m512i)(lanes + first + k);
-            _mm512_storeu_si512(out + count, _mm512_maskz_compress_epi32(some, all));
+            /* On AMD CPUs, the form that zeroes lanes waits for its last result. */
+            all = _mm512_mask_compress_epi32(all, some, all);
+            _mm512_storeu_si512(out + count, all);
             count += __builtin_popcount(some);
         }
     #else

@@ -45,9 +45,18 @@ cdef inline void search_block(
 
 
 cdef inline int find_first_candidates(
-    Source source, Team team, Neighbour* found
+    Source source, Team team, bint shares, Neighbour* found
 ) except -1 nogil:
-    """Fill `found` for every point but the last. The lowest point wins a tie."""
+    """Fill `found` for every point but the last. The lowest point wins a tie.
+
+    Unless the team `shares` the work, the caller does all of it.
+    """
     cdef Py_ssize_t each = 1 + <int>(BLOCK_NANOSECONDS / (source.n * source.cost))
+    cdef Py_ssize_t block, blocks = (source.n + each - 1) // each
     cdef Search job = Search(<void*>source, found, each)
-    return team.run(search_block, &job, (source.n + each - 1) // each)
+    if shares:
+        return team.run(search_block, &job, blocks)
+    for block in range(blocks):
+        search_block(&job, block, 0)
+        team.poll()
+    return 0

@@ -15,25 +15,16 @@ cimport cython
 from libc.math cimport INFINITY
 
 from agglo._core.distance.source cimport Source
-from agglo._core.linkage.lance_williams cimport (
-    Method,
-    Union,
-    read_method,
-    update_row,
-    weigh_row,
-)
+from agglo._core.linkage.lance_williams cimport Method, Union, read_method
 from agglo._core.linkage.matrix.block_minima cimport (
     change,
-    find_minima,
     first_least,
-    mask_row,
     minima_of,
     stride_for,
 )
 from agglo._core.linkage.matrix.columns cimport (
     Columns,
     drop_dead,
-    list_unions,
     open_columns,
     record_merge,
 )
@@ -45,39 +36,17 @@ from agglo._core.linkage.matrix.row_pool cimport (
     take_row,
     touch_ahead,
 )
-from agglo._core.linkage.matrix.spans cimport (
-    BLOCK,
-    LINE,
-    MOST_SPANS,
-    PADDING,
-    Spans,
-    cut,
-    padded,
-    under,
-)
+from agglo._core.linkage.matrix.spans cimport BLOCK, LINE, MOST_SPANS, PADDING, padded
+from agglo._core.linkage.matrix.steps cimport Refresh, Step, take_step, threads_for
 from agglo._core.linkage.space cimport Neighbour, Space
-from agglo._core.runtime.simd cimport at_most, load, lowest_bit, prefetch, spread
+from agglo._core.runtime.simd cimport at_most, load, lowest_bit, spread
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
     # Only this many unmerged points keep a row, which bounds a long chain's memory.
     POINT_ROWS = 32
-    # A core can wait for about this many cache misses at once.
-    AHEAD = 128
     # Rows of up to this many distances in all, or 16 MB, are not worth shrinking early.
     SMALL = 1 << 21
-
-# Rough nanoseconds, which decide only how threads share a row: for a distance from
-# another row, for a column of a scan, and for a column of an average step. All steps
-# are shared or none, or one thread would have to pull in the others' columns.
-cdef double FETCH_COST = 3.5, SCAN_COST = 0.3, STEP_COST = 0.9
-
-
-cdef struct Refresh:
-    double* row
-    Py_ssize_t column, seen
-    Py_ssize_t start  # the first column that is wanted
-    bint is_empty  # it must be filled from the source first
 
 
 def room_needed(Py_ssize_t n):
@@ -100,25 +69,16 @@ cdef class LazyRows(Space):
 
     cdef Source source
     cdef Method method
-    cdef bint weighs_points, has_keys
     cdef Columns columns
     cdef RowPool pool
     cdef double[::1] room
     # The slots of the points that were given rows last, in a ring.
     cdef int[POINT_ROWS] loaded
     cdef Py_ssize_t loaded_count
-    # Bit k of word i is set if the last union is under the key of column 32 i + k.
-    cdef unsigned int* overtakes
     # Room to work in.
     cdef double* spare_row
     cdef Py_ssize_t* spare_columns
-    cdef int* unions_by_span
-    # What the threads are to do.
-    cdef Spans spans
-    cdef Refresh refreshing
-    cdef Union joining
-    cdef const double* row_a
-    cdef double* row_b
+    cdef Step step
 
     def __init__(
         self, Source source, method, weights, Team team not None, double[::1] room=None
@@ -135,36 +95,58 @@ cdef class LazyRows(Space):
             self.room = room
             self.pool.start = &room[0] + -(<size_t>&room[0] // sizeof(double)) % LINE
         self.pool.free = <double**>self.buffers.take(n, sizeof(double*))
-        self.overtakes = <unsigned int*>self.buffers.ints(padded(n) // PADDING)
         self.spare_row = self.buffers.reals(stride_for(n) + PADDING)
         self.spare_columns = self.buffers.indices(2 * n)
-        self.unions_by_span = self.buffers.ints(min(team.size, MOST_SPANS) * padded(n))
+        cdef Step* step = &self.step
+        step.source, step.columns = <void*>source, &self.columns
+        step.formula = self.method.formula
+        step.overtakes = <unsigned int*>self.buffers.ints(padded(n) // PADDING)
+        step.unions_by_span = self.buffers.ints(min(team.size, MOST_SPANS) * padded(n))
         if weights is not None:
             sizes = weights
-            self.weighs_points = self.method.grows_with_size
+            step.weighs_points = self.method.grows_with_size
             for c in range(n):
                 self.columns.size[c] = sizes[c]
 
-    cdef double* row_of(self, Py_ssize_t column, Py_ssize_t in_use) except NULL nogil:
-        """Return a column's row, up to date. Column `in_use`, or -1, keeps its own."""
+    cdef double* row_of(self, Py_ssize_t column) except NULL nogil:
+        """Return a column's row, up to date."""
+        cdef double* row = self.request(column, -1)
+        if self.step.refresh_count:
+            self.run_step()
+        return row
+
+    cdef double* request(self, Py_ssize_t column, Py_ssize_t partner) except NULL nogil:
+        """Return a column's row, which is up to date after the next step.
+
+        `partner` is the column that it merges with in that step, or -1.
+        """
         cdef Columns* columns = &self.columns
         cdef double* row = columns.row[column]
         cdef Py_ssize_t i, c, seen = columns.seen[column]
+        cdef double value
         columns.seen[column] = columns.time
         if row == NULL:
-            row = self.make_row(column, in_use)
-            self.refresh(Refresh(row, column, 0, 0, True))
+            row = self.make_row(column, partner)
+            self.add(Refresh(row, column, 0, 0, True))
         elif (columns.time - seen) * BLOCK > columns.width:
-            self.refresh(Refresh(row, column, seen, 0, False))
+            self.add(Refresh(row, column, seen, 0, False))
         else:  # so few merges are new that most blocks need not be read
             for i in range(2 * seen, 2 * columns.time):
                 c = columns.of_slot[columns.merged[i]]
                 if c >= 0:
-                    change(
-                        row, columns.width, c,
-                        columns.row[c][column] if columns.born[c] else INFINITY,
-                    )
+                    value = columns.row[c][column] if columns.born[c] else INFINITY
+                    if partner < 0:
+                        change(row, columns.width, c, value)
+                    else:  # the merge renews all minima
+                        row[c] = value
         return row
+
+    cdef inline void add(self, Refresh job) noexcept nogil:
+        self.step.refreshes[self.step.refresh_count] = job
+        self.step.refresh_count += 1
+
+    cdef inline int run_step(self) except -1 nogil:
+        return take_step(&self.step, self.team, self.pool.made - self.pool.free_count)
 
     cdef double* make_row(self, Py_ssize_t column, Py_ssize_t in_use) except NULL nogil:
         """Give a point an empty row, and take away the oldest if there are too many."""
@@ -185,54 +167,10 @@ cdef class LazyRows(Space):
             give_back(&self.pool, self.columns.row[column])
             self.columns.row[column] = NULL
 
-    cdef int refresh(self, Refresh job) except -1 nogil:
-        """Bring a row and its minima up to date."""
-        cdef Py_ssize_t start = job.start, width = self.columns.width
-        cdef Py_ssize_t unions = self.pool.made - self.pool.free_count  # nearly
-        cdef double fetched = min(self.columns.time - job.seen, unions) / <double>width
-        cdef double points = max(self.n - self.columns.time - unions, 0) / <double>width
-        # The time for a column before the row's own, and for one after it.
-        cdef double before = SCAN_COST + FETCH_COST * fetched, after = before
-        cdef double cost = STEP_COST
-        if job.is_empty:
-            cost = max(self.source.cost, cost)
-            after += self.source.cost
-            before = after + points * (self.source.cost_before - self.source.cost)
-        cdef int threads = self.team.worth(width * cost)
-        cut(&self.spans, threads, start, max(job.column, start), width, before, after)
-        self.refreshing = job
-        return self.team.run(refresh_block, <void*>self, self.spans.count)
-
-    cdef void refresh_span(self, Py_ssize_t span) noexcept nogil:
-        cdef Py_ssize_t edge = self.spans.edges[span], stop = self.spans.edges[span + 1]
-        cdef Py_ssize_t start = min(max(edge, self.refreshing.start), stop)
-        cdef Py_ssize_t i, column = self.refreshing.column
-        cdef double* row = self.refreshing.row
-        cdef double** rows = self.columns.row
-        cdef const double* size = self.columns.size
-        cdef int* unions = self.unions_by_span + span * padded(self.n)
-        cdef Py_ssize_t count = list_unions(
-            &self.columns, self.refreshing.seen, start - start % PADDING, stop, unions
-        )
-        for i in range(min(count, AHEAD)):
-            prefetch(rows[unions[i]] + column, 0, 3)
-        if self.refreshing.is_empty:
-            self.source.fill(column, start, stop, row + start)
-            if self.weighs_points:
-                weigh_row(size[column], row, size, start, stop)
-            if start <= column < stop:
-                row[column] = INFINITY
-        for i in range(count - AHEAD):
-            prefetch(rows[unions[i + AHEAD]] + column, 0, 3)
-            row[unions[i]] = rows[unions[i]][column]
-        for i in range(max(count - AHEAD, 0), count):
-            row[unions[i]] = rows[unions[i]][column]
-        mask_row(row, self.columns.mask, self.columns.width, edge, stop)
-
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        cdef const double* row = self.row_of(self.columns.of_slot[slot], -1)
+        cdef const double* row = self.row_of(self.columns.of_slot[slot])
         cdef Py_ssize_t best = first_least(row, self.columns.width, 0)
         found[0] = Neighbour(self.columns.slot[best], row[best])
         if previous >= 0 and row[self.columns.of_slot[previous]] == found.distance:
@@ -257,9 +195,10 @@ cdef class LazyRows(Space):
         cdef double* row = self.spare_row
         if self.columns.row[column] == NULL:
             # A point's earlier columns are the slow ones to read, so leave them out.
-            self.refresh(Refresh(row, column, 0, column + 1, True))
+            self.add(Refresh(row, column, 0, column + 1, True))
+            self.run_step()
         else:
-            row = self.row_of(column, -1)
+            row = self.row_of(column)
         cdef Py_ssize_t best = first_least(row, self.columns.width, column + 1)
         found[0] = Neighbour(self.columns.slot[best], row[best])
         self.columns.key[column] = found.distance
@@ -267,10 +206,12 @@ cdef class LazyRows(Space):
 
     cdef int first_candidates(self, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t c
-        find_first_candidates(self.source, self.team, found)
+        self.step.has_keys = True
+        # If this thread will take the steps alone, its cache should get the distances.
+        cdef int threads = threads_for(&self.step, self.team, self.source.cost)
+        find_first_candidates(self.source, self.team, threads > 1, found)
         for c in range(self.n - 1):
             self.columns.key[c] = found[c].distance
-        self.has_keys = True
         return 0
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
@@ -288,7 +229,7 @@ cdef class LazyRows(Space):
         cdef const double* row = self.columns.row[column]
         cdef unsigned int hits
         for first from 0 <= first < column by PADDING:
-            hits = self.overtakes[<size_t>first // PADDING]
+            hits = self.step.overtakes[<size_t>first // PADDING]
             while hits and first + lowest_bit(hits) < column:
                 c = first + lowest_bit(hits)
                 hits &= hits - 1
@@ -318,42 +259,14 @@ cdef class LazyRows(Space):
         cdef Columns* columns = &self.columns
         self.compact_if_due()
         a, b = columns.of_slot[a], columns.of_slot[b]
-        self.row_a = self.row_of(a, b)
-        self.row_b = self.row_of(b, a)
-        self.joining = Union(
+        self.step.row_a = self.request(a, b)
+        self.step.row_b = self.request(b, a)
+        self.step.joining = Union(
             columns.size[a], columns.size[b], height, self.method.parameter
         )
-        cdef int threads = self.team.worth(columns.width * STEP_COST)
-        cut(&self.spans, threads, 0, 0, columns.width, 1, 1)
-        self.team.run(merge_block, <void*>self, self.spans.count)
+        self.run_step()
         self.release(a)
         self.source.retire(a)
         self.source.retire(b)
         record_merge(columns, a, b)
         return 0
-
-    cdef void merge_span(self, Py_ssize_t span) noexcept nogil:
-        # Each row is infinite at its own column, so the union's is at both.
-        cdef Py_ssize_t first, last, c, stop = padded(self.spans.edges[span + 1])
-        cdef double* row = self.row_b
-        # A block at a time, so that the scans overlap with the slow square roots.
-        for first from self.spans.edges[span] <= first < stop by BLOCK:
-            last = min(first + BLOCK, stop)
-            update_row(
-                self.method.formula, self.joining, self.row_a + first, row + first,
-                self.columns.size + first, last - first,
-            )
-            find_minima(row, self.columns.width, first, last)
-            if self.has_keys:
-                for c from first <= c < last by PADDING:
-                    self.overtakes[<size_t>c // PADDING] = under(
-                        row + c, self.columns.key + c, PADDING
-                    )
-
-
-cdef void refresh_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
-    (<LazyRows>rows).refresh_span(span)
-
-
-cdef void merge_block(void* rows, Py_ssize_t span, int worker) noexcept nogil:
-    (<LazyRows>rows).merge_span(span)

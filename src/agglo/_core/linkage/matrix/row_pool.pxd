@@ -1,8 +1,7 @@
 """Memory for rows of equal width. A page is touched only when a row needs it."""
 
+from agglo._core.distance.taking cimport take
 from agglo._core.linkage.matrix.block_minima cimport find_minima, pad, stride_for
-from agglo._core.linkage.matrix.spans cimport LINE
-from agglo._core.runtime.simd cimport prefetch
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
@@ -72,7 +71,7 @@ cdef struct Packing:
 
 cdef inline void move_rows(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Packing* job = <Packing*>context
-    cdef Py_ssize_t place, line, c, width = job.width
+    cdef Py_ssize_t place, width = job.width
     cdef Py_ssize_t first = job.start + block * job.each
     cdef const Py_ssize_t* kept = job.kept
     cdef const double* old
@@ -80,15 +79,7 @@ cdef inline void move_rows(void* context, Py_ssize_t block, int worker) noexcept
     for place in range(first, min(first + job.each, job.stop)):
         old = job.rows[job.owners[place]]
         new = job.rows[job.owners[place]] = job.pool.start + place * job.pool.stride
-        for line from 0 <= line <= width - LINE by LINE:
-            # Hardware prefetching stops at each page's end.
-            prefetch(old + kept[line] + PAGE, 0, 3)
-            prefetch(old + kept[line] + PAGE + LINE, 0, 3)
-            prefetch(new + line + PAGE, 1, 3)
-            for c in range(LINE):
-                new[line + c] = old[kept[line + c]]
-        for c in range(width - width % LINE, width):
-            new[c] = old[kept[c]]
+        take(old, kept, width, new, True)
         pad(new, width)
         find_minima(new, width, 0, width)
 

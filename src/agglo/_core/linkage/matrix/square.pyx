@@ -1,9 +1,9 @@
 """A few clusters, in a square matrix that stays in the cache.
 
-At this size writing a column costs less than the bookkeeping of lazy rows. Dead
-columns are masked, and dropped in order whenever they are half of all.
-This is the stored matrix approach (see Müllner, arXiv:1109.2378), with both triangles
-kept.
+As in `lazy_rows.pyx`, a union's column is not written. A row reads its distances from
+the rows of the newer unions when it is used. But here every point has a row from the
+start. Dead columns are masked, and dropped in order whenever they are half of all.
+This is the stored matrix approach (see Müllner, arXiv:1109.2378).
 """
 
 cimport cython
@@ -11,6 +11,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from agglo._core.distance.source cimport Source, row_offset
+from agglo._core.distance.taking cimport take
 from agglo._core.linkage.lance_williams cimport (
     SINGLE,
     Method,
@@ -38,8 +39,35 @@ from agglo._core.runtime.threads cimport Team
 
 from agglo._core.linkage.nn_chain import Chain
 
+cdef extern from * nogil:
+    """
+    static inline void agglo_transpose(const double* in, double* out, size_t stride) {
+    #ifdef __AVX512F__
+        __m512d a[8], b[8];
+        for (int i = 0; i < 8; i++) a[i] = _mm512_loadu_pd(in + i * stride);
+        /* Interleaving the two halves of the rows three times transposes them. */
+        const __m512i low = {0, 8, 1, 9, 2, 10, 3, 11};
+        for (int round = 0; round < 3; round++) {
+            for (int i = 0; i < 8; i++)
+                b[i] = _mm512_permutex2var_pd(a[i / 2], low + i % 2 * 4, a[i / 2 + 4]);
+            for (int i = 0; i < 8; i++) a[i] = b[i];
+        }
+        for (int i = 0; i < 8; i++) _mm512_storeu_pd(out + i * stride, a[i]);
+    #else
+        for (int i = 0; i < 8; i++)
+            for (int j = 0; j < 8; j++) out[i * stride + j] = in[j * stride + i];
+    #endif
+    }
+    """
+    # Copy a tile of LINE rows and LINE columns.
+    void transpose "agglo_transpose"(const double* tile, double* out, size_t stride)
+
 cdef enum:
     POLL_ROWS = 32  # filled between two looks at the clock
+
+
+cdef struct Born:
+    int column, live  # a union, and the number of clusters just after it was made
 
 
 cdef inline Py_ssize_t whole_lines(Py_ssize_t width) noexcept nogil:
@@ -62,13 +90,15 @@ cdef class Square(Space):
     """The clusters of a source's points. `weights` is None or their starting sizes."""
 
     cdef Method method
-    cdef Py_ssize_t width, stride, live
+    cdef Py_ssize_t width, stride, live, union_count
     cdef double* matrix
     cdef Py_ssize_t* column_of  # by slot
-    cdef Py_ssize_t* living  # the live columns, in no order
+    cdef Born* unions  # the live ones, oldest first
+    cdef Py_ssize_t* kept  # room to work in
     # By column.
     cdef Py_ssize_t* slot_at
-    cdef Py_ssize_t* place  # among the living
+    cdef Py_ssize_t* seen  # the number of clusters when its row was last up to date
+    cdef Py_ssize_t* is_union
     cdef double* size
     cdef double* mask  # infinite if dead or past the end, else minus infinity
     cdef double* key  # the distance to its candidate, or minus infinity if it has none
@@ -79,12 +109,14 @@ cdef class Square(Space):
         cdef const double* sizes = NULL
         self.team, self.method, self.one_sided = team, read_method(method), True
         self.n = n
-        self.size = self.buffers.reals(7 * room + n * stride_for(n) + PADDING)
+        self.size = self.buffers.reals(9 * room + whole_lines(n) * stride_for(n) + PADDING)
         self.mask, self.key = self.size + room, self.size + 2 * room
         self.column_of = <Py_ssize_t*>(self.size + 3 * room)
-        self.matrix = self.size + 7 * room
-        self.slot_at, self.living = self.column_of + n, self.column_of + 2 * n
-        self.place = self.column_of + 3 * n
+        self.matrix = self.size + 9 * room
+        self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
+        self.kept, self.is_union = self.column_of + 3 * n, self.column_of + 4 * n
+        self.unions = <Born*>(self.column_of + 5 * n) + 1
+        (self.unions - 1)[0] = Born(-1, n)  # it ends each search of the list
         if weights is not None:
             view = weights
             sizes = &view[0]
@@ -96,14 +128,13 @@ cdef class Square(Space):
         cdef Py_ssize_t i, j, n = self.n
         cdef double* row
         self.width = self.live = n
-        self.stride = stride_for(n)
+        self.stride, self.union_count = stride_for(n), 0
         for i in range(padded(n) + PADDING):
             self.size[i] = sizes[i] if sizes and i < n else 1
             self.mask[i], self.key[i] = -INFINITY if i < n else INFINITY, -INFINITY
-        for i in range(PADDING):  # scans may read this far past the last row
-            self.matrix[n * self.stride + i] = INFINITY
         for i in range(n):
-            self.column_of[i] = self.slot_at[i] = self.living[i] = self.place[i] = i
+            self.column_of[i], self.slot_at[i], self.seen[i] = i, i, n
+            self.is_union[i] = False
         for i in range(n):
             row = self.matrix + i * self.stride
             source.fill(i, i + 1, n, row + i + 1)
@@ -112,7 +143,7 @@ cdef class Square(Space):
             for j in range(i - i % LINE, i):
                 row[j] = self.matrix[j * self.stride + i]
             if i % LINE == 0:
-                self.mirror(i, min(n - i, LINE))
+                self.mirror(i)
             row[i] = INFINITY
             for j in range(n, self.stride):
                 row[j] = INFINITY
@@ -120,14 +151,35 @@ cdef class Square(Space):
                 self.team.poll()
         return 0
 
-    cdef inline void mirror(self, Py_ssize_t top, Py_ssize_t rows) noexcept nogil:
-        """Fill a band's columns before `top` from above, a cache line at a time."""
-        cdef double* matrix = self.matrix
-        cdef Py_ssize_t i, j, first, stride = self.stride
+    cdef inline void mirror(self, Py_ssize_t top) noexcept nogil:
+        """Fill the columns before `top` in a band of LINE rows, from above."""
+        cdef Py_ssize_t first, stride = self.stride
         for first from 0 <= first < top by LINE:
-            for i in range(top, top + rows):
-                for j in range(LINE):
-                    matrix[i * stride + first + j] = matrix[(first + j) * stride + i]
+            transpose(
+                self.matrix + first * stride + top, self.matrix + top * stride + first,
+                stride,
+            )
+
+    cdef inline double* row_of(self, Py_ssize_t column) noexcept nogil:
+        """Return a column's row, after it has read the rows of the newer unions."""
+        cdef Py_ssize_t stride = self.stride, seen = self.seen[column]
+        cdef double* row = self.matrix + column * stride
+        cdef const double* above = self.matrix + column
+        cdef const Born* newer = self.unions + self.union_count - 1
+        while newer.live < seen:
+            row[newer.column] = above[newer.column * stride]
+            newer -= 1
+        self.seen[column] = self.live
+        return row
+
+    cdef inline void forget(self, Py_ssize_t column) noexcept nogil:
+        """Take a union out of the list."""
+        cdef Born* newer = self.unions + self.union_count - 1
+        cdef Born moved = newer[0]
+        while moved.column != column:
+            newer -= 1
+            newer[0], moved = moved, newer[0]
+        self.union_count -= 1
 
     cdef inline Py_ssize_t first_least(
         self, const double* row, Py_ssize_t start
@@ -151,7 +203,7 @@ cdef class Square(Space):
     cdef int nearest(
         self, Py_ssize_t slot, Py_ssize_t previous, Neighbour* found
     ) except -1 nogil:
-        cdef const double* row = self.matrix + self.column_of[slot] * self.stride
+        cdef const double* row = self.row_of(self.column_of[slot])
         cdef Py_ssize_t best = self.first_least(row, 0)
         found[0] = Neighbour(self.slot_at[best], row[best])
         if previous >= 0 and row[self.column_of[previous]] == row[best]:
@@ -160,7 +212,7 @@ cdef class Square(Space):
 
     cdef int candidate(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t column = self.column_of[slot]
-        cdef const double* row = self.matrix + column * self.stride
+        cdef const double* row = self.row_of(column)
         cdef Py_ssize_t best = self.first_least(row, column + 1)
         found[0] = Neighbour(self.slot_at[best], row[best])
         self.key[column] = found.distance
@@ -173,7 +225,10 @@ cdef class Square(Space):
         return 0
 
     cdef double distance(self, Py_ssize_t a, Py_ssize_t b) except -1 nogil:
-        return self.matrix[self.column_of[a] * self.stride + self.column_of[b]]
+        a, b = self.column_of[a], self.column_of[b]
+        if self.seen[b] < self.seen[a]:  # the row that was updated last is correct
+            a, b = b, a
+        return self.matrix[a * self.stride + b]
 
     cdef Py_ssize_t overtaken(self, Py_ssize_t slot, Neighbour* found) except -1 nogil:
         cdef Py_ssize_t c, first, count = 0, column = self.column_of[slot]
@@ -194,11 +249,8 @@ cdef class Square(Space):
         if 2 * (self.live + LINE) < self.width:
             self.compact()
         a, b = self.column_of[a], self.column_of[b]
-        cdef Py_ssize_t i, stride = self.stride
-        cdef double* row = self.matrix + b * stride
-        cdef double* column = self.matrix + b
-        cdef Py_ssize_t* living = self.living
-        cdef const double* other = self.matrix + a * stride
+        cdef double* row = self.row_of(b)
+        cdef const double* other = self.row_of(a)
         cdef Py_ssize_t width = whole_lines(self.width)
         cdef Union u = Union(self.size[a], self.size[b], height, self.method.parameter)
         # Dead columns may hold any value, even NaN, which the mask then overrides.
@@ -210,30 +262,35 @@ cdef class Square(Space):
         self.size[b] += self.size[a]
         self.mask[a], self.key[a] = INFINITY, -INFINITY
         self.live -= 1
-        living[self.place[a]] = living[self.live]
-        self.place[living[self.live]] = self.place[a]
-        for i in range(self.live):
-            column[living[i] * stride] = row[living[i]]
+        if self.is_union[a]:
+            self.forget(a)
+        if self.is_union[b]:
+            self.forget(b)
+        self.unions[self.union_count] = Born(b, self.live)
+        self.union_count += 1
+        self.is_union[b], self.seen[b] = True, self.live
         return 0
 
     cdef void compact(self) noexcept nogil:
         cdef Py_ssize_t i, c, count = 0, stride = stride_for(self.live)
-        cdef Py_ssize_t* kept = self.place
-        cdef const double* old
-        cdef double* new
+        cdef Py_ssize_t* kept = self.kept
+        cdef double* matrix = self.matrix
         for c in range(self.width):
             kept[count] = c
             count += self.mask[c] < 0
+        for i in range(self.union_count):  # by slot, until the columns are renumbered
+            self.unions[i].column = self.slot_at[self.unions[i].column]
         for i in range(count):
-            old, new = self.matrix + kept[i] * self.stride, self.matrix + i * stride
-            for c in range(count):
-                new[c] = old[kept[c]]
-            self.size[i], self.key[i] = self.size[kept[i]], self.key[kept[i]]
-            self.slot_at[i] = self.slot_at[kept[i]]
+            c = kept[i]
+            take(matrix + c * self.stride, kept, count, matrix + i * stride, False)
+            self.size[i], self.key[i] = self.size[c], self.key[c]
+            self.seen[i], self.is_union[i] = self.seen[c], self.is_union[c]
+            self.slot_at[i] = self.slot_at[c]
+            self.column_of[self.slot_at[i]] = i
+        for i in range(self.union_count):
+            self.unions[i].column = self.column_of[self.unions[i].column]
         for c in range(self.width):
             self.mask[c] = -INFINITY if c < count else INFINITY
-        for c in range(count):
-            self.column_of[self.slot_at[c]] = self.living[c] = self.place[c] = c
         self.width, self.stride = count, stride
 
 

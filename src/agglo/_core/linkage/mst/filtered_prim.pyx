@@ -34,7 +34,6 @@ from agglo._core.distance import precomputed
 from agglo._core.linkage.mst import prim
 
 cdef enum:
-    SPACING = 32  # points for each pivot
     RUN = 256  # distances that are read at a time
     STEP = 32  # and tested at a time
     BAND = 64  # rows in one block of work, unless their distances are slow
@@ -52,14 +51,26 @@ cdef struct Cursor:
     char[112] room  # so that threads do not share a cache line
 
 
-cdef inline Py_ssize_t point_of(Py_ssize_t pivot) noexcept nogil:
+cdef inline Py_ssize_t spacing_for(Py_ssize_t n) noexcept nogil:
+    """Count the points for each pivot. It is a power of two.
+
+    The pivots' rows take n² / spacing reads, and about 2 n spacing edges are kept. So
+    the best spacing grows as the root of n. Above 32, the edges' memory would matter.
+    """
+    cdef Py_ssize_t spacing = 8
+    while spacing < 32 and (4 * spacing) * (4 * spacing) < n:
+        spacing *= 2
+    return spacing
+
+
+cdef inline Py_ssize_t point_of(Py_ssize_t pivot, Py_ssize_t spacing) noexcept nogil:
     """Pivots come in adjacent pairs, whose columns share their cache lines.
 
     Multiples of the golden ratio place each pair in its stretch, so that data with a
     period are sampled fairly.
     """
-    cdef Py_ssize_t pair = pivot // 2, offset = <Py_ssize_t>(pair * 0.618034 * SPACING)
-    return 2 * (pair * SPACING + offset % SPACING) + pivot % 2
+    cdef Py_ssize_t pair = pivot // 2, offset = <Py_ssize_t>(pair * 0.618034 * spacing)
+    return 2 * (pair * spacing + (offset & spacing - 1)) + pivot % 2
 
 
 def most_edges(n):
@@ -75,7 +86,7 @@ def most_edges(n):
 
 def bytes_needed(n):
     """Return the most memory that n points can take."""
-    return 24 * most_edges(n) + 100 * n + 16 * (n // SPACING + 2) ** 2
+    return 24 * most_edges(n) + 100 * n + 16 * (n // spacing_for(n) + 2) ** 2
 
 
 @cython.final
@@ -90,7 +101,7 @@ cdef class Sieve:
     cdef Source source
     cdef Team team
     cdef Buffers buffers
-    cdef Py_ssize_t n, band, pivots, claimed, capacity
+    cdef Py_ssize_t n, band, spacing, pivots, claimed, capacity
     # By point: its pivot, and the distance to it.
     cdef int* pivot
     cdef double* radius
@@ -111,7 +122,8 @@ cdef class Sieve:
         cdef Py_ssize_t n = source.n, bands = (n + self.band - 1) // self.band
         cdef int worker
         self.source, self.team, self.buffers, self.n = source, team, Buffers(), n
-        while point_of(self.pivots) < n:
+        self.spacing = spacing_for(n)
+        while point_of(self.pivots, self.spacing) < n:
             self.pivots += 1
         self.pivot, self.radius = self.buffers.ints(n), self.buffers.reals(n)
         between = np.empty(self.pivots * self.pivots)
@@ -140,21 +152,21 @@ cdef class Sieve:
         """Give a run of points their nearest pivots."""
         cdef double[RUN] run
         cdef Py_ssize_t p, q, c, count = min(self.n - start, RUN)
-        cdef Py_ssize_t last = min((start + RUN) // SPACING, self.pivots)
+        cdef Py_ssize_t last = min((start + RUN) // self.spacing, self.pivots)
         cdef double* radius = self.radius + start
         cdef int* pivot = self.pivot + start
         for c in range(count):
             pivot[c], radius[c] = 0, INFINITY
         for p in range(self.pivots):
-            self.source.fill(point_of(p), start, start + count, run)
-            if start <= point_of(p) < start + count:
-                run[point_of(p) - start] = -INFINITY  # distances may be negative
+            self.source.fill(point_of(p, self.spacing), start, start + count, run)
+            if start <= point_of(p, self.spacing) < start + count:
+                run[point_of(p, self.spacing) - start] = -INFINITY  # distances may be negative
             for c in range(count):
                 pivot[c] = p if run[c] < radius[c] else pivot[c]
                 radius[c] = min(run[c], radius[c])
-            for q in range(start // SPACING, last):
+            for q in range(start // self.spacing, last):
                 self.between[p * self.pivots + q] = (
-                    run[point_of(q) - start] if p != q else 0
+                    run[point_of(q, self.spacing) - start] if p != q else 0
                 )
 
     cdef int find_detours(self, between) except -1:
