@@ -8,6 +8,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from agglo import fcluster, linkage, linkage_vector
 from agglo._base import limits
+from agglo._core.distance import scan
+from agglo._core.runtime.threads import Team
 from agglo.hierarchy import linkage as link_like_scipy
 from support import METHODS
 from support.platforms import needs_x86_scipy
@@ -99,6 +101,17 @@ def test_extreme_weights_scale_wards_heights():
 def test_tiny_distances_beside_large_ones_keep_their_order():
     Z = linkage([3e-200, 1e-200, 1, 2.5e-200, 1, 1], "ward")
     assert Z[0].tolist() == [0, 2, 1e-200, 2]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_range_of_the_values_is_exact(dtype):
+    rng, smallest = np.random.default_rng(0), np.finfo(dtype).smallest_subnormal
+    for size in range(3, 70):
+        values = rng.choice([0, -0.0, 1, -2, 0.5, -0.75, smallest], size).astype(dtype)
+        tiniest = np.abs(values[values != 0]).min(initial=np.inf)
+        assert scan.survey(values, Team()) == (values.min(), values.max(), tiniest, -1)
+        values[bad := rng.integers(size)] = rng.choice([np.nan, np.inf, -np.inf])
+        assert scan.survey(values, Team())[3] == bad
 
 
 def test_rounding_below_zero_is_zero():

@@ -14,6 +14,8 @@ from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
 from agglo._base.sparse import is_sparse
 from agglo._base.work import start_team
+from agglo._core.distance import precomputed, scan
+from agglo._core.linkage.assemble import assemble
 from agglo._core.runtime.threads import Team
 from agglo.builders.edges import read_graph
 from agglo.builders.forests import build_forest
@@ -25,6 +27,14 @@ from agglo.builders.problem import pose
 from agglo.builders.run import as_tree, finish, run
 from agglo.builders.stopping import as_max_height
 from agglo.tables.alignment import align_rows
+
+# Below this many observations, a call is too short for threads.
+_TINY = 300
+# The number of observations, by the shape of their condensed matrix.
+_TINY_SHAPES = {(n * (n - 1) // 2,): n for n in range(2, _TINY)}
+_FLOAT64 = np.dtype(np.float64)
+# No method needs to scale the distances in this range.
+_SMALLEST, _LARGEST = 1e-100, 1e100
 
 
 def linkage(
@@ -198,6 +208,11 @@ def _link(
 ) -> np.ndarray:
     """Read the input, and build a tree, or a forest if some pairs cannot merge."""
     record = find_method(method, options)
+    is_bare = not (options or optimal_ordering or progress) and algorithm == "auto"
+    if is_bare and connectivity is weights is max_height is n_probes is n_jobs is None:
+        Z = _link_tiny(y, record) if metric in (None, "euclidean") else None
+        if Z is not None:
+            return Z
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, options, connectivity, name, as_scipy)
     else:
@@ -223,6 +238,24 @@ def _link(
     return build_forest(given, edges, record, *settings)
 
 
+def _link_tiny(y: Any, method: Method) -> np.ndarray | None:
+    """Return the tree of a tiny condensed matrix, or None for any other input.
+
+    The usual steps would take a third of such a call. So this accepts only distances
+    that need no conversion, no scaling and no error message.
+    """
+    if type(y) is not np.ndarray or y.dtype is not _FLOAT64:
+        return None
+    if not (n := _TINY_SHAPES.get(y.shape)) or not y.flags.carray:
+        return None
+    lowest, highest, tiniest, bad = scan.survey(y, team := Team())
+    if bad >= 0 or lowest < 0 or tiniest < _SMALLEST or highest > _LARGEST:
+        return None
+    Z = merge_source(precomputed.Precomputed(y, n), method, None, team)
+    assemble(Z, method.reducible, team)
+    return Z
+
+
 def build_tree(
     given: Observations,
     method: Method,
@@ -243,7 +276,7 @@ def build_tree(
 
         ordering.check_room(n)
     # Counting the cores would take a good part of a small call.
-    is_tiny = n < 300 and given.values.size < 50_000 and not callable(given.metric)
+    is_tiny = n < _TINY and given.values.size < 50_000 and not callable(given.metric)
     is_plain = is_tiny and n_jobs is None and not progress
     has_options = weights is not None or optimal_ordering or algorithm != "auto"
     stops = max_height < math.inf

@@ -66,7 +66,7 @@ cdef enum:
     POLL_ROWS = 32  # filled between two looks at the clock
 
 
-cdef struct Born:
+cdef struct Birth:
     int column, live  # a union, and the number of clusters just after it was made
 
 
@@ -93,7 +93,7 @@ cdef class Square(Space):
     cdef Py_ssize_t width, stride, live, union_count
     cdef double* matrix
     cdef Py_ssize_t* column_of  # by slot
-    cdef Born* unions  # the live ones, oldest first
+    cdef Birth* unions  # the live ones, oldest first
     cdef Py_ssize_t* kept  # room to work in
     # By column.
     cdef Py_ssize_t* slot_at
@@ -109,14 +109,16 @@ cdef class Square(Space):
         cdef const double* sizes = NULL
         self.team, self.method, self.one_sided = team, read_method(method), True
         self.n = n
-        self.size = self.buffers.reals(9 * room + whole_lines(n) * stride_for(n) + PADDING)
+        # `mirror` writes whole tiles, and scans may read past the last row.
+        cdef Py_ssize_t cells = whole_lines(n) * stride_for(n) + PADDING
+        self.size = self.buffers.reals(9 * room + cells)
         self.mask, self.key = self.size + room, self.size + 2 * room
         self.column_of = <Py_ssize_t*>(self.size + 3 * room)
         self.matrix = self.size + 9 * room
         self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
         self.kept, self.is_union = self.column_of + 3 * n, self.column_of + 4 * n
-        self.unions = <Born*>(self.column_of + 5 * n) + 1
-        (self.unions - 1)[0] = Born(-1, n)  # it ends each search of the list
+        self.unions = <Birth*>(self.column_of + 5 * n) + 1
+        (self.unions - 1)[0] = Birth(-1, n)  # it ends each search of the list
         if weights is not None:
             view = weights
             sizes = &view[0]
@@ -165,7 +167,7 @@ cdef class Square(Space):
         cdef Py_ssize_t stride = self.stride, seen = self.seen[column]
         cdef double* row = self.matrix + column * stride
         cdef const double* above = self.matrix + column
-        cdef const Born* newer = self.unions + self.union_count - 1
+        cdef const Birth* newer = self.unions + self.union_count - 1
         while newer.live < seen:
             row[newer.column] = above[newer.column * stride]
             newer -= 1
@@ -174,8 +176,8 @@ cdef class Square(Space):
 
     cdef inline void forget(self, Py_ssize_t column) noexcept nogil:
         """Take a union out of the list."""
-        cdef Born* newer = self.unions + self.union_count - 1
-        cdef Born moved = newer[0]
+        cdef Birth* newer = self.unions + self.union_count - 1
+        cdef Birth moved = newer[0]
         while moved.column != column:
             newer -= 1
             newer[0], moved = moved, newer[0]
@@ -266,7 +268,7 @@ cdef class Square(Space):
             self.forget(a)
         if self.is_union[b]:
             self.forget(b)
-        self.unions[self.union_count] = Born(b, self.live)
+        self.unions[self.union_count] = Birth(b, self.live)
         self.union_count += 1
         self.is_union[b], self.seen[b] = True, self.live
         return 0

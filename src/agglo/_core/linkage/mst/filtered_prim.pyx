@@ -151,16 +151,17 @@ cdef class Sieve:
     cdef void find_pivots(self, Py_ssize_t start) noexcept nogil:
         """Give a run of points their nearest pivots."""
         cdef double[RUN] run
-        cdef Py_ssize_t p, q, c, count = min(self.n - start, RUN)
+        cdef Py_ssize_t p, q, c, point, count = min(self.n - start, RUN)
         cdef Py_ssize_t last = min((start + RUN) // self.spacing, self.pivots)
         cdef double* radius = self.radius + start
         cdef int* pivot = self.pivot + start
         for c in range(count):
             pivot[c], radius[c] = 0, INFINITY
         for p in range(self.pivots):
-            self.source.fill(point_of(p, self.spacing), start, start + count, run)
-            if start <= point_of(p, self.spacing) < start + count:
-                run[point_of(p, self.spacing) - start] = -INFINITY  # distances may be negative
+            point = point_of(p, self.spacing)
+            self.source.fill(point, start, start + count, run)
+            if start <= point < start + count:
+                run[point - start] = -INFINITY  # distances may be negative
             for c in range(count):
                 pivot[c] = p if run[c] < radius[c] else pivot[c]
                 radius[c] = min(run[c], radius[c])
