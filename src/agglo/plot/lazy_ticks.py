@@ -15,6 +15,7 @@ from matplotlib.artist import allow_rasterization
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, Tick, Ticker, XAxis, YAxis
 from matplotlib.spines import Spine
+from matplotlib.text import Text
 from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -120,10 +121,12 @@ class _LazyAxis(Axis):
         tick.label2.set_text(mark[1])
         return tick
 
-    def _label_boxes(self, marks: list[Mark], renderer: Any) -> list[Bbox]:
+    def _labels(self) -> list[Text]:
         tick = self.majorTicks[0]
-        labels = [each for each in (tick.label1, tick.label2) if each.get_visible()]
-        boxes = []
+        return [each for each in (tick.label1, tick.label2) if each.get_visible()]
+
+    def _label_boxes(self, marks: list[Mark], renderer: Any) -> list[Bbox]:
+        labels, boxes = self._labels(), []
         for mark in marks if labels else ():
             self._move(mark)
             boxes.append(Bbox.union([x.get_window_extent(renderer) for x in labels]))
@@ -134,9 +137,10 @@ class _LazyAxis(Axis):
 
         A layout asks several times, but all labels are measured only once.
         """
-        label = self.majorTicks[0].label1
-        font = hash(label.get_fontproperties())
-        state = marks, font, label.get_rotation(), type(renderer), label.figure.dpi
+        styles = [
+            (hash(x.get_fontproperties()), x.get_rotation()) for x in self._labels()
+        ]
+        state = marks, styles, type(renderer), self.figure.dpi
         if state != self._measured[0]:
             found = [0]
             if boxes := self._label_boxes(marks, renderer):

@@ -156,8 +156,4 @@ def from_mlab_linkage(Z: ArrayLike) -> np.ndarray:
         raise ValueError(
             f"Z must have MATLAB's 3 columns, but has shape {matrix.shape}."
         )
-    tree = np.empty((len(matrix), 4))
-    for column, first in enumerate((1, 1, 0)):
-        np.subtract(matrix[:, column], first, out=tree[:, column])
-    walks.fill_counts(tree)
-    return as_linkage(tree, "Z, renumbered from 0,")
+    return as_linkage(walks.from_matlab(matrix), "Z, renumbered from 0,")

@@ -61,7 +61,7 @@ def is_isomorphic(T1: ArrayLike, T2: ArrayLike) -> bool:
     first, second = as_codes(np.asarray(T1), "T1"), as_codes(np.asarray(T2), "T2")
     if len(first) != len(second):
         raise ValueError(f"T1 has {len(first)} labels, but T2 has {len(second)}.")
-    return cuts.determines(first, second) and cuts.determines(second, first)
+    return cuts.same_partition(first, second)
 
 
 def leaders(Z: ArrayLike, T: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

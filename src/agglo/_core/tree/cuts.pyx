@@ -131,13 +131,16 @@ def find_leaders(const double[:, ::1] Z, const int64_t[::1] labels):
     return nodes, members[nodes]
 
 
-def determines(const int64_t[::1] first, const int64_t[::1] second):
-    """Say whether equal labels in `first`, from 0 to n, are equal in `second`."""
-    cdef Py_ssize_t i, n = first.shape[0]
-    cdef int64_t[::1] partner = np.empty(n + 1, np.int64)
+def same_partition(const int64_t[::1] first, const int64_t[::1] second):
+    """Say whether two labellings, with labels from 0 to n, make the same clusters."""
+    cdef Py_ssize_t i, a, b, n = first.shape[0]
+    # For each first label, 1 more than its second label. It is 0 until that is known.
+    cdef int64_t[::1] partner = np.zeros(n + 1, np.int64)
+    cdef unsigned char[::1] is_taken = np.zeros(n + 1, np.uint8)
     for i in range(n):
-        partner[first[i]] = second[i]
-    for i in range(n):
-        if partner[first[i]] != second[i]:
-            return False
+        a, b = first[i], second[i]
+        if partner[a] != b + 1:
+            if partner[a] or is_taken[b]:
+                return False
+            partner[a], is_taken[b] = b + 1, True
     return True

@@ -58,17 +58,21 @@ def find_bad_statistic(const double[:, ::1] R):
     return -1
 
 
-def fill_counts(double[:, ::1] Z):
-    """Write the last column, passing over children that `find_fault` will refuse."""
-    cdef Py_ssize_t row, column, n = Z.shape[0] + 1
+def from_matlab(const double[:, ::1] merges):
+    """Number nodes from 0 and add the counts. The caller must check the result."""
+    cdef Py_ssize_t row, column, n = merges.shape[0] + 1
     cdef Team team = Team()
-    cdef double cell
+    cdef double cell, count
+    result = np.empty((n - 1, 4))
+    cdef double[:, ::1] Z = result
     for row in range(n - 1):
         poll_sometimes(team, row)
-        Z[row, 3] = 0
+        count = 0
         for column in range(2):
-            cell = Z[row, column]
-            Z[row, 3] += Z[<Py_ssize_t>cell - n, 3] if n <= cell < n + row else 1
+            Z[row, column] = cell = merges[row, column] - 1
+            count += Z[<Py_ssize_t>cell - n, 3] if n <= cell < n + row else 1
+        Z[row, 2], Z[row, 3] = merges[row, 2], count
+    return result
 
 
 def subtree_maxima(const double[:, ::1] Z, const double[:] values):
