@@ -1,4 +1,5 @@
 import copy
+import gc
 import pickle
 
 import numpy as np
@@ -64,5 +65,5 @@ def test_an_impossible_node_is_refused(arguments):
 
 def test_to_tree_restores_the_settings_of_the_garbage_collector():
     before = gc.get_threshold()
-    hierarchy.to_tree([[0, 1, 1.0, 2]])
+    to_tree([[0, 1, 1.0, 2]])
     assert gc.get_threshold() == before
