@@ -45,9 +45,9 @@ def true_heights(Z, X, method, metric):
             block = cdist(left, right, metric)
             heights.append(block.mean() if method == "average" else block.min())
         else:
-            gap = (left - left[0]).mean(axis=0) - (right - left[0]).mean(axis=0)
+            apart = (left - left[0]).mean(axis=0) - (right - left[0]).mean(axis=0)
             factor = 2 / (1 / len(left) + 1 / len(right)) if method == "ward" else 1
-            heights.append(np.sqrt(factor * gap @ gap))
+            heights.append(np.sqrt(factor * apart @ apart))
     return np.array(heights)
 
 
@@ -135,6 +135,11 @@ def test_a_tight_crowd_far_from_the_rest_is_searched_from_within(monkeypatch):
     X = topics(6000, 16)
     X[:2500] = 1e4 + 1e-2 * X[:2500]
     assert audit(approximate(X, n_probes=4), X, "ward", n_samples=300).exact >= 0.95
+
+
+def test_centroid_linkage_follows_a_cluster_that_absorbs_the_others():
+    X = np.random.default_rng(0).normal(size=(3000, 40))
+    assert audit(approximate(X, "centroid"), X, "centroid").exact > 0.85
 
 
 def test_more_probes_miss_less():

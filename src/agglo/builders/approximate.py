@@ -28,6 +28,8 @@ from agglo.builders.stopping import ceiling
 _DEFAULT_PROBES = 7
 # The search is repeated when this share of the clusters is left.
 _SHRINKING = 0.6
+# Under centroid linkage, scores also decrease. So a turn rescores the lists this often.
+_RESCORINGS = 4
 # A short turn merges _GROUP_TURN of the clusters in well-separated groups. It must
 # merge at least _SHORTEST_TURN of all clusters, to be worth scoring their lists again.
 _GROUP_TURN, _SHORTEST_TURN = 0.2, 0.005
@@ -42,7 +44,7 @@ _BYTES_PER_ROW = 450
 
 
 def merge(problem: Problem, team: Team) -> np.ndarray:
-    """Return the merges in the order made. Any past `max_height` may be infinite."""
+    """Return the merges in the order made. Those above `max_height` may be infinite."""
     points, method = problem.points, problem.method
     assert points is not None
     n_probes = _DEFAULT_PROBES
@@ -87,14 +89,14 @@ def _agglomerate(
     points: Points,
     n_probes: int,
 ) -> None:
-    """Search and merge by turns, until so few are left that all can be compared."""
+    """Search and merge in turns. Compare all pairs once few clusters are left."""
     merger = greedy.Greedy(graph, problem.method.reducible)
     if first is not None:
         merger.join_copies(first)
     highest = max(ceiling(problem, points.exponent), 0) * (1 + _ROUNDING)
     highest *= highest if points.metric == "euclidean" else 1
     slots, rng = _roots(graph), np.random.default_rng(0)
-    total = len(slots)
+    total, steps = len(slots), 1 if problem.method.reducible else _RESCORINGS
     last = int(min(max(_EXACT_SHARE * total, _FEWEST_EXACT), _MOST_EXACT))
     while (m := len(slots)) > last:
         left = max(int(_SHRINKING * m), last)
@@ -102,8 +104,12 @@ def _agglomerate(
         merger.rescore(slots)
         filled = buckets.search(graph, slots, n_probes, rng, 0.75 * share)
         slots = _merge_groups(graph, merger, slots, filled, left, highest)
-        if merger.merge(slots, *filled[:3], left, highest, False, 0.25 * share):
-            return
+        for step, rest in enumerate(np.linspace(len(slots), left, steps + 1)[1:]):
+            if step:
+                merger.rescore(slots := _roots(graph))
+            part = 0.25 * share / steps
+            if merger.merge(slots, *filled[:3], int(rest), highest, False, part):
+                return
         del filled
         slots = _roots(graph)
     merger.merge(slots, *buckets.one_bucket(graph, slots)[:3], 1, highest, True, 0)
@@ -138,9 +144,9 @@ def _span(
 ) -> np.ndarray:
     """Return a spanning tree of the candidates' edges, with their scores.
 
-    A tight group lists only its own members. So a second search, between groups of
-    mutual neighbours, looks for the edges that leave them. Any parts that are then
-    still apart are joined through samples of their rows.
+    The rows of a tight group list only each other. So a second search looks for edges
+    between the groups of mutual neighbours. If the graph is still not connected, its
+    components are joined through samples of their rows.
     """
     n, rng = len(graph.parents), np.random.default_rng(0)
     scorer, slots = greedy.Greedy(graph, True), np.arange(n, dtype=np.intc)
@@ -165,21 +171,22 @@ def _span(
     reach = np.full(n, np.inf)
     reach[slots] = add_edges(slots, 0.5)
     a, b = tree[:made, :2].astype(np.intp).T
-    _label_parts(graph, tree[:made][tree[:made, 2] <= np.minimum(reach[a], reach[b])])
+    is_mutual = tree[:made, 2] <= np.minimum(reach[a], reach[b])
+    _label_components(graph, tree[:made][is_mutual])
     add_edges(slots, 0.5)
     while made < n - 1:
-        count = _label_parts(graph, tree[:made])
+        count = _label_components(graph, tree[:made])
         shuffled = rng.permutation(slots)
         shuffled = shuffled[np.argsort(graph.parents[shuffled], kind="stable")]
         parts = graph.parents[shuffled]
         ranks = np.arange(len(parts)) - np.searchsorted(parts, parts)
-        # Small parts leave their places to the larger ones.
+        # The components give rows in turn, so large ones give more than small ones.
         places = max(buckets.ALL_PAIRS, count)
         add_edges(np.sort(shuffled[np.argsort(ranks, kind="stable")[:places]]), 0)
     return tree
 
 
-def _label_parts(graph: CandidateGraph, edges: np.ndarray) -> int:
+def _label_components(graph: CandidateGraph, edges: np.ndarray) -> int:
     """Make each row's parent the first row of its component. Count the components."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

@@ -20,14 +20,14 @@ _FEWEST_AT_HOME = 64
 _STEPS, _SAMPLE_PER_CENTRE = 2, 16
 # A bucket may grow to this many times the mean size, which bounds the work.
 _FULLEST = 6
-# Separate groups are compared in full for up to this many times the buckets' work.
+# Comparing well-separated groups may take this many times the buckets' work.
 _MOST_GROUP_WORK = 6
-# Clusters that are looked at to find the middle and the spread of all.
+# The middle and the spread of the clusters are estimated from this many.
 _SAMPLE = 255
 
 
 class Filled(NamedTuple):
-    """Bucket b holds members[starts[b]:starts[b + 1]]. `home_of` goes by slot."""
+    """Bucket b holds members[starts[b]:starts[b + 1]]. `home_of` is by slot."""
 
     members: np.ndarray
     starts: np.ndarray
@@ -38,7 +38,7 @@ class Filled(NamedTuple):
 
 
 def one_bucket(graph: CandidateGraph, slots: np.ndarray) -> Filled:
-    """Put all of `slots` together."""
+    """Put all `slots` into one bucket."""
     starts = np.array([0, len(slots)], np.intp)
     return Filled(slots, starts, np.zeros_like(graph.parents))
 
@@ -80,7 +80,7 @@ def search(
     del nearest
     kernel.compare(members, starts, homes.astype(np.intc), centres, 0.6 * share)
     compare_within(graph, groups, magnify)
-    # Ties can give many clusters one home, which then has no room for them all.
+    # Ties can give many clusters the same nearest bucket, which cannot hold them all.
     for bucket in np.flatnonzero(homes > most):
         crowd = slots[home_of[slots] == bucket]
         for part in np.array_split(crowd, 1 if 2 * len(crowd) <= m + 1 else 2):
@@ -106,7 +106,7 @@ def _sample(slots: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
 def _fill(
     slots: np.ndarray, nearest: np.ndarray, count: int, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the members and starts of `count` buckets, each of at most `most`."""
+    """Return the members and starts of `count` buckets, of at most `most` each."""
     sizes = sum(np.bincount(rank, minlength=count) for rank in nearest)
     starts = np.append(0, np.cumsum(np.minimum(sizes, most))).astype(np.intp)
     return buckets.fill(slots, nearest, starts), starts

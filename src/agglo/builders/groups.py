@@ -13,9 +13,9 @@ import numpy as np
 from agglo._core.linkage.approximate import buckets
 from agglo._core.linkage.approximate.candidate_graph import CandidateGraph
 
-# In a smaller group, a list of candidates holds a good share of the others.
+# In a smaller group, a list of candidates holds a large share of the members.
 _SMALLEST_GROUP = 64
-# Two pieces of this many clusters are short enough for Ctrl-C, and for sharing out.
+# A group is compared in pieces of this size, which suit Ctrl-C and the threads.
 _PIECE = 3000
 
 
@@ -30,7 +30,7 @@ def find_groups(
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    def apart(points: np.ndarray, which: np.ndarray) -> np.ndarray:
+    def squares(points: np.ndarray, which: np.ndarray) -> np.ndarray:
         points = points - centres[which]
         return np.einsum("ij,ij->i", points, points)
 
@@ -40,10 +40,10 @@ def find_groups(
     # Two members give each bucket a squared radius, and some neighbouring buckets.
     radii = np.zeros(count)
     radii[homes] = np.minimum(
-        *(apart(graph.centroids(slots[at]), homes) for at in (first, last))
+        *(squares(graph.centroids(slots[at]), homes) for at in (first, last))
     )
     own, others = centres[homes], np.concatenate([nearest[:, first], nearest[:, last]])
-    touch = np.array([apart(own, rank) for rank in others])
+    touch = np.array([squares(own, rank) for rank in others])
     # Two buckets touch if their centres are within twice the smaller radius.
     touch = touch <= 4 * np.minimum(radii[homes], radii[others])
     ends = np.broadcast_to(homes, others.shape)[touch], others[touch]

@@ -4,8 +4,8 @@ A position x, taken from a nearby origin, becomes s q, where s is its own step a
 holds integers from -63 to 63. They are stored plus 64. With seven bits no instruction
 saturates, so the products are exact, and the same on every CPU.
 
-Rounding moves a squared distance D² by about d S / 12, with S = s(x)² + s(y)², give or
-take a standard deviation of D √(S / 3). For any t, three of those are at most
+Rounding adds d S / 12 to a squared distance D² on average, with S = s(x)² + s(y)².
+The standard deviation is D √(S / 3). For any t, three standard deviations are at most
 t D² + 3 S / (4 t). So the true squared distance is very likely
 
     at least base(x) + base(y) - factor(x) factor(y) q(x) · q(y),
@@ -69,7 +69,7 @@ cdef enum:
 cdef struct Rounded:
     float base, factor
     float error  # how much lower the base is than (1 - t) |s q|²
-    int32_t offset  # its share of what storing q + 64 adds to a product, negated
+    int32_t offset  # subtracts this position's part of what the 64s add to a product
 
 
 cdef inline Rounded round_to_bytes(
@@ -81,7 +81,7 @@ cdef inline Rounded round_to_bytes(
     # Adding this leaves the nearest integer, plus 64, in the lowest bits.
     cdef double to_integer = 1.5 * 2.0**52 + 64
     cdef double limit = 2.0**38  # clipping only shortens, and float32 holds the squares
-    cdef int64_t largest = bits_of(2.0**-45)
+    cdef int64_t largest = bits_of(2.0**-45)  # so that a step is never 0
     cdef int32_t q, total = 0, square = 0
     cdef Py_ssize_t k
     for k in range(d):

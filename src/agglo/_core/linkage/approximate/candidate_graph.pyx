@@ -1,4 +1,4 @@
-"""Clusters of rows, each with a short list of candidates for its nearest.
+"""Clusters of rows, each with a short list of candidates for its nearest neighbour.
 
 Scores are those of `vector/centroids.pyx`. Here they only choose the merges, so a
 centroid is stored with the precision of the rows. That halves the memory and the time
@@ -10,6 +10,7 @@ import numpy as np
 from agglo._core.distance.rows cimport address_of, open_rows
 from agglo._core.linkage.approximate.entries cimport clear
 from agglo._core.linkage.approximate.positions cimport cosine_factor
+from agglo._core.runtime.arrays cimport rows_of_tree
 
 
 cdef class CandidateGraph:
@@ -34,11 +35,13 @@ cdef class CandidateGraph:
         graph.row_bytes, graph.itemsize = <char*>graph.rows.values, rows.itemsize
         graph.mean_bytes = <char*>address_of(self.means)
         graph.mean_itemsize = self.means.itemsize
-        graph.is_ward, graph.has_variance = method.grows_with_size, method.averages
+        graph.grows_with_size = method.grows_with_size
+        graph.has_variance = method.averages
+        graph.merges = <Merge*>rows_of_tree(self.merges, n)
         graph.clusters = <Cluster*>self.buffers.take(n, sizeof(Cluster))
         graph.lists = <Entry*>self.buffers.take(n * LENGTH, sizeof(Entry))
-        self.free_rows = self.buffers.ints(unions)
-        self.scratch = self.buffers.reals(2 * d * team.size)
+        graph.free_rows = self.buffers.ints(unions)
+        graph.scratch = self.buffers.reals(2 * d * team.size)
         with nogil:
             for i in range(n):
                 graph.clusters[i] = Cluster(1, 0, 1, -1, 0)
@@ -46,9 +49,14 @@ cdef class CandidateGraph:
                     graph.clusters[i].size = sizes[i]
                 clear(list_of(graph, i), LENGTH)
                 if is_cosine:
-                    locate(graph, i, self.scratch)
-                    graph.clusters[i].factor = cosine_factor(self.scratch, d)
+                    locate(graph, i, graph.scratch)
+                    graph.clusters[i].factor = cosine_factor(graph.scratch, d)
                 team.poll()
+
+    @property
+    def made(self):
+        """The number of merges so far."""
+        return self.graph.made
 
     def centroids(self, const int[::1] slots not None):
         """Return the centroids of some clusters."""

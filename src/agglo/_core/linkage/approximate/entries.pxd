@@ -66,7 +66,7 @@ cdef inline void drop_first(Entry* entries) noexcept nogil:
 
 
 cdef inline unsigned int equal_lanes(const int32_t* slots, int slot) noexcept nogil:
-    """Set a bit for each of a vector of words that has `slot` in its lower 31 bits."""
+    """Load a vector, and set a bit for each lane with `slot` in its lower 31 bits."""
     cdef ints differences = load_ints(slots) ^ spread_ints(slot)
     differences = differences & spread_ints(SLOT_BITS)
     return floats_at_most(to_floats(differences), spread_floats(0))
@@ -83,7 +83,7 @@ cdef inline int place_for(const Entry* entries, Entry entry) noexcept nogil:
 
 
 cdef inline void replace(Entry* entries, int at, Entry entry) noexcept nogil:
-    """Let `entry` displace the one `at` some place, if it is lower."""
+    """If `entry` is lower than entries[at], drop that one and insert `entry`."""
     if entry < entries[at]:
         while at and entry < entries[at - 1]:
             entries[at] = entries[at - 1]

@@ -46,5 +46,5 @@ cdef inline double square_between(
 
 
 cdef inline double cosine_factor(const double* row, Py_ssize_t d) noexcept nogil:
-    """Return the factor that makes squared distances between rows their cosine ones."""
+    """Return a row's factor, after which squared distances are cosine distances."""
     return 1 / sqrt(2 * square_between(row, NULL, d))

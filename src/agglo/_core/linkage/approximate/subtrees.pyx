@@ -1,7 +1,8 @@
 """Compute the centroids and scores of a given tree from its rows, in float64.
 
-The walk takes the larger child first, so at most log2(n) + 1 centroids wait at a time.
-Each is a member's position plus an offset, and so loses no digits far from the origin.
+The walk takes the larger child first, so its stack holds at most log2(n) + 1 centroids.
+A centroid is stored as a member's position plus an offset. It therefore loses no digits
+if it is far from the origin.
 """
 
 cimport cython
@@ -19,7 +20,7 @@ from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
-    DEEPEST = 34  # the stack, for any n that an int can hold
+    DEEPEST = 34  # the depth of the stack, for any n that an int can hold
 
 
 def post_order(const double[:, ::1] Z not None):
@@ -58,7 +59,7 @@ cdef class Subtrees:
     cdef Buffers buffers
     cdef const Py_ssize_t[::1] order
     cdef const double[::1] weights
-    cdef bint is_cosine, is_ward, has_variance, uses_sizes
+    cdef bint is_cosine, grows_with_size, has_variance, uses_sizes
     cdef Py_ssize_t done, depth
     # For each cluster on the stack: a position, an offset, its size and its variance.
     cdef double* stack
@@ -72,7 +73,7 @@ cdef class Subtrees:
         open_rows(&self.rows, rows)
         if order.shape[0] != 2 * self.rows.n - 1:
             raise ValueError("the tree must have a leaf for each row")
-        self.is_cosine, self.is_ward = is_cosine, method.grows_with_size
+        self.is_cosine, self.grows_with_size = is_cosine, method.grows_with_size
         self.has_variance, self.uses_sizes = method.averages, method.uses_sizes
         self.buffers, self.scores = Buffers(), np.empty(self.rows.n - 1)
         self.stack = self.buffers.reals(2 * DEEPEST * self.rows.d)
@@ -131,4 +132,4 @@ cdef class Subtrees:
                 rest * self.variance[a] + share * (self.variance[b] + rest * square)
             )
         self.size[a] = size_a + size_b
-        return 2 * size_a * share * square if self.is_ward else score
+        return 2 * size_a * share * square if self.grows_with_size else score

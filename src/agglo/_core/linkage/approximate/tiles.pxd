@@ -27,13 +27,13 @@ from agglo._core.runtime.simd cimport (
 
 
 cdef struct Block:
-    # Rounded positions, padded with harmless ones to whole panels.
+    # Rounded positions, padded with zeros to whole panels.
     uint8_t* rows
     int32_t* panel
     float* base
     float* factor
     float* error
-    float* h
+    float* h  # half the inverse size under Ward linkage, otherwise a half
     float* cutoff  # no higher estimate can enter its list
     int32_t* offset
     int32_t* parent
@@ -48,7 +48,7 @@ cdef inline uint64_t fill_tile(
     Tile* tile, const Block* rows, Py_ssize_t top, const Block* columns,
     Py_ssize_t left, Py_ssize_t words,
 ) noexcept nogil:
-    """Estimate a tile's squares, and flag those under a cutoff. Say if any is."""
+    """Estimate a tile's squared distances. Return 0 if none is under its cutoff."""
     cdef ints[2 * MOST_ROWS] sums
     cdef floats squares, own, other
     cdef Py_ssize_t r, half, i, j
