@@ -110,5 +110,8 @@ def run(bench: Bench) -> None:
             X, graph = gaussian(shape, n)
             for method in wanted:
                 _row(bench, work, X, graph, method)
+    for n in 20, 150, 1000:
+        for method in ("ward", "single"):
+            _row(bench, f"neighbours, {n:,} x 20", *gaussian("neighbours", n), method)
     _hubs(bench, bench.size(1_000_000, 50_000))
     _large_image(bench, bench.size(1000, 200))

@@ -1,4 +1,4 @@
-"""`audit`, against the definition, on right trees and on spoilt ones."""
+"""`audit`, against the definition, on exact trees and on inexact ones."""
 
 import numpy as np
 import pytest
@@ -85,7 +85,7 @@ def test_zero_over_zero_is_exact_and_more_over_zero_is_infinite(method):
     assert audit(Z, rows, method).ratios.tolist() == [1, np.inf, 1]
 
 
-def test_distances_serve_and_a_forest_is_checked_up_to_its_roots():
+def test_distances_are_accepted_and_a_forest_is_checked_up_to_its_roots():
     Z = linkage(X, "average", max_height=1.5)
     found = audit(Z, pdist(X), "average")
     assert found.merges.tolist() == np.flatnonzero(Z[:, 2] <= 1.5).tolist()

@@ -56,7 +56,7 @@ def test_the_tree_is_sklearns_where_nothing_ties(shape, method):
 
 @pytest.mark.parametrize("method", GRAPH_METHODS)
 @needs_x86_scipy
-def test_so_it_is_with_enough_edges_to_split_the_queues_buckets(method):
+def test_the_tree_is_sklearns_with_enough_edges_to_split_the_queues_buckets(method):
     X, graph = sample("grid", 6000)
     assert_is_sklearns(linkage(X, method, connectivity=graph), X, graph, method)
 

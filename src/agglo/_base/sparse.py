@@ -3,6 +3,7 @@
 import copy
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ _MOST_INDICES = np.iinfo(np.int32).max
 _BYTES_PER_ENTRY = 48
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SparseRows:
     """Compressed sparse rows (CSR), which `_core/distance/sparse_rows.pxd` reads.
 
@@ -48,12 +49,12 @@ class SparseRows:
         """Return each entry's row."""
         return np.arange(len(self)).repeat(self.counts)
 
-    @property
+    @cached_property
     def frequencies(self) -> np.ndarray:
         """Count each column's entries."""
         return np.bincount(self.columns, minlength=self.shape[1])
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """Estimate the time of one distance, as an equivalent number of dense columns.
 
@@ -106,11 +107,29 @@ def checked_structure(X: Any, name: str) -> Any:
             if (X.indptr[1:] < X.indptr[:-1]).any():
                 raise ValueError("indptr must not decrease")
             X = copy.copy(X)
-            X.check_format(full_check=True)
+            if not _is_plain_csr(X):
+                X.check_format(full_check=True)
             X.has_sorted_indices = X.has_canonical_format = False
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}.") from None
     return X
+
+
+def _is_plain_csr(X: Any) -> bool:
+    """Accept the usual valid matrix, which is much quicker than SciPy's check."""
+    data, indices, starts = X.data, X.indices, X.indptr
+    return (
+        X.format == "csr"
+        and X.ndim == 2
+        and data.dtype.isnative
+        and indices.dtype == starts.dtype
+        and indices.dtype in (np.int32, np.int64)
+        and max(X.shape) <= _MOST_INDICES
+        and starts.shape == (X.shape[0] + 1,)
+        and starts[0] == 0
+        and data.shape == indices.shape == (starts[-1],)
+        and 0 <= indices.min(initial=0) <= indices.max(initial=0) < X.shape[1]
+    )
 
 
 def as_sparse_rows(

@@ -23,9 +23,9 @@ from agglo.builders.matrix import merge_source
 from agglo.builders.methods import Method, find_method
 from agglo.builders.notice import warn_if_long
 from agglo.builders.plan import ALGORITHMS, make_plan
-from agglo.builders.problem import pose
+from agglo.builders.problem import Problem, pose
 from agglo.builders.run import as_tree, finish, run
-from agglo.builders.stopping import as_max_height
+from agglo.builders.stopping import as_max_height, stop
 from agglo.tables.alignment import align_rows
 
 # Below this many observations, a call is too short for threads.
@@ -280,12 +280,15 @@ def build_tree(
     is_plain = is_tiny and n_jobs is None and not progress
     has_options = weights is not None or optimal_ordering or algorithm != "auto"
     stops = max_height < math.inf
-    if is_plain and not has_options and not stops and given.are_distances:
+    if is_plain and not has_options and given.are_distances:
         # The plan would choose the matrix, and take a quarter of the call.
         source = distances.open_stored(
             given, team := Team(), method.euclidean, method.takes_similarities
         )
         merges = merge_source(source, method, None, team)
+        if stops:
+            problem = Problem(given, method, max_height=max_height)
+            stop(merges, problem, source.exponent, "matrix", method.reducible, team)
         return as_tree(merges, source.exponent, method.reducible, team)
 
     with Team() if is_plain else start_team("linkage", n_jobs, progress) as team:

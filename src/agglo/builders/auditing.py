@@ -38,7 +38,8 @@ class Audit:
         Their heights, computed again from the observations.
     ratios : ndarray
         Each height divided by the least distance from either of the two merged clusters
-        to any cluster that existed then. It is 1 for an exact merge, and else higher.
+        to any cluster that existed then. It is 1 for an exact merge, and higher for
+        any other merge.
     exact, within_5_percent : float
         The shares of the ratios that are 1, and that are at most 1.05.
     exact_bounds, within_5_percent_bounds : tuple of float

@@ -39,7 +39,7 @@ _STEPS = 32  # of the pass, between which the pairs are counted
 
 
 class _Search(NamedTuple):
-    """Distinct points, and the means to find their close pairs."""
+    """Distinct points, and what is needed to find their close pairs."""
 
     source: Source
     pairs: close_pairs.ClosePairs | prefixes.PrefixPairs
@@ -54,7 +54,7 @@ class _Search(NamedTuple):
 
 
 def needs_source(points: Points) -> bool:
-    """Say whether `merge` must be given the distances, and so reads every one."""
+    """Say whether `merge` needs a source, from which it reads every distance."""
     is_sparse = isinstance(points.rows, SparseRows)
     return not (is_sparse or points.metric in METRICS or _are_bits(points))
 
@@ -129,8 +129,7 @@ def _among_sparse(
 ) -> _Search | None:
     """Filter the pairs by their rare columns, unless another way is quicker."""
     first = sparse.first_copies(points.rows)
-    observations = np.flatnonzero(first == np.arange(len(first))).astype(np.intc)
-    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
+    observations, sizes = sparse.distinct(first, problem.sizes)
     if (m := len(observations)) < 2 or not prefixes.can_filter(points.metric, limit):
         return None
     rows = points.rows.take(observations)
@@ -166,17 +165,14 @@ def _among_bits(
     packed[:, : math.ceil(d / 8)] = np.packbits(points.rows, axis=1)
     whole_rows = packed.view(f"V{packed.shape[1]}")[:, 0]
     _, where, which = np.unique(whole_rows, return_index=True, return_inverse=True)
-    first, observations = where[which], np.sort(where).astype(np.intc)
-    sizes = np.bincount(first, problem.sizes)[observations].astype(np.float64)
+    observations, sizes = sparse.distinct(first := where[which], problem.sizes)
 
     # The other route is the matrix, which holds the copies too.
     budget = estimates.by_matrix(problem.method, n, 8 * points.depth)
     pair_cost = 10 + 2 * points.depth
     most = budget / (_EDGE_COST + pair_cost)
-    words, share = (
-        packed.view(np.uint64)[observations],
-        most / math.comb(len(sizes) + 1, 2),
-    )
+    words = packed.view(np.uint64)[observations]
+    share = most / math.comb(len(sizes) + 1, 2)
     found = sketches.of_bits(words, points.metric, d, limit, share, pair_cost, team)
     if found is None:
         return None
@@ -206,7 +202,7 @@ def _among_points(
 
 
 def _find_pairs(search: _Search, problem: Problem, team: Team) -> list | None:
-    """Return the pairs' points and distances, unless they are too many."""
+    """Return the pairs' points and distances, or None if there are too many pairs."""
     n, bands = search.source.n, close_pairs.BAND_ROWS
     step = max(n // (_STEPS * bands), 16) * bands
     parts, total, room = [], 0, 4 * step
@@ -214,7 +210,7 @@ def _find_pairs(search: _Search, problem: Problem, team: Team) -> list | None:
         count, found = search.pairs.search(top, top + step, room)
         if (total := total + count) > min(2 * search.most_pairs, _MOST_PAIRS):
             return None
-        job = f"Linkage on the pairs within {problem.max_height:g}, over {total:,},"
+        job = f"Linkage on {total:,} or more pairs within {problem.max_height:g}"
         require_memory(_EDGE_BYTES * total, job, "Lower max_height.")
         if count > len(found[0]):
             found = search.pairs.search(top, top + step, count)[1]

@@ -27,9 +27,9 @@ from agglo.builders.edges import Edges
 def edge_distances(
     given: Observations, points: Points | None, edges: Edges, team: Team
 ) -> tuple[np.ndarray, int]:
-    """Return the checked float64 distances, 2 ** exponent too large, and the exponent.
+    """Return the checked float64 distances, times 2 ** exponent, and the exponent.
 
-    Only given distances can be +inf.
+    A distance can be +inf only if the user passed distances.
     """
     if points and isinstance(points.rows, SparseRows):
         return pack_sparse(points, team).paired(*edges, team), points.exponent
@@ -92,9 +92,9 @@ def _largest_finite(values: np.ndarray) -> float:
 
 
 def _check_diagonal(given: Observations, found: np.ndarray) -> None:
-    """Refuse similarities. A sparse matrix may have another use for its diagonal.
+    """Refuse a matrix of similarities, which has its largest values on the diagonal.
 
-    `img_to_graph` keeps the pixels there.
+    A sparse matrix may hold other values there. `img_to_graph` stores the pixels there.
     """
     values, name, diagonal = given.values, given.name, given.values.diagonal()
     least, most = float(diagonal.min()), float(diagonal.max())
@@ -106,8 +106,8 @@ def _check_diagonal(given: Observations, found: np.ndarray) -> None:
             raise refusal(Fault.DIAGONAL, values, given.n, (i, i), name)
     elif max(most, found.max()) <= least * (1 + MIRROR_SHARE):
         raise NotDistances(
-            f"{name} has {most} all along its diagonal and no larger value, so it "
-            "seems to hold similarities. Convert them to distances, as in 1 - s.",
+            f"{name} has {most} in every place of its diagonal and no larger value, so "
+            "it seems to hold similarities. Convert them to distances, as in 1 - s.",
             Fault.DIAGONAL,
         )
 
@@ -115,7 +115,8 @@ def _check_diagonal(given: Observations, found: np.ndarray) -> None:
 def _check_symmetry(
     upper: np.ndarray, lower: np.ndarray, edges: Edges, name: str
 ) -> None:
-    differing = np.flatnonzero(upper != lower)
+    if not len(differing := (upper != lower).nonzero()[0]):
+        return
     x, y = upper[differing], lower[differing]
     errors = np.abs(x - y)
     errors[errors <= MIRROR_SHARE * np.minimum(np.abs(x), np.abs(y))] = 0

@@ -15,13 +15,15 @@ from agglo.tables.alignment import align_rows
 from agglo.tables.frames import column_names, row_index, select_columns
 
 # The kernels number both ends of each edge, and every cluster, in 32 bits.
-_MOST = 2**30 - 1
+_MOST_ENTRIES = 2**30 - 1
+# The bytes for reading one entry of a sparse matrix, and twice that if it is copied.
+_ENTRY_BYTES = 24
 # A dense matrix is searched this many cells at a time, so that Ctrl-C works.
 _BAND = 2**22
 
 
 class Edges(NamedTuple):
-    """Each edge once, as its lower and higher end, in a condensed matrix's order."""
+    """The lower and the higher end of each edge, in a condensed matrix's order."""
 
     low: np.ndarray
     high: np.ndarray
@@ -35,7 +37,7 @@ def read_graph(
     name: str = "y",
     as_scipy: bool = False,
 ) -> tuple[Observations, Edges | None]:
-    """Do as `read_observations` does, and read the graph, if there is one."""
+    """Read the observations as `read_observations` does, and the graph if any."""
     if (
         is_sparse(y)
         and isinstance(metric, str)
@@ -43,8 +45,7 @@ def read_graph(
     ):
         given = _read_sparse_distances(y, options, name)
         if connectivity is None:
-            entries = given.values.tocoo(copy=False)
-            return given, _edges(given.n, entries.row, entries.col)
+            return given, _edges(given.n, *_stored_entries(given.values)[:2])
     else:
         given = read_observations(y, metric, options, name, as_scipy)
     if connectivity is None:
@@ -81,7 +82,7 @@ def _read_sparse_distances(y: Any, options: dict[str, Any], name: str) -> Observ
         refuse_options(options)
     _check_type(y, name)
     y = checked_structure(y, name)
-    _check_size(y.shape[0], y.nnz, name, 48)
+    _check_size(y.shape[0], y.nnz, name, 2 * _ENTRY_BYTES)
     matrix = y.tocsr(copy=True)
     matrix.sum_duplicates()
     if y.format == "dia" or getattr(y, "blocksize", (1, 1)) != (1, 1):
@@ -120,15 +121,24 @@ def _entries(matrix: Any, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray
     n = matrix.shape[0]
     if is_sparse(matrix):
         matrix = checked_structure(matrix, name)
-        _check_size(n, matrix.nnz, name, 24)
-        entries = matrix.tocoo(copy=False)
-        return entries.row, entries.col, entries.data
+        _check_size(n, matrix.nnz, name, _ENTRY_BYTES)
+        return _stored_entries(matrix)
     step = max(_BAND // n, 1)
     bands = [(top, matrix[top : top + step]) for top in range(0, n, step)]
-    _check_size(n, sum(int(np.count_nonzero(band)) for _, band in bands), name, 48)
+    count = sum(int(np.count_nonzero(band)) for _, band in bands)
+    _check_size(n, count, name, 2 * _ENTRY_BYTES)
     places = np.concatenate([top * n + np.flatnonzero(band) for top, band in bands])
     rows, columns = np.divmod(places, n)
     return rows, columns, matrix[rows, columns]
+
+
+def _stored_entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if matrix.format == "csr":  # `tocoo` would take a third of a small call
+        counts = matrix.indptr[1:] - matrix.indptr[:-1]
+        rows = np.arange(len(counts), dtype=np.intc).repeat(counts)
+        return rows, matrix.indices, matrix.data
+    entries = matrix.tocoo(copy=False)
+    return entries.row, entries.col, entries.data
 
 
 def _edges(n: int, rows: np.ndarray, columns: np.ndarray) -> Edges:
@@ -142,11 +152,11 @@ def _check_type(matrix: Any, name: str) -> None:
 
 
 def _check_size(n: int, entries: int, name: str, entry_bytes: int) -> None:
-    """Refuse a graph that is too large, if reading an entry takes `entry_bytes`."""
-    if max(n, entries) > _MOST:
+    """Refuse a graph that is too large. Reading one entry takes `entry_bytes`."""
+    if max(n, entries) > _MOST_ENTRIES:
         raise ValueError(
             f"{name} has {n:,} rows and {entries:,} entries, but a graph may have at "
-            f"most {_MOST:,} of each."
+            f"most {_MOST_ENTRIES:,} of each."
         )
     require_memory(
         12 * n + entry_bytes * entries,

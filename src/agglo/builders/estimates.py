@@ -43,7 +43,7 @@ def by_index(n: int, depth: int) -> float:
     The rows' `depth` includes 8 steps for finishing a distance. They are subtracted,
     because the bounds avoid them.
     """
-    return n * n / 2 * 5 * 0.05 * (depth - 8)
+    return n * _LISTS_UPKEEP + n * n / 2 * 5 * 0.05 * (depth - 8)
 
 
 def building(m: int, d: int) -> float:

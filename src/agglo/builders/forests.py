@@ -29,7 +29,7 @@ def build_forest(
     progress: bool | None,
     max_height: float = math.inf,
 ) -> np.ndarray:
-    """Do the work of `linkage` on a graph, or else on distances that include +inf."""
+    """Do the work of `linkage` on a graph, or on distances that include +inf."""
     check_choice(algorithm, "algorithm", ALGORITHMS)
     if optimal_ordering:
         from agglo.tree import ordering

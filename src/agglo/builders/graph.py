@@ -1,4 +1,4 @@
-"""The route on which only clusters that an edge joins may merge.
+"""The route for a graph, on which only adjacent clusters may merge.
 
 The rules are scikit-learn's, but parts that no edge joins merge at an infinite height.
 """
@@ -25,7 +25,7 @@ _ROW_BYTES, _EDGE_BYTES = 32, 8
 
 
 def check(problem: Problem, algorithm: str) -> None:
-    """Refuse what has no meaning on a graph."""
+    """Refuse the methods and options that have no meaning on a graph."""
     method = problem.method
     if not method.on_graphs:
         listed = ", ".join(repr(name) for name in METHODS if METHODS[name].on_graphs)
@@ -56,9 +56,9 @@ def check(problem: Problem, algorithm: str) -> None:
 
 
 def merge(problem: Problem, edges: Edges, team: Team) -> tuple[np.ndarray, int]:
-    """Return all merges, with heights 2 ** exponent too large, and the exponent.
+    """Return all merges, with heights times 2 ** exponent, and the exponent.
 
-    They are in order, except under single linkage.
+    The merges are in order, except under single linkage.
     """
     given, method, points = problem.given, problem.method, problem.points
     n, count, sizes = given.n, len(edges.low), problem.sizes

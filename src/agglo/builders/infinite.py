@@ -16,13 +16,14 @@ from agglo.builders.plan import make_plan
 from agglo.builders.problem import Problem
 from agglo.builders.run import run
 
-# In average linkage one pair's share of a mean is at least 2 ** -270, since weights may
-# differ by 1e30. With more bits than these, ordinary distances would need scaling.
+# The stand-in is over 2 ** _BITS times any distance. In average linkage, one pair's
+# share of a mean is at least 2 ** -270, since weights may differ by 1e30. With a larger
+# stand-in, ordinary distances would need scaling.
 _BITS = 300
 
 
 def merge(problem: Problem, algorithm: str, team: Team) -> tuple[np.ndarray, int]:
-    """Return all merges, with heights 2 ** exponent too large, and the exponent."""
+    """Return all merges, with heights times 2 ** exponent, and the exponent."""
     given, method = problem.given, problem.method
     copy, bound, shift = with_stand_in(given, _BITS)
     with np.errstate(over="ignore", under="ignore"):
@@ -41,7 +42,7 @@ def merge(problem: Problem, algorithm: str, team: Team) -> tuple[np.ndarray, int
 
 
 def _depth(merges: np.ndarray, n: int) -> int:
-    """Return the most merges that any observation goes through."""
+    """Return the largest number of merges above any observation."""
     parent, depth = list(range(n)), [0] * n
     in_order = merges[np.argsort(merges[:, 2], kind="stable"), :2]
     for a, b in in_order.astype(int).tolist():

@@ -120,7 +120,7 @@ def _for_sparse_rows(problem: Problem, algorithm: str) -> Plan:
         depth = problem.given.values.depth
         pays = estimates.by_matrix(method, n, depth) < estimates.by_index(n, depth)
         if pays and matrix.bytes_needed(n, method, depth) <= _MOST_SPARSE_BYTES:
-            return Plan("matrix", "most pairs of rows have columns in common")
+            return Plan("matrix", "it is expected to be faster than an inverted index")
     return Plan(sparse.ROUTE, "the rows are sparse")
 
 

@@ -1,9 +1,9 @@
 """Find the close pairs of sparse rows by prefix filtering (Bayardo and others 2007).
 
-Each row's entries are taken from the rarest column to the commonest. Before the first
-column that two rows share, every entry of either adds to their distance. So each entry
-gets a *key*, from the entries before it, and two rows can be close only if in some
-column their keys add up to 0 or less. Few entries of common columns pass that test.
+Each row's entries are sorted from the rarest column to the most common. Every entry
+before the first column that two rows share adds to their distance. So each entry gets
+a *key*, which is computed from the entries before it. Two rows can be close only if
+their keys in some column add up to 0 or less. Few entries of common columns pass.
 """
 
 import math
@@ -60,7 +60,7 @@ class PrefixPairs:
         self.work = int(self.before[-1])
 
     def search(self, top: int, bottom: int, room: int) -> tuple[int, list[np.ndarray]]:
-        """Do as `ClosePairs.search` does, but return the pairs in any case."""
+        """Search as `ClosePairs.search` does, but without the limit of `room`."""
         starts, parts = self.starts[top : bottom + 1], []
         before, done = self.before[starts], 0
         while done < len(starts) - 1:
@@ -72,7 +72,7 @@ class PrefixPairs:
         return len(found[0]), found
 
     def _measure(self, entries: slice) -> tuple[np.ndarray, ...]:
-        """Return the close pairs of which these entries belong to the lower row."""
+        """Return the close pairs whose lower row has one of these entries."""
         counts = self.counts[entries]
         places = (self.first[entries] - (np.cumsum(counts) - counts)).repeat(counts)
         high = self.listed[places + np.arange(len(places))]
@@ -91,7 +91,7 @@ def can_filter(metric: str, limit: float) -> bool:
 
 
 def _by_rarity(rows: SparseRows) -> SparseRows:
-    """Number the columns from the rarest. Give all rows a last one, which holds 0."""
+    """Number the columns from the rarest. Add a last column with a stored 0."""
     n, d = rows.shape
     ranks = np.empty(d, np.int32)
     ranks[np.argsort(rows.frequencies, kind="stable")] = np.arange(d)
@@ -116,14 +116,14 @@ def _keys(rows: SparseRows, metric: str, limit: float) -> np.ndarray:
 
     with np.errstate(divide="ignore", over="ignore", under="ignore"):
         if metric == "jaccard":
-            # Close rows differ in at most h / (2 - h) of their entries. And at most h
-            # of either row's own are missing from the other.
+            # Close rows differ in at most h / (2 - h) of their entries. And a share of
+            # at most h of one row's entries is missing from the other row.
             sizes, limit = (counts - 1).repeat(counts), limit + _MARGIN
             before = np.arange(rows.size) - rows.starts[:-1].repeat(counts)
             keys = (before - limit / (2 - limit) * sizes) / counts.max()
             keys[before > limit * sizes] = 2
         elif metric == "cosine":
-            # The cosine is at most the product of the lengths of what is left.
+            # The cosine is at most the product of the lengths of the remaining entries.
             squares = rows.values**2
             squares /= np.add.reduceat(squares, rows.starts[:-1]).repeat(counts)
             left = np.maximum(1 - earlier(squares), 0) + _MARGIN

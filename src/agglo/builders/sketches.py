@@ -3,7 +3,8 @@
 A row of numbers is projected on some leading principal components, and rounded to 16
 bits. A row of bits is shortened by exclusive or, which can hide a difference but never
 add one. The rows are also sorted by the first component, or by their number of ones.
-That rules out more pairs without comparing them.
+That rules out more pairs without comparing them. A pair *passes* if it is not ruled
+out.
 
 The length of a sketch changes only the time taken, so it may depend on the CPU.
 """
@@ -60,7 +61,7 @@ class Sketches(NamedTuple):
         pairs.use_sketches(*self[:4], order, ends)
         return pairs
 
-    def share_in_doubt(self, team: Team) -> float:
+    def share_passing(self, team: Team) -> float:
         n = len(self.words)
         return self.open(None, 0, team).search(0, n, 1)[0] / max(math.comb(n, 2), 1)
 
@@ -80,26 +81,26 @@ def of_bits(
     pair_cost: float,
     team: Team,
 ) -> Sketches | None:
-    """Sketch packed rows, or return None if over that share of pairs seems close."""
+    """Sketch packed rows, or return None if more than `most_share` of pairs pass."""
     ones = np.bitwise_count(words).sum(axis=1, dtype=float)
     # The margin is for the rounding of the distances.
     allowed = ALLOWANCES[metric](min(max(limit, 0), 1), ones, columns) + 1e-6
 
     def fold(rows: np.ndarray | slice, depth: int) -> Sketches:
-        whole, own, spare = words[rows], ones[rows], allowed[rows]
+        whole, own, margin = words[rows], ones[rows], allowed[rows]
         folded = whole[:, :depth].copy()
         for start in range(depth, whole.shape[1], depth):
             part = whole[:, start : start + depth]
             folded[:, : part.shape[1]] ^= part
-        return Sketches(folded, spare, None, 0, own - spare, own + spare)
+        return Sketches(folded, margin, None, 0, own - margin, own + margin)
 
     sample, best = _sample(len(words)), words.shape[1]
-    if (share := fold(sample, best).share_in_doubt(team)) > most_share:
+    if (share := fold(sample, best).share_passing(team)) > most_share:
         return None
     least = best * _BITS_COST + share * pair_cost
     for depth in (2**k for k in range((best - 1).bit_length())):
         if depth * _BITS_COST < least:
-            share = fold(sample, depth).share_in_doubt(team)
+            share = fold(sample, depth).share_passing(team)
             if (cost := depth * _BITS_COST + share * pair_cost) < least:
                 best, least = depth, cost
     return fold(slice(None), best)
@@ -112,7 +113,7 @@ def of_coordinates(
     pair_cost: float,
     team: Team,
 ) -> Sketches | None:
-    """Sketch points, or return None if over that share of pairs seems in doubt."""
+    """Sketch points, or return None if more than `most_share` of pairs pass."""
     rows, (n, d) = coordinates.rows, coordinates.rows.shape
     origin, magnify = find_frame(rows)
     radius = math.sqrt(max(limit, 0)) if coordinates.squared else max(limit, 0)
@@ -137,7 +138,7 @@ def of_coordinates(
 
     # This trial has only integer products, so every CPU gives up on the same data.
     sample = centred(_sample(n))
-    if (share := sketch([sample]).share_in_doubt(team)) > most_share:
+    if (share := sketch([sample]).share_passing(team)) > most_share:
         return None
     least, basis = d / 2 * _PRODUCT_COST + share * pair_cost, None
     if n >= _FEWEST_PROJECTED and d > _COMPONENTS[0]:
@@ -145,7 +146,7 @@ def of_coordinates(
         projected = sample @ components
         for depth in _COMPONENTS:
             if depth / 2 * _PRODUCT_COST < least:
-                share = sketch([projected[:, :depth]]).share_in_doubt(team)
+                share = sketch([projected[:, :depth]]).share_passing(team)
                 if (cost := depth / 2 * _PRODUCT_COST + share * pair_cost) < least:
                     least, basis = cost, components[:, :depth].copy()
 

@@ -15,14 +15,14 @@ from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling, unmerged
 
 ROUTE = "inverted"
-# Two copies of the rows, the index, and two arenas of 30 bytes for the centroids.
+# Two copies of the rows, the index, and two buffers of 30 bytes for the centroids.
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 100, 320
 # Odd, with the bits of the golden ratio: a product with it mixes a number's bits.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def is_given(problem: Problem) -> bool:
-    """Say whether the problem is one of sparse rows."""
+    """Say whether the problem's rows are sparse."""
     return isinstance(problem.given.values, SparseRows)
 
 
@@ -41,7 +41,7 @@ def obstacle(problem: Problem) -> str:
 
 
 def merge(problem: Problem, team: Team) -> tuple[np.ndarray, int]:
-    """Return merges whose heights are 2 ** exponent too large, and that exponent."""
+    """Return the merges, with heights times 2 ** exponent, and the exponent."""
     points, method = problem.points, problem.method
     assert points is not None
     if method.spanning:
@@ -55,9 +55,9 @@ def merge(problem: Problem, team: Team) -> tuple[np.ndarray, int]:
     rows = unit_sparse_rows(points.rows) if is_cosine else points.rows
     first = first_copies(rows)
     # One of each set of equal rows is kept, in an order that suits the cache.
-    kept = np.flatnonzero(first == np.arange(len(rows))).astype(np.intc)
-    kept = kept[_commonest(rows)[kept].argsort(kind="stable")]
-    sizes = np.bincount(first, problem.sizes)[kept].astype(np.float64)
+    kept, sizes = distinct(first, problem.sizes)
+    order = _commonest(rows)[kept].argsort(kind="stable")
+    kept, sizes = kept[order], sizes[order]
     # The squared distance between unit rows is twice their cosine distance.
     merges, exponent = unmerged(len(kept)), points.exponent + is_cosine
     top = ceiling(problem, points.exponent) * (1 + is_cosine)
@@ -89,10 +89,18 @@ def first_copies(rows: SparseRows) -> np.ndarray:
     return first
 
 
-def _commonest(rows: SparseRows) -> np.ndarray:
-    """Name each row's most frequent column, by a key that also sorts by frequency.
+def distinct(
+    first: np.ndarray, sizes: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that are their own `first`, and their sizes with all copies."""
+    kept = np.flatnonzero(first == np.arange(len(first))).astype(np.intc)
+    return kept, np.bincount(first, sizes)[kept].astype(np.float64)
 
-    Most products come from such columns, whose rows this order puts side by side.
+
+def _commonest(rows: SparseRows) -> np.ndarray:
+    """Return a key for each row's most frequent column. Keys sort by frequency.
+
+    Most products come from those columns. Sorting by the key puts their rows together.
     """
     keys = rows.frequencies * rows.shape[1] + np.arange(rows.shape[1])
     return np.maximum.reduceat(np.append(keys[rows.columns], 0), rows.starts[:-1])

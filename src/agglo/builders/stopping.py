@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agglo._core.linkage.forests import join_parts
+from agglo._core.linkage.forests import join_parts, keep_low
 from agglo._core.runtime.threads import Team
 from agglo.builders.coordinates import METRICS
 from agglo.builders.problem import Problem
@@ -22,21 +22,24 @@ _SUMMED_IN_PARTS = 16
 
 
 def as_max_height(value: Any) -> float:
-    """Check the argument, if it is not None."""
-    if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
+    """Check a `max_height` that is not None."""
+    is_number = isinstance(value, float | Real) and not isinstance(value, bool)
+    if not is_number or math.isnan(value):
         raise ValueError(f"max_height must be a number or None, not {value!r}.")
     return float(value)
 
 
 def _scaled(problem: Problem, exponent: int) -> float:
-    with np.errstate(over="ignore", under="ignore"):
-        return float(np.ldexp(problem.max_height, exponent + problem.size_exponent))
+    try:
+        return math.ldexp(problem.max_height, exponent + problem.size_exponent)
+    except OverflowError:
+        return math.copysign(math.inf, problem.max_height)
 
 
 def ceiling(problem: Problem, exponent: int) -> float:
     """Return the height above which a route need not merge.
 
-    That allows for rounding, and for distances that are 2 ** exponent too large.
+    The height allows for rounding. It is multiplied by 2 ** exponent, as distances are.
     """
     if problem.max_height == math.inf:
         return math.inf
@@ -48,7 +51,7 @@ def ceiling(problem: Problem, exponent: int) -> float:
 
 
 def unmerged(n: int) -> np.ndarray:
-    """Return room for the merges of n points. `stop` drops any that stay unwritten."""
+    """Return an array for the merges of n points. `stop` drops its unwritten rows."""
     merges = np.zeros((n - 1, 4))
     merges[:, 2] = np.inf
     return merges
@@ -62,7 +65,7 @@ def stop(
     will_sort: bool,
     team: Team,
 ) -> None:
-    """Replace the merges above `max_height` by infinite ones, ahead of `assemble`.
+    """Replace the merges above `max_height` by infinite ones, before `assemble`.
 
     Merges that will not be sorted stop at the first that is too high.
     """
@@ -76,10 +79,5 @@ def stop(
         is_exact &= points.rows.shape[1] < _SUMMED_IN_PARTS
     if points and points.metric == "cosine":
         is_exact = False  # so that copies merge at a max_height of 0
-    heights = merges[:, 2]
-    is_low = heights <= (limit if is_exact else ceiling(problem, exponent))
-    is_low &= heights < np.inf
-    kept = merges[is_low if will_sort else np.logical_and.accumulate(is_low)]
-    kept[:, 2] = np.minimum(kept[:, 2], limit)
-    merges[: len(kept)] = kept
-    join_parts(merges, len(kept), team)
+    top = limit if is_exact else ceiling(problem, exponent)
+    join_parts(merges, keep_low(merges, top, limit, will_sort), team)

@@ -10,7 +10,7 @@ from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 import numpy as np
 
 cdef object empty = np.empty, BYTE = np.dtype(np.uint8)
-# From this size NumPy asks for huge pages. Below it, new bytes are quicker to make.
+# From this size NumPy asks for huge pages. Below it, `bytes` are quicker to make.
 cdef Py_ssize_t LARGE = 1 << 22
 
 

@@ -57,7 +57,7 @@ cdef struct Worker:
 
 
 cdef struct Pool:
-    # What helpers watch has a cache line to itself.
+    # The padding gives the fields that helpers watch their own cache line.
     char[CACHE_LINE] before
     void (*task)(void* context, Py_ssize_t block, int worker) noexcept nogil
     void* context
@@ -79,7 +79,7 @@ cdef inline double now() noexcept nogil:
 cdef inline bint spin_until(
     Condition is_met, Worker* worker, int microseconds
 ) noexcept nogil:
-    """Wait on the core; False if the time ran out."""
+    """Wait without sleeping. Return False if the time runs out."""
     cdef double deadline = 0
     cdef int _
     while True:
@@ -94,7 +94,7 @@ cdef inline bint spin_until(
 
 
 cdef inline void sleep_until(Condition is_met, Worker* worker) noexcept nogil:
-    """Wait off the core. Whoever meets the condition must then call `wake`."""
+    """Sleep. The thread that makes the condition true must then call `wake`."""
     while not is_met(worker):
         exchange(&worker.asleep, 1)
         # If another thread has cleared the flag, its signal must be taken.
@@ -144,7 +144,7 @@ cdef inline PyThread_type_lock held_lock() noexcept nogil:
 
 
 cdef inline void start_helper(Pool* pool, int number) noexcept nogil:
-    """Try once. If the system has no thread to give, the others do its share."""
+    """Try once. If no thread can be started, the other workers do the blocks."""
     cdef Worker* helper = pool.workers + number
     if helper.pool != NULL:
         return

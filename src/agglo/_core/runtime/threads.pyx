@@ -2,8 +2,8 @@
 
 `Team.run` shares the blocks of a job among the caller and its helpers. The caller
 takes any block that no helper has started, so a busy core slows a job but does
-not stall it. Helpers start as jobs need them and end with the call, which
-leaves nothing for a fork to break.
+not stall it. Helpers start when a job needs them, and end with the call. So
+no thread is left that a later fork could break.
 """
 
 cimport cython
@@ -91,8 +91,8 @@ cdef class Team:
     def each(self, function, Py_ssize_t count):
         """Share out the calls function(0) to function(count - 1).
 
-        That saves time only if they release the GIL. An error stops the later calls,
-        and that of the lowest index is raised, as it would be on one thread.
+        That saves time only if they release the GIL. An error stops the later calls.
+        The error of the lowest index is raised, as it would be on one thread.
         """
         errors = {}
         cdef tuple job = (function, errors)
@@ -133,7 +133,7 @@ cdef class Team:
         """Count the threads that a short job is worth. No result may depend on it.
 
         A hand-over takes several times longer if the cores have no cache in common,
-        and so does moving the job's data. So it is timed, now and then.
+        and so does moving the job's data. So hand-overs are timed regularly.
         """
         cdef int count = 1
         if self.size == 1 or nanoseconds < LEAST_SHARED_NANOSECONDS:

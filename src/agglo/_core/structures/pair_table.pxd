@@ -54,7 +54,7 @@ cdef inline void remove_pair(const PairTable* table, Pair* hole) noexcept nogil:
     """Empty a place, and move back the keys whose probes had passed it."""
     cdef Pair* place = _after(table, hole)
     while place.key:
-        # Unsigned differences compare distances round the ring.
+        # Unsigned differences compare distances in the circular table.
         if <size_t>(place - home_of(table, place.key)) >= <size_t>(place - hole):
             hole[0] = place[0]
             hole = place

@@ -1,4 +1,4 @@
-"""A binary heap that gives its least key first, and of equal keys the lowest item.
+"""A binary heap that gives the lowest key first. In a tie, the lowest item is first.
 
 An entry is never changed. Its `stamp` lets the owner see that it is out of date.
 """

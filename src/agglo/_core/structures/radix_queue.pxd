@@ -2,8 +2,10 @@
 
 It is a radix heap (Ahuja, Mehlhorn, Orlin and Tarjan, 1990) on the bytes of key and
 item. Entries above a limit wait in buckets, by the first byte in which they differ from
-it. The others are in `front`, a binary heap that stays in the cache. They reach it in
-batches, so the owner can drop stale ones, and prefetch for the rest, many at a time.
+the limit. The other entries are in `front`, a binary heap that stays in the cache.
+
+Entries move to the front in batches. So the owner can drop the outdated entries of a
+batch, and prefetch the data of the others.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
@@ -26,8 +28,8 @@ cdef enum:
     BUCKETS = 256 * (ITEM_BYTES + 8)
     WORDS = 4 * (ITEM_BYTES + 8)  # with a bit for each bucket
     CHUNK = 64  # entries
-    # A batch is long enough for its cache misses to overlap. A bucket is split if what
-    # its entries touch would not stay in the cache.
+    # A batch is long enough for its cache misses to overlap. A bucket is split if the
+    # data of its entries would not stay in the cache.
     LEAST_BATCH = 32
     LARGEST_BUCKET = 128
 
@@ -72,7 +74,7 @@ cdef inline Queued* _chunk(RadixQueue* queue, Py_ssize_t chunk) noexcept nogil:
     return queue.chunks + chunk * CHUNK
 
 
-cdef inline void _file(RadixQueue* queue, Queued entry) noexcept nogil:
+cdef inline void _to_bucket(RadixQueue* queue, Queued entry) noexcept nogil:
     """Put an entry that is above the limit in its bucket."""
     cdef uint64_t digits = _ordered(entry.key), differing = digits ^ queue.limit_key
     cdef int chunk, index = 256 * ITEM_BYTES
@@ -101,7 +103,7 @@ cdef inline void enqueue(RadixQueue* queue, Queued entry) noexcept nogil:
     ):
         push(&queue.front, entry)
     else:
-        _file(queue, entry)
+        _to_bucket(queue, entry)
 
 
 cdef inline Queued _least(RadixQueue* queue, Bucket bucket) noexcept nogil:
@@ -167,7 +169,7 @@ cdef inline Py_ssize_t next_batch(RadixQueue* queue) noexcept nogil:
                         batch[taken] = entries[i]
                         taken += 1
                     else:
-                        _file(queue, entries[i])
+                        _to_bucket(queue, entries[i])
             else:
                 memcpy(batch + taken, entries, count * sizeof(Queued))
                 taken += count

@@ -7,7 +7,7 @@ cdef class Ragged:
     cdef Buffers buffers
     cdef Py_ssize_t slots, item, capacity, used
     cdef char* current
-    cdef char* spare
+    cdef char* backup  # packing copies the runs here, and then swaps the two
     cdef Py_ssize_t* start
     cdef int* count
 

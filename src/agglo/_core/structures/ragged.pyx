@@ -18,7 +18,7 @@ cdef class Ragged:
         self.buffers = Buffers()
         self.slots, self.item, self.capacity = slots, item, most + most // 4
         self.current = <char*>self.buffers.take(self.capacity * item + 64, 1)
-        self.spare = <char*>self.buffers.take(self.capacity * item + 64, 1)
+        self.backup = <char*>self.buffers.take(self.capacity * item + 64, 1)
         self.start, self.count = self.buffers.indices(slots), self.buffers.ints(slots)
         memset(self.start, 0, slots * sizeof(Py_ssize_t))
         memset(self.count, 0, slots * sizeof(int))
@@ -31,12 +31,12 @@ cdef class Ragged:
             for slot in range(self.slots):
                 if self.count[slot]:
                     memcpy(
-                        self.spare + self.used * self.item, run_of(self, slot),
+                        self.backup + self.used * self.item, run_of(self, slot),
                         self.count[slot] * self.item,
                     )
                 self.start[slot] = self.used
                 self.used += self.count[slot]
-            self.current, self.spare = self.spare, self.current
+            self.current, self.backup = self.backup, self.current
         return self.current + self.used * self.item
 
     cdef void assign(self, Py_ssize_t slot, Py_ssize_t count) noexcept nogil:

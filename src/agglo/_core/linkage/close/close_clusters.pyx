@@ -61,8 +61,8 @@ cdef class BetweenPoints(Source):
 cdef class CloseClusters(Space):
     """The points of a source, with an edge for each pair within the ceiling.
 
-    `distances` is overwritten. No result depends on the order of the edges. A cluster
-    without edges finds its nearest at an infinite distance.
+    `distances` is overwritten. No result depends on the order of the edges. For a
+    cluster without edges, the nearest distance is infinite.
     """
 
     cdef Source source
@@ -108,7 +108,7 @@ cdef class CloseClusters(Space):
         return 2 * size_a * size_b / (size_a + size_b)
 
     cdef inline int follow(self, int* place) noexcept nogil:
-        """Return the link at a place in a list, after taking out any dropped ones."""
+        """Return the link at a place in a list, after removing any dropped links."""
         while place[0] != NONE and self.distances[place[0] >> 1] == INFINITY:
             place[0] = self.links[place[0]].next
         return place[0]

@@ -1,8 +1,8 @@
 """Find the pairs of points whose distance is within a limit, in one pass.
 
-The pass may look at *sketches*: short summaries of the rows, which bound a distance
-from below. Only the pairs that they leave in doubt are then measured, so the pairs
-that are found do not depend on the sketches.
+The pass may use *sketches*: short summaries of the rows, which give a lower bound on a
+distance. A pair is a *candidate* if its bound is within the limit. Every candidate is
+measured, so the result does not depend on the sketches.
 """
 
 cimport cython
@@ -81,7 +81,7 @@ def round_rows(const double[:, ::1] rows not None):
 cdef class ClosePairs:
     """The pairs of a source's points that are at most `limit` apart.
 
-    Without a source, the pairs that the sketches leave in doubt are only counted.
+    Without a source, the candidates are only counted.
     """
 
     cdef Source source
@@ -117,11 +117,11 @@ cdef class ClosePairs:
         return &view[0]
 
     def use_sketches(self, sketches, base, factor, double threshold, order, ends):
-        """Take the points in this `order`, the i-th only with those before ends[i].
+        """Take the points in `order`, and pair the i-th only with those before ends[i].
 
-        Sketches are int32 from `round_rows`, and a pair is in doubt if they bound its
-        squared distance by at most `threshold`. Or they are uint64 with no `factor`,
-        and a pair is in doubt if at most base[i] + base[j] bits differ.
+        For int32 sketches from `round_rows`, a candidate's bound on its squared
+        distance is at most `threshold`. For uint64 sketches, `factor` is None, and a
+        candidate differs in at most base[i] + base[j] bits.
         """
         cdef Py_ssize_t width = PANEL_BYTES // sketches.itemsize
         self.depth, self.are_bits = sketches.shape[1], factor is None
@@ -141,7 +141,8 @@ cdef class ClosePairs:
     def search(self, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t room):
         """Count the pairs that start in some rows. `top` is a multiple of BAND_ROWS.
 
-        Also returns (lower point, higher point, distance), in no order, if they fit.
+        Also return their lower points, higher points and distances, in no order. These
+        arrays are complete only if the count is at most `room`.
         """
         found = np.empty(room, np.intc), np.empty(room, np.intc), np.empty(room)
         cdef int[::1] low = found[0], high = found[1]
@@ -178,12 +179,12 @@ cdef class ClosePairs:
         self.measure(&batch)
 
     cdef void scan(self, int i, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef double[8 * RUN] spare
+        cdef double[8 * RUN] buffer
         cdef Py_ssize_t j, k, count = stop - start
         cdef doubles limit = spread(self.limit)
         if count <= 0:
             return
-        cdef const double* row = self.source.view(i, start, stop, spare)
+        cdef const double* row = self.source.view(i, start, stop, buffer)
         for j from 0 <= j < count by LANES:
             if j + LANES > count or at_most(load(row + j), limit):
                 for k in range(j, min(j + LANES, count)):
@@ -251,7 +252,7 @@ cdef class ClosePairs:
         self, Py_ssize_t top, Py_ssize_t first, int lanes, unsigned int* hits,
         Batch* batch,
     ) noexcept nogil:
-        """Add a tile's pairs that are in doubt to a batch."""
+        """Add a tile's candidates to a batch."""
         cdef Py_ssize_t v, i, j
         for v in range(2 * ROWS):
             while hits[v]:

@@ -5,12 +5,12 @@ join the closest pair of all. In a tie, the pair whose newer cluster has the low
 label in Z wins. If that ties too, the older cluster's label decides.
 
 Each cluster is therefore queued with its nearest older neighbour. Older neighbours
-never change, they can only disappear, so the cost in the queue stays a lower bound. If
-the nearest has merged by the time the entry is first, the cluster searches again, as in
+can disappear but never change, so the cost in the queue stays a lower bound. If that
+neighbour has merged when the entry comes first, the cluster searches again, as in
 Müllner's generic algorithm.
 
-A cluster lives in the slot of one of its members, so that neighbours in an image stay
-close in memory.
+A cluster is stored in the slot of one of its members, so that neighbours in an image
+stay close in memory.
 """
 
 cimport cython
@@ -34,7 +34,7 @@ from agglo._core.structures.radix_queue cimport (
 from agglo._core.structures.ragged cimport Ragged, run_of
 
 cdef enum:
-    # A longer list of neighbours overlaps its own cache misses.
+    # Neighbours that are prefetched. The CPU overlaps the cache misses of further ones.
     PREFETCHED = 16
 
 
@@ -61,9 +61,9 @@ cdef class Ward:
     cdef Team team
     cdef Py_ssize_t n, d, stride, work
     cdef char* clusters
-    # For each slot, the label of its cluster, or else ~slot of one that absorbed it.
+    # For each slot, the label of its cluster. After a merge, ~slot of the union.
     cdef int* labels
-    # For each cluster, members of its neighbours. One neighbour may come up twice.
+    # For each cluster, members of its neighbours. One neighbour may appear twice.
     cdef Ragged neighbours
     cdef int* gathered
     cdef double* mean
@@ -113,7 +113,7 @@ cdef class Ward:
             self.at(i)[0] = Cluster(sizes[i] if sizes else 1, 0, 0)
             for k in range(self.d):
                 sum_of(self.at(i))[k] = self.at(i).size * cell(rows, i, k)
-            self.look_again(i)
+            self.search_older(i)
         return 0
 
     cdef inline int queue_nearest(self, int slot, int count) except -1 nogil:
@@ -151,7 +151,7 @@ cdef class Ward:
             self.team.poll()
         return 0
 
-    cdef int look_again(self, int slot) except -1 nogil:
+    cdef int search_older(self, int slot) except -1 nogil:
         cdef int* members = self.list_of(slot)
         cdef int i, count = 0, label = self.labels[slot]
         for i in range(self.neighbours.count[slot]):
@@ -208,9 +208,9 @@ cdef class Ward:
             self.prefetch_cluster(members[i])
 
     cdef bint refill(self) noexcept nogil:
-        """Bring the next live entries to the front. Say if there were any at all.
+        """Bring the next live entries to the front. Return False if the queue is empty.
 
-        Each loop prefetches what the next one reads, and the last what merging will.
+        Each loop prefetches data for the next loop. The last does so for the merges.
         """
         cdef Py_ssize_t i, kept = 0, count = next_batch(&self.queue)
         cdef Queued* batch = self.queue.front.entries
@@ -250,7 +250,7 @@ cdef class Ward:
                 made += 1
                 self.team.done = <double>made / self.n
             else:
-                self.look_again(slot)
+                self.search_older(slot)
         return made
 
 

@@ -1,10 +1,11 @@
 """Complete and average linkage on a graph, by contracting its shortest edge.
 
-A merge moves the edges of the cluster that has fewer to the other, whose own edges are
-not touched (Dhulipala and others, ICML 2021). So m edges take O(m log m) time, even if
-some nodes have very many edges. A hash table holds the distance of each two adjacent
-clusters. The queue has an entry with that distance and a member of each, and may also
-have outdated ones.
+A merge moves only the edges of the cluster that has fewer edges (Dhulipala and others,
+ICML 2021). So m edges take O(m log m) time, even if some nodes have very many edges.
+
+A hash table holds the distance of each pair of adjacent clusters. For each such pair,
+the queue has an entry with the distance and a member of each cluster. The queue may
+also have outdated entries.
 """
 
 cimport cython
@@ -39,7 +40,7 @@ cdef enum:
 
 
 cdef struct Link:
-    # A member of the cluster at the far end. Two links may come to name one cluster.
+    # A member of the cluster at the far end. Two links may lead to the same cluster.
     int neighbour
     int next
 
@@ -72,7 +73,7 @@ cdef class Contraction:
         self, int n, const int[::1] low, const int[::1] high,
         const double[::1] distances,
     ) except -1 nogil:
-        """Lay each observation's links side by side, and enter the edges."""
+        """Store each observation's links together. Fill the table and the queue."""
         cdef int i, e, end = 0, edges = low.shape[0]
         cdef Cluster* clusters = self.clusters
         for e in range(edges):
@@ -114,7 +115,7 @@ cdef class Contraction:
         return self.find(entry.item, entry.stamp).value == entry.key
 
     cdef bint refill(self) noexcept nogil:
-        """Bring the next current entries to the front. Say if there were any at all."""
+        """Bring the next valid entries to the front. Return False if none is queued."""
         cdef Py_ssize_t i, kept = 0, count = next_batch(&self.queue)
         cdef Queued* batch = self.queue.front.entries
         cdef Queued entry
@@ -140,7 +141,7 @@ cdef class Contraction:
     cdef inline double combined(
         self, double x, double size_x, double y, double size_y
     ) noexcept nogil:
-        """Return the distance to a neighbour that both parts of a union touch."""
+        """Return the distance to a neighbour that is adjacent to both parts."""
         cdef double nearer = min(x, y), farther = max(x, y)
         if not self.averages or nearer == farther:
             return farther

@@ -73,7 +73,8 @@ def locate(
 ):
     """Return where a sorted CSR matrix stores each of some entries, or -1.
 
-    SciPy's indexing cannot tell a stored zero from none, and may scan a hub's row.
+    SciPy's indexing gives 0 both for a stored zero and for a missing entry. It may also
+    scan a whole long row.
     """
     found = np.empty(rows.shape[0], np.intc)
     cdef int[::1] places = found

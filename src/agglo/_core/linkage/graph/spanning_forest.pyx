@@ -5,6 +5,7 @@ reads the edges in order, and at least halves the number of clusters. Only the e
 the forest need to be sorted.
 """
 
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 
 from agglo._core.linkage.graph.pace cimport pace
@@ -38,6 +39,11 @@ def merge(
     Team team not None, double ceiling=INFINITY,
 ):
     """Write the forest's finite edges up to `ceiling`, in no order, and count them."""
+    if low.shape[0] > INT_MAX:
+        raise ValueError(
+            f"Single linkage can use at most {<object>INT_MAX:,} edges, but there are "
+            f"{low.shape[0]:,}. Use a sample of the rows."
+        )
     cdef int n = merges.shape[0] + 1, clusters = n, count = 0, made = 0
     cdef Buffers buffers = Buffers()
     cdef Edge* edges = <Edge*>buffers.take(low.shape[0], sizeof(Edge))

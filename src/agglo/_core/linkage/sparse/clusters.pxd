@@ -12,7 +12,7 @@ The index holds each cluster's sum of rows, so a merge changes only the entries 
 part. The frequent columns are held in full, and are not counted in `square`.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
 from agglo._core.distance.inverted cimport Inverted
 from agglo._core.linkage.sparse.means cimport (
@@ -54,14 +54,14 @@ cdef struct Clusters:
     double* size
     double* variance
     int* place
-    # By place, up to `width` and on to a whole block. If empty, `inverse` is NaN.
+    # By place, padded from `width` to a whole block. An empty place's `inverse` is NaN.
     Py_ssize_t width
     int* slot
     double* square
     double* inverse  # of the size
     Bound* bounds
-    # Over all places, and maybe some that have emptied: the least ratio, as in a Bound,
-    # and the range of the inverses.
+    # The least ratio, as in a Bound, and the range of the inverses. They cover all
+    # places, and may still include places that are now empty.
     double least_ratio, least_inverse, most_inverse
     # The frequent columns' coordinates: [column][place], with `stride` places.
     double* values
@@ -116,3 +116,17 @@ cdef inline void set_bound(Clusters* clusters, Py_ssize_t block) noexcept nogil:
         least_lane(ratio), least_lane(least), -least_lane(spread(0) - most)
     )
     clusters.least_ratio = min(clusters.least_ratio, clusters.bounds[block].ratio)
+
+
+cdef inline void set_bounds(Clusters* clusters) noexcept nogil:
+    """Compute all bounds, after the places have got new numbers."""
+    cdef Py_ssize_t k, blocks = (clusters.width + BLOCK - 1) // BLOCK
+    clusters.least_ratio = clusters.least_inverse = INFINITY
+    clusters.most_inverse = 0
+    for k in range(clusters.width):
+        clusters.least_inverse = min(clusters.least_inverse, clusters.inverse[k])
+        clusters.most_inverse = max(clusters.most_inverse, clusters.inverse[k])
+    for k in range(clusters.width, blocks * BLOCK):
+        clusters.inverse[k] = NAN
+    for k in range(blocks):
+        set_bound(clusters, k)

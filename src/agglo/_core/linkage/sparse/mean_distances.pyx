@@ -37,7 +37,7 @@ cdef class MeanDistances:
                 self.square[i] = start_mean(self.means, &table, i)
 
     cdef Py_ssize_t select(self, Py_ssize_t slot) noexcept nogil:
-        """Measure from this cluster, or from none at -1. Count its entries."""
+        """Choose the cluster to measure from, or none for -1. Count its entries."""
         cdef Mean mean = Mean(NULL, 0)
         cdef Py_ssize_t k
         if self.own >= 0:

@@ -68,7 +68,7 @@ cdef inline Blend blend(Mean a, Mean b, double share, Entry* out) noexcept nogil
 cdef inline Ragged new_means(const SparseRows* rows):
     """Return room for a centroid in each slot. A union never adds to the entries.
 
-    Room for one more in each slot pays for the passes that pack them.
+    The extra room of one entry for each slot makes packing rare.
     """
     return Ragged(rows.n, sizeof(Entry), rows.starts[rows.n] + rows.d + rows.n)
 

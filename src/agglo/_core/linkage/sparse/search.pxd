@@ -1,4 +1,4 @@
-"""The search for a cluster's nearest, among a span of places.
+"""The search for a cluster's nearest neighbour, in a span of places.
 
 The inverted index gives the cluster's products with all clusters that share a column
 with it. If there are few of these, they are scored one by one. Lower bounds then rule
@@ -31,7 +31,7 @@ from agglo._core.runtime.simd cimport (
 cdef extern from *:
     # A score must beat the best by more than rounding, so that ties cost nothing.
     const double CLEARLY "(1 - 0x1p-49)"
-    # Room for some 500 roundings in a numerator, as a share of the two squares.
+    # The error of about 500 roundings in a numerator, as a share of the two squares.
     const double SLACK "0x1p-44"
 
 
@@ -63,7 +63,7 @@ cdef inline Postings postings_in(const Search* search, Py_ssize_t entry) noexcep
 cdef inline void prefetch_postings(
     const Search* search, Py_ssize_t entry
 ) noexcept nogil:
-    """Fetch the start of an entry's column. Most are too short for the CPU to do so."""
+    """Prefetch an entry's column. The CPU does that by itself only for long ones."""
     cdef const Postings* column = (
         search.clusters.index.columns + search.mean.entries[entry].column
     )
@@ -90,7 +90,7 @@ cdef inline void consider(
     cdef double limit = CLEARLY * search.best * scale
     if place == search.place or search.best == 0:
         return
-    # Cosine distances are no more exact than this in SciPy.
+    # Unit rows need no such care, since SciPy's cosine distances cancel too.
     if numerator < CANCELS * squares and not search.clusters.are_unit:
         if numerator - SLACK * squares > limit:
             return
@@ -100,12 +100,12 @@ cdef inline void consider(
 
 
 cdef inline double least_product(const Search* search) noexcept nogil:
-    """Return a product that any nearer cluster has at least."""
+    """Return a lower bound on the product of any nearer cluster."""
     cdef const Clusters* clusters = search.clusters
     # The score's formula, solved for the product: own / inverse + other, halved.
     cdef double own = (1 - 2 * SLACK) * search.square - search.best * search.scale
     cdef double other = 0.5 * ((1 - 2 * SLACK) * clusters.least_ratio - search.best)
-    if clusters.averages:  # whose scales do not go with the inverses
+    if clusters.averages:  # then the scales do not depend on the inverses
         own, other = own + other, 0
     own /= clusters.most_inverse if own > 0 else clusters.least_inverse
     return 0.5 * (own + other)
@@ -179,7 +179,7 @@ cdef inline void score_block(Search* search, Py_ssize_t first) noexcept nogil:
     for j in range(BLOCK):
         numerators[j] = (own + square[j]) - 2 * products[j] * inverse[j]
     add_frequent(search, first, numerators)
-    # This passes all that `consider` could take, so the lanes' number changes nothing.
+    # This test passes every cluster that `consider` could take, so LANES has no effect.
     for j from 0 <= j < BLOCK by LANES:
         least, squares = load(numerators + j), spread(own) + load(square + j)
         least = if_less(
@@ -196,7 +196,7 @@ cdef inline void score_block(Search* search, Py_ssize_t first) noexcept nogil:
 
 
 cdef inline bint may_be_nearer(const Search* search, const Bound* bound) noexcept nogil:
-    """Say whether a block's cluster could be, if it shares no column."""
+    """Say whether a cluster of the block could be nearer without sharing a column."""
     cdef double best = CLEARLY * search.best
     cdef double scale = bound.most_scale if bound.ratio < best else bound.least_scale
     if scale == 0:  # the block is empty
@@ -226,7 +226,7 @@ cdef inline void clear_span(const Search* search) noexcept nogil:
 cdef inline void search_few(Search* search) noexcept nogil:
     """Search when few clusters share a column. The products start and end as zeros."""
     add_products(search, 1)
-    # Scored again without its product, a cluster looks farther, if that is positive.
+    # If no product is negative, a cluster scored again without one only looks farther.
     if search.clusters.is_signed:
         score_sharers(search, False)
         score_blocks(search, True)

@@ -4,28 +4,20 @@ cimport cython
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from agglo._core.distance.inverted cimport invert, renumber, transfer
+from agglo._core.distance.inverted cimport invert, transfer
 from agglo._core.distance.sparse_rows cimport SparseRows, open_sparse_rows
 from agglo._core.linkage.space cimport Neighbour, Space
 from agglo._core.linkage.sparse.clusters cimport (
     BLOCK,
     Bound,
     Clusters,
-    coordinate,
     mean_of,
     scale_of,
     set_bound,
+    set_bounds,
 )
-from agglo._core.linkage.sparse.means cimport (
-    Blend,
-    Coordinate,
-    Mean,
-    difference,
-    join_means,
-    moved,
-    new_means,
-    start_mean,
-)
+from agglo._core.linkage.sparse.means cimport Mean, new_means, start_mean
+from agglo._core.linkage.sparse.merging cimport compact, merge_means
 from agglo._core.linkage.sparse.search cimport (
     Search,
     add_products,
@@ -46,9 +38,9 @@ cdef enum:
     PRODUCTS_PER_COLUMN = 128
     # Scoring a place in a block takes about a quarter of the time of scoring it alone.
     PLACES_PER_PRODUCT = 4
-    # The chain comes back to its last links, and to a large cluster that takes in small
-    # ones one by one. So this many clusters keep their products, if those outnumber the
-    # places, and merges update them.
+    # The chain often searches again from its last clusters, or from a large cluster
+    # that absorbs small ones. So this many clusters keep their products, if they have
+    # more products than there are places. Merges update the kept products.
     KEPT = 8
     # The products of a part are computed just for a merge only if the part has this
     # many times fewer entries than the other part.
@@ -62,7 +54,7 @@ cdef enum Way:
 
 
 cdef struct Nearest:
-    int slot, step  # which is how many merges there had been
+    int slot, step  # `step` counts the merges before the search
     double score
 
 
@@ -140,27 +132,17 @@ cdef class SparseSpace(Space):
             self.known[i].slot, self.changed[i] = -1, 0
             if i % 256 == 255:
                 self.team.poll()
-        self.close_places()
+        set_bounds(clusters)
+        self.drop_kept()
         return 0
 
-    cdef void close_places(self) noexcept nogil:
-        """Finish a new layout of the places."""
-        cdef Clusters* clusters = &self.clusters
-        cdef Py_ssize_t k, blocks = (clusters.width + BLOCK - 1) // BLOCK
-        clusters.least_ratio = clusters.least_inverse = INFINITY
-        clusters.most_inverse = 0
-        for k in range(clusters.width):
-            clusters.least_inverse = min(clusters.least_inverse, clusters.inverse[k])
-            clusters.most_inverse = max(clusters.most_inverse, clusters.inverse[k])
-        for k in range(clusters.width, blocks * BLOCK):
-            clusters.inverse[k] = NAN
-        for k in range(blocks):
-            set_bound(clusters, k)
+    cdef void drop_kept(self) noexcept nogil:
+        cdef Py_ssize_t k
         for k in range(KEPT):
             self.keeper[k], self.last_used[k] = -1, -1
 
     cdef inline bint is_known(self, Py_ssize_t slot) noexcept nogil:
-        """A nearest cluster stays so until it merges, since the method is reducible."""
+        """A nearest neighbour changes only if it merges: the method is reducible."""
         cdef Nearest* known = self.known + slot
         return known.slot >= 0 and self.changed[known.slot] <= known.step
 
@@ -192,7 +174,7 @@ cdef class SparseSpace(Space):
                 work += clusters.index.columns[search.mean.entries[k].column].count
                 prefetch_postings(&search, k)
             if work > clusters.width:
-                self.way, row = KEEP, self.stalest_row()
+                self.way, row = KEEP, self.oldest_row()
             elif clusters.frequent or PLACES_PER_PRODUCT * work > clusters.width:
                 self.way = ALL
             else:
@@ -248,7 +230,7 @@ cdef class SparseSpace(Space):
                 return k
         return -1
 
-    cdef Py_ssize_t stalest_row(self) noexcept nogil:
+    cdef Py_ssize_t oldest_row(self) noexcept nogil:
         cdef Py_ssize_t k, row = 0
         for k in range(KEPT):
             row = k if self.last_used[k] < self.last_used[row] else row
@@ -264,7 +246,7 @@ cdef class SparseSpace(Space):
         self.merge_kept(large, small, b)
         for k in range(mean.count):
             transfer(clusters.index.columns + mean.entries[k].column, gone, place)
-        self.merge_means(a, b, place)
+        merge_means(clusters, a, b, place)
         clusters.place[b], clusters.slot[place], clusters.inverse[gone] = place, b, NAN
         set_bound(clusters, place // BLOCK)
         set_bound(clusters, gone // BLOCK)
@@ -272,13 +254,14 @@ cdef class SparseSpace(Space):
         self.changed[a] = self.changed[b] = self.step
         self.known[b].slot = -1
         if 4 * (self.n - self.step) < 3 * clusters.width and clusters.width > BLOCK:
-            self.compact()
+            compact(clusters, <int*>self.kept[0])
+            self.drop_kept()
         return 0
 
     cdef void merge_kept(
         self, Py_ssize_t large, Py_ssize_t small, Py_ssize_t joined
     ) noexcept nogil:
-        """Update the kept products, before anything else of a merge."""
+        """Update the kept products, as the first step of a merge."""
         cdef Clusters* clusters = &self.clusters
         cdef Py_ssize_t k, row = self.kept_row(large), other = self.kept_row(small)
         cdef Py_ssize_t place = clusters.place[large], gone = clusters.place[small]
@@ -301,57 +284,6 @@ cdef class SparseSpace(Space):
         for k in range(KEPT):
             if self.keeper[k] >= 0:
                 self.kept[k][place] += self.kept[k][gone]
-
-    cdef void merge_means(
-        self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t place
-    ) noexcept nogil:
-        """Put the union's centroid and size in slot b and in `place`."""
-        cdef Clusters* clusters = &self.clusters
-        cdef Py_ssize_t heavy = a if clusters.size[a] > clusters.size[b] else b
-        cdef Py_ssize_t k, light = a + b - heavy
-        cdef double step, size = clusters.size[a] + clusters.size[b]
-        cdef double share = clusters.size[light] / size
-        cdef Coordinate x
-        cdef Blend joined = join_means(
-            self.means, clusters.index.d, heavy, light, share, b
-        )
-        for k in range(clusters.frequent):
-            x = coordinate(clusters, k, clusters.place[heavy])
-            step = difference(coordinate(clusters, k, clusters.place[light]), x)
-            x = moved(x, share * step)
-            clusters.values[k * clusters.stride + place] = x.value
-            clusters.errors[k * clusters.stride + place] = x.error
-            joined.distance += step * step
-        if clusters.averages:
-            clusters.variance[b] = share * clusters.variance[light] + (1 - share) * (
-                clusters.variance[heavy] + share * joined.distance
-            )
-        clusters.size[b], clusters.inverse[place] = size, 1 / size
-        clusters.least_inverse = min(clusters.least_inverse, 1 / size)
-        if not clusters.are_unit:
-            clusters.square[place] = joined.square + clusters.variance[b]
-
-    cdef void compact(self) noexcept nogil:
-        """Drop the empty places."""
-        cdef Clusters* clusters = &self.clusters
-        cdef int* places = <int*>self.kept[0]  # whose products are given up
-        cdef Py_ssize_t k, p, at, live = 0
-        for p in range(clusters.width):
-            places[p] = live
-            if clusters.inverse[p] == clusters.inverse[p]:
-                clusters.slot[live], clusters.place[clusters.slot[p]] = (
-                    clusters.slot[p], live
-                )
-                clusters.square[live] = clusters.square[p]
-                clusters.inverse[live] = clusters.inverse[p]
-                for k in range(clusters.frequent):
-                    at = k * clusters.stride
-                    clusters.values[at + live] = clusters.values[at + p]
-                    clusters.errors[at + live] = clusters.errors[at + p]
-                live += 1
-        renumber(&clusters.index, places)
-        clusters.width = live
-        self.close_places()
 
 
 cdef inline void mix(
