@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from agglo import load, segment
-from agglo.segmentation.famd import covariance, design, eigen
+from agglo.segmentation.famd import covariance, eigen
 from support.segments import same_partition
 
 
@@ -28,8 +28,6 @@ def small_is_tiny(monkeypatch):
     def shrink():
         for module in covariance, eigen:
             monkeypatch.setattr(module, "SMALL_ORDER", 100)
-        monkeypatch.setattr(eigen, "_ONE_CALL", 100)
-        monkeypatch.setattr(design, "_BAND_LINES", 3)
 
     return shrink
 
@@ -76,7 +74,7 @@ def test_the_work_on_many_levels_is_a_few_products_with_the_table(monkeypatch):
         return times(self, vectors)
 
     monkeypatch.setattr(covariance.Covariance, "times", count)
-    monkeypatch.setattr(eigen, "all_eigenpairs", None)
+    monkeypatch.setattr(eigen, "_VECTORS_AT_ONCE", None)
     table, group = wide(6000, 0, 20, 90)
     assert same_partition(segment(table).labels, group)
     assert 0 < sum(widths) <= 30 * 13
@@ -91,15 +89,3 @@ def test_repeated_and_zero_eigenvalues_are_found(small_is_tiny, rank):
     )
     np.testing.assert_allclose(values, spectrum[:8], atol=1e-9)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(8), atol=1e-9)
-
-
-@pytest.mark.parametrize("n", [129, 130, 300])
-def test_a_large_matrix_is_decomposed_in_short_calls(small_is_tiny, monkeypatch, n):
-    # One call of `eigh` would ignore Ctrl-C for as long as it takes.
-    rows = np.random.default_rng(0).normal(size=(n, n - 20))
-    matrix, expected = rows @ rows.T, np.linalg.eigvalsh(rows @ rows.T)[::-1]
-    small_is_tiny()
-    monkeypatch.setattr(np.linalg, "eigh", None)
-    values, vectors = eigen.all_eigenpairs(matrix)
-    np.testing.assert_allclose(values, expected, atol=1e-10)
-    np.testing.assert_allclose(vectors * values @ vectors.T, matrix, atol=1e-10)

@@ -25,7 +25,7 @@ plain = [
   'linkage/vector/knn/candidate_lists', 'linkage/vector/knn/brute_force',
   'runtime/buffers', 'runtime/cpu', 'runtime/threads',
   'structures/ragged',
-  'table/table_sums',
+  'table/separation', 'table/table_sums',
   'tree/common_pairs', 'tree/hybrid_cut',
   'tree/cuts', 'tree/outline', 'tree/ultrametric', 'tree/walks',
 ]
@@ -47,7 +47,7 @@ tuned = [
   'linkage/vector/kdtree/kd_tree',
   'linkage/vector/knn/int16_bounds',
   'scores/silhouette',
-  'table/table_geometry',
+  'table/dense_algebra', 'table/table_geometry',
   'tree/leafpath',
 ]
 

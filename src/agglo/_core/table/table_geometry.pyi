@@ -3,7 +3,14 @@ import numpy as np
 from agglo._core.runtime.threads import Team
 
 PADDING: int
+IDENTITY: int
+LOG: int
+SQRT: int
 
+def apply_transform(values: np.ndarray, kind: int) -> None: ...
+def standardise(
+    columns: list[np.ndarray], first: int, figures: np.ndarray, out: np.ndarray
+) -> None: ...
 def project(
     numbers: np.ndarray, levels: np.ndarray, loadings: np.ndarray, out: np.ndarray
 ) -> None: ...

@@ -1,10 +1,16 @@
-"""Compute the factor coordinates and Gower's distances (1971) of a mixed table."""
+"""Compute a mixed table's scaled values, coordinates and Gower's distances (1971)."""
 
+import numpy as np
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
-from libc.math cimport fabs
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, M_LN2, M_SQRT1_2, NAN, fabs, sqrt
+from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.string cimport strcmp
 
-from agglo._core.runtime.simd cimport LANES, doubles, lane, load, spread
+from agglo._core.runtime.simd cimport (
+    LANES, bits_of, doubles, from_bits, lane, load, spread
+)
 from agglo._core.runtime.threads cimport Team
 
 cdef enum:
@@ -13,9 +19,109 @@ cdef enum:
     ROWS_PER_BLOCK = 8
     # Rows that are projected together, so that no sum waits for the one before.
     ABREAST = 8
+    # The series of the logarithm. Each term is at most 3% of the one before.
+    LOG_TERMS = 11
+    FRACTION_BITS = 52
+
+cpdef enum:
+    # The transforms of a number.
+    IDENTITY
+    LOG
+    SQRT
 
 # `project` reads whole vectors, so a row of loadings is padded to a multiple of this.
 PADDING = 8
+
+
+cdef void logs(double* values, Py_ssize_t n) noexcept nogil:
+    """Replace each value by its natural logarithm, to within 3 units in the last place.
+
+    A value is m 2ᵉ, with m from √½ to √2. Then log m = 2 artanh((m - 1) / (m + 1)).
+    """
+    cdef Py_ssize_t i
+    cdef int j
+    cdef int64_t bits, exponent, lowest = bits_of(M_SQRT1_2)
+    cdef double x, m, s, series, shift, found
+    # Subnormal values are first multiplied by 2⁶⁴.
+    cdef double tiny = 2.0 ** -1000, boost = 2.0 ** 64
+    for i in range(n):
+        x = values[i]
+        shift = 64 if x < tiny else 0
+        bits = bits_of(x * boost if x < tiny else x)
+        exponent = (bits - lowest) >> FRACTION_BITS
+        m = from_bits(bits - exponent * (<int64_t>1 << FRACTION_BITS))
+        s, series = (m - 1) / (m + 1), 0
+        for j in range(LOG_TERMS - 1, 0, -1):
+            series = (series + 2.0 / (2 * j + 1)) * (s * s)
+        found = (<int32_t>exponent - shift) * M_LN2 + (2 * s + series * s)
+        found = found if x < INFINITY else x
+        values[i] = found if x > 0 else -INFINITY if x == 0 else NAN
+
+
+cdef inline void transform(double* values, Py_ssize_t n, int kind) noexcept nogil:
+    cdef Py_ssize_t i
+    if kind == LOG:
+        logs(values, n)
+    elif kind == SQRT:
+        for i in range(n):
+            values[i] = sqrt(values[i])
+
+
+def apply_transform(double[::1] values, int kind):
+    """Transform values in place. NumPy's logarithm has other last bits on each CPU."""
+    if values.shape[0]:
+        with nogil:
+            transform(&values[0], values.shape[0], kind)
+
+
+cdef list find_starts(list columns, Py_ssize_t first, Py_ssize_t n, uintptr_t[::1] out):
+    """Write the address of n float64 values of each column. Return their owners."""
+    # A memoryview takes several times longer to open, which a wide table would notice.
+    cdef Py_buffer view
+    cdef list owners = []
+    cdef Py_ssize_t j, offset
+    for j, values in enumerate(columns):
+        PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
+        offset = first
+        if strcmp(view.format, b"d") or view.strides[0] != sizeof(double):
+            PyBuffer_Release(&view)
+            values, offset = np.array(values[first : first + n], np.float64), 0
+            PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
+        out[j] = <uintptr_t>(<double*>view.buf + offset)
+        PyBuffer_Release(&view)
+        owners.append(values)
+    return owners
+
+
+def standardise(
+    list columns, Py_ssize_t first, const double[:, ::1] figures, double[:, ::1] out
+):
+    """Fill a line of `out` from each column, starting at the row `first`.
+
+    A line of `figures` has low, high, f, origin, mean and scale. A value x becomes
+    (f(clip(x, low, high) - origin) - mean) / scale, and NaN becomes 0.
+    """
+    cdef Py_ssize_t i, j, n = out.shape[1]
+    if not n:
+        return
+    cdef uintptr_t[::1] starts = np.empty(len(columns), np.uintp)
+    cdef const double* values
+    cdef double* line
+    cdef double value, low, high, origin, mean, scale
+    owners = find_starts(columns, first, n, starts)
+    with nogil:
+        for j in range(out.shape[0]):
+            values, line = <const double*>starts[j], &out[j, 0]
+            low, high = figures[j, 0], figures[j, 1]
+            origin, mean, scale = figures[j, 3], figures[j, 4], figures[j, 5]
+            for i in range(n):
+                value = low if values[i] < low else values[i]
+                line[i] = (high if value > high else value) - origin
+            transform(line, n, <int>figures[j, 2])
+            for i in range(n):
+                value = (line[i] - mean) / scale
+                line[i] = value if value == value else 0
+    del owners
 
 
 def project(

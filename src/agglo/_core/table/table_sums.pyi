@@ -7,9 +7,6 @@ def moments(
     k: int = 0,
 ) -> np.ndarray: ...
 def extent(values: np.ndarray) -> tuple[float, float, int]: ...
-def standardise(
-    columns: list[np.ndarray], figures: np.ndarray, out: np.ndarray
-) -> None: ...
 def cross_table(
     codes: np.ndarray,
     levels: int,

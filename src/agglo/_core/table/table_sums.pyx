@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport (
     INFINITY, NAN, exp, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
 )
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uintptr_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
 ctypedef fused code:
     int8_t
@@ -96,33 +96,6 @@ def extent(const double[::1] values):
         for j in range(1, COPIES):
             low[0], high[0] = min(low[0], low[j]), max(high[0], high[j])
     return low[0], high[0], missing
-
-
-def standardise(list columns, const double[:, ::1] figures, double[:, ::1] out):
-    """Write (clip(x, low, high) - mean) / scale to a line of `out` for each column.
-
-    A line of `figures` has those four numbers. NaN becomes 0.
-    """
-    cdef Py_ssize_t i, j, n = out.shape[1], count = out.shape[0] if n else 0
-    cdef uintptr_t[::1] starts = np.empty(count, np.uintp)
-    cdef const double[::1] column
-    cdef const double* values
-    cdef double* line
-    cdef double value, low, high, mean, scale
-    for j in range(count):
-        column = columns[j]
-        starts[j] = <uintptr_t>&column[0]
-    with nogil:
-        for j in range(count):
-            values, line = <const double*>starts[j], &out[j, 0]
-            low, high = figures[j, 0], figures[j, 1]
-            mean, scale = figures[j, 2], figures[j, 3]
-            for i in range(n):
-                value = values[i]
-                value = low if value < low else value
-                value = high if value > high else value
-                value = (value - mean) / scale
-                line[i] = value if value == value else 0
 
 
 def cross_table(

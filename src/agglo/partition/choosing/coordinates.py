@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agglo._base.linear_algebra import eigenpairs, multiply, orthonormal_basis
 from agglo.partition.choosing.sample import Sample
 
 # With fewer rows for each axis, a tree finds a direction that splits even pure noise.
@@ -32,8 +33,9 @@ def embed(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndar
     if rows is None:
         deviation = _LATTICE_NOISE * _lattice_step(sample.square)
         return points, points + rng.normal(0, deviation, points.shape)
-    loadings = (rows.T * weights) @ points / (weights @ np.square(points))
-    return points, points + jitter(rows, rng) @ loadings
+    loadings = multiply(rows.T * weights, points, threads=1)
+    loadings /= multiply(weights, np.square(points))
+    return points, points + multiply(jitter(rows, rng), loadings, threads=1)
 
 
 def _principal_coordinates(
@@ -45,17 +47,18 @@ def _principal_coordinates(
 
     def inner_products_times(vectors: np.ndarray) -> np.ndarray:
         weighted = roots * vectors
-        product = squares @ (weighted - np.outer(shares, weighted.sum(axis=0)))
-        return (shares @ product - product) / 2
+        centred = weighted - np.outer(shares, weighted.sum(axis=0))
+        product = multiply(squares, centred, threads=1)
+        return (multiply(shares, product) - product) / 2
 
     product = rng.normal(size=(len(shares), count + _EXTRA_AXES))
     for _ in range(_STEPS + 1):
-        basis = np.linalg.qr(roots * product)[0]
+        basis = orthonormal_basis(roots * product)
         product = inner_products_times(basis)
-    variances, axes = np.linalg.eigh(basis.T @ (roots * product))
+    variances, axes = eigenpairs(multiply(basis.T, roots * product), count)
     # Other axes are rounding errors, or come from distances that are not Euclidean.
-    kept = np.flatnonzero(variances > 1e-12 * variances[-1])[-count:]
-    return product @ (axes[:, kept] / np.sqrt(variances[kept]))
+    kept = np.flatnonzero(variances > 1e-12 * variances[0])[::-1]
+    return multiply(product, axes[:, kept] / np.sqrt(variances[kept]))
 
 
 def jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

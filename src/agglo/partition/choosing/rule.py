@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from agglo._base.linear_algebra import multiply
 from agglo._base.observations import Observations
-from agglo._base.work import serial_blas, start_team
+from agglo._base.work import start_team
 from agglo.builders.methods import Method
 from agglo.partition.choosing.coordinates import embed
 from agglo.partition.choosing.sample import Sample, draw
@@ -67,13 +68,12 @@ def apply_rule(
     if sample is None:
         return _from_heights(tree, candidates(USUAL_MAX_K), observations)
     sampled = sample.positions if leaves is None else leaves[sample.positions]
-    with serial_blas(with_scipy=False):
-        groups = find_groups(*embed(sample, rng), sample.weights)
-        per_group = _WARD_PER_GROUP if method.grows_with_size else _OTHER_PER_GROUP
-        found = candidates(min(int(per_group * groups.n_groups), MOST_GROUPS))
-        counts = found.evidence["k"]
-        cuts = _cut_leaves(tree, counts, sampled)
-        widths = _mean_silhouettes(sample, cuts)
+    groups = find_groups(*embed(sample, rng), sample.weights)
+    per_group = _WARD_PER_GROUP if method.grows_with_size else _OTHER_PER_GROUP
+    found = candidates(min(int(per_group * groups.n_groups), MOST_GROUPS))
+    counts = found.evidence["k"]
+    cuts = _cut_leaves(tree, counts, sampled)
+    widths = _mean_silhouettes(sample, cuts)
     apart = _count_apart(groups, cuts, sample.weights)
     k, reason = _choose(tree, found, widths, apart, _count_large(cuts, sample.weights))
     reason += " " + _explain(groups, k, apart[k - counts[0]], sample.weights.sum())
@@ -190,17 +190,17 @@ def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
     _, firsts, finest = np.unique(cuts[-1], return_index=True, return_inverse=True)
     weights, rows = sample.weights, np.arange(len(finest))
     members = (finest[:, np.newaxis] == np.arange(len(firsts))) * weights[:, np.newaxis]
-    sums, means = sample.square @ members, np.zeros(len(cuts))
+    sums, means = multiply(sample.square, members, threads=1), np.zeros(len(cuts))
     for i, clusters in enumerate(cuts):
         names, codes = np.unique(clusters, return_inverse=True)
         if len(names) == 1:  # the other clusters are too small to be in the sample
             continue
-        totals = sums @ (codes[firsts, np.newaxis] == np.arange(len(names)))
+        totals = multiply(sums, np.eye(len(names))[codes[firsts]])
         sizes = np.bincount(codes, weights)
         own = totals[rows, codes]
         totals[rows, codes] = np.inf
         other = (totals / sizes).min(axis=1)
-        means[i] = weights @ as_widths(own, other, sizes[codes] - weights)
+        means[i] = (weights * as_widths(own, other, sizes[codes] - weights)).sum()
     return means / weights.sum()
 
 

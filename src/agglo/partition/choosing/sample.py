@@ -64,7 +64,8 @@ def draw(
     if rows is not None:
         rows = (rows - rows[0]) / unit
     square = as_square(condensed.clip(0) / unit, len(chosen))
-    return Sample(positions, shares * (shares.sum() / (shares @ shares)), square, rows)
+    shares = shares * (shares.sum() / np.square(shares).sum())
+    return Sample(positions, shares, square, rows)
 
 
 def _pick(

@@ -9,13 +9,15 @@ The points are the centres of neighbouring clusters of Ward's tree. As in ISO-SP
 (Magland and Barnett 2015), clusters with no valley between them belong to one group.
 """
 
+import math
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
+from agglo._base.linear_algebra import multiply
+from agglo._core.table import separation
 from agglo.builders import linkage
-from agglo.partition.groups import group_means
 from agglo.tree import cut
 
 MOST_GROUPS = 50
@@ -27,13 +29,13 @@ _FEWEST_ROWS, _LEAST_SHARE = 3, 0.008
 # rows of the two clusters.
 _TUBE = 2.0
 # The line is divided into bins, with this many from one centre to the other.
-_BINS = 32
+_BINS = separation.BINS
 # In bins: the half-widths of the intervals around a centre, and the ends of valleys. A
 # valley is at least 12 bins wide. A narrower one is too often a chance gap, because the
 # tree puts its boundaries at such gaps.
 _PEAKS = np.array([1, 2, 4, 6, 8, 12])
 _ENDS = 1, 2, 4, 8, 12, 16, 20, 24, 28, 30, 31
-_VALLEYS = np.array([(a, b) for a, b in combinations(_ENDS, 2) if b - a >= 12]).T
+_VALLEYS = np.array([(a, b) for a, b in combinations(_ENDS, 2) if b - a >= 12])
 # The deviance of a weak and of a strong valley. In simulations, tables with no groups
 # reach the first a few times in 100, and the second a few times in 1,000.
 _WEAK, _STRONG = 9.0, 12.0
@@ -41,7 +43,7 @@ _WEAK, _STRONG = 9.0, 12.0
 # two normal groups, that takes a little over four standard deviations.
 _STRONG_DEPTH = 0.25
 # An edge is a bridge if its middle half is denser than that.
-_MIDDLE = _VALLEYS.T.tolist().index([_BINS // 4, 3 * _BINS // 4])
+_MIDDLE = _VALLEYS.tolist().index([_BINS // 4, 3 * _BINS // 4])
 
 
 class Groups(NamedTuple):
@@ -72,20 +74,25 @@ def find_groups(
         return found
     unequal = weights if np.ptp(weights) else None
     Z = linkage(points, "ward", "euclidean", weights=unequal, n_jobs=1, progress=False)
-    best = 1, _WEAK
+    jittered, by_axis = map(np.ascontiguousarray, (jittered, jittered.T))
+    best, lengths = (1, _WEAK), np.square(jittered).sum(axis=1)
     bridged: list[np.ndarray] = []
-    for clusters in cut(Z, counts[::-1]).T:
-        centres, sizes = group_means(jittered, clusters, weights)
+    for clusters in cut(Z, counts[::-1]).T.astype(np.int64, order="C"):
+        centres, sizes = separation.cluster_means(jittered, clusters, weights)
         if len(large := find_large(sizes)) < 2:
             continue
-        edges = large[_spanning_tree(centres[large])]
-        along, in_tube = _project(jittered, weights, clusters, centres, edges)
-        score, depth = _test(along, in_tube, weights)
-        score -= 2 * np.log(len(edges))  # Bonferroni's correction
+        edges = large[separation.spanning_tree(centres[large])]
+        squares = np.square(centres).sum(axis=1)[:, np.newaxis] + lengths
+        squares -= multiply(2 * centres, by_axis)
+        in_tube, in_pair = separation.count_along(
+            squares, weights, clusters, centres, edges, _TUBE
+        )
+        score, depth = _test(in_tube)
+        score -= 2 * math.log(len(edges))  # Bonferroni's correction
         is_strong = _is_strong(score, depth)
         # A real group also shows in a cut with few other clusters. A single valley in a
         # deep cut is more often a chance gap, so it must be clearer.
-        if is_strong.any() and score.max() < _STRONG - 2 * np.log(is_strong.mean()):
+        if is_strong.any() and score.max() < _STRONG - 2 * math.log(is_strong.mean()):
             is_strong[:] = False
         parts = _label_parts(edges, is_strong, len(sizes))
         labels = parts[clusters]
@@ -93,8 +100,7 @@ def find_groups(
             # Test all the rows of the two clusters, also those outside the tube. If the
             # valley is still there, no chain of clusters can go around it.
             pairs = edges[is_strong]
-            in_pair = (pairs[:, :1] == clusters) | (pairs[:, 1:] == clusters)
-            is_certain = _is_strong(*_test(along[is_strong], in_pair, weights))
+            is_certain = _is_strong(*_test(in_pair[is_strong]))
             labels = _join_bridged(labels, bridged, parts[pairs[is_certain]])
         is_open = depth[:, _MIDDLE] <= _STRONG_DEPTH
         bridged.append(_label_parts(edges, is_open, len(sizes))[clusters])
@@ -108,7 +114,7 @@ def find_groups(
 
 def _is_strong(score: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """Mark the edges that have a strong valley, given the result of `_test`."""
-    return ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).sum(axis=1) > 0
+    return ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).any(axis=1)
 
 
 def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarray:
@@ -143,82 +149,11 @@ def _join_bridged(
     return np.append(np.unique(names, return_inverse=True)[1], -1)[labels]
 
 
-def _spanning_tree(centres: np.ndarray) -> np.ndarray:
-    """Return the edges of Prim's tree from centre 0, as (reached, new), in order."""
-    lengths = np.square(centres[:, np.newaxis] - centres).sum(axis=2)
-    reached, edges = [0], []
-    for _ in range(len(centres) - 1):
-        lengths[:, reached[-1]] = np.inf
-        old, new = divmod(int(lengths[reached].argmin()), len(centres))
-        edges.append((reached[old], new))
-        reached.append(new)
-    return np.array(edges)
-
-
-def _project(
-    points: np.ndarray,
-    weights: np.ndarray,
-    clusters: np.ndarray,
-    centres: np.ndarray,
-    edges: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's position along each edge, and whether it is in the edge's tube.
-
-    The edge's two centres are at the positions 0 and 1.
-    """
-    lengths = np.square(centres).sum(axis=1)[:, np.newaxis]
-    squares = lengths + np.square(points).sum(axis=1) - 2 * centres @ points.T
-    first, second = edges.T
-    spans = np.square(centres[first] - centres[second]).sum(axis=1)[:, np.newaxis]
-    spans = spans.clip(1e-30)  # equal centres put every row off the histogram's ends
-    along = (squares[first] - squares[second]) / (2 * spans) + 0.5
-    across = squares[first] - spans * np.square(along)
-
-    members = (clusters == np.arange(len(centres))[:, np.newaxis]) * weights
-    members /= members.sum(axis=1, keepdims=True)
-    usual = ((members[first] + members[second]) * across).sum(axis=1, keepdims=True) / 2
-    # On one axis every row is in the tube. The margin allows for rounding.
-    return along, across <= _TUBE * usual + 1e-6 * spans
-
-
-def _count(
-    along: np.ndarray, is_counted: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Return a cumulative histogram for each edge.
-
-    The edge's two centres are at entries `_BINS` and 2 * `_BINS`.
-    """
-    inside = is_counted & (along > -1) & (along < 2)
-    edge, row = inside.nonzero()
-    width = 3 * _BINS + 2
-    bins = edge * width + ((along[inside] + 1) * _BINS).astype(np.intp) + 1
-    counts = np.bincount(bins, weights[row], len(along) * width)
-    return counts.reshape(-1, width).cumsum(axis=1)
-
-
-def _test(
-    along: np.ndarray, is_counted: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _test(histograms: np.ndarray) -> np.ndarray:
     """Return the deviance and the depth of each edge's possible valleys.
 
     A valley is compared with an interval around each centre, by the likelihood ratio
     against a flat density. Of all densities with one mode, a flat one is the most
     similar to a valley. The result is the weaker of the two centres' results.
     """
-    cumulative, (starts, ends) = _count(along, is_counted, weights), _VALLEYS
-    valley = (cumulative[:, _BINS + ends] - cumulative[:, _BINS + starts])[..., None]
-    valley_width, peak_width = (ends - starts)[:, np.newaxis], 2 * _PEAKS
-    scores, depths = [], []
-    for centre, room in (_BINS, starts), (2 * _BINS, _BINS - ends):
-        peak = (cumulative[:, centre + _PEAKS] - cumulative[:, centre - _PEAKS])[
-            :, None
-        ]
-        # The floor makes an empty interval add nothing to the likelihood.
-        low, high = valley.clip(1e-9) / valley_width, peak.clip(1e-9) / peak_width
-        flat = (valley + peak).clip(1e-9) / (valley_width + peak_width)
-        deviance = 2 * (valley * np.log(low / flat) + peak * np.log(high / flat))
-        deviance *= (low < high) & (room[:, np.newaxis] >= _PEAKS)
-        best = deviance.argmax(axis=2)[..., np.newaxis]
-        scores.append(np.take_along_axis(deviance, best, 2)[..., 0])
-        depths.append(np.take_along_axis(low / high, best, 2)[..., 0])
-    return np.minimum(*scores), np.maximum(*depths)
+    return separation.score_valleys(histograms, _VALLEYS, _PEAKS)

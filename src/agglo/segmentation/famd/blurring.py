@@ -6,6 +6,7 @@ on the axes it looks the same as a real one.
 
 import numpy as np
 
+from agglo._base.linear_algebra import multiply, triangular_factor
 from agglo.partition.choosing.coordinates import jitter
 from agglo.segmentation.famd.design import by_type
 from agglo.segmentation.famd.factors import Factors
@@ -39,7 +40,7 @@ def blur(
         distances = np.array([_distance_of_modes(values) for values in scaled])
         if distances.any():
             draws += rng.normal(0, _LEVEL_NOISE * distances, draws.shape)
-        noise += np.einsum("ij,jk", draws, loadings)
+        noise += multiply(draws, loadings)
     for j, number in numbers.items():
         values = columns[j].numbers(rows)
         # Capping gives a whole tail one value, which would look like a group. Spread
@@ -52,10 +53,10 @@ def blur(
     for j, category in categories.items():
         levels = factors.loadings[j][np.flatnonzero(category.shares)]
         # Independent noise on each level's indicator, drawn in fewer dimensions.
-        root = np.linalg.qr(levels - levels.mean(axis=0), "r")
+        root = triangular_factor(levels - levels.mean(axis=0))
         share = max(_LEVEL_NOISE * _DECAY ** (len(levels) - 2), _LEAST_NOISE)
         draws = rng.normal(0, share * 2**0.5, (len(rows), len(root)))
-        noise += np.einsum("ij,jk", draws, root)
+        noise += multiply(draws, root)
     return noise
 
 

@@ -4,13 +4,15 @@ import numpy as np
 import scipy  # which loads `sparse` on first use
 
 from agglo._base.limits import require_memory
-from agglo.segmentation.famd.design import Design
-from agglo.segmentation.famd.eigen import (
-    SMALL_ORDER,
+from agglo._base.linear_algebra import (
     Eigenpairs,
-    all_eigenpairs,
-    leading_eigenpairs,
+    eigenpairs,
+    eigenvalues,
+    gram,
+    multiply,
 )
+from agglo.segmentation.famd.design import Design
+from agglo.segmentation.famd.eigen import SMALL_ORDER, leading_eigenpairs
 
 # A product with the covariance matrix can use the matrix itself, or the table twice.
 # One cell of the table then costs as much time as this many cells of the matrix.
@@ -84,9 +86,9 @@ class Covariance:
     def times(self, vectors: np.ndarray) -> np.ndarray:
         """Multiply some column vectors by the matrix."""
         if self.matrix is not None:
-            return self.matrix @ vectors
+            return multiply(self.matrix, vectors)
         design, product = self.design, np.empty_like(vectors)
-        scores = self.dense.T @ vectors[self.dense_lines]
+        scores = multiply(self.dense.T, vectors[self.dense_lines])
         if self.indicators is not None:
             parts = [(design.codings[j], design.spans[j]) for j in design.counted]
             by_level = [coding.to_levels(vectors[span]) for coding, span in parts]
@@ -94,7 +96,7 @@ class Covariance:
             sums = np.split(self.indicators.T @ scores, self.starts[1:-1])
             for (coding, span), part in zip(parts, sums, strict=True):
                 product[span] = coding.to_lines(part)
-        product[self.dense_lines] = self.dense @ scores
+        product[self.dense_lines] = multiply(self.dense, scores)
         return product / design.n
 
     def eigenpairs(self, converge: bool = True) -> Eigenpairs:
@@ -102,14 +104,25 @@ class Covariance:
         n, width = self.design.n, self.design.width
         if self.count is not None:
             values, axes = leading_eigenpairs(self.times, width, self.count, converge)
-        elif self.matrix is not None:
-            values, axes = all_eigenpairs(self.matrix)
         else:
-            # The smaller product, of rows with rows, has the same eigenvalues.
-            values, axes = all_eigenpairs(self.dense.T @ self.dense / n)
-        # Rounding leaves a few units in the last place for each row or line.
-        real = values > values[0] * min(n, width) * 1e-15
-        values, axes = values[real], axes[:, real]
+            values, axes = eigenpairs(self._smaller_product())
+        values = self._positive(values)
+        axes = axes[:, : len(values)]
         if self.count is None and self.matrix is None:
-            axes = self.dense @ axes / np.sqrt(values * n)
+            axes = multiply(self.dense, axes) / np.sqrt(values * n)
         return values, axes
+
+    def eigenvalues(self) -> np.ndarray:
+        """Return all the positive eigenvalues. `count` must be None."""
+        return self._positive(eigenvalues(self._smaller_product()))
+
+    def _smaller_product(self) -> np.ndarray:
+        """Return the matrix, or that of rows with rows, which has its eigenvalues."""
+        return (
+            gram(self.dense.T) / self.design.n if self.matrix is None else self.matrix
+        )
+
+    def _positive(self, values: np.ndarray) -> np.ndarray:
+        # Rounding leaves a few units in the last place for each row or line.
+        order = min(self.design.n, self.design.width)
+        return values[values > values[0] * order * 1e-15]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from agglo._base.linear_algebra import gram, multiply
 from agglo._base.work import start_team
 from agglo._core.table import table_sums
 from agglo.segmentation.prepare.variables import Category, Number, Variable, standardise
@@ -20,8 +21,6 @@ _BIMODAL = 0.62
 _BLOCK_CELLS = 2**18
 # Past this many levels, counting is quicker than multiplying their indicators.
 _MANY_LEVELS = 16
-# A product is made this many lines at a time, so that Ctrl-C works.
-_BAND_LINES = 1000
 
 
 def by_type(
@@ -33,9 +32,9 @@ def by_type(
     )
 
 
-def row_blocks(n: int, width: int) -> Iterator[slice]:
+def row_blocks(n: int, width: int, fewest: int = 1024) -> Iterator[slice]:
     # Lines whose length is a power of two would compete for one set of the cache.
-    step = max(_BLOCK_CELLS // width, 1024) | 8
+    step = max(_BLOCK_CELLS // width, fewest) | 8
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
@@ -58,7 +57,7 @@ class Coding:
         """Multiply by the matrix. A last row of 0 stands for a missing value."""
         scaled = by_line * self.factors
         by_level = np.zeros((self.levels + 1, by_line.shape[1]))
-        by_level[self.used] = scaled - self.shares @ scaled
+        by_level[self.used] = scaled - multiply(self.shares, scaled)
         return by_level
 
     def to_lines(self, by_level: np.ndarray) -> np.ndarray:
@@ -138,7 +137,12 @@ class Design:
                 weights = 1.0 if self.weights is None else self.weights[rows]
                 seen = weights * ~self.columns[j].is_missing(rows)
                 squares = seen * values * values
-                sums += seen.sum(), squares.sum(), squares @ values, squares @ values**2
+                sums += (
+                    seen.sum(),
+                    squares.sum(),
+                    (squares * values).sum(),
+                    (squares * values**2).sum(),
+                )
             # The moments are central, since the values' weighted mean is 0.
             second, third, fourth = sums[1:] / sums[0]
             coefficient = (third**2 / second**3 + 1) / (fourth / second**2)
@@ -163,18 +167,12 @@ class Design:
         return product
 
     def _multiply_blocks(self) -> np.ndarray:
-        """Add up the blocks' products below the diagonal, and copy them above it."""
-        product = np.zeros((self.width, self.width))
-        tops = range(0, self.width, _BAND_LINES)
-        bands = [slice(top, top + _BAND_LINES) for top in tops]
+        blocks = row_blocks(self.n, self.width)
+        product = gram(self.block(next(blocks)))
         with start_team("segment", 1, None) as team:
-            for rows in row_blocks(self.n, self.width):
-                block = self.block(rows)
-                for band in bands:
-                    product[band, : band.stop] += block[band] @ block[: band.stop].T
+            for rows in blocks:
+                product += gram(self.block(rows))
                 team.report(rows.stop / self.n)
-        for band in bands:
-            product[: band.start, band] = product[band, : band.start].T
         return product
 
     def _sum_by_level(self, category: int, other: int) -> np.ndarray:

@@ -9,9 +9,10 @@ clearly to the first axes.
 
 import numpy as np
 
+from agglo._base.linear_algebra import Eigenpairs, eigenpairs, gram, multiply
 from agglo.segmentation.famd.covariance import Covariance
 from agglo.segmentation.famd.design import Design, noise_edge
-from agglo.segmentation.famd.eigen import Eigenpairs, leading_eigenpairs
+from agglo.segmentation.famd.eigen import leading_eigenpairs
 from agglo.segmentation.prepare.weights import effective_size
 
 # The most axes kept is the count of variables, within these bounds.
@@ -63,7 +64,7 @@ def _remainder(
     covariance: Covariance, values: np.ndarray, axes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the principal axes of what is left of the numbers, and its variance."""
-    design, held = covariance.design, np.square(axes) @ values
+    design, held = covariance.design, multiply(values, np.square(axes).T)
     lines = [design.spans[j].start for j in design.numbers]
     for j in design.codings:
         span = design.spans[j]
@@ -71,21 +72,25 @@ def _remainder(
             lines += range(span.start, span.stop)
     # Taking out `axes` shortens these directions among the lines, and no others.
     # Each is stretched back to length 1, or dropped if too little is left.
-    directions, cosines, _ = np.linalg.svd(axes[lines], full_matrices=False)
-    left = 1 - cosines**2
-    change = (left > _LEAST_LEFT) / np.sqrt(left.clip(_LEAST_LEFT)) - 1
+    shown = axes[lines]
+    squares, turn = eigenpairs(gram(shown.T))
+    # The squared length of each direction is the share of it that `axes` take.
+    directions = multiply(shown, turn)
+    left = np.sqrt((1 - squares).clip(_LEAST_LEFT))
+    is_kept = 1 - squares > _LEAST_LEFT
+    change = np.where(is_kept, 1 / (left + left * left), -1 / squares.clip(_LEAST_LEFT))
 
     def stretch(vectors: np.ndarray) -> np.ndarray:
-        return vectors + directions * change @ (directions.T @ vectors)
+        return vectors + multiply(directions * change, multiply(directions.T, vectors))
 
     def as_axes(vectors: np.ndarray) -> np.ndarray:
         whole = np.zeros((design.width, vectors.shape[1]))
         whole[lines] = stretch(vectors)
-        return whole - axes @ (axes.T @ whole)
+        return whole - multiply(axes, multiply(axes.T, whole))
 
     def times(vectors: np.ndarray) -> np.ndarray:
         product = covariance.times(as_axes(vectors))
-        return stretch(product[lines] - axes[lines] @ (axes.T @ product))
+        return stretch(product[lines] - multiply(shown, multiply(axes.T, product)))
 
     most = most_axes(design)
     rest, turn = leading_eigenpairs(times, len(lines), most, False, values.sum())

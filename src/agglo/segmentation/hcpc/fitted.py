@@ -157,7 +157,7 @@ class Fit:
         """Return the share of the kept axes' variance that lies between segments."""
         tree = self.hierarchy
         means, totals = group_means(tree.rows, labels, tree.weights)
-        between = np.nansum(totals @ np.nan_to_num(means) ** 2) / totals.sum()
+        between = np.nansum(totals[:, np.newaxis] * means**2) / totals.sum()
         return min(float(between / self.factors.variances.sum()), 1.0)
 
     def stability(self, labels: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agglo._core.table import separation
 from agglo.partition import group_means
 from agglo.segmentation.hcpc.hierarchy import Hierarchy
 
@@ -37,7 +38,6 @@ def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
     leaf_weights = tree.weigh_leaves(tree.weights)
     totals = np.bincount(pieces, leaf_weights)
     centers = group_means(tree.leaf_centers, pieces, leaf_weights)[0]
-    sums = centers * totals[:, None]
     clusters, is_taken = np.zeros(len(totals), int), np.zeros(len(totals), bool)
     found = []
     for newest, split in enumerate(splits, 1):
@@ -48,7 +48,7 @@ def find_apart(tree: Hierarchy, largest: float, variance: float) -> list[Group]:
             own = clusters[part[0]]
             if not is_small[own] or is_small.all() or is_taken[part].any():
                 continue
-            means = np.eye(newest + 1)[clusters].T @ sums / weights[:, None]
+            means = separation.cluster_means(centers, clusters, totals)[0]
             squares = np.square(means - means[own]).sum(axis=1)
             near = np.where(is_small, np.inf, squares).argmin()
             if squares[near] < _DEVIATIONS**2 * variance:

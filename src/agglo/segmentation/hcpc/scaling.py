@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from agglo._base.linear_algebra import eigenvalues, gram
+from agglo._core.table import separation
 from agglo.builders import linkage
-from agglo.partition import group_means
 from agglo.partition.choosing.coordinates import jitter
 from agglo.segmentation.famd.design import Design, by_type, noise_edge
 from agglo.segmentation.hcpc.hierarchy import Hierarchy
@@ -34,7 +35,8 @@ _WIDE_STEP, _CHANCE_STEPS = 0.04, 25
 # clusters of the previous tree's deepest cut.
 _MOST_GROUPS, _ROUNDS = 12, 3
 # Two groups are well separated if their centres are this many deviations apart. The
-# halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5.
+# halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5. The larger of the
+# two deviations counts, so a long tail is not separated from the rest.
 _SEPARATION = 5.0
 # A cluster with fewer rows, or a smaller share, is taken for outliers and is ignored.
 _GROUP_ROWS, _GROUP_SHARE = 5, 0.02
@@ -93,12 +95,13 @@ def _find_groups(points: np.ndarray) -> np.ndarray | None:
     """Return the deepest cut whose clusters are all well separated, if there is one."""
     spreads = np.array([_spread_between_steps(values) for values in points.T])
     found, count = None, 1
+    least_size = max(_GROUP_ROWS, _GROUP_SHARE * len(points))
     for _ in range(_ROUNDS):
         scaled = points / spreads
         Z = linkage(scaled, "ward", "euclidean", n_jobs=1, progress=False)
-        cuts = cut(Z, range(_MOST_GROUPS, 1, -1)).T
+        cuts = cut(Z, range(_MOST_GROUPS, 1, -1)).T.astype(np.int64, order="C")
         for clusters in cuts[: _MOST_GROUPS - count]:
-            if _are_separated(scaled, clusters):
+            if separation.are_separated(scaled, clusters, least_size, _SEPARATION):
                 found, count = clusters, int(clusters.max()) + 1
                 break
         spreads = _spreads(points, cuts[0])
@@ -113,7 +116,7 @@ def _spread_between_steps(values: np.ndarray) -> float:
 
 
 def _residuals(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return points - group_means(points, groups)[0][groups]
+    return points - separation.cluster_means(points, groups)[0][groups]
 
 
 def _spreads(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -121,27 +124,11 @@ def _spreads(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return _residuals(points, groups).std(axis=0).clip(_LEAST_SPREAD)
 
 
-def _are_separated(points: np.ndarray, clusters: np.ndarray) -> bool:
-    """Test each pair of clusters along the line through their centres.
-
-    The larger of the two deviations counts. So a long tail, or the values beside a
-    spike of zeros, are not separated from the rest.
-    """
-    centers, sizes = group_means(points, clusters)
-    # Entry (i, c) is row i's offset from its centre, times the line to centre c.
-    products = (points - centers[clusters]) @ centers.T
-    products -= products[np.arange(len(points)), clusters, np.newaxis]
-    variances = group_means(np.square(products), clusters)[0]
-    squares = np.square(centers[:, np.newaxis] - centers).sum(axis=2)
-    is_separated = np.square(squares) >= _SEPARATION**2 * variances
-    large = np.flatnonzero(sizes >= max(_GROUP_ROWS, _GROUP_SHARE * len(points)))
-    return len(large) > 1 and bool(is_separated[np.ix_(large, large)].all())
-
-
 def _has_correlation(residuals: np.ndarray) -> bool:
     """Say whether the first eigenvalue is above that of unrelated columns."""
     n, width = residuals.shape
-    return bool(np.linalg.norm(residuals, 2) ** 2 / n > _CHANCE * noise_edge(n, width))
+    first = eigenvalues(gram(residuals.T if width < n else residuals))[0] / n
+    return bool(first > _CHANCE * noise_edge(n, width))
 
 
 def _purity(clusters: np.ndarray, groups: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agglo._core.table import table_sums
+from agglo._core.table import table_geometry, table_sums
 from agglo.segmentation.prepare.outliers import Limits, find_limits, may_have_extreme
 from agglo.segmentation.prepare.transforms import Transform, choose_transform
 from agglo.segmentation.prepare.variables import TRANSFORMS, Number
@@ -113,11 +113,14 @@ def _moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, flo
 def _apply(transform: Transform, values: np.ndarray) -> np.ndarray:
     shifted = np.maximum(values, transform.floor)
     shifted -= transform.origin
-    return TRANSFORMS[transform.name](shifted, out=shifted)
+    table_geometry.apply_transform(shifted, TRANSFORMS[transform.name])
+    return shifted
 
 
 def _undo(transform: Transform, value: float) -> float:
     """Return the value in the column's units, and no lower than the floor."""
-    with np.errstate(over="ignore"):
-        inverse = np.exp(value) if transform.name == "log" else np.square(max(value, 0))
-    return float(np.clip(inverse + transform.origin, transform.floor, _LARGEST / 2))
+    if transform.name == "log":
+        inverse = math.exp(min(value, math.log(_LARGEST / 1.5)))
+    else:
+        inverse = max(value, 0) * max(value, 0)
+    return float(min(max(inverse + transform.origin, transform.floor), _LARGEST / 2))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agglo._core.table import table_geometry
 from agglo.segmentation.prepare.weights import draw_rows
 
 # The shape of a column is judged on this many rows at most, and on no fewer than 20.
@@ -54,8 +55,9 @@ def _for_long_tail(sample: np.ndarray) -> Transform | None:
 
 
 def _offset(amounts: np.ndarray) -> float:
-    positive = amounts[amounts > 0]
-    return _OFFSET * math.exp(np.log(positive).mean()) if len(positive) else 1.0
+    logs = amounts[amounts > 0]
+    table_geometry.apply_transform(logs, table_geometry.LOG)
+    return _OFFSET * math.exp(logs.mean()) if len(logs) else 1.0
 
 
 def _skewness(amounts: np.ndarray) -> float:

@@ -1,18 +1,17 @@
 """How each clustered column becomes numbers: learnt once, applied to any rows."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from agglo._core.table import table_sums
+from agglo._core.table import table_geometry
 from agglo.tables.columns import Cells, Column, read_as, read_levels
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.levels import find_levels
 
 POOL = "(rare levels)"
-TRANSFORMS = {"log": np.log, "sqrt": np.sqrt}
+TRANSFORMS = {"log": table_geometry.LOG, "sqrt": table_geometry.SQRT}
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Number:
         """Apply the transform to some clipped values, in place."""
         if self.transform:
             values -= self.origin
-            TRANSFORMS[self.transform](values, out=values)
+            table_geometry.apply_transform(values, TRANSFORMS[self.transform])
         return values
 
     def limits(self) -> list[float]:
@@ -85,25 +84,34 @@ class Category:
 Variable = Number | Category
 
 
+class Scaler:
+    """Scales some numbers, which are given by the positions of their columns."""
+
+    def __init__(self, numbers: Mapping[int, Number]) -> None:
+        self.positions = list(numbers)
+        figures: list[float] = []
+        for x in numbers.values():
+            kind = TRANSFORMS[x.transform] if x.transform else table_geometry.IDENTITY
+            figures += x.low, x.high, kind, x.origin or 0.0, x.mean, x.scale
+        self.figures = np.array(figures).reshape(-1, 6)
+
+    def apply(self, columns: list[Column], rows: slice | np.ndarray) -> np.ndarray:
+        """Return a line of scaled values for each number. A missing value is 0."""
+        if isinstance(rows, slice):
+            first, stop, _ = rows.indices(len(columns[0].data))
+            data = [columns[j].data for j in self.positions]
+        else:
+            first, stop = 0, len(rows)
+            data = [columns[j].data[rows] for j in self.positions]
+        out = np.empty((len(data), stop - first))
+        table_geometry.standardise(data, first, self.figures, out)
+        return out
+
+
 def standardise(
     numbers: Mapping[int, Number], columns: list[Column], rows: slice | np.ndarray
 ) -> np.ndarray:
-    """Return a line of scaled values for each number. A missing value is 0.
-
-    The numbers are given by the positions of their columns.
-    """
-    lines: list[np.ndarray] = []
-    figures: list[float] = []
-    for j, number in numbers.items():
-        values, low, high = columns[j].numbers(rows), number.low, number.high
-        if number.transform:
-            values = number.transformed(values.clip(low, high))
-            low, high = -math.inf, math.inf
-        lines.append(values)
-        figures += low, high, number.mean, number.scale
-    out = np.empty((len(lines), len(columns[0].data[rows])))
-    table_sums.standardise(lines, np.array(figures).reshape(-1, 4), out)
-    return out
+    return Scaler(numbers).apply(columns, rows)
 
 
 def match_levels(column: Column, levels: tuple[str, ...]) -> Column:
