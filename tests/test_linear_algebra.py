@@ -53,16 +53,13 @@ def test_eigenpairs_rebuild_the_matrix(matrix):
 
 
 def test_eigenpairs_survive_a_failure_of_the_faster_routine(monkeypatch):
-    solve = scipy.linalg.eigh_tridiagonal
-
-    def fail(*diagonals, lapack_driver):
-        if lapack_driver == "stemr":
-            raise np.linalg.LinAlgError
-        return solve(*diagonals, lapack_driver=lapack_driver)
+    def fail(*diagonals, **options):
+        raise np.linalg.LinAlgError
 
     monkeypatch.setattr(scipy.linalg, "eigh_tridiagonal", fail)
-    values, _ = linear_algebra.eigenpairs(np.array([[2.0, 1], [1, 2]]))
-    assert values == pytest.approx([3, 1])
+    matrix = next(symmetric_matrices())
+    values, vectors = linear_algebra.eigenpairs(matrix)
+    np.testing.assert_allclose(vectors * values @ vectors.T, matrix, atol=1e-10)
 
 
 def test_logarithms_are_within_three_units_in_the_last_place():

@@ -5,6 +5,8 @@ and the axes that belong to equal eigenvalues. So use these functions, and not `
 `numpy.linalg`, for any value that can change a label. Ctrl-C stops all of them.
 """
 
+from contextlib import suppress
+
 import numpy as np
 import scipy  # which loads `linalg` on first use
 
@@ -16,6 +18,8 @@ Eigenpairs = tuple[np.ndarray, np.ndarray]
 
 # Fewer multiplications take under half a millisecond, and are not worth a thread.
 _SHARED_WORK = 2e7
+# Up to this order, the QL method is as quick as LAPACK, and saves importing it.
+_MOST_QL_ORDER = 100
 
 
 def _team_for(work: int, threads: int | None = None) -> Team:
@@ -72,33 +76,40 @@ def _tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return reduced.diagonal(), beside, reduced[:-1]
 
 
+def _by_ql(diagonal: np.ndarray, beside: np.ndarray, width: int) -> Eigenpairs:
+    """Return rising eigenvalues, and the first `width` entries of their vectors."""
+    unit = max(np.abs(diagonal).max(), np.abs(beside).max(initial=0)) or 1.0
+    values, vectors = diagonal / unit, np.eye(len(diagonal), width)
+    dense_algebra.diagonalise(values, np.append(beside / unit, 0), vectors, Team())
+    order = values.argsort(kind="stable")
+    return values[order] * unit, vectors[order].T
+
+
+def _solve_tridiagonal(diagonal: np.ndarray, beside: np.ndarray) -> Eigenpairs:
+    if len(diagonal) > _MOST_QL_ORDER:
+        # This routine adds nothing up through BLAS, unlike LAPACK's default. It can
+        # fail on eigenvalues that are nearly equal.
+        with suppress(np.linalg.LinAlgError):
+            return scipy.linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stemr")
+    return _by_ql(diagonal, beside, len(diagonal))
+
+
 def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     """Return the eigenvalues of a symmetric matrix, largest first.
 
     Only the lower triangle is read.
     """
     diagonal, beside, _ = _tridiagonalise(matrix)
-    found = scipy.linalg.eigvalsh_tridiagonal(diagonal, beside, lapack_driver="sterf")
-    return found[::-1]
+    return _by_ql(diagonal, beside, 0)[0][::-1]
 
 
 def eigenpairs(matrix: np.ndarray, count: int | None = None) -> Eigenpairs:
     """Return the first `count` or all `eigenvalues`, and their vectors as columns."""
-    n = len(matrix)
-    if not n:
+    if not len(matrix):
         return np.empty(0), np.empty((0, 0))
     diagonal, beside, reflectors = _tridiagonalise(matrix)
-    # These two routines of LAPACK add nothing up through BLAS. Its default one does.
-    try:
-        values, vectors = scipy.linalg.eigh_tridiagonal(
-            diagonal, beside, lapack_driver="stemr"
-        )
-    except np.linalg.LinAlgError:
-        # The faster routine can fail on eigenvalues that are nearly equal.
-        values, vectors = scipy.linalg.eigh_tridiagonal(
-            diagonal, beside, lapack_driver="stev"
-        )
+    values, vectors = _solve_tridiagonal(diagonal, beside)
     vectors = np.array(vectors.T[::-1][:count], order="C")
-    with _team_for(vectors.size * n) as team:
+    with _team_for(vectors.size * len(matrix)) as team:
         dense_algebra.reflect_back(reflectors, 1, vectors, team)
     return values[::-1][:count], vectors.T

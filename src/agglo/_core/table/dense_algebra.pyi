@@ -10,6 +10,9 @@ def triangularise(vectors: np.ndarray, diagonal: np.ndarray, team: Team) -> None
 def tridiagonalise(
     matrix: np.ndarray, beside: np.ndarray, w: np.ndarray, team: Team
 ) -> None: ...
+def diagonalise(
+    d: np.ndarray, e: np.ndarray, vectors: np.ndarray, team: Team
+) -> None: ...
 def reflect_back(
     reflectors: np.ndarray, offset: int, vectors: np.ndarray, team: Team
 ) -> None: ...

@@ -1,9 +1,10 @@
-"""Matrix products and Householder reflections, with the same bits on any CPU.
+"""Matrix products and decompositions, with the same bits on any CPU.
 
 Every sum has a fixed order, which depends on neither LANES nor the threads. The
-reflections are those of Golub and Van Loan, "Matrix Computations", 5.2 and 8.3.
+methods are those of Golub and Van Loan, "Matrix Computations", 5.2 and 8.3.
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport copysign, fabs, sqrt
 
 from agglo._core.runtime.simd cimport LANES, doubles, load, spread, store
@@ -242,6 +243,38 @@ def tridiagonalise(
                 for j in range(i, m):
                     row[j] -= v_i * w[j] + w_i * v[j]
             team.poll()
+
+
+def diagonalise(double[::1] d, double[::1] e, double[:, ::1] vectors, Team team):
+    """Replace the diagonal `d` of a tridiagonal matrix by its eigenvalues, in no order.
+
+    This is the QL method with Wilkinson's shift. `e` has the entries beside the
+    diagonal, and a last 0. The largest entry must be about 1. Each rotation is applied
+    to the rows of `vectors`, so an identity matrix becomes the eigenvectors.
+    """
+    cdef Py_ssize_t top = 0, end, i, j
+    cdef double shift, p, c, s, g, h, r
+    with nogil:
+        while top < d.shape[0]:
+            end = top
+            while fabs(e[end]) > DBL_EPSILON:
+                end += 1
+            if end == top:
+                top += 1
+                team.poll()
+                continue
+            p = (d[top + 1] - d[top]) / (2 * e[top])
+            shift = d[top] - e[top] / (p + copysign(sqrt(p * p + 1), p))
+            p, c, s = d[end] - shift, 1, 0
+            for i in range(end - 1, top - 1, -1):
+                g, h, r = c * e[i], c * p, sqrt(p * p + e[i] * e[i])
+                e[i + 1], c, s = s * r, p / r, e[i] / r
+                p = c * (d[i] - shift) - s * g
+                d[i + 1] = shift + (h + s * (c * g + s * (d[i] - shift)))
+                for j in range(vectors.shape[1]):
+                    g, h = vectors[i, j], vectors[i + 1, j]
+                    vectors[i, j], vectors[i + 1, j] = c * g - s * h, s * g + c * h
+            e[top], d[top] = s * p, shift + c * p
 
 
 cdef struct Reflections:

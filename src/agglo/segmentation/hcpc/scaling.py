@@ -35,8 +35,8 @@ _WIDE_STEP, _CHANCE_STEPS = 0.04, 25
 # clusters of the previous tree's deepest cut.
 _MOST_GROUPS, _ROUNDS = 12, 3
 # Two groups are well separated if their centres are this many deviations apart. The
-# halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5. The larger of the
-# two deviations counts, so a long tail is not separated from the rest.
+# halves of a normal cloud are 2.7 apart, and those of a uniform one 3.5. The larger of
+# the two deviations counts, so a long tail is not separated from the rest.
 _SEPARATION = 5.0
 # A cluster with fewer rows, or a smaller share, is taken for outliers and is ignored.
 _GROUP_ROWS, _GROUP_SHARE = 5, 0.02
