@@ -172,6 +172,22 @@ def test_a_file_of_version_1_still_opens():
     assert "species = Gentoo" in model.summary()
 
 
+def test_only_the_users_choice_is_supplementary_in_any_file(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "model"
+    street = rng.integers(20, size=400)
+    table = pd.DataFrame({"street": street, "town": street // 5}).astype("category")
+    table["spend"], table["paid: net"] = rng.normal(size=(2, 400))
+    result = segment(table, 2, supplementary="paid: net")
+    result.save(path)
+
+    assert list(result.choices["action"]).count("supplementary") == 2
+    assert result.supplementary == load(path).supplementary == ["paid: net"]
+    envelope = json.loads(path.read_bytes())
+    del envelope["model"]["supplementary"]
+    path.write_text(signed(envelope), "utf-8")
+    assert load(path).supplementary == ["paid: net"]
+
+
 def as_version_1(result, path):
     """Save and load a model as a file of version 1, which ignores the newer fields."""
     result.save(path)

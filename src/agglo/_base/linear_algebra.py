@@ -90,7 +90,9 @@ def _solve_tridiagonal(diagonal: np.ndarray, beside: np.ndarray) -> Eigenpairs:
         # This routine adds nothing up through BLAS, unlike LAPACK's default. It can
         # fail on eigenvalues that are nearly equal.
         with suppress(np.linalg.LinAlgError):
-            return scipy.linalg.eigh_tridiagonal(diagonal, beside, lapack_driver="stemr")
+            return scipy.linalg.eigh_tridiagonal(
+                diagonal, beside, lapack_driver="stemr"
+            )
     return _by_ql(diagonal, beside, len(diagonal))
 
 

@@ -13,15 +13,15 @@ from agglo._base.files import PathLike, write_atomically
 from agglo._base.wording import show_share
 from agglo._core.table import table_sums
 from agglo.segmentation.explain.axes import axis_label, name_axis
-from agglo.segmentation.explain.profiles import profile_groups
 from agglo.segmentation.explain.repeats import SAMPLE
 from agglo.segmentation.hcpc.fitted import Fit
 from agglo.segmentation.model.baseline import sample_rows
 from agglo.segmentation.model.classifier import Classifier
 from agglo.segmentation.model.details import FittedDetails
 from agglo.segmentation.model.disclosure import perturb
+from agglo.segmentation.model.frames import FittedFrames
 from agglo.segmentation.model.model import Model
-from agglo.segmentation.model.record import CHOICE_TEXT, Record, by_segment, on_axes
+from agglo.segmentation.model.record import Record, by_segment, on_axes
 from agglo.segmentation.partitions import Partition
 from agglo.segmentation.pictures import name_legend
 
@@ -64,8 +64,6 @@ class Segmentation(Model):
             partition = Partition(classifier, (cut.labels,), cut.branches)
         labels, count = partition.labels, partition.k
         centers = partition.segment_centers(partition.classifier, weights)
-        columns = list(prepared.columns.values())
-        profile, ranking = profile_groups(columns, labels, count, weights)
         masses = table_sums.cross_table(labels, count, weights)[0]
         shares = masses / masses.sum()
         sizes = table_sums.cross_table(labels, count)[0].astype(np.int64)
@@ -83,15 +81,9 @@ class Segmentation(Model):
             consolidated=fit.consolidate,
             outlier_limit=prepared.flagged[1],
             n_outliers=int(np.count_nonzero(prepared.flagged[0])),
-            choices=pd.DataFrame(
-                [tuple(map(str, choice)) for choice in prepared.choices],
-                columns=CHOICE_TEXT,
-                dtype=str,
-            ),
-            evidence=fit.evidence(),
-            profile=profile,
-            ranking=ranking,
+            supplementary=list(prepared.supplementary),
             edits=partition.edits,
+            frames=FittedFrames(fit, partition),
         )
         details = FittedDetails(record, fit, k, partition)
         super().__init__(record, details, names or (None,) * count)

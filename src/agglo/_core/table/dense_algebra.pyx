@@ -92,7 +92,8 @@ cdef void multiply_block(void* context, Py_ssize_t block, int worker) noexcept n
     cdef Py_ssize_t top = block // job.blocks_across * BLOCK_ROWS
     cdef Py_ssize_t side = block % job.blocks_across * BLOCK_COLUMNS
     cdef Py_ssize_t bottom = min(top + BLOCK_ROWS, job.rows)
-    cdef Py_ssize_t end = min(side + BLOCK_COLUMNS, bottom if job.lower else job.columns)
+    cdef Py_ssize_t width = bottom if job.lower else job.columns
+    cdef Py_ssize_t end = min(side + BLOCK_COLUMNS, width)
     cdef Py_ssize_t run, term, terms, row, rows, column, columns, i, j
     cdef double* out
     for run in range((job.terms - 1) // RUN + 1):
@@ -173,7 +174,7 @@ cdef inline void add_multiple(
 
 
 cdef double make_reflector(double* x, Py_ssize_t n) noexcept nogil:
-    """Replace x by v, so that I - vvᵀ turns x onto its first axis. Return that entry."""
+    """Replace x by v, so that I - vvᵀ turns x into (r, 0, 0...). Return r."""
     cdef Py_ssize_t i
     cdef double largest = 0, length, first = x[0]
     for i in range(1, n):
@@ -295,7 +296,10 @@ cdef void reflect_block(void* context, Py_ssize_t block, int worker) noexcept no
 
 
 def reflect_back(
-    const double[:, ::1] reflectors, Py_ssize_t offset, double[:, ::1] vectors, Team team
+    const double[:, ::1] reflectors,
+    Py_ssize_t offset,
+    double[:, ::1] vectors,
+    Team team,
 ):
     """Undo the reflections on each row. Reflector j starts at entry (j, j + offset)."""
     cdef Py_ssize_t count = vectors.shape[0]

@@ -1,4 +1,4 @@
-"""Measure how well the clusters of a sample are separated, along the lines between them.
+"""Measure how well a sample's clusters are separated, along the lines between them.
 
 `partition/choosing/valleys.py` and `segmentation/hcpc/scaling.py` explain the tests.
 """
@@ -70,7 +70,7 @@ def are_separated(
     centres, sizes = cluster_means(points, clusters)
     cdef Py_ssize_t i, j, a, b, large = 0, k = sizes.shape[0]
     cdef double[::1] squares = np.empty(k)
-    cdef double offset, span
+    cdef double offset, line, span
     for b in range(k):
         if sizes[b] < least_size:
             continue
@@ -79,7 +79,8 @@ def are_separated(
         for i in range(points.shape[0]):
             a, offset = clusters[i], 0
             for j in range(points.shape[1]):
-                offset += (points[i, j] - centres[a, j]) * (centres[b, j] - centres[a, j])
+                line = centres[b, j] - centres[a, j]
+                offset += (points[i, j] - centres[a, j]) * line
             squares[a] += offset * offset
         for a in range(k):
             span = square_between(centres, a, b) / deviations

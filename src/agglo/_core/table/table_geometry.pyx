@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport strcmp
 
 from agglo._core.runtime.simd cimport (
-    LANES, bits_of, doubles, from_bits, lane, load, spread
+    LANES, bits_of, doubles, from_bits, lane, larger, load, spread
 )
 from agglo._core.runtime.threads cimport Team
 
@@ -91,6 +91,39 @@ cdef list find_starts(list columns, Py_ssize_t first, Py_ssize_t n, uintptr_t[::
         PyBuffer_Release(&view)
         owners.append(values)
     return owners
+
+
+def measure_columns(list columns, Py_ssize_t n):
+    """Return each column's sum of squares and its count of NaN, in the first n rows.
+
+    The last bits of the sums depend on the CPU, so use them only for rough tests.
+    """
+    result = np.zeros((2, len(columns)))
+    if not n:
+        return result
+    cdef double[:, ::1] found = result
+    cdef uintptr_t[::1] starts = np.empty(len(columns), np.uintp)
+    cdef const double* values
+    cdef doubles squares, some
+    cdef Py_ssize_t i, j, missing
+    cdef int k
+    owners = find_starts(columns, 0, n, starts)
+    with nogil:
+        for j in range(starts.shape[0]):
+            values, squares = <const double*>starts[j], spread(0)
+            for i in range(n // LANES):
+                some = load(values + i * LANES)
+                squares = squares + larger(some * some, spread(0))
+            for k in range(LANES):
+                found[0, j] += lane(squares, k)
+            for i in range(n - n % LANES, n):
+                found[0, j] += values[i] * values[i] if values[i] == values[i] else 0
+            missing = 0
+            for i in range(n):
+                missing += values[i] != values[i]
+            found[1, j] = missing
+    del owners
+    return result
 
 
 def standardise(

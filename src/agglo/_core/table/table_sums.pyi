@@ -14,4 +14,11 @@ def cross_table(
     groups: np.ndarray | None = None,
     k: int = 1,
 ) -> np.ndarray: ...
+def guessing_errors(
+    codes: np.ndarray,
+    groups: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    levels: int,
+) -> np.ndarray: ...
 def log_mid_ps(counts: np.ndarray) -> np.ndarray: ...

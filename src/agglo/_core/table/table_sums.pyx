@@ -3,9 +3,13 @@
 import numpy as np
 
 from libc.math cimport (
-    INFINITY, NAN, exp, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
+    INFINITY, NAN, exp, frexp, ldexp, lgamma, log, log1p, sqrt
 )
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
+
+from agglo._core.runtime.simd cimport (
+    LANES, doubles, if_less, lane, larger, load, smaller, spread, store
+)
 
 ctypedef fused code:
     int8_t
@@ -23,6 +27,101 @@ cdef inline double gather(const double* copies) noexcept nogil:
     return (copies[0] + copies[1]) + (copies[2] + copies[3])
 
 
+cdef struct Range:
+    double low, high
+    Py_ssize_t missing
+
+
+cdef Range find_range(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef doubles[COPIES] lows, highs, seen
+    cdef doubles some
+    cdef Py_ssize_t i = 0, j
+    cdef int k
+    cdef Range found = Range(INFINITY, -INFINITY, n)
+    for j in range(COPIES):
+        lows[j], highs[j], seen[j] = spread(INFINITY), spread(-INFINITY), spread(0)
+    while i + COPIES * LANES <= n:
+        for j in range(COPIES):
+            some = load(values + i)
+            lows[j], highs[j] = smaller(some, lows[j]), larger(some, highs[j])
+            seen[j] = seen[j] + if_number(some, spread(1))
+            i += LANES
+    for j in range(COPIES):
+        for k in range(LANES):
+            found.low = min(found.low, lane(lows[j], k))
+            found.high = max(found.high, lane(highs[j], k))
+            found.missing -= <Py_ssize_t>lane(seen[j], k)
+    for j in range(i, n):
+        if values[j] == values[j]:
+            found.low = min(found.low, values[j])
+            found.high = max(found.high, values[j])
+            found.missing -= 1
+    return found
+
+
+cdef inline doubles if_number(doubles test, doubles values) noexcept nogil:
+    """Return `values`, but 0 in the lanes where `test` is NaN."""
+    return if_less(smaller(spread(0), test), spread(1), values, spread(0))
+
+
+cdef struct Terms:
+    # Each value is first multiplied by `shrink`, and measured from `origin`.
+    const double* values
+    const double* weights
+    const int32_t* groups
+    Py_ssize_t n
+    double shrink, origin
+
+
+cdef inline void add_terms(
+    Terms terms, const double* means, double* sums
+) noexcept nogil:
+    """Add up each group's weights and values, or its squares if `means` is given.
+
+    A group has the copies of those three sums, in that order.
+    """
+    cdef Py_ssize_t i, g, start = 0
+    cdef double weight, step
+    cdef double* copy
+    if terms.groups == NULL and terms.weights == NULL and <int>LANES <= COPIES:
+        start = add_plain_terms(terms, means, sums)
+    for i in range(start, terms.n):
+        if terms.values[i] == terms.values[i]:
+            g = terms.groups[i] if terms.groups != NULL else 0
+            weight = terms.weights[i] if terms.weights != NULL else 1
+            step = terms.values[i] * terms.shrink - terms.origin
+            copy = sums + 3 * COPIES * g + (i & (COPIES - 1))
+            if means == NULL:
+                copy[0] += weight
+                copy[COPIES] += weight * step
+            else:
+                step -= means[g]
+                copy[2 * COPIES] += weight * step * step
+
+
+cdef inline Py_ssize_t add_plain_terms(
+    Terms terms, const double* means, double* sums
+) noexcept nogil:
+    """Do most rows of `add_terms` in vectors, for one group. Return how many."""
+    cdef doubles[COPIES] counts, totals
+    cdef doubles steps, mean = spread(0 if means == NULL else means[0])
+    cdef Py_ssize_t i = 0, j
+    for j in range(COPIES // LANES):
+        counts[j] = totals[j] = spread(0)
+    while i + COPIES <= terms.n:
+        for j in range(COPIES // LANES):
+            steps = load(terms.values + i) * spread(terms.shrink) - spread(terms.origin)
+            counts[j] = counts[j] + if_number(steps, spread(1))
+            steps = steps if means == NULL else (steps - mean) * (steps - mean)
+            totals[j] = totals[j] + if_number(steps, steps)
+            i += LANES
+    for j in range(COPIES // LANES):
+        if means == NULL:
+            store(sums + j * LANES, counts[j])
+        store(sums + (1 if means == NULL else 2) * COPIES + j * LANES, totals[j])
+    return i
+
+
 def moments(
     const double[::1] values,
     const double[::1] weights=None,
@@ -33,69 +132,53 @@ def moments(
 
     There is a column for each of k groups, and a last one for all the rows.
     """
-    copies = np.zeros((3, max(k, 1), COPIES))
     result = np.zeros((3, k + 1))
-    cdef double[:, :, ::1] sums = copies
+    cdef double[:, :, ::1] sums = np.zeros((max(k, 1), 3, COPIES))
     cdef double[:, ::1] found = result
-    cdef bint weighted = weights is not None, grouped = groups is not None
     cdef Py_ssize_t i, g, n = values.shape[0]
-    cdef double largest = 0, origin = NAN, shrink, weight, step
-    cdef double total = 0, mean = 0, squares = 0
+    cdef Terms terms = Terms(NULL, NULL, NULL, n, 1, NAN)
+    cdef Range ends
+    cdef double step, total = 0, mean = 0, squares = 0
     cdef int exponent
+    if n:
+        terms.values = &values[0]
+        terms.weights = NULL if weights is None else &weights[0]
+        terms.groups = NULL if groups is None else &groups[0]
     with nogil:
-        for i in range(n):
-            if fabs(values[i]) > largest:
-                largest = fabs(values[i])
-            if origin != origin:
-                origin = values[i]
         # Working near 1, and from a member, avoids overflow and cancellation.
-        frexp(largest, &exponent)
+        ends = find_range(terms.values, n)
+        frexp(max(-ends.low, ends.high, 0), &exponent)
         # The floor keeps the scale of subnormal values finite.
-        shrink = ldexp(1, -max(exponent, -1000))
-        origin *= shrink
+        terms.shrink = ldexp(1, -max(exponent, -1000))
         for i in range(n):
             if values[i] == values[i]:
-                g = groups[i] if grouped else 0
-                weight = weights[i] if weighted else 1
-                sums[0, g, i % COPIES] += weight
-                sums[1, g, i % COPIES] += weight * (values[i] * shrink - origin)
-        for g in range(sums.shape[1]):
-            found[0, g], step = gather(&sums[0, g, 0]), gather(&sums[1, g, 0])
+                terms.origin = values[i] * terms.shrink
+                break
+        add_terms(terms, NULL, &sums[0, 0, 0])
+        for g in range(sums.shape[0]):
+            found[0, g], step = gather(&sums[g, 0, 0]), gather(&sums[g, 1, 0])
             found[1, g] = step / found[0, g]
             total, mean = total + found[0, g], mean + step
         mean /= total
-        for i in range(n):
-            if values[i] == values[i]:
-                g = groups[i] if grouped else 0
-                step = values[i] * shrink - origin - found[1, g]
-                sums[2, g, i % COPIES] += (weights[i] if weighted else 1) * step * step
-        for g in range(sums.shape[1]):
-            found[2, g] = gather(&sums[2, g, 0])
+        add_terms(terms, &found[1, 0], &sums[0, 0, 0])
+        for g in range(sums.shape[0]):
+            found[2, g] = gather(&sums[g, 2, 0])
             if found[0, g] > 0:
                 squares += found[2, g] + found[0, g] * (found[1, g] - mean) ** 2
         found[0, k], found[1, k], found[2, k] = total, mean, squares
         for g in range(k + 1):
-            found[1, g] = (found[1, g] + origin) / shrink
-            found[2, g] = sqrt(found[2, g] / found[0, g]) / shrink
+            found[1, g] = (found[1, g] + terms.origin) / terms.shrink
+            found[2, g] = sqrt(found[2, g] / found[0, g]) / terms.shrink
     return result
 
 
 def extent(const double[::1] values):
     """Return the least and the greatest value, and the count of NaN."""
-    cdef double[COPIES] low, high
-    cdef Py_ssize_t i, j, missing = 0, n = values.shape[0]
-    cdef double value
+    cdef const double* start = &values[0] if values.shape[0] else NULL
+    cdef Range found
     with nogil:
-        for j in range(COPIES):
-            low[j], high[j] = INFINITY, -INFINITY
-        for i in range(n):
-            value, j = values[i], i % COPIES
-            missing += value != value
-            low[j] = value if value < low[j] else low[j]
-            high[j] = value if value > high[j] else high[j]
-        for j in range(1, COPIES):
-            low[0], high[0] = min(low[0], low[j]), max(high[0], high[j])
-    return low[0], high[0], missing
+        found = find_range(start, values.shape[0])
+    return found.low, found.high, found.missing
 
 
 def cross_table(
@@ -116,6 +199,47 @@ def cross_table(
                 g = groups[i] if grouped else 0
                 cells[i % COPIES, g, codes[i]] += weights[i] if weighted else 1
     return copies.sum(axis=0)
+
+
+def guessing_errors(
+    const int32_t[:, ::1] codes,
+    const int32_t[::1] groups,
+    const int64_t[::1] rows,
+    const double[::1] weights,
+    Py_ssize_t levels,
+):
+    """Return the errors in guessing each line of `codes`, with and without `groups`.
+
+    The guess is the commonest level, in the row's group or overall. An error counts as
+    its row's weight. Only `rows` are read, which must be sorted by their groups.
+    """
+    result = np.zeros((2, codes.shape[0]))
+    cdef double[:, ::1] errors = result
+    cdef double[::1] inside = np.zeros(levels), overall = np.zeros(levels)
+    cdef int32_t[::1] last_group = np.empty(levels, np.int32)
+    cdef Py_ssize_t line, i, row, level
+    cdef double total, right, best, commonest
+    with nogil:
+        for line in range(codes.shape[0]):
+            total = right = best = commonest = 0
+            overall[:] = 0
+            last_group[:] = -1
+            for i in range(rows.shape[0]):
+                row = rows[i]
+                if i and groups[row] != groups[rows[i - 1]]:
+                    right, best = right + best, 0
+                level = codes[line, row]
+                if level < 0:
+                    continue
+                inside[level] *= last_group[level] == groups[row]
+                last_group[level] = groups[row]
+                inside[level] += weights[row]
+                overall[level] += weights[row]
+                total += weights[row]
+                best = max(best, inside[level])
+                commonest = max(commonest, overall[level])
+            errors[0, line], errors[1, line] = total - right - best, total - commonest
+    return result
 
 
 cdef inline double log_choose(double n, double r) noexcept nogil:

@@ -70,16 +70,17 @@ def jitter(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         values, codes, counts = np.unique(
             rows[:, j], return_inverse=True, return_counts=True
         )
-        steps = np.diff(values)
-        below, above = np.append(steps[0], steps), np.append(steps, steps[-1])
+        steps = values[1:] - values[:-1]
+        below = np.concatenate([steps[:1], steps])
+        above = np.concatenate([steps, steps[-1:]])
         # Some values may be rounded more coarsely than the rest. Each of these is
         # spread toward the next value that is about as frequent, if that one is near.
-        frequent = np.flatnonzero(counts >= _FREQUENT)
-        is_similar = counts * _SIMILAR_COUNT >= counts[frequent, np.newaxis]
-        offsets, deviation = values - values[frequent, np.newaxis], rows[:, j].std()
-        for side, lengths in (below, -offsets), (above, offsets):
-            nearest = lengths.min(1, where=is_similar & (lengths > 0), initial=np.inf)
-            side[frequent] = np.where(nearest <= deviation, nearest, side[frequent])
+        if len(frequent := np.flatnonzero(counts >= _FREQUENT)):
+            is_similar = counts * _SIMILAR_COUNT >= counts[frequent, np.newaxis]
+            offsets, deviation = values - values[frequent, np.newaxis], rows[:, j].std()
+            for side, lengths in (below, -offsets), (above, offsets):
+                nearest = np.where(is_similar & (lengths > 0), lengths, np.inf).min(1)
+                side[frequent] = np.where(nearest <= deviation, nearest, side[frequent])
         # A step far longer than the one on the other side is real empty space.
         longest = 2 * np.minimum(below, above) * (counts > 1)
         below, above = np.minimum(below, longest), np.minimum(above, longest)

@@ -189,17 +189,17 @@ def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
     """Return the weighted mean silhouettes of nested cuts, which share their sums."""
     _, firsts, finest = np.unique(cuts[-1], return_index=True, return_inverse=True)
     weights, rows = sample.weights, np.arange(len(finest))
-    members = (finest[:, np.newaxis] == np.arange(len(firsts))) * weights[:, np.newaxis]
-    sums, means = multiply(sample.square, members, threads=1), np.zeros(len(cuts))
+    members = (finest == np.arange(len(firsts))[:, np.newaxis]) * weights
+    sums, means = multiply(members, sample.square, threads=1), np.zeros(len(cuts))
     for i, clusters in enumerate(cuts):
-        names, codes = np.unique(clusters, return_inverse=True)
+        names, joined = np.unique(clusters[firsts], return_inverse=True)
         if len(names) == 1:  # the other clusters are too small to be in the sample
             continue
-        totals = multiply(sums, np.eye(len(names))[codes[firsts]])
+        codes, totals = joined[finest], multiply(np.eye(len(names))[:, joined], sums)
         sizes = np.bincount(codes, weights)
-        own = totals[rows, codes]
-        totals[rows, codes] = np.inf
-        other = (totals / sizes).min(axis=1)
+        own = totals[codes, rows]
+        totals[codes, rows] = np.inf
+        other = (totals / sizes[:, np.newaxis]).min(axis=0)
         means[i] = (weights * as_widths(own, other, sizes[codes] - weights)).sum()
     return means / weights.sum()
 

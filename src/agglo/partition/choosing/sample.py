@@ -63,7 +63,8 @@ def draw(
     unit = largest or 1.0
     if rows is not None:
         rows = (rows - rows[0]) / unit
-    square = as_square(condensed.clip(0) / unit, len(chosen))
+    condensed /= unit
+    square = as_square(condensed.clip(0, out=condensed), len(chosen))
     shares = shares * (shares.sum() / np.square(shares).sum())
     return Sample(positions, shares, square, rows)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from agglo.segmentation.explain.profiles import profile_groups
+from agglo.segmentation.explain.profiles import Profiles
 from agglo.segmentation.explain.rules import RULE_FIGURES, find_rules
 from agglo.segmentation.hcpc.fitted import Fit
 
@@ -29,7 +29,7 @@ def describe_niches(fit: Fit, labels: np.ndarray) -> pd.DataFrame:
 
 def _best_rule(fit: Fit, inside: np.ndarray) -> tuple[str, float, float]:
     prepared = fit.prepared
-    ranking = profile_groups(prepared.clustered, inside, 2, prepared.weights)[1]
+    ranking = Profiles(prepared.clustered, inside, 2, prepared.weights).ranking()
     best = [prepared.columns[name] for name in ranking["variable"][:_RULE_VARIABLES]]
     rules = find_rules(best, inside, prepared.weights, fit.seed)
     found = rules.loc[rules["segment"] == 1, ["rule", *RULE_FIGURES]]

@@ -110,37 +110,56 @@ def _describe_category(
     return names | profile, names | ranking
 
 
-def _frame(
+def _sort_figures(
     parts: Sequence[Figures], text: tuple[str, ...], figures: tuple[str, ...], key: str
-) -> pd.DataFrame:
+) -> Figures:
     """Put the parts side by side, and sort each group's figures by falling `key`."""
-    ends = np.cumsum([part[key].shape[-1] for part in parts])
-    order = np.argsort(-np.hstack([part[key] for part in parts]), kind="stable")
-    frame = {}
-    for name in text + figures:
-        grid = np.empty(order.shape, object if name in text else float)
-        for part, start, end in zip(parts, [0, *ends], ends, strict=False):
-            grid[..., start:end] = part.get(name, np.nan)
-        frame[name] = np.take_along_axis(grid, order, -1).ravel()
-    return pd.DataFrame(frame, copy=False)
+    ends = np.cumsum([part[key].shape[-1] for part in parts]).tolist()
+    keys = np.hstack([part[key] for part in parts]).reshape(-1, ends[-1])
+    order = np.argsort(-keys, kind="stable")
+    words = np.empty((len(text), ends[-1]), object)
+    numbers = np.empty((len(figures), *order.shape))
+    for part, start, end in zip(parts, [0, *ends], ends, strict=False):
+        for names, lines in (text, words), (figures, numbers):
+            for name, line in zip(names, lines, strict=True):
+                line[..., start:end] = part.get(name, np.nan)
+    # pandas finds the type of each text once, and not again for every group.
+    texts = (pd.Index(line).array.take(order.ravel()) for line in words)
+    cells = order + ends[-1] * np.arange(len(order))[:, np.newaxis]
+    numbers = numbers.reshape(len(figures), -1).take(cells.ravel(), axis=1)
+    return dict(zip(text + figures, (*texts, *numbers), strict=True))
 
 
-def profile_groups(
-    columns: list[Column], groups: np.ndarray, k: int, weights: np.ndarray | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the frames of `describe` and `rank_variables` for groups 0 to k - 1."""
-    groups = np.ascontiguousarray(groups, np.int32)
-    parts = []
-    with np.errstate(all="ignore"):
-        for are_levels, run in groupby(columns, lambda x: x.kind == Kind.CATEGORY):
-            if are_levels:
-                parts += [_describe_category(x, groups, k, weights) for x in run]
-            else:
-                parts.append(_describe_numbers(list(run), groups, k, weights))
-    profiles, rankings = zip(*parts, strict=True)
-    profile = _frame(profiles, PROFILE_TEXT, PROFILE_FIGURES, "v_test")
-    profile.insert(0, "segment", np.arange(k).repeat(len(profile) // k))
-    return profile, _frame(rankings, RANKING_TEXT, RANKING_FIGURES, "strength")
+class Profiles:
+    """The figures of `describe` and `rank_variables`, for the groups 0 to k - 1."""
+
+    def __init__(
+        self,
+        columns: list[Column],
+        groups: np.ndarray,
+        k: int,
+        weights: np.ndarray | None,
+    ) -> None:
+        groups, parts = np.ascontiguousarray(groups, np.int32), []
+        with np.errstate(all="ignore"):
+            for are_levels, run in groupby(columns, lambda x: x.kind == Kind.CATEGORY):
+                if are_levels:
+                    parts += [_describe_category(x, groups, k, weights) for x in run]
+                else:
+                    parts.append(_describe_numbers(list(run), groups, k, weights))
+        self._k = k
+        self._by_group, self._overall = zip(*parts, strict=True)
+
+    def profile(self, names: pd.Index | None = None) -> pd.DataFrame:
+        """Return the frame of `describe`. The groups are numbered, or have `names`."""
+        found = _sort_figures(self._by_group, PROFILE_TEXT, PROFILE_FIGURES, "v_test")
+        segments = np.arange(self._k) if names is None else names
+        first = {"segment": segments.repeat(len(found["v_test"]) // self._k)}
+        return pd.DataFrame(first | found, copy=False)
+
+    def ranking(self) -> pd.DataFrame:
+        found = _sort_figures(self._overall, RANKING_TEXT, RANKING_FIGURES, "strength")
+        return pd.DataFrame(found, copy=False)
 
 
 def _read_or_skip(usual: Usual, named: tuple[str, Cells]) -> Column | tuple[str, str]:
@@ -153,7 +172,8 @@ def _read_or_skip(usual: Usual, named: tuple[str, Cells]) -> Column | tuple[str,
 
 def _profile_labels(
     table: Any, labels: Any, weights: Any
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> tuple[Profiles, pd.Index, dict[str, str]]:
+    """Return the figures, the groups' names, and why each skipped column is skipped."""
     table = as_table(table)
     named = cells_by_name(table)
     own = [name_text(given) for given in (labels, weights) if is_name(given, named)]
@@ -180,10 +200,7 @@ def _profile_labels(
     if not columns:
         raise ValueError(f"table has no column to describe. Skipped: {skipped}.")
     weights = read_weights(weights, table)
-    profile, ranking = profile_groups(columns, groups[rows], len(names), weights)
-    profile["segment"] = names.take(profile["segment"].to_numpy())
-    profile.attrs["skipped"] = ranking.attrs["skipped"] = skipped
-    return profile, ranking
+    return Profiles(columns, groups[rows], len(names), weights), names, skipped
 
 
 def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
@@ -228,7 +245,10 @@ def describe(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
       segment variable  in_segment  overall    v_test
     0    high    spend        11.0      6.5  2.200145
     """
-    return _profile_labels(table, labels, weights)[0]
+    profiles, names, skipped = _profile_labels(table, labels, weights)
+    profile = profiles.profile(names)
+    profile.attrs["skipped"] = skipped
+    return profile
 
 
 def rank_variables(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFrame:
@@ -255,4 +275,7 @@ def rank_variables(table: Any, labels: Any, *, weights: Any = None) -> pd.DataFr
     0    spend       1.0
     1      age       0.0
     """
-    return _profile_labels(table, labels, weights)[1]
+    profiles, _, skipped = _profile_labels(table, labels, weights)
+    ranking = profiles.ranking()
+    ranking.attrs["skipped"] = skipped
+    return ranking

@@ -4,14 +4,16 @@ Every category splits the rows perfectly. Such a split is not evidence of groups
 on the axes it looks the same as a real one.
 """
 
+from itertools import compress
+
 import numpy as np
 
 from agglo._base.linear_algebra import multiply, triangular_factor
 from agglo.partition.choosing.coordinates import jitter
 from agglo.segmentation.famd.design import by_type
 from agglo.segmentation.famd.factors import Factors
+from agglo.segmentation.prepare.preparation import Preparation
 from agglo.segmentation.prepare.variables import standardise
-from agglo.tables.columns import Column
 
 # The noise's deviation, as a share of the distance between two levels. At 0.4, the
 # density between them is within 12% of flat. Each further level adds noise of its own,
@@ -25,14 +27,15 @@ _EACH_SHARE, _JOINT_SHARE = 0.1, 0.5
 
 
 def blur(
-    factors: Factors, columns: list[Column], rows: np.ndarray, seed: int
+    factors: Factors, prepared: Preparation, rows: np.ndarray, seed: int
 ) -> np.ndarray:
     """Return the noise to add to the coordinates of some rows."""
-    rng = np.random.default_rng(seed)
+    rng, columns = np.random.default_rng(seed), prepared.clustered
     numbers, categories = by_type(factors.variables)
     noise = np.zeros((len(rows), len(factors.variances)))
     first = rows[:_TESTED_ROWS]
-    stepped = {j: x for j, x in numbers.items() if _has_ties(columns[j].data[first])}
+    tested = np.sort([columns[j].data[first] for j in numbers]).reshape(-1, len(first))
+    stepped = dict(compress(numbers.items(), (tested[:, 1:] == tested[:, :-1]).any(1)))
     if stepped:
         scaled = standardise(stepped, columns, rows)
         loadings = np.vstack([factors.loadings[j] for j in stepped])
@@ -42,6 +45,8 @@ def blur(
             draws += rng.normal(0, _LEVEL_NOISE * distances, draws.shape)
         noise += multiply(draws, loadings)
     for j, number in numbers.items():
+        if number.name not in prepared.clipped:
+            continue
         values = columns[j].numbers(rows)
         # Capping gives a whole tail one value, which would look like a group. Spread
         # those rows outward again.
@@ -75,7 +80,3 @@ def _distance_of_modes(values: np.ndarray) -> float:
     if not is_flag or abs(first - second) == 1:
         return 0.0
     return float(abs(distinct[first] - distinct[second]))
-
-
-def _has_ties(values: np.ndarray) -> bool:
-    return len(set(values.tolist())) < len(values)

@@ -56,7 +56,7 @@ class Fit:
             missing = [column.is_missing(drawn) for column in self.prepared.clustered]
             drawn = drawn[~(is_small[drawn] & np.any(missing, axis=0))]
         rows, counts = np.unique(drawn, return_counts=True)
-        noise = blur(self.factors, self.prepared.clustered, rows, self.seed)
+        noise = blur(self.factors, self.prepared, rows, self.seed)
         return choose_k(
             tree.Z,
             len(tree.rows),

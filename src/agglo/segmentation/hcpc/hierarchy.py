@@ -1,6 +1,5 @@
 """Ward's tree of the rows' coordinates, and its highest branches."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -12,12 +11,15 @@ from agglo.builders import linkage
 from agglo.partition import mixed
 from agglo.partition.driver import TooFewRows
 from agglo.tree import cut
+from agglo.tree.labellings import leaders
 
 # Exact Ward takes about a second at worst on this many rows.
 MOST_EXACT_ROWS = 20_000
 _CENTRES = 200
 # A cut is clear if its last split gains this many times what the next one does.
 _CLEAR_GAIN = 3
+# One cut of this depth serves the search for niches, and every k up to 10.
+_USUAL_DEPTH = 70
 
 
 class Split(NamedTuple):
@@ -57,26 +59,27 @@ class Hierarchy:
         return table_sums.cross_table(self.leaves, len(self.leaf_centers), weights)[0]
 
     def top(self, depth: int) -> tuple[np.ndarray, list[Split]]:
-        """Cut into at most `depth` clusters, and list the splits that lead there."""
+        """Return each leaf's piece, and the splits into at most `depth` clusters.
+
+        The pieces are the clusters of that cut, or of a deeper one.
+        """
+        pieces, splits = self._usual_top if depth <= _USUAL_DEPTH else self._top(depth)
+        return pieces, splits[: depth - 1]
+
+    @cached_property
+    def _usual_top(self) -> tuple[np.ndarray, list[Split]]:
+        return self._top(_USUAL_DEPTH)
+
+    def _top(self, depth: int) -> tuple[np.ndarray, list[Split]]:
         depth, n = min(depth, self.most), len(self.leaf_centers)
-        clusters = cut(self.Z, depth)
-        return clusters, list(self._merges_above(clusters, 2 * n - depth))[::-1]
-
-    def _merges_above(self, clusters: np.ndarray, first: int) -> Iterator[Split]:
-        n = len(clusters)
-        merged: dict[int, list[int]] = {}
-
-        def parts(node: int) -> list[int]:
-            if node >= first:
-                return merged[node]
-            while node >= n:
-                node = int(self.Z[node - n, 0])
-            return [int(clusters[node])]
-
-        for node in range(first, 2 * n - 1):
-            split = Split(*(parts(int(child)) for child in self.Z[node - n, :2]))
-            merged[node] = split.left + split.right
-            yield split
+        pieces, splits = cut(self.Z, depth), []
+        nodes, numbers = leaders(self.Z, pieces)
+        parts = {x: [y] for x, y in zip(nodes.tolist(), numbers.tolist(), strict=True)}
+        merges = self.Z[n - depth :, :2].astype(int).tolist()
+        for node, (left, right) in enumerate(merges, 2 * n - depth):
+            splits.append(Split(parts[left], parts[right]))
+            parts[node] = parts[left] + parts[right]
+        return pieces, splits[::-1]
 
 
 def build_hierarchy(

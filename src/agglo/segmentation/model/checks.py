@@ -6,12 +6,14 @@ Each sign must be too strong for chance, so that correct rows give no warning.
 import math
 from collections.abc import Callable, Mapping
 from itertools import compress, repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy  # which loads `special` on first use
 
 from agglo._base.wording import count_of, list_names, show_share, show_value
+from agglo._core.table import table_geometry
 from agglo.segmentation.model.baseline import Baseline, magnitudes_of, sample_rows
 from agglo.segmentation.model.disclosure import FEWEST_SHOWN
 from agglo.segmentation.model.new_rows import NewRows
@@ -21,7 +23,7 @@ from agglo.tables.columns import Column, read_levels
 from agglo.tables.kinds import Kind
 
 # This many rows give a share to within about one percentage point.
-_SAMPLE = 2000
+CHECKED_ROWS = 2000
 # A sign must be less likely than this in rows like the fitted ones.
 _CHANCE = 1e-4
 # The rise in the share of missing values that makes a column mostly empty.
@@ -47,10 +49,11 @@ def find_problems(
     root_mean_squares: Mapping[str, float],
     baseline: Callable[[str], Baseline],
 ) -> list[str]:
-    """Return a message for each sign. Only suspect columns need a `baseline`."""
+    """Return a message for each sign in a column. Only suspects need a `baseline`."""
     if not (n := len(new.table)):
         return []
-    rows, found = sample_rows(n, _SAMPLE), []
+    rows, found = sample_rows(n, CHECKED_ROWS), []
+    suspects = _suspect_numbers(new.columns, rows, root_mean_squares)
     for variable, column in zip(variables, new.columns, strict=True):
         name, problem = variable.name, None
         if levels := variable.levels:
@@ -63,21 +66,34 @@ def find_problems(
                 problem = _unseen(given, variable, old) or _empty(
                     given.is_missing(), old
                 )
-        else:
-            values = column.numbers(rows)
-            size = (values.dot(values) / len(values)) ** 0.5
-            change = size / root_mean_squares.get(name, math.nan)
-            # The bounds are a little narrower than _LEAST_FACTOR. NaN is outside them.
-            if not 0.75 < change < 1.33:
-                old = baseline(name)
-                problem = _empty(np.isnan(values), old) or _unit(values, column, old)
+        elif name in suspects:
+            values, old = column.numbers(rows), baseline(name)
+            problem = _empty(np.isnan(values), old) or _unit(values, column, old)
         if problem:
             found.append((name, problem))
     messages = [f"Column {name!r} {problem}" for name, problem in found]
     if others := [name for name, _ in found[_MOST_PROBLEMS + 1 :]]:
         others.insert(0, found[_MOST_PROBLEMS][0])
         messages[_MOST_PROBLEMS:] = [f"Check the columns {list_names(others)} too."]
-    return messages + _blank_rows(new)
+    return messages
+
+
+def _suspect_numbers(
+    columns: list[Column],
+    rows: slice | np.ndarray,
+    root_mean_squares: Mapping[str, float],
+) -> set[str]:
+    """Name the numbers that are often missing, or whose size has changed."""
+    numbers = {x.name: x.data[rows] for x in columns if not x.levels}
+    # One row is never enough for a sign.
+    if (n := len(next(iter(numbers.values()), ()))) < 2:
+        return set()
+    squares, missing = table_geometry.measure_columns(list(numbers.values()), n)
+    before = [root_mean_squares.get(name, math.nan) for name in numbers]
+    change = np.sqrt(squares / (n - missing)) / before
+    # The bounds are a little narrower than _LEAST_FACTOR. NaN is outside them.
+    is_usual = (change > 0.75) & (change < 1.33) & (missing < _MORE_MISSING * n)
+    return set(compress(numbers, (~is_usual).tolist()))
 
 
 def _is_unlikely(count: int, n: int, share: float) -> bool:
@@ -173,16 +189,21 @@ def _chance_outside(count: int, new: int, fitted: int) -> float:
     return ways / max(math.comb(fitted + new, drawn), 1)
 
 
-def _blank_rows(new: NewRows) -> list[str]:
+def find_blank_rows(new: NewRows) -> tuple[int, Any]:
+    """Count the rows with no known value, and return the label of the first."""
     blank = np.flatnonzero(new.columns[0].is_missing())
     for column in new.columns[1:]:
         if not len(blank):
             break
         blank = blank[column.is_missing(blank)]
-    if not len(blank):
+    return len(blank), new.table.index[blank[0]] if len(blank) else None
+
+
+def describe_blank_rows(count: int, first: Any) -> list[str]:
+    if not count:
         return []
     return [
-        f"There is nothing to go on in {count_of(len(blank), 'row')}: all the model's "
+        f"There is nothing to go on in {count_of(count, 'row')}: all the model's "
         "columns are missing or unknown there. Such rows get the segment nearest to "
-        f"the average. The first is row {new.table.index[blank[0]]}."
+        f"the average. The first is row {first}."
     ]

@@ -1,6 +1,7 @@
 """The parts of a model that are computed on first use, or read from a file."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from agglo.segmentation.explain.rules import find_rules
 from agglo.segmentation.hcpc.fitted import Fit
 from agglo.segmentation.model.baseline import Baseline, learn_baseline, sample_rows
 from agglo.segmentation.model.disclosure import FEWEST_SHOWN, hidden_rows, suppress
+from agglo.segmentation.model.frames import SavedFrames
 from agglo.segmentation.model.record import Assessment, Record
 from agglo.segmentation.model.schema import Saved
 from agglo.segmentation.partitions import Partition
@@ -37,6 +39,9 @@ class Details(ABC):
     def without_rows(self, names: tuple[str | None, ...]) -> Saved:
         """Return the parts that may be saved or sent to workers, with the `names`."""
         record, niches = self.saved_record, self.assessment.niches
+        # Frames that are made on first use refer to the fitted rows.
+        frames = record.choices, record.evidence, record.profile, record.ranking
+        record = replace(record, frames=SavedFrames(*frames))
         rules = self.rules[
             record.sizes.to_numpy()[self.rules["segment"]] >= FEWEST_SHOWN
         ]

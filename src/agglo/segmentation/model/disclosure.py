@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from agglo.partition import group_means
-from agglo.segmentation.explain.profiles import profile_groups
+from agglo.segmentation.explain.profiles import Profiles
 from agglo.segmentation.famd.factors import Factors
 from agglo.segmentation.model.classifier import NONE, Classifier
+from agglo.segmentation.model.frames import SavedFrames
 from agglo.segmentation.model.record import Record
 from agglo.segmentation.partitions import Partition
 from agglo.segmentation.prepare.preparation import Preparation
@@ -43,9 +43,10 @@ def perturb(
     """
     columns, exact, paths = prepared.clustered, partition.classifier, partition.paths
     sizes = partition.path_sizes
-    sensitive = np.any(
-        [_sensitive_paths(column, paths, sizes) for column in columns], axis=0
-    )
+    # All the columns with no missing value have the same sensitive paths.
+    complete = [x for x in columns if x.name not in prepared.incomplete]
+    tested = complete[:1] + [x for x in columns if x.name in prepared.incomplete]
+    sensitive = np.any([_sensitive_paths(x, paths, sizes) for x in tested], axis=0)
     if not sensitive.any():
         return factors, exact
     exposed = sensitive[paths]
@@ -93,9 +94,9 @@ def suppress(record: Record, prepared: Preparation, partition: Partition) -> Rec
     columns = [
         _without(x, sensitive[name][paths]) for name, x in prepared.columns.items()
     ]
-    record = _profile_again(record, columns, partition.labels, prepared.weights)
+    frames = _profile_again(record, columns, partition.labels, prepared.weights)
     if not any(sensitive[variable.name].any() for variable in prepared.variables):
-        return record
+        return replace(record, frames=frames)
     factors = record.factors
     return replace(
         record,
@@ -107,7 +108,7 @@ def suppress(record: Record, prepared: Preparation, partition: Partition) -> Rec
             and _two_digits(factors.total_variance),
         ),
         explained=round(record.explained, 2),
-        evidence=record.evidence.map(_two_digits),
+        frames=replace(frames, evidence=record.evidence.map(_two_digits)),
     )
 
 
@@ -133,13 +134,13 @@ def _profile_again(
     columns: list[Column],
     labels: np.ndarray,
     weights: np.ndarray | None,
-) -> Record:
-    profile: pd.DataFrame = record.profile[:0]
-    ranking: pd.DataFrame = record.ranking[:0]
+) -> SavedFrames:
+    profile, ranking = record.profile[:0], record.ranking[:0]
     if columns := [column for column in columns if not column.is_missing().all()]:
-        profile, ranking = profile_groups(columns, labels, len(record.sizes), weights)
+        profiles = Profiles(columns, labels, len(record.sizes), weights)
+        profile, ranking = profiles.profile(), profiles.ranking()
     shown = record.sizes.to_numpy()[profile["segment"]] >= FEWEST_SHOWN
-    return replace(record, profile=profile[shown], ranking=ranking)
+    return SavedFrames(record.choices, record.evidence, profile[shown], ranking)
 
 
 def _shrinking_shares() -> Iterator[float]:

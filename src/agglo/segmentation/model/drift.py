@@ -1,8 +1,8 @@
 """How far new rows have moved from the fitted ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from agglo._base.wording import count_of, show_share
 from agglo.segmentation.explain.lines import show_figure
 from agglo.segmentation.model.baseline import Baseline, count_rows
 from agglo.segmentation.model.layout import align, wrap
+from agglo.segmentation.prepare.variables import Variable
 from agglo.tables.columns import Column
 from agglo.tables.kinds import Kind
 
@@ -83,11 +84,34 @@ class Drift:
         return self.summary()
 
 
+class Tally(NamedTuple):
+    """A column's observed rows by level or bin, its missing rows, and its mean."""
+
+    counts: np.ndarray
+    missing: int
+    # 0 for a category, and for a column with no value.
+    mean: float
+
+
+def tally_column(column: Column, old: Baseline) -> Tally:
+    counts, mean = count_rows(column, old.edges), 0.0
+    if column.kind != Kind.CATEGORY and counts.any():
+        mean = float(np.nansum(column.numbers() / counts.sum()))
+    return Tally(counts, len(column.data) - int(counts.sum()), mean)
+
+
+def join_tallies(parts: Sequence[Tally]) -> Tally:
+    counts = np.sum([part.counts for part in parts], axis=0)
+    observed = max(counts.sum(), 1)
+    mean = sum(part.counts.sum() / observed * part.mean for part in parts)
+    return Tally(counts, sum(part.missing for part in parts), float(mean))
+
+
 def measure_drift(
     old_sizes: pd.Series,
     new_sizes: np.ndarray,
     names: pd.Series,
-    columns: list[Column],
+    columns: list[tuple[Variable, Tally]],
     numbers: pd.DataFrame,
     baseline: Callable[[str], Baseline],
     problems: list[str],
@@ -101,8 +125,8 @@ def measure_drift(
     }
     lines = {line.variable: line for line in numbers.itertuples()}
     found = pd.DataFrame(
-        [_compare(x, baseline(x.name), lines.get(x.name)) for x in columns],
-        pd.Index([column.name for column in columns], name="column"),
+        [_compare(x, new, baseline(x.name), lines.get(x.name)) for x, new in columns],
+        pd.Index([x.name for x, _ in columns], name="column"),
         ["psi", "moved", "change"],
     ).sort_values("psi", ascending=False, kind="stable")
     psi, has_moved = _stability_index(old_sizes.to_numpy(), new_sizes)
@@ -132,11 +156,11 @@ def _is_move(psi: float, chi2: float, df: int) -> bool:
     return bool(psi >= _MODERATE and scipy.special.chdtrc(df, chi2) < _CHANCE)
 
 
-def _compare(column: Column, old: Baseline, line: tuple | None) -> tuple:
+def _compare(column: Variable, new: Tally, old: Baseline, line: tuple | None) -> tuple:
     """Return a column's index, whether it has moved, and its largest change."""
-    counts = count_rows(column, old.edges)
+    counts = new.counts
     before = np.append(old.counts, old.missing)
-    after = np.append(counts, len(column.data) - counts.sum())
+    after = np.append(counts, new.missing)
     psi, moved = _stability_index(before, after)
     p, q = before / max(before.sum(), 1), after / after.sum()
     largest = int(np.argmax(np.abs(q - p)))
@@ -148,25 +172,24 @@ def _compare(column: Column, old: Baseline, line: tuple | None) -> tuple:
         unknown = "missing or unseen" if column.levels else "missing"
         shares = f"from {show_share(p[-1])} to {show_share(q[-1])} of the rows"
         return psi, moved, f"{unknown} values went {shares}"
-    if is_category:
+    if is_category and column.levels:
         return psi, moved, f"{column.levels[largest]!r} went {shares}"
-    return _compare_means(column, old, line, psi, moved)
+    return _compare_means(new, old, line, psi, moved)
 
 
 def _compare_means(
-    column: Column, old: Baseline, line: Any, psi: float, moved: bool
+    new: Tally, old: Baseline, line: Any, psi: float, moved: bool
 ) -> tuple:
-    values = column.numbers(~column.is_missing())
-    mean = float(np.sum(values / len(values)))
+    mean, observed = new.mean, int(new.counts.sum())
     if line is None:
         return psi, moved, "the fitted mean is not known"
     if not old.edges and line.overall_sd > 0:
         # Without bins, take the index of two normal distributions of equal spread.
         shift = min(abs(mean - line.overall) / line.overall_sd, 1e6) ** 2
-        chi2 = shift / (1 / len(values) + 1 / max(sum(old.counts), 1))
+        chi2 = shift / (1 / observed + 1 / max(sum(old.counts), 1))
         psi, moved = (
             psi + shift,
-            moved or (len(values) > 1 and _is_move(shift, chi2, 1)),
+            moved or (observed > 1 and _is_move(shift, chi2, 1)),
         )
     before, after = (show_figure(line, figure) for figure in (line.overall, mean))
     return psi, moved, f"the mean went from {before} to {after}"

@@ -188,7 +188,8 @@ class Model(Record):
         """Compare new rows with the fitted ones. Print the result for a summary.
 
         It has the segments' old and new `shares` of the rows, their population
-        stability index `psi`, and that index for each of the `columns`.
+        stability index `psi`, and that index for each of the `columns`. A Dask
+        DataFrame is computed at once, in one pass.
         """
         return labelling.drift(self._description, new_rows)
 

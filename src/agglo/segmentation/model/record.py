@@ -1,4 +1,4 @@
-"""The parts of a segmentation that hold no rows, and so may be saved."""
+"""The parts of a segmentation that may be saved."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,9 +8,8 @@ import pandas as pd
 
 from agglo.segmentation.famd.factors import Factors
 from agglo.segmentation.model.classifier import Classifier
-from agglo.segmentation.prepare.actions import Action
+from agglo.segmentation.model.frames import FittedFrames, SavedFrames
 
-CHOICE_TEXT = ("column", "action", "detail")
 EVIDENCE_FIGURES = ("within", "explained", "ratio", "silhouette")
 VERDICTS = {
     "strong": "there is strong evidence of natural groups in this table.",
@@ -35,18 +34,25 @@ class Record:
     consolidated: bool
     outlier_limit: float | None
     n_outliers: int
-    choices: pd.DataFrame
-    evidence: pd.DataFrame
-    profile: pd.DataFrame
-    ranking: pd.DataFrame
+    supplementary: list[str]
     edits: tuple[str, ...]
+    frames: SavedFrames | FittedFrames
 
     @property
-    def supplementary(self) -> list[str]:
-        """The columns that are described, but not clustered, by the user's choice."""
-        choices = self.choices[self.choices["action"] == Action.SUPPLEMENTARY]
-        # Where `segment` itself made that choice, its reason follows a colon.
-        return [x.column for x in choices.itertuples() if ":" not in x.detail]
+    def choices(self) -> pd.DataFrame:
+        return self.frames.choices
+
+    @property
+    def evidence(self) -> pd.DataFrame:
+        return self.frames.evidence
+
+    @property
+    def profile(self) -> pd.DataFrame:
+        return self.frames.profile
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return self.frames.ranking
 
 
 class Assessment(NamedTuple):

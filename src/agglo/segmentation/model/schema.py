@@ -27,8 +27,8 @@ from agglo.segmentation.model.fields import (
     require,
     vector,
 )
+from agglo.segmentation.model.frames import CHOICE_TEXT, SavedFrames
 from agglo.segmentation.model.record import (
-    CHOICE_TEXT,
     EVIDENCE_FIGURES,
     VERDICTS,
     Assessment,
@@ -193,6 +193,14 @@ def _assessment(model: dict, niches: pd.DataFrame, k: int) -> Assessment:
     )
 
 
+def _supplementary(model: dict, choices: pd.DataFrame) -> list[str]:
+    if "supplementary" in model:
+        return cells(model, "supplementary", str)
+    # A file without that field marks the user's choice only by this exact text.
+    is_chosen = choices["detail"] == "described, but not clustered"
+    return choices["column"][is_chosen].tolist()
+
+
 def upgrade(model: dict) -> dict:
     """Add the fields that version 1 lacks."""
     variables, sizes = _factors(model).variables, cells(model, "sizes", int)
@@ -238,8 +246,9 @@ def decode(model: dict) -> Saved:
         sizes=by_segment(sizes, "rows"),
         shares=by_segment(shares, "share"),
         outlier_limit=field(model, "outlier_limit", float) if has_limit else None,
+        supplementary=_supplementary(model, frames["choices"]),
+        frames=SavedFrames(**frames),
         **scalars,
-        **frames,
     )
     names = cells(model, "names", str, type(None))
     given = [name for name in names if name is not None]

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -30,20 +29,20 @@ def _checksum(model: Any) -> str:
 
 
 def _as_cells(values: pd.Series) -> list:
-    return [None if pd.isna(cell) else cell for cell in values.tolist()]
+    return values.to_numpy(object, na_value=None).tolist()
 
 
 def encode_model(saved: Saved, beside: dict[str, Any]) -> bytes:
     record, (verdict, reason, stability, niches) = saved.record, saved.assessment
-    frames = vars(record) | {"rules": saved.rules, "niches": niches}
+    frames = {"rules": saved.rules, "niches": niches}
     factors, classifier = record.factors, record.classifier
     model = {name: kind(getattr(record, name)) for name, kind in SCALARS.items()}
     model |= {
         "outlier_limit": record.outlier_limit,
         "variables": [
-            {key: value for key, value in asdict(variable).items() if value is not None}
+            {key: value for key, value in vars(variable).items() if value is not None}
             | {"loadings": loadings.tolist()}
-            | {"baseline": asdict(saved.baselines[variable.name])}
+            | {"baseline": vars(saved.baselines[variable.name])}
             for variable, loadings in zip(
                 factors.variables, factors.loadings, strict=True
             )
@@ -56,6 +55,7 @@ def encode_model(saved: Saved, beside: dict[str, Any]) -> bytes:
         "shares": record.shares.tolist(),
         "names": saved.names,
         "repeats": saved.repeats,
+        "supplementary": record.supplementary,
         "edits": record.edits,
         "verdict": verdict,
         "reason": reason,
@@ -67,7 +67,9 @@ def encode_model(saved: Saved, beside: dict[str, Any]) -> bytes:
     if factors.total_variance is not None:
         model["total_variance"] = factors.total_variance
     for name, groups in FRAMES.items():
-        frame = frames[name].reset_index()
+        frame = (
+            frames[name] if name in frames else getattr(record, name)
+        ).reset_index()
         model[name] = {x: _as_cells(frame[x]) for x in sum(groups, ())}
     envelope = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model)}
     return json.dumps(envelope | {"model": model} | beside).encode() + b"\n"

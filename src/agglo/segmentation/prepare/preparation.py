@@ -71,6 +71,11 @@ class Preparation:
     columns: dict[str, Column] = field(default_factory=dict)
     choices: list[tuple[str, Action, str]] = field(default_factory=list)
     set_aside: dict[str, Reason] = field(default_factory=dict)
+    # The columns that the user chose to describe, but not to cluster on.
+    supplementary: list[str] = field(default_factory=list)
+    # The columns with a missing value, and the numbers with a value beyond a limit.
+    incomplete: set[str] = field(default_factory=set)
+    clipped: set[str] = field(default_factory=set)
     # The columns of whole numbers that were read as levels.
     codes: list[str] = field(default_factory=list)
 
@@ -114,10 +119,11 @@ class Preparation:
             self.choices[recorded:] = [(name, Action.SET_ASIDE, str(unusable))]
             return
         self.columns[name] = column
+        if missing:
+            self.incomplete.add(name)
         if not active:
-            self.choices.append(
-                (name, Action.SUPPLEMENTARY, "described, but not clustered")
-            )
+            self.supplementary.append(name)
+            self._record(column, Action.SUPPLEMENTARY, "described, but not clustered")
         elif missing:
             filler = (
                 "the levels' shares" if column.kind is Kind.CATEGORY else "the mean"
@@ -271,6 +277,8 @@ class Preparation:
         number, capped, caps, far_rows, distances = learn_number(
             column, extent, in_rows, self.deviations, asked
         )
+        if extent[0] < number.low or extent[1] > number.high:
+            self.clipped.add(column.name)
         if len(far_rows):
             self.distances[far_rows] = np.maximum(self.distances[far_rows], distances)
         if number.transform:

@@ -1,4 +1,4 @@
-"""Draw the rows of a Dask DataFrame on which segments are fitted, in one pass."""
+"""Draw a sample of the rows of a Dask DataFrame, in one pass."""
 
 from typing import Any, NamedTuple
 
@@ -19,23 +19,25 @@ class _Drawn(NamedTuple):
 
 def sample_dask(table: Any, size: int, seed: int) -> tuple[pd.DataFrame, int]:
     """Return a simple random sample in the table's order, and the table's length."""
+    return sample_parts(table.to_delayed(), table.dtypes, size, seed).compute()
+
+
+def sample_parts(partitions: list, dtypes: pd.Series, size: int, seed: int) -> Any:
+    """Return the result of `sample_dask` as a delayed value."""
     from dask import delayed
 
-    parts = [
-        delayed(_draw)(part, size, [seed, i])
-        for i, part in enumerate(table.to_delayed())
-    ]
+    parts = [delayed(_draw)(x, size, [seed, i]) for i, x in enumerate(partitions)]
     while len(parts) > 1:
         starts = range(0, len(parts), _JOINED_AT_ONCE)
         parts = [delayed(_join)(size, *parts[i : i + _JOINED_AT_ONCE]) for i in starts]
-    rows, _, total = parts[0].compute()
+    categories = [name for name, dtype in dtypes.items() if dtype == "category"]
+    return delayed(_finish)(parts[0], categories)
+
+
+def _finish(drawn: _Drawn, categories: list) -> tuple[pd.DataFrame, int]:
     # Partitions with different levels are joined as plain values.
-    lost = [
-        name
-        for name, dtype in table.dtypes.items()
-        if dtype == "category" and rows[name].dtype != "category"
-    ]
-    return rows.astype(dict.fromkeys(lost, "category")), total
+    lost = [name for name in categories if drawn.rows[name].dtype != "category"]
+    return drawn.rows.astype(dict.fromkeys(lost, "category")), drawn.total
 
 
 def _draw(part: pd.DataFrame, size: int, seed: list[int]) -> _Drawn:

@@ -10,7 +10,13 @@ import pyarrow.compute as pc
 
 from agglo.tables.kinds import Kind
 from agglo.tables.parsing.dates import Dates, are_seasons, read_dates
-from agglo.tables.parsing.numbers import MISSING_WORDS, Numbers, find_code, read_numbers
+from agglo.tables.parsing.numbers import (
+    CURRENCY_CODES,
+    MISSING_WORDS,
+    Numbers,
+    find_code,
+    read_numbers,
+)
 from agglo.tables.parsing.text import Text, among, matches
 
 # The type is guessed from a sample of rows, which is taken in runs of this length.
@@ -23,7 +29,7 @@ _MOST_GRADES = 10
 # Quick tests that rule out a column such as "plan 1", "plan 2". A number starts with a
 # digit or a unit. A date has two numbers or a year. Non-ASCII text passes both tests.
 _MAY_BE = {
-    Kind.NUMBER: r"(?i)^[^a-z]*([a-z]{2,3}|euros?)?[^a-z]*\d|\$|[^\x00-\x7f]",
+    Kind.NUMBER: rf"(?i)^[^a-z]*({CURRENCY_CODES}|kr)?[^a-z]*\d|\$|[^\x00-\x7f]",
     Kind.DATE: r"\d\D+\d|\d{4}|[^\x00-\x7f]",
 }
 _ANY_DIGIT, _ANY_FIGURE = re.compile(r"\d"), list(map(re.compile, _MAY_BE.values()))

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from agglo.tables.parsing.text import Text, as_valid_text, distinct, fold, shown, tidy
+from agglo.tables.parsing.text import (
+    Text,
+    any_byte,
+    as_valid_text,
+    distinct,
+    fold,
+    shown,
+    tidy,
+)
 
 _MOST_EXAMPLES = 3
 # Pairs of alleles: Aa, AaBb, A/a.
@@ -36,7 +44,10 @@ def level_text(value: Any) -> str:
 def join_spellings(cells: Text, counts: np.ndarray, keep_case: bool = False) -> Joined:
     """Join `cells` that differ only in case, spaces, a full stop or Unicode form."""
     keys, key_of = distinct(_key(cells, keep_case))
-    if len(keys) < len(cells) and (len(keys) == 1 or _case_matters(cells, key_of)):
+    if len(keys) == len(cells):
+        order = pc.sort_indices(keys).to_numpy().astype(np.intp)
+        return Joined(np.argsort(order), order, "")
+    if len(keys) == 1 or _case_matters(cells, key_of):
         keys, key_of = distinct(_key(cells, keep_case=True))
     by_count = np.argsort(-counts, kind="stable")
     commonest = by_count[np.unique(key_of[by_count], return_index=True)[1]]
@@ -82,8 +93,11 @@ def _find(words: Sequence[str], among: Sequence[str]) -> np.ndarray:
 
 
 def _key(cells: Text, keep_case: bool) -> Text:
+    key = fold(cells, keep_case)
+    if not any_byte(key, lambda x: ((x == ord(".")) | (x == ord(","))).any()):
+        return key  # compiling the patterns takes longer than this test
     # A spreadsheet, or a missing value in the column, turns the level 4 into 4.0.
-    key = pc.replace_substring_regex(fold(cells, keep_case), r"^(-?\d+)[.,]0$", r"\1")
+    key = pc.replace_substring_regex(key, r"^(-?\d+)[.,]0$", r"\1")
     return pc.replace_substring_regex(key, r"([A-Za-z]|[^[:ascii:]])\.$", r"\1")
 
 

@@ -35,9 +35,12 @@ _COMMA, _POINT, _ZERO = b",.0"
 _SHAPE_OF = np.frombuffer(bytes.maketrans(b"23456789", b"11111111"), np.uint8)
 _INTEGER = re.compile(r"-?[0-9]+")
 
+CURRENCY_CODES = (
+    "eur|euros?|usd|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk|pln|czk|brl|rub"
+)
 _UNIT = (
-    r"(?:[a-z]{0,3}\p{Sc}|%|eur|euros?|usd|gbp|chf|jpy|cny|cad|aud|inr|sek|nok|dkk"
-    r"|pln|czk|brl|rub|kr\.?|zł|kc\x{30c}|руб\.?|грн|円|元)"  # noqa: RUF001
+    rf"(?:[a-z]{{0,3}}\p{{Sc}}|%|{CURRENCY_CODES}"
+    r"|kr\.?|zł|kc\x{30c}|руб\.?|грн|円|元)"  # noqa: RUF001
 )
 _WRITTEN = (
     rf"^(?P<open>\(?)(?P<sign>[-+]?) ?(?P<before>{_UNIT}?) ?(?P<inner>-?)"
