@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import threadpoolctl
 
 import agglo
 from agglo._base import limits, work
@@ -17,15 +16,9 @@ MIB = 2**20
 ROWS = np.random.default_rng(0).normal(size=(1500, 30))
 
 
-def test_blas_keeps_its_threads_after_calls_that_overlap():
-    before = threadpoolctl.ThreadpoolController().select(user_api="blas")
-    counts = [each["num_threads"] for each in before.info()]
+def test_calls_that_overlap_give_the_same_result():
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(agglo.segment, [ROWS] * 8))
-        assert [each["num_threads"] for each in before.info()] == counts
-        # No idle thread of the pool still holds the limit.
-        with before.limit(limits=1):
-            assert {each["num_threads"] for each in before.info()} == {1}
     assert all(each.coordinates.equals(results[0].coordinates) for each in results)
 
 

@@ -81,7 +81,7 @@ def against_the_pipeline(bench: Bench) -> None:
 
     def checked(**options: Any) -> tuple[object, ...]:
         result = agglo.segment(table, **options)
-        return result.labels, result.verdict, result.stability
+        return result.labels, result.profile, result.verdict, result.stability
 
     def check(name: str, ours: tuple, theirs: np.ndarray) -> None:
         assert agreement(ours[0], theirs) > 0.85

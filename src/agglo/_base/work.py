@@ -1,11 +1,7 @@
 """Set up the threads and the progress bar of one call."""
 
-import os
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from agglo._base.checks import as_count
@@ -101,30 +97,3 @@ def map_columns(call: Callable[[Any], Any], columns: Iterable[Any], rows: int) -
     with Team(allowed_cores()) as team:
         team.each(apply, len(results))
     return results
-
-
-@cache
-def _blas(with_scipy: bool) -> Any:
-    if with_scipy:
-        import scipy.linalg  # noqa: F401  (loads SciPy's own copy of BLAS)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-# By process id, since a fork may copy a lock that is held.
-_blas_locks: dict[int, AbstractContextManager] = {}
-
-
-@contextmanager
-def serial_blas(with_scipy: bool = True) -> Iterator[None]:
-    """Limit BLAS to one thread, so that its sums always have the same order.
-
-    Only one caller does this at a time. Depending on the library, the limit applies to
-    a thread or to the whole process, and only the thread that set it can undo it.
-
-    A caller that uses only NumPy's BLAS can turn `with_scipy` off, and save an import.
-    """
-    lock = _blas_locks.setdefault(os.getpid(), threading.RLock())
-    with lock, _blas(with_scipy).limit(limits=1):
-        yield

@@ -114,7 +114,7 @@ def find_groups(
 
 def _is_strong(score: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """Mark the edges that have a strong valley, given the result of `_test`."""
-    return ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).any(axis=1)
+    return ((score >= _STRONG) & (depth <= _STRONG_DEPTH)).sum(axis=1) > 0
 
 
 def _label_parts(edges: np.ndarray, is_removed: np.ndarray, k: int) -> np.ndarray:
