@@ -172,6 +172,18 @@ def test_rows_are_written_in_the_format_that_the_name_says(shell):
     assert pd.read_excel("tree.xlsx", engine="openpyxl")["cluster"].isna().sum() == 5
 
 
+def test_a_long_column_is_written_as_numbers_only_if_every_cell_is_one(shell):
+    n = 30_000
+    x = np.random.default_rng(0).normal(size=n).round(3)
+    counts = np.arange(n) % 7
+    table = pd.DataFrame({"id": [f"C{i}" for i in range(n)], "x": x, "count": counts})
+    table["rare"] = np.where(np.arange(n) == 777, "some", counts.astype(str))
+    table.to_csv("long.csv", index=False)
+    shell.run("tree", "long.csv", "--columns", "x", "--labels", "long.parquet")
+    found = pq.read_table("long.parquet").drop_columns("cluster").to_pydict()
+    assert found == table.to_dict("list")
+
+
 def test_parquets_types_reach_a_workbook(shell):
     pq.write_table(pa.table(FRAME.assign(**EXTRA_COLUMNS)), "all.parquet")
     labels, _ = segmented(shell, "all.parquet")

@@ -1,13 +1,14 @@
 """Write a table with added columns, in the format that the file's suffix names."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
+from agglo._base.work import map_columns
 from agglo.tables.io import Table, Values, writing
 
 # These formats are not written. They are refused, so that no such file holds CSV.
@@ -67,7 +68,8 @@ def write_rows(
 ) -> list[str]:
     """Write all rows or those `chosen`, with the `added` columns; return notes."""
 
-    def finish(columns: Iterable[Any]) -> list[Any]:
+    def collect(column_of: Callable[[str], Any]) -> list[Any]:
+        columns = map_columns(column_of, table.names, len(table.rows))
         taken = (each if chosen is None else each.take(chosen) for each in columns)
         return [*taken, *added.values()]
 
@@ -75,11 +77,11 @@ def write_rows(
     notes: list[str] = []
     decimal = values.habits.decimal
     if suffix in (".xlsx", ".parquet"):
-        columns = [writing.typed_column(table, each, decimal) for each in table.names]
+        columns = collect(lambda name: writing.typed_column(table, name, decimal))
         if suffix == ".xlsx":
-            writing.write_workbook(file, header, finish(columns))
+            writing.write_workbook(file, header, columns)
         else:
-            writing.write_parquet(file, [*table.names, *added], finish(columns))
+            writing.write_parquet(file, [*table.names, *added], columns)
         return notes
 
     # A spreadsheet that writes decimal commas expects semicolons between fields.
@@ -89,7 +91,7 @@ def write_rows(
     escaped = writing.write_text(
         file,
         header,
-        finish(table.cells.values()),
+        collect(table.cells.__getitem__),
         {i for i, each in enumerate(table.names) if each in values.numeric},
         "\t" if suffix == ".tsv" else separator,
         encoding,

@@ -15,7 +15,7 @@ import pyarrow.csv
 from agglo.tables.frames import plain_arrow
 from agglo.tables.io.duplicate_codes import encode_marked
 from agglo.tables.io.table import Table
-from agglo.tables.parsing.guessing import first_code
+from agglo.tables.parsing.guessing import SAMPLE, first_code, sample_of
 from agglo.tables.parsing.numbers import read_numbers
 from agglo.tables.parsing.text import (
     SELECTORS,
@@ -119,24 +119,34 @@ def typed_column(table: Table, name: str, decimal: str | None) -> Any:
     text = table.cells[name]
     if table.code_page:
         text = pc.replace_substring_regex(text, f"[{SELECTORS}]", "")
+    if (numbers := _plain_numbers(text, table.stored.get(name), decimal)) is not None:
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.int64())
+        return numbers
     filled = null_unless(pc.not_equal(text, ""), text)
-    numbers = read_numbers(text, [])
-    is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
-    is_sure = decimal is not None or not len(numbers.doubtful())
-    if is_plain and is_sure and first_code(text, numbers) is None:
-        values = numbers.values[next(iter(numbers.marks), decimal or ".")]
-        if (stored := table.stored.get(name)) is not None:
-            values = np.where(np.isnan(stored), values, stored)
-        if len(numbers.marks) < 2 and not np.isinf(values).any():
-            column = pa.array(values, from_pandas=True)
-            with suppress(pa.ArrowInvalid):
-                return column.cast(pa.int64())
-            return column
     for moment in (pa.date32(), pa.timestamp("us")):
         with suppress(pa.ArrowInvalid):
             filled[:100].cast(moment)  # a cast that fails is slow
             return filled.cast(moment)
     return filled
+
+
+def _plain_numbers(text: Text, stored: np.ndarray | None, decimal: str | None) -> Any:
+    """Return cells as floats, or None if that would lose anything."""
+    # Reading many different words is slow, and one word is enough to decide.
+    if len(text) > SAMPLE and read_numbers(sample_of(text), []).words.any():
+        return None
+    numbers = read_numbers(text, [])
+    is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
+    is_sure = decimal is not None or not len(numbers.doubtful())
+    if not (is_plain and is_sure) or first_code(text, numbers) is not None:
+        return None
+    values = numbers.values[next(iter(numbers.marks), decimal or ".")]
+    if stored is not None:
+        values = np.where(np.isnan(stored), values, stored)
+    if len(numbers.marks) > 1 or np.isinf(values).any():
+        return None
+    return pa.array(values, from_pandas=True)
 
 
 def write_parquet(file: BinaryIO, names: list[str], columns: list[Any]) -> None:
