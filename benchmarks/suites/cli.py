@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from scipy.spatial.distance import pdist, squareform
 
 from agglo.tables.io import Settings, read_table, read_values
 from benchmarks.harness import Bench
@@ -62,6 +63,29 @@ labels = fcluster(linkage((rows - rows.mean()) / rows.std(), "ward"), 4, "maxclu
 }
 
 
+# What an analyst would write in place of `agglo tree`, for files of other kinds.
+_CUTTER = """
+import sys, fastcluster, numpy, polars
+from scipy.cluster.hierarchy import fcluster
+from scipy.spatial.distance import squareform
+{}
+table.with_columns(cluster=fcluster(Z, 4, "maxclust")).write_csv(sys.argv[2])
+"""
+_STANDARDISED = """
+rows = table.select(polars.selectors.float()).to_numpy()
+Z = fastcluster.linkage_vector((rows - rows.mean(0)) / rows.std(0), "ward")"""
+_TREES = {
+    "rows.parquet": "table = polars.read_parquet(sys.argv[1])" + _STANDARDISED,
+    "genes.csv": "table = polars.read_csv(sys.argv[1])" + _STANDARDISED,
+    "rows.npy": """
+Z = fastcluster.linkage_vector(numpy.load(sys.argv[1]), "ward")
+table = polars.DataFrame({"row": numpy.arange(len(Z) + 1) + 1})""",
+    "distances.csv": """
+table = polars.read_csv(sys.argv[1])
+Z = fastcluster.linkage(squareform(table[:, 1:].to_numpy()), "average")""",
+}
+
+
 def python(*words: object) -> str:
     command = [sys.executable, *map(str, words)]
     return subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
@@ -81,9 +105,9 @@ def identified(n: int) -> pd.DataFrame:
     return table
 
 
-def write_clean(path: Path, n: int) -> None:
+def write_csv(path: Path, table: pd.DataFrame) -> None:
     options = pyarrow.csv.WriteOptions(quoting_style="none")
-    pyarrow.csv.write_csv(pa.Table.from_pandas(identified(n)), path, options)
+    pyarrow.csv.write_csv(pa.Table.from_pandas(table), path, options)
 
 
 def same_values(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
@@ -197,14 +221,53 @@ def against_scripts(bench: Bench, folder: Path, n: int) -> None:
         )
 
 
+def save_for_tree(path: Path, n: int) -> None:
+    table = shaped("usual", n)[0].round(4)
+    rows = table.select_dtypes("float").to_numpy()
+    if path.suffix == ".parquet":
+        table.to_parquet(path)
+    elif path.suffix == ".npy":
+        np.save(path, rows)
+    elif path.stem == "genes":
+        write_csv(path, expression(n, "plain"))
+    else:
+        names = [f"s{i}" for i in range(n)]
+        square = pd.DataFrame(squareform(pdist(rows)).round(5), names, names)
+        write_csv(path, square.reset_index(names="name"))
+
+
+def other_trees(bench: Bench, folder: Path) -> None:
+    labels, by_hand = folder / "clusters.csv", folder / "by hand.csv"
+
+    def check(name: str, ours: str, theirs: str) -> None:
+        found = (pd.read_csv(x, usecols=["cluster"]).cluster for x in (labels, by_hand))
+        assert agreement(*found) > 0.95
+
+    for file, sizes in {
+        "rows.parquet": (200, 15_000),
+        "rows.npy": (200, 15_000),
+        "distances.csv": (200, 3000),
+        "genes.csv": (200, 1000),
+    }.items():
+        for n in sizes[: bench.size(2, 1)]:
+            if not bench.wants(work := f"agglo tree, {file} of {n:,} rows"):
+                continue
+            save_for_tree(source := folder / file, n)
+            words = "tree", source, "-k", 4, "--labels", labels, "--force"
+            script = _CUTTER.format(_TREES[file])
+            peers = {"a script": partial(python, "-c", script, source, by_hand)}
+            bench.compare(work, partial(python, "-m", "agglo", *words), peers, check)
+
+
 def run(bench: Bench) -> None:
     starting(bench)
     n = bench.size(1_000_000, 30_000)
     with tempfile.TemporaryDirectory() as folder:
-        write_clean(clean := Path(folder, "clean.csv"), n)
+        write_csv(clean := Path(folder, "clean.csv"), identified(n))
         rows = f"{n:,} rows x 21 ({clean.stat().st_size / 1e6:,.0f} MB)"
         reading(bench, clean, rows)
         whole_command(bench, clean, rows)
         other_files(bench, Path(folder))
         for n in (200, 15_000)[: bench.size(2, 1)]:
             against_scripts(bench, Path(folder), n)
+        other_trees(bench, Path(folder))
