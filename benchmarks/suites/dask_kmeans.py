@@ -28,7 +28,8 @@ def _persisted(size: int, chunks: int) -> da.Array:
         chunks=(size, COLUMNS),
         dtype=float,
     )
-    return X.persist()
+    (X := X.persist()).sum().compute()  # this waits for the chunks
+    return X
 
 
 def _dask_ml(X: da.Array, start: np.ndarray) -> np.ndarray:
@@ -47,7 +48,9 @@ def _compare(bench: Bench, scheduler: str, size: int, chunks: int, peer: bool) -
     ):
         return
     X = _persisted(size, chunks)
-    start = (whole := X.compute())[:K]
+    # X.compute() would copy every chunk to one worker.
+    whole = np.vstack([_chunk(size, seed) for seed in range(chunks)])
+    start = whole[:K]
 
     def fit(rows: Any) -> np.ndarray:
         # Starting a LocalCluster sets OMP_NUM_THREADS to 1 in this process too.
@@ -63,7 +66,8 @@ def _compare_sizes(bench: Bench, scheduler: str) -> None:
     usual = bench.size(250_000, 5000)
     _compare(bench, scheduler, 500, 4, True)
     _compare(bench, scheduler, usual, 8, True)
-    _compare(bench, scheduler, usual // 25, bench.size(200, 40), True)
+    # dask-ml is left out where it takes a minute.
+    _compare(bench, scheduler, usual // 25, bench.size(200, 40), scheduler == "threads")
     _compare(bench, scheduler, 4 * usual, 20, False)
 
 
