@@ -9,7 +9,7 @@ endif
 plain = [
   'distance/source', 'distance/subset',
   'divisive/diana',
-  'kmeans/hartigan', 'kmeans/points',
+  'kmeans/points', 'kmeans/starts',
   'linkage/assemble', 'linkage/generic', 'linkage/lance_williams', 'linkage/nn_chain', 'linkage/space',
   'linkage/contraction/doubts', 'linkage/contraction/rounds',
   'linkage/close/close_clusters',

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from agglo._base.limits import require_memory
 from agglo._core.kmeans import lloyd
-from agglo._core.kmeans.points import ScaledRows, scale_for
+from agglo._core.kmeans.points import ScaledRows, are_identical, scale_for
 from agglo._core.runtime.threads import Team
 
 T = TypeVar("T")
@@ -56,6 +56,15 @@ def track(points: ScaledRows, k: int, sums: Any, threads: int) -> lloyd.Assignme
     return lloyd.Assignment(points, k, 2 if each_centre else 1, sums, threads)
 
 
+class Steps(NamedTuple):
+    """Where some steps ended. The rows have their nearest centres."""
+
+    centres: np.ndarray
+    sums: lloyd.Sums
+    taken: int
+    converged: bool
+
+
 class Backend(ABC):
     """A checked table, and the labels of the current run on it.
 
@@ -71,6 +80,7 @@ class Backend(ABC):
     columns: Any = None
     cityblock = False
     metric = "euclidean"
+    hartigan = False  # whether the current run makes Hartigan's moves
     team: Team
 
     @property
@@ -116,6 +126,21 @@ class Backend(ABC):
     def transfer(self) -> bool:
         """Make Hartigan's moves, and say whether there were any."""
         raise NotImplementedError
+
+    def advance(
+        self, centres: np.ndarray, sums: lloyd.Sums, limit: int, least_shift: float
+    ) -> Steps:
+        """Take from 1 to `limit` steps of `iterate`. The last may empty a cluster."""
+        moved = self.update(sums, centres)
+        if are_identical(moved, centres):
+            if not (self.hartigan and self.transfer()):
+                return Steps(centres, sums, 1, True)
+            moved = self.update(sums, centres)
+        converged = False
+        if least_shift:
+            shifts = (moved - centres) * scale_for(self.reach)
+            converged = bool(np.square(shifts, out=shifts).sum() <= least_shift)
+        return Steps(moved, self.assign(moved), 1, converged)
 
     def middle(self, sums: lloyd.Sums) -> np.ndarray:
         """Return the best single centre for the whole table."""

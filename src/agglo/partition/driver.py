@@ -1,13 +1,15 @@
 """The k-means loop, its starts and its repair of empty clusters, for any backend."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from agglo._core.kmeans import kmeans_plus_plus, lloyd
-from agglo._core.kmeans.points import are_identical, scale_for
-from agglo.partition.backend import Backend
+from agglo._core.kmeans.starts import Starts
+from agglo.partition.backend import Backend, T
 from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
 from agglo.partition.rotation import is_worth_rotating, rotate
@@ -24,6 +26,10 @@ _ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 3000, 150_000
 _FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
 _CHEAP_SWEEP = 10**6
+# Measures of work, as `_count_products` gives them. Less than the first is done before
+# another thread has started. A step of less than the second is too short to share, so
+# each thread makes whole starts.
+_WORTH_A_THREAD, _SHORT_STEP = 400_000, 2**24
 
 
 class _Schedule(NamedTuple):
@@ -63,12 +69,13 @@ def too_few_rows(k: int, found: int) -> TooFewRows:
     return error
 
 
-def _assign_to_all(table: Backend, centres: np.ndarray) -> tuple[np.ndarray, Any]:
-    """Label the rows. If a centre gets no row, move it to a far row and try again.
+def _fill_empty(
+    table: Backend, centres: np.ndarray, sums: lloyd.Sums
+) -> tuple[np.ndarray, lloyd.Sums]:
+    """If a centre has no row, move it to a far row and label the rows again.
 
     Such a centre keeps that row, so each round leaves fewer clusters empty.
     """
-    sums = table.assign(centres)
     while empty := sums.empty():
         rows = farthest_rows(table, centres, len(empty))
         if len(rows) == 0:
@@ -96,22 +103,16 @@ def iterate(
     """
     team = table.team
     goal = team.done + share * (1 - team.done)
+    table.hartigan = hartigan
     table.start(len(centres))
-    centres, sums = _assign_to_all(table, centres)
+    centres, sums = _fill_empty(table, centres, table.assign(centres))
     n_iter, converged = 0, False
     while n_iter < max_iter and not converged:
-        n_iter += 1
-        moved = table.update(sums, centres)
-        if are_identical(moved, centres):
-            if converged := not (hartigan and table.transfer()):
-                break
-            moved = table.update(sums, centres)
-        if least_shift:
-            shifts = (moved - centres) * scale_for(table.reach)
-            converged = bool(np.square(shifts, out=shifts).sum() <= least_shift)
-        centres, sums = _assign_to_all(table, moved)
+        steps = table.advance(centres, sums, max_iter - n_iter, least_shift)
+        centres, sums = _fill_empty(table, steps.centres, steps.sums)
+        n_iter, converged = n_iter + steps.taken, steps.converged
         # The count of steps is not known, so each fills 3% of what is left.
-        team.report(goal - (goal - team.done) * 0.97)
+        team.report(goal - (goal - team.done) * 0.97**steps.taken)
     team.done = goal
     labels, costs = table.finish(centres, table.middle(sums))
     return Run(centres, labels, sums, costs, n_iter, converged)
@@ -136,28 +137,94 @@ def _seed(source: InMemory, k: int, init: str, seed: int) -> np.ndarray:
     return centres if len(centres) == k else np.resize(centres, (k, source.d))
 
 
+def _count_products(table: Backend, k: int) -> int:
+    """Estimate the work of a step. Fixed costs count as 8 more columns and centres."""
+    return table.n * (table.d + 8) * (k + 8)
+
+
+def _make_start(
+    table: Backend,
+    source: InMemory,
+    k: int,
+    options: Options,
+    schedule: _Schedule,
+    start: int,
+    share: float,
+) -> Run:
+    centres = _seed(source, k, options.init, options.seed_for(start))
+    return iterate(
+        table,
+        centres if source is table else source.widen(centres),
+        schedule.max_iter,
+        schedule.hartigan,
+        share,
+        schedule.least_shift,
+    )
+
+
+def _make_short_starts(
+    table: InMemory, k: int, options: Options, schedule: _Schedule
+) -> Iterator[tuple[float, np.ndarray, int, bool]]:
+    """Yield what `Starts.make` returns. Batches limit the memory, and move the bar."""
+    team, count, before = table.team, schedule.starts, table.team.done
+    useful = math.isqrt(count * _count_products(table, k) // _WORTH_A_THREAD) + 1
+    parts = [
+        (
+            kmeans_plus_plus.PlusPlus(table.points, k, 1),
+            table.new_assignment(k, schedule.hartigan, 1),
+        )
+        for _ in range(min(team.size, count, useful))
+    ]
+    starts = Starts(parts, (k, table.d), schedule.max_iter, schedule.least_shift)
+    size = _MOST_STARTS * len(parts)
+    for first in range(0, count, size):
+        batch = range(first, min(first + size, count))
+        ends = starts.make([*map(options.seed_for, batch)], team)
+        team.report(before + schedule.share * batch.stop / count * (1 - before))
+        for start, end in zip(batch, ends, strict=True):
+            if math.isnan(end[0]):  # only `iterate` can fill an empty cluster
+                run = _make_start(table, table, k, options, schedule, start, 0)
+                end = _total(run), run.centres, run.n_iter, run.converged
+            yield end
+
+
+def _total(run: Run) -> float:
+    return sum(run.costs.tolist()[:-1])
+
+
+def _least(items: Iterable[T], total_of: Callable[[T], float]) -> T:
+    best, least = None, math.inf
+    for item in items:
+        # The margin keeps the first of equal partitions, whatever the rounding.
+        if (total := total_of(item)) < least * (1 - 1e-12):
+            best, least = item, total
+    assert best is not None
+    return best
+
+
 def _best_start(
     table: Backend, source: InMemory, k: int, options: Options, schedule: _Schedule
 ) -> Run:
     """Run on `table` from each of several seedings of `source`; return the best."""
-    best, least = None, math.inf
-    for start in range(schedule.starts):
-        centres = _seed(source, k, options.init, options.seed_for(start))
-        centres = centres if source is table else source.widen(centres)
-        share = schedule.share / (schedule.starts - start)
-        run = iterate(
-            table,
-            centres,
-            schedule.max_iter,
-            schedule.hartigan,
-            share,
-            schedule.least_shift,
+    count = schedule.starts
+    if (
+        source is table
+        and source.steps_in_kernel
+        and options.init == "k-means++"
+        and count > 1
+        and _count_products(table, k) <= _SHORT_STEP
+    ):
+        ends = _make_short_starts(source, k, options, schedule)
+        _, centres, n_iter, converged = _least(ends, itemgetter(0))
+        run = iterate(table, centres, 0, share=0)
+        return run._replace(n_iter=n_iter, converged=converged)
+    runs = (
+        _make_start(
+            table, source, k, options, schedule, i, schedule.share / (count - i)
         )
-        # The margin keeps the first of equal partitions, whatever the rounding.
-        if (total := sum(run.costs.tolist()[:k])) < least * (1 - 1e-12):
-            best, least = run, total
-    assert best is not None
-    return best
+        for i in range(count)
+    )
+    return _least(runs, _total)
 
 
 def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | None:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from agglo._base.checks import as_weights
 from agglo._base.sparse import SparseRows
-from agglo._core.kmeans import costs, hartigan, lloyd, medians
+from agglo._core.kmeans import costs, lloyd, medians
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
-from agglo.partition.backend import Backend, T, check_magnitude, track
+from agglo.partition.backend import Backend, Steps, T, check_magnitude, track
 from agglo.partition.centres import check_width
 from agglo.partition.rows import (
     Rows,
@@ -28,6 +28,9 @@ from agglo.tables.frames import column_names
 
 # `fold` takes this many rows at a time, which limits the size of temporary arrays.
 _PIECE = 2**17
+# The progress bar moves after steps that compare about this many values with a centre.
+_WORK_PER_REPORT = 2**26
+_CHANGED = "X has been changed since its values were checked."
 
 
 class InMemory(Backend):
@@ -100,22 +103,43 @@ class InMemory(Backend):
         if isinstance(self.source, SparseRows):
             check_room(k, self.d, CENTRE_COPIES)
 
+    @property
+    def steps_in_kernel(self) -> bool:
+        """Say whether `lloyd.Assignment` can take whole steps on these rows."""
+        return self.metric != "cosine" and not isinstance(self.source, SparseRows)
+
+    def new_assignment(self, k: int, hartigan: bool, threads: int) -> lloyd.Assignment:
+        """Return the state of a run on dense rows."""
+        state = track(self.points, k, self.new_sums(k, threads), threads)
+        finder = medians.Medians(self.points, k, threads) if self.cityblock else None
+        state.prepare(self.points, finder, hartigan, threads)
+        return state
+
     def start(self, k: int) -> None:
-        points, threads = self.points, self.team.size
         if isinstance(self.source, SparseRows):
-            self.state = SparseAssignment(points, k, self.new_sums(k), self.team)
+            sums = self.new_sums(k, self.team.size)
+            self.state = SparseAssignment(self.points, k, sums, self.team)
         else:
-            self.state = track(points, k, self.new_sums(k, threads), threads)
+            self.state = self.new_assignment(k, self.hartigan, self.team.size)
 
     def assign(self, centres: np.ndarray) -> lloyd.Sums:
         if not self.state.assign(self.points, centres, self.team):
-            raise ValueError("X has been changed since its values were checked.")
+            raise ValueError(_CHANGED)
         return self.state.sums
 
     def transfer(self) -> bool:
-        moves = hartigan.find_transfers(self.points, self.state, self.team)
-        self.state.transfer(self.points, moves)
-        return bool(moves)
+        return self.state.transfer(self.points)
+
+    def advance(
+        self, centres: np.ndarray, sums: lloyd.Sums, limit: int, least_shift: float
+    ) -> Steps:
+        if not self.steps_in_kernel:
+            return super().advance(centres, sums, limit, least_shift)
+        limit = min(limit, _WORK_PER_REPORT // (self.n * centres.size) + 1)
+        end = self.state.advance(limit, least_shift, self.team)
+        if end is None:
+            raise ValueError(_CHANGED)
+        return Steps(end[0], sums, end[1], end[2])
 
     def finish(self, centres: np.ndarray, middle: np.ndarray) -> tuple[Any, np.ndarray]:
         labels = self.state.labels
@@ -130,24 +154,8 @@ class InMemoryMedians(InMemory):
 
     cityblock, metric = True, "cityblock"
 
-    def start(self, k: int) -> None:
-        super().start(k)
-        self.previous_labels = np.full(self.n, -1, np.int32)
-
-    def update(self, sums: lloyd.Sums, centres: np.ndarray) -> np.ndarray:
-        labels, previous = self.state.labels, self.previous_labels
-        moved = np.flatnonzero(labels != previous)
-        touched = np.zeros(len(centres) + 1, bool)
-        touched[labels[moved]] = touched[previous[moved]] = True
-        previous[moved] = labels[moved]
-        return medians.update_medians(
-            self.points, labels, np.flatnonzero(touched[:-1]), centres, self.team
-        )
-
     def middle(self, sums: lloyd.Sums) -> np.ndarray:
-        together = np.zeros(self.n, np.int32)
-        guess = super().middle(sums)[np.newaxis]
-        return medians.update_medians(self.points, together, [0], guess, self.team)[0]
+        return medians.overall_median(self.points, sums.overall_mean(), self.team)
 
 
 class OnSphere(InMemory):

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import sys
 from numbers import Real
 from typing import Any
 
@@ -56,7 +57,7 @@ class Options:
         check_choice(algorithm, "algorithm", ("auto", "lloyd", "hartigan"))
         self.algorithm = algorithm
         self.n_init = 0 if is_auto(n_init) else as_count(n_init, "n_init")
-        self.max_iter = as_count(max_iter, "max_iter")
+        self.max_iter = min(as_count(max_iter, "max_iter"), sys.maxsize)
         if not (isinstance(tol, float | int | Real) and 0 <= tol < math.inf):
             raise ValueError(f"tol must be a finite number from 0 up, not {tol!r}.")
         self.tol = float(tol)

@@ -10,6 +10,7 @@ from agglo._base import distances
 from agglo._base.points import Points
 from agglo._core.kmeans.points import scale_for
 from agglo._core.runtime.threads import Team
+from agglo.partition.backend import LARGEST_VALUE
 
 # Three starts on the whole table cost about 300nd steps. The distances cost n²d/2, and
 # their factorisation about 10n³. Within these limits, rotating saves a third or more.
@@ -31,11 +32,14 @@ def rotate(rows: np.ndarray, largest: float, team: Team) -> np.ndarray:
     LAPACK is not used, because its rounding depends on the CPU.
     """
     n = len(rows)
-    points = Points(rows * np.float64(scale_for(largest)), "sqeuclidean", 0)
+    scale = scale_for(largest)
+    if largest < 1 / LARGEST_VALUE:  # squares could underflow, so scale the rows first
+        rows, scale = rows * np.float64(scale), 1
+    points = Points(rows.astype(np.float64, copy=False), "sqeuclidean", 0)
     condensed = np.empty(n * (n - 1) // 2)
     distances.pack(points, team).condense(condensed, team, 0)
     squares = np.zeros((n, n))
-    squares[np.triu_indices(n, 1)] = condensed
+    squares[np.triu_indices(n, 1)] = condensed * scale * scale
     squares += squares.T
     lengths = squares[np.median(squares, axis=1).argmin()]
     products = (lengths + lengths[:, np.newaxis] - squares) / 2

@@ -40,8 +40,6 @@ class SparseAssignment:
     rarely save any work.
     """
 
-    slack = lower = None
-
     def __init__(
         self, points: ScaledRows, k: int, sums: lloyd.Sums, team: Team
     ) -> None:
@@ -53,11 +51,11 @@ class SparseAssignment:
         self._relabel(points, self.labeller.labels(centres, team))
         return True
 
-    def transfer(self, points: ScaledRows, moves: list[tuple[int, int]]) -> None:
-        labels = self.labels.copy()
-        for row, label in moves:
-            labels[row] = label
-        self._relabel(points, labels)
+    def transfer(self, points: ScaledRows) -> bool:
+        """Make Hartigan's moves, and say whether there were any."""
+        old = self.labels
+        self._relabel(points, self.sums.transfers(points, old, self.team))
+        return not np.array_equal(old, self.labels)
 
     def _relabel(self, points: ScaledRows, labels: np.ndarray) -> None:
         self.sums.add(points, labels, self.team, self.labels)

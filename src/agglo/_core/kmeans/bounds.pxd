@@ -26,8 +26,6 @@ from agglo._core.kmeans.quantized cimport (
 )
 from agglo._core.kmeans.queues cimport list_not_above
 from agglo._core.kmeans.screen cimport (
-    MAX_TILE,
-    TILE,
     Centres,
     Tile,
     fill_tile,
@@ -35,6 +33,7 @@ from agglo._core.kmeans.screen cimport (
     lower_bound,
     compare_exactly,
 )
+from agglo._core.kmeans.transpose cimport MAX_TILE, TILE
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     as_ints,
@@ -76,8 +75,9 @@ cdef struct LloydState:
     float* drifts  # how far each centre has just moved
     float* slack_losses  # how much slack that costs the rows of each cluster
     Neighbours near  # in use while it has limits
-    # With many columns: a row's upper bound, and [n][span] bounds for the others.
+    # With many columns or Hartigan's moves: a bound on each row's own distance.
     float* upper
+    # With many columns: [n][span] bounds on the distances to the other centres.
     float* lower
     Py_ssize_t span
     Quantized quantized
@@ -116,7 +116,6 @@ cdef inline void keep_all_bounds(
     for c in range(state.centres.k, state.span):
         lower[c] = INFINITY
     lower[tile.labels[r]] = INFINITY
-    state.upper[i] = tile.upper[r]
 
 
 cdef inline void pad_queue(int32_t* queue, Py_ssize_t count) noexcept nogil:
@@ -142,6 +141,8 @@ cdef inline void keep_slack(
         slack[r] = rounded_down(tile.lower[r] - tile.upper[r])
     for r in range(count):
         state.slack[start + rows[r]] = slack[r]
+    for r in range(count if state.upper else 0):
+        state.upper[start + rows[r]] = tile.upper[r]
     for r in range(count if state.lower else 0):
         keep_all_bounds(state, tile, r, start + rows[r])
 
@@ -177,9 +178,10 @@ cdef inline void label_queue(
 cdef inline void reduce_slack(
     LloydState* state, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
-    """Reduce each row's slack by the centres' moves."""
+    """Reduce each row's slack by the centres' moves, and raise any upper bound."""
     cdef const int32_t* labels = state.labels + start
     cdef float* slack = state.slack + start
+    cdef float* upper
     cdef float[256] charges  # local, so the compiler knows that it overlaps nothing
     cdef Py_ssize_t first, r
     for first in range(0, size, 256):
@@ -187,6 +189,12 @@ cdef inline void reduce_slack(
             charges[r] = state.slack_losses[labels[first + r]]
         for r in range(min(size - first, 256)):
             slack[first + r] = rounded_down(slack[first + r] - charges[r])
+        if state.upper:
+            upper = state.upper + start + first
+            for r in range(min(size - first, 256)):
+                charges[r] = state.drifts[labels[first + r]]
+            for r in range(min(size - first, 256)):
+                upper[r] = rounded_up(upper[r] + charges[r])
 
 
 cdef inline void check_neighbours(

@@ -6,7 +6,7 @@ that row.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from agglo._core.kmeans.points cimport (
@@ -28,15 +28,17 @@ from agglo._core.kmeans.quantized cimport (
     rounding,
     approx_row,
     approximate,
+    forget_codes,
     start_quantized,
 )
 from agglo._core.kmeans.queues cimport enqueue
 from agglo._core.kmeans.sparse_costs cimport cost_at, norm_of, start_transposed
+from agglo._core.kmeans.starts cimport Seeder
 from agglo._core.kmeans.trials cimport (
     BATCH,
+    CHUNK,
     LONGEST_BLOCK,
     TRIALS,
-    WIDTH,
     Seeding,
     lay_dense_trials,
     lay_sparse_trials,
@@ -51,22 +53,36 @@ import numpy as np
 cdef inline Py_ssize_t list_nearer(
     const Seeding* seeding, Py_ssize_t block, int32_t* queue
 ) noexcept nogil:
-    cdef const unsigned char* nearer = seeding.nearer + block * seeding.block_rows
+    cdef const uint16_t* nearer = seeding.nearer + block * seeding.block_rows
     cdef Py_ssize_t first, r, count = 0, tried = seeding.tried_count[block]
-    cdef uint64_t chosen, eight
+    cdef uint64_t chosen, four
     for first in range(0, tried, 64):
         chosen = 0
-        for r in range(8):
-            # The product gathers one bit of each of eight bytes, in their order.
-            memcpy(&eight, nearer + first + 8 * r, 8)
-            eight = eight >> seeding.winner & 0x0101010101010101ULL
-            chosen |= (eight * 0x0102040810204080ULL >> 56) << 8 * r
+        for r in range(16):
+            # The product gathers one bit of each of four 16-bit words, in their order.
+            memcpy(&four, nearer + first + 4 * r, 8)
+            four = four >> 2 * seeding.winner & 0x0001000100010001ULL
+            chosen |= (four * 0x1000200040008000ULL >> 60) << 4 * r
         if tried - first < 64:
             chosen &= (<uint64_t>1 << tried - first) - 1
         count = enqueue(queue, count, first, chosen)
     for r in range(count):
         queue[r] = seeding.tried[block * seeding.block_rows + queue[r]]
     return count
+
+
+cdef inline double add_costs(
+    const Seeding* seeding, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef const RowData* view = &seeding.view
+    cdef double[4] totals = [0, 0, 0, 0]
+    cdef Py_ssize_t i, r
+    for i in range(start, stop - 3, 4):
+        for r in range(4):
+            totals[r] += weight_of(view, i + r) * seeding.costs[i + r]
+    for i in range(stop - (stop - start) % 4, stop):
+        totals[0] += weight_of(view, i) * seeding.costs[i]
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
 cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
@@ -79,7 +95,6 @@ cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept n
     cdef Py_ssize_t i, r, start = block * seeding.block_rows
     cdef Py_ssize_t stop = min(start + seeding.block_rows, view.n), count = stop - start
     cdef int32_t[LONGEST_BLOCK] queue
-    cdef double[4] totals = [0, 0, 0, 0]
     cdef double value
     if newest == 0:
         for r in range(count):
@@ -95,12 +110,11 @@ cdef void reassign_block(void* context, Py_ssize_t block, int worker) noexcept n
         # Quantize the row while it is in the cache.
         if newest == 0 and seeding.quantized.codes:
             approx_row(&seeding.quantized, view, i, <float*>spare)
-    for i in range(start, stop - 3, 4):
-        for r in range(4):
-            totals[r] += weight_of(view, i + r) * seeding.costs[i + r]
-    for i in range(stop - (stop - start) % 4, stop):
-        totals[0] += weight_of(view, i) * seeding.costs[i]
-    seeding.totals[block] = (totals[0] + totals[1]) + (totals[2] + totals[3])
+    seeding.totals[block] = 0
+    for i from start <= i < stop by CHUNK:
+        value = add_costs(seeding, i, min(i + CHUNK, stop))
+        seeding.subtotals[i // CHUNK] = value
+        seeding.totals[block] += value
 
 
 cdef Py_ssize_t draw(
@@ -128,10 +142,14 @@ cdef Py_ssize_t draw_row(const Seeding* seeding, double target) noexcept nogil:
     cdef Py_ssize_t start = seeding.block_rows * draw(
         seeding.totals, NULL, count_blocks(view.n, seeding.block_rows), &target
     )
+    cdef Py_ssize_t size = min(seeding.block_rows, view.n - start)
+    start += CHUNK * draw(
+        seeding.subtotals + start // CHUNK, NULL, count_blocks(size, CHUNK), &target
+    )
     return start + draw(
         seeding.costs + start,
         view.weights + start if view.weights else NULL,
-        min(seeding.block_rows, view.n - start),
+        min(<Py_ssize_t>CHUNK, view.n - start),
         &target,
     )
 
@@ -147,8 +165,8 @@ cdef double add_up(const double* values, Py_ssize_t n, Py_ssize_t step) noexcept
 cdef void add_seed(Seeding* seeding, Py_ssize_t row) noexcept nogil:
     """Make a row the next seed. The first seed is the origin of the float32 rows."""
     cdef const RowData* view = &seeding.view
-    cdef Py_ssize_t at = seeding.count * view.d
-    cdef double* seed = seeding.seeds + at
+    cdef Py_ssize_t at = seeding.count * seeding.stride
+    cdef double* seed = seeding.seeds + seeding.count * view.d
     write_row(view, row, seed)
     seeding.norm = norm_of(view, seed)
     if not view.is_sparse:
@@ -185,54 +203,79 @@ cdef Py_ssize_t next_seed(Seeding* seeding, uint64_t seed, Team team) except -2 
     return rows[seeding.winner]
 
 
+cdef class PlusPlus(Seeder):
+    """Room to choose k seeds among `points`, again and again."""
+
+    cdef Seeding seeding
+    cdef Arena arena
+    cdef ScaledRows points
+    cdef Py_ssize_t k
+    cdef object centres
+
+    def __init__(self, ScaledRows points, Py_ssize_t k, int threads):
+        cdef Seeding* seeding = &self.seeding
+        cdef Arena arena = Arena()
+        cdef const RowData* view = &points.view
+        cdef Py_ssize_t n = view.n, d = view.d
+        cdef Py_ssize_t length = view.sparse.starts[n] // n + 1 if view.is_sparse else d
+        seeding.block_rows = min(
+            round_up(2**17 // length + 1, 64), <Py_ssize_t>LONGEST_BLOCK
+        )
+        cdef Py_ssize_t blocks = count_blocks(n, seeding.block_rows)
+        self.points, self.k, self.arena = points, k, arena
+        self.centres = np.empty((k, d))
+        seeding.view = points.view
+        self.seeds = seeding.seeds = <double*>address(self.centres)
+        seeding.labels = <int32_t*>arena.zeros(4 * n)
+        seeding.costs = <double*>arena.zeros(8 * n)
+        seeding.tried = <int32_t*>arena.zeros(4 * n)
+        seeding.tried_count = <int32_t*>arena.zeros(4 * blocks)
+        seeding.nearer = <uint16_t*>arena.zeros(2 * round_up(n, 64))
+        seeding.stride = round_up(d, 2)
+        if view.is_sparse:
+            start_transposed(&seeding.sparse_trials, TRIALS, d, arena)
+        else:
+            seeding.trials = <float*>arena.zeros(4 * seeding.stride * TRIALS)
+            seeding.approx_seeds = <float*>arena.zeros(4 * k * seeding.stride)
+        seeding.rounding_errors = <float*>arena.zeros(4 * k)
+        seeding.safe = <double*>arena.zeros(8 * k)
+        seeding.totals = <double*>arena.zeros(8 * blocks)
+        seeding.subtotals = <double*>arena.zeros(8 * count_blocks(n, CHUNK))
+        seeding.savings = <double*>arena.zeros(8 * blocks * TRIALS)
+        seeding.spare_size = round_up(seeding.stride * BATCH // 2, 16)
+        seeding.spare = <double*>arena.zeros(8 * threads * seeding.spare_size)
+        # Quantizing saves time on long rows that are read several times.
+        cdef bint coded = d >= 64 and k > 4 and not view.is_sparse
+        start_quantized(&seeding.quantized, view, seeding.seeds, coded, arena)
+
+    cdef Py_ssize_t draw(self, uint64_t seed, Team team) except -1 nogil:
+        cdef Seeding* seeding = &self.seeding
+        cdef const RowData* view = &seeding.view
+        cdef double target = uniform(seed, 0)
+        cdef Py_ssize_t row = <Py_ssize_t>(target * view.n)
+        seeding.count = seeding.winner = 0
+        forget_codes(&seeding.quantized, view)
+        if view.weights:
+            seeding.weight_unit = 1 / add_up(view.weights, view.n, 1)
+            target /= seeding.weight_unit
+            row = draw(view.weights, NULL, view.n, &target)
+        while row >= 0:
+            add_seed(seeding, row)
+            if seeding.count == self.k:
+                break
+            team.run(reassign_block, seeding, count_blocks(view.n, seeding.block_rows))
+            team.poll()
+            row = next_seed(seeding, seed, team)
+        return seeding.count
+
+
 def plus_plus(ScaledRows points, Py_ssize_t k, uint64_t seed, Team team):
     """Return k distinct rows in float64, or all of them if there are fewer."""
-    cdef Seeding seeding
-    cdef Arena arena = Arena()
-    cdef const RowData* view = &points.view
-    cdef Py_ssize_t row, n = view.n, d = view.d
-    cdef Py_ssize_t length = view.sparse.starts[n] // n + 1 if view.is_sparse else d
-    seeding.block_rows = min(
-        round_up(2**17 // length + 1, 64), <Py_ssize_t>LONGEST_BLOCK
-    )
-    cdef Py_ssize_t blocks = count_blocks(n, seeding.block_rows)
-    cdef double target = uniform(seed, 0)
-    seeds = np.empty((k, d))
-    seeding.view, seeding.seeds = points.view, <double*>address(seeds)
-    seeding.count = seeding.winner = 0
-    seeding.labels = <int32_t*>arena.zeros(4 * n)
-    seeding.costs = <double*>arena.zeros(8 * n)
-    seeding.tried = <int32_t*>arena.zeros(4 * n)
-    seeding.tried_count = <int32_t*>arena.zeros(4 * blocks)
-    seeding.nearer = <unsigned char*>arena.zeros(round_up(n, 64))
-    if view.is_sparse:
-        start_transposed(&seeding.sparse_trials, TRIALS, d, arena)
-    else:
-        seeding.trials = <float*>arena.zeros(4 * d * WIDTH)
-        seeding.approx_seeds = <float*>arena.zeros(4 * k * d)
-    seeding.rounding_errors = <float*>arena.zeros(4 * k)
-    seeding.safe = <double*>arena.zeros(8 * k)
-    seeding.totals = <double*>arena.zeros(8 * blocks)
-    seeding.savings = <double*>arena.zeros(8 * blocks * TRIALS)
-    seeding.spare_size = round_up(d * BATCH // 2, 16)
-    seeding.spare = <double*>arena.zeros(8 * team.size * seeding.spare_size)
-    # Quantizing saves time on long rows that are read several times.
-    cdef bint coded = d >= 64 and k > 4 and not view.is_sparse
-    start_quantized(&seeding.quantized, view, seeding.seeds, coded, arena)
+    cdef PlusPlus seeder = PlusPlus(points, k, team.size)
+    cdef Py_ssize_t count
     with nogil:
-        row = <Py_ssize_t>(target * n)
-        if view.weights:
-            seeding.weight_unit = 1 / add_up(view.weights, n, 1)
-            target /= seeding.weight_unit
-            row = draw(view.weights, NULL, n, &target)
-        while row >= 0:
-            add_seed(&seeding, row)
-            if seeding.count == k:
-                break
-            team.run(reassign_block, &seeding, blocks)
-            team.poll()
-            row = next_seed(&seeding, seed, team)
-    return seeds if seeding.count == k else seeds[:seeding.count]
+        count = seeder.draw(seed, team)
+    return seeder.centres[:count]
 
 
 def uniforms(uint64_t seed, uint64_t first, Py_ssize_t count):

@@ -1,6 +1,7 @@
 import numpy as np
 
 from agglo._core.kmeans.points import ScaledRows
+from agglo._core.kmeans.starts import MedianFinder, Runner
 from agglo._core.runtime.threads import Team
 
 class Sums:
@@ -21,14 +22,24 @@ class Sums:
     def weights(self) -> np.ndarray: ...
     def export(self) -> tuple[np.ndarray, np.ndarray]: ...
     def load(self, counts: np.ndarray, limbs: np.ndarray) -> None: ...
+    def transfers(
+        self, points: ScaledRows, labels: np.ndarray, team: Team
+    ) -> np.ndarray: ...
 
-class Assignment:
+class Assignment(Runner):
     sums: Sums
     labels: np.ndarray
-    slack: np.ndarray
-    lower: np.ndarray | None
     def __init__(
         self, points: ScaledRows, k: int, bounds: int, sums: Sums | None, threads: int
     ) -> None: ...
     def assign(self, points: ScaledRows, centres: np.ndarray, team: Team) -> bool: ...
-    def transfer(self, points: ScaledRows, moves: list[tuple[int, int]]) -> None: ...
+    def prepare(
+        self,
+        points: ScaledRows,
+        medians: MedianFinder | None,
+        hartigan: bool,
+        threads: int,
+    ) -> None: ...
+    def advance(
+        self, max_iter: int, least_shift: float, team: Team
+    ) -> tuple[np.ndarray, int, bool] | None: ...

@@ -1,13 +1,10 @@
 import numpy as np
-from numpy.typing import ArrayLike
 
 from agglo._core.kmeans.points import ScaledRows
+from agglo._core.kmeans.starts import MedianFinder
 from agglo._core.runtime.threads import Team
 
-def update_medians(
-    points: ScaledRows,
-    labels: np.ndarray,
-    clusters: ArrayLike,
-    centres: np.ndarray,
-    team: Team,
-) -> np.ndarray: ...
+class Medians(MedianFinder):
+    def __init__(self, points: ScaledRows, k: int, threads: int) -> None: ...
+
+def overall_median(points: ScaledRows, guess: np.ndarray, team: Team) -> np.ndarray: ...

@@ -3,60 +3,54 @@
 If two neighbouring values divide the weight exactly in half, the median is midway
 between them. Whole weights therefore act as repeated rows.
 
-Columns are read one cache line at a time. A *bracket* is an interval that probably
-contains the median, and only the values inside it are kept (after Floyd and Rivest
-1975). A large cluster takes its brackets from a sample, and a small one tries its last
-median. If the median is outside the bracket, the column is read again.
+Columns are read one cache line at a time. Those of a small cluster are copied, and go
+to `lane_medians.pxd`. A large cluster takes a *bracket* from a sample. That is an
+interval that probably contains the median, and only the values inside it are kept
+(after Floyd and Rivest 1975). If either method fails, quickselect reads the column
+again.
 """
 
 from cython cimport floating
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
+from agglo._core.kmeans.lane_medians cimport find_medians
 from agglo._core.kmeans.points cimport (
     Arena,
     ScaledRows,
     RowData,
     address,
     count_blocks,
-    uniform,
+    round_up,
     weight_of,
 )
+from agglo._core.kmeans.quickselect cimport Cluster, Item, quantile, select
+from agglo._core.kmeans.starts cimport MedianFinder
 from agglo._core.runtime.simd cimport (
     LANES,
     at_most,
     doubles,
     if_less,
+    larger,
     load,
     lowest_bit,
     prefetch,
+    smaller,
     spread,
     store,
     widened,
 )
 from agglo._core.runtime.threads cimport Team
 
-import numpy as np
-
 cdef enum:
     GROUP = 8  # columns that are read together: one cache line of float64
+    SPAN = 64  # columns of a small cluster in one block
     AHEAD = 12  # rows between a prefetch and its use
     # A cluster of more rows takes its brackets from every SAMPLE_STEP-th row. Their
     # ends are two standard errors to either side of that sample's median.
     SAMPLED_ROWS = 2000
     SAMPLE_STEP = 24
-
-
-cdef struct Item:
-    double value, weight
-
-
-cdef struct Cluster:
-    const RowData* view
-    const Py_ssize_t* members
-    Py_ssize_t count
-    Item* items  # room for `count`, and two more for each column of a group
 
 
 cdef struct Brackets:
@@ -69,91 +63,15 @@ cdef struct Brackets:
 
 cdef struct Job:
     RowData view
-    const Py_ssize_t* members  # rows, by cluster
-    const Py_ssize_t* starts  # where each cluster begins in `members`
-    const int32_t* clusters  # the ones to do
+    Py_ssize_t* members  # rows, by cluster
+    Py_ssize_t* starts  # where each cluster begins in `members`
+    Py_ssize_t* clusters  # the ones to do
     double* medians  # the last ones, to begin with
     Item* items  # [threads][longest]
     Py_ssize_t longest
-
-
-cdef inline Py_ssize_t keep_side(
-    Item* items, Py_ssize_t count, double pivot, double sign
-) noexcept nogil:
-    cdef Py_ssize_t i, kept = 0
-    cdef Item item
-    for i in range(count):
-        item = items[i]
-        items[kept] = item
-        kept += sign * (item.value - pivot) > 0
-    return kept
-
-
-cdef double select(
-    Item* items, Py_ssize_t count, double pivot, double lower, double higher
-) noexcept nogil:
-    """Quickselect from a first pivot, overwriting `items`.
-
-    `lower` and `higher` are the weights of values on either side of them all.
-    """
-    cdef double below, above, equal, next_up, next_down, value
-    # The nearest value that has been dropped on either side.
-    cdef double floor = -INFINITY, ceiling = INFINITY
-    cdef Py_ssize_t i
-    while True:
-        below, above, equal = lower, higher, 0
-        for i in range(count):
-            value = items[i].value
-            below += items[i].weight * (value < pivot)
-            above += items[i].weight * (value > pivot)
-            equal += items[i].weight * (value == pivot)
-        if below > above + equal:
-            count = keep_side(items, count, pivot, -1)
-            higher = above + equal
-            ceiling = pivot if equal else ceiling
-        elif above > below + equal:
-            count = keep_side(items, count, pivot, 1)
-            lower = below + equal
-            floor = pivot if equal else floor
-        else:
-            break
-        if count == 0:  # only rounding of the weights can empty a side
-            return pivot
-        pivot = items[<Py_ssize_t>(uniform(0, count) * count)].value
-    if below < above + equal and above < below + equal:
-        return pivot
-    next_down, next_up = floor, ceiling
-    for i in range(count):
-        value = items[i].value
-        next_down = max(next_down, value if value < pivot else -INFINITY)
-        next_up = min(next_up, value if value > pivot else INFINITY)
-    return (
-        (next_down if below == above + equal else pivot)
-        + (next_up if above == below + equal else pivot)
-    ) / 2
-
-
-cdef inline double value_at(
-    const RowData* view, Py_ssize_t i, Py_ssize_t j
-) noexcept nogil:
-    if view.is_float32:
-        return (<const float*>view.data)[i * view.d + j]
-    return (<const double*>view.data)[i * view.d + j]
-
-
-cdef double quantile(
-    Cluster cluster, Py_ssize_t j, double guess, Py_ssize_t step, double errors
-) noexcept nogil:
-    """Return the median of every `step`-th row, moved by some standard errors."""
-    cdef Py_ssize_t r, i, count = cluster.count // step
-    cdef double total = 0
-    for r in range(count):
-        i = cluster.members[r * step]
-        cluster.items[r].value = value_at(cluster.view, i, j)
-        cluster.items[r].weight = weight_of(cluster.view, i)
-        total += cluster.items[r].weight
-    cdef double shift = errors * total / sqrt(count)
-    return select(cluster.items, count, guess, max(-shift, 0), max(shift, 0))
+    Py_ssize_t span  # columns in a block
+    double* copies  # [threads][copy_size]: a vector and a weight for each row
+    Py_ssize_t copy_size
 
 
 cdef inline void add_to(double* totals, doubles weights) noexcept nogil:
@@ -207,30 +125,58 @@ cdef inline void sift(
             b.inside[j] += 1
 
 
-cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
-    cdef Py_ssize_t j, count, d = job.view.d, groups = count_blocks(d, GROUP)
-    cdef Py_ssize_t c = job.clusters[block // groups], first = block % groups * GROUP
-    cdef Cluster cluster = Cluster(
-        &job.view, job.members + job.starts[c], job.starts[c + 1] - job.starts[c],
-        job.items + worker * job.longest,
+cdef inline void find_in_lanes(
+    Cluster cluster, const floating* data, Py_ssize_t first, double* copy,
+    double* medians,
+) noexcept nogil:
+    """Find a small cluster's medians in up to LANES columns from `first`.
+
+    `copy` has room for a vector of each row, and their weights follow.
+    """
+    cdef Py_ssize_t r, j, d = cluster.view.d, width = min(<Py_ssize_t>LANES, d - first)
+    cdef doubles values, low = spread(INFINITY), high = spread(-INFINITY)
+    cdef double[GROUP] found
+    cdef const floating* x
+    for r in range(cluster.count):
+        x = data + cluster.members[r] * d + first
+        prefetch(x + 2 * GROUP, 0, 2)
+        if width == LANES:
+            store(copy + r * LANES, widened(x))
+        else:
+            for j in range(LANES):
+                copy[r * LANES + j] = x[min(j, width - 1)]
+    for r in range(cluster.count):
+        values = load(copy + r * LANES)
+        low, high = smaller(low, values), larger(high, values)
+    for j in range(LANES):
+        found[j] = medians[min(j, width - 1)]
+    cdef unsigned int missed = find_medians(
+        copy, copy + cluster.count * LANES, cluster.count, low, high, found
     )
-    cdef Py_ssize_t room = cluster.count // GROUP if cluster.count > SAMPLED_ROWS else 0
-    cdef Py_ssize_t width = min(<Py_ssize_t>GROUP, d - first)
-    cdef double* medians = job.medians + c * d + first
+    for j in range(width):
+        medians[j] = found[j]
+        if missed >> j & 1:
+            medians[j] = quantile(cluster, first + j, found[j], 1, 0)
+
+
+cdef void find_in_brackets(
+    Cluster cluster, Py_ssize_t first, double* medians
+) noexcept nogil:
+    """Find a large cluster's medians in the group of columns from `first`."""
+    cdef const RowData* view = cluster.view
+    cdef Py_ssize_t j, count, room = cluster.count // GROUP
+    cdef Py_ssize_t width = min(<Py_ssize_t>GROUP, view.d - first)
     cdef Item* items
     cdef unsigned int missed = 0
     cdef Brackets b
     memset(&b, 0, sizeof(b))
     for j in range(width):
-        b.low[j] = b.high[j] = medians[j]
-        if room:
-            b.low[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, -2)
-            b.high[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, 2)
-    if job.view.is_float32:
-        sift(cluster, <const float*>job.view.data, first, &b, room)
+        b.low[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, -2)
+        b.high[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, 2)
+    if view.is_float32:
+        sift(cluster, <const float*>view.data, first, &b, room)
     else:
-        sift(cluster, <const double*>job.view.data, first, &b, room)
+        sift(cluster, <const double*>view.data, first, &b, room)
     for j in range(width):
         items, count = cluster.items + j * (room + 2), b.inside[j]
         # Near half of the weight, rounding may hide a tie, so read the column again.
@@ -247,29 +193,101 @@ cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nog
             medians[j] = quantile(cluster, first + j, medians[j], 1, 0)
 
 
-def update_medians(ScaledRows points, labels, clusters, centres, Team team):
-    """Return `centres` with the listed, non-empty clusters moved to their medians."""
+cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef const RowData* view = &job.view
+    cdef Py_ssize_t j, r, spans = count_blocks(view.d, job.span)
+    cdef Py_ssize_t c = job.clusters[block // spans], first = block % spans * job.span
+    cdef Py_ssize_t stop = min(first + job.span, view.d)
+    cdef Cluster cluster = Cluster(
+        view, job.members + job.starts[c], job.starts[c + 1] - job.starts[c],
+        job.items + worker * job.longest,
+    )
+    cdef double* medians = job.medians + c * view.d
+    cdef double* copy = job.copies + worker * job.copy_size
+    if cluster.count > SAMPLED_ROWS:
+        for j from first <= j < stop by GROUP:
+            find_in_brackets(cluster, j, medians + j)
+        return
+    for r in range(cluster.count):
+        copy[cluster.count * LANES + r] = weight_of(view, cluster.members[r])
+    for j from first <= j < stop by LANES:
+        if view.is_float32:
+            find_in_lanes(cluster, <const float*>view.data, j, copy, medians + j)
+        else:
+            find_in_lanes(cluster, <const double*>view.data, j, copy, medians + j)
+
+
+cdef void sort_rows(Job* job, const int32_t* labels, Py_ssize_t k) noexcept nogil:
+    """List the rows by cluster."""
+    cdef Py_ssize_t i, c
+    cdef Py_ssize_t* starts = job.starts
+    memset(starts, 0, (k + 2) * sizeof(Py_ssize_t))
+    for i in range(job.view.n):
+        starts[labels[i] + 2] += 1
+    for c in range(k):
+        starts[c + 2] += starts[c + 1]
+    for i in range(job.view.n):
+        job.members[starts[labels[i] + 1]] = i
+        starts[labels[i] + 1] += 1
+
+
+cdef class Medians(MedianFinder):
+    """Room to find the medians of k clusters of `points`, again and again."""
+
     cdef Job job
-    cdef Arena arena = Arena()
-    cdef Py_ssize_t i, c, k = len(centres), n = points.view.n
-    cdef const int32_t* label = <int32_t*>address(labels)
-    cdef Py_ssize_t* members = arena.indices(n)
-    cdef Py_ssize_t* starts = <Py_ssize_t*>arena.zeros((k + 2) * sizeof(Py_ssize_t))
-    medians, clusters = centres.copy(), np.asarray(clusters, np.int32)
-    job.view, job.members, job.starts = points.view, members, starts
-    job.clusters, job.longest = <int32_t*>address(clusters), 0
-    job.medians = <double*>address(medians)
+    cdef Arena arena, arena_of_items
+    cdef ScaledRows points
+    cdef Py_ssize_t k
+    cdef int threads
+
+    def __init__(self, ScaledRows points, Py_ssize_t k, int threads):
+        cdef Job* job = &self.job
+        cdef Py_ssize_t n = points.view.n
+        self.points, self.k, self.threads, self.arena = points, k, threads, Arena()
+        job.view, job.span = points.view, GROUP if n > k * SAMPLED_ROWS else SPAN
+        job.members, job.starts = self.arena.indices(n), self.arena.indices(k + 2)
+        job.clusters = self.arena.indices(k)
+        job.medians = self.arena.reals(k * job.view.d)
+        job.copy_size = (LANES + 1) * round_up(min(n, <Py_ssize_t>SAMPLED_ROWS), 8)
+        job.copies = self.arena.reals(threads * job.copy_size)
+        self.make_room(min(n, <Py_ssize_t>SAMPLED_ROWS))
+
+    cdef int make_room(self, Py_ssize_t count) except -1:
+        """Make room for each thread to select among `count` rows."""
+        self.arena_of_items = Arena()
+        self.job.longest = count + 2 * GROUP
+        self.job.items = <Item*>self.arena_of_items.take(
+            self.threads * self.job.longest, sizeof(Item)
+        )
+        return 0
+
+    cdef const double* update(
+        self, const int32_t* labels, const char* touched, const double* old, Team team
+    ) except NULL nogil:
+        cdef Job* job = &self.job
+        cdef Py_ssize_t c, count = 0, most = 0
+        sort_rows(job, labels, self.k)
+        memcpy(job.medians, old, 8 * self.k * job.view.d)
+        for c in range(self.k):
+            if touched[c]:
+                job.clusters[count] = c
+                count += 1
+                most = max(most, job.starts[c + 1] - job.starts[c])
+        if most + 2 * GROUP > job.longest:
+            with gil:
+                self.make_room(most + most // 8)  # the cluster may grow further
+        team.run(median_block, job, count * count_blocks(job.view.d, job.span))
+        return job.medians
+
+
+def overall_median(ScaledRows points, guess, Team team):
+    """Return the median of each column. A close `guess` saves time."""
+    cdef Medians finder = Medians(points, 1, team.size)
+    cdef const int32_t* labels = <int32_t*>finder.arena.zeros(4 * points.view.n)
+    cdef char touched = True
+    median = guess.copy()
+    cdef double* out = <double*>address(median)
     with nogil:
-        for i in range(n):
-            starts[label[i] + 2] += 1
-        for c in range(k):
-            job.longest = max(job.longest, starts[c + 2] + 2 * GROUP)
-            starts[c + 2] += starts[c + 1]
-        for i in range(n):
-            members[starts[label[i] + 1]] = i
-            starts[label[i] + 1] += 1
-    job.items = <Item*>arena.take(team.size * job.longest, sizeof(Item))
-    cdef Py_ssize_t blocks = len(clusters) * count_blocks(job.view.d, GROUP)
-    with nogil:
-        team.run(median_block, &job, blocks)
-    return medians
+        memcpy(out, finder.update(labels, &touched, out, team), 8 * points.view.d)
+    return median

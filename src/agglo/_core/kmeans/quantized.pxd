@@ -9,7 +9,7 @@ chosen for that row. They take a quarter of the bytes.
 from cython cimport floating
 from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int16_t, int32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from agglo._core.kmeans.points cimport Arena, RowData, prefetch_row
 from agglo._core.runtime.simd cimport abs_floats, floats, multiply_add, prefetch
@@ -38,6 +38,12 @@ cdef inline int start_quantized(
         # A code is off by half a step in each column, and a little for float32.
         quantized.error_per_step = 0.52 * (view.d if view.cityblock else sqrt(view.d))
     return 0
+
+
+cdef inline void forget_codes(Quantized* quantized, const RowData* view) noexcept nogil:
+    """Call this when the origin changes."""
+    if quantized.codes:
+        memset(quantized.steps, 0, 4 * view.n)
 
 
 cdef inline float rounding(float length) noexcept nogil:

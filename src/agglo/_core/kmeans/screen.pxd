@@ -10,7 +10,6 @@ A label is accepted only if its upper bound is below the lower bound of every ot
 centre. So it is always the label that `cost` gives.
 """
 
-from cython cimport floating
 from libc.math cimport INFINITY, fabs, ldexp, sqrtf
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
@@ -19,6 +18,7 @@ from agglo._core.distance.metrics cimport AbsoluteDifferences
 from agglo._core.distance.tile_product cimport FusedProducts, add_tile
 from agglo._core.kmeans.points cimport RowData, as_distance, cost, prefetch_row, row_of
 from agglo._core.kmeans.quantized cimport UNDERFLOW, approximate
+from agglo._core.kmeans.transpose cimport MAX_TILE, TILE, transpose
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     abs_floats,
@@ -36,12 +36,7 @@ from agglo._core.runtime.simd cimport (
     store_ints,
 )
 
-cdef extern from *:
-    enum:
-        TILE "(AGGLO_BYTES / 2)"  # two vectors of rows
-
 cdef enum:
-    MAX_TILE = 32  # the largest TILE of any build, for the sizes of arrays
     GROUP = 4  # centres scored together
 
 
@@ -112,30 +107,6 @@ cdef inline void prepare_centre(
     centres.lengths[c] = as_distance(view, norm)
 
 
-cdef inline void transpose(
-    const Centres* centres,
-    const floating* data,
-    Py_ssize_t d,
-    const int32_t* rows,
-    double factor,
-    float* columns,
-) noexcept nogil:
-    """Transpose TILE rows, four at a time so that each store is a vector."""
-    cdef Py_ssize_t r, j
-    cdef double origin
-    cdef const floating* x[4]
-    cdef float[4] four
-    cdef int lane
-    for r in range(TILE // 4):
-        for lane in range(4):
-            x[lane] = data + rows[4 * r + lane] * d
-        for j in range(d):
-            origin = centres.origin[j]
-            for lane in range(4):
-                four[lane] = <float>((x[lane][j] - origin) * factor)
-            memcpy(columns + j * TILE + 4 * r, four, sizeof(four))
-
-
 cdef inline void fill_tile(
     const Centres* centres,
     const RowData* view,
@@ -151,9 +122,9 @@ cdef inline void fill_tile(
         prefetch_row(view, start + rows[TILE + r])
     factor *= view.scale
     if view.is_float32:
-        transpose(centres, <const float*>data, view.d, rows, factor, columns)
+        transpose(centres.origin, <const float*>data, view.d, rows, factor, columns)
     else:
-        transpose(centres, <const double*>data, view.d, rows, factor, columns)
+        transpose(centres.origin, <const double*>data, view.d, rows, factor, columns)
 
 
 cdef inline void score_tile(

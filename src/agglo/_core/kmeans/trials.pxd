@@ -1,13 +1,13 @@
 """Compute how much each trial seed would lower the cost, for `kmeans_plus_plus`.
 
-One pass tries all seeds of a round, with one trial in each lane. It skips the rows
+One pass tries all seeds of a round, with the trials in the lanes. It skips the rows
 that, by the triangle inequality, cannot be nearer to any trial. Trials are compared in
 float32, in the same order on every CPU. Sparse rows are never skipped, and are compared
 in float64.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from agglo._core.distance.sparse_rows cimport SparseRows
@@ -26,14 +26,24 @@ from agglo._core.runtime.simd cimport (
     store_floats,
 )
 
-cdef extern from *:
+cdef extern from * nogil:
+    """
+    #define agglo_spread_pair(bits) ((agglo_floats)agglo_spread(agglo_words, bits))
+    #define agglo_swap_pairs(a) \\
+        ((agglo_floats)((agglo_words)(a) << 32 | (agglo_words)(a) >> 32))
+    """
     enum:
-        # Vectors that hold the trials, and their lanes. Lanes past TRIALS are idle.
-        PARTS "(AGGLO_BYTES == 16 ? 2 : 1)"
-        WIDTH "(AGGLO_BYTES == 64 ? 16 : 8)"
+        # Vectors that hold two lanes for each trial.
+        PARTS "(64 / AGGLO_BYTES)"
+
+    # Two floats, repeated in all lanes.
+    floats spread_pair "agglo_spread_pair"(uint64_t bits)
+    floats swap_pairs "agglo_swap_pairs"(floats vector)
 
 cdef enum:
     TRIALS = 8  # one vector of trials takes as long as one trial
+    WIDTH = 2 * TRIALS  # a trial has one lane for even columns, and one for odd ones
+    CHUNK = 32  # rows whose costs have a subtotal, which shortens a draw
     LONGEST_BLOCK = 1024  # rows, so that a block's queue fits on the stack
     BATCH = 4  # rows tried together, to hide latency
 
@@ -45,10 +55,11 @@ cdef struct Seeding:
     double weight_unit
     int32_t count  # seeds so far
     double* seeds  # [k][d]
+    Py_ssize_t stride  # of float32 rows: d, and a 0 if d is odd
     float* approx_seeds
     float* rounding_errors  # of two points near each seed
     double* safe  # for each seed, the cost below which no trial can take its rows
-    float* trials  # [d][WIDTH]
+    float* trials  # [pairs of columns][TRIALS][2]
     Transposed sparse_trials  # which are 0 between rounds
     Norm norm  # of the newest seed
     int winner
@@ -56,11 +67,12 @@ cdef struct Seeding:
     int32_t* labels
     double* costs
     # For each block: the rows that were tried, their number, and for each of those a
-    # bit for every trial that may be nearer; its weighted cost; what each trial saves.
+    # bit for every lane that may be nearer; its weighted cost; what each trial saves.
     int32_t* tried
     int32_t* tried_count
-    unsigned char* nearer
+    uint16_t* nearer
     double* totals
+    double* subtotals  # for each chunk
     double* savings
     double* spare  # [threads][spare_size]
     Py_ssize_t spare_size
@@ -69,18 +81,25 @@ cdef struct Seeding:
 cdef inline void try_all(
     const Seeding* seeding, const float* rows, int count, bint cityblock, floats* costs
 ) noexcept nogil:
-    """Write the costs of `count` float32 rows at each trial, PARTS vectors a row."""
-    cdef Py_ssize_t j, r, part, d = seeding.view.d
+    """Write the costs of `count` float32 rows at each trial, PARTS vectors a row.
+
+    Both lanes of a trial get its cost.
+    """
+    cdef Py_ssize_t j, r, part, stride = seeding.stride
     cdef floats delta
+    cdef uint64_t pair
     for r in range(count * PARTS):
         costs[r] = spread_floats(0)
-    for j in range(d):
+    for j in range(stride // 2):
         for r in range(count):
+            memcpy(&pair, rows + r * stride + 2 * j, 8)
             for part in range(PARTS):
                 delta = load_floats(seeding.trials + j * WIDTH + part * FLOAT_LANES)
-                delta -= spread_floats(rows[r * d + j])
+                delta -= spread_pair(pair)
                 delta = abs_floats(delta) if cityblock else delta * delta
                 costs[r * PARTS + part] += delta
+    for r in range(count * PARTS):
+        costs[r] += swap_pairs(costs[r])
 
 
 cdef inline Py_ssize_t list_within_reach(
@@ -101,26 +120,29 @@ cdef inline void try_block(void* context, Py_ssize_t block, int worker) noexcept
     cdef const RowData* view = &seeding.view
     cdef float* rows = <float*>(seeding.spare + worker * seeding.spare_size)
     cdef Py_ssize_t i, r, batch, part, first, start = block * seeding.block_rows
+    cdef Py_ssize_t stride = seeding.stride
     cdef int32_t* queue = seeding.tried + start
     cdef Py_ssize_t count = list_within_reach(
         seeding, start, min(start + seeding.block_rows, view.n), queue
     )
     cdef floats now, there, gain, zero = spread_floats(0)
-    cdef floats[2 * BATCH] costs
-    cdef floats[2] savings
+    cdef floats[4 * BATCH] costs
+    cdef floats[4] savings
     cdef float[BATCH] errors
-    cdef float[16] saved
+    cdef float[WIDTH] saved
     cdef float error, limit, weight
     cdef unsigned int nearer
     for part in range(PARTS):
         savings[part] = zero
+    for r in range(BATCH):
+        rows[(r + 1) * stride - 1] = 0
     for batch in range(count_blocks(count, BATCH)):
         first = batch * BATCH
         for r in range(BATCH):
             i = start + queue[min(first + r + BATCH, count - 1)]
             prefetch_approx(&seeding.quantized, view, i)
             i = start + queue[min(first + r, count - 1)]
-            errors[r] = approx_row(&seeding.quantized, view, i, rows + r * view.d)
+            errors[r] = approx_row(&seeding.quantized, view, i, rows + r * stride)
         if view.cityblock:
             try_all(seeding, rows, BATCH, True, costs)
         else:
@@ -144,7 +166,7 @@ cdef inline void try_block(void* context, Py_ssize_t block, int worker) noexcept
     for part in range(PARTS):
         store_floats(saved + part * FLOAT_LANES, savings[part])
     for r in range(TRIALS):
-        seeding.savings[block * TRIALS + r] = saved[r]
+        seeding.savings[block * TRIALS + r] = saved[2 * r]
 
 
 cdef inline void try_sparse_block(
@@ -163,7 +185,7 @@ cdef inline void try_sparse_block(
         now, weight, nearer = seeding.costs[i], weight_of(view, i), 0
         for trial in range(TRIALS):
             savings[trial] += weight * max(now - costs[trial], 0)
-            nearer |= (costs[trial] < now) << trial
+            nearer |= (costs[trial] < now) << 2 * trial
         seeding.tried[i], seeding.nearer[i] = i - start, nearer
     seeding.tried_count[block] = stop - start
     memcpy(seeding.savings + block * TRIALS, savings, sizeof(savings))
@@ -172,17 +194,19 @@ cdef inline void try_sparse_block(
 cdef inline void mark_safe(Seeding* seeding) noexcept nogil:
     """A row within half the way from its seed to every trial stays with its seed."""
     cdef const RowData* view = &seeding.view
-    cdef floats[2] costs
-    cdef float[16] to_trials
+    cdef floats[4] costs
+    cdef float[WIDTH] to_trials
+    cdef const float* seed
     cdef double nearest
     cdef Py_ssize_t c, trial
     for c in range(seeding.count):
-        try_all(seeding, seeding.approx_seeds + c * view.d, 1, view.cityblock, costs)
+        seed = seeding.approx_seeds + c * seeding.stride
+        try_all(seeding, seed, 1, view.cityblock, costs)
         for trial in range(PARTS):
             store_floats(to_trials + trial * FLOAT_LANES, costs[trial])
         nearest = INFINITY
         for trial in range(TRIALS):
-            nearest = min(nearest, to_trials[trial])
+            nearest = min(nearest, to_trials[2 * trial])
         # Half, less a hundredth for rounding (Elkan 2003).
         nearest = 0.495 * as_distance(view, nearest) - seeding.rounding_errors[c]
         nearest = max(nearest, 0)
@@ -197,7 +221,7 @@ cdef inline void lay_dense_trials(
     for trial in range(TRIALS):
         approx_row(&seeding.quantized, &seeding.view, rows[trial], x)
         for j in range(seeding.view.d):
-            seeding.trials[j * WIDTH + trial] = x[j]
+            seeding.trials[j // 2 * WIDTH + 2 * trial + j % 2] = x[j]
     mark_safe(seeding)
 
 

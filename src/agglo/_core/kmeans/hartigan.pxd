@@ -7,12 +7,12 @@ cost there, and adding it to another costs w·W/(W + w) times its cost there
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
+from agglo._core.kmeans.means cimport Means, refresh
 from agglo._core.kmeans.points cimport (
     Arena,
-    ScaledRows,
     RowData,
-    address,
     count_blocks,
     round_up,
     row_of,
@@ -30,13 +30,14 @@ cdef struct Sweep:
     # The assignment's bounds, while they hold. They may be NULL from the start.
     const float* slack
     const float* lower
+    const float* upper
     Py_ssize_t span
     double* centres
     Norm* norms
     double* weights
     int64_t* counts
     double lightest
-    char* may_move
+    int32_t* targets  # the cluster to which each row moves, or -1
     double* spare  # [threads][d, padded]
 
 
@@ -46,7 +47,22 @@ cdef inline double cost_in(
     return cost_at(&sweep.view, i, x, sweep.centres + c * sweep.view.d, sweep.norms[c])
 
 
-cdef Py_ssize_t better_cluster(
+cdef inline bint must_stay(
+    const Sweep* sweep, Py_ssize_t i, double distance
+) noexcept nogil:
+    """Say whether the slack proves that row i gains nothing by a move.
+
+    `distance` is an upper bound on the distance to its own centre.
+    """
+    cdef double w = weight_of(&sweep.view, i), own = sweep.weights[sweep.labels[i]]
+    cdef double other = distance + max(sweep.slack[i], 0), lightest = sweep.lightest
+    return (
+        other * other * lightest * (own - w)
+        > distance * distance * own * (lightest + w)
+    )
+
+
+cdef inline Py_ssize_t better_cluster(
     const Sweep* sweep, Py_ssize_t i, const double* x
 ) noexcept nogil:
     """Return the cluster where row i lowers the total most, or -1 if there is none."""
@@ -57,10 +73,8 @@ cdef Py_ssize_t better_cluster(
     if sweep.counts[own] == 1 or rest <= 1e-9 * w:
         return -1
     cdef double increase, share, here = cost_in(sweep, own, i, x)
-    cdef double slack = sweep.slack[i] if sweep.slack else 0
-    cdef double bound = sqrt(here) + slack, saving = here * sweep.weights[own]
-    cdef double lightest = sweep.lightest
-    if slack > 0 and bound * bound * lightest * rest > saving * (lightest + w):
+    cdef double bound, saving = here * sweep.weights[own]
+    if sweep.slack and must_stay(sweep, i, sqrt(here)):
         return -1
     # Ignore a gain that may be only rounding, or the row could move back and forth
     # forever. A centre is off by a few times 2 ** -53 of the row's size.
@@ -82,17 +96,22 @@ cdef Py_ssize_t better_cluster(
     return best
 
 
-cdef void screen_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+cdef inline void screen_block(
+    void* context, Py_ssize_t block, int worker
+) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef double* spare = sweep.spare + worker * round_up(sweep.view.d, 8)
     cdef Py_ssize_t i, start = block * sweep.block_rows
     for i in range(start, min(start + sweep.block_rows, sweep.view.n)):
-        sweep.may_move[i] = 0 <= better_cluster(
-            sweep, i, row_of(&sweep.view, i, spare)
-        )
+        if sweep.slack and must_stay(sweep, i, sweep.upper[i]):
+            sweep.targets[i] = -1
+        else:
+            sweep.targets[i] = better_cluster(sweep, i, row_of(&sweep.view, i, spare))
 
 
-cdef void join(Sweep* sweep, Py_ssize_t c, const double* x, double w) noexcept nogil:
+cdef inline void join(
+    Sweep* sweep, Py_ssize_t c, const double* x, double w
+) noexcept nogil:
     """Add a row to cluster c, or with a negative weight take it out."""
     cdef double* centre = sweep.centres + c * sweep.view.d
     cdef Py_ssize_t j
@@ -103,46 +122,48 @@ cdef void join(Sweep* sweep, Py_ssize_t c, const double* x, double w) noexcept n
     sweep.norms[c] = norm_of(&sweep.view, centre)
 
 
-def find_transfers(ScaledRows points, assignment, Team team):
-    """Return (row, label) moves that, made in order, each lower the total.
+cdef inline int start_sweep(
+    Sweep* sweep, const RowData* view, Py_ssize_t k, const int32_t* labels, int threads,
+    Arena arena,
+) except -1:
+    sweep.view, sweep.k, sweep.labels = view[0], k, labels
+    sweep.block_rows = min(2**23 // (k * view.d) + 1, 2048)
+    sweep.slack = sweep.lower = sweep.upper = NULL
+    sweep.centres = <double*>arena.zeros(8 * k * view.d)
+    sweep.weights = <double*>arena.zeros(8 * k)
+    sweep.counts = <int64_t*>arena.zeros(8 * k)
+    sweep.norms = <Norm*>arena.zeros(k * sizeof(Norm))
+    sweep.targets = <int32_t*>arena.zeros(4 * view.n)
+    sweep.spare = <double*>arena.zeros(8 * threads * round_up(view.d, 8))
+    return 0
 
-    `assignment` must be up to date with the means of its own clusters.
+
+cdef inline Py_ssize_t find_transfers(
+    Sweep* sweep, Means* means, Team team
+) except -1 nogil:
+    """Fill `targets` with moves that, in order, each lower the total. Count them.
+
+    The labels and the bounds must be those of `means`.
     """
-    cdef Sweep sweep
-    cdef Arena arena = Arena()
-    cdef const RowData* view = &points.view
-    cdef Py_ssize_t i, c
-    cdef const double* x
-    sums = assignment.sums
-    centres, weights, counts = sums.means(), sums.weights(), sums.counts()
-    sweep.view, sweep.k = points.view, len(centres)
-    sweep.block_rows = min(2**23 // (sweep.k * view.d) + 1, 2048)
-    sweep.labels = <int32_t*>address(assignment.labels)
-    sweep.slack = sweep.lower = NULL
-    if assignment.slack is not None:
-        sweep.slack = <float*>address(assignment.slack)
-    if assignment.lower is not None:
-        sweep.lower = <float*>address(assignment.lower)
-        sweep.span = assignment.lower.shape[1]
-    sweep.centres, sweep.weights = <double*>address(centres), <double*>address(weights)
-    sweep.counts = <int64_t*>address(counts)
+    cdef const RowData* view = &sweep.view
+    cdef Py_ssize_t i, c, count = 0
+    refresh(means, sweep.centres, team)
+    memcpy(sweep.weights, means.weights, 8 * sweep.k)
+    memcpy(sweep.counts, means.partials.counts, 8 * sweep.k)
     sweep.lightest = sweep.weights[0]
-    sweep.norms = <Norm*>arena.zeros(sweep.k * sizeof(Norm))
     for c in range(sweep.k):
         sweep.norms[c] = norm_of(view, sweep.centres + c * view.d)
         sweep.lightest = min(sweep.lightest, sweep.weights[c])
-    sweep.may_move = <char*>arena.zeros(view.n)
-    sweep.spare = <double*>arena.zeros(8 * team.size * round_up(view.d, 8))
-    with nogil:
-        team.run(screen_block, &sweep, count_blocks(view.n, sweep.block_rows))
-    sweep.slack, sweep.lower, moves = NULL, NULL, []
+    team.run(screen_block, sweep, count_blocks(view.n, sweep.block_rows))
+    sweep.slack = sweep.lower = NULL
     for i in range(view.n):
-        if sweep.may_move[i]:
-            team.poll()
-            x = row_of(view, i, sweep.spare)
-            if (c := better_cluster(&sweep, i, x)) >= 0:
-                write_row(view, i, sweep.spare)
-                join(&sweep, sweep.labels[i], sweep.spare, -weight_of(view, i))
-                join(&sweep, c, sweep.spare, weight_of(view, i))
-                moves.append((i, c))
-    return moves
+        if sweep.targets[i] < 0:
+            continue
+        team.poll()
+        c = sweep.targets[i] = better_cluster(sweep, i, row_of(view, i, sweep.spare))
+        if c >= 0:
+            write_row(view, i, sweep.spare)
+            join(sweep, sweep.labels[i], sweep.spare, -weight_of(view, i))
+            join(sweep, c, sweep.spare, weight_of(view, i))
+            count += 1
+    return count

@@ -1,0 +1,108 @@
+"""Transpose rows into a float32 *tile*, which holds one row in each lane."""
+
+from cython cimport floating
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from agglo._core.runtime.simd cimport FLOAT_LANES, floats, load_floats, store_floats
+
+cdef extern from * nogil:
+    """
+    #define agglo_zip2(i) i, i + AGGLO_BYTES / 4, i + 1, i + 1 + AGGLO_BYTES / 4
+    #define agglo_zip4(i) agglo_zip2(i), agglo_zip2(i + 2)
+    #if AGGLO_BYTES == 64
+    #define agglo_zipped(half) agglo_zip4(8 * half), agglo_zip4(8 * half + 4)
+    #elif AGGLO_BYTES == 32
+    #define agglo_zipped(half) agglo_zip4(4 * half)
+    #else
+    #define agglo_zipped(half) agglo_zip2(2 * half)
+    #endif
+    #ifdef __clang__
+    #define agglo_zip(a, b, half) __builtin_shufflevector(a, b, agglo_zipped(half))
+    #else
+    #define agglo_zip(a, b, half) \\
+        __builtin_shuffle(a, b, (agglo_ints){agglo_zipped(half)})
+    #endif
+    """
+    enum:
+        TILE "(AGGLO_BYTES / 2)"  # two vectors of rows
+
+    # Alternate the lanes of one half of a and b. `half` must be the literal 0 or 1.
+    floats interleave "agglo_zip"(floats a, floats b, int half)
+
+cdef enum:
+    # The largest FLOAT_LANES and TILE of any build, for the sizes of arrays.
+    MAX_LANES = 16
+    MAX_TILE = 32
+
+
+cdef inline void interleave_all(floats* square) noexcept nogil:
+    """Doing this log2(FLOAT_LANES) times transposes a square of lanes."""
+    cdef floats[MAX_LANES] old
+    cdef int r
+    for r in range(FLOAT_LANES):
+        old[r] = square[r]
+    for r in range(FLOAT_LANES // 2):
+        square[2 * r] = interleave(old[r], old[r + FLOAT_LANES // 2], 0)
+        square[2 * r + 1] = interleave(old[r], old[r + FLOAT_LANES // 2], 1)
+
+
+cdef inline void transpose_square(
+    const double* origin,
+    const floating* data,
+    Py_ssize_t d,
+    const int32_t* rows,
+    double factor,
+    float* columns,
+) noexcept nogil:
+    """Transpose FLOAT_LANES rows and columns in registers."""
+    cdef floats[MAX_LANES] square
+    cdef float[MAX_LANES][MAX_LANES] values
+    cdef const floating* x
+    cdef Py_ssize_t r, j
+    for r in range(FLOAT_LANES):
+        x = data + rows[r] * d
+        for j in range(FLOAT_LANES):
+            values[r][j] = <float>((x[j] - origin[j]) * factor)
+    for r in range(FLOAT_LANES):
+        square[r] = load_floats(values[r])
+    interleave_all(square)
+    interleave_all(square)
+    if FLOAT_LANES > 4:
+        interleave_all(square)
+    if FLOAT_LANES > 8:
+        interleave_all(square)
+    for j in range(FLOAT_LANES):
+        store_floats(columns + j * TILE, square[j])
+
+
+cdef inline void transpose(
+    const double* origin,
+    const floating* data,
+    Py_ssize_t d,
+    const int32_t* rows,
+    double factor,
+    float* columns,
+) noexcept nogil:
+    """Write (x - origin) * factor for TILE rows, as [d][TILE].
+
+    The columns after the last whole square are written for four rows at a time.
+    """
+    cdef Py_ssize_t r, j, whole = d - d % FLOAT_LANES
+    cdef double shift
+    cdef const floating* x[4]
+    cdef float[4] four
+    cdef int lane
+    for r from 0 <= r < TILE by FLOAT_LANES:
+        for j from 0 <= j < whole by FLOAT_LANES:
+            transpose_square(
+                origin + j, data + j, d, rows + r, factor, columns + j * TILE + r,
+            )
+    for r in range(TILE // 4):
+        for lane in range(4):
+            x[lane] = data + rows[4 * r + lane] * d
+        for j in range(whole, d):
+            shift = origin[j]
+            for lane in range(4):
+                four[lane] = <float>((x[lane][j] - shift) * factor)
+            memcpy(columns + j * TILE + 4 * r, four, sizeof(four))
