@@ -6,15 +6,26 @@ from typing import Any
 import numpy as np
 
 
-def merge_repeats(rows: Any, weights: Any) -> tuple[Any, np.ndarray]:
-    """Return the distinct rows, sorted by their dense bytes, and their weights."""
+def merge_repeats(rows: Any, weights: Any) -> tuple[Any, np.ndarray | None, np.ndarray]:
+    """Return the distinct rows, sorted by their dense bytes, and their weights.
+
+    The weights are None if all are 1. The third result is each row's new position.
+    """
     if isinstance(rows, np.ndarray):
         rows = rows + 0.0  # turns -0.0 into 0.0, whose bytes differ
-        keys = rows.view(f"V{rows[0].nbytes}").ravel()
+        order = rows.view(f"V{rows[0].nbytes}").ravel().argsort(kind="stable")
+        rows = keys = rows.take(order, axis=0)
     else:
         keys = _sparse_keys(rows)
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[first], np.bincount(inverse, weights)
+        order = keys.argsort(kind="stable")
+        rows, keys = rows[order], keys[order, np.newaxis]
+    is_new = np.ones(len(order), bool)
+    (keys[1:] != keys[:-1]).any(axis=1, out=is_new[1:])
+    positions = np.empty_like(order)
+    positions[order] = is_new.cumsum() - 1
+    totals = np.bincount(positions, weights)
+    distinct = rows if len(totals) == len(order) else rows[is_new]
+    return distinct, None if (totals == 1).all() else totals, positions
 
 
 def _sparse_keys(rows: Any) -> np.ndarray:

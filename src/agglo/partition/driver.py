@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -218,12 +219,8 @@ def _best_start(
         _, centres, n_iter, converged = _least(ends, itemgetter(0))
         run = iterate(table, centres, 0, share=0)
         return run._replace(n_iter=n_iter, converged=converged)
-    runs = (
-        _make_start(
-            table, source, k, options, schedule, i, schedule.share / (count - i)
-        )
-        for i in range(count)
-    )
+    make = partial(_make_start, table, source, k, options, schedule)
+    runs = (make(start, schedule.share / (count - start)) for start in range(count))
     return _least(runs, _total)
 
 

@@ -12,12 +12,14 @@ is the binned summation of Demmel and Nguyen (2013), with integer accumulators.
 from libc.math cimport fma, ldexp
 from libc.stdint cimport int64_t, uint64_t
 
-from agglo._core.kmeans.points cimport TOP, RowData
+from agglo._core.kmeans.points cimport TOP, RowData, load_columns
 from agglo._core.runtime.simd cimport (
     LANES,
     as_words,
     bits_of,
+    counting,
     doubles,
+    if_less,
     load,
     spread,
     store,
@@ -76,18 +78,28 @@ cdef inline double fixed_weight(
 cdef inline void fill_values(
     const FixedPoint* fixed, const RowData* view, Py_ssize_t i, double* values
 ) noexcept nogil:
+    """Write row i times its weight, then the weight.
+
+    The end is written as one vector, since a load after scalar stores would stall.
+    """
     cdef const char* row = view.data + i * view.row_bytes
-    cdef double weight = 1, unit = fixed.unit
-    cdef Py_ssize_t j
-    if view.weights:
-        weight = fixed_weight(fixed, view, i)
-        values[fixed.d] = weight * ldexp(1, TOP)
+    cdef double weight = fixed_weight(fixed, view, i) if view.weights else 1
+    cdef double unit = fixed.unit
+    cdef Py_ssize_t j, whole = fixed.d - fixed.d % LANES
+    cdef doubles tail, after = spread(0)
     if view.is_float32:
-        for j in range(fixed.d):
+        for j in range(whole):
             values[j] = (<const float*>row)[j] * unit * weight
     else:
-        for j in range(fixed.d):
+        for j in range(whole):
             values[j] = (<const double*>row)[j] * unit * weight
+    if whole == fixed.width:
+        return
+    cdef doubles places = counting() - spread(fixed.d - whole)
+    if view.weights:
+        after = if_less(after, places, after, spread(weight * ldexp(1, TOP)))
+    tail = load_columns(view, i, whole) * spread(unit) * spread(weight)
+    store(values + whole, if_less(places, spread(0), tail, after))
 
 
 cdef inline void count_move(PartialSums* partial, int old, int new) noexcept nogil:

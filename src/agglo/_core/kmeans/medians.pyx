@@ -10,7 +10,6 @@ interval that probably contains the median, and only the values inside it are ke
 again.
 """
 
-from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
@@ -22,6 +21,7 @@ from agglo._core.kmeans.points cimport (
     RowData,
     address,
     count_blocks,
+    load_columns,
     round_up,
     weight_of,
 )
@@ -30,6 +30,7 @@ from agglo._core.kmeans.starts cimport MedianFinder
 from agglo._core.runtime.simd cimport (
     LANES,
     at_most,
+    counting,
     doubles,
     if_less,
     larger,
@@ -39,7 +40,6 @@ from agglo._core.runtime.simd cimport (
     smaller,
     spread,
     store,
-    widened,
 )
 from agglo._core.runtime.threads cimport Team
 
@@ -93,31 +93,29 @@ cdef inline unsigned int weigh(
 
 
 cdef inline void sift(
-    Cluster cluster, const floating* data, Py_ssize_t first, Brackets* b,
-    Py_ssize_t room,
+    Cluster cluster, Py_ssize_t first, Brackets* b, Py_ssize_t room
 ) noexcept nogil:
     """Weigh a group of columns against their brackets; keep up to `room` of each.
 
     Lanes past the last column read on into the next row. Their brackets are empty.
     """
-    cdef Py_ssize_t r, i, j, d = cluster.view.d, size = cluster.view.n * d
-    cdef floating[GROUP] last
-    cdef const floating* x
+    cdef const RowData* view = cluster.view
+    cdef Py_ssize_t r, i, j, size = 4 if view.is_float32 else 8
+    cdef const char* later
+    cdef double[GROUP] x
     cdef double weight
     cdef unsigned int inside
     for r in range(cluster.count):
-        x = data + cluster.members[min(r + AHEAD, cluster.count - 1)] * d + first
-        prefetch(x, 0, 3)
-        prefetch(x + GROUP - 1, 0, 3)
+        i = cluster.members[min(r + AHEAD, cluster.count - 1)]
+        later = view.data + i * view.row_bytes + first * size
+        prefetch(later, 0, 3)
+        prefetch(later + (GROUP - 1) * size, 0, 3)
         i, inside = cluster.members[r], 0
-        x, weight = data + i * d + first, weight_of(cluster.view, i)
-        if i * d + first + GROUP > size:
-            for j in range(GROUP):
-                last[j] = data[min(i * d + first + j, size - 1)]
-            x = last
+        weight = weight_of(view, i)
         b.total += weight
         for j from 0 <= j < GROUP by LANES:
-            inside |= weigh(b, j, widened(x + j), spread(weight)) << j
+            store(x + j, load_columns(view, i, first + j))
+            inside |= weigh(b, j, load(x + j), spread(weight)) << j
         while inside:
             j = lowest_bit(inside)
             inside &= inside - 1
@@ -126,30 +124,27 @@ cdef inline void sift(
 
 
 cdef inline void find_in_lanes(
-    Cluster cluster, const floating* data, Py_ssize_t first, double* copy,
-    double* medians,
+    Cluster cluster, Py_ssize_t first, double* copy, double* medians
 ) noexcept nogil:
     """Find a small cluster's medians in up to LANES columns from `first`.
 
     `copy` has room for a vector of each row, and their weights follow.
     """
-    cdef Py_ssize_t r, j, d = cluster.view.d, width = min(<Py_ssize_t>LANES, d - first)
+    cdef const RowData* view = cluster.view
+    cdef Py_ssize_t r, j, width = min(<Py_ssize_t>LANES, view.d - first)
     cdef doubles values, low = spread(INFINITY), high = spread(-INFINITY)
+    cdef doubles places = counting() - spread(width), zero = spread(0)
     cdef double[GROUP] found
-    cdef const floating* x
+    # The cache line after the next is fetched for a later call.
+    cdef const char* later = view.data + first * (4 if view.is_float32 else 8) + 128
     for r in range(cluster.count):
-        x = data + cluster.members[r] * d + first
-        prefetch(x + 2 * GROUP, 0, 2)
-        if width == LANES:
-            store(copy + r * LANES, widened(x))
-        else:
-            for j in range(LANES):
-                copy[r * LANES + j] = x[min(j, width - 1)]
-    for r in range(cluster.count):
-        values = load(copy + r * LANES)
+        prefetch(later + cluster.members[r] * view.row_bytes, 0, 2)
+        values = load_columns(view, cluster.members[r], first)
+        values = if_less(places, zero, values, zero)
+        store(copy + r * LANES, values)
         low, high = smaller(low, values), larger(high, values)
     for j in range(LANES):
-        found[j] = medians[min(j, width - 1)]
+        found[j] = medians[j] if j < width else 0
     cdef unsigned int missed = find_medians(
         copy, copy + cluster.count * LANES, cluster.count, low, high, found
     )
@@ -173,10 +168,7 @@ cdef void find_in_brackets(
     for j in range(width):
         b.low[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, -2)
         b.high[j] = quantile(cluster, first + j, medians[j], SAMPLE_STEP, 2)
-    if view.is_float32:
-        sift(cluster, <const float*>view.data, first, &b, room)
-    else:
-        sift(cluster, <const double*>view.data, first, &b, room)
+    sift(cluster, first, &b, room)
     for j in range(width):
         items, count = cluster.items + j * (room + 2), b.inside[j]
         # Near half of the weight, rounding may hide a tie, so read the column again.
@@ -212,10 +204,7 @@ cdef void median_block(void* context, Py_ssize_t block, int worker) noexcept nog
     for r in range(cluster.count):
         copy[cluster.count * LANES + r] = weight_of(view, cluster.members[r])
     for j from first <= j < stop by LANES:
-        if view.is_float32:
-            find_in_lanes(cluster, <const float*>view.data, j, copy, medians + j)
-        else:
-            find_in_lanes(cluster, <const double*>view.data, j, copy, medians + j)
+        find_in_lanes(cluster, j, copy, medians + j)
 
 
 cdef void sort_rows(Job* job, const int32_t* labels, Py_ssize_t k) noexcept nogil:

@@ -18,6 +18,7 @@ from agglo._core.runtime.simd cimport (
     prefetch,
     spread,
     store,
+    widened,
 )
 
 cdef enum:
@@ -81,6 +82,22 @@ cdef inline const double* row_of(
     for j in range(view.d):
         spare[j] = (<const float*>row)[j]
     return spare
+
+
+cdef inline doubles load_columns(
+    const RowData* view, Py_ssize_t i, Py_ssize_t first
+) noexcept nogil:
+    """Return LANES values of dense row i. Lanes past its end hold other values."""
+    cdef Py_ssize_t j, at = i * view.d + first, last = view.n * view.d - 1
+    cdef const float* singles = <const float*>view.data
+    cdef const double* values = <const double*>view.data
+    cdef double[8] end
+    if at + LANES - 1 <= last:
+        return widened(singles + at) if view.is_float32 else load(values + at)
+    for j in range(LANES):
+        end[j] = singles[min(at, last)] if view.is_float32 else values[min(at, last)]
+        at += 1
+    return load(end)
 
 
 cdef inline void write_row(

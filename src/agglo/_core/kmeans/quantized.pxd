@@ -11,7 +11,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, int16_t, int32_t
 from libc.string cimport memcpy, memset
 
-from agglo._core.kmeans.points cimport Arena, RowData, prefetch_row
+from agglo._core.kmeans.points cimport Arena, RowData
 from agglo._core.runtime.simd cimport abs_floats, floats, multiply_add, prefetch
 
 
@@ -121,4 +121,5 @@ cdef inline void prefetch_approx(
         for j in range(0, view.d, 32):  # codes in a cache line
             prefetch(quantized.codes + i * view.d + j, 0, 2)
     else:
-        prefetch_row(view, i)
+        for j in range(0, view.row_bytes, 64):
+            prefetch(view.data + i * view.row_bytes + j, 0, 2)

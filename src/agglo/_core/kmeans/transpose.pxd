@@ -4,7 +4,16 @@ from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from agglo._core.runtime.simd cimport FLOAT_LANES, floats, load_floats, store_floats
+from agglo._core.runtime.simd cimport (
+    FLOAT_LANES,
+    LANES,
+    doubles,
+    floats,
+    load,
+    spread,
+    store_floats,
+    widened,
+)
 
 cdef extern from * nogil:
     """
@@ -23,12 +32,20 @@ cdef extern from * nogil:
     #define agglo_zip(a, b, half) \\
         __builtin_shuffle(a, b, (agglo_ints){agglo_zipped(half)})
     #endif
+
+    static inline agglo_floats agglo_narrow(agglo_doubles a, agglo_doubles b) {
+        typedef double both __attribute__((vector_size(2 * AGGLO_BYTES)));
+        union { agglo_doubles halves[2]; both whole; } lanes = {{a, b}};
+        return __builtin_convertvector(lanes.whole, agglo_floats);
+    }
     """
     enum:
         TILE "(AGGLO_BYTES / 2)"  # two vectors of rows
 
     # Alternate the lanes of one half of a and b. `half` must be the literal 0 or 1.
     floats interleave "agglo_zip"(floats a, floats b, int half)
+    # The lanes of a and then b, rounded to float32.
+    floats narrowed "agglo_narrow"(doubles a, doubles b)
 
 cdef enum:
     # The largest FLOAT_LANES and TILE of any build, for the sizes of arrays.
@@ -57,15 +74,15 @@ cdef inline void transpose_square(
 ) noexcept nogil:
     """Transpose FLOAT_LANES rows and columns in registers."""
     cdef floats[MAX_LANES] square
-    cdef float[MAX_LANES][MAX_LANES] values
+    cdef doubles left = load(origin), right = load(origin + LANES)
     cdef const floating* x
     cdef Py_ssize_t r, j
     for r in range(FLOAT_LANES):
         x = data + rows[r] * d
-        for j in range(FLOAT_LANES):
-            values[r][j] = <float>((x[j] - origin[j]) * factor)
-    for r in range(FLOAT_LANES):
-        square[r] = load_floats(values[r])
+        square[r] = narrowed(
+            (widened(x) - left) * spread(factor),
+            (widened(x + LANES) - right) * spread(factor),
+        )
     interleave_all(square)
     interleave_all(square)
     if FLOAT_LANES > 4:
