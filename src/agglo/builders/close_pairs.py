@@ -28,13 +28,21 @@ from agglo.builders.coordinates import METRICS, Coordinates, embed, with_copies
 from agglo.builders.problem import Problem
 from agglo.builders.stopping import ceiling, unmerged
 
-# For each close pair: the work of merging on it, and the most memory that it takes.
+# For each close pair: the work of merging on it, which is a few cache misses in its two
+# clusters' lists, and the most memory that it takes.
 _EDGE_COST, _EDGE_BYTES = 100, 48
-# Where another route needs only linear memory, so does this one.
+# Where another route needs only linear memory, so does this one: 12 kB for each row.
 _MOST_PAIRS_PER_ROW = 256
 _MOST_PAIRS = 2**30 - 1  # each has two links, which are numbered in 32 bits
-_CANDIDATE_COST = 50  # of listing a pair of sparse rows from one of its ends
+# Listing a pair of sparse rows from one of its ends takes about one cache miss.
+_CANDIDATE_COST = 50
+# The route allows about 1% of the pairs, which is 40 of these. So the sample's count is
+# right to about a sixth.
 _SAMPLED_PAIRS = 4096
+# Merging may take this many times the work of the other route before it gives up, since
+# that route then starts from nothing. Above _MANY_ROWS, a matrix takes over 1.6 GB, and
+# much more work is better than that.
+_PATIENCE, _PATIENCE_IF_MANY, _MANY_ROWS = 2, 20, 20_000
 _STEPS = 32  # of the pass, between which the pairs are counted
 
 
@@ -121,7 +129,13 @@ def _among_all(
     if close_pairs.count_sampled(source, low, high, limit) > share * _SAMPLED_PAIRS:
         return None
     pairs = close_pairs.ClosePairs(source, n, limit, team)
-    return _Search(source, pairs, most, 10 + 2 * depth, 2 * budget, problem.sizes)
+    pair_cost = _cost_of_pair(depth)
+    return _Search(source, pairs, most, pair_cost, _PATIENCE * budget, problem.sizes)
+
+
+def _cost_of_pair(depth: int) -> int:
+    """Return the work of one distance: a call, and then steps that use no vectors."""
+    return 10 + 2 * depth
 
 
 def _among_sparse(
@@ -138,7 +152,9 @@ def _among_sparse(
     if (search := _among_all(problem, source, limit, team, most)) is None:
         return None
     pairs = prefixes.PrefixPairs(rows, points.metric, source, limit, team)
+    # A pair takes two lookups, and then a step for each entry of either row.
     pair_cost = 20 + 4 * rows.size / m
+    # A pair may be listed from both ends, but is measured only once.
     filtering = pairs.work * (_CANDIDATE_COST + pair_cost / 2)
     reading = m * m / 2 * source.cost
     # One search of the inverted index from each row takes a step for each product.
@@ -167,9 +183,10 @@ def _among_bits(
     _, where, which = np.unique(whole_rows, return_index=True, return_inverse=True)
     observations, sizes = sparse.distinct(first := where[which], problem.sizes)
 
-    # The other route is the matrix, which holds the copies too.
+    # The other route is the matrix, which holds the copies too. Counting the bits of a
+    # word takes about as long as 8 columns of numbers.
     budget = estimates.by_matrix(problem.method, n, 8 * points.depth)
-    pair_cost = 10 + 2 * points.depth
+    pair_cost = _cost_of_pair(points.depth)
     most = budget / (_EDGE_COST + pair_cost)
     words = packed.view(np.uint64)[observations]
     share = most / math.comb(len(sizes) + 1, 2)
@@ -178,8 +195,7 @@ def _among_bits(
         return None
     source = from_rows.FromRows(points.rows, points.code, team, observations)
     pairs = found.open(source, limit, team)
-    # Much more work is still better than the matrix's memory.
-    budget = 20 * budget if n > 20_000 else 2 * budget
+    budget *= _PATIENCE_IF_MANY if n > _MANY_ROWS else _PATIENCE
     return _Search(source, pairs, most, pair_cost, budget, sizes, observations, first)
 
 
@@ -189,6 +205,7 @@ def _among_points(
     method, (m, d) = problem.method, coordinates.rows.shape
     work, sizes = Work(d), coordinates.sizes
     budget, pair_cost = estimates.by_lists(coordinates, method), work.costs["centroids"]
+    # Half of that route's work is in its first pass, and this route needs a pass too.
     most = min(budget / 2 / (_EDGE_COST + pair_cost), _MOST_PAIRS_PER_ROW * m)
     share = most / math.comb(m + 1, 2)
     found = sketches.of_coordinates(coordinates, limit, share, pair_cost, team)
@@ -204,10 +221,12 @@ def _among_points(
 def _find_pairs(search: _Search, problem: Problem, team: Team) -> list | None:
     """Return the pairs' points and distances, or None if there are too many pairs."""
     n, bands = search.source.n, close_pairs.BAND_ROWS
+    # A step has at least 16 bands, for the threads to share.
     step = max(n // (_STEPS * bands), 16) * bands
     parts, total, room = [], 0, 4 * step
     for top in range(0, n, step):
         count, found = search.pairs.search(top, top + step, room)
+        # `most_pairs` was tested on a sample, so the true count may be somewhat higher.
         if (total := total + count) > min(2 * search.most_pairs, _MOST_PAIRS):
             return None
         job = f"Linkage on {total:,} or more pairs within {problem.max_height:g}"
