@@ -252,7 +252,7 @@ def test_distances_that_are_already_stored_are_not_counted_again(monkeypatch):
 
 EVERY_ROUTE = """
 import hashlib, sys, numpy as np
-from agglo import linkage
+from agglo import linkage, silhouette
 from agglo._core.linkage.matrix import lazy_rows
 from agglo.builders import estimates, recovery
 from agglo.builders.methods import METHODS as RECORDS
@@ -272,6 +272,8 @@ for X in r.normal(size=(2100, 3)).round(1), flags, r.normal(size=(500, 41)).roun
     for method in ("single", "complete", "average", "ward"):
         Z = linkage(X, method, connectivity=graph, n_jobs=n_jobs)
         print(X.shape, method, "graph", hashlib.sha256(Z.tobytes()).hexdigest())
+widths = silhouette(r.normal(size=(700, 300)), r.integers(3, size=700), n_jobs=n_jobs)
+print(hashlib.sha256(widths.tobytes()).hexdigest())
 """
 
 
@@ -286,6 +288,6 @@ def test_the_cpu_and_the_threads_change_neither_the_bits_nor_the_work():
         name, *lines = subprocess.check_output(command, env=env, text=True).splitlines()
         assert name.endswith(level)
         results.append(lines)
-    assert len(results[0]) == 3 * (len(METHODS) + 1) * 4
+    assert len(results[0]) == 3 * (len(METHODS) + 1) * 4 + 1
     for lines in results[1:]:
         assert lines == results[0]

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 
 from agglo import medoids
-from agglo.partition import central_rows
+from agglo.partition import mean_squares
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.permutation(np.repeat([7, -1, 300, 2, 5], [1, 2, 3, 40, 90]))
@@ -30,7 +30,7 @@ def by_definition(X, labels, metric):
     ],
 )
 def test_a_medoid_has_the_least_total_distance(metric, d, monkeypatch):
-    monkeypatch.setattr(central_rows, "_BAND", 500)
+    monkeypatch.setattr(mean_squares, "_BAND", 500)
     X = np.random.default_rng(d).random((len(LABELS), d))
     expected = by_definition(X, LABELS, metric)
     assert medoids(X, LABELS, metric).tolist() == expected

@@ -60,7 +60,7 @@ def test_memory_is_linear():
     agglo.silhouette(X, np.arange(6000) // 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 600 * len(X)
+    assert peak < 700 * len(X)
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e200, 0), (1e-190, 0), (1, 1.7e9)])

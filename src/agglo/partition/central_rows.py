@@ -10,11 +10,12 @@ from agglo._base import distances
 from agglo._base.in_place import points_in_place
 from agglo._base.metrics import Metric
 from agglo._base.observations import Observations, read_observations
-from agglo._base.points import Points, unit_rows
+from agglo._base.points import Points
 from agglo._base.sparse import SparseRows
 from agglo._base.work import Step, start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
+from agglo.partition.mean_squares import count_together, find_moments
 from agglo.partition.rows import take
 from agglo.partition.silhouettes import SortedRows, totals_by_kernels, totals_by_scipy
 from agglo.tables.alignment import align_rows
@@ -22,8 +23,6 @@ from agglo.tables.frames import refuse_dask
 
 # A smaller relative difference between two totals is only rounding error.
 _ROUNDING = 1e-12
-# The number of values that are copied at a time. They fit in the CPU's cache.
-_BAND = 2**17
 
 
 def medoids(
@@ -86,13 +85,7 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
     if given.are_distances:
         totals = widths.by_rows(distances.open_stored(given, team), clusters, team)[0]
     elif points := points_in_place(given, team) or distances.as_points(given, team):
-        totals = np.zeros(given.n)
-        with Team(team.size, step := Step(team)) as own:
-            for cluster in np.flatnonzero(clusters.sizes > 2):  # two rows always tie
-                span = slice(*clusters.starts[cluster : cluster + 2])
-                step.start, step.stop = span.start / given.n, span.stop / given.n
-                own.report(0)
-                totals[span] = _totals(points, clusters.order[span], own)
+        totals = _totals(points, clusters, team)
     else:
         totals = totals_by_scipy(given, clusters, team)[0]
     least = np.minimum.reduceat(totals, starts)[clusters.codes]
@@ -103,25 +96,25 @@ def find_medoids(given: Observations, labels: ArrayLike, team: Team) -> np.ndarr
     return found
 
 
-def _totals(points: Points, members: np.ndarray, team: Team) -> np.ndarray:
-    """Return values that increase with each member's total distance to the others."""
-    rows, is_dense = points.rows, not isinstance(points.rows, SparseRows)
-    if not (is_dense and points.metric in ("sqeuclidean", "cosine")):
-        part = points._replace(rows=take(rows, members))
-        together = SortedRows(np.zeros(len(members), int), len(members))
-        return totals_by_kernels(part, together, team)[0]
-
-    def read(band: np.ndarray) -> np.ndarray:
-        team.report(team.done)
-        values = rows[band].astype(np.float64)
-        return unit_rows(values) if points.metric == "cosine" else values
-
-    # A mean squared distance is the squared distance to the mean, plus the variance.
-    step = _BAND // rows.shape[1] + 1
-    bands = [members[top : top + step] for top in range(0, len(members), step)]
-    origin = read(members[:1])
-    mean = sum((read(band) - origin).sum(axis=0) for band in bands) / len(members)
-    squares = np.concatenate(
-        [((read(band) - origin - mean) ** 2).sum(axis=1) for band in bands]
-    )
-    return squares + squares.mean()
+def _totals(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
+    """Return a multiple of each row's total distance to the others in its cluster."""
+    rows, sizes, totals = points.rows, clusters.sizes, np.zeros(len(clusters.order))
+    is_cosine, is_dense = points.metric == "cosine", not isinstance(rows, SparseRows)
+    by_moments = is_dense and (is_cosine or points.metric == "sqeuclidean")
+    count = count_together(rows.shape[1]) if by_moments else 1
+    with Team(team.size, step := Step(team)) as own:
+        for first in range(0, len(sizes), count):
+            some = sizes[first : first + count]
+            if some.max() <= 2:  # two rows always tie
+                continue
+            span = slice(clusters.starts[first], clusters.starts[first + len(some)])
+            step.start, step.stop = span.start / len(totals), span.stop / len(totals)
+            own.report(0)
+            members = clusters.order[span]
+            if by_moments:
+                totals[span] = find_moments(rows, members, some, is_cosine, own).totals
+            else:
+                part = points._replace(rows=take(rows, members))
+                together = SortedRows(np.zeros(len(members), int), len(members))
+                totals[span] = totals_by_kernels(part, together, own)[0]
+    return totals

@@ -13,20 +13,18 @@ from agglo._base.observations import Observations, read_observations
 from agglo._base.points import Points, unit_rows
 from agglo._base.sparse import SparseRows
 from agglo._base.work import start_team
-from agglo._core.kmeans import costs
 from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
-from agglo.partition.backend import unscale
 from agglo.partition.centres import all_distances
-from agglo.partition.groups import group_means
+from agglo.partition.mean_squares import find_moments
 from agglo.partition.rows import take_observations
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
 from agglo.tree.labellings import as_codes, find_missing, find_unassigned
 
 # From this many columns, matrix products are the faster way to get these distances.
-_PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 64
+_PRODUCT_METRICS, _PRODUCT_COLUMNS = ("euclidean", "sqeuclidean", "cosine"), 32
 # Centroids save time if a cluster has this many rows on average.
 _ROWS_PER_CENTROID = 16
 # The number of distances to centroids that are held at a time.
@@ -93,28 +91,19 @@ def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.nd
 def _totals_by_centroids(
     units: np.ndarray, clusters: SortedRows, team: Team
 ) -> np.ndarray:
-    """Return the result of `totals_by_kernels` for rows of length 1, in linear time.
-
-    Their squared distance is twice the cosine distance. Its mean over a cluster is
-    the squared distance to the centroid, plus the cluster's variance.
-    """
-    labels = np.empty(len(units), np.int32)
-    labels[clusters.order] = clusters.codes
-    centroids = group_means(units, labels)[0]
-    table = ScaledRows(units, None, 1)
-    squares = unscale(costs.row_costs(table, labels, centroids, team), 1, False)
-    variances = np.bincount(labels, squares) / clusters.sizes
-    result = np.empty((2, len(units)))
-    result[0] = (squares + variances[labels]) * clusters.sizes[labels]
-    step = _BAND // len(centroids) + 1
+    """Return the result of `totals_by_kernels` for rows of length 1, in linear time."""
+    order, codes = clusters.order, clusters.codes
+    centroids, variances, own = find_moments(units, order, clusters.sizes, False, team)
+    labels, other = np.empty_like(codes), np.empty(len(units))
+    labels[order], step = codes, _BAND // len(centroids) + 1
     for top in range(0, len(units), step):
         band = slice(top, top + step)
         means = all_distances(units[band], centroids, False, team, None) ** 2
         means += variances
         means[np.arange(len(means)), labels[band]] = np.inf
-        result[1, band] = means.min(axis=1)
+        other[band] = means.min(axis=1)
         team.report(top / len(units))
-    return result[:, clusters.order]
+    return np.array([own, other[order]])
 
 
 def totals_by_scipy(
@@ -197,7 +186,7 @@ def silhouette(
     -----
     Takes O(n²d) time and O(nd) memory. Under the cosine and correlation metrics,
     dense rows in k clusters take only O(nkd) time. The measure is Rousseeuw's (1987).
-    From 64 columns, Euclidean distances come from matrix products. Any distance that
+    From 32 columns, Euclidean distances come from matrix products. Any distance that
     loses four digits to cancellation is computed again directly.
 
     Examples

@@ -1,18 +1,21 @@
 """Euclidean distances among wide rows, as |x|² + |y|² - 2xy.
 
 The rows are centred and packed once, in panels of WIDE, column by column. Each tile
-of products is then made by the thread that uses it, and stays in its cache.
+of products is then made by the thread that uses it, and stays in its cache. The
+multiplications are not fused with the additions, so every CPU gives the same bits.
 """
 
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from agglo._core.distance.tile_product cimport FusedProducts, add_tile, place_in_panels
+from agglo._core.distance.metrics cimport Products
+from agglo._core.distance.tile_product cimport add_tile, place_in_panels
 from agglo._core.kmeans.points cimport RowData, cost, row_of
 from agglo._core.runtime.simd cimport LANES, doubles, load, store
 
 cdef enum:
-    ROWS = 4  # multiplied by a panel at a time
+    # Rows that are multiplied by a panel at a time. AVX-512 has registers for more.
+    ROWS = 4 + 4 * (LANES == 8)
     DEPTH = 256  # columns in one pass: that much of a panel fits the first cache
     STRIPE = 256  # the width of a tile
 
@@ -40,15 +43,21 @@ cdef inline double* tile_of(const Gram* gram, int worker) noexcept nogil:
 cdef inline void pack_rows(void* context, Py_ssize_t block, int worker) noexcept nogil:
     """Pack 16 positions. Those past the end repeat the last."""
     cdef const Gram* gram = <Gram*>context
-    cdef const RowData* view = &gram.view
+    cdef RowData part = gram.view  # a few columns, so that the panel stays in the cache
     cdef const double* x
+    cdef const double* origin
     cdef double* place
-    cdef Py_ssize_t i, j
-    for i in range(16 * block, 16 * block + 16):
-        x = row_of(view, gram.order[min(i, view.n - 1)], tile_of(gram, worker))
-        gram.norms[i], place = cost(view, x, gram.origin), place_of(gram, i)
-        for j in range(view.d):
-            place[2 * LANES * j] = (x[j] - gram.origin[j]) * view.scale
+    cdef Py_ssize_t i, j, first, d = gram.view.d
+    memset(gram.norms + 16 * block, 0, 16 * sizeof(double))
+    for first from 0 <= first < d by DEPTH:
+        part.data = gram.view.data + first * (4 if part.is_float32 else 8)
+        part.d, origin = min(<Py_ssize_t>DEPTH, d - first), gram.origin + first
+        for i in range(16 * block, 16 * block + 16):
+            x = row_of(&part, gram.order[min(i, part.n - 1)], tile_of(gram, worker))
+            gram.norms[i] += cost(&part, x, origin)
+            place = place_of(gram, i) + 2 * LANES * first
+            for j in range(part.d):
+                place[2 * LANES * j] = (x[j] - origin[j]) * part.scale
 
 
 cdef inline void add_products(
@@ -59,7 +68,7 @@ cdef inline void add_products(
     for v in range(2 * ROWS):
         sums[v] = load(out + v // 2 * STRIPE + v % 2 * LANES)
     add_tile(
-        <FusedProducts*>NULL, &sums[0], ROWS, rows, 1, 2 * LANES, panel, depth, NULL
+        <Products*>NULL, &sums[0], ROWS, rows, 1, 2 * LANES, panel, depth, NULL
     )
     for v in range(2 * ROWS):
         store(out + v // 2 * STRIPE + v % 2 * LANES, sums[v])

@@ -4,8 +4,7 @@ They are its total distance to its own cluster, and its least mean distance to a
 cluster.
 
 Cluster c holds positions starts[c] to starts[c + 1] - 1. Sums follow a fixed
-order, so neither the threads nor the CPU change them. Only `by_products` may differ in
-its last digits from one CPU to another.
+order, so neither the threads nor the CPU change them.
 """
 
 from libc.math cimport INFINITY
@@ -27,7 +26,7 @@ from agglo._core.scores.gram cimport (
 import numpy as np
 
 cdef enum:
-    BAND = 64  # points that are compared together with a stripe of later points
+    BAND = 128  # points that are compared together with a stripe of later points
     WIDEST = 1024  # stripe, whose distances then fit the first cache
 
 
@@ -213,5 +212,5 @@ def by_products(
     with nogil:
         team.run(pack_rows, &gram, padded // 16)
     # A block stays short however wide the rows.
-    meet_all(&job, min(round_up(2**17 // d + 1, 16), <Py_ssize_t>STRIPE), team)
+    meet_all(&job, min(round_up(2**18 // d + 1, 16), <Py_ssize_t>STRIPE), team)
     return result[:2]
