@@ -14,21 +14,29 @@ from benchmarks.trees import METHODS, check_against, check_by_definition
 SETS = {"cities": 30_000, "diamonds": 20_000, "letter": 20_000, "fashion": 5000}
 
 
-def _beside_peer(bench: Bench, name: str, method: str) -> list[float]:
+def _beside_peer(bench: Bench, name: str, method: str) -> None:
     n = SETS[name] // bench.size(1, 6)
     if not bench.wants(work := f"{method}, {n:,} {name}"):
-        return []
+        return
     X = getattr(datasets, name)(n)
-    if method == "single":
-        peer, call = "quitefastmst", partial(quitefastmst.mst_euclid, X)
-    elif method in ("ward", "centroid", "median"):
+    if method in ("ward", "centroid", "median"):
         peer, call = "linkage_vector", partial(fastcluster.linkage_vector, X, method)
     else:
         peer, call = "fastcluster", partial(fastcluster.linkage, X, method)
     ours = partial(agglo.linkage, X, method)
     row = bench.compare(work, ours, {peer: call}, check_against)
     check_by_definition(row["agglo"].result, X, method)
-    return [] if bench.alone else [row[peer].seconds / row["agglo"].seconds]
+
+
+def _single(bench: Bench, work: str, load) -> list[float]:
+    """Compare with quitefastmst, which is fast enough for large narrow tables."""
+    if not bench.wants(work):
+        return []
+    X = load()
+    peers = {"quitefastmst": partial(quitefastmst.mst_euclid, X)}
+    row = bench.compare(work, partial(agglo.linkage, X, "single"), peers, check_against)
+    check_by_definition(row["agglo"].result, X, "single")
+    return [] if bench.alone else [row["quitefastmst"].seconds / row["agglo"].seconds]
 
 
 def _alone(bench: Bench, work: str, load, method: str) -> float:
@@ -44,17 +52,30 @@ def _uniform(n: int) -> np.ndarray:
     return np.random.default_rng(0).random((n, 2))
 
 
+def _normal(n: int, d: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n, d))
+
+
 def run(bench: Bench) -> None:
     for name in SETS:
         _beside_peer(bench, name, "ward")
     for method in ("centroid", "median", "complete", "average", "weighted"):
         _beside_peer(bench, "cities", method)
-    ratios = [ratio for name in SETS for ratio in _beside_peer(bench, name, "single")]
+    ratios = []
+    for name, rows in [*SETS.items(), ("cities", 234_908)]:
+        n = rows // bench.size(1, 6)
+        load = partial(getattr(datasets, name), n)
+        ratios += _single(bench, f"single, {n:,} {name}", load)
+    for rows, d in (10_000, 3), (2_000_000, 3), (50_000, 5), (20_000, 10):
+        n = rows // bench.size(1, 40)
+        ratios += _single(bench, f"single, {n:,} x {d} normal", partial(_normal, n, d))
     bench.summarise("single, against quitefastmst", ratios)
 
     n = bench.size(234_908, 40_000)
     for method in METHODS:
-        _alone(bench, f"{method}, {n:,} cities", partial(datasets.cities, n), method)
+        if method != "single":
+            load = partial(datasets.cities, n)
+            _alone(bench, f"{method}, {n:,} cities", load, method)
     n = bench.size(1_000_000, 60_000)
     for method in ("ward", "single"):
         one, ten = (
