@@ -52,8 +52,10 @@ def count_rows(column: Column, edges: tuple[float, ...]) -> np.ndarray:
     """Count the observed rows with each level, or in each bin."""
     if column.kind == Kind.CATEGORY:
         return column.counts().astype(int)
-    bins = np.searchsorted(edges, column.numbers(~column.is_missing()), "right")
-    return np.bincount(bins, minlength=len(edges) + 1)
+    values = column.numbers()
+    # For ten bins, a comparison with each edge is faster than a search for each value.
+    above = [np.count_nonzero(values >= edge) for edge in (-math.inf, *edges)]
+    return np.subtract(above, [*above[1:], 0])
 
 
 def learn_baseline(column: Column, hidden: np.ndarray) -> Baseline:

@@ -5,12 +5,22 @@ rows of one segment, and a merge gives several centres the same segment.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from agglo.partition import nearest
+from agglo.segmentation.famd.design import row_blocks
 
 NONE = -1
+
+
+class Distances(NamedTuple):
+    """Each row's distance to its centre, and to the nearest other segment."""
+
+    own: np.ndarray
+    runner_up: np.ndarray
+    to_runner_up: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +58,29 @@ class Classifier:
                 found[going] = in_step[nearest(rows[going], self.centers[in_step])]
         return found
 
-    def runners_up(
-        self, rows: np.ndarray, labels: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's nearest other segment, and the distance to that segment."""
-        found, least = np.full(len(rows), NONE), np.full(len(rows), np.inf)
-        for center, segment in zip(self.centers, self.segments, strict=True):
-            if segment != NONE:
-                distance = np.linalg.norm(rows - center, axis=1)
-                nearer = (distance < least) & (labels != segment)
-                found[nearer], least[nearer] = segment, distance[nearer]
-        return found, np.where(found == NONE, np.nan, least)
+    def distances(self, rows: np.ndarray, last: np.ndarray) -> Distances:
+        """Measure rows, given the position of the centre at which each one ends."""
+        n = len(rows)
+        found = Distances(np.empty(n), np.empty(n, int), np.empty(n))
+        for block in row_blocks(n, rows.shape[1] + len(self.centers)):
+            part, own = rows[block].astype(np.float64), last[block]
+            squares, places = (
+                np.empty((len(self.centers), len(own))),
+                np.arange(len(own)),
+            )
+            for center, line in zip(self.centers, squares, strict=True):
+                offsets = part - center
+                np.einsum("ij,ij->i", offsets, offsets, out=line)
+            found.own[block] = np.sqrt(squares[own, places])
+            squares[self.segments == NONE] = np.inf
+            squares[self.segments[:, np.newaxis] == self.segments[own]] = np.inf
+            second = squares.argmin(axis=0)
+            least = squares[second, places]
+            found.runner_up[block] = np.where(
+                least < np.inf, self.segments[second], NONE
+            )
+            found.to_runner_up[block] = np.where(least < np.inf, np.sqrt(least), np.nan)
+        return found
 
     def split(self, segment: int, centers: np.ndarray) -> "Classifier":
         """Add a step. Its first centre keeps the segment, and the rest get new ones."""

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy  # which loads `special` on first use
 
 from agglo._base.wording import count_of, show_share
+from agglo._core.table import table_sums
 from agglo.segmentation.explain.lines import show_figure
 from agglo.segmentation.model.baseline import Baseline, count_rows
 from agglo.segmentation.model.layout import align, wrap
@@ -96,7 +97,7 @@ class Tally(NamedTuple):
 def tally_column(column: Column, old: Baseline) -> Tally:
     counts, mean = count_rows(column, old.edges), 0.0
     if column.kind != Kind.CATEGORY and counts.any():
-        mean = float(np.nansum(column.numbers() / counts.sum()))
+        mean = float(table_sums.moments(column.numbers())[1, 0])
     return Tally(counts, len(column.data) - int(counts.sum()), mean)
 
 

@@ -56,14 +56,14 @@ def distances(model: Description, new_rows: Any, names: bool) -> pd.DataFrame:
     rows = model.record.factors.project(new.columns)
     last = classifier.last_centers(rows)
     labels = classifier.segments[last]
-    second, second_distance = classifier.runners_up(rows, labels)
+    own, second, second_distance = classifier.distances(rows, last)
     found = {
         "segment": _as_labels(model, labels, names),
-        "distance": np.linalg.norm(rows - classifier.centers[last], axis=1),
+        "distance": own,
         "runner_up": _as_labels(model, second, names),
         "runner_up_distance": second_distance,
     }
-    return pd.DataFrame(found, new.table.index)
+    return pd.DataFrame(found, new.table.index, copy=False)
 
 
 class _Counted(NamedTuple):
