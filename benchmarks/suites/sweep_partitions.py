@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from scipy.cluster.hierarchy import is_isomorphic
 from sklearn import cluster, metrics, neighbors
+from sklearn.datasets import load_digits
 
 import agglo
 from benchmarks import datasets
@@ -32,6 +33,8 @@ Case = tuple[Callable[[], Any], dict[str, Callable[[], Any]], Callable[..., None
 
 def _table(name: str, n: int) -> np.ndarray:
     """Return n rows; past the table's own, its rows again with a little noise."""
+    if name == "small digits":
+        return load_digits().data[:n]
     if name == "samples":  # far more columns than rows
         return datasets.genes().T[:n].copy()
     rows, rng = getattr(datasets, name)(n), np.random.default_rng(0)
@@ -172,17 +175,22 @@ JOBS: dict[str, tuple[Callable[..., Case], list[Any]]] = {
     "kmeans": (
         partial(_kmeans, "auto"),
         [TINY, SMALL, USUAL, LARGE, WIDE, FLAT, (*WIDE, "float32")]
+        + [("quakes", 300), ("small digits", 1797)]
         + [(*USUAL, form) for form in ("DataFrame", "Fortran order", "weights")],
     ),
+    "kmeans, one start each": (
+        partial(_kmeans, 1),
+        [TINY, SMALL, FLAT, (*WIDE, "float32")],
+    ),
     "kmeans, ten starts each": (partial(_kmeans, 10), [TINY, SMALL, FLAT]),
-    "KMeans.fit": (_kmeans_estimator, [(*USUAL, "float32")]),
+    "KMeans.fit": (_kmeans_estimator, [SMALL, FLAT, (*USUAL, "float32")]),
     "KMeans.predict": (
         partial(_fitted, "predict", _agree),
         [TINY, USUAL, WIDE, (*USUAL, "DataFrame")],
     ),
     "KMeans.transform": (partial(_fitted, "transform", _close), [USUAL, WIDE]),
     "KMeans.score": (partial(_fitted, "score", _close), [USUAL, WIDE]),
-    "KMedians.fit": (_kmedians, [USUAL, WIDE]),
+    "KMedians.fit": (_kmedians, [SMALL, USUAL, WIDE, FLAT]),
     "MixedClustering.fit": (_mixed, [SMALL, USUAL, WIDE]),
     "bisect": (_bisect, [USUAL, ("flights", 327_346), WIDE]),
     "silhouette": (partial(_silhouette, "euclidean"), [TINY, ("caravan", 5822), FLAT]),

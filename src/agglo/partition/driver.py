@@ -27,10 +27,11 @@ _ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 3000, 150_000
 _FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
 _CHEAP_SWEEP = 10**6
-# Measures of work, as `_count_products` gives them. Less than the first is done before
-# another thread has started. A step of less than the second is too short to share, so
-# each thread makes whole starts.
-_WORTH_A_THREAD, _SHORT_STEP = 400_000, 2**24
+# In the units of `_count_products`: starting a thread takes about as long as starts
+# whose steps add up to this size.
+_WORTH_A_THREAD = 400_000
+# A step up to this size is too short to share well, so each thread makes whole starts.
+_SHORT_STEP = 2**24
 
 
 class _Schedule(NamedTuple):
@@ -217,7 +218,7 @@ def _best_start(
     ):
         ends = _make_short_starts(source, k, options, schedule)
         _, centres, n_iter, converged = _least(ends, itemgetter(0))
-        run = iterate(table, centres, 0, share=0)
+        run = iterate(table, centres, 0, share=0)  # only labels the rows
         return run._replace(n_iter=n_iter, converged=converged)
     make = partial(_make_start, table, source, k, options, schedule)
     runs = (make(start, schedule.share / (count - start)) for start in range(count))
