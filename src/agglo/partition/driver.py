@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agglo._core.kmeans import costs as measures
 from agglo._core.kmeans import kmeans_plus_plus, lloyd
 from agglo._core.kmeans.starts import Starts
 from agglo.partition.backend import Backend, T
+from agglo.partition.centres import label_once
 from agglo.partition.memory import InMemory
 from agglo.partition.options import Options
 from agglo.partition.rotation import is_worth_rotating, rotate
@@ -225,8 +227,8 @@ def _best_start(
     return _least(runs, _total)
 
 
-def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | None:
-    """Return the centres of the best start, if the table is short and very wide."""
+def _fit_rotated(table: Backend, k: int, options: Options, shift: float) -> Run | None:
+    """Make the starts on a rotated copy, if the table is short and very wide."""
     if not (
         isinstance(table, InMemory)
         and isinstance(table.source, np.ndarray)
@@ -241,7 +243,13 @@ def _start_on_rotated(table: Backend, k: int, options: Options) -> np.ndarray | 
         return None
     sums = table.new_sums(k)
     sums.add(table.points, run.labels, table.team)
-    return sums.means()
+    centres, hartigan = sums.means(), options.algorithm == "hartigan"
+    labels = label_once(table.points, centres, table.team)
+    if hartigan or labels is None or (labels != run.labels).any():
+        return iterate(table, centres, options.max_iter, hartigan, 1, shift)
+    middle = table.middle(sums)
+    costs = measures.total_costs(table.points, run.labels, centres, middle, table.team)
+    return Run(centres, run.labels, sums, costs, 1, True)
 
 
 def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
@@ -266,8 +274,8 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
         return 1 if rough else min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
     is_automatic = not (rough or options.n_init)
-    if is_automatic and (found := _start_on_rotated(table, k, options)) is not None:
-        return iterate(table, found, max_iter, hartigan, 1, shift)
+    if is_automatic and (run := _fit_rotated(table, k, options, shift)) is not None:
+        return run
     if table.n <= 2 * size:
         cheap = table.n * k * d <= _CHEAP_SWEEP and table.metric == "euclidean"
         polish = hartigan or (options.algorithm == "auto" and cheap)
