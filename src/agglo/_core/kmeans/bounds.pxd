@@ -33,14 +33,13 @@ from agglo._core.kmeans.screen cimport (
     lower_bound,
     compare_exactly,
 )
-from agglo._core.kmeans.transpose cimport MAX_TILE, TILE
+from agglo._core.kmeans.transpose cimport MAX_TILE, TILE, least_float
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     as_ints,
     float_lane,
     floats,
     ints,
-    least_float,
     load_floats,
     lowest_bit,
     smaller_ints,

@@ -11,8 +11,8 @@ from libc.stdint cimport INT32_MAX, int32_t
 
 from agglo._core.kmeans.points cimport Arena, RowData, round_up
 from agglo._core.kmeans.quantized cimport add_difference, rounding
-from agglo._core.kmeans.screen cimport MAX_TILE, TILE, Centres
-from agglo._core.kmeans.transpose cimport TILE
+from agglo._core.kmeans.screen cimport Centres
+from agglo._core.kmeans.transpose cimport MAX_TILE, TILE, least_float
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     as_ints,
@@ -20,7 +20,6 @@ from agglo._core.runtime.simd cimport (
     float_lane,
     floats,
     ints,
-    least_float,
     load_floats,
     lowest_bit,
     not_above,

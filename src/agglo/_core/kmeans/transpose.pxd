@@ -1,4 +1,4 @@
-"""Transpose rows into a float32 *tile*, which holds one row in each lane."""
+"""Move values between lanes: transpose rows into a tile, or find the least lane."""
 
 from cython cimport floating
 from libc.stdint cimport int32_t
@@ -7,9 +7,14 @@ from libc.string cimport memcpy
 from agglo._core.runtime.simd cimport (
     FLOAT_LANES,
     LANES,
+    as_floats,
+    as_ints,
     doubles,
+    float_lane,
     floats,
+    ints,
     load,
+    smaller_ints,
     spread,
     store_floats,
     widened,
@@ -51,6 +56,23 @@ cdef enum:
     # The largest FLOAT_LANES and TILE of any build, for the sizes of arrays.
     MAX_LANES = 16
     MAX_TILE = 32
+
+
+cdef inline float least_float(ints bits) noexcept nogil:
+    """Return the least of some non-negative floats, or else a negative one.
+
+    Each round compares the two halves. A loop over the lanes is slow with AVX-512.
+    """
+    cdef floats values = as_floats(bits)
+    cdef int _
+    for _ in range(2 + (FLOAT_LANES > 4) + (FLOAT_LANES > 8)):
+        values = as_floats(
+            smaller_ints(
+                as_ints(interleave(values, values, 0)),
+                as_ints(interleave(values, values, 1)),
+            )
+        )
+    return float_lane(values, 0)
 
 
 cdef inline void interleave_all(floats* square) noexcept nogil:
