@@ -5,9 +5,13 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
 
 from agglo import audit, linkage, medoids
 from agglo._base import distances, row_view
+from agglo._base.points import Points
+from agglo._core.distance import from_rows
+from agglo._core.runtime.threads import Team
 from support.platforms import needs_x86_scipy
 from support.tables import assert_is_bottom, assert_same_tree, awkward
 
@@ -103,6 +107,16 @@ def test_the_matrix_of_very_wide_rows_is_made_by_blocks(
     Z = linkage(X, "average", metric, algorithm="matrix")
     np.testing.assert_array_equal(Z, expected)
     assert max(packed) == 512
+
+
+@pytest.mark.parametrize(("n", "d"), [(769, 70), (1025, 400), (1279, 333)])
+@needs_x86_scipy
+def test_stored_distances_overwrite_only_the_rows_that_are_done(n, d):
+    X = np.random.default_rng(0).normal(size=(n, d))
+    with Team(3) as team:
+        stored = distances.open_points(Points(X, "cityblock", 0), team, True).values
+    assert stored.base.size == from_rows.room_needed(n, d) < stored.size + X.size / 2
+    np.testing.assert_array_equal(stored, pdist(X, "cityblock"))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])

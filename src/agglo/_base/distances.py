@@ -87,39 +87,53 @@ def open_by_pass(
     return source, begin(source) if source.is_corrected else begun
 
 
-def _new_condensed(n: int) -> np.ndarray:
+def _new_condensed(n: int, extra: int = 0) -> np.ndarray:
+    """Allocate a condensed matrix, followed by some `extra` values."""
     if n < 2:
         raise ValueError("At least two observations are needed, but there is one.")
     require_memory(
-        4 * n * n,
+        4 * n * n + 8 * extra,
         f"The distance matrix of {n:,} observations",
         "Use a sample, or a method and metric that need no matrix.",
     )
-    return np.empty(n * (n - 1) // 2)
+    return np.empty(n * (n - 1) // 2 + extra)
 
 
-def pack(points: Points, team: Team) -> from_rows.FromRows | from_sparse.FromSparse:
+def pack(
+    points: Points, team: Team, room: np.ndarray | None = None
+) -> from_rows.FromRows | from_sparse.FromSparse:
     """Copy rows into the layout from which the kernels compute their distances."""
     if isinstance(points.rows, SparseRows):
         return pack_sparse(points, team)
-    rows = np.asarray(points.rows)
-    return from_rows.FromRows(rows, points.code, team, None, points.weights)
+    rows, weights = points.rows, points.weights
+    return from_rows.FromRows(rows, points.code, team, None, weights, room)
 
 
 def open_points(points: Points, team: Team, store: bool = False) -> Source:
     """Compute distances on demand, or all at once if asked to `store` them."""
     source: Source
     if store:
-        values = _new_condensed(n := len(points.rows))
-        if block := _rows_per_block(points):
-            _condense_by_blocks(points, block, values, team)
-        else:
-            pack(points, team).condense(values, team, _SHARE)
-        source = precomputed.Precomputed(values, n)
+        source = precomputed.Precomputed(_condense(points, team), len(points.rows))
     else:
         source = pack(points, team)
     source.exponent = points.exponent
     return source
+
+
+def _condense(points: Points, team: Team) -> np.ndarray:
+    """Return the condensed matrix, without holding a large copy of the rows too."""
+    n, depth = len(points.rows), points.depth
+    if block := _rows_per_block(points):
+        _condense_by_blocks(points, block, values := _new_condensed(n), team)
+        return values
+    pairs = n * (n - 1) // 2
+    extra = from_rows.room_needed(n, depth) - pairs
+    # The copy can use the part of the matrix that is not yet written.
+    shares_room = 2 * extra < n * depth and not isinstance(points.rows, SparseRows)
+    room = _new_condensed(n, extra if shares_room else 0)
+    packed = pack(points, team, room if shares_room else None)
+    packed.condense(values := room[:pairs], team, _SHARE)
+    return values
 
 
 def _rows_per_block(points: Points) -> int:

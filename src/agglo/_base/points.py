@@ -27,6 +27,7 @@ from agglo._base.metrics import (
 )
 from agglo._base.places import unit_vectors
 from agglo._base.ranks import centred_ranks
+from agglo._base.row_view import RowView
 from agglo._base.sparse import SparseRows
 from agglo._core.distance import scan
 from agglo._core.runtime.threads import Team
@@ -51,6 +52,8 @@ SAFE = 400
 _TINIEST, _LARGEST = 2.0**-SAFE, 2.0**SAFE
 # Those squares can still be weighted by any factor from 1 / this to this.
 _SAFE_WEIGHT = 2.0**100
+# A centred copy of this many values needs new pages, which is slower than a view.
+_FEWEST_VIEWED = 2**14
 
 
 class Points(NamedTuple):
@@ -168,7 +171,9 @@ def unchecked_points(
     if kind in BIT_METRICS and (points := _bit_points(rows, kind)):
         return points
     if kind == "correlation":
-        return Points(in_bands(_centre, rows), "cosine", 0)
+        is_viewed = rows.size >= _FEWEST_VIEWED
+        centred = RowView(rows).centred() if is_viewed else in_bands(_centre, rows)
+        return Points(centred, "cosine", 0)
     if kind == "spearman":
         return Points(centred_ranks(rows), "cosine", 0)
     if kind == "haversine":

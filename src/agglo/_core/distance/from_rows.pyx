@@ -16,10 +16,14 @@ from agglo._core.distance.panels cimport (
     set_norms,
     total,
 )
+from agglo._core.distance.rows cimport Rows, open_rows, read_values
 from agglo._core.distance.source cimport Source, row_offset
 from agglo._core.distance.tile_product cimport OneRow, WholeTile
 from agglo._core.runtime.atomics cimport fetch_add
+from agglo._core.runtime.buffers cimport Buffers
 from agglo._core.runtime.threads cimport Team
+
+from numpy import ndarray
 
 cdef enum:
     # A strip of rows is compared with a run of other rows that has at most CACHED
@@ -36,24 +40,40 @@ cdef enum:
     LONGEST_BLOCK = 8_000_000
     # Few enough that threads seldom wait on one new page; enough to even out the load.
     BLOCKS_PER_THREAD = 16
+    LINE = 8  # values in a cache line
 
 BAND_ROWS = BAND
+
+
+def room_needed(Py_ssize_t n, Py_ssize_t depth):
+    """Count the values that hold both a copy of n rows and their condensed matrix.
+
+    The matrix is written in bands, and overwrites only rows that are done. After a
+    band, m rows are left. Their copy takes m * depth values, and their distances
+    m (m - 1) / 2. The difference is largest at m = depth.
+    """
+    padding = (BAND + 2 * LINE) * depth + LINE  # a panel has at most 2 * LINE rows
+    return n * (n - 1) // 2 + depth * (depth + 1) // 2 + padding
 
 
 cdef class FromRows(Source):
     """A copy of `rows`, whose distances under `metric` are made on demand.
 
-    The rows are C-contiguous, and float32, float64 or Boolean. Boolean ones are kept as
-    bits: the metrics that count need them, and BIT_METRICS lists those that take them.
-    `order` is None, or lists the rows to take. `weights` has a weight or a variance for
-    each column, if the metric needs them.
+    The rows are a `RowView`, or are C-contiguous and float32, float64 or Boolean.
+    Boolean ones are kept as bits: the metrics that count need them, and BIT_METRICS
+    lists those that take them. `order` is None, or lists the rows to take. `weights`
+    has a weight or a variance for each column, if the metric needs them.
+
+    The copy is made at the end of `room`, if that is given. `condense` may then write
+    to the start of `room`, after which the copy is no longer valid.
     """
 
     cdef Panels panels
+    cdef double[::1] room
 
     def __init__(
         self, rows, int metric, Team team not None, const int[::1] order=None,
-        const double[::1] weights=None,
+        const double[::1] weights=None, double[::1] room=None,
     ):
         cdef Panels* panels = &self.panels
         self.n, panels.d = rows.shape
@@ -64,7 +84,14 @@ cdef class FromRows(Source):
         # A rough time for one distance: a fixed part, and a part for each value.
         self.cost = self.cost_before = 0.6 + 0.12 * panels.depth
         cdef Py_ssize_t padded = (self.n + WIDTH - 1) // WIDTH * WIDTH
-        panels.data = self.buffers.reals(padded * panels.depth)
+        self.room = room
+        if room is None:
+            panels.data = self.buffers.reals(padded * panels.depth)
+        elif room.shape[0] < room_needed(self.n, panels.depth):
+            raise ValueError("room is too small for the rows and their distances")
+        else:
+            panels.data = &room[0] + room.shape[0] - padded * panels.depth
+            panels.data -= <size_t>panels.data // sizeof(double) % LINE
         panels.norms = self.buffers.reals(padded)
         if weights is not None:
             if weights.shape[0] != panels.d:
@@ -74,15 +101,22 @@ cdef class FromRows(Source):
         self.pack(rows, NULL if order is None else &order[0], team)
 
     cdef int pack(self, rows, const int* order, Team team) except -1:
-        cdef Py_buffer view
         cdef Py_ssize_t height = max(PACKED // (WIDTH * self.panels.d), 1) * WIDTH
+        cdef Py_ssize_t blocks = (self.n + height - 1) // height
+        cdef Packing job
+        cdef Py_buffer view
+        cdef Buffers buffers
+        job.panels, job.order, job.n, job.height = &self.panels, order, self.n, height
+        job.spare = NULL
+        if not isinstance(rows, ndarray):
+            open_rows(&job.view, rows)
+            buffers, rows = Buffers(), rows.values
+            job.spare = buffers.reals(team.size * self.panels.d)
         PyObject_GetBuffer(rows, &view, PyBUF_C_CONTIGUOUS)
-        cdef Packing job = Packing(
-            &self.panels, <const char*>view.buf, order, view.itemsize, self.n, height
-        )
+        job.rows, job.itemsize = <const char*>view.buf, view.itemsize
         try:
             with nogil:
-                team.run(pack_block, &job, (self.n + height - 1) // height)
+                team.run(pack_block, &job, blocks)
         finally:
             PyBuffer_Release(&view)
         return 0
@@ -122,7 +156,11 @@ cdef class FromRows(Source):
         """Write the condensed matrix, which is `share` of the whole call's work."""
         if out.shape[0] != self.n * (self.n - 1) // 2 or self.n < 2:
             raise ValueError("out must have room for each pair")
-        self.write_rows(0, self.n, 0, &out[0], 0, team, share / out.shape[0])
+        cdef Py_ssize_t top, n = self.n, band = n if self.room is None else BAND
+        for top in range(0, n, band):
+            self.write_rows(
+                top, min(top + band, n), top, &out[0], 0, team, share / out.shape[0]
+            )
 
     def band(
         self, Py_ssize_t top, Py_ssize_t start, double[:, ::1] out not None,
@@ -145,7 +183,8 @@ cdef class FromRows(Source):
         job.panels, job.team = &self.panels, <void*>team
         job.out, job.stride = out, stride
         job.n, job.top, job.bottom, job.left = self.n, top, bottom, left
-        job.pairs_done, job.share_per_pair = 0, share_per_pair
+        job.pairs_done = row_offset(self.n, top) + top + 1
+        job.share_per_pair = share_per_pair
         job.run = max(min(CACHED // self.panels.depth, RUN) // WIDTH, 1) * WIDTH
 
         cdef Py_ssize_t width = self.n - left
@@ -176,6 +215,9 @@ cdef struct Packing:
     const char* rows
     const int* order
     Py_ssize_t itemsize, n, height
+    # For a `RowView`, each worker has a spare row. Otherwise `spare` is NULL.
+    Rows view
+    double* spare
 
 
 cdef void pack_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
@@ -190,7 +232,10 @@ cdef void pack_block(void* context, Py_ssize_t block, int worker) noexcept nogil
         for i in range(first, min(first + WIDTH, job.n)):
             row, place = job.order[i] if job.order else i, place_of(panels, i)
             values = job.rows + row * panels.d * job.itemsize
-            if panels.are_bits:
+            if job.spare != NULL:
+                read_values(&job.view, row, 0, panels.d, job.spare + worker * panels.d)
+                pack_values(panels, job.spare + worker * panels.d, place, WIDTH)
+            elif panels.are_bits:
                 pack_values(panels, <const uint8_t*>values, place, WIDTH)
             elif job.itemsize == sizeof(float):
                 pack_values(panels, <const float*>values, place, WIDTH)
