@@ -111,9 +111,10 @@ cdef inline int threads_for(Step* step, Team team, double cost) except -1 nogil:
     Short steps count as average ones. Otherwise one thread would do them alone, and
     would have to pull in the others' columns.
     """
-    # Nanoseconds for a column. The generic algorithm takes fewer and longer steps.
-    cdef double average = 2.5 if step.has_keys else 0.9
-    return team.worth(step.columns.width * max(average, cost))
+    cdef Py_ssize_t width = step.columns.width
+    # The nanoseconds of an average step. The generic algorithm's are fewer and longer.
+    cdef double average = 1500 + width if step.has_keys else 0.9 * width
+    return team.worth(max(average, cost * width))
 
 
 cdef inline int take_step(Step* step, Team team, Py_ssize_t unions) except -1 nogil:
