@@ -17,6 +17,7 @@ from sklearn import cluster, metrics, neighbors
 from sklearn.datasets import load_digits
 
 import agglo
+from agglo.partition import group_means
 from benchmarks import datasets
 from benchmarks.harness import Bench
 
@@ -67,7 +68,7 @@ def _as_good(peer: str, ours: Any, theirs: Any) -> None:
 
 def _inertia(X: Any, labels: np.ndarray) -> float:
     rows = np.asarray(X)
-    return np.square(rows - agglo.partition.group_means(rows, labels)[0][labels]).sum()
+    return np.square(rows - group_means(rows, labels)[0][labels]).sum()
 
 
 def _fit(X: Any, w: Any, kind: Any, n_init: Any = "auto") -> Callable[[], float]:
@@ -114,7 +115,7 @@ def _mixed(X: Any, w: Any) -> Case:
     def by_parts() -> float:
         first = cluster.MiniBatchKMeans(leaves, random_state=0).fit(X).cluster_centers_
         groups = cluster.AgglomerativeClustering(K).fit_predict(first)
-        start = agglo.partition.group_means(first, groups)[0]
+        start = group_means(first, groups)[0]
         return cluster.KMeans(K, init=start).fit(X).inertia_
 
     peers = {"MiniBatchKMeans, Ward, KMeans": by_parts}

@@ -212,5 +212,5 @@ def by_products(
     with nogil:
         team.run(pack_rows, &gram, padded // 16)
     # A block stays short however wide the rows.
-    meet_all(&job, min(round_up(2**18 // d + 1, 16), <Py_ssize_t>STRIPE), team)
+    meet_all(&job, min(round_up(2**17 // d + 1, 16), <Py_ssize_t>STRIPE), team)
     return result[:2]
