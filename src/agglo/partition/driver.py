@@ -274,8 +274,8 @@ def fit(table: Backend, k: int, options: Options, rough: bool = False) -> Run:
         return 1 if rough else min(max(affordable, _FEWEST_STARTS), _MOST_STARTS)
 
     is_automatic = not (rough or options.n_init)
-    if is_automatic and (run := _fit_rotated(table, k, options, shift)) is not None:
-        return run
+    if is_automatic and (best := _fit_rotated(table, k, options, shift)) is not None:
+        return best
     if table.n <= 2 * size:
         cheap = table.n * k * d <= _CHEAP_SWEEP and table.metric == "euclidean"
         polish = hartigan or (options.algorithm == "auto" and cheap)
