@@ -1,5 +1,4 @@
 import copy
-import gc
 import pickle
 
 import numpy as np
@@ -61,9 +60,3 @@ def test_a_shallow_copy_shares_the_children():
 def test_an_impossible_node_is_refused(arguments):
     with pytest.raises(ValueError, match=r"[Nn]ode"):
         ClusterNode(**{"id": 0} | arguments)
-
-
-def test_to_tree_restores_the_settings_of_the_garbage_collector():
-    before = gc.get_threshold()
-    to_tree([[0, 1, 1.0, 2]])
-    assert gc.get_threshold() == before

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from agglo._base.checks import check_choice
-from agglo._base.collector import no_full_collections
 from agglo.tree.flat import as_number
 from agglo.tree.forests import highest_link
 from agglo.tree.layout import (
@@ -201,9 +200,8 @@ def dendrogram(
 def _as_lists(rows: np.ndarray) -> list[list[float]]:
     """Return `rows.tolist()`, converting a few rows at a time so that Ctrl-C works."""
     lists = []
-    with no_full_collections():
-        for top in range(0, len(rows), _BAND):
-            lists += rows[top : top + _BAND].tolist()
+    for top in range(0, len(rows), _BAND):
+        lists += rows[top : top + _BAND].tolist()
     return lists
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from agglo._base.collector import no_full_collections
 from agglo.tree.validate import as_linkage
 
 
@@ -155,9 +154,8 @@ def to_tree(Z: ArrayLike, rd: bool = False) -> Any:
     <ClusterNode 3: dist=1.0, count=2>
     """
     tree = as_linkage(Z)
+    nodes = [ClusterNode(leaf) for leaf in range(len(tree) + 1)]
     lefts, rights = tree[:, :2].T.astype(int).tolist()
-    with no_full_collections():
-        nodes = [ClusterNode(leaf) for leaf in range(len(tree) + 1)]
-        for left, right, height in zip(lefts, rights, tree[:, 2].tolist(), strict=True):
-            nodes.append(ClusterNode(len(nodes), nodes[left], nodes[right], height))
+    for left, right, height in zip(lefts, rights, tree[:, 2].tolist(), strict=True):
+        nodes.append(ClusterNode(len(nodes), nodes[left], nodes[right], height))
     return (nodes[-1], nodes) if rd else nodes[-1]
