@@ -11,7 +11,10 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -30,16 +33,19 @@ def replace_savefig(page: Figure) -> None:
 
 def _save(page: Figure, fname: Any, **options: Any) -> None:
     settings: Any = mpl.rcParams
-    wanted = _font_settings(page, fname, options.get("format"))
+    kind = options.get("format")
+    if not kind and isinstance(fname, str | PathLike):
+        kind = Path(fname).suffix[1:]
+    kind = (kind or settings["savefig.format"]).lower()
+    wanted = _font_settings(page, fname, kind)
     # matplotlib has only global settings for this, so change them only during this
     # call.
     with _SAVING if wanted else nullcontext():
         before = {name: settings[name] for name in wanted}
         settings.update(wanted)
         try:
-            # To crop the figure, matplotlib needs a first pass in any case.
-            is_cropped = options.get("bbox_inches") or settings["savefig.bbox"]
-            one_pass = nullcontext() if is_cropped else _in_one_pass(page)
+            is_enough = _one_pass_is_enough(page, kind, options)
+            one_pass = _in_one_pass(page) if is_enough else nullcontext()
             with one_pass, _legends_measured_once(page):
                 type(page).savefig(page, fname, **options)
         finally:
@@ -60,16 +66,36 @@ class BeforeAxes(Artist):
         self.action()
 
 
+def _one_pass_is_enough(page: Figure, kind: str, options: dict[str, Any]) -> bool:
+    """Say whether `_in_one_pass` saves a pass, and writes the same file."""
+    canvas = page.canvas
+    return (
+        isinstance(page.get_layout_engine(), ConstrainedLayoutEngine)
+        and not _has_default_engine()
+        # A layout starts a second file to measure text. That would erase an EPS file.
+        and kind in ("png", "svg", "pdf")
+        and (isinstance(canvas, FigureCanvasAgg) or type(canvas) is FigureCanvasBase)
+        and not options.get("backend")
+        # To crop the figure, matplotlib needs a first pass in any case.
+        and not (options.get("bbox_inches") or mpl.rcParams["savefig.bbox"])
+        and bool(page.axes)
+        and not any(map(_moves_when_drawn, page.axes))
+    )
+
+
+def _moves_when_drawn(ax: Axes) -> bool:
+    """Say whether the start of a pass can move `ax` or its insets after a layout."""
+    has_shape = ax.get_aspect() != "auto" or ax.get_box_aspect() is not None
+    return has_shape or ax.get_axes_locator() is not None or bool(ax.child_axes)
+
+
 @contextmanager
 def _in_one_pass(page: Figure) -> Iterator[None]:
     """Run a constrained layout at the start of the pass that writes the file.
 
     If matplotlib sees a layout engine, it draws the whole figure one more time.
     """
-    engine = page.get_layout_engine()
-    if not (isinstance(engine, ConstrainedLayoutEngine) and page.axes):
-        yield
-        return
+    engine: Any = page.get_layout_engine()
     layout = page.add_artist(BeforeAxes(partial(engine.execute, page)))
     try:
         remove_engine(page)
@@ -96,18 +122,16 @@ def _legends_measured_once(page: Figure) -> Iterator[None]:
 def remove_engine(page: Figure) -> None:
     """Turn off the figure's layout engine."""
     # "none" leaves a placeholder engine, but None chooses the one in the rcParams.
+    page.set_layout_engine("none" if _has_default_engine() else None)
+
+
+def _has_default_engine() -> bool:
     settings = mpl.rcParams
-    has_default = (
-        settings["figure.autolayout"] or settings["figure.constrained_layout.use"]
-    )
-    page.set_layout_engine("none" if has_default else None)
+    return settings["figure.autolayout"] or settings["figure.constrained_layout.use"]
 
 
-def _font_settings(page: Figure, fname: Any, kind: str | None) -> dict[str, Any]:
+def _font_settings(page: Figure, fname: Any, kind: str) -> dict[str, Any]:
     """Return the settings that this file needs, if it needs any."""
-    if not kind and isinstance(fname, str | PathLike):
-        kind = Path(fname).suffix[1:]
-    kind = (kind or mpl.rcParams["savefig.format"]).lower()
     if kind in ("svg", "svgz"):
         return {"svg.fonttype": "none"}
     # A PdfPages writes its fonts when it is closed, under the settings of that time.
