@@ -63,3 +63,31 @@ def test_a_figure_with_a_layout_is_drawn_once_and_as_matplotlib_draws_it():
         pyplot.close(page)
     assert files[0] == files[1]
     assert passes == [0, 1, 1]
+
+
+@pytest.mark.usefixtures("close_figures")
+def test_an_eps_file_holds_the_picture():
+    plot.silhouette([0.8, 0.7, 0], [0, 0, 1]).figure.savefig(
+        file := io.BytesIO(), format="eps"
+    )
+    assert b"glyphshow" in file.getvalue().partition(b"%%EndProlog")[2]
+
+
+@pytest.mark.usefixtures("close_figures")
+def test_a_text_follows_axes_of_a_fixed_shape():
+    files = []
+    for save in (lambda page: page.savefig, lambda page: page.canvas.print_figure):
+        ax = plot.silhouette([0.8, 0.7, 0], [0, 0, 1])
+        ax.set_box_aspect(2)
+        ax.figure.text(0, 1, "A", transform=ax.transAxes, zorder=-1)
+        save(ax.figure)(file := io.BytesIO(), format="png", dpi=50)
+        files.append(file.getvalue())
+    assert files[0] == files[1]
+
+
+@pytest.mark.usefixtures("close_figures")
+def test_a_pdf_with_a_legend_embeds_one_font():
+    plot.silhouette([0.8, 0.7, 0], [0, 0, 1]).figure.savefig(
+        file := io.BytesIO(), format="pdf"
+    )
+    assert file.getvalue().count(b"/FontFile2") == 1

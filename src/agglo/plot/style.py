@@ -212,7 +212,8 @@ def add_legend(
     # The texts are set afterward: matplotlib drops labels that start with "_".
     legend = owner.legend(handles, [" "] * len(handles), title=title, **options)
     style = plain_text("".join([title or "", *texts]))
-    legend.get_title().set(size="small", weight="bold", **style)
+    # The title is not bold, because a second font makes a PDF file slow to write.
+    legend.get_title().set(size="small", **style)
     for artist, text in zip(legend.get_texts(), texts, strict=True):
         artist.set(text=text, **style)
     for artist, (_, color) in zip(legend.get_texts(), entries, strict=False):
