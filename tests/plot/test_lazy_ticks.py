@@ -32,6 +32,23 @@ def one_red_label(ax):
     ax.get_xticklabels()[1].set(color="red", size=20)
 
 
+def long_names_at_the_end(ax):
+    # The name that reaches farthest depends on the width of the axes.
+    names = ["two\nlines", "i" * 50, "i" * 25]
+    ax.set_xlim(-0.5, 7.5)
+    ax.xaxis.set_major_locator(mpl.ticker.FixedLocator([0, 6, 7]))
+    ax.xaxis.set_major_formatter(mpl.ticker.FixedFormatter(names))
+    ax.figure.set_figwidth(9)
+    ax.figure.savefig(io.BytesIO(), format="svg")
+    ax.figure.set_figwidth(4)
+
+
+def one_boxed_label_then_many(ax):
+    ax.set_xticks([0.5], ["a"], bbox={"color": "yellow"})
+    ax.xaxis.set_major_locator(mpl.ticker.AutoLocator())
+    ax.xaxis.set_major_formatter("{x:.1f}")
+
+
 def all_sides(ax):
     ax.tick_params(top=True, right=True, labeltop=True, labelright=True, length=9)
     ax.grid(True)
@@ -46,6 +63,8 @@ def aligned_with_an_inset(ax):
 CHANGES = [
     names_at_an_angle,
     one_red_label,
+    long_names_at_the_end,
+    one_boxed_label_then_many,
     all_sides,
     aligned_with_an_inset,
     lambda ax: ax.set(xlim=(1e9, 1e9 + 1), ylim=(0, 3e7), title="With offsets"),
@@ -79,6 +98,15 @@ def test_ticks_are_made_only_when_a_program_asks_for_them():
     ticks = figure.axes[0].yaxis.get_major_ticks()
     assert [tick.label2.get_text() for tick in ticks] == expected
     assert [text.get_text() for text in copy.axes[0].get_yticklabels()] == expected
+
+
+def test_a_pickle_of_a_users_figure_needs_no_agglo():
+    plot.dendrogram(Z, labels=NAMES, ax=(ax := Figure().add_subplot(xlabel="x")))
+    ax.figure.savefig(expected := io.BytesIO(), format="png", dpi=50)
+    pickled = pickle.dumps(ax.figure)
+    assert b"agglo" not in pickled
+    pickle.loads(pickled).savefig(found := io.BytesIO(), format="png", dpi=50)
+    assert found.getvalue() == expected.getvalue()
 
 
 @pytest.mark.parametrize("size", [(4, 4), (9, 5)])

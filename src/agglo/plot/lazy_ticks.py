@@ -2,21 +2,21 @@
 
 A Tick holds three lines and two texts. Making and updating these takes longer than
 drawing them. matplotlib makes each Tick as a copy of the first. So the picture is the
-same if the first Tick is moved to each place and drawn there. A program that reads or
-restyles ticks makes matplotlib create them all, and matplotlib then draws them itself.
+same if the first Tick is moved to each place and drawn there. When a program reads or
+restyles the ticks, the axis gets its matplotlib class back.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import allow_rasterization
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, Tick, Ticker, XAxis, YAxis
 from matplotlib.spines import Spine
 from matplotlib.text import Text
-from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
+from matplotlib.ticker import AutoLocator, FixedFormatter, FixedLocator, NullLocator
 from matplotlib.transforms import Bbox
 
 # A tick's place and its text.
@@ -26,13 +26,27 @@ _TOLERANCE = 1e-10
 
 
 def make_ticks_lazy(ax: Axes) -> None:
-    """Speed up the ticks of `ax`. Special kinds of axis, such as polar, are skipped."""
-    for part in (ax.xaxis, ax.yaxis, *ax.spines.values()):
-        part.__class__ = _LAZY_CLASSES.get(type(part), type(part))
-    for ticks in (ax.xaxis.majorTicks, ax.yaxis.majorTicks):
-        # In matplotlib 3.9, a new axis starts with two blank ticks.
-        if len(ticks) == 2 and not ticks[1].label1.get_text():
-            ticks.pop()
+    """Speed up each ordinary axis of `ax` whose ticks have not been chosen yet."""
+    for axis, lazy in (ax.xaxis, _LazyXAxis), (ax.yaxis, _LazyYAxis):
+        if type(axis) is lazy.plain and type(axis.get_major_locator()) is AutoLocator:
+            axis.__class__, ticks = lazy, axis.majorTicks
+            # In matplotlib 3.9, a new axis starts with two blank ticks.
+            if len(ticks) == 2 and not ticks[1].label1.get_text():
+                ticks.pop()
+    for spine in ax.spines.values():
+        if type(spine) is Spine:
+            spine.__class__ = _LazySpine
+
+
+class _Lazy:
+    """An artist that is pickled as its `plain` class, so it loads without agglo."""
+
+    plain: type
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state: Any = self.__getstate__()
+        state.pop("_measured", None)
+        return object.__new__, (self.plain,), state
 
 
 class _OneTick(Ticker):
@@ -45,10 +59,10 @@ class _OneTick(Ticker):
         formatter.set_offset_string(offset)
 
 
-class _LazyAxis(Axis):
+class _LazyAxis(_Lazy, Axis):
     major: Ticker
-    # What `_outermost` last measured, and its result.
-    _measured: tuple[Any, list[int]] = None, []
+    # The labels that `_outermost` last measured, and their corners.
+    _measured: tuple[Any, Any] = None, None
 
     def marks(self) -> list[Mark]:
         """Return the ticks that are in view, if the first Tick can stand for all."""
@@ -58,6 +72,8 @@ class _LazyAxis(Axis):
             or isinstance(self.major, _OneTick)
             or not isinstance(self.get_minor_locator(), NullLocator)
             or self.get_scale() != "linear"
+            # In other modes, the largest label need not reach farthest.
+            or any(x.get_rotation_mode() != "default" for x in self._labels())
         ):
             return []
         places: Any = self.get_majorticklocs()
@@ -78,11 +94,13 @@ class _LazyAxis(Axis):
             self.major = ticker
 
     def get_major_ticks(self, numticks: int | None = None) -> list[Tick]:
-        had_one = len(self.majorTicks) == 1
-        ticks = super().get_major_ticks(numticks)
-        if numticks is None and had_one and len(ticks) > 1:
+        if isinstance(self.major, _OneTick):
+            return super().get_major_ticks(numticks)
+        self.__class__ = self.plain
+        vars(self).pop("_measured", None)
+        if numticks is None:
             self.get_majorticklabels()  # gives the new ticks their places and texts
-        return ticks
+        return self.get_major_ticks(numticks)
 
     def get_tightbbox(self, renderer: Any = None, **options: Any) -> Bbox | None:
         if renderer is None or not (marks := self.marks()):
@@ -94,7 +112,7 @@ class _LazyAxis(Axis):
             return None
         return Bbox.union([box, *self._label_boxes(outermost[1:], renderer)])
 
-    @allow_rasterization
+    @wraps(Axis.draw)  # tells matplotlib that the axis can be rasterized
     def draw(self, renderer: Any) -> None:
         if not (marks := self.marks()):
             return super().draw(renderer)
@@ -137,33 +155,39 @@ class _LazyAxis(Axis):
 
         A layout asks several times, but all labels are measured only once.
         """
-        styles = [
-            (hash(x.get_fontproperties()), x.get_rotation()) for x in self._labels()
-        ]
+        if not (labels := self._labels()):
+            return marks[:1]
+        along = int(isinstance(self, YAxis))
+        first, last = self.get_view_interval()
+        pixels = np.array([place - first for place, _ in marks], float)
+        pixels *= self.axes.bbox.size[along] / (last - first)
+        styles = [(hash(x.get_fontproperties()), x.get_rotation()) for x in labels]
         state = marks, styles, type(renderer), self.figure.dpi
         if state != self._measured[0]:
-            found = [0]
-            if boxes := self._label_boxes(marks, renderer):
-                # The indexes are the label, its lower or upper corner, and x or y.
-                corners = np.array([box.get_points() for box in boxes])
-                along = int(isinstance(self, YAxis))
-                depths = np.ptp(corners[:, :, 1 - along], axis=1)
-                starts, ends = corners[:, :, along].T
-                found = [depths.argmax(), starts.argmin(), ends.argmax()]
-            self._measured = state, list(dict.fromkeys(found))
-        return [marks[index] for index in self._measured[1]]
+            # The indexes are the label, its lower or upper corner, and x or y.
+            corners = np.array(self._label_boxes(marks, renderer))
+            # A layout moves the ticks, so keep each label's position from its tick.
+            corners[:, :, along] -= pixels[:, None]
+            self._measured = state, corners
+        corners = self._measured[1]
+        depths = np.ptp(corners[:, :, 1 - along], axis=1)
+        starts, ends = corners[:, :, along].T + pixels
+        found = depths.argmax(), starts.argmin(), ends.argmax()
+        return [marks[index] for index in dict.fromkeys(found)]
 
 
 class _LazyXAxis(_LazyAxis, XAxis):
-    pass
+    plain = XAxis
 
 
 class _LazyYAxis(_LazyAxis, YAxis):
-    pass
+    plain = YAxis
 
 
-class _LazySpine(Spine):
+class _LazySpine(_Lazy, Spine):
     """A side of the frame. Its extent includes the length of the tick lines."""
+
+    plain = Spine
 
     def get_window_extent(self, renderer: Any = None) -> Bbox:
         axis = self.axis
@@ -171,10 +195,3 @@ class _LazySpine(Spine):
             return super().get_window_extent(renderer)
         with axis.showing_only(marks[0]):
             return super().get_window_extent(renderer)
-
-
-_LAZY_CLASSES: dict[type, type] = {
-    XAxis: _LazyXAxis,
-    YAxis: _LazyYAxis,
-    Spine: _LazySpine,
-}
