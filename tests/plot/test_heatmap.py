@@ -231,6 +231,14 @@ def test_ticks_that_the_user_sets_are_kept_in_a_new_layout():
     assert {text.get_rotation() for text in drawn.ax.get_xticklabels()} == {45}
 
 
+def test_the_axes_can_be_cleared_and_used_again():
+    drawn = draw()
+    drawn.ax.clear()
+    drawn.ax.set_xlabel("Samples")
+    drawn.ax.axhspan(0, 1, color="red")
+    assert pixels_at(drawn, [(0.5, 0.5)]).tolist() == [[255, 0, 0, 255]]
+
+
 def test_the_limits_of_a_constant_table_may_be_equal():
     assert draw(np.ones((2, 2)), vmin=1, vmax=1).ax.images[0].norm(1) == 0
 

@@ -92,6 +92,8 @@ class Drawing(Artist):
 
     def refresh(self) -> None:
         """Lay everything out, unless nothing that matters has changed."""
+        if self.image.axes is None:  # the user has cleared the axes
+            return
         # While a figure is saved with bbox_inches="tight", its bbox is the cropped one.
         page = Bbox.unit().transformed(self.owner.transSubfigure)
         width, height = (page.size / self.owner.dpi).round(3).tolist()
