@@ -4,8 +4,8 @@ from agglo._core.runtime.threads import Team
 
 def sum_products(
     places: np.ndarray,
-    first_gaps: np.ndarray,
-    second_gaps: np.ndarray,
+    first_joins: np.ndarray,
+    second_joins: np.ndarray,
     first_values: np.ndarray,
     second_values: np.ndarray,
     team: Team,

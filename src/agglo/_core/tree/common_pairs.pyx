@@ -1,8 +1,8 @@
 """Sums over all pairs of leaves of two trees, without visiting each pair.
 
 Both trees have the larger child of each merge on the left. A leaf's *place* is its
-position from left to right, and the *gap* at a place is the row of Z that joins this
-leaf with the one before. The row that joins two leaves is the greatest gap between
+position from left to right, and the *join* at a place is the row of Z that joins this
+leaf with the one before. The row that joins two leaves is the greatest join between
 their places.
 """
 
@@ -16,25 +16,25 @@ from agglo._core.structures.pair_cache cimport scramble
 from agglo._core.tree.zrow cimport poll_sometimes
 
 cdef enum:
-    ABOVE_ALL = 0x7FFFFFFF  # a gap at the end of a list, greater than any row
+    ABOVE_ALL = 0x7FFFFFFF  # a join at the end of a list, greater than any row
 
 
 cdef struct Leaf:
-    # Its place in the second tree, and the first tree's gap after it in its list.
-    int place, gap
+    # Its place in the second tree, and the first tree's join after it in its list.
+    int place, join
 
 
 cdef struct Run:
-    # Leaves that the first tree joins below `gap`. It counts those to the left of a
+    # Leaves that the first tree joins below `join`. It counts those to the left of a
     # split in the second tree, and totals the values of those to the right.
-    int gap
+    int join
     double count, total
 
 
 cdef struct Products:
     const double* first_values
     const double* second_values
-    const int* gaps  # of the second tree
+    const int* joins  # of the second tree
     double* joining  # for each place, the value that joins it with the earlier places
     Run* stack
     Leaf* spare
@@ -43,7 +43,7 @@ cdef struct Products:
 cdef inline Py_ssize_t choose_split(
     Products* job, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    """Return the place nearest to the middle whose gap exceeds all before it.
+    """Return the place nearest to the middle whose join exceeds all before it.
 
     The row that joins two leaves across such a place depends only on the right one.
     Larger children stand on the left, so a few such splits halve any range.
@@ -51,8 +51,8 @@ cdef inline Py_ssize_t choose_split(
     cdef Py_ssize_t place, best = start + 1, middle = (start + stop) // 2
     cdef int greatest = -1
     for place in range(start + 1, stop):
-        if job.gaps[place] > greatest:
-            greatest = job.gaps[place]
+        if job.joins[place] > greatest:
+            greatest = job.joins[place]
             if place - middle < middle - best:
                 best = place
         job.joining[place] = job.second_values[greatest]
@@ -67,13 +67,13 @@ cdef inline double sum_across(
     cdef Run run
     cdef Py_ssize_t i
     cdef double total = 0
-    top.gap = ABOVE_ALL
+    top.join = ABOVE_ALL
     for i in range(count):
-        run.gap = leaves[i].gap if i + 1 < count else ABOVE_ALL
+        run.join = leaves[i].join if i + 1 < count else ABOVE_ALL
         run.count = leaves[i].place < split
         run.total = (1 - run.count) * job.joining[leaves[i].place]
-        while top.gap < run.gap:
-            total += job.first_values[top.gap] * (
+        while top.join < run.join:
+            total += job.first_values[top.join] * (
                 top.count * run.total + top.total * run.count
             )
             run.count += top.count
@@ -87,19 +87,19 @@ cdef inline double sum_across(
 cdef inline void partition(
     Leaf* leaves, Leaf* spare, Py_ssize_t count, Py_ssize_t split
 ) noexcept nogil:
-    """Put the leaves to the left of a split first, in order, with their new gaps."""
+    """Put the leaves to the left of a split first, in order, with their new joins."""
     cdef Py_ssize_t i, left = count, right = count
-    cdef int left_gap = -1, right_gap = -1, is_left
+    cdef int left_join = -1, right_join = -1, is_left
     cdef Leaf leaf
     # Each leaf is written to both lists, which avoids an unpredictable branch.
     for i in range(count - 1, -1, -1):
         leaf = leaves[i]
         is_left = leaf.place < split
-        left_gap, right_gap = max(left_gap, leaf.gap), max(right_gap, leaf.gap)
-        spare[left - 1] = Leaf(leaf.place, left_gap)
-        leaves[right - 1] = Leaf(leaf.place, right_gap)
+        left_join, right_join = max(left_join, leaf.join), max(right_join, leaf.join)
+        spare[left - 1] = Leaf(leaf.place, left_join)
+        leaves[right - 1] = Leaf(leaf.place, right_join)
         left, right = left - is_left, right - 1 + is_left
-        left_gap, right_gap = left_gap | -is_left, right_gap | (is_left - 1)
+        left_join, right_join = left_join | -is_left, right_join | (is_left - 1)
     for i in range(count - left):
         leaves[i] = spare[left + i]
 
@@ -121,8 +121,8 @@ cdef double sum_within(
 
 def sum_products(
     const int[::1] places,
-    const int[::1] first_gaps,
-    const int[::1] second_gaps,
+    const int[::1] first_joins,
+    const int[::1] second_joins,
     const double[::1] first_values,
     const double[::1] second_values,
     Team team,
@@ -136,13 +136,13 @@ def sum_products(
     cdef Buffers buffers = Buffers()
     cdef Leaf* leaves = <Leaf*>buffers.take(2 * n, sizeof(Leaf))
     cdef Products job = Products(
-        &first_values[0], &second_values[0], &second_gaps[0], buffers.reals(n),
+        &first_values[0], &second_values[0], &second_joins[0], buffers.reals(n),
         <Run*>buffers.take(n + 1, sizeof(Run)), leaves + n,
     )
     cdef double total
     with nogil:
         for i in range(n):
-            leaves[i] = Leaf(places[i], first_gaps[i + 1] if i + 1 < n else 0)
+            leaves[i] = Leaf(places[i], first_joins[i + 1] if i + 1 < n else 0)
             job.joining[i] = 0
         total = sum_within(&job, leaves, 0, n, team)
     return total
