@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 import agglo
 from agglo import hierarchy
 from benchmarks import datasets
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, Measurement
 
 
 def _same(peer: str, ours: Any, theirs: Any) -> None:
@@ -28,7 +28,9 @@ def _same(peer: str, ours: Any, theirs: Any) -> None:
         assert_allclose(ours, theirs, rtol=1e-9)
 
 
-def _against_scipy(bench: Bench, work: str, name: str, *args: Any, **options: Any):
+def _against_scipy(
+    bench: Bench, work: str, name: str, *args: Any, **options: Any
+) -> dict[str, Measurement]:
     ours, theirs = (
         partial(getattr(module, name), *args, **options)
         for module in (hierarchy, scipy)
@@ -54,7 +56,9 @@ def _order_leaves(bench: Bench, data: str, method: str) -> None:
     bench.compare(work, partial(hierarchy.optimal_leaf_ordering, Z, y), peers, check)
 
 
-def _time_cophenet(bench: Bench, work: str, *args: np.ndarray):
+def _time_cophenet(
+    bench: Bench, work: str, *args: np.ndarray
+) -> dict[str, Measurement]:
     """Keep no result, or one side would get used memory and the other fresh.
 
     A virtual machine can take longer to supply gigabytes than either takes to fill.
