@@ -7,6 +7,9 @@ def moments(
     k: int = 0,
 ) -> np.ndarray: ...
 def extent(values: np.ndarray) -> tuple[float, float, int]: ...
+def note_far_rows(
+    values: np.ndarray, mean: float, sd: float, reach: float, farthest: np.ndarray
+) -> None: ...
 def cross_table(
     codes: np.ndarray,
     levels: int,

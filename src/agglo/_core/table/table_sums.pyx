@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport (
-    INFINITY, NAN, exp, frexp, ldexp, lgamma, log, log1p, sqrt
+    INFINITY, NAN, exp, fabs, frexp, ldexp, lgamma, log, log1p, sqrt
 )
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
@@ -179,6 +179,18 @@ def extent(const double[::1] values):
     with nogil:
         found = find_range(start, values.shape[0])
     return found.low, found.high, found.missing
+
+
+def note_far_rows(
+    const double[::1] values, double mean, double sd, double reach, double[::1] farthest
+):
+    """Raise `farthest` to the absolute z-score, for the values beyond `reach`."""
+    cdef Py_ssize_t i
+    cdef double low = mean - reach, high = mean + reach
+    with nogil:
+        for i in range(values.shape[0]):
+            if values[i] < low or values[i] > high:
+                farthest[i] = max(farthest[i], fabs(values[i] - mean) / sd)
 
 
 def cross_table(

@@ -29,9 +29,6 @@ class Learnt(NamedTuple):
     # How many values were capped, and at which values.
     capped: int
     caps: list[float]
-    # The rows beyond the limit for outliers, and their distances in deviations.
-    far_rows: np.ndarray
-    distances: np.ndarray
 
 
 def learn_number(
@@ -40,8 +37,12 @@ def learn_number(
     weights: np.ndarray | None,
     deviations: float | None,
     asked: str | None,
+    distances: np.ndarray,
 ) -> Learnt:
-    """Learn a column whose values span `extent`. A weight of 1 counts as one row."""
+    """Learn a column whose values span `extent`. A weight of 1 counts as one row.
+
+    The `distances` of rows beyond `deviations` are raised to their absolute z-scores.
+    """
     values, (least, greatest) = column.numbers(), extent
     count, mean, sd = table_sums.moments(values, weights)[:, 0].tolist()
     transform = None
@@ -67,11 +68,8 @@ def learn_number(
     # Sums such as 0.1 + 0.2 and 0.3 differ by rounding alone.
     if sd <= abs(mean) * 4 * sys.float_info.epsilon:
         raise Unusable(Reason.NEARLY_CONSTANT if capped else Reason.CONSTANT)
-    far_rows, distances = np.empty(0, np.intp), np.empty(0)
     if deviations and 2 * half_reach > (reach := deviations * sd):
-        far_rows = np.flatnonzero((values < mean - reach) | (values > mean + reach))
-        with np.errstate(over="ignore"):
-            distances = np.abs(values[far_rows] - mean) / sd
+        table_sums.note_far_rows(values, mean, sd, reach, distances)
     caps = [limit for limit in (low, high) if math.isfinite(limit)]
     number = Number(
         column.name,
@@ -93,7 +91,7 @@ def learn_number(
             transform=transform.name,
             origin=transform.origin,
         )
-    return Learnt(number, capped, caps, far_rows, distances)
+    return Learnt(number, capped, caps)
 
 
 def rescale(number: Number, column: Column, weights: np.ndarray, scale: bool) -> Number:

@@ -274,13 +274,11 @@ class Preparation:
         self, column: Column, extent: tuple[float, float], asked: str | None
     ) -> Number:
         in_rows = None if self.weights is None else self.weights / self.row_weight
-        number, capped, caps, far_rows, distances = learn_number(
-            column, extent, in_rows, self.deviations, asked
+        number, capped, caps = learn_number(
+            column, extent, in_rows, self.deviations, asked, self.distances
         )
         if extent[0] < number.low or extent[1] > number.high:
             self.clipped.add(column.name)
-        if len(far_rows):
-            self.distances[far_rows] = np.maximum(self.distances[far_rows], distances)
         if number.transform:
             why = "it has a long tail, so " if asked == "auto" else ""
             detail = f"{why}its {_FUNCTIONS[number.transform]} is clustered"
