@@ -136,6 +136,16 @@ def test_threads_change_no_bit_even_where_rows_tie():
     assert_array_equal(*(agglo.divisive(X, "bisect", n_jobs=n) for n in (1, 3)))
 
 
+def test_more_threads_take_no_more_copies_of_the_centres():
+    X, peaks = documents(1000, 2000), []
+    for jobs in 1, 8:
+        tracemalloc.start()
+        agglo.kmeans(X, 50, n_init=1, max_iter=1, n_jobs=jobs)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
 def test_rows_that_could_not_be_made_dense_are_clustered_and_printed():
     narrow = documents(20_000, 300)
     parts = narrow.data, narrow.indices * 5000, narrow.indptr

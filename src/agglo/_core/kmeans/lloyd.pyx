@@ -11,7 +11,14 @@ from agglo._core.kmeans.exact_sums cimport (
     move_sparse_row,
 )
 from agglo._core.kmeans.hartigan cimport Sweep, find_transfers, start_sweep
-from agglo._core.kmeans.means cimport Means, clear, gather, refresh, start_means
+from agglo._core.kmeans.means cimport (
+    Means,
+    clear,
+    gather,
+    refresh,
+    start_means,
+    start_partial,
+)
 from agglo._core.kmeans.points cimport Arena, RowData, ScaledRows, address
 from agglo._core.kmeans.starts cimport End, Limits, MedianFinder, Runner
 from agglo._core.kmeans.steps cimport (
@@ -161,12 +168,15 @@ cdef class Assignment(Runner):
     def __init__(
         self, ScaledRows points, Py_ssize_t k, int bounds, Sums sums, int threads
     ):
+        cdef int helper
         self.arena, self.sums = Arena(), sums
         self.labels = np.empty(points.view.n, np.int32)
         self.state.labels = <int32_t*>address(self.labels)
         start_state(&self.state, &points.view, k, bounds, threads, self.arena)
         if sums is not None:
             self.state.fixed, self.state.partials = sums.fixed, sums.partials
+            for helper in range(1, threads):
+                start_partial(sums.partials + helper, sums.fixed, sums.arena)
 
     def assign(self, ScaledRows points, centres, Team team):
         """Give each row its nearest of the float64 `centres`, the first in a tie.

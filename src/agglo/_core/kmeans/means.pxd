@@ -31,11 +31,21 @@ cdef struct Means:
     double* copy  # where `refresh` also writes the centres, or NULL
 
 
+cdef inline int start_partial(
+    PartialSums* partial, const FixedPoint* fixed, Arena arena
+) except -1:
+    partial.limbs = <uint64_t*>arena.zeros(8 * LIMBS * fixed.k * fixed.width)
+    partial.counts = <int64_t*>arena.zeros(8 * fixed.k)
+    partial.touched = <char*>arena.zeros(fixed.k)
+    partial.values = <double*>arena.zeros(8 * fixed.width)
+    return 0
+
+
 cdef inline int start_means(
     Means* means, k, n, d, double largest, double heaviest, int threads, Arena arena
 ) except -1:
+    """Only the first partial sums get memory. The helpers' need `start_partial`."""
     cdef FixedPoint* fixed = &means.fixed
-    cdef PartialSums* partial
     fixed.k, fixed.d, fixed.columns = k, d, d + (heaviest > 0)
     fixed.width = round_up(fixed.columns, LANES)
     fixed.unit = scale_for(largest)
@@ -46,12 +56,7 @@ cdef inline int start_means(
     means.centres = <double*>arena.zeros(8 * fixed.k * fixed.d)
     means.weights = <double*>arena.zeros(8 * fixed.k)
     means.partials = <PartialSums*>arena.zeros(threads * sizeof(PartialSums))
-    for partial in means.partials[:threads]:
-        partial.limbs = <uint64_t*>arena.zeros(8 * LIMBS * fixed.k * fixed.width)
-        partial.counts = <int64_t*>arena.zeros(8 * fixed.k)
-        partial.touched = <char*>arena.zeros(fixed.k)
-        partial.values = <double*>arena.zeros(8 * fixed.width)
-    return 0
+    return start_partial(means.partials, fixed, arena)
 
 
 cdef inline void clear(Means* means) noexcept nogil:
