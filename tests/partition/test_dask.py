@@ -92,18 +92,29 @@ def test_a_small_table_takes_the_steps_of_memory(shape, options):
     assert (result.n_iter, result.converged) == (expected.n_iter, expected.converged)
 
 
+def test_a_small_table_breaks_ties_as_in_memory():
+    grid = np.indices((6, 6)).reshape(2, -1).T.astype(float)
+    for seed in range(8):
+        result = agglo.kmeans(da.from_array(grid, (20, 2)), 5, random_state=seed)
+        assert_same(result, agglo.kmeans(grid, 5, random_state=seed))
+
+
 @pytest.mark.parametrize("scheduler", ["threads", None])
 @pytest.mark.parametrize("is_frame", [False, True])
 def test_small_chunks_that_share_tasks_give_the_result_of_memory(
     client, monkeypatch, scheduler, is_frame
 ):
-    monkeypatch.setattr("agglo.partition.reduction.CPU_COUNT", 2)
+    from agglo.partition import chunks, reduction
+
+    monkeypatch.setattr(reduction, "CPU_COUNT", 2)
     weights, options = 1 + X[:, 0] ** 2, {"max_iter": 2}
     with dask.config.set({"scheduler": scheduler} if scheduler else {}):
         rows = dd.from_pandas(FRAME, 30) if is_frame else da.from_array(X, (400, 4))
         rows = (rows + 0).persist()
         result = agglo.kmeans(rows, 5, weights=weights, **options)
         assert_same(result, agglo.kmeans(X, 5, weights=weights, **options))
+        nodes = reduction._nodes_of(chunks.chunks_of(rows))
+        assert len(reduction._group(nodes, in_order=False)) < len(nodes) / 2
 
 
 def test_mixed_recuts_and_predicts_on_a_frame(client):

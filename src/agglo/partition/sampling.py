@@ -124,9 +124,11 @@ def draw_sample(
 def summarise(table: Backend, size: int, k: int, seed: int) -> InMemory:
     """Return a weighted sample that represents the table in k-means, in two passes."""
     kind = type(table) if isinstance(table, InMemory) else InMemory
-    pilot = kind(*draw_sample(table, size, seed), table.team, table.reach)
+    rows, weights = draw_sample(table, size, seed)
     if size >= table.n:
-        return pilot
+        # Weights of 1 would change the rounding in k-means++, and so decide its ties.
+        return kind(rows, weights if table.heaviest else None, table.team, table.reach)
+    pilot = kind(rows, weights, table.team, table.reach)
     centres = kmeans_plus_plus.plus_plus(
         pilot.points, min(k, _MOST_GUIDES), seed, table.team
     )
