@@ -5,6 +5,7 @@ import pytest
 
 import agglo
 from agglo.partition import driver
+from support.platforms import interrupted_after
 
 
 def table(n, d):
@@ -29,11 +30,19 @@ def test_threads_find_what_one_start_after_another_finds(
 ):
     X = table(n, d)
     results = [fit(X, k, n_jobs=jobs, **options) for jobs in (1, 3)]
+    monkeypatch.setattr(driver, "_MOST_SHORT_STEPS", 5)  # longer starts are made again
+    results.append(fit(X, k, n_jobs=3, **options))
     monkeypatch.setattr(driver, "_SHORT_STEP", 0)
     expected = fit(X, k, n_jobs=1, **options)
     for result in results:
         for field in ["labels", "centers", "withinss", "totss", "n_iter", "converged"]:
             np.testing.assert_equal(getattr(result, field), getattr(expected, field))
+
+
+@pytest.mark.parametrize("fit", [agglo.kmeans, agglo.kmedians])
+def test_ctrl_c_stops_the_starts_of_every_thread(fit):
+    with interrupted_after(0.05):
+        fit(table(2000, 3), 9, n_init=10**9, n_jobs=3)  # which would take days
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -29,11 +29,14 @@ _ROWS_FOR_STARTS, _VALUES_FOR_STARTS = 3000, 150_000
 _FEWEST_STARTS, _MOST_STARTS = 3, 10
 # algorithm="auto" makes Hartigan's moves while n * k * d is at most this.
 _CHEAP_SWEEP = 10**6
-# In the units of `_count_products`: starting a thread takes about as long as starts
-# whose steps add up to this size.
+# Starting a thread takes about as long as a whole start whose step has this size. The
+# size of a step is what `_count_products` returns.
 _WORTH_A_THREAD = 400_000
 # A step up to this size is too short to share well, so each thread makes whole starts.
 _SHORT_STEP = 2**24
+# Ctrl-C must wait for a helper thread to end its start. So a start that needs more
+# steps than this is made again by `iterate`, which can stop at any step.
+_MOST_SHORT_STEPS = 500
 
 
 class _Schedule(NamedTuple):
@@ -171,6 +174,7 @@ def _make_short_starts(
 ) -> Iterator[tuple[float, np.ndarray, int, bool]]:
     """Yield what `Starts.make` returns. Batches limit the memory, and move the bar."""
     team, count, before = table.team, schedule.starts, table.team.done
+    # One more thread saves about time / threads², and must save more than it costs.
     useful = math.isqrt(count * _count_products(table, k) // _WORTH_A_THREAD) + 1
     parts = [
         (
@@ -179,14 +183,17 @@ def _make_short_starts(
         )
         for _ in range(min(team.size, count, useful))
     ]
-    starts = Starts(parts, (k, table.d), schedule.max_iter, schedule.least_shift)
+    max_iter = min(schedule.max_iter, _MOST_SHORT_STEPS)
+    starts = Starts(parts, (k, table.d), max_iter, schedule.least_shift)
     size = _MOST_STARTS * len(parts)
     for first in range(0, count, size):
         batch = range(first, min(first + size, count))
         ends = starts.make([*map(options.seed_for, batch)], team)
         team.report(before + schedule.share * batch.stop / count * (1 - before))
         for start, end in zip(batch, ends, strict=True):
-            if math.isnan(end[0]):  # only `iterate` can fill an empty cluster
+            total, _, n_iter, converged = end
+            # The total is NaN if a cluster became empty, which only `iterate` repairs.
+            if math.isnan(total) or not (converged or n_iter == schedule.max_iter):
                 run = _make_start(table, table, k, options, schedule, start, 0)
                 end = _total(run), run.centres, run.n_iter, run.converged
             yield end
@@ -220,6 +227,7 @@ def _best_start(
     ):
         ends = _make_short_starts(source, k, options, schedule)
         _, centres, n_iter, converged = _least(ends, itemgetter(0))
+        centres = centres.copy()  # a view would keep the whole batch in memory
         run = iterate(table, centres, 0, share=0)  # only labels the rows
         return run._replace(n_iter=n_iter, converged=converged)
     make = partial(_make_start, table, source, k, options, schedule)
