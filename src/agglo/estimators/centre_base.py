@@ -113,7 +113,7 @@ class CentreClustering(
         if not is_sparse(rows):
             check_finite(rows, "X", column_names(X))
         kept, weights = read_weights(sample_weight, rows.shape[0])
-        weighed = used = select_rows(rows, kept)
+        selected = used = select_rows(rows, kept)
         n, k = used.shape[0], self.n_clusters
         count_clusters(2 if k is None else k, n)
         positions = None
@@ -125,7 +125,7 @@ class CentreClustering(
             if k and k > used.shape[0]:
                 raise too_few_rows(k, used.shape[0])
             starts = (
-                self._call_init(weighed, k, used.shape[0])
+                self._call_init(selected, k, used.shape[0])
                 if callable(self.init)
                 else [options["init"]]
             )
@@ -140,7 +140,7 @@ class CentreClustering(
             # `kmeans` raises an error here, but scikit-learn's checks require a fit.
             message = f"X has only {result.k} distinct rows, so each is one cluster."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        if weighed is not rows:
+        if selected is not rows:
             self.labels_ = result.predict(rows, n_jobs=self.n_jobs)
         else:
             labels = result.labels

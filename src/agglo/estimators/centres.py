@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from agglo._base.checks import as_count
-from agglo.estimators.arguments import (
-    read_rows,
-)
+from agglo.estimators.arguments import read_rows
 from agglo.estimators.centre_base import CentreClustering
 from agglo.partition import Partition, kmeans, kmedians, mixed
 from agglo.partition.hybrid import count_leaves

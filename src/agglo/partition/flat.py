@@ -75,7 +75,7 @@ def kmeans(
     Notes
     -----
     A step takes at most O(nkd) time, but bounds skip most distances (Hamerly 2010;
-    Elkan 2003). Extra memory is 8 bytes a row, and 14 more while seeding on all
+    Elkan 2003). Extra memory is 8 bytes a row, or about 18 while seeding on all
     rows. From 64 columns, bounds add 4k bytes a row if that is no more memory than X
     takes. On sparse rows a step takes O(k(entries + d)) time, and the centres O(kd)
     memory.
