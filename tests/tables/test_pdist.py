@@ -86,15 +86,6 @@ def test_empty_tables(metric, shape):
     assert_as_scipy(np.ones(shape, bool), metric)
 
 
-def test_a_slow_inverse_gives_the_same_bits_and_errors(monkeypatch):
-    X = np.random.default_rng(0).random((30, 4))
-    expected = distance.pdist(X, "mahalanobis")
-    monkeypatch.setattr("agglo._base.scipy_metrics._LONG_PRODUCT", 0)
-    assert_array_equal(agglo.pdist(X, "mahalanobis", n_jobs=1), expected)
-    with pytest.raises(ValueError, match="singular"):
-        agglo.pdist(X * [1, 1, 1, 0], "mahalanobis", n_jobs=1)
-
-
 def test_every_alias():
     X = np.random.default_rng(3).integers(0, 3, (20, 4))
     for alias in distance._METRIC_ALIAS:

@@ -13,8 +13,6 @@ from agglo._core.runtime.threads import Team
 
 # Pairs times columns in one call of SciPy, which Ctrl-C cannot interrupt.
 _WORK = 2**22
-# A matrix product of this many steps takes a few tens of milliseconds.
-_LONG_PRODUCT = 2**29
 # A band of a condensed matrix also computes a triangle that is not needed.
 _TALLEST_BAND = 32
 # The functions that `agglo.patch` has replaced, by their full names.
@@ -153,26 +151,6 @@ def _scaled(rows: np.ndarray, shift: int, keep_type: bool = False) -> np.ndarray
     return rows
 
 
-def _inverse_covariance(rows: np.ndarray) -> np.ndarray:
-    """Invert the covariance matrix as SciPy does.
-
-    BLAS cannot be interrupted. So a large matrix is inverted on another thread, which
-    finishes alone after Ctrl-C.
-    """
-
-    def invert() -> np.ndarray:
-        return np.linalg.inv(np.atleast_2d(np.cov(rows.T)))
-
-    if rows.size * rows.shape[1] < _LONG_PRODUCT:
-        return invert()
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(invert)
-    pool.shutdown(wait=False)
-    return future.result()
-
-
 def _estimate_options(
     rows: np.ndarray, kind: str, options: dict[str, Any], as_scipy: bool
 ) -> dict[str, Any]:
@@ -189,7 +167,7 @@ def _estimate_options(
         try:
             if len(rows) <= rows.shape[1]:
                 raise np.linalg.LinAlgError
-            inverse = _inverse_covariance(rows)
+            inverse = np.linalg.inv(np.atleast_2d(np.cov(rows.T)))
         except np.linalg.LinAlgError:
             raise ValueError(
                 "The mahalanobis distance is undefined: the covariance matrix is "
