@@ -144,7 +144,8 @@ def paired_distances(
 ):
     """Return the distance of each rows[first[i]] from rows[second[i]].
 
-    `rows`, `metric` and `weights` are as `FromRows` takes them.
+    `rows`, `metric` and `weights` are as `FromRows` takes them, but `rows` must be an
+    array.
     """
     result = np.empty(first.shape[0])
     if not first.shape[0]:

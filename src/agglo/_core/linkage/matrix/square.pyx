@@ -34,33 +34,12 @@ from agglo._core.runtime.simd cimport (
     lowest_bit,
     smaller,
     spread,
+    store,
 )
 from agglo._core.runtime.threads cimport Team
+from agglo._core.runtime.transposing cimport transpose
 
 from agglo._core.linkage.nn_chain import Chain
-
-cdef extern from * nogil:
-    """
-    static inline void agglo_transpose(const double* in, double* out, size_t stride) {
-    #ifdef __AVX512F__
-        __m512d a[8], b[8];
-        for (int i = 0; i < 8; i++) a[i] = _mm512_loadu_pd(in + i * stride);
-        /* Interleaving the two halves of the rows three times transposes them. */
-        const __m512i low = {0, 8, 1, 9, 2, 10, 3, 11};
-        for (int round = 0; round < 3; round++) {
-            for (int i = 0; i < 8; i++)
-                b[i] = _mm512_permutex2var_pd(a[i / 2], low + i % 2 * 4, a[i / 2 + 4]);
-            for (int i = 0; i < 8; i++) a[i] = b[i];
-        }
-        for (int i = 0; i < 8; i++) _mm512_storeu_pd(out + i * stride, a[i]);
-    #else
-        for (int i = 0; i < 8; i++)
-            for (int j = 0; j < 8; j++) out[i * stride + j] = in[j * stride + i];
-    #endif
-    }
-    """
-    # Copy a tile of LINE rows and LINE columns.
-    void transpose "agglo_transpose"(const double* tile, double* out, size_t stride)
 
 cdef enum:
     POLL_ROWS = 32  # filled between two looks at the clock
@@ -118,7 +97,7 @@ cdef class Square(Space):
         self.slot_at, self.seen = self.column_of + n, self.column_of + 2 * n
         self.kept, self.is_union = self.column_of + 3 * n, self.column_of + 4 * n
         self.unions = <Birth*>(self.column_of + 5 * n) + 1
-        (self.unions - 1)[0] = Birth(-1, n)  # it ends each search of the list
+        (self.unions - 1)[0] = Birth(-1, n)  # the loop in `row_of` stops here
         if weights is not None:
             view = weights
             sizes = &view[0]
@@ -149,18 +128,22 @@ cdef class Square(Space):
             row[i] = INFINITY
             for j in range(n, self.stride):
                 row[j] = INFINITY
-            if i % POLL_ROWS == POLL_ROWS - 1:  # very wide rows take their time
+            if i % POLL_ROWS == POLL_ROWS - 1:  # very wide rows are slow to fill
                 self.team.poll()
         return 0
 
     cdef inline void mirror(self, Py_ssize_t top) noexcept nogil:
         """Fill the columns before `top` in a band of LINE rows, from above."""
-        cdef Py_ssize_t first, stride = self.stride
-        for first from 0 <= first < top by LINE:
-            transpose(
-                self.matrix + first * stride + top, self.matrix + top * stride + first,
-                stride,
-            )
+        cdef Py_ssize_t first, row, k, stride = self.stride
+        cdef double* matrix = self.matrix
+        cdef doubles[LINE] tile
+        for first from 0 <= first < top by LANES:
+            for row from 0 <= row < LINE by LANES:
+                for k in range(LANES):
+                    tile[k] = load(matrix + (first + k) * stride + top + row)
+                transpose(tile)
+                for k in range(LANES):
+                    store(matrix + (top + row + k) * stride + first, tile[k])
 
     cdef inline double* row_of(self, Py_ssize_t column) noexcept nogil:
         """Return a column's row, after it has read the rows of the newer unions."""

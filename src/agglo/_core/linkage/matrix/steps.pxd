@@ -2,6 +2,10 @@
 
 Threads share a step by spans of columns. A merge and the updates before it are a single
 step, so that the threads meet only once.
+
+Two threads may use one value at the same time. Row a may fetch its distance to b from
+row b, while the merge replaces that distance by infinity. Either value gives the same
+union, which is infinite at column b because row b is. Row a is then dropped.
 """
 
 from libc.math cimport INFINITY
