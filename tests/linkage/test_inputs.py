@@ -93,6 +93,33 @@ def test_extreme_scales_change_only_the_heights(method, power):
         check(Z, linkage(X, method, algorithm=route))
 
 
+@pytest.mark.parametrize("method", [*METHODS, "flexible"])
+def test_the_short_path_for_tiny_input_changes_no_result_or_error(method):
+    def outcome(y, **options):
+        try:
+            return linkage(y, method, **options).tobytes()
+        except ValueError as error:
+            return str(error)
+
+    for n in 2, 7, 299:
+        y = pdist(awkward("ratings", n, 4))
+        for first in (
+            0.0,
+            -0.0,
+            -1e-17,
+            -1,
+            1e-100,
+            1e-200,
+            1e100,
+            1e200,
+            np.nan,
+            np.inf,
+        ):
+            y[0] = first
+            # With `n_jobs`, a call takes every step.
+            assert outcome(y) == outcome(y, n_jobs=1)
+
+
 def test_extreme_weights_scale_wards_heights():
     Z = linkage(X, "ward", weights=np.full(30, 4.0**400))
     assert_same_tree(Z, hierarchy.linkage(X, "ward") * [1, 1, 2.0**400, 1])
@@ -174,6 +201,7 @@ def test_a_square_matrix_may_be_off_by_rounding():
         (X, {"metric": "mahalanobis", "VI": np.eye(9)}, "VI must have shape"),
         (X, {"metric": "minkowski", "p": None}, "p must be a positive number"),
         (X, {"metric": "nonesuch"}, "nonesuch"),
+        (X, {"metric": X}, "metric must be a name or a function"),
         (X, {"metric": "cityblock", "algorithm": "tree"}, "'cityblock'"),
         (X, {"weights": [1, 2]}, "each of the 30 rows"),
         (X, {"weights": [1] * 29 + [-1]}, "row 29"),

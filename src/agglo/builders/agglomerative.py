@@ -28,8 +28,8 @@ from agglo.builders.run import as_tree, finish, run
 from agglo.builders.stopping import as_max_height, stop
 from agglo.tables.alignment import align_rows
 
-# Below this many observations, a call is too short for threads.
-_TINY = 300
+# Below this many observations and input values, a call is too short for threads.
+_TINY, _TINY_VALUES = 300, 50_000
 # The number of observations, by the shape of their condensed matrix.
 _TINY_SHAPES = {(n * (n - 1) // 2,): n for n in range(2, _TINY)}
 _FLOAT64 = np.dtype(np.float64)
@@ -210,8 +210,8 @@ def _link(
     record = find_method(method, options)
     is_bare = not (options or optimal_ordering or progress) and algorithm == "auto"
     if is_bare and connectivity is weights is max_height is n_probes is n_jobs is None:
-        Z = _link_tiny(y, record) if metric in (None, "euclidean") else None
-        if Z is not None:
+        is_default = metric is None or (type(metric) is str and metric == "euclidean")
+        if is_default and (Z := _link_tiny(y, record)) is not None:
             return Z
     if connectivity is not None or (type(y) is not np.ndarray and is_sparse(y)):
         given, edges = read_graph(y, metric, options, connectivity, name, as_scipy)
@@ -241,8 +241,8 @@ def _link(
 def _link_tiny(y: Any, method: Method) -> np.ndarray | None:
     """Return the tree of a tiny condensed matrix, or None for any other input.
 
-    The usual steps would take a third of such a call. So this accepts only distances
-    that need no conversion, no scaling and no error message.
+    The usual checks would take about a quarter of a call on 20 observations. This skips
+    them, so it accepts only distances that need no conversion, scaling or error.
     """
     if type(y) is not np.ndarray or y.dtype is not _FLOAT64:
         return None
@@ -276,7 +276,9 @@ def build_tree(
 
         ordering.check_room(n)
     # Counting the cores would take a good part of a small call.
-    is_tiny = n < _TINY and given.values.size < 50_000 and not callable(given.metric)
+    is_tiny = (
+        n < _TINY and given.values.size < _TINY_VALUES and not callable(given.metric)
+    )
     is_plain = is_tiny and n_jobs is None and not progress
     has_options = weights is not None or optimal_ordering or algorithm != "auto"
     stops = max_height < math.inf
