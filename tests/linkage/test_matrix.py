@@ -140,10 +140,10 @@ def test_extreme_scales_change_only_the_heights(metric, options, power, exponent
 def test_scipys_metrics_are_computed_in_pieces(monkeypatch, work, n_jobs):
     monkeypatch.setattr(scipy_metrics, "_WORK", work)
     X = awkward("decimals", 101, 3)
-    Z = linkage(X, "average", "seuclidean", n_jobs=n_jobs)
-    np.testing.assert_array_equal(Z, hierarchy.linkage(X, "average", "seuclidean"))
+    Z = linkage(X, "average", "mahalanobis", n_jobs=n_jobs)
+    np.testing.assert_array_equal(Z, hierarchy.linkage(X, "average", "mahalanobis"))
     with pytest.raises(TypeError, match="does not take"):
-        linkage(X, "average", "seuclidean", n_jobs=n_jobs, p=3)
+        linkage(X, "average", "mahalanobis", n_jobs=n_jobs, p=3)
 
 
 @pytest.mark.parametrize("metric", [*SLOW.split(), "jensenshannon", "Cheb", "co"])
