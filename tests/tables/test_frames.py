@@ -99,6 +99,11 @@ def test_numbers_keep_their_values_and_names(form):
     assert ax.get_ylabel() == "visits"
 
 
+def test_arrow_backed_integers_stay_integers():
+    table = pd.DataFrame({"x": [2**60, 2**60 + 1, 2**60 + 3]}, dtype="int64[pyarrow]")
+    assert agglo.pdist(table, lambda u, v: u[0] ^ v[0]).tolist() == [1, 3, 2]
+
+
 CALLS = [
     agglo.linkage,
     agglo.linkage_vector,

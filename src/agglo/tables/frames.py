@@ -145,7 +145,7 @@ def to_numpy(X: Any, name: str) -> np.ndarray:
     dtypes = _distinct_dtypes(X)
     if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
         dtypes = _distinct_dtypes(X := _without_arrow(X))
-    elif len(dtypes) == 1:
+    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
         return X.to_numpy()
     # pandas would give an object array for mixed booleans and numbers, or nullables.
     if not dtypes or any(dtype.kind not in "biuf" for dtype in dtypes):
