@@ -5,6 +5,7 @@ import io
 from decimal import Decimal
 from itertools import cycle
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import openpyxl
@@ -184,12 +185,50 @@ def test_a_long_column_is_written_as_numbers_only_if_every_cell_is_one(shell):
     assert found == table.to_dict("list")
 
 
+def sheet_columns(path):
+    sheet = openpyxl.load_workbook(path).active
+    return {name: cells for name, *cells in sheet.iter_cols(values_only=True)}
+
+
+def test_cells_that_a_number_would_change_are_written_as_text(shell):
+    columns = {
+        "hash": ["-1234567890123456789", "-1234567890123456781", "-5"],
+        "phone": ["+4915112345678", "+4915112345679", "+14155550100"],
+        "diagnosis": ["008.45", "250.00", "401.9"],
+        "long": ["12345678901234567.25", "1.5", "2"],
+    }
+    table = pd.DataFrame({"x": ["+1.5", "-0.25", "0.5"], **columns})
+    command = "tree", shell.save(table.to_csv(index=False)), "--columns", "x"
+    for name in ("out.parquet", "out.xlsx"):
+        shell.run(*command, "--labels", name)
+
+    for found in (pq.read_table("out.parquet").to_pydict(), sheet_columns("out.xlsx")):
+        del found["cluster"]
+        assert found == {"x": [1.5, -0.25, 0.5], **columns}
+
+
+def test_values_that_a_sheet_cannot_hold_are_written_as_text(shell):
+    keys = [UUID(int=1), UUID(int=2**127)]
+    columns = {
+        "x": [1.5, 7.0],
+        "id": [Decimal(12345678901234567891), Decimal(5)],
+        "key": pa.array([key.bytes for key in keys], pa.uuid()),
+        "born": [datetime.date(1899, 12, 31), datetime.date(1950, 1, 2)],
+    }
+    pq.write_table(pa.table(columns), "in.parquet")
+    shell.run("tree", "in.parquet", "--columns", "x", "--labels", "out.xlsx")
+
+    found = sheet_columns("out.xlsx")
+    assert found["id"] == ["12345678901234567891", 5]
+    assert found["born"] == ["1899-12-31", datetime.datetime(1950, 1, 2)]
+    assert found["key"] == list(map(str, keys))
+
+
 def test_parquets_types_reach_a_workbook(shell):
     pq.write_table(pa.table(FRAME.assign(**EXTRA_COLUMNS)), "all.parquet")
     labels, _ = segmented(shell, "all.parquet")
     shell.run("predict", "out", "all.parquet", "-o", "all.xlsx")
-    sheet = openpyxl.load_workbook("all.xlsx").active
-    book = {name: cells for name, *cells in sheet.iter_cols(values_only=True)}
+    book = sheet_columns("all.xlsx")
     assert book["segment"] == labels
     assert book["nanoseconds"] == EXTRA_COLUMNS["nanoseconds"].tolist()
 

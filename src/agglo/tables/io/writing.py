@@ -1,11 +1,14 @@
 """Write a table's rows as text, as a workbook or as Parquet. Text stays text."""
 
 import csv
+import datetime
 import io
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, BinaryIO
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +18,8 @@ import pyarrow.csv
 from agglo.tables.frames import plain_arrow
 from agglo.tables.io.duplicate_codes import encode_marked
 from agglo.tables.io.table import Table
-from agglo.tables.parsing.guessing import SAMPLE, first_code, sample_of
-from agglo.tables.parsing.numbers import read_numbers
+from agglo.tables.parsing.guessing import SAMPLE, sample_of
+from agglo.tables.parsing.numbers import find_code, read_numbers
 from agglo.tables.parsing.text import (
     SELECTORS,
     Text,
@@ -35,6 +38,9 @@ _SIGNS = "-+=@\uff0d\uff0b\uff1d\uff20"
 _FORMULA = rf"^([\s\pZ]*[{_SIGNS}]|[\t\r])"
 # agglo reads -inf and -EUR5 as numbers, but a spreadsheet sees a name and a cell.
 _NAME_AFTER_SIGN = r"^[^\d]*[a-zA-Z∞]"
+# Cells that a number would change: 008.45, a phone number with a plus sign, and more
+# digits than a float keeps.
+_CODE = r"^\s*(0\d|\+[\d ]{8,}$|-?\d{16}(\d|\s*$))"
 # Excel's limits on rows, columns and the letters in a cell.
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS = 2**20, 2**14, 2**15 - 1
 _ADVICE = "Write a .csv or .parquet file."
@@ -139,7 +145,9 @@ def _plain_numbers(text: Text, stored: np.ndarray | None, decimal: str | None) -
     numbers = read_numbers(text, [])
     is_plain = not (numbers.words.any() or numbers.missing_words or any(numbers.units))
     is_sure = decimal is not None or not len(numbers.doubtful())
-    if not (is_plain and is_sure) or first_code(text, numbers) is not None:
+    if not (is_plain and is_sure):
+        return None
+    if find_code(text, numbers.values["."], _CODE) is not None:
         return None
     values = numbers.values[next(iter(numbers.marks), decimal or ".")]
     if stored is not None:
@@ -195,7 +203,8 @@ def _escape(letter: re.Match) -> str:
 
 def _for_sheet(title: str, column: Any) -> list[Any]:
     """Return a title and a column as values that a sheet can hold."""
-    column = plain_arrow(column)
+    if not pa.types.is_decimal(column.type):  # a float would lose a long one's digits
+        column = plain_arrow(column)
     if pa.types.is_timestamp(column.type):  # in UTC, since a sheet has no zones
         column = column.cast(pa.timestamp("us"), safe=False)
     title = title.translate(dict.fromkeys(map(ord, SELECTORS)))
@@ -214,8 +223,18 @@ def sheet_column(title: str, cells: Iterable[Any], advice: str = _ADVICE) -> lis
 
 
 def sheet_value(value: Any) -> Any:
-    # A sheet's numbers are finite, and have 15 digits.
+    """Return a value unchanged if a sheet can hold it, and else as text.
+
+    A sheet's numbers are finite, and have 15 digits. Its dates start in 1900.
+    """
     if type(value) is float and not np.isfinite(value):
         return None if np.isnan(value) else str(value)
-    is_long = type(value) is int and abs(value) >= 10**15
-    return str(value) if is_long or isinstance(value, list | dict | bytes) else value
+    if type(value) is int:
+        is_text = abs(value) >= 10**15
+    elif type(value) is Decimal:
+        is_text = value.adjusted() >= 15
+    elif isinstance(value, datetime.date):
+        is_text = value.year < 1900
+    else:
+        is_text = isinstance(value, list | dict | bytes | UUID)
+    return str(value) if is_text else value

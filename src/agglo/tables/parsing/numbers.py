@@ -53,6 +53,8 @@ _WITH_COMMA = r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?$"
 # A price such as 50.- or 50,- is whole, and not negative.
 _NO_CENTS = r"(\d[.,])[-\x{2014}]{1,2}([^-\d]|$)"
 _UNPROVING = r"^([-+]?[1-9]\d{0,2}[.,]\d{3}|\D*)$"
+# A whole number with leading zeros, or with more digits than a float is sure to keep.
+_CODE = r"^\s*(0\d+|-?\d{16,})\s*$"
 
 
 @dataclass
@@ -282,13 +284,16 @@ def _convert(digits: Text, power: Text, valid: np.ndarray, mark: str) -> np.ndar
     return numbers.to_numpy(zero_copy_only=False)
 
 
-def find_code(text: Text, values: np.ndarray) -> int | None:
-    """Return the first cell whose digits a number would lose, as 00123 does."""
-    # A leading space sorts before a leading zero, and both before any other digit.
+def find_code(text: Text, values: np.ndarray, code: str = _CODE) -> int | None:
+    """Return the first cell whose digits a number would lose, as 00123 does.
+
+    Only padded or very large numbers are matched with the pattern `code`.
+    """
+    # A leading space, plus sign or zero sorts before the digit 1.
     padded = flags(pc.less(text, "1")) & (values >= 1)
-    suspects = np.flatnonzero(padded | (values >= 1e15))
+    suspects = np.flatnonzero(padded | (abs(values) >= 1e15))
     if len(suspects):
-        are_codes = matches(text.take(suspects), r"^\s*(0\d+|\d{16,})\s*$")
+        are_codes = matches(text.take(suspects), code)
         if are_codes.any():
             return int(suspects[are_codes.argmax()])
     return None
