@@ -52,8 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    if isinstance(error, ImportError | ValueError | OSError | MemoryError):
+    if isinstance(error, MemoryError):
         return str(error) or "Out of memory."
+    if isinstance(error, ImportError | ValueError | OSError) and str(error):
+        return str(error)
     return (
         f"Unexpected {type(error).__name__}: {error}. "
         "Set AGGLO_TRACEBACK=1 for the details, and please report it."
