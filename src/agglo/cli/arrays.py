@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from agglo._base.checks import as_floats
 from agglo._base.forms import Form, form_of
+from agglo.cli.layouts import name_by_number
 from agglo.tables.io import Table, Values
 from agglo.tables.io.settings import Habits
 
@@ -58,7 +59,7 @@ def read_array(args: Namespace) -> tuple[Table, Values]:
         )
     numbers = np.arange(len(rows)) + 1
     cells = {"row": pa.chunked_array([pa.array(numbers).cast(pa.string())])}
-    names: Any = "row " + pd.Index(cells["row"].to_pandas())
+    names: Any = name_by_number(numbers)
     if args.names and len(names := _read_lines(args.names, args.encoding)) != len(rows):
         raise ValueError(
             f"--names needs a line for each of the {len(rows):,} rows, but "

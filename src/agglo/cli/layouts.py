@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from agglo.cli.headings import Corner, find_numbered_header, read_corner, settle_header
 from agglo.tables.io import Settings, Table
@@ -30,6 +32,11 @@ def tidy_column(table: Table, name: str, most: int | None = None) -> Text:
     return tidy(
         spell(table.typed[name][:most]) if is_typed else table.cells[name][:most]
     )
+
+
+def name_by_number(rows: np.ndarray) -> pd.Index:
+    """Return names such as "row 2". Arrow writes numbers faster than pandas does."""
+    return "row " + pd.Index(pa.array(rows).cast(pa.string()).to_pandas())
 
 
 def worded_columns(cells: np.ndarray, missing: Sequence[str]) -> list[bool]:

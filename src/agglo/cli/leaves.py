@@ -32,7 +32,7 @@ from agglo.cli.features import (
     split_vectors,
 )
 from agglo.cli.inputs import choose_columns, order_levels, settings_of, types_of
-from agglo.cli.layouts import Layouts
+from agglo.cli.layouts import Layouts, name_by_number
 from agglo.tables.gower import gower
 from agglo.tables.io import Settings, Table, Values, read_values
 from agglo.tables.io.sources import read_grid
@@ -300,4 +300,4 @@ def _name_rows(table: Table, candidates: list[str], asked: bool) -> pd.Index:
         names = pd.Index(tidy(table.cells[name]).to_pandas(), name=name)
         if asked or (names.is_unique and names.str.len().max() <= _LONGEST_NAME):
             return names
-    return "row " + pd.Index(table.rows).astype(str)
+    return name_by_number(table.rows)

@@ -117,7 +117,7 @@ def _read_days(days: pa.Array) -> list[np.ndarray]:
     months = {layout: matches(days, form) for layout, form in _MONTH_IN_FIGURES.items()}
     for pattern, replacement in _SIMPLIFY:
         days = pc.replace_substring_regex(days, pattern, replacement)
-    spelt = days.to_pandas()
+    spelt = days.to_numpy(zero_copy_only=False)
 
     def attempt(formats: tuple[str, ...], rows: np.ndarray) -> np.ndarray:
         found = np.full(len(spelt), _NEVER)
@@ -127,10 +127,12 @@ def _read_days(days: pa.Array) -> list[np.ndarray]:
                 found[left] = parsed.to_numpy("M8[us]")
         return found
 
-    certain = attempt(_CERTAIN, ~in_figures & matches(days, r"^\w+( \w+){1,2}$"))
+    # Each attempt is slow. Every certain format has a year or the name of a month.
+    may_fit = matches(days, r"^\w+( \w+){1,2}$") & matches(days, rf"\d{{4}}|{_MONTHS}")
+    certain = attempt(_CERTAIN, ~in_figures & may_fit)
     for layout, rows in (months | {"%Y%m%d": matches(days, r"^\d{8}$")}).items():
         certain[rows] = attempt((layout,), rows)[rows]
-    certain[is_serial] = _SERIAL_ZERO + spelt[is_serial].to_numpy(int).astype("m8[D]")
+    certain[is_serial] = _SERIAL_ZERO + spelt[is_serial].astype(int).astype("m8[D]")
     return [
         np.where(in_figures, attempt(formats, in_figures), certain)
         for formats in _ORDERS.values()

@@ -23,7 +23,7 @@ from agglo.tables.parsing.text import Text, among, matches
 SAMPLE, _RUN = 2000, 100
 DIGIT = r"\d|[\x{ff10}-\x{ff19}]"
 # More different words than this, in over a tenth of the cells, are not typing errors.
-_STRAY_WORDS = 10
+_MOST_TYPOS = 10
 # Numbers that are stored as text are levels, if there are no more than this.
 _MOST_GRADES = 10
 # Quick tests that rule out a column such as "plan 1", "plan 2". A number starts with a
@@ -99,7 +99,7 @@ def is_wordy(text: Text, column: Numbers | Dates) -> bool:
     values, words = next(iter(column.values.values())), np.count_nonzero(column.words)
     if not words or 9 * words <= np.count_nonzero(~pd.isna(values)):
         return False
-    return pc.count_distinct(text.filter(column.words)).as_py() > _STRAY_WORDS
+    return pc.count_distinct(text.filter(column.words)).as_py() > _MOST_TYPOS
 
 
 def are_labels(cells: Text, column: Numbers, rows: int) -> bool:
