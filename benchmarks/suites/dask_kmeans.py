@@ -1,8 +1,10 @@
 """k-means on Dask's threads and on two workers, against dask-ml and against memory."""
 
+import os
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
+from unittest import mock
 
 import dask.array as da
 import numpy as np
@@ -53,8 +55,7 @@ def _compare(bench: Bench, scheduler: str, size: int, chunks: int, peer: bool) -
     start = whole[:K]
 
     def fit(rows: Any) -> np.ndarray:
-        # Starting a LocalCluster sets OMP_NUM_THREADS to 1 in this process too.
-        return agglo.kmeans(rows, K, init=start, max_iter=STEPS, n_jobs=2).centers
+        return agglo.kmeans(rows, K, init=start, max_iter=STEPS).centers
 
     peers = {"agglo in memory": partial(fit, whole)}
     if peer and find_spec("dask_ml"):
@@ -73,8 +74,11 @@ def _compare_sizes(bench: Bench, scheduler: str) -> None:
 
 def run(bench: Bench) -> None:
     _compare_sizes(bench, "threads")
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
+    # Starting a cluster sets OMP_NUM_THREADS to 1 in this process too. Unless that is
+    # undone, agglo and the peers of every later suite get one thread.
+    with mock.patch.dict(os.environ):
+        cluster = LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
     with cluster, Client(cluster):
         _compare_sizes(bench, "cluster")
