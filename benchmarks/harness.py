@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from numpy.testing import assert_equal
 
 # A call is repeated until this much time is spent, and its best time counts.
 BUDGET_SECONDS = 0.7
+# A shorter call than this runs at least twice, because a first run is often slow.
+ONCE_SECONDS = 2
 # Pools of BLAS and OpenMP threads spin for a while after a call.
 SETTLE_SECONDS = 0.1
 
@@ -23,6 +26,17 @@ class Measurement:
     seconds: float
     extra_bytes: float
     result: Any
+
+    def __str__(self) -> str:
+        return f"{_show(self.seconds)}, {self.extra_bytes / 1e6:,.0f} MB"
+
+    def against(self, peer: str, seconds: float) -> str:
+        """Give the time of a peer that timed itself, and its ratio to this time."""
+        return f"{peer} {_show(seconds)}: **{seconds / self.seconds:.3g}x**"
+
+
+def _show(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
 def _extra_peak(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -55,15 +69,15 @@ def measure(call: Callable[[], Any], budget: float = BUDGET_SECONDS) -> Measurem
     time.sleep(SETTLE_SECONDS)
     extra, result = _extra_peak(timed)
     deadline = time.perf_counter() + budget - times[0]
-    while time.perf_counter() < deadline or (len(times) < 2 and times[0] < 2):
+    runs = 2 if times[0] < ONCE_SECONDS else 1
+    while time.perf_counter() < deadline or len(times) < runs:
         timed()
     return Measurement(min(times), extra, result)
 
 
-def _show(measured: Measurement) -> str:
-    seconds = measured.seconds
-    shown = f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
-    return f"{shown}, {measured.extra_bytes / 1e6:,.0f} MB"
+def check_equal(peer: str, ours: Any, theirs: Any) -> None:
+    """A `check` for `Bench.compare`, where the results must be exactly equal."""
+    assert_equal(ours, theirs, err_msg=peer)
 
 
 class Bench:
@@ -100,8 +114,8 @@ class Bench:
             row[name] = theirs = measure(call)
             check(name, mine.result, theirs.result)
             ratio = theirs.seconds / mine.seconds
-            cells.append(f"{name} {_show(theirs)}: **{ratio:.3g}x**")
-        print(f"| {work} | {_show(mine)} | {'; '.join(cells)} |", flush=True)
+            cells.append(f"{name} {theirs}: **{ratio:.3g}x**")
+        print(f"| {work} | {mine} | {'; '.join(cells)} |", flush=True)
         return row
 
     def note(self, work: str, text: str) -> None:

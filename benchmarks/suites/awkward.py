@@ -12,12 +12,11 @@ from scipy.spatial.distance import pdist
 import agglo
 from benchmarks.families import HELD_OUT, TUNING, draw
 from benchmarks.harness import Bench
-from benchmarks.trees import METHODS, check_against, check_by_definition
+from benchmarks.trees import METHODS, VECTOR_METHODS, check_against, check_by_definition
 
 HALVES = {"tuning": TUNING, "held out": HELD_OUT}
 # SciPy is the slower peer by far, and is run only up to this size.
 SCIPY_ROWS = 3000
-VECTOR_METHODS = ("single", "ward", "centroid", "median")
 
 
 def _time(call: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:

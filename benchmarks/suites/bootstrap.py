@@ -67,7 +67,7 @@ def _stability(bench: Bench, name: str, n: int) -> None:
         return
     X = getattr(datasets, name)(n)
     ours = measure(partial(agglo.stability, X, K, n_boot=REPLICATES), 2)
-    text = f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:.0f} MB"
+    text = str(ours)
     peers = {"SciPy": _by_scipy} | ({"fpc": _by_fpc} if HAS_R else {})
     for peer, call in {} if bench.alone else peers.items():
         theirs = call(X)
@@ -78,7 +78,7 @@ def _stability(bench: Bench, name: str, n: int) -> None:
         means = np.mean(theirs["jaccard"], axis=0)[same]
         assert abs(means - ours.result.jaccard).max() < 3 * 0.25 / TIMED**0.5
         seconds = theirs["whole"] + REPLICATES * theirs["each"]
-        text += f"; {peer} {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"
+        text += f"; {ours.against(peer, seconds)}"
     bench.note(work, text)
 
 
@@ -90,7 +90,7 @@ def _support(bench: Bench, genes: str, n_boot: int, timed: int) -> None:
     options = {} if genes == "complete" else {"missing": "pairwise"}
     X = np.array(theirs["x"], float)
     ours = measure(partial(agglo.support, X, n_boot=n_boot, **options), 2)
-    found, text = ours.result, f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:.0f} MB"
+    found, text = ours.result, str(ours)
     assert np.array_equal(agglo.to_hclust(found.Z)["merge"], theirs["merge"])
     if not bench.alone:
         shares = np.array(theirs["count"]) / timed
@@ -101,7 +101,7 @@ def _support(bench: Bench, genes: str, n_boot: int, timed: int) -> None:
         assert ratio < 1.3
         seconds = theirs["seconds"] * n_boot / timed
         text += (
-            f"; pvclust {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**; "
+            f"; {ours.against('pvclust', seconds)}; "
             f"frequencies differ by {ratio:.2f} standard errors, and au by a median of "
             f"{np.median(abs(found.au - theirs['au'])):.3f}"
         )

@@ -44,7 +44,9 @@ SOURCES = {
 
 
 def _dynamic_cut(bench: Bench, name: str, n: int, splits: list[int]) -> None:
-    if not bench.wants(work := f"dynamic_cut, {n:,} {name} genes"):
+    work = f"dynamic_cut, {n:,} {name} genes"
+    splits = [split for split in splits if bench.wants(f"{work}, deep_split={split}")]
+    if not splits:
         return
     with tempfile.TemporaryDirectory() as folder:
         run_r(GENES_IN_R, *SOURCES[name], n, path := Path(folder, "genes"))
@@ -57,11 +59,11 @@ def _dynamic_cut(bench: Bench, name: str, n: int, splits: list[int]) -> None:
     for number, split in enumerate(splits):
         for form, data in {"distances": (y,), "rows": (X, "correlation")}.items():
             ours = measure(partial(agglo.dynamic_cut, Z, *data, deep_split=split), 0.2)
-            text = f"{ours.seconds * 1e3:.3g} ms, {ours.extra_bytes / 1e6:.0f} MB"
+            text = str(ours)
             if lines:
                 seconds, *labels = map(float, lines[number].split())
                 assert_array_equal(ours.result + 1, labels)
-                text += f"; R {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"
+                text += f"; {ours.against('R', seconds)}"
             bench.note(f"{work}, deep_split={split}, from {form}", text)
 
 

@@ -14,7 +14,7 @@ import pyarrow.csv
 from scipy.spatial.distance import pdist, squareform
 
 from agglo.tables.io import Settings, read_table, read_values
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, check_equal
 from benchmarks.suites.segment import agreement, customers, shaped
 
 _SCRIPT = """
@@ -118,7 +118,7 @@ def same_values(name: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
         elif values.dtype.kind == "M":
             assert (values.to_numpy() == pd.to_datetime(theirs[column])).all()
         else:
-            assert values.nunique() == theirs[column].nunique()
+            check_equal(name, pd.factorize(values)[0], pd.factorize(theirs[column])[0])
 
 
 def starting(bench: Bench) -> None:
@@ -197,6 +197,9 @@ def other_files(bench: Bench, folder: Path) -> None:
 
 
 def against_scripts(bench: Bench, folder: Path, n: int) -> None:
+    work = f"commands on {n:,} rows"
+    if not any(bench.wants(f"{work}: agglo {command}") for command in _BY_HAND):
+        return
     source, by_hand = folder / "usual.csv", folder / "by hand.csv"
     shaped("usual", n)[0].round(4).to_csv(source, index=False)
     labels = folder / "usual" / "labels.csv"
@@ -205,20 +208,19 @@ def against_scripts(bench: Bench, folder: Path, n: int) -> None:
         found = (pd.read_csv(path).iloc[:, -1] for path in (labels, by_hand))
         assert agreement(*found) > 0.95
 
-    if not bench.wants(work := f"commands on {n:,} rows"):
-        return
     for command, words in {
         "segment": (source, "--out", labels.parent),
         "predict": (labels.parent, source, "--out", labels),
         "tree": (source, "-k", 4, "--labels", labels),
     }.items():
         script = _LABELLER.format(_BY_HAND[command])
-        bench.compare(
-            f"{work}: agglo {command}",
-            partial(python, "-m", "agglo", command, *words, "--force"),
-            {"a script": partial(python, "-c", script, source, by_hand)},
-            check,
+        ours = partial(python, "-m", "agglo", command, *words, "--force")
+        theirs = partial(python, "-c", script, source, by_hand)
+        row = bench.compare(
+            f"{work}: agglo {command}", ours, {"a script": theirs}, check
         )
+        if command == "segment" and not row:  # `predict` needs their models
+            ours(), theirs()
 
 
 def save_for_tree(path: Path, n: int) -> None:

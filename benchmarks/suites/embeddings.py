@@ -20,13 +20,10 @@ JOBS = (("ward", "euclidean"), ("average", "cosine"))
 PASS_ROWS = 50_000
 
 
-def _load(variable: str, n: int) -> np.ndarray:
-    return np.array(np.load(os.environ[variable], mmap_mode="r")[:n])
-
-
 def _near_duplicates(n: int, copies: int) -> np.ndarray:
     """Replace a third of the texts by noisy copies, about so many of a row."""
-    X, rng, third = _load("AGGLO_TEXT", n), np.random.default_rng(0), n // 3
+    X = datasets.embeddings("AGGLO_TEXT", n)
+    rng, third = np.random.default_rng(0), n // 3
     X[:third] = X[third + rng.integers(0, third // copies, third)]
     X[:third] += 1e-3 * rng.standard_normal(X[:third].shape, np.float32)
     return X
@@ -57,7 +54,7 @@ def _table(bench: Bench, name: str, load: Callable[[], np.ndarray]) -> None:
 def run(bench: Bench) -> None:
     n, rng = bench.size(30_000, 7000), np.random.default_rng(0)
     if "AGGLO_TEXT" in os.environ:
-        everything = partial(_load, "AGGLO_TEXT", bench.size(953_603, n))
+        everything = partial(datasets.embeddings, "AGGLO_TEXT", bench.size(953_603, n))
         _table(bench, "texts", everything)
         _table(bench, "near pairs", partial(_near_duplicates, n, 1))
         _table(bench, "near fifties", partial(_near_duplicates, n, 50))
@@ -68,10 +65,9 @@ def run(bench: Bench) -> None:
 
             EVoC().fit((X := everything())[:5000])  # it compiles on first use
             theirs = measure(partial(EVoC().fit, X))
-            text = f"{theirs.seconds:.3g} s, {theirs.extra_bytes / 1e6:,.0f} MB"
-            bench.note(f"{len(X):,} texts, EVoC", text)
+            bench.note(f"{len(X):,} texts, EVoC", str(theirs))
     if "AGGLO_MINILM" in os.environ:
-        _table(bench, "MiniLM", partial(_load, "AGGLO_MINILM", n))
+        _table(bench, "MiniLM", partial(datasets.embeddings, "AGGLO_MINILM", n))
     images = bench.size(70_000, n)
     _table(bench, "fashion", lambda: datasets.fashion(images).astype(np.float32))
     _table(bench, "noise", partial(rng.standard_normal, (n, 384), np.float32))

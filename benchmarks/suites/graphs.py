@@ -1,6 +1,7 @@
 """Linkage on a graph, against Higra and scikit-learn."""
 
 from functools import partial
+from typing import Any
 
 import higra
 import numpy as np
@@ -35,7 +36,7 @@ def gaussian(shape: str, n: int) -> tuple:
     return X, sparse.coo_array((np.ones(n - 1), ends), shape=(n, n))
 
 
-def higra_graph(graph) -> higra.UndirectedGraph:
+def higra_graph(graph: Any) -> higra.UndirectedGraph:
     """Convert a graph. This is not included in Higra's time."""
     edges = sparse.triu(graph + graph.T, 1, "coo")
     converted = higra.UndirectedGraph(graph.shape[0])
@@ -53,12 +54,14 @@ def by_higra(X: np.ndarray, graph: higra.UndirectedGraph, method: str) -> np.nda
     return tree[1][len(X) :]
 
 
-def by_sklearn(X: np.ndarray, graph, method: str) -> np.ndarray:
+def by_sklearn(X: np.ndarray, graph: Any, method: str) -> np.ndarray:
     build = ward_tree if method == "ward" else partial(linkage_tree, linkage=method)
     return build(X, connectivity=graph, return_distance=True)[-1]
 
 
-def check(method: str, ties: bool, peer: str, Z: np.ndarray, heights) -> None:
+def check(
+    method: str, ties: bool, peer: str, Z: np.ndarray, heights: np.ndarray
+) -> None:
     """Higra breaks ties differently, and its average is the mean of the edges."""
     if peer == "Higra" and method != "single" and (ties or method == "average"):
         np.testing.assert_allclose(Z[:, 2].sum(), heights.sum(), rtol=0.03)
@@ -66,7 +69,9 @@ def check(method: str, ties: bool, peer: str, Z: np.ndarray, heights) -> None:
         np.testing.assert_allclose(Z[:, 2], heights, rtol=1e-9)
 
 
-def _row(bench: Bench, work: str, X, graph, method: str, ties: bool = False) -> dict:
+def _row(
+    bench: Bench, work: str, X: np.ndarray, graph: Any, method: str, ties: bool = False
+) -> dict:
     peers = {"Higra": partial(by_higra, X, higra_graph(graph), method)}
     if X.shape[1] > 3:  # on images, scikit-learn is far slower than Higra
         peers["scikit-learn"] = partial(by_sklearn, X, graph, method)
@@ -93,7 +98,7 @@ def _large_image(bench: Bench, side: int) -> None:
     # Ward's costs add up to the whole sum of squares, in whatever order it merges.
     squares = (large.result[:, 2] ** 2).sum() / 2
     np.testing.assert_allclose(squares, len(X) * X.var(axis=0).sum(), rtol=1e-9)
-    text = f"{large.seconds:.3g} s, {large.extra_bytes / 1e6:,.0f} MB"
+    text = str(large)
     if "Higra" in small:
         text += f": **{large.seconds / small['Higra'].seconds:.3g}x** Higra's, above"
     bench.note(f"ward, the same, {len(X):,} pixels", text)

@@ -11,11 +11,7 @@ from scipy.spatial import distance
 from sklearn import cluster
 
 import agglo
-from benchmarks.harness import Bench, measure
-
-
-def _same(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
-    np.testing.assert_array_equal(ours, theirs)
+from benchmarks.harness import Bench, check_equal, measure
 
 
 def _close(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
@@ -33,9 +29,9 @@ def _pooled(library: Any, X: np.ndarray) -> np.ndarray:
 def _estimators(bench: Bench, X: np.ndarray) -> None:
     frame = pd.DataFrame(X).add_prefix("column ")
     for work, call, check in (
-        ("Ward", partial(_labels, X=X), _same),
-        ("Ward, a data frame", partial(_labels, X=frame), _same),
-        ("single", partial(_labels, X=X, linkage="single"), _same),
+        ("Ward", partial(_labels, X=X), check_equal),
+        ("Ward, a data frame", partial(_labels, X=frame), check_equal),
+        ("single", partial(_labels, X=X, linkage="single"), check_equal),
         ("FeatureAgglomeration of the transpose", partial(_pooled, X=X.T), _close),
     ):
         peers = {"scikit-learn": partial(call, cluster)}
@@ -54,11 +50,8 @@ def _patched(bench: Bench, X: np.ndarray) -> None:
             with agglo.patch():
                 ours = measure(call)
             theirs = measure(call)
-            _same(name, ours.result, theirs.result)
-            times = (
-                f"{ours.seconds * 1e3:.3g} ms, unpatched {theirs.seconds * 1e3:.3g} ms"
-            )
-            bench.note(work, f"{times}: **{theirs.seconds / ours.seconds:.3g}x**")
+            check_equal(name, ours.result, theirs.result)
+            bench.note(work, f"{ours}; {ours.against('unpatched', theirs.seconds)}")
 
 
 def run(bench: Bench) -> None:

@@ -74,10 +74,10 @@ def _lloyd_peers(X: np.ndarray, start: np.ndarray) -> dict[str, Callable[[], Any
     if find_spec("fuel") and d < 100:
         from fuel.cluster import kmeans
 
-        def with_fuel(variant: str) -> np.ndarray:
-            return kmeans(X, k=k, variant=variant, max_iter=STEPS, init=start).centers
+        def with_fuel() -> np.ndarray:
+            return kmeans(X, k=k, variant="shallot", max_iter=STEPS, init=start).centers
 
-        peers["pyfuel"] = partial(with_fuel, "shallot")
+        peers["pyfuel"] = with_fuel
     return peers
 
 

@@ -55,9 +55,7 @@ def _pairwise(bench: Bench, metric: str, X: np.ndarray, share: float) -> None:
     if row and HAS_R and not bench.alone:
         seconds, theirs = _in_r(X, metric)
         _check("R", row["agglo"].result, theirs)
-        bench.note(
-            work, f"R {seconds:.3g} s: **{seconds / row['agglo'].seconds:.3g}x**"
-        )
+        bench.note(work, row["agglo"].against("R", seconds))
 
 
 def _places(bench: Bench) -> None:

@@ -6,7 +6,6 @@ docs/benchmarks/one-pass.md describes them.
 """
 
 import gzip
-import math
 import os
 import tempfile
 from functools import partial
@@ -18,7 +17,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import agglo
+from benchmarks import datasets
 from benchmarks.harness import Bench, measure
+from benchmarks.trees import check_by_definition
 
 WHOLE = (
     *(("ward", "euclidean"), ("single", "euclidean"), ("average", "cosine")),
@@ -26,6 +27,8 @@ WHOLE = (
 )
 # The peers search from this many molecules, and their time is scaled up to all pairs.
 QUERIES = 200
+# Each sparse row is made dense for the check, so only small merges are checked.
+check_heights = partial(check_by_definition, most_rows=200, most_merges=300)
 
 
 def one_pass(X: np.ndarray) -> None:
@@ -37,37 +40,11 @@ def one_pass(X: np.ndarray) -> None:
             np.matmul(a, b.T, out=out[: len(a), : len(b)])
 
 
-def check_heights(Z: np.ndarray, X: Any, method: str, metric: str) -> None:
-    """Compute the heights of some merges of up to 200 rows from the definition."""
-    n = X.shape[0]
-
-    def rows(node: int) -> list[int]:
-        return [node] if node < n else below(node - n)
-
-    def below(step: int) -> list[int]:
-        return rows(int(Z[step, 0])) + rows(int(Z[step, 1]))
-
-    steps = np.flatnonzero((Z[:, 3] <= 200) & (Z[:, 2] < np.inf))
-    for step in steps[:: len(steps) // 300 + 1]:
-        a, b = (X[rows(int(node))].astype(float) for node in Z[step, :2])
-        if sparse.issparse(X):
-            a, b = a.toarray(), b.toarray()
-        pairs, apart = cdist(a, b, metric), np.linalg.norm(a.mean(0) - b.mean(0))
-        expected = {
-            "single": pairs.min(),
-            "complete": pairs.max(),
-            "average": pairs.mean(),
-            "centroid": apart,
-            "ward": apart * math.sqrt(2 / (1 / len(a) + 1 / len(b))),
-        }.get(method, np.clip(Z[step, 2], pairs.min(), pairs.max()))
-        np.testing.assert_allclose(Z[step, 2], expected, 1e-9, 1e-14)
-
-
 def _texts(bench: Bench, n: int, jobs: tuple, max_height: float | None) -> None:
     title = f"{n:,} texts" + (f", max_height={max_height}" if max_height else "")
     if not (jobs := tuple(j for j in jobs if bench.wants(f"{title}, {j[0]}, {j[1]}"))):
         return
-    X = np.array(np.load(os.environ["AGGLO_TEXT"], mmap_mode="r")[:n])
+    X = datasets.embeddings("AGGLO_TEXT", n)
     yardstick = measure(partial(one_pass, X)).seconds
     bench.note(f"{title}, one pass", f"{yardstick:.3g} s")
     for method, metric in jobs:
@@ -75,8 +52,7 @@ def _texts(bench: Bench, n: int, jobs: tuple, max_height: float | None) -> None:
         check_heights(ours.result, X, method, metric)
         bench.note(
             f"{title}, {method}, {metric}",
-            f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB: "
-            f"**{ours.seconds / yardstick:.2g} passes**",
+            f"{ours}: **{ours.seconds / yardstick:.2g} passes**",
         )
 
 
@@ -134,7 +110,7 @@ def _molecules(bench: Bench, n: int) -> None:
     X = _fingerprints(smiles := _sample_molecules(n))
     ours = measure(partial(agglo.linkage, X, "complete", "jaccard", max_height=0.35))
     check_heights(ours.result, X, "complete", "jaccard")
-    bench.note(title, f"{ours.seconds:.3g} s, {ours.extra_bytes / 1e6:,.0f} MB")
+    bench.note(title, str(ours))
     if bench.alone:
         return
     from rdkit import DataStructs
@@ -155,7 +131,7 @@ def _molecules(bench: Bench, n: int) -> None:
     for name, theirs in ("RDKit, all pairs", rdkit), ("FPSim2, close pairs", fpsim2):
         # Each pair needs to be compared only once.
         seconds = theirs.seconds / len(queries) * n / 2
-        bench.note(name, f"{seconds:.3g} s: **{seconds / ours.seconds:.3g}x**")
+        bench.note(name, ours.against("about", seconds))
 
 
 def run(bench: Bench) -> None:

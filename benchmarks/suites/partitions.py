@@ -44,27 +44,29 @@ def _diana(bench: Bench, name: str, n: int) -> None:
         return
     X = getattr(datasets, name)(n)
     ours = measure(partial(agglo.divisive, X))
-    text = f"{ours.seconds * 1e3:.3g} ms"
+    text = str(ours)
     if HAS_R and not bench.alone:
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(path := Path(folder, "rows.csv"), X, delimiter=",")
             printed = run_r(DIANA_IN_R, path)
         seconds, *heights = map(float, printed.split())
         np.testing.assert_allclose(ours.result[:, 2], heights, rtol=1e-9)
-        text += f"; R {seconds:.3g} s: **{seconds / ours.seconds:.3g}x**"
+        text += f"; {ours.against('R', seconds)}"
     bench.note(work, text)
+
+
+def check_bisect(X: Any, peer: str, Z: np.ndarray, theirs: BisectingKMeans) -> None:
+    """With as many clusters, our inertia may be at most 10% above the peer's."""
+    labels = agglo.cut(Z, theirs.n_clusters)
+    inertia = np.square(X - group_means(X, labels)[0][labels]).sum()
+    assert inertia < 1.1 * theirs.inertia_
 
 
 def _bisect(bench: Bench, name: str, n: int) -> None:
     if not bench.wants(work := f"bisect, whole tree against 100 clusters, {name}"):
         return
     X = getattr(datasets, name)(n)
-
-    def check(peer: str, Z: np.ndarray, theirs: Any) -> None:
-        labels = agglo.cut(Z, 100)
-        total = np.square(X - group_means(X, labels)[0][labels]).sum()
-        assert total < 1.1 * theirs.inertia_
-
+    check = partial(check_bisect, X)
     peers = {"scikit-learn": lambda: BisectingKMeans(100, random_state=0).fit(X)}
     bench.compare(work, partial(agglo.divisive, X, "bisect"), peers, check)
 

@@ -1,23 +1,19 @@
 """`pdist` against SciPy's, whose results it must equal bit for bit."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial import distance
 
 import agglo
 from benchmarks import datasets
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, check_equal
 
 HEADLINE = ("euclidean", "cityblock", "correlation", "jaccard")
 
 
-def _check(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
-    if not np.array_equal(ours, theirs, equal_nan=True):
-        raise AssertionError(f"the distances differ from {peer}'s")
-
-
-def _ratios(bench: Bench, X: np.ndarray, metric: str, **options) -> list[float]:
+def _ratios(bench: Bench, X: np.ndarray, metric: str, **options: Any) -> list[float]:
     """Print a row; return SciPy's time over ours, on every core and on one."""
     if metric in ("jaccard", "dice"):
         X = np.median(X, axis=0) < X
@@ -27,7 +23,7 @@ def _ratios(bench: Bench, X: np.ndarray, metric: str, **options) -> list[float]:
         "SciPy": partial(distance.pdist, X, metric, **options),
         "one thread": partial(ours, n_jobs=1),
     }
-    row = bench.compare(work, ours, peers, _check)
+    row = bench.compare(work, ours, peers, check_equal)
     if "SciPy" not in row:
         return []
     return [

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 import seaborn
 from matplotlib import pyplot
-from numpy.testing import assert_equal
 from scipy.cluster import hierarchy as scipy
 
 import agglo
 from agglo import hierarchy, plot
 from benchmarks import datasets
-from benchmarks.harness import Bench, measure
+from benchmarks.harness import Bench, check_equal, measure
 
 # Our figures clip no label, and have editable text. These settings give a peer both.
 _OUR_SETTINGS = {
@@ -24,10 +23,6 @@ _OUR_SETTINGS = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
 }
-
-
-def _same(peer: str, ours: Any, theirs: Any) -> None:
-    assert_equal(ours, theirs)
 
 
 def _save(figure: Any, kind: str = "png") -> None:
@@ -65,7 +60,7 @@ def _draw_heatmap(bench: Bench, n: int, d: int, metric: str, strips: bool) -> No
         _save(grid.figure)
         return grid.dendrogram_row.reordered_ind
 
-    bench.compare(work, ours, {"seaborn with fastcluster": theirs}, _same)
+    bench.compare(work, ours, {"seaborn with fastcluster": theirs}, check_equal)
 
 
 def _show_a_large_tree(bench: Bench) -> None:
@@ -80,8 +75,7 @@ def _show_a_large_tree(bench: Bench) -> None:
         return agglo.cut(Z, 8)
 
     def check(peer: str, labels: np.ndarray, tree: np.ndarray) -> None:
-        pairs = np.unique(labels * 9 + scipy.fcluster(tree, 8, "maxclust"))
-        assert_equal(pairs // 9, np.arange(8))
+        assert scipy.is_isomorphic(labels, scipy.fcluster(tree, 8, "maxclust"))
 
     peers = {"building that tree": partial(agglo.linkage, X, "ward")}
     bench.compare(work, show, peers, check)
@@ -109,7 +103,7 @@ def _draw_points(bench: Bench, name: str, n: int, columns: list[str]) -> None:
     def ours() -> int:
         return count_points(getattr(plot, name)(frame, labels))
 
-    bench.compare(work, ours, {"seaborn": theirs}, _same)
+    bench.compare(work, ours, {"seaborn": theirs}, check_equal)
 
 
 def _small_pictures() -> dict[str, tuple[Callable[[], Any], Callable[[], Any]]]:
@@ -229,7 +223,7 @@ def _draw_small_pictures(bench: Bench) -> None:
             if "dendrogram" not in name:  # which makes no figure of its own
                 peers["same settings"] = partial(saved, theirs, kind, _OUR_SETTINGS)
             work = f"small {name}, saved as {kind.upper()}"
-            bench.compare(work, partial(saved, ours, kind, {}), peers, _same)
+            bench.compare(work, partial(saved, ours, kind, {}), peers, check_equal)
 
 
 def run(bench: Bench) -> None:

@@ -1,5 +1,6 @@
 """`linkage` on rows of observations, without a matrix."""
 
+from collections.abc import Callable
 from functools import partial
 
 import fastcluster
@@ -9,7 +10,13 @@ import quitefastmst
 import agglo
 from benchmarks import datasets
 from benchmarks.harness import Bench
-from benchmarks.trees import METHODS, check_against, check_by_definition
+from benchmarks.trees import (
+    METHODS,
+    VECTOR_METHODS,
+    WIDE,
+    check_against,
+    check_by_definition,
+)
 
 SETS = {"cities": 30_000, "diamonds": 20_000, "letter": 20_000, "fashion": 5000}
 
@@ -19,7 +26,7 @@ def _beside_peer(bench: Bench, name: str, method: str) -> None:
     if not bench.wants(work := f"{method}, {n:,} {name}"):
         return
     X = getattr(datasets, name)(n)
-    if method in ("ward", "centroid", "median"):
+    if method in VECTOR_METHODS and X.shape[1] < WIDE:
         peer, call = "linkage_vector", partial(fastcluster.linkage_vector, X, method)
     else:
         peer, call = "fastcluster", partial(fastcluster.linkage, X, method)
@@ -28,18 +35,22 @@ def _beside_peer(bench: Bench, name: str, method: str) -> None:
     check_by_definition(row["agglo"].result, X, method)
 
 
-def _single(bench: Bench, work: str, load) -> list[float]:
+def _single(bench: Bench, work: str, load: Callable[[], np.ndarray]) -> list[float]:
     """Compare with quitefastmst, which is fast enough for large narrow tables."""
     if not bench.wants(work):
         return []
     X = load()
     peers = {"quitefastmst": partial(quitefastmst.mst_euclid, X)}
+    if X.shape[1] >= WIDE:
+        peers["fastcluster"] = partial(fastcluster.linkage, X, "single")
     row = bench.compare(work, partial(agglo.linkage, X, "single"), peers, check_against)
     check_by_definition(row["agglo"].result, X, "single")
     return [] if bench.alone else [row["quitefastmst"].seconds / row["agglo"].seconds]
 
 
-def _alone(bench: Bench, work: str, load, method: str) -> float:
+def _alone(
+    bench: Bench, work: str, load: Callable[[], np.ndarray], method: str
+) -> float:
     if not bench.wants(work):
         return np.nan
     X = load()

@@ -1,4 +1,7 @@
-"""`segment` and its steps against the usual tools, and `gower` against R."""
+"""`segment` and its steps against the usual tools, and `gower` against R.
+
+In this suite, `--only` selects groups of rows by the word before the colon.
+"""
 
 import tempfile
 from pathlib import Path
@@ -192,11 +195,7 @@ def steps(bench: Bench) -> None:
 
 def _note_cost(bench: Bench, work: str, run: Measurement, table: pd.DataFrame) -> None:
     memory = run.extra_bytes / table.memory_usage(deep=True).sum()
-    bench.note(
-        work,
-        f"{run.seconds:.3g} s, {run.extra_bytes / 1e6:,.0f} MB: "
-        f"**{memory:.2f}x** the table's memory",
-    )
+    bench.note(work, f"{run}: **{memory:.2f}x** the table's memory")
 
 
 def at_scale(bench: Bench) -> None:
@@ -224,14 +223,14 @@ def against_daisy(bench: Bench) -> None:
     incomplete = table.mask(np.random.default_rng(0).random(table.shape) < 0.05)
     for title, rows in {"complete": table, "5% missing values": incomplete}.items():
         ours = measure(lambda rows=rows: agglo.gower(rows))
-        text = f"{ours.seconds * 1e3:.3g} ms"
+        text = str(ours)
         if not bench.alone and HAS_R:
             with tempfile.TemporaryDirectory() as folder:
                 source, out = Path(folder, "rows.csv"), Path(folder, "distances")
                 rows.to_csv(source, index=False, na_rep="NA")
                 took = float(run_r(_DAISY, source, out))
                 np.testing.assert_allclose(ours.result, np.fromfile(out), atol=1e-12)
-            text += f"; R's daisy {took:.3g} s: **{took / ours.seconds:.3g}x**"
+            text += "; " + ours.against("R's daisy", took)
         bench.note(f"gower: {n:,} diamonds, {title}", text)
 
 

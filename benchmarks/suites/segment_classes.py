@@ -15,7 +15,7 @@ from sklearn.mixture import GaussianMixture
 import agglo
 from benchmarks import labelled
 from benchmarks.harness import Bench
-from benchmarks.rscript import HAS_R, run_r
+from benchmarks.rscript import run_r
 
 # Every method chooses among these, as `segment` does.
 _COUNTS = range(2, 9)
@@ -63,7 +63,7 @@ PEERS: dict[str, Callable[[pd.DataFrame], np.ndarray]] = {
 
 def run(bench: Bench) -> None:
     methods = {"agglo": lambda table: agglo.segment(table).labels}
-    if not bench.alone and HAS_R:
+    if not bench.alone:
         methods |= PEERS
     lists = {
         "held out": labelled.REPORTING,

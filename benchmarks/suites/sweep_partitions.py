@@ -20,6 +20,7 @@ import agglo
 from agglo.partition import group_means
 from benchmarks import datasets
 from benchmarks.harness import Bench
+from benchmarks.suites.partitions import check_bisect
 
 K = 8
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
@@ -64,11 +65,6 @@ def _agree(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
 
 def _as_good(peer: str, ours: Any, theirs: Any) -> None:
     assert np.all(ours < 1.1 * np.asarray(theirs))
-
-
-def _inertia(X: Any, labels: np.ndarray) -> float:
-    rows = np.asarray(X)
-    return np.square(rows - group_means(rows, labels)[0][labels]).sum()
 
 
 def _fit(X: Any, w: Any, kind: Any, n_init: Any = "auto") -> Callable[[], float]:
@@ -123,11 +119,7 @@ def _mixed(X: Any, w: Any) -> Case:
 
 
 def _bisect(X: Any, w: Any) -> Case:
-    k = min(100, len(X) // 5)
-
-    def check(peer: str, Z: np.ndarray, theirs: Any) -> None:
-        _as_good(peer, _inertia(X, agglo.cut(Z, k)), theirs.inertia_)
-
+    k, check = min(100, len(X) // 5), partial(check_bisect, X)
     peer = partial(cluster.BisectingKMeans(k, random_state=0).fit, X)
     return partial(agglo.divisive, X, "bisect"), {f"{k} clusters": peer}, check
 

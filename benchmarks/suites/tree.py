@@ -119,7 +119,7 @@ def _cut(bench: Bench, n: int) -> None:
     Z = agglo.linkage(datasets.flights(n)[:, 2:6], "ward")
 
     def check(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
-        assert len(np.unique(ours)) == len(np.unique(ours * 9 + theirs)) == 8
+        assert scipy.is_isomorphic(ours, theirs)
 
     peers = {"SciPy": partial(scipy.fcluster, Z, 8, "maxclust")}
     bench.compare(work, partial(agglo.cut, Z, 8), peers, check)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 import agglo
 from benchmarks import datasets
 from benchmarks.harness import Bench, measure
-from benchmarks.trees import check_against
+from benchmarks.trees import VECTOR_METHODS, WIDE, check_against
 
 # Weighted and median linkage take the time of average and centroid.
 METHODS = ("single", "complete", "average", "ward", "centroid")
@@ -32,9 +32,9 @@ METRICS = (
 
 def _peers(X: np.ndarray, method: str) -> dict:
     peers = {"fastcluster": partial(fastcluster.linkage, X, method)}
-    if X.shape[1] < 30 and method in ("single", "ward", "centroid"):
+    if X.shape[1] < WIDE and method in VECTOR_METHODS:
         peers["linkage_vector"] = partial(fastcluster.linkage_vector, X, method)
-    if X.shape[1] < 30 and method == "single":
+    if X.shape[1] < WIDE and method == "single":
         peers["quitefastmst"] = partial(quitefastmst.mst_euclid, X)
     if len(X) > 5000 and len(peers) > 1:  # its matrix only slows it down
         del peers["fastcluster"]
@@ -43,10 +43,11 @@ def _peers(X: np.ndarray, method: str) -> dict:
 
 def _table(bench: Bench, name: str, n: int) -> list[float]:
     """Time each method; return how many times the best route's time each took."""
-    if not bench.wants(title := f"{n:,} {name}"):
+    title = f"{n:,} {name}"
+    if not (methods := [m for m in METHODS if bench.wants(f"{title}, {m}")]):
         return []
     X, ratios, regrets = getattr(datasets, name)(n), [], []
-    for method in METHODS:
+    for method in methods:
         ours = partial(agglo.linkage, X, method)
         peers = _peers(X, method)
         row = bench.compare(f"{title}, {method}", ours, peers, _check_roughly)
@@ -57,8 +58,8 @@ def _table(bench: Bench, name: str, n: int) -> list[float]:
             exact = agglo.linkage(X, method, algorithm="matrix")
             check_against("SciPy", mine.result, exact)
         if n > 2000:
-            # A tree of many columns can take minutes.
-            routes = ("matrix", "lists", "tree")[: 2 + (X.shape[1] < 30)]
+            # A k-d tree of many columns can take minutes.
+            routes = ("matrix", "lists", "tree")[: 2 + (X.shape[1] < WIDE)]
             forced = [measure(partial(ours, algorithm=route), 0.2) for route in routes]
             regrets.append(mine.seconds / min(each.seconds for each in forced))
     bench.summarise(f"{title}, against the fastest peer", ratios)
