@@ -83,6 +83,7 @@ nav:
       - The choice of k: benchmarks/choosing.md
       - Tables: benchmarks/segment.md
       - Command line: benchmarks/cli.md
+      - Estimators and patch: benchmarks/interfaces.md
   - Project:
       - architecture.md
       - credits.md
