@@ -1,4 +1,6 @@
-"""Tables of over 1,000 numbers and levels, whose leading axes alone are found."""
+"""Tables of many numbers and levels, whose leading axes alone are found."""
+
+import math
 
 import numpy as np
 import pandas as pd
@@ -22,14 +24,18 @@ def wide(n, numbers, categories, levels=60):
 
 
 @pytest.fixture
-def small_is_tiny(monkeypatch):
-    """Return a call that makes quick tables take the route of large ones."""
+def both_ways(monkeypatch):
+    """Return a call that fits by the full decomposition, and by the leading axes."""
 
-    def shrink():
-        for module in covariance, eigen:
-            monkeypatch.setattr(module, "SMALL_ORDER", 100)
+    def fit(table, **options):
+        for order in math.inf, 100:
+            for module in covariance, eigen:
+                monkeypatch.setattr(module, "SMALL_ORDER", order)
+            result = segment(table, 3, outliers=None, **options)
+            assert (result.factors.total_variance is None) == (order == math.inf)
+            yield result
 
-    return shrink
+    return fit
 
 
 # By the matrix itself, and by products with the table, which may be wider than long.
@@ -37,13 +43,10 @@ SHAPES = [(1500, 0, 13), (9000, 4, 13), (1500, 6, 13), (300, 6, 13), (300, 800, 
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_leading_axes_are_those_of_the_full_decomposition(small_is_tiny, shape):
+def test_leading_axes_are_those_of_the_full_decomposition(both_ways, shape):
     table = wide(*shape)[0]
     weights = np.random.default_rng(1).uniform(1, 3, len(table))
-    options = {"n_components": 2, "weights": weights, "outliers": None}
-    full = segment(table, 3, **options)
-    small_is_tiny()
-    partial = segment(table, 3, **options)
+    full, partial = both_ways(table, n_components=2, weights=weights)
     assert len(partial.factors.eigenvalues) == 2
     np.testing.assert_allclose(partial.coordinates, full.coordinates, atol=1e-7)
     np.testing.assert_allclose(partial.eigenvalues, full.eigenvalues, atol=1e-11)
@@ -51,11 +54,8 @@ def test_leading_axes_are_those_of_the_full_decomposition(small_is_tiny, shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_auto_keeps_the_same_axes_and_saves_them(small_is_tiny, tmp_path, shape):
-    table = wide(*shape)[0]
-    full = segment(table, 3, outliers=None)
-    small_is_tiny()
-    partial = segment(table, 3, outliers=None)
+def test_auto_keeps_the_same_axes_and_saves_them(both_ways, tmp_path, shape):
+    full, partial = both_ways(wide(*shape)[0])
     np.testing.assert_allclose(partial.factors.variances, full.factors.variances, 0.01)
     np.testing.assert_allclose(
         partial.coordinates.var(ddof=0), partial.factors.variances
@@ -81,8 +81,7 @@ def test_the_work_on_many_levels_is_a_few_products_with_the_table(monkeypatch):
 
 
 @pytest.mark.parametrize("rank", [5, 400])
-def test_repeated_and_zero_eigenvalues_are_found(small_is_tiny, rank):
-    small_is_tiny()
+def test_repeated_and_zero_eigenvalues_are_found(rank):
     spectrum = np.where(np.arange(700) < 4, 9.0, 1.0) * (np.arange(700) < rank)
     values, vectors = eigen.leading_eigenpairs(
         lambda block: spectrum[:, None] * block, 700, 8, converge=True
