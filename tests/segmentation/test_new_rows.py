@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 from agglo import load, segment
 from support.segments import customers, penguins
@@ -132,6 +133,17 @@ def test_distances_are_to_the_two_nearest_centres(model):
     assert (found[["segment", "runner_up"]] == distances.argsort()[:, :2]).all(
         axis=None
     )
+    np.testing.assert_allclose(found.iloc[:, [1, 3]], np.sort(distances)[:, :2])
+
+
+def test_the_runner_up_is_another_segment_in_every_block_of_rows():
+    rows = np.random.default_rng(0).normal(size=(40_000, 6))
+    plain = segment(rows[:500], 4)
+    found = plain.merge([0, 3]).distances(rows)
+
+    distances = cdist(plain.transform(rows), plain.centers)
+    distances = np.column_stack([distances[:, [0, 3]].min(axis=1), distances[:, 1:3]])
+    np.testing.assert_array_equal(found.iloc[:, [0, 2]], distances.argsort()[:, :2])
     np.testing.assert_allclose(found.iloc[:, [1, 3]], np.sort(distances)[:, :2])
 
 

@@ -68,6 +68,15 @@ def test_a_recut_is_a_fit_at_that_k_even_if_the_table_has_changed(consolidate):
     assert consolidate or same_partition(again.labels, cut(first.Z, 6))
 
 
+@pytest.mark.parametrize("width", [3, 300])
+def test_frames_that_are_made_on_first_use_describe_the_table_as_it_was(width):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, width)))
+    result, expected = segment(table, 3), segment(table.copy(), 3)
+    table.iloc[:30] = 0.0
+    for name in "profile", "ranking", "evidence":
+        pd.testing.assert_frame_equal(getattr(result, name), getattr(expected, name))
+
+
 def test_predict_applies_the_fits_scaling_to_any_rows_in_any_order(result):
     fine = result.recut(7)
     rows = TABLE.sample(40, random_state=0).iloc[:, ::-1].assign(extra=1)

@@ -130,8 +130,7 @@ def segment(
     >>> result.predict({"spend": 80, "plan": "pro"}).tolist()
     [1]
     """
-    # scikit-learn, which grows the rules, takes 32 bits.
-    seed = as_seed(random_state) % 2**32
+    seed = as_seed(random_state)
     table, total = _rows_to_fit(table, sample, weights, seed)
     if len(table) < 2:
         raise ValueError(f"table needs at least two rows, but has {len(table)}.")

@@ -25,7 +25,8 @@ _DEPTH = 4
 _MOST_RULES = 2
 _FEWEST_NEW_ROWS = 3
 _TRAINING_SHARE = 0.7
-_TRAINING_ROWS = 8000
+# The segments share this many training rows, but each may have the second number.
+_TRAINING_ROWS, _SEGMENT_ROWS = 8000, 200
 # What one more test, and one more rule, must add to the F1 score.
 _TEST_COST = 0.016
 _RULE_COST = 0.02
@@ -59,9 +60,8 @@ class _Learner:
     ) -> None:
         self.columns = columns
         rng, sizes = np.random.default_rng(seed), np.bincount(labels)
-        taken = np.minimum(
-            np.ceil(sizes * _TRAINING_SHARE), max(_TRAINING_ROWS // len(sizes), 200)
-        ).astype(int)
+        most = max(_TRAINING_ROWS // len(sizes), _SEGMENT_ROWS)
+        taken = np.minimum(np.ceil(sizes * _TRAINING_SHARE), most).astype(int)
         taken = np.clip(taken, 1, np.maximum(sizes - 1, 1))
         self.rows = np.concatenate(
             [
@@ -159,24 +159,25 @@ class _Learner:
                 ranks[j] = np.unique(rates, return_inverse=True)[1]
                 ranks[j] *= len(column.levels) <= most_levels
                 features[:, j] = ranks[j][codes]
+        # A branch with under 2% as many rows as the segment is not worth a rule.
         least = max(int(inside.sum()) // 50, 1)
         stack: list[tuple[int, Rule, np.ndarray]] = [(0, {}, np.arange(len(inside)))]
         while stack:
             depth, rule, rows = stack.pop()
             if rule and _matches(rule, self.test).any():
                 yield rule
+            if depth == _DEPTH:
+                continue
             node = features.T.take(rows, axis=1), inside[rows], self.weights[rows]
-            if depth == _DEPTH or (split := best_split(*node, least)) is None:
+            if (split := best_split(*node, least)) is None:
                 continue
             column, feature = self.columns[j := split[0]], features[rows, j]
             left = feature <= split[1]
             # A level that has no row in this node goes to the nearer side.
             threshold = (split[1] + int(feature[~left].min())) / 2
             if j in ranks:
-                low, missing_left = (
-                    ranks[j][:-1] <= threshold,
-                    ranks[j][-1] <= threshold,
-                )
+                low = ranks[j][:-1] <= threshold
+                missing_left = ranks[j][-1] <= threshold
                 tests: list[Test] = [Among(column, low), Among(column, ~low)]
             else:
                 below = float(self.values[j][int(feature[left].max())])
@@ -229,7 +230,7 @@ def find_rules(
             lines.append((segment, text, coverage, right / tried if tried else np.nan))
         return lines
 
-    # Growing a tree releases the GIL. Its work grows with the size of `features`.
+    # NumPy sorts and sums without the GIL. The work grows with the size of `features`.
     size = learner.features.size
     lines = chain(*map_columns(measure, range(labels.max() + 1), size))
     frame = pd.DataFrame(lines, columns=["segment", "rule", *RULE_FIGURES])

@@ -64,10 +64,8 @@ class Classifier:
         found = Distances(np.empty(n), np.empty(n, int), np.empty(n))
         for block in row_blocks(n, rows.shape[1] + len(self.centers)):
             part, own = rows[block].astype(np.float64), last[block]
-            squares, places = (
-                np.empty((len(self.centers), len(own))),
-                np.arange(len(own)),
-            )
+            squares = np.empty((len(self.centers), len(own)))
+            places = np.arange(len(own))
             for center, line in zip(self.centers, squares, strict=True):
                 offsets = part - center
                 np.einsum("ij,ij->i", offsets, offsets, out=line)

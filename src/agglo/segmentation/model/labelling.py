@@ -117,10 +117,8 @@ def _count_partitions(
     import dask
 
     model, rows = _for_workers(model, rows)
-    partitions, count = (
-        rows.to_delayed(),
-        dask.delayed(partial(_count_partition, model)),
-    )
+    partitions = rows.to_delayed()
+    count = dask.delayed(partial(_count_partition, model))
     # Up to this size, the checks read all the rows that they are given.
     drawn = sample_parts(partitions, rows.dtypes, 2 * CHECKED_ROWS, seed=0)
     parts, (sample, _) = dask.compute([count(x) for x in partitions], drawn)

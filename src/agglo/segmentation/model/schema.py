@@ -196,7 +196,7 @@ def _assessment(model: dict, niches: pd.DataFrame, k: int) -> Assessment:
 def _supplementary(model: dict, choices: pd.DataFrame) -> list[str]:
     if "supplementary" in model:
         return cells(model, "supplementary", str)
-    # A file without that field marks the user's choice only by this exact text.
+    # A file of version 1 marks the user's choice only by this exact text.
     is_chosen = choices["detail"] == "described, but not clustered"
     return choices["column"][is_chosen].tolist()
 
