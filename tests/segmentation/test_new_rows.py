@@ -1,4 +1,4 @@
-"""Broken rows are named, sound ones raise no alarm, and drift is measured."""
+"""Broken rows are named, correct ones give no warning, and drift is measured."""
 
 import warnings
 from pathlib import Path
@@ -84,11 +84,11 @@ def test_sound_rows_raise_no_alarm(model, result):
     assert [alarms(model, rows) for rows in batches] == [[]] * len(batches)
 
 
-def test_a_row_with_nothing_to_go_on_is_named_and_labelled(model):
+def test_a_row_with_no_known_value_is_named_and_labelled(model):
     rows = NEW[:50].astype(object)
     rows.loc["row-7"] = None
     (message,) = alarms(model, rows)
-    assert "nothing to go on in 1 row" in message and "row-7" in message
+    assert "No value is known in 1 row" in message and "row-7" in message
     with pytest.warns(UserWarning):
         label = model.predict(rows)["row-7"]
     assert label == np.linalg.norm(model.centers, axis=1).argmin()

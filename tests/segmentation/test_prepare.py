@@ -117,7 +117,7 @@ def test_local_spellings_are_not_called_identifiers(spell):
     assert "looks like dates or amounts" in result.choices["detail"][0]
 
 
-@pytest.mark.filterwarnings("ignore:There is nothing")
+@pytest.mark.filterwarnings("ignore:No value is known")
 def test_infinities_and_words_become_missing_and_are_listed():
     table = pd.DataFrame({"a": [np.inf, *SPEND[1:]], "b": ["?", *map(str, SPEND[1:])]})
     result = segment(table, 2)

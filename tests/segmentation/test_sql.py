@@ -10,7 +10,7 @@ import pytest
 from agglo import load, segment
 from support.segments import customers, penguins
 
-pytestmark = pytest.mark.filterwarnings("ignore:Column", "ignore:There is nothing")
+pytestmark = pytest.mark.filterwarnings("ignore:Column", "ignore:No value is known")
 
 
 def in_sqlite(query, table, name):

@@ -195,7 +195,7 @@ def as_version_1(result, path):
     return load(path)
 
 
-@pytest.mark.filterwarnings("ignore:Column", "ignore:There is nothing")
+@pytest.mark.filterwarnings("ignore:Column", "ignore:No value is known")
 def test_a_model_of_version_1_reads_text_as_agglo_1_0_did(tmp_path):
     table = {"plan": ["a b", "pro"] * 10, "fee": ["n/a", *map(str, [90, 10] * 9), "95"]}
     result, path = segment(table, 2), tmp_path / "model"
@@ -241,7 +241,7 @@ def test_damaged_bytes_are_refused_or_change_nothing(tmp_path):
             assert path.read_bytes() == expected
 
 
-@pytest.mark.filterwarnings("ignore:Column", "ignore:There is nothing")
+@pytest.mark.filterwarnings("ignore:Column", "ignore:No value is known")
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_wrong_field_is_refused_or_harmless(tmp_path, version):
     rng, path, table = np.random.default_rng(0), tmp_path / "bad", penguins()[:5]

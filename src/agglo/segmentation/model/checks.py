@@ -203,7 +203,7 @@ def describe_blank_rows(count: int, first: Any) -> list[str]:
     if not count:
         return []
     return [
-        f"There is nothing to go on in {count_of(count, 'row')}: all the model's "
+        f"No value is known in {count_of(count, 'row')}: all the model's "
         "columns are missing or unknown there. Such rows get the segment nearest to "
         f"the average. The first is row {first}."
     ]
