@@ -55,7 +55,7 @@ def count_rows(column: Column, edges: tuple[float, ...]) -> np.ndarray:
     values = column.numbers()
     # For ten bins, a comparison with each edge is faster than a search for each value.
     above = [np.count_nonzero(values >= edge) for edge in (-math.inf, *edges)]
-    return np.subtract(above, [*above[1:], 0])
+    return -np.diff(above, append=0)
 
 
 def learn_baseline(column: Column, hidden: np.ndarray) -> Baseline:
