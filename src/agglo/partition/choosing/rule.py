@@ -195,7 +195,9 @@ def _mean_silhouettes(sample: Sample, cuts: np.ndarray) -> np.ndarray:
         names, joined = np.unique(clusters[firsts], return_inverse=True)
         if len(names) == 1:  # the other clusters are too small to be in the sample
             continue
-        codes, totals = joined[finest], multiply(np.eye(len(names))[:, joined], sums)
+        order = joined.argsort(kind="stable")
+        starts = joined[order].searchsorted(np.arange(len(names)))
+        codes, totals = joined[finest], np.add.reduceat(sums[order], starts)
         sizes = np.bincount(codes, weights)
         own = totals[codes, rows]
         totals[codes, rows] = np.inf
