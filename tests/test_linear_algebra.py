@@ -38,6 +38,9 @@ def symmetric_matrices():
     yield from (rows @ rows.T, rows.T @ rows * 1e-140, np.ones((1, 1)), np.eye(20))
     yield from (np.zeros((3, 3)), np.ones((70, 70)), np.eye(50) - 1 / 50)
     yield np.kron(np.eye(6), np.eye(7) - 1 / 7)
+    axes = np.linalg.qr(rows[:110])[0]
+    yield axes * (np.arange(110) % 3) @ axes.T * 1e300
+    yield axes * np.logspace(0, -30, 110) @ axes.T
 
 
 @pytest.mark.parametrize("matrix", list(symmetric_matrices()))
@@ -50,6 +53,12 @@ def test_eigenpairs_rebuild_the_matrix(matrix):
     np.testing.assert_allclose(vectors * values @ vectors.T, matrix, **close)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(len(matrix)), atol=1e-12)
     assert np.array_equal(linear_algebra.eigenpairs(matrix, 2)[1], vectors[:, :2])
+
+
+def test_an_empty_matrix_has_no_eigenvalues():
+    empty = np.empty((0, 0))
+    assert linear_algebra.eigenvalues(empty).shape == (0,)
+    assert [each.shape for each in linear_algebra.eigenpairs(empty)] == [(0,), (0, 0)]
 
 
 def test_eigenpairs_survive_a_failure_of_the_faster_routine(monkeypatch):

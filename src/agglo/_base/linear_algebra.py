@@ -1,8 +1,11 @@
 """Products and decompositions that give the same bits on any CPU and thread count.
 
-BLAS rounds differently on each kind of CPU. Those last bits decide the ties of a tree,
+BLAS rounds differently on each kind of CPU. The last bits decide the ties of a tree,
 and the axes that belong to equal eigenvalues. So use these functions, and not `@` or
-`numpy.linalg`, for any value that can change a label. Ctrl-C stops all of them.
+`numpy.linalg`, for any value that can change a label.
+
+The matrices must be float64 and finite, and their shapes must agree. Nothing checks
+this. Ctrl-C stops every step that takes cubic time.
 """
 
 from contextlib import suppress
@@ -29,7 +32,7 @@ def _team_for(work: int, threads: int | None = None) -> Team:
 def multiply(
     left: np.ndarray, right: np.ndarray, threads: int | None = None
 ) -> np.ndarray:
-    """Return left @ right, for float64 matrices. `left` may be a vector."""
+    """Return left @ right. `left` may be a vector."""
     if left.ndim == 1:
         return multiply(left[np.newaxis], right, threads)[0]
     out = np.zeros((len(left), right.shape[1]))
@@ -70,14 +73,14 @@ def triangular_factor(matrix: np.ndarray) -> np.ndarray:
 
 
 def _tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the two diagonals, and the reflectors that lead to them."""
+    """Return the diagonal, the off-diagonal and the Householder reflectors."""
     reduced, beside = np.array(matrix.T, order="C"), np.empty(len(matrix) - 1)
     dense_algebra.tridiagonalise(reduced, beside, np.empty(len(matrix)), Team())
     return reduced.diagonal(), beside, reduced[:-1]
 
 
 def _by_ql(diagonal: np.ndarray, beside: np.ndarray, width: int) -> Eigenpairs:
-    """Return rising eigenvalues, and the first `width` entries of their vectors."""
+    """Return the eigenvalues, smallest first, and `width` entries of each vector."""
     unit = max(np.abs(diagonal).max(), np.abs(beside).max(initial=0)) or 1.0
     values, vectors = diagonal / unit, np.eye(len(diagonal), width)
     dense_algebra.diagonalise(values, np.append(beside / unit, 0), vectors, Team())
@@ -99,8 +102,11 @@ def _solve_tridiagonal(diagonal: np.ndarray, beside: np.ndarray) -> Eigenpairs:
 def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     """Return the eigenvalues of a symmetric matrix, largest first.
 
-    Only the lower triangle is read.
+    Only the lower triangle is read. The error of each eigenvalue is a few units in the
+    last place of the largest one.
     """
+    if not len(matrix):
+        return np.empty(0)
     diagonal, beside, _ = _tridiagonalise(matrix)
     return _by_ql(diagonal, beside, 0)[0][::-1]
 
