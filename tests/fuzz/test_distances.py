@@ -53,7 +53,6 @@ def test_contraction_and_sifting_give_scipys_tree(rng):
 
 
 @seeded(7)
-@needs_x86_scipy
 def test_lazy_rows_give_scipys_bits(rng):
     method, n = pick(rng, METHODS[1:]), some_count(rng)
     if rng.integers(2) and method in CHAINED:
@@ -67,7 +66,6 @@ def test_lazy_rows_give_scipys_bits(rng):
 
 
 @seeded(4, reaches=["tree", "lists", "matrix"])
-@needs_x86_scipy
 def test_recovered_coordinates_give_scipys_tree_even_if_a_distance_is_off(rng):
     y = pdist(some_table(rng, some_count(rng, 4), (1, 2, 3, 12, 13)).astype(float))
     y[rng.integers(len(y))] *= pick(rng, [1, 1, 1, 1 + 2e-16, 1 + 1e-14, 1 - 1e-11, 0])

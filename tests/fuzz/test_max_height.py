@@ -49,7 +49,7 @@ def test_every_merge_up_to_the_height_is_made_and_no_other(rng):
         given = sparse.csr_array(X)
     elif form == 2 and metric in ("euclidean", "sqeuclidean", *ANGLES):
         route = pick(rng, ["tree", "lists", "matrix"])
-    # Every other route seems dear, but the budget may run out at any point.
+    # Every other route seems slow, but the budget may run out at any point.
     budget = 1e30 if rng.integers(4) else 10 ** rng.uniform(3, 7)
     costs = dict.fromkeys(["by_matrix", "by_lists"], lambda *_: budget)
     with (

@@ -29,7 +29,6 @@ UNWEIGHTED = ["jensenshannon", "mahalanobis", "seuclidean", "correlation", "cosi
 
 @needs_x86_scipy
 @seeded(8)
-@needs_x86_scipy
 def test_scipys_metrics_give_its_distances_and_its_tree(rng):
     metric, options = pick(rng, SCIPYS), {}
     X = some_table(rng, some_count(rng), (1, 2, 3, 7, 16, 35, 64, 130))

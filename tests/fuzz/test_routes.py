@@ -23,7 +23,6 @@ CHAINED = ["complete", "average", "weighted", "ward"]
 
 
 @seeded(12)
-@needs_x86_scipy
 def test_every_route_agrees_with_scipy_or_the_definition(rng):
     X = some_table(rng, n := some_count(rng, most=600))
     method, metric = pick(rng, METHODS), "euclidean"
@@ -61,7 +60,6 @@ def test_every_route_agrees_with_scipy_or_the_definition(rng):
 
 
 @seeded(8)
-@needs_x86_scipy
 def test_rows_that_are_read_in_place_give_scipys_tree(rng):
     X = some_table(rng, some_count(rng), (33, 40, 64, 67, 130))
     dtype = pick(rng, [np.float16, np.float32, np.float64])
@@ -78,7 +76,6 @@ def test_rows_that_are_read_in_place_give_scipys_tree(rng):
 
 
 @seeded(8)
-@needs_x86_scipy
 def test_rounds_and_the_last_matrix_may_begin_and_end_anywhere(rng):
     X = some_table(rng, some_count(rng, 4), (2, 5, 17, 40))
     method, metric = pick(rng, CHAINED[:3]), "euclidean"

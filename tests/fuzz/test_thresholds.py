@@ -25,7 +25,7 @@ from support.tables import KINDS, assert_is_bottom, assert_same_tree
 
 CHAINED = ["complete", "average", "weighted", "ward"]
 # The first pair of cases has no ties, so that it must take the route. These cases are
-# dear, so only a long run has more.
+# slow, so only a long run has more.
 SEEDS = [0, *range(FIRST_SEED + 1, FIRST_SEED + 1 + CASES // 25_000)]
 long_runs_only = pytest.mark.skipif(
     CASES < 25_000, reason="for AGGLO_FUZZ_CASES >= 25000"
@@ -64,7 +64,6 @@ def test_contraction(rows, rng, seed, below):
 
 
 @pytest.mark.parametrize("methods", [CHAINED, METHODS[5:]])
-@needs_x86_scipy
 def test_lazy_rows(rows, rng, below, methods):
     X, method = rows(matrix.CACHED + 1 - below, 2, 24, 25), pick(rng, methods)
     Z = agglo.linkage(X, method, algorithm="matrix")

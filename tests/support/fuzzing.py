@@ -49,7 +49,7 @@ def seeded(percent, reaches=()):
 
 @contextmanager
 def replaced(module, **values):
-    """Replace names in a module for a while, far sooner than `mock.patch` does."""
+    """Replace names in a module for a while. `mock.patch` is much slower."""
     with pytest.MonkeyPatch.context() as patch:
         for name, value in values.items():
             patch.setattr(module, name, value)

@@ -5,32 +5,11 @@ import re
 from support.fuzzing import pick
 
 CELLS = [
-    *(
-        b"",
-        b" ",
-        b"NA",
-        b"nan",
-        b"inf",
-        b"-inf",
-        b"-1",
-        b"0",
-        b"-0",
-        b"1e308",
-        b"1e999",
-    ),
-    *(b"1e-320", b"99999999999999999999", b"1,5", b"5%", b"$3", b"(2)", b"x", b"-"),
-    *(
-        b"TRUE",
-        b"2024-02-30",
-        b"31/01/2024",
-        b"[1, 2]",
-        b"[]",
-        b'"',
-        b'"a\nb"',
-        b"=1+1",
-    ),
-    *(b"#", b"$x^$", "é²٣".encode(), b"\xff", b"\0", b"Total", b"a" * 300),
-]
+    b"", b" ", b"NA", b"nan", b"inf", b"-inf", b"-1", b"0", b"-0", b"1e308", b"1e999",
+    b"1e-320", b"99999999999999999999", b"1,5", b"5%", b"$3", b"(2)", b"x", b"-",
+    b"TRUE", b"2024-02-30", b"31/01/2024", b"[1, 2]", b"[]", b'"', b'"a\nb"', b"=1+1",
+    b"#", b"$x^$", "é²٣".encode(), b"\xff", b"\0", b"Total", b"a" * 300,
+]  # fmt: skip
 
 
 def mutated(content, rng):

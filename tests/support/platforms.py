@@ -9,7 +9,7 @@ import pytest
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
-# SciPy's Arm wheels fuse multiplications with additions, so they settle ties otherwise.
+# SciPy's Arm wheels fuse multiplications with additions, which changes their ties.
 # scikit-learn's do the same for Ward's method on a graph.
 # tests/linkage/test_stored.py has the x86-64 results for those machines.
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")

@@ -1,4 +1,4 @@
-"""Seeded tables that are hard to cluster, and a check against SciPy's tree."""
+"""Seeded tables that are hard to cluster, and checks against SciPy's tree."""
 
 import numpy as np
 

@@ -76,14 +76,14 @@ def read_observations(
     options: dict[str, Any],
     name: str = "y",
     as_scipy: bool = False,
-    keeps_halves: bool = False,
+    keeps_float16: bool = False,
 ) -> Observations:
     """Decide whether `y` is rows or distances, and check its shape and the options.
 
     A `metric` of None means Euclidean, but then a square matrix of distances is
     refused. With `as_scipy`, such a matrix only gets a warning.
 
-    With `keeps_halves`, float16 rows stay float16 if `points_in_place` can read them.
+    With `keeps_float16`, float16 rows stay float16 if `points_in_place` can read them.
     Other float16 rows become float32.
     """
     if metric is None:
@@ -100,12 +100,12 @@ def read_observations(
         return _read_sparse(y, kind, options, name, metric is None and not as_scipy)
     if type(y) is not np.ndarray and metric in (None, "precomputed") and not as_scipy:
         y = y if options else align_square(y)
-    are_halves = keeps_halves and not options and not callable(kind) and _are_halves(y)
-    if are_halves and not (kind in _FLOAT16_METRICS and _can_stay(y)):
-        y, are_halves = in_bands(lambda band: band, np.asarray(y), np.float32), False
+    is_float16 = keeps_float16 and not options and not callable(kind) and _is_float16(y)
+    if is_float16 and not (kind in _FLOAT16_METRICS and _can_stay(y)):
+        y, is_float16 = in_bands(lambda band: band, np.asarray(y), np.float32), False
     if metric is not None and not options and kind in MATRIX_BIT_METRICS:
         values = as_floats_or_bits(y, name, kind, True)
-    elif are_halves:
+    elif is_float16:
         values = np.asarray(y)
     else:
         values = as_floats(y, name)
@@ -170,7 +170,7 @@ def check_dense(y: Any, name: str) -> None:
         )
 
 
-def _are_halves(y: Any) -> bool:
+def _is_float16(y: Any) -> bool:
     """Say whether this is a float16 table that is not square, and so holds rows."""
     if type(y) not in (np.ndarray, np.memmap) or y.itemsize != 2:
         return False

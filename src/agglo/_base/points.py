@@ -52,7 +52,7 @@ SAFE = 400
 _TINIEST, _LARGEST = 2.0**-SAFE, 2.0**SAFE
 # Those squares can still be weighted by any factor from 1 / this to this.
 _SAFE_WEIGHT = 2.0**100
-# A centred copy of this many values needs new pages, which is slower than a view.
+# From this many values, a view is faster than a centred copy, which needs new memory.
 _FEWEST_VIEWED = 2**14
 
 

@@ -122,7 +122,7 @@ def audit(
             f"method={method!r} cannot be audited, because its distances depend on "
             "the order of all earlier merges."
         )
-    given = read_observations(X, metric, metric_options, "X", keeps_halves=True)
+    given = read_observations(X, metric, metric_options, "X", keeps_float16=True)
     if given.n != len(tree) + 1:
         raise ValueError(
             f"Z has {len(tree) + 1:,} leaves, but X has {given.n:,} observations."

@@ -68,7 +68,7 @@ def medoids(
     [1, 3]
     """
     refuse_dask(y, "medoids")
-    given = read_observations(y, metric, metric_options, keeps_halves=True)
+    given = read_observations(y, metric, metric_options, keeps_float16=True)
     if given.values.ndim == 2:
         labels = align_rows(labels, y, "labels")
     with start_team("medoids", n_jobs, progress) as team:
