@@ -1,5 +1,9 @@
 """The routes without a matrix give the same trees."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -103,6 +107,24 @@ def test_single_linkage_of_long_lines_has_prims_heights(d):
         Z = linkage(X, algorithm="tree", n_jobs=3)
         np.testing.assert_allclose(Z[:, 2], linkage(X, algorithm="matrix")[:, 2], 1e-12)
         np.testing.assert_array_equal(Z, linkage(X, algorithm="tree", n_jobs=1))
+
+
+# Each split separates only a few of these rows, so the k-d tree has hundreds of levels.
+DEEP_TREE = """
+import threading, numpy as np
+from agglo import linkage
+r = np.random.default_rng(0)
+X = np.eye(200)[r.integers(200, size=4000)] * r.lognormal(0, 8, (4000, 1))
+threading.stack_size(2**20)
+thread = threading.Thread(target=lambda: print(len(linkage(X, algorithm="tree"))))
+thread.start()
+thread.join()
+"""
+
+
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="larger frames")
+def test_single_linkage_in_a_deep_tree_fits_a_small_stack():
+    assert int(subprocess.check_output([sys.executable, "-c", DEEP_TREE])) == 3999
 
 
 @routes

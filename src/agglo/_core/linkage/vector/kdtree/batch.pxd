@@ -43,9 +43,12 @@ cdef struct Searches:
     double[BATCH] components
     # The least score that a leaf or a skipped node could have given to each point.
     double[BATCH] lower_bounds
-    int[BATCH] leaves  # each point's own leaf, or -1 if it has only one component
+    int[BATCH] leaves  # each point's own leaf, or -1 if that is all one component
     Py_ssize_t tests  # each compares one box or entry with all the points
     double[MOST_COLUMNS][BATCH] points
+    # The squared distances to a leaf's entries. As a local array, they would take room
+    # on the stack at each level of a deep tree.
+    double[MOST_ENTRIES * BATCH] squares
 
 
 cdef inline doubles if_foreign(doubles squares, doubles a, doubles b) noexcept nogil:
@@ -91,7 +94,7 @@ cdef inline void scan_leaf(
     cdef Py_ssize_t at, i, k, d = 2 if Width is Plane else tree.d
     cdef int first, start = ~node.child[link % FAN], count = node.count[link % FAN]
     cdef const double* entries = tree.entries + start
-    cdef double[MOST_ENTRIES * BATCH] kept
+    cdef double* kept = searches.squares
     cdef doubles[TOGETHER] squares
     cdef doubles step, limits
     cdef unsigned int flags
