@@ -254,8 +254,6 @@ EVERY_ROUTE = """
 import hashlib, sys, numpy as np
 from agglo import linkage, silhouette
 from agglo._core.linkage.matrix import lazy_rows
-from agglo.builders import estimates, recovery
-from agglo.builders.methods import METHODS as RECORDS
 from support import METHODS
 from support.routes import traced
 r, n_jobs = np.random.default_rng(0), int(sys.argv[1])
@@ -272,8 +270,9 @@ for X in r.normal(size=(2100, 3)).round(1), flags, r.normal(size=(500, 41)).roun
     for method in ("single", "complete", "average", "ward"):
         Z = linkage(X, method, connectivity=graph, n_jobs=n_jobs)
         print(X.shape, method, "graph", hashlib.sha256(Z.tobytes()).hexdigest())
-widths = silhouette(r.normal(size=(700, 300)), r.integers(3, size=700), n_jobs=n_jobs)
-print(hashlib.sha256(widths.tobytes()).hexdigest())
+X, labels = r.normal(size=(700, 300)), r.integers(3, size=700)
+widths = [silhouette(X, labels, m, n_jobs=n_jobs) for m in ("euclidean", "cosine")]
+print(hashlib.sha256(np.array(widths).tobytes()).hexdigest())
 """
 
 

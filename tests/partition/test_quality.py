@@ -69,8 +69,21 @@ def test_neither_unit_nor_origin_matters(unit, origin):
     np.testing.assert_allclose(agglo.silhouette(X, pd.Series([*"aab"])), [0.8, 0.75, 0])
 
 
-def test_equal_rows_have_no_width():
-    assert not agglo.silhouette(np.ones((4, 1)), [0, 0, 1, 1]).any()
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("n", [4, 99])
+def test_equal_rows_have_no_width(n, metric):
+    X = np.tile([0.1, 0.7, 3], (n, 1))
+    assert not agglo.silhouette(X, np.arange(n) % 2, metric).any()
+
+
+def test_cosine_widths_are_exact_when_a_cluster_starts_with_an_outlier():
+    rng = np.random.default_rng(0)
+    labels = np.arange(1500) % 3
+    X = 1 + 0.02 * rng.normal(size=(1500, 5)) + 0.05 * np.eye(3, 5)[labels]
+    X[0] *= -1
+    expected = metrics.silhouette_samples(X, labels, metric="cosine")
+    widths = agglo.silhouette(X, labels, "cosine")
+    np.testing.assert_allclose(widths, expected, rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize(

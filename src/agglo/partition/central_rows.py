@@ -15,7 +15,7 @@ from agglo._base.sparse import SparseRows
 from agglo._base.work import Step, start_team
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
-from agglo.partition.mean_squares import count_together, find_moments
+from agglo.partition.mean_squares import Moments, rows_per_band
 from agglo.partition.rows import take
 from agglo.partition.silhouettes import SortedRows, totals_by_kernels, totals_by_scipy
 from agglo.tables.alignment import align_rows
@@ -101,7 +101,7 @@ def _totals(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
     rows, sizes, totals = points.rows, clusters.sizes, np.zeros(len(clusters.order))
     is_cosine, is_dense = points.metric == "cosine", not isinstance(rows, SparseRows)
     by_moments = is_dense and (is_cosine or points.metric == "sqeuclidean")
-    count = count_together(rows.shape[1]) if by_moments else 1
+    count = rows_per_band(rows.shape[1]) if by_moments else 1
     with Team(team.size, step := Step(team)) as own:
         for first in range(0, len(sizes), count):
             some = sizes[first : first + count]
@@ -112,7 +112,7 @@ def _totals(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
             own.report(0)
             members = clusters.order[span]
             if by_moments:
-                totals[span] = find_moments(rows, members, some, is_cosine, own).totals
+                totals[span] = Moments(rows, members, some, is_cosine, own).totals()
             else:
                 part = points._replace(rows=take(rows, members))
                 together = SortedRows(np.zeros(len(members), int), len(members))

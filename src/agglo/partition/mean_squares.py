@@ -5,7 +5,8 @@ centroid, plus their variance. This also gives mean cosine distances, which are 
 squared distances between rows of length 1.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,51 +17,63 @@ from agglo._core.runtime.threads import Team
 _BAND = 2**16
 
 
-class Moments(NamedTuple):
-    """The centroids and variances of some clusters."""
-
-    centroids: np.ndarray
-    variances: np.ndarray
-    # Each member's total squared distance to the members of its own cluster.
-    totals: np.ndarray
-
-
-def count_together(d: int) -> int:
+def rows_per_band(d: int) -> int:
     """Return how many rows or centroids of d columns to hold at a time."""
     return _BAND // d + 1
 
 
-def find_moments(
-    rows: Any, members: np.ndarray, sizes: np.ndarray, as_units: bool, team: Team
-) -> Moments:
-    """Measure clusters of these `sizes`, whose `members` are listed one after another.
+class Moments:
+    """The centroids and variances of some clusters, found in one pass over the rows.
 
-    The rows are read in bands. With `as_units`, each is scaled to length 1.
+    `members` lists the clusters' rows, one cluster after another. With `as_units`, each
+    row is scaled to length 1.
     """
 
-    def read(band: np.ndarray) -> np.ndarray:
-        team.report(team.done)
-        values = np.asarray(rows.take(band, axis=0), np.float64)
-        return unit_rows(values) if as_units else values
+    def __init__(
+        self,
+        rows: Any,
+        members: np.ndarray,
+        sizes: np.ndarray,
+        as_units: bool,
+        team: Team,
+    ) -> None:
+        self._rows, self._members, self._sizes = rows, members, sizes
+        self._as_units, self._team = as_units, team
+        self._codes = codes = np.repeat(np.arange(len(sizes)), sizes)
+        # Sums are taken around each cluster's first row, so that few digits are lost.
+        self._origins = self._read(members[np.cumsum(sizes) - sizes])
+        self._means = means = np.zeros_like(self._origins)
+        squares = np.empty(len(members))
+        for band, offsets in self._offsets():
+            starts = np.flatnonzero(np.diff(codes[band], prepend=-1))
+            means[codes[band][starts]] += np.add.reduceat(offsets, starts)
+            squares[band] = _squared_lengths(offsets)
+        means /= sizes[:, None]
+        self.centroids = self._origins + means
+        self.variances = np.bincount(codes, squares) / sizes - _squared_lengths(means)
 
-    def read_offsets(band: slice) -> np.ndarray:
-        values = read(members[band])
-        values -= origins.take(codes[band], axis=0)
-        return values
+    def totals(self) -> np.ndarray:
+        """Return each member's total squared distance to the members of its cluster."""
+        codes, squares = self._codes, np.empty(len(self._members))
+        for band, offsets in self._offsets():
+            offsets -= self._means.take(codes[band], axis=0)
+            squares[band] = _squared_lengths(offsets)
+        return (squares + self.variances[codes]) * self._sizes[codes]
 
-    codes, step = np.repeat(np.arange(len(sizes)), sizes), count_together(rows.shape[1])
-    bands = [slice(top, top + step) for top in range(0, len(members), step)]
-    # Sums are taken around each cluster's first row, so that no digits are lost.
-    origins = read(members[np.cumsum(sizes) - sizes])
-    means, squares = np.zeros_like(origins), np.empty(len(members))
-    for band in bands:
-        starts = np.flatnonzero(np.diff(codes[band], prepend=-1))
-        means[codes[band][starts]] += np.add.reduceat(read_offsets(band), starts)
-    means /= sizes[:, None]
-    for band in bands:
-        offsets = read_offsets(band)
-        offsets -= means.take(codes[band], axis=0)
-        squares[band] = np.einsum("ij,ij->i", offsets, offsets)
-    variances = np.bincount(codes, squares) / sizes
-    totals = (squares + variances[codes]) * sizes[codes]
-    return Moments(origins + means, variances, totals)
+    def _read(self, members: np.ndarray) -> np.ndarray:
+        self._team.report(self._team.done)
+        values = np.asarray(self._rows.take(members, axis=0), np.float64)
+        return unit_rows(values) if self._as_units else values
+
+    def _offsets(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield bands of members, and their rows minus their clusters' first rows."""
+        step = rows_per_band(self._rows.shape[1])
+        for top in range(0, len(self._members), step):
+            band = slice(top, top + step)
+            offsets = self._read(self._members[band])
+            offsets -= self._origins.take(self._codes[band], axis=0)
+            yield band, offsets
+
+
+def _squared_lengths(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -17,7 +17,7 @@ from agglo._core.kmeans.points import ScaledRows
 from agglo._core.runtime.threads import Team
 from agglo._core.scores import silhouette as widths
 from agglo.partition.centres import all_distances
-from agglo.partition.mean_squares import find_moments
+from agglo.partition.mean_squares import Moments
 from agglo.partition.rows import take_observations
 from agglo.tables.alignment import align_rows
 from agglo.tables.frames import refuse_dask
@@ -69,7 +69,10 @@ class SortedRows:
 
 
 def totals_by_kernels(points: Points, clusters: SortedRows, team: Team) -> np.ndarray:
-    """Return each row's total distance in its cluster, and least mean to another."""
+    """Return each row's total distance in its cluster, and least mean to another.
+
+    Both may be multiplied by the same factor. The rows are in the clusters' order.
+    """
     rows, metric = points.rows, points.metric
     if isinstance(rows, SparseRows):
         in_order = points._replace(rows=rows.take(clusters.order))
@@ -92,18 +95,19 @@ def _totals_by_centroids(
     units: np.ndarray, clusters: SortedRows, team: Team
 ) -> np.ndarray:
     """Return the result of `totals_by_kernels` for rows of length 1, in linear time."""
-    order, codes = clusters.order, clusters.codes
-    centroids, variances, own = find_moments(units, order, clusters.sizes, False, team)
-    labels, other = np.empty_like(codes), np.empty(len(units))
-    labels[order], step = codes, _BAND // len(centroids) + 1
+    order, codes, sizes = clusters.order, clusters.codes, clusters.sizes
+    moments = Moments(units, order, sizes, False, team)
+    labels, result = np.empty_like(codes), np.empty((2, len(units)))
+    labels[order], step = codes, _BAND // len(sizes) + 1
     for top in range(0, len(units), step):
         band = slice(top, top + step)
-        means = all_distances(units[band], centroids, False, team, None) ** 2
-        means += variances
-        means[np.arange(len(means)), labels[band]] = np.inf
-        other[band] = means.min(axis=1)
+        means = all_distances(units[band], moments.centroids, False, team, None) ** 2
+        means += moments.variances
+        own = np.arange(len(means)), labels[band]
+        result[0, band], means[own] = means[own] * sizes[labels[band]], np.inf
+        result[1, band] = means.min(axis=1)
         team.report(top / len(units))
-    return np.array([own, other[order]])
+    return result.take(order, axis=1)
 
 
 def totals_by_scipy(
