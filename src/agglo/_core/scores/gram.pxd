@@ -1,8 +1,9 @@
 """Euclidean distances among wide rows, as |x|² + |y|² - 2xy.
 
-The rows are centred and packed once, in panels of WIDE, column by column. Each tile
-of products is then made by the thread that uses it, and stays in its cache. The
-multiplications are not fused with the additions, so every CPU gives the same bits.
+The rows are centred and packed once, column by column, in panels that are two vectors
+wide. Each tile of products is then made by the thread that uses it, and stays in its
+cache. The multiplications are not fused with the additions, so every CPU gives the same
+bits.
 """
 
 from libc.math cimport sqrt

@@ -25,7 +25,8 @@ cdef enum:
     NONE = -1
     BLOCK = 512  # points that one thread searches from, in order
     SPAN = 32 * BLOCK  # points that one thread takes in a pass without searches
-    # Each sample has one point in this many of the next, and limits their searches.
+    # Before all points search, two samples of them do. The edges that a sample finds
+    # shorten the later searches. Each pass has this many times the points of the last.
     SAMPLING = 64  # BLOCK / BATCH
     RECENT = 64  # components whose best edge a block remembers
 
@@ -73,8 +74,10 @@ cdef class Forest:
     cdef Py_ssize_t* best
     cdef double* limit
     cdef Py_ssize_t* champion
-    # The current pass. A pass of searches has a sample, and work done and allowed.
+    # The current pass of `for_all`, over `count` points or components.
     cdef Pass task
+    cdef Py_ssize_t count
+    # The current pass of `search_all`, and the work that it has done and may do.
     cdef Py_ssize_t step, spent
     cdef double allowed
     cdef int* waiting
@@ -95,7 +98,7 @@ cdef class Forest:
 
     cdef int for_all(self, Py_ssize_t count, Pass task) except -1 nogil:
         """Share out a pass over all points, or over all components."""
-        self.task, self.step = task, count
+        self.task, self.count = task, count
         return self.index.team.run(do_span, <void*>self, (count - 1) // SPAN + 1)
 
     cdef inline bint needs_search(self, Py_ssize_t i) noexcept nogil:
@@ -279,7 +282,7 @@ cdef void renumber(Forest self, Py_ssize_t start, Py_ssize_t stop) noexcept nogi
 
 
 cdef void do_span(void* forest, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Py_ssize_t start = SPAN * block, count = (<Forest>forest).step
+    cdef Py_ssize_t start = SPAN * block, count = (<Forest>forest).count
     (<Forest>forest).task(<Forest>forest, start, min(start + SPAN, count))
 
 
@@ -290,11 +293,13 @@ cdef void search_block(void* forest, Py_ssize_t block, int worker) noexcept nogi
 def grow_tree(Index index not None, double[:, ::1] merges not None, double ceiling):
     """Write a minimum spanning tree's edges, leaving out those above `ceiling`."""
     ceiling = max(ceiling, 1e-150)  # whose square is still a number
+    # Only scores below the limit are found, so raise it by more than rounding.
     ceiling *= (1 if index.clusters.squared else ceiling) * (1 + 2.0**-40)
     cdef Forest forest = Forest(index, ceiling)
     cdef Py_ssize_t i, n = forest.n, before = n + 1
     cdef Merge* out = <Merge*>&merges[0, 0]
-    cdef double share = 0.3, began = index.team.done  # for the first round's searches
+    cdef double share = 0.3  # of the budget, for the first round's searches
+    cdef double began = index.team.done
     with nogil:
         while 1 < forest.components < before:
             before = forest.components

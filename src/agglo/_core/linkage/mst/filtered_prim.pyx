@@ -76,10 +76,9 @@ cdef inline Py_ssize_t point_of(Py_ssize_t pivot, Py_ssize_t spacing) noexcept n
 def most_edges(n):
     """Return how many edges may be kept.
 
-    Without many ties, about 64 for each point are.
-
-    More than one pair in 32 would take as long as Prim's algorithm on all pairs.
-    They are numbered in 32 bits, with some room left for the threads' chunks.
+    Without many ties, at most about 64 edges are kept for each point. Keeping more than
+    one pair in 32 would take as long as Prim's algorithm on all pairs. The edges are
+    numbered in 32 bits, with some room left for the threads' chunks.
     """
     return min(n * max(160, n // 64), 2**30)
 
