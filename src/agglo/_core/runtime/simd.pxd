@@ -84,14 +84,6 @@ cdef extern from *:
     #define agglo_first_lane(value) ((agglo_ints){value})
     #define agglo_abs_doubles(a) ((agglo_doubles)((agglo_words)(a) & INT64_MAX))
     #define agglo_abs_floats(a) ((agglo_floats)((agglo_ints)(a) & INT32_MAX))
-    static inline agglo_ints agglo_fold_least(agglo_ints a) {
-        for (int step = AGGLO_BYTES / 8; step; step /= 2) {
-            agglo_ints b;
-            for (int k = 0; k < AGGLO_BYTES / 4; k++) b[k] = a[k ^ step];
-            a = agglo_min_ints(a, b);
-        }
-        return a;
-    }
     """
     ctypedef double doubles "agglo_doubles"
     ctypedef float floats "agglo_floats"
@@ -131,8 +123,6 @@ cdef extern from *:
     doubles larger "agglo_max"(doubles a, doubles b) noexcept nogil
     ints smaller_ints "agglo_min_ints"(ints a, ints b) noexcept nogil
     ints larger_ints "agglo_max_ints"(ints a, ints b) noexcept nogil
-    # The least lane, in every lane.
-    ints fold_least "agglo_fold_least"(ints vector) noexcept nogil
     doubles abs_doubles "agglo_abs_doubles"(doubles vector) noexcept nogil
     floats abs_floats "agglo_abs_floats"(floats vector) noexcept nogil
     doubles root "agglo_root"(doubles vector) noexcept nogil
@@ -211,11 +201,6 @@ cdef inline double least_lane(doubles vector) noexcept nogil:
     for k in range(1, LANES):
         least = min(least, lane(vector, k))
     return least
-
-
-cdef inline float least_float(ints bits) noexcept nogil:
-    """Return the least of some non-negative floats, or else a negative one."""
-    return float_lane(as_floats(fold_least(bits)), 0)
 
 
 cdef inline int64_t bits_of(double value) noexcept nogil:
