@@ -109,22 +109,23 @@ def test_single_linkage_of_long_lines_has_prims_heights(d):
         np.testing.assert_array_equal(Z, linkage(X, algorithm="tree", n_jobs=1))
 
 
-# Each split separates only a few of these rows, so the k-d tree has hundreds of levels.
+# A split at the middle separates only one of these rows, so 500 levels would follow.
 DEEP_TREE = """
 import threading, numpy as np
 from agglo import linkage
-r = np.random.default_rng(0)
-X = np.eye(200)[r.integers(200, size=4000)] * r.lognormal(0, 8, (4000, 1))
-threading.stack_size(2**20)
-thread = threading.Thread(target=lambda: print(len(linkage(X, algorithm="tree"))))
+X = np.vstack([np.eye(40) * 3.0**-power for power in range(100)])
+trees = [linkage(X, algorithm="matrix")]
+threading.stack_size(400 * 1024)
+thread = threading.Thread(target=lambda: trees.append(linkage(X, algorithm="tree")))
 thread.start()
 thread.join()
+print(np.allclose(trees[0][:, 2], trees[1][:, 2], rtol=1e-12, atol=0))
 """
 
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="larger frames")
 def test_single_linkage_in_a_deep_tree_fits_a_small_stack():
-    assert int(subprocess.check_output([sys.executable, "-c", DEEP_TREE])) == 3999
+    assert subprocess.check_output([sys.executable, "-c", DEEP_TREE]).strip() == b"True"
 
 
 @routes

@@ -11,6 +11,9 @@ from agglo._core.runtime.simd cimport LANES, doubles, larger, least_lane, load, 
 cdef enum:
     # A subtree of up to this many entries is built in one block of work.
     SMALL = 2048
+    # Searches are recursive, and a level takes under 1 kB of the stack. Below this
+    # level, entries are divided by their number, so that few more levels follow.
+    DEEP = 128
 
 
 cdef inline void measure(
@@ -72,14 +75,27 @@ cdef inline int halve(Tree* tree, int link, Py_ssize_t start, int count) noexcep
     return fewer
 
 
+cdef inline int level_of(Tree* tree, int index) noexcept nogil:
+    cdef int level = 0
+    while index:
+        index, level = tree.nodes[index].parent // FAN, level + 1
+    return level
+
+
 cdef inline void split_node(Tree* tree, int index) noexcept nogil:
     cdef Node* node = tree.nodes + index
     cdef int[FAN] start
     cdef int i, lane, fullest = 0, lanes = 1, fewer, child
+    cdef bint is_deep = level_of(tree, index) >= DEEP
     start[0], node.count[0] = node.start, node.stop - node.start
     measure(tree, index * FAN, start[0], node.count[0], 0, tree.d)
     while lanes < FAN and node.count[fullest] > tree.leaf_size:
-        fewer = halve(tree, index * FAN + fullest, start[fullest], node.count[fullest])
+        if is_deep:
+            fewer = node.count[fullest] // 2
+        else:
+            fewer = halve(
+                tree, index * FAN + fullest, start[fullest], node.count[fullest]
+            )
         start[lanes] = start[fullest] + fewer
         node.count[lanes], node.count[fullest] = node.count[fullest] - fewer, fewer
         measure(tree, index * FAN + fullest, start[fullest], fewer, 0, tree.d)
