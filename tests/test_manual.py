@@ -11,6 +11,7 @@ import pytest
 
 import agglo
 from support import ROOT
+from support.platforms import IS_X86
 
 DOCS = ROOT / "docs"
 BLOCK = re.compile(r"^ *```python\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
@@ -38,6 +39,8 @@ def scratch(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_blocks_of_a_page_run_in_order(page, scratch):
+    if page.name == "scipy-script.md" and not IS_X86:
+        pytest.skip("needs x86-64 SciPy's rounding")
     text = page.read_text(encoding="utf-8")
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
