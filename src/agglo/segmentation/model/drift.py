@@ -146,7 +146,7 @@ def _stability_index(old: np.ndarray, new: np.ndarray) -> tuple[float, bool]:
     q = np.where(q > 0, q, np.minimum(0.5 / new.sum(), p))
     psi = float((q - p) @ np.log(q / p))
     # Unlike Pearson's test, the likelihood-ratio test tolerates one row in a rare bin.
-    table = np.array([old, new])
+    table = np.array([old, new], float)  # products of large counts overflow int64
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     seen = table > 0
     statistic = 2 * np.sum(table[seen] * np.log(table[seen] / expected[seen]))
